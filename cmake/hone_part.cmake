@@ -1,0 +1,7 @@
+# hone_part(NAME DIRECTORY [LIBRARIES...]): the sources under DIRECTORY as a static library, hone_NAME.
+# Each part names the parts that it may include, so the build shows which way the dependencies point.
+function(hone_part name directory)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${directory}/*.cc)
+  add_library(hone_${name} STATIC ${sources})
+  target_link_libraries(hone_${name} PUBLIC hone_settings ${ARGN})
+endfunction()

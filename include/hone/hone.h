@@ -1,0 +1,86 @@
+/* The C interface of hone. docs/api.md describes it; docs/problems.md and docs/options.md describe its texts. */
+#ifndef HONE_HONE_H
+#define HONE_HONE_H
+
+/* NOLINTBEGIN(modernize-*, readability-identifier-naming): this is C. */
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+#pragma GCC visibility push(default)
+
+typedef enum {
+  HONE_OK,
+  HONE_INVALID,     /* The input has no meaning. */
+  HONE_UNSUPPORTED, /* It has one, but this build or device cannot serve it. */
+  HONE_OUT_OF_MEMORY,
+  HONE_NO_PLAN,
+  HONE_DEVICE_ERROR,
+  HONE_STORE_ERROR,
+  HONE_INTERNAL_ERROR
+} hone_status;
+
+enum {
+  HONE_UID_A = 1,
+  HONE_UID_B = 2,
+  HONE_UID_C = 3,
+  HONE_UID_D = 4,
+  HONE_UID_BIAS = 5,
+  HONE_UID_PRE_ACT = 6,
+  HONE_UID_REDUCED = 7,
+  HONE_UID_SCALE = 8
+};
+
+typedef struct hone_context hone_context;
+typedef struct hone_plan hone_plan;
+
+typedef struct {
+  int64_t uid;
+  void* data;
+  size_t offset; /* In bytes. */
+} hone_binding;
+
+/* The `queue` of a CPU plan. `run` calls task(data, i) once for each i below `count`, on any threads and in any order,
+   and returns when all have returned. Tasks never wait for each other. */
+typedef struct {
+  void (*run)(void* self, int64_t count, void (*task)(void* data, int64_t index), void* data);
+  void* self;
+} hone_parallel_for;
+
+/* Null options mean none. A plan keeps what it needs of its context, so they may be destroyed in either order. */
+hone_status hone_context_create(const char* options, hone_context** out);
+hone_status hone_context_sync(hone_context* context);
+void hone_context_destroy(hone_context* context);
+
+/* Memory of the context's device, aligned to 256 bytes. Both copies wait for queued work and for themselves. */
+hone_status hone_malloc(hone_context* context, size_t bytes, void** out);
+hone_status hone_upload(hone_context* context, void* to, const void* from, size_t bytes);
+hone_status hone_download(hone_context* context, void* to, const void* from, size_t bytes);
+void hone_free(hone_context* context, void* memory);
+
+hone_status hone_plan_create(hone_context* context, const char* problem, const char* options, hone_plan** out);
+/* The tag, then key=value words. It lives as long as the plan. */
+const char* hone_plan_describe(const hone_plan* plan);
+/* Copies the data. It may be called again, but not while the plan executes. */
+hone_status hone_plan_set_constant(hone_plan* plan, int64_t uid, const void* host_data);
+size_t hone_plan_workspace_size(const hone_plan* plan);
+/* The workspace is aligned to 256 bytes, and may be null if its size is 0. Threads that share a plan need one each. */
+hone_status hone_plan_execute(const hone_plan* plan, const hone_binding* bindings, size_t count, void* workspace);
+hone_status hone_plan_execute_on(const hone_plan* plan, const hone_binding* bindings, size_t count, void* workspace,
+                                 void* queue);
+void hone_plan_destroy(hone_plan* plan);
+
+/* Sends the process's warnings, and the lines that $HONE_LOG asks for, to `callback`; null restores standard error. */
+void hone_set_log_callback(void (*callback)(void* user, int is_warning, const char* message), void* user);
+/* The message of the last call that failed on this thread. */
+const char* hone_last_error(void);
+const char* hone_version(void);
+
+#pragma GCC visibility pop
+#ifdef __cplusplus
+}
+#endif
+/* NOLINTEND(modernize-*, readability-identifier-naming) */
+#endif

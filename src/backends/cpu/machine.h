@@ -1,0 +1,37 @@
+// What the CPU engines know of the processor.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace hone::impl::cpu {
+
+enum class Isa { portable, sse4, avx2, avx512, neon };
+
+struct Machine {
+  std::string model;
+  Isa isa = Isa::portable;
+  bool byte_dots = false;  // Four 8-bit products in a lane: AVX-512 VNNI, or NEON's dot product.
+  bool bf16_dots = false;  // Two bf16 products in a lane: AVX-512 BF16.
+  int64_t l1 = 32 << 10;   // Bytes of cache that one core has to itself.
+  int64_t l2 = 512 << 10;
+  int threads = 1;
+
+  std::string fingerprint() const;
+};
+
+std::string_view name(Isa isa);
+// Those that both this build and this processor have, best first.
+std::vector<Isa> available_isas();
+// This processor, limited to `isa`.
+Machine detect_machine(Isa isa, int threads);
+// The best instruction set that $HONE_MAX_ISA permits.
+Isa default_isa();
+// The CPUs that the process may use, by its affinity and its cgroup's quota.
+int usable_cpus();
+// The bytes of memory that the process may use, by the machine's size and its cgroup's limit.
+int64_t usable_memory();
+
+}  // namespace hone::impl::cpu

@@ -1,0 +1,56 @@
+// The plain epilogue, for kernels that still hold their sums in registers.
+#if defined(HONE_EPILOGUE_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef HONE_EPILOGUE_INL_H
+#undef HONE_EPILOGUE_INL_H
+#else
+#define HONE_EPILOGUE_INL_H
+#endif
+
+#include "backends/cpu/simd/elements-inl.h"
+#include "backends/cpu/simd/epilogue.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace hone::impl::cpu::HWY_NAMESPACE {
+
+// Finishes the first `rows` rows of kVectors whole vectors. Row r starts at element offset_of(r) of D.
+template <int kRows, int kVectors, class OffsetOf>
+HWY_INLINE void finish_plain(const Output& out, Vec<float> (&sums)[kRows][kVectors], int64_t rows, int64_t channel,
+                             const OffsetOf& offset_of) {
+  const Tag<float> d;
+  constexpr int64_t kStep = kLanes<float>;
+  if (HWY_UNLIKELY(out.plain_alpha != 1)) {
+    HONE_UNROLL for (auto& row : sums) {
+      HONE_UNROLL for (auto& sum : row) sum = hn::Mul(sum, hn::Set(d, out.plain_alpha));
+    }
+  }
+  if (const auto* bias = static_cast<const float*>(out.bias)) {
+    HONE_UNROLL for (int v = 0; v < kVectors; ++v) {
+      const Vec<float> term = hn::LoadU(d, bias + channel + v * kStep);
+      HONE_UNROLL for (auto& row : sums) row[v] = hn::Add(row[v], term);
+    }
+  }
+  if (const auto* c = static_cast<const float*>(out.c)) {
+    const Vec<float> beta = hn::Set(d, out.plain_beta);
+    HONE_UNROLL for (int r = 0; r < kRows; ++r) {
+      if (r >= rows) break;
+      const float* from = c + offset_of(r);
+      HONE_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] = hn::MulAdd(beta, hn::LoadU(d, from + v * kStep), sums[r][v]);
+    }
+  }
+  if (out.act != Activation::none) {
+    const Vec<float> low = hn::Set(d, out.low), high = hn::Set(d, out.high);
+    HONE_UNROLL for (auto& row : sums) {
+      HONE_UNROLL for (auto& sum : row) sum = clamp(sum, low, high);
+    }
+  }
+  auto* const result = static_cast<float*>(out.d);
+  HONE_UNROLL for (int r = 0; r < kRows; ++r) {
+    if (r >= rows) break;
+    float* to = result + offset_of(r);
+    HONE_UNROLL for (int v = 0; v < kVectors; ++v) hn::StoreU(sums[r][v], d, to + v * kStep);
+  }
+}
+
+}  // namespace hone::impl::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+#endif

@@ -1,0 +1,151 @@
+#include "backends/cpu/simd/epilogue.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backends/cpu/simd/epilogue.cc"
+#include <hwy/foreach_target.h>
+
+#include "backends/cpu/simd/epilogue-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace hone::impl::cpu::HWY_NAMESPACE {
+
+using Floats = Vec<float>;
+HWY_INLINE Floats all(float value) { return hn::Set(Tag<float>(), value); }
+
+// The coefficients start with the highest power's.
+template <class... Rest>
+HWY_INLINE Floats polynomial(Floats x, float highest, Rest... rest) {
+  Floats sum = all(highest);
+  ((sum = hn::MulAdd(sum, x, all(rest))), ...);
+  return sum;
+}
+
+// For |x| <= 126. The polynomial is a least-squares fit at Chebyshev nodes on [-1/2, 1/2], good to 8e-8.
+HWY_INLINE Floats exp2(Floats x) {
+  const Bits whole = hn::NearestInt(x);
+  const Floats fraction = hn::Sub(x, hn::ConvertTo(Tag<float>(), whole));
+  const Floats power = polynomial(fraction, 1.34004322e-3F, 9.6760371e-3F, 0.0555032721F, 0.240221074F, 0.693147207F, 1.00000008F);
+  return as_floats(hn::Add(as_bits(power), hn::ShiftLeft<23>(whole)));
+}
+
+HWY_INLINE Floats silu(Floats x) {
+  const Floats limit = all(80);  // exp(-80) is still a normal number, and far below any rounding error.
+  const Floats decay = exp2(hn::Mul(hn::Min(hn::Max(x, hn::Neg(limit)), limit), all(-std::numbers::log2e_v<float>)));
+  return hn::IfThenZeroElse(hn::Lt(x, hn::Neg(limit)), hn::Div(x, hn::Add(all(1), decay)));
+}
+
+// gelu(x) = max(x, 0) - a * tail(a), with a = |x|. The normal tail is t * P(t) * exp(-a * a / 2), with t = 3 / (3 + a);
+// P is fitted as above, to 2e-7. Working from the tail keeps the relative error small for negative x too.
+HWY_INLINE Floats gelu(Floats x) {
+  const Floats limit = all(12);  // The tail is 2e-33 here; much further out it would be subnormal, which is slow.
+  const Floats a = hn::Min(hn::Abs(x), limit), t = hn::Div(all(3), hn::Add(all(3), a));
+  const Floats p = polynomial(t, 0.021604652F, -0.0547541076F, -0.0197923437F, 0.104319549F, 0.0563004677F,
+                              0.127663554F, 0.131597377F, 0.133061002F);
+  const Floats bell = exp2(hn::Mul(hn::Mul(a, a), all(-std::numbers::log2e_v<float> / 2)));
+  const Floats loss = hn::IfThenElseZero(hn::Lt(a, limit), hn::Mul(hn::Mul(a, t), hn::Mul(p, bell)));
+  return hn::Sub(hn::IfThenZeroElse(hn::Lt(x, all(0)), x), loss);
+}
+
+template <class T>
+HWY_INLINE Vec<T> activate(const Output& out, Vec<T> z) {
+  const Tag<T> d;
+  if (out.act == Activation::none) return z;
+  if (out.act == Activation::relu || out.act == Activation::relu6) return clamp(z, hn::Set(d, out.low), hn::Set(d, out.high));
+  if constexpr (sizeof(T) == 4) {
+    return out.act == Activation::silu ? silu(z) : gelu(z);
+  } else {
+    T lanes[kLanes<T>];
+    hn::StoreU(z, d, lanes);
+    for (T& x : lanes) {
+      const T share = out.act == Activation::silu ? 1 / (1 + std::exp(-x)) : std::erfc(-x / std::numbers::sqrt2) / 2;
+      x = share == 0 ? 0 : x * share;
+    }
+    return hn::LoadU(d, lanes);
+  }
+}
+
+// Works in T, a column of vectors at a time, so that scale and bias stay in registers.
+template <class T>
+void finish_any(const Output& bound, const Sums& given) {
+  const Output out = bound;  // Copies, which the stores below cannot be taken to change.
+  const Sums sums = given;
+  const Tag<T> d;
+  const Type vectors = out.sum_type == Type::f64 ? Type::f64 : Type::f32;
+  const Vec<T> beta = hn::Set(d, T(out.beta)), zero = hn::Set(d, T(out.zero)), out_scale = hn::Set(d, T(out.out_scale));
+  const bool quantized = out.zero != 0 || out.out_scale != 1;
+  for (int64_t j = 0; j < sums.columns; j += kLanes<T>) {
+    const int64_t count = std::min(kLanes<T>, sums.columns - j), channel = sums.channel + j;
+    Vec<T> factor = hn::Set(d, T(out.alpha)), total = hn::Zero(d);
+    if (out.scale != nullptr) factor = hn::Mul(factor, load_as<T>(vectors, out.scale, channel, count));
+    const Vec<T> bias = out.bias != nullptr ? load_as<T>(vectors, out.bias, channel, count) : hn::Zero(d);
+    for (int64_t r = 0; r < sums.rows; ++r) {
+      const int64_t at = sums.offsets[r] + sums.column + j;
+      Vec<T> z = hn::MulAdd(load_as<T>(out.sum_type, sums.data, r * sums.pitch + j, count), factor, bias);
+      if (out.c != nullptr) z = hn::MulAdd(beta, hn::Sub(load_as<T>(out.type, out.c, at, count), zero), z);
+      if (out.pre_act != nullptr) store_as<T>(z, out.type, out.pre_act, at, count);
+      z = activate<T>(out, z);
+      total = hn::Add(total, z);
+      if (quantized) z = hn::Add(hn::Round(hn::Mul(z, out_scale)), zero);
+      store_as<T>(z, out.type, out.d, at, count);
+    }
+    if (out.totals == nullptr) continue;
+    T lanes[kLanes<T>];
+    hn::StoreU(total, d, lanes);
+    for (int64_t i = 0; i < count; ++i) out.totals[channel + i] += lanes[i];
+  }
+}
+
+template <int kVectors>
+HWY_INLINE void finish_plain_run(const Output& out, const Sums& sums, int64_t r, int64_t& j) {
+  const float* row = static_cast<const float*>(sums.data) + r * sums.pitch;
+  for (; j + kVectors * kLanes<float> <= sums.columns; j += kVectors * kLanes<float>) {
+    Floats held[1][kVectors];
+    HONE_UNROLL for (int v = 0; v < kVectors; ++v) held[0][v] = hn::LoadU(Tag<float>(), row + j + v * kLanes<float>);
+    finish_plain(out, held, 1, sums.channel + j, [&](int) HWY_ATTR { return sums.offsets[r] + sums.column + j; });
+  }
+}
+
+void finish_rows(const Output& bound, const Sums& given) {
+  const bool wide = bound.sum_type == Type::f64 || bound.type == Type::f64 || bound.type == Type::s32;
+  if (wide) return finish_any<double>(bound, given);
+  if (!bound.plain || given.columns < kLanes<float>) return finish_any<float>(bound, given);
+  const Output out = bound;
+  Sums sums = given;
+  int64_t done = 0;
+  for (int64_t r = 0; r < sums.rows; ++r) {
+    done = 0;
+    finish_plain_run<4>(out, sums, r, done);
+    finish_plain_run<1>(out, sums, r, done);
+  }
+  if (done == sums.columns) return;
+  finish_any<float>(bound, {static_cast<const float*>(sums.data) + done, sums.pitch, sums.rows, sums.columns - done,
+                            sums.offsets, sums.column + done, sums.channel + done});
+}
+
+}  // namespace hone::impl::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace hone::impl::cpu {
+
+Output::Output(const Problem& p, Type sums, Isa isa)
+    : sum_type(sums),
+      type(stored_as(p.type_d)),
+      act(p.act),
+      alpha(p.alpha.real()),
+      beta(p.beta.real()),
+      out_scale(p.out_scale),
+      zero(double(p.zero_d)),
+      plain(sums == Type::f32 && type == Type::f32 && !p.scale && !p.pre_act && !p.reduce && act <= Activation::relu6),
+      plain_alpha(float(alpha)),
+      plain_beta(float(beta)),
+      low(0),
+      high(act == Activation::relu6 ? 6 : INFINITY),
+      finish_rows(HONE_FOR_ISA(isa, finish_rows)) {}
+
+}  // namespace hone::impl::cpu
+#endif

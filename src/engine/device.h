@@ -1,0 +1,86 @@
+// A place where problems run. It owns memory, a queue or thread pool, a clock and a fingerprint.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "engine/engine.h"
+
+namespace hone::impl {
+
+// All device memory that hone allocates, and every workspace, is aligned to this many bytes.
+constexpr size_t kAlignment = 256;
+
+// An engine that a device knows of but cannot offer.
+struct Absence {
+  std::string name;
+  std::string reason;
+};
+
+struct EngineList {
+  std::vector<const Engine*> engines;
+  std::vector<Absence> absent;
+};
+
+// Every method may be called from several threads at once.
+class Device {
+ public:
+  virtual ~Device() = default;
+
+  // All that can change which candidate wins, threads aside: model, instruction set, driver.
+  virtual std::string fingerprint() const = 0;
+  virtual int threads() const = 0;
+  // Vendors' libraries are loaded only once they are asked for.
+  virtual EngineList engines(bool with_vendors) const = 0;
+  virtual bool vendors_by_default() const = 0;
+  // The alignment of a tensor whose problem states none, if more than its element's.
+  virtual int64_t default_alignment() const = 0;
+
+  // Whether the host can read and write this device's memory in place.
+  virtual bool shares_host_memory() const = 0;
+  virtual size_t memory_size() const = 0;
+  // Throws Status::out_of_memory.
+  virtual void* allocate(size_t bytes) const = 0;
+  virtual void release(void* memory) const noexcept = 0;
+  // Both wait for queued work and for the copy.
+  virtual void upload(Address to, const void* from, size_t bytes) const = 0;
+  virtual void download(void* to, Address from, size_t bytes) const = 0;
+  virtual void synchronize() const = 0;
+
+  // Removes these bytes from the device's caches.
+  virtual void evict(Address memory, size_t bytes) const = 0;
+  // The seconds that the device spends on what `work` runs or enqueues.
+  virtual double time(const std::function<void()>& work) const = 0;
+  // Measures the multiply-add rate in f32, as FLOP/s.
+  virtual double measure_peak() const = 0;
+
+  // Runs task(0) to task(count - 1) on the host's threads; the first exception is passed on.
+  virtual void host_parallel(int64_t count, const std::function<void(int64_t)>& task) const = 0;
+};
+
+// Owned device memory. It must not outlive its device.
+class Buffer {
+ public:
+  Buffer() = default;
+  Buffer(const Device& device, size_t bytes) : memory_(device.allocate(bytes), Release{&device}), size_(bytes) {}
+
+  void* data() const { return memory_.get(); }
+  size_t size() const { return size_; }
+
+ private:
+  struct Release {
+    const Device* device;
+    void operator()(void* memory) const { device->release(memory); }
+  };
+  std::unique_ptr<void, Release> memory_{nullptr, Release{nullptr}};
+  size_t size_ = 0;
+};
+
+// B, given in host memory, in the form that `kernel` reads on the device.
+Buffer pack_constant(const Device& device, const Kernel& kernel, const void* host_b);
+
+}  // namespace hone::impl

@@ -1,0 +1,92 @@
+// What a back end offers the planner.
+//
+// An Engine is one algorithm on one device. For a problem to which it applies it returns a Family: its knobs, a cost
+// model, and the means to build a Kernel from a value for each knob. The planner knows nothing else of any algorithm.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "engine/knobs.h"
+#include "problem/problem.h"
+#include "problem/tensor.h"
+
+namespace hone::impl {
+
+// A place in device memory. `data` need not be a pointer that the host can add to, hence the offset in bytes.
+struct Address {
+  void* data = nullptr;
+  size_t offset = 0;
+
+  // For devices that share the host's memory.
+  std::byte* pointer() const { return static_cast<std::byte*>(data) + offset; }
+};
+
+// All that one run of a kernel is given.
+struct Launch {
+  std::array<Address, kUidLimit> tensors{};  // By uid. With const=b, B is the packed constant.
+  void* workspace = nullptr;
+  void* queue = nullptr;  // The caller's stream or parallel-for; null for the device's own.
+};
+
+// Facts about a candidate that a caller may want to avoid: a set of these bits.
+using Notes = unsigned;
+constexpr Notes kWinograd = 1, kTensorCore = 2, kNondeterministic = 4;
+inline constexpr std::array<std::string_view, 3> kNoteNames{"winograd", "tensor_core", "nondeterministic"};
+
+// A built candidate. It is immutable, so threads may run it at once, each with a workspace of its own.
+class Kernel {
+ public:
+  virtual ~Kernel() = default;
+
+  virtual size_t workspace_size() const = 0;
+  // Reads and writes only the bytes of the tensors and the workspace. C may be bound to D's memory.
+  virtual void run(const Launch& launch) const = 0;
+
+  // These three serve problems with const=b. Kernels of one problem with equal formats can share a packed constant.
+  virtual std::string constant_format() const = 0;
+  virtual size_t constant_size() const = 0;
+  // Both pointers are host memory.
+  virtual void pack_constant(const void* b, void* packed) const = 0;
+
+  // Whether it runs on threads that the device does not manage, which spin for a while after each run.
+  virtual bool has_own_threads() const { return false; }
+};
+
+// The candidates of one engine for one problem.
+class Family {
+ public:
+  virtual ~Family() = default;
+
+  virtual const KnobSpace& space() const = 0;
+  // Whether the knobs' values go together.
+  virtual bool allows(const Config& /*config*/) const { return true; }
+  // Seconds, from a model and not a clock. It orders and prunes candidates, and picks the heuristic plan.
+  virtual double estimate(const Config& config, bool cold_constants) const = 0;
+  virtual std::unique_ptr<Kernel> build(const Config& config) const = 0;
+};
+
+struct EngineInfo {
+  std::string name;
+  std::string summary;
+  // Stored results of another version are stale. Change it with any change that can move a ranking.
+  std::string version;
+  Notes notes = 0;
+  bool vendor = false;
+  // Whether whole-number inputs give the exact result, so long as every partial sum can be represented.
+  bool exact = true;
+};
+
+class Engine {
+ public:
+  virtual ~Engine() = default;
+
+  virtual const EngineInfo& info() const = 0;
+  // Null if the engine does not apply. The result must not outlive the engine.
+  virtual std::unique_ptr<Family> family(const Problem& problem) const = 0;
+};
+
+}  // namespace hone::impl

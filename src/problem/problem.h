@@ -1,0 +1,77 @@
+// A problem as the library holds it: checked, with every default filled in.
+#pragma once
+
+#include <array>
+#include <complex>
+#include <cstdint>
+#include <string>
+
+#include "hone/problem.hpp"
+#include "problem/types.h"
+
+namespace hone::impl {
+
+enum class Operation { conv, gemm };
+
+// Convolutions of lower rank have leading axes of size 1.
+constexpr int kAxes = 3;
+using Spatial = std::array<int64_t, kAxes>;
+constexpr int64_t volume(const Spatial& sizes) { return sizes[0] * sizes[1] * sizes[2]; }
+
+struct ConvShape {
+  Direction dir = Direction::fprop;
+  int rank = 0;
+  int64_t n = 1, c = 0, k = 0, groups = 1;
+  Spatial in{1, 1, 1}, filter{1, 1, 1}, stride{1, 1, 1}, dilation{1, 1, 1}, pad{}, pad_end{};
+  bool flip = false;
+  Layout layout = Layout::nhwc;
+
+  Spatial out() const;
+  // The input positions that one output spans on an axis.
+  int64_t reach(int axis) const { return dilation[axis] * (filter[axis] - 1) + 1; }
+};
+
+constexpr int64_t kDense = -1;  // A leading dimension or batch stride that leaves no gap.
+
+struct GemmShape {
+  int64_t batch = 1, m = 0, n = 0, k = 0;
+  Order a = Order::row, b = Order::row, d = Order::row;
+  int64_t stride_a = kDense, stride_b = kDense, stride_d = kDense;
+};
+
+struct Problem {
+  Operation op = Operation::conv;
+  ConvShape conv;
+  GemmShape gemm;
+  int64_t lda = kDense, ldb = kDense, ldd = kDense;
+  int64_t align = 0;  // 0 leaves it to the device.
+  Type type_a = Type::f32, type_b = Type::f32, type_d = Type::f32, acc = Type::f32;
+  int64_t zero_a = 0, zero_b = 0, zero_d = 0;
+  double out_scale = 1;
+  std::complex<double> alpha = 1, beta = 0;
+  bool bias = false, scale = false;
+  Activation act = Activation::none;
+  bool pre_act = false, reduce = false;
+  bool const_b = false;
+  std::string name;
+  int64_t count = 1;
+
+  bool is_conv() const { return op == Operation::conv; }
+  bool is_wgrad() const { return is_conv() && conv.dir == Direction::wgrad; }
+  int parts() const { return info(type_a).parts; }
+  // The length of bias, scale and the reduced sums.
+  int64_t channels() const;
+  // The most products that are summed for one element of D.
+  int64_t terms() const;
+  // Twice the real multiply-adds of the textbook method.
+  double flops() const;
+};
+
+Type default_out(Type a, Type b);
+Type default_acc(Type a, Type b);
+
+// Throws Status::invalid, naming the keys, if the problem has no meaning or its sizes overflow.
+// Strides that were given but leave no gap become kDense, so that equal problems compare equal.
+void validate(Problem& problem);
+
+}  // namespace hone::impl
