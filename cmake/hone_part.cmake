@@ -2,6 +2,7 @@
 # Each part names the parts that it may include, so the build shows which way the dependencies point.
 function(hone_part name directory)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${directory}/*.cc)
+  list(FILTER sources EXCLUDE REGEX "/module/[^/]*$")  # Those are libraries of their own, loaded at run time.
   add_library(hone_${name} STATIC ${sources})
   target_link_libraries(hone_${name} PUBLIC hone_settings ${ARGN})
 endfunction()

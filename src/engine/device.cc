@@ -1,6 +1,21 @@
 #include "engine/device.h"
 
+#include <algorithm>
+
+#include "problem/fail.h"
+
 namespace hone::impl {
+
+int64_t alignment_of(const Problem& problem, int64_t id, const Device& device) {
+  const int64_t part = bytes_of(info(tensor_of(problem, id).type).part, 1);
+  return std::max(part, problem.align != 0 ? problem.align : device.default_alignment());
+}
+
+void require_memory(const Device& device, int64_t bytes, std::string_view purpose) {
+  if (size_t(bytes) <= device.memory_size()) return;
+  fail(Status::out_of_memory, "the problem is too large: {} takes {:.4g} GB, and the device has {:.4g} GB", purpose,
+       double(bytes) / 1e9, double(device.memory_size()) / 1e9);
+}
 
 Buffer pack_constant(const Device& device, const Kernel& kernel, const void* host_b) {
   Buffer packed(device, kernel.constant_size());

@@ -53,6 +53,8 @@ class Device {
 
   // Removes these bytes from the device's caches.
   virtual void evict(Address memory, size_t bytes) const = 0;
+  // Wakes whatever has gone idle, so that the next timing does not include it.
+  virtual void warm_up() const = 0;
   // The seconds that the device spends on what `work` runs or enqueues.
   virtual double time(const std::function<void()>& work) const = 0;
   // Measures the multiply-add rate in f32, as FLOP/s.
@@ -79,6 +81,12 @@ class Buffer {
   std::unique_ptr<void, Release> memory_{nullptr, Release{nullptr}};
   size_t size_ = 0;
 };
+
+// The bytes to which the caller aligns a tensor.
+int64_t alignment_of(const Problem& problem, int64_t uid, const Device& device);
+
+// Throws Status::out_of_memory, naming the `purpose`, if the device cannot hold this much.
+void require_memory(const Device& device, int64_t bytes, std::string_view purpose);
 
 // B, given in host memory, in the form that `kernel` reads on the device.
 Buffer pack_constant(const Device& device, const Kernel& kernel, const void* host_b);

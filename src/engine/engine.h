@@ -7,6 +7,7 @@
 #include <array>
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -28,7 +29,7 @@ struct Address {
 // All that one run of a kernel is given.
 struct Launch {
   std::array<Address, kUidLimit> tensors{};  // By uid. With const=b, B is the packed constant.
-  void* workspace = nullptr;
+  Address workspace{};
   void* queue = nullptr;  // The caller's stream or parallel-for; null for the device's own.
 };
 
@@ -54,6 +55,7 @@ class Kernel {
 
   // Whether it runs on threads that the device does not manage, which spin for a while after each run.
   virtual bool has_own_threads() const { return false; }
+  virtual void wake_threads() const {}
 };
 
 // The candidates of one engine for one problem.
@@ -62,10 +64,9 @@ class Family {
   virtual ~Family() = default;
 
   virtual const KnobSpace& space() const = 0;
-  // Whether the knobs' values go together.
-  virtual bool allows(const Config& /*config*/) const { return true; }
   // Seconds, from a model and not a clock. It orders and prunes candidates, and picks the heuristic plan.
-  virtual double estimate(const Config& config, bool cold_constants) const = 0;
+  // Nothing if these values of the knobs do not go together: such a point is no candidate, and is never built.
+  virtual std::optional<double> estimate(const Config& config, bool cold_constants) const = 0;
   virtual std::unique_ptr<Kernel> build(const Config& config) const = 0;
 };
 

@@ -1,6 +1,7 @@
 // Integer division that rounds the way its name says.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 namespace hone::impl {
@@ -15,7 +16,18 @@ struct Range {
   int64_t begin = 0;
   int64_t end = 0;
   constexpr int64_t size() const { return end - begin; }
+  constexpr bool contains(int64_t number) const { return begin <= number && number < end; }
 };
+
+constexpr Range intersect(Range a, Range b) {
+  const int64_t begin = std::max(a.begin, b.begin);
+  return {begin, std::max(begin, std::min(a.end, b.end))};
+}
+
+// Block `index` of `total` things cut into blocks of `size`.
+constexpr Range block_of(int64_t total, int64_t size, int64_t index) {
+  return {index * size, std::min(total, (index + 1) * size)};
+}
 
 // Share `index` of `total` things dealt into `shares` runs whose sizes differ by at most one.
 constexpr Range share_of(int64_t total, int64_t shares, int64_t index) {

@@ -163,7 +163,7 @@ Problem parse_problem(std::string_view text) {
   }
   Problem p;
   p.op = static_cast<Operation>(operation - kOperationNames.begin());
-  Keys keys(std::span(words).subspan(1));
+  Keys keys({words.begin() + 1, words.end()});
   p.is_conv() ? read_conv(keys, p.conv) : read_gemm(keys, p.gemm);
   keys.integer("lda", p.lda, 0);
   keys.integer("ldb", p.ldb, 0);

@@ -15,6 +15,8 @@ class Team {
 
   Team limited_to(int64_t size) const { return {*pool_, size < size_ ? static_cast<int>(size) : size_, callers_}; }
 
+  Team run_by(const hone_parallel_for* callers) const { return {*pool_, size_, callers}; }
+
   // Calls task(index, worker) for every index below `count`. No two tasks run at once with the same `worker`, which is
   // below the team's size. Which worker gets a task varies, so nothing but scratch memory may depend on it.
   template <class Task>

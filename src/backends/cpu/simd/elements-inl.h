@@ -26,10 +26,11 @@ template <class T>
 constexpr int64_t kLanes = hn::MaxLanes(Tag<T>());
 constexpr int kRegisters = HWY_ARCH_X86 && HWY_TARGET > HWY_AVX3 ? 16 : 32;
 
-// A memcpy of less than a vector, without the call.
+// A memcpy of fewer than kLimit bytes, without the call.
+template <size_t kLimit>
 HWY_INLINE void copy_few(void* to, const void* from, size_t bytes) {
   size_t done = 0;
-  HONE_UNROLL for (size_t piece = kLanes<float> * 4; piece > 0; piece /= 2) {
+  HONE_UNROLL for (size_t piece = kLimit / 2; piece > 0; piece /= 2) {
     if ((bytes & piece) == 0) continue;
     std::memcpy(static_cast<char*>(to) + done, static_cast<const char*>(from) + done, piece);
     done += piece;
@@ -44,7 +45,7 @@ HWY_INLINE hn::Vec<D> load_first(D d, const T* from, int64_t count) {
     return hn::MaskedLoad(hn::FirstN(d, count), d, from);
   } else {
     T lanes[hn::MaxLanes(D())] = {};
-    copy_few(lanes, from, count * sizeof(T));
+    copy_few<sizeof lanes>(lanes, from, count * sizeof(T));
     return hn::LoadU(d, lanes);
   }
 }
@@ -57,7 +58,7 @@ HWY_INLINE void store_first(hn::Vec<D> v, D d, T* to, int64_t count) {
   } else {
     T lanes[hn::MaxLanes(D())];
     hn::StoreU(v, d, lanes);
-    copy_few(to, lanes, count * sizeof(T));
+    copy_few<sizeof lanes>(to, lanes, count * sizeof(T));
   }
 }
 

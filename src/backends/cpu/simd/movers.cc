@@ -31,7 +31,7 @@ void copy(const Move& given) {
     auto* to = target<uint8_t>(move, r);
     int64_t j = 0;
     for (; j + kLanes<uint8_t> <= move.columns; j += kLanes<uint8_t>) hn::StoreU(hn::LoadU(d, from + j), d, to + j);
-    if (j < move.columns) copy_few(to + j, from + j, move.columns - j);
+    if (j < move.columns) copy_few<kLanes<uint8_t>>(to + j, from + j, move.columns - j);
   }
 }
 
@@ -88,12 +88,12 @@ void transpose(const Move& given, int64_t element_bytes) {
 }
 
 template <class T>
-HWY_INLINE void convert_through(const Move move, Type from, Type to, double zero, double factor) {
-  const Vec<T> zeros = hn::Set(Tag<T>(), T(zero)), factors = hn::Set(Tag<T>(), T(factor));
+HWY_INLINE void convert_through(const Move move, Type from, Type to, double zero) {
+  const Vec<T> zeros = hn::Set(Tag<T>(), T(zero));
   for (int64_t r = 0; r < move.rows; ++r) {
     const auto convert_vector = [&](int64_t j, int64_t count) HWY_ATTR __attribute__((always_inline)) {
       const Vec<T> v = load_as<T>(from, source<char>(move, r), j, count);
-      store_as<T>(hn::Mul(hn::Sub(v, zeros), factors), to, target<char>(move, r), j, count);
+      store_as<T>(hn::Sub(v, zeros), to, target<char>(move, r), j, count);
     };
     int64_t j = 0;
     for (; j + kLanes<T> <= move.columns; j += kLanes<T>) convert_vector(j, kLanes<T>);
@@ -101,10 +101,10 @@ HWY_INLINE void convert_through(const Move move, Type from, Type to, double zero
   }
 }
 
-void convert(const Move& move, Type from, Type to, double zero, double factor) {
+void convert(const Move& move, Type from, Type to, double zero) {
   const auto wide = [](Type type) { return type == Type::f64 || type == Type::s32; };
-  if (wide(from) || wide(to)) return convert_through<double>(move, from, to, zero, factor);
-  convert_through<float>(move, from, to, zero, factor);
+  if (wide(from) || wide(to)) return convert_through<double>(move, from, to, zero);
+  convert_through<float>(move, from, to, zero);
 }
 
 template <class T>

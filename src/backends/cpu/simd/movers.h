@@ -24,8 +24,8 @@ struct Movers {
   void (*copy)(const Move&);
   // Row r, column j goes to row j, column r. Elements have 4 or 8 bytes.
   void (*transpose)(const Move&, int64_t element_bytes);
-  // Each element becomes (x - zero) * factor, rounded once. Neither type has 4 bits.
-  void (*convert)(const Move&, Type from, Type to, double zero, double factor);
+  // Each element becomes x - zero, rounded once. Neither type has 4 bits.
+  void (*convert)(const Move&, Type from, Type to, double zero);
   // Adds to what is there, in f32, f64 or s32.
   void (*add)(const Move&, Type type);
 };

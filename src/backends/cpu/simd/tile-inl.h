@@ -54,7 +54,7 @@ struct AcrossTile {
                                      const std::byte*& ahead) {
     const std::byte* rows[kRows];
     HONE_UNROLL for (int r = 0; r < kRows; ++r) rows[r] = segment.rows[r];
-    const std::byte* b = panel + segment.b_offset;
+    const std::byte* b = panel + segment.first * tile.b_step;
     const int64_t a_step = tile.a_step, b_step = tile.b_step, ahead_step = tile.lookahead.step * kUnroll / kPrefetches;
     int64_t at = 0, left = segment.length;
     const auto step = [&]() HWY_ATTR __attribute__((always_inline)) {
@@ -157,7 +157,7 @@ struct AlongTile {
       }
       for (int64_t s = 0; s < tile.segment_count; ++s) {
         const Segment segment = tile.segments[s];
-        const std::byte* b = panel + segment.b_offset;
+        const std::byte* b = panel + segment.first * sizeof(T);
         int64_t at = 0;
         for (; at + kLanes<T> <= segment.length; at += kLanes<T>, ahead += ahead_step) {
           __builtin_prefetch(ahead, 0, 2);

@@ -26,7 +26,7 @@ constexpr int kMostTileWidth = 4;
 
 struct Segment {
   std::array<const std::byte*, kMostTileRows> rows;
-  int64_t b_offset;  // From the panel's start to the segment's first word.
+  int64_t first;  // The word of the sum at which it starts, counted from `Tile::b`.
   int64_t length;
 };
 

@@ -1,0 +1,15 @@
+# The optional oneDNN module. HONE_ONEDNN_ROOT may name the prefix of a oneDNN 3 that was built with OpenMP.
+find_path(ONEDNN_INCLUDE oneapi/dnnl/dnnl_version.h HINTS ${HONE_ONEDNN_ROOT}/include NO_CACHE)
+find_library(ONEDNN_LIBRARY dnnl HINTS ${HONE_ONEDNN_ROOT}/lib NO_CACHE)
+find_package(OpenMP QUIET COMPONENTS CXX)
+if(ONEDNN_INCLUDE)
+  file(STRINGS ${ONEDNN_INCLUDE}/oneapi/dnnl/dnnl_version.h is_version_3 REGEX "define DNNL_VERSION_MAJOR +3")
+endif()
+if(NOT is_version_3 OR NOT ONEDNN_LIBRARY OR NOT OpenMP_CXX_FOUND)
+  message(STATUS "oneDNN 3 was not found, so the onednn engine will be absent")
+  return()
+endif()
+
+add_library(hone_onednn MODULE src/backends/onednn/module/module.cc)
+target_include_directories(hone_onednn SYSTEM PRIVATE ${ONEDNN_INCLUDE})
+target_link_libraries(hone_onednn PRIVATE hone_settings ${ONEDNN_LIBRARY} OpenMP::OpenMP_CXX)

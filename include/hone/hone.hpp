@@ -1,0 +1,138 @@
+// The C++ interface of hone. docs/api.md describes it; docs/options.md lists the options.
+// Every failure is a hone::Error.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <initializer_list>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "hone/error.hpp"
+#include "hone/hone.h"
+#include "hone/problem.hpp"
+
+namespace hone {
+
+namespace impl {
+struct Context;
+class Plan;
+struct Access;
+}  // namespace impl
+
+// A device and a store. Copies share both, and threads may share a context.
+class HONE_EXPORT Context {
+ public:
+  explicit Context(std::string_view options = {});
+
+  // Waits for all queued work.
+  void sync() const;
+
+ private:
+  friend impl::Access;
+  std::shared_ptr<impl::Context> state_;
+};
+
+// Memory of a context's device, aligned to 256 bytes. On the CPU, data() is an ordinary pointer.
+class HONE_EXPORT Buffer {
+ public:
+  Buffer(const Context& context, size_t bytes);
+
+  void* data() const { return memory_.get(); }
+  size_t size() const { return size_; }
+  // Both copy size() bytes, and wait for queued work and for the copy.
+  void upload(const void* from);
+  void download(void* to) const;
+
+ private:
+  struct Release {
+    Context context;
+    HONE_EXPORT void operator()(void* memory) const;
+  };
+  std::unique_ptr<void, Release> memory_;
+  size_t size_;
+};
+
+struct Binding {
+  int64_t uid;
+  const void* data;   // Outputs are written through it.
+  size_t offset = 0;  // In bytes.
+};
+
+// The tensors and the workspace of an execution. It owns neither.
+class HONE_EXPORT VariantPack {
+ public:
+  VariantPack(std::initializer_list<Binding> bindings, void* workspace = nullptr);
+  explicit VariantPack(std::span<const Binding> bindings, void* workspace = nullptr);
+  VariantPack(std::span<const int64_t> uids, std::span<void* const> pointers, void* workspace = nullptr);
+
+  // "A=0x1000 D=0x2000 workspace=0x3000".
+  std::string describe() const;
+
+ private:
+  friend impl::Access;
+  std::vector<hone_binding> bindings_;
+  void* workspace_;
+};
+
+// A problem with its chosen kernel. Threads may execute one plan at once, each with a workspace of its own.
+class HONE_EXPORT Plan {
+ public:
+  Plan(const Context& context, const Problem& problem, std::string_view options = {});
+  Plan(Plan&&) noexcept;
+  Plan& operator=(Plan&&) noexcept;
+  ~Plan();
+
+  const std::string& tag() const;
+  // The tag, then key=value words such as source=stored.
+  const std::string& describe() const;
+  // The time that it was measured at; 0 if it never was.
+  double seconds() const;
+  size_t workspace_size() const;
+
+  // Copies the data from the host. It may be called again, but not while the plan executes.
+  void set_constant(int64_t uid, const void* host_data);
+  // `queue` is the caller's stream, or on the CPU a hone_parallel_for.
+  void execute(const VariantPack& pack, void* queue = nullptr) const;
+
+ private:
+  friend impl::Access;
+  explicit Plan(std::unique_ptr<impl::Plan> state);
+  std::unique_ptr<impl::Plan> state_;
+};
+
+// What find() shows a caller's predicate.
+struct Candidate {
+  std::string tag;
+  std::vector<std::string> notes;
+  size_t workspace_size = 0;
+};
+
+struct FindOptions {
+  std::string options = {};
+  // Only the candidates that it accepts are run.
+  std::function<bool(const Candidate&)> accept = {};
+  // Time on these tensors, not on private ones. The outputs are overwritten, but a C in D's memory is restored.
+  // The pack needs no workspace.
+  const VariantPack* time_on = nullptr;
+};
+
+struct Failure {
+  std::string tag;
+  std::string status;  // build_failed, run_failed or wrong.
+  std::string message;
+};
+
+struct Ranking {
+  std::vector<Plan> plans;  // Fastest first; never empty.
+  std::vector<Failure> failures;
+};
+
+// Checks and times the candidates of a problem. It neither reads nor stores plans.
+HONE_EXPORT Ranking find(const Context& context, const Problem& problem, const FindOptions& options = {});
+
+}  // namespace hone

@@ -1,0 +1,61 @@
+// problem.hpp. A typed problem is written out as text and parsed, so that both forms obey the same rules.
+#include "hone/problem.hpp"
+#include "problem/fail.h"
+#include "problem/tensor.h"
+#include "problem/text.h"
+
+namespace hone {
+namespace {
+
+// A value outside its enumeration is shown as a number, which the parser then refuses.
+template <class Enum>
+std::string word(std::string_view key, Enum value, impl::Names names) {
+  const auto index = static_cast<size_t>(value);
+  return fmt::format(" {}={}", key, index < names.size() ? std::string(names[index]) : std::to_string(index));
+}
+
+std::string word(std::string_view key, const Extents& sizes) {
+  return sizes.empty() ? "" : fmt::format(" {}={}", key, fmt::join(sizes, "x"));
+}
+
+std::string word(std::string_view key, std::optional<int64_t> value) { return value ? fmt::format(" {}={}", key, *value) : ""; }
+
+std::string shared_words(const Epilogue& e, const Types& t, const Storage& s, bool const_b) {
+  std::string text = word("dtype", t.a, impl::type_names());
+  if (t.b) text += ':' + word("", *t.b, impl::type_names()).substr(2);
+  if (t.out) text += word("out", *t.out, impl::type_names());
+  if (t.acc) text += word("acc", *t.acc, impl::type_names());
+  text += fmt::format(" zero_a={} zero_b={} zero_d={} out_scale={}", t.zero_a, t.zero_b, t.zero_d, t.out_scale);
+  text += fmt::format(" alpha={} beta={} bias={:d} scale={:d} pre_act={:d} reduce={:d}", impl::scalar_text(e.alpha),
+                      impl::scalar_text(e.beta), e.bias, e.scale, e.pre_act, e.reduce);
+  return text + word("act", e.act, impl::kActivationNames) + word("lda", s.lda) + word("ldb", s.ldb) + word("ldd", s.ldd) +
+         word("align", s.align) + (const_b ? " const=b" : "");
+}
+
+std::string text_of(const Conv& c) {
+  return fmt::format("conv n={} c={} k={} groups={} flip={:d}", c.n, c.c, c.k, c.groups, c.flip) +
+         word("dir", c.dir, impl::kDirectionNames) + word("in", c.in) + word("filter", c.filter) + word("stride", c.stride) +
+         word("dilation", c.dilation) + word("pad", c.pad) + word("pad_end", c.pad_end) +
+         word("layout", c.layout, impl::kLayoutNames) + shared_words(c.epilogue, c.types, c.storage, c.const_b);
+}
+
+std::string text_of(const Gemm& g) {
+  return fmt::format("gemm batch={} m={} n={} k={}", g.batch, g.m, g.n, g.k) + word("a", g.a, impl::kOrderNames) +
+         word("b", g.b, impl::kOrderNames) + word("d", g.d, impl::kOrderNames) + word("stride_a", g.stride_a) +
+         word("stride_b", g.stride_b) + word("stride_d", g.stride_d) + shared_words(g.epilogue, g.types, g.storage, g.const_b);
+}
+
+}  // namespace
+
+Problem::Problem(const Conv& conv) : Problem(text_of(conv)) {}
+
+Problem::Problem(const Gemm& gemm) : Problem(text_of(gemm)) {}
+
+Problem::Problem(std::string_view text) : text_(impl::canonical_text(impl::parse_problem(text))) {}
+
+size_t Problem::bytes(int64_t uid) const {
+  const impl::Problem problem = impl::parse_problem(text_);
+  return impl::uses(problem, uid) ? impl::tensor_of(problem, uid).bytes() : 0;
+}
+
+}  // namespace hone

@@ -1,0 +1,77 @@
+// The terms of the CPU engines' cost models, in cycles of one core.
+//
+// The figures are round ones for server cores of the last ten years. They only have to order candidates.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <vector>
+
+#include "backends/cpu/correlation.h"
+#include "backends/cpu/machine.h"
+#include "backends/cpu/simd/tile.h"
+#include "problem/integers.h"
+
+namespace hone::impl::cpu {
+
+constexpr double kCyclesPerSecond = 3e9;
+// For each byte. The first two are what remains visible of a transfer that runs beside multiply-adds.
+constexpr double kFromL2 = 1.0 / 256, kFromL3 = 1.0 / 32, kFromMemory = 1.0 / 4.5, kCopy = 1.0 / 12;
+constexpr double kHandOff = 2000;  // To start helpers and to hear back from them.
+constexpr double kTask = 150;
+
+// One word of a register tile's sum: two multiply-adds or two loads a cycle, and four cycles of latency.
+constexpr double tile_step(double rows, double width) {
+  return std::max({rows * width / 2, (rows + width) / 1.8, 4.0}) + 0.1;
+}
+
+// One word of the sum for a whole matrix, in tiles of `width`.
+inline double tile_cycles(const TileSet& set, int64_t rows, int64_t columns, int64_t width) {
+  const int64_t tiles = ceil_div(rows, set.most_rows[width]), units = ceil_div(columns, set.unit);
+  const double tile_rows = double(rows) / double(tiles);
+  const double rest = units % width == 0 ? 0 : tile_step(tile_rows, double(units % width));
+  return double(tiles) * (double(units / width) * tile_step(tile_rows, double(width)) + rest);  // NOLINT(bugprone-integer-division)
+}
+
+// The share of its taps that an average tile does not skip.
+inline double share_of_taps(const Correlation& c) {
+  double share = 1;
+  for (const Axis& axis : c.axes) share *= std::min(1.0, double(axis.in + 4) / double(axis.taps));
+  return share;
+}
+
+// What one more reading of a byte costs, where `footprint` bytes are touched between readings.
+inline double reread(const Machine& machine, double footprint) {
+  if (footprint <= 0.75 * double(machine.l1)) return 0;
+  const double spilled = std::clamp(footprint / double(machine.l2) - 0.5, 0.0, 1.0);
+  return kFromL2 + spilled * (kFromL3 - kFromL2);
+}
+
+// The time of `work` cycles in equal tasks. With few tasks, a thread that is late cannot be helped.
+inline double in_parallel(double work, int64_t tasks, int64_t threads) {
+  const double each = work / double(tasks) + kTask;
+  if (threads == 1 || tasks == 1) return each * double(tasks);
+  return each * (double(ceil_div(tasks, threads)) + 0.02) + kHandOff;
+}
+
+// Computing while `bytes` stream from memory, which a few cores saturate. Neither hides the other entirely.
+inline double with_stream(double cycles, double bytes, int64_t threads) {
+  const double stream = bytes * kFromMemory / double(std::min<int64_t>(threads, 6));
+  return std::max(cycles, stream) + 0.2 * std::min(cycles, stream);
+}
+
+// The thread counts worth trying on about `work` cycles.
+inline std::vector<int64_t> thread_counts(const Machine& machine, double work) {
+  std::vector<int64_t> counts{machine.threads};
+  while (counts.back() > 1 && work / double(counts.back()) < 20 * kHandOff) counts.push_back(ceil_div(counts.back(), 3));
+  if (counts.size() > 3) counts.erase(counts.begin(), counts.end() - 3);
+  return counts;
+}
+
+// `sizes` in rising order, with all those from `limit` on replaced by it.
+inline std::vector<int64_t> up_to(int64_t limit, std::vector<int64_t> sizes) {
+  for (int64_t& size : sizes) size = size * 5 > limit * 4 ? limit : size;
+  return sizes;
+}
+
+}  // namespace hone::impl::cpu

@@ -1,0 +1,157 @@
+#include "backends/cpu/cpu_device.h"
+
+#include <sys/mman.h>
+
+#include <atomic>
+#include <chrono>
+#include <cstdlib>
+#include <cstring>
+#include <mutex>
+
+#include "backends/cpu/cpu_engine.h"
+#include "backends/cpu/simd/peak.h"
+#include "problem/fail.h"
+#include "problem/integers.h"
+
+#if defined(__x86_64__)
+#include <cpuid.h>
+#endif
+
+namespace hone::impl::cpu {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+double seconds_since(Clock::time_point start) { return std::chrono::duration<double>(Clock::now() - start).count(); }
+
+void flush_lines(const std::byte* begin, const std::byte* end) {
+#if defined(__x86_64__)
+  static const bool kUnordered = [] {
+    std::array<unsigned, 4> registers{};
+    auto& [a, b, c, d] = registers;
+    return __get_cpuid_count(7, 0, &a, &b, &c, &d) != 0 && (b & bit_CLFLUSHOPT) != 0;
+  }();
+  for (; kUnordered && begin < end; begin += kCacheLine) asm volatile("clflushopt %0" ::"m"(*begin));
+  for (; begin < end; begin += kCacheLine) asm volatile("clflush %0" ::"m"(*begin));
+  asm volatile("mfence" ::: "memory");
+#elif defined(__aarch64__)
+  for (; begin < end; begin += kCacheLine) asm volatile("dc civac, %0" ::"r"(begin) : "memory");
+  asm volatile("dsb ish" ::: "memory");
+#endif
+}
+
+class CpuDevice final : public Device {
+ public:
+  CpuDevice(const Machine& machine, std::vector<Vendor> vendors)
+      : machine_(machine), pool_(machine.threads), team_(pool_, machine.threads), native_(make_engines(machine, team_)),
+        vendors_(std::move(vendors)) {}
+
+  std::string fingerprint() const override { return machine_.fingerprint(); }
+  int threads() const override { return machine_.threads; }
+  bool vendors_by_default() const override { return false; }
+  int64_t default_alignment() const override { return 1; }
+  bool shares_host_memory() const override { return true; }
+  size_t memory_size() const override { return memory_size_; }
+
+  EngineList engines(bool with_vendors) const override {
+    EngineList list;
+    for (const auto& engine : native_) list.engines.push_back(engine.get());
+    if (!with_vendors) return list;
+    std::call_once(vendors_loaded_, [&] {
+      for (const Vendor& vendor : vendors_) {
+        try {
+          loaded_.push_back(vendor.load(machine_.threads));
+        } catch (const Error& error) {
+          absent_.push_back({vendor.name, error.what()});
+        }
+      }
+    });
+    for (const auto& engine : loaded_) list.engines.push_back(engine.get());
+    list.absent = absent_;
+    return list;
+  }
+
+  // Large blocks get huge pages where the system grants them: weights stream faster without a TLB miss every 4 KiB.
+  void* allocate(size_t bytes) const override {
+    constexpr size_t kHugePage = 2 << 20;
+    const size_t alignment = bytes >= kHugePage ? kHugePage : kAlignment;
+    void* memory = nullptr;
+    if (bytes > memory_size_ || posix_memalign(&memory, alignment, std::max<size_t>(bytes, 1)) != 0) {
+      fail(Status::out_of_memory, "cannot allocate {} bytes; the process may use {} in all", bytes, memory_size_);
+    }
+    if (alignment == kHugePage) madvise(memory, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
+    return memory;
+  }
+
+  void release(void* memory) const noexcept override { std::free(memory); }
+  void upload(Address to, const void* from, size_t bytes) const override { std::memmove(to.pointer(), from, bytes); }
+  void download(void* to, Address from, size_t bytes) const override { std::memmove(to, from.pointer(), bytes); }
+  void synchronize() const override {}
+
+  void evict(Address memory, size_t bytes) const override {
+    constexpr int64_t kPiece = 1 << 18;
+    team_.for_each(ceil_div(int64_t(bytes), kPiece), [&](int64_t piece, int64_t /*worker*/) {
+      const Range range = block_of(int64_t(bytes), kPiece, piece);
+      flush_lines(memory.pointer() + range.begin, memory.pointer() + range.end);
+    });
+  }
+
+  double time(const std::function<void()>& work) const override {
+    const Clock::time_point start = Clock::now();
+    work();
+    return seconds_since(start);
+  }
+
+  void warm_up() const override {
+    // Each worker waits a little for the others, so that the caller does not finish before a sleeper has woken.
+    std::atomic<int> arrived = 0;
+    const Clock::time_point start = Clock::now();
+    team_.for_each(machine_.threads, [&](int64_t /*index*/, int64_t /*worker*/) {
+      for (++arrived; arrived < machine_.threads && seconds_since(start) < 3e-4;) std::this_thread::yield();
+    });
+  }
+
+  double measure_peak() const override {
+    constexpr int64_t kTrials = 20, kRounds = 100'000;
+    const int64_t tasks = int64_t{8} * machine_.threads;
+    const double flops = spin_multiply_adds(machine_.isa, kRounds) * double(tasks);
+    double best = 0;
+    for (int64_t trial = 0; trial < kTrials; ++trial) {
+      const auto spin = [&](int64_t /*index*/, int64_t /*worker*/) { spin_multiply_adds(machine_.isa, kRounds); };
+      best = std::max(best, flops / time([&] { team_.for_each(tasks, spin); }));
+    }
+    return best;
+  }
+
+  void host_parallel(int64_t count, const std::function<void(int64_t)>& task) const override {
+    std::atomic_flag failed;
+    std::exception_ptr first;
+    team_.for_each(count, [&](int64_t index, int64_t /*worker*/) {
+      try {
+        if (!failed.test()) task(index);
+      } catch (...) {
+        if (!failed.test_and_set()) first = std::current_exception();
+      }
+    });
+    if (first) std::rethrow_exception(first);
+  }
+
+ private:
+  const Machine machine_;
+  const size_t memory_size_ = usable_memory();
+  ThreadPool pool_;
+  const Team team_;
+  const std::vector<std::unique_ptr<Engine>> native_;
+  const std::vector<Vendor> vendors_;
+  mutable std::once_flag vendors_loaded_;
+  mutable std::vector<std::unique_ptr<Engine>> loaded_;
+  mutable std::vector<Absence> absent_;
+};
+
+}  // namespace
+
+std::unique_ptr<Device> make_device(const Machine& machine, std::vector<Vendor> vendors) {
+  return std::make_unique<CpuDevice>(machine, std::move(vendors));
+}
+
+}  // namespace hone::impl::cpu

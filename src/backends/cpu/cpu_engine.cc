@@ -1,0 +1,93 @@
+#include "backends/cpu/cpu_engine.h"
+
+#include "backends/cpu/cost.h"
+#include "backends/cpu/pass_kernel.h"
+
+namespace hone::impl::cpu {
+namespace {
+
+// The table of engines. A new algorithm needs a row here, and nothing else.
+constexpr std::array kAlgorithms{implicit_algorithm, gemm_algorithm, dot_algorithm, winograd_algorithm, depthwise_algorithm};
+
+int64_t terms_of(const Correlation& c) { return c.taps() * c.channels; }
+
+class CpuFamily final : public Family {
+ public:
+  CpuFamily(const Algorithm& algorithm, const Team& team, Lowering lowering, std::vector<Correlation> phases, KnobSpace space)
+      : algorithm_(algorithm), team_(team), lowering_(std::move(lowering)), phases_(std::move(phases)), space_(std::move(space)),
+        staging_cost_(lowering_.cost()) {}
+
+  const KnobSpace& space() const override { return space_; }
+
+  std::optional<double> estimate(const Config& config, bool cold_constants) const override {
+    double cycles = staging_cost_;
+    const Correlation* costed = nullptr;
+    std::optional<double> cost;
+    for (const Correlation& phase : phases_) {
+      if (terms_of(phase) == 0) continue;
+      // A large stride has hundreds of phases, most of them alike.
+      const auto alike = [](const Axis& a, const Axis& b) { return a.taps == b.taps && a.out == b.out; };
+      if (costed == nullptr || !std::ranges::equal(phase.axes, costed->axes, alike)) {
+        cost = algorithm_.cost(lowering_.inner, *(costed = &phase), config, cold_constants);
+      }
+      if (!cost) return std::nullopt;
+      cycles += *cost;
+    }
+    return cycles / kCyclesPerSecond;
+  }
+
+  std::unique_ptr<Kernel> build(const Config& config) const override {
+    std::vector<std::unique_ptr<Pass>> passes;
+    for (const Correlation& phase : phases_) {
+      passes.push_back(terms_of(phase) > 0 ? algorithm_.build(lowering_.inner, phase, config)
+                                           : make_empty_pass(phase, lowering_.inner.machine.threads));
+    }
+    return with_staging(lowering_, make_pass_kernel(lowering_.inner, std::move(passes), team_));
+  }
+
+ private:
+  const Algorithm& algorithm_;
+  const Team team_;
+  const Lowering lowering_;
+  const std::vector<Correlation> phases_;
+  const KnobSpace space_;
+  const double staging_cost_;
+};
+
+class CpuEngine final : public Engine {
+ public:
+  CpuEngine(Algorithm algorithm, Machine machine, const Team& team)
+      : algorithm_(std::move(algorithm)), machine_(std::move(machine)), team_(team) {}
+
+  const EngineInfo& info() const override { return algorithm_.info; }
+
+  std::unique_ptr<Family> family(const Problem& problem) const override {
+    Lowering lowering(problem, machine_, algorithm_.shared_words);
+    std::vector<Correlation> phases = correlations_of(lowering.inner.problem);
+    const auto longest = std::ranges::max_element(phases, {}, terms_of);
+    std::optional<KnobSpace> space;
+    if (longest != phases.end() && terms_of(*longest) > 0) {
+      space = algorithm_.space(lowering.inner, *longest);
+    } else if (info().name == (problem.is_conv() ? "implicit" : "gemm")) {
+      space.emplace();  // There is nothing to sum, so one candidate is enough.
+    }
+    if (!space) return nullptr;
+    return std::make_unique<CpuFamily>(algorithm_, team_, std::move(lowering), std::move(phases), std::move(*space));
+  }
+
+ private:
+  const Algorithm algorithm_;
+  const Machine machine_;
+  const Team team_;
+};
+
+}  // namespace
+
+std::vector<std::unique_ptr<Engine>> make_engines(const Machine& machine, const Team& team) {
+  std::vector<std::unique_ptr<Engine>> engines;
+  engines.reserve(kAlgorithms.size());
+  for (const auto& algorithm : kAlgorithms) engines.push_back(std::make_unique<CpuEngine>(algorithm(), machine, team));
+  return engines;
+}
+
+}  // namespace hone::impl::cpu

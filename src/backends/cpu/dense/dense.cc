@@ -1,0 +1,170 @@
+// The engines `implicit`, `gemm` and `dot`: the knobs and the cost model of a dense pass.
+#include <bit>
+
+#include "backends/cpu/cost.h"
+#include "backends/cpu/dense/dense_pass.h"
+#include "backends/cpu/dense/rows.h"
+
+namespace hone::impl::cpu {
+namespace {
+
+// Whether tiles of this kind can read B where the caller put it.
+bool readable_in_place(const Setting& s, const Correlation& c, TileKind kind) {
+  if (elements_per_word(s.arithmetic) > 1 || (c.forward && !c.forward->flat())) return false;
+  int64_t pitch = c.channels * c.b_channel;
+  for (int i = Correlation::kX; i > 0; pitch *= c.axes[i--].taps) {
+    if (c.axes[i].taps > 1 && c.axes[i].b_pitch != pitch) return false;
+  }
+  return (kind == TileKind::along ? c.b_channel : c.b_feature) == 1;
+}
+
+// The widths whose tiles come near the best one's rate on this shape.
+std::vector<int64_t> good_widths(const TileSet& set, int64_t rows, int64_t columns) {
+  std::vector<int64_t> widths;
+  for (int64_t width = 1; width <= std::min<int64_t>(kMostTileWidth, ceil_div(columns, set.unit)); ++width) widths.push_back(width);
+  const auto cycles = [&](int64_t width) { return tile_cycles(set, rows, columns, width); };
+  const double best = cycles(*std::ranges::min_element(widths, {}, cycles));
+  std::erase_if(widths, [&](int64_t width) { return cycles(width) > 1.05 * best; });
+  return widths;
+}
+
+std::vector<int64_t> b_sources(const Setting& s, const Correlation& c, TileKind kind) {
+  const auto value = [](BSource source) { return static_cast<int64_t>(source); };
+  if (s.problem.const_b) return {value(BSource::whole)};
+  const bool in_place = readable_in_place(s, c, kind);
+  if (kind == TileKind::along) return {value(in_place ? BSource::direct : BSource::whole)};
+  std::vector<int64_t> sources{value(BSource::block)};
+  if (in_place) sources.push_back(value(BSource::direct));
+  // The windows of a filter gradient, packed whole, would be the im2col buffer that this engine is there to avoid.
+  if (!c.forward && c.pixels() > 64) sources.push_back(value(BSource::whole));
+  return sources;
+}
+
+KnobSpace dense_space(const Setting& s, const Correlation& c, TileKind kind) {
+  const TileSet& set = tile_set(kind, s.arithmetic, s.machine.isa);
+  const int64_t rows = c.pixels(), columns = c.features, depth = c.taps() * c.channels / elements_per_word(s.arithmetic);
+  const double work = double(c.groups * rows) * double(ceil_div(columns, set.lanes) * depth) / 2;
+  const std::vector<int64_t> threads = thread_counts(s.machine, work + double(c.groups) * kTask);
+  std::vector<int64_t> depths{256, 512, 1024, 2304, 4608}, splits{1}, a_sources{0};
+  std::vector<int64_t> row_blocks{48, 96, 192, 512}, column_blocks{32, 64, 128, 256, 512, 1024};
+  if (!s.problem.const_b) {
+    depths = {128, 256, 512, 1024};
+    row_blocks.push_back(2048);
+    if (rows <= 16) depths.insert(depths.begin(), 16);  // So few rows of B at a time stream from memory at full speed.
+    if (rows <= 16) column_blocks.back() = 4096;
+  }
+  if (kind == TileKind::along) depths = {1024, 4096, 16384};
+  // Many threads need small blocks; with few, they would only lengthen the search.
+  if (c.groups * rows < 48 * threads[0]) row_blocks.insert(row_blocks.begin(), 16);
+  if (c.groups * ceil_div(rows, 256) * ceil_div(columns, 256) < 4 * threads[0] && depth >= 2 * std::max<int64_t>(rows, 128)) {
+    for (int64_t split = threads[0]; split > 1 && splits.size() < 3; split /= 4) splits.insert(splits.begin() + 1, split);
+  }
+  if (c.a_channel != 1 && c.flat()) a_sources.push_back(1);
+  return KnobSpace({{"width", good_widths(set, rows, columns)},
+                    {"rows", up_to(rows, row_blocks)},
+                    {"columns", up_to(columns, column_blocks)},
+                    {"sweep", up_to(columns, {set.unit, 64, column_blocks.back()})},
+                    {"depth", up_to(depth, depths)},
+                    {"split", splits},
+                    {"a", a_sources, kASourceNames},
+                    {"b", b_sources(s, c, kind), kBSourceNames},
+                    {"threads", threads}});
+}
+
+// Memory that is read a few bytes from each of many rows uses only some of a cache's sets if the pitch is a multiple of
+// a large power of two. This is the size of the contiguous block that would be as hard to keep.
+double strided_footprint(double rows, double row_bytes, int64_t pitch) {
+  const int64_t alias = std::min<int64_t>(int64_t{1} << std::countr_zero(uint64_t(pitch)), 4096);
+  return rows * std::min(double(pitch), std::max({row_bytes, double(kCacheLine), double(alias)}));
+}
+
+template <TileKind kKind>
+std::optional<double> dense_cost(const Setting& s, const Correlation& c, const Config& config, bool cold) {
+  constexpr bool kAlong = kKind == TileKind::along;
+  const TileSet& set = tile_set(kKind, s.arithmetic, s.machine.isa);
+  if (config[kSweep] > 64 && config[kColumns] <= 64 && config[kColumns] < c.features) return std::nullopt;  // A repeat.
+  const Blocking cut(c, s.arithmetic, set, config);
+  if (cut.b_source == BSource::direct && !readable_in_place(s, c, kKind)) return std::nullopt;
+  const auto word = double(word_bytes(s.arithmetic)), depth = double(cut.depth), block = double(cut.depth_block);
+  const auto rows = double(cut.rows), columns = double(cut.columns), tiles = double(cut.tiles), panels = double(cut.panels);
+  const double tile_rows = rows / tiles, block_rows = rows / double(cut.row_blocks);
+  const double block_panels = panels / double(cut.column_blocks), sweep = std::min(double(cut.sweep), block_panels);
+  const double sweeps = panels / sweep, panel_bytes = columns / panels * word, passes = double(cut.depth_blocks);
+  const double segments = std::max(passes, share_of_taps(c) * depth / double(segment_words(c, s.arithmetic)));
+
+  const double steps = share_of_taps(c) * (kAlong ? depth / double(set.lanes) + segments : depth);
+  double work = steps * tile_cycles(set, cut.rows, cut.columns, cut.width);
+  const double sums = tile_rows * double(cut.width) * (kAlong ? 8 : 1.5);
+  work += tiles * (panels * (passes * (10 + sums) + segments * 6) + sweeps * passes * 20);
+  work += tiles * double(cut.column_blocks) * (passes + segments) * (c.flat() ? 6 : 15);
+
+  const double b_bytes = depth * columns * word, a_bytes = rows * depth * word;
+  double sweep_bytes = block * sweep * panel_bytes, tile_bytes = block * tile_rows * word;
+  double block_bytes = block_rows * word * std::min(block, double(c.channels) * 2);
+  if (cut.b_source == BSource::direct && !kAlong) sweep_bytes = strided_footprint(block, sweep * panel_bytes, c.b_channel * int64_t(word));
+  if (c.a_channel != 1 && !cut.copy_a) {
+    tile_bytes = strided_footprint(block, tile_rows * word, c.a_channel * int64_t(word));
+    block_bytes = strided_footprint(block, block_rows * word, c.a_channel * int64_t(word));
+    work += tiles * panels * depth * (tile_bytes > double(s.machine.l1) ? 2 : 0.3);
+  }
+  const double partial_bytes = passes > 1 ? block_rows * block_panels * panel_bytes : 0;
+  work += b_bytes * (tiles - double(cut.row_blocks)) * reread(s.machine, sweep_bytes + tile_bytes);
+  work += b_bytes * double(cut.row_blocks) * reread(s.machine, b_bytes / double(cut.columns_outer ? cut.column_blocks : 1));
+  work += a_bytes * (sweeps - double(cut.column_blocks)) * reread(s.machine, block_bytes + 2 * sweep_bytes);
+  work += a_bytes / double(c.taps()) * double(cut.column_blocks) * (cut.copy_a ? kCopy * 2 : reread(s.machine, cut.columns_outer ? a_bytes : block_bytes));
+  work += rows * columns * word * (passes - 1) * 2 * reread(s.machine, partial_bytes + block_bytes);
+  // Short runs of a large D defeat the prefetchers.
+  work += rows * sweeps * 40 * reread(s.machine, rows * columns * word) / kFromL3 / std::max(1.0, depth / 128);
+  if (cut.b_source == BSource::block) work += b_bytes * double(cut.row_blocks) * kCopy * (c.b_feature == 1 && !c.forward ? 1 : 2);
+  if (cut.b_source == BSource::direct && !kAlong && sweep_bytes > double(s.machine.l1)) {
+    // No prefetcher follows a panel down the rows of a wide matrix, unless they are few.
+    work += depth * panels * (block > 32 ? 8 * double(cut.row_blocks) + tiles : 0);
+  }
+
+  const auto groups = double(cut.groups);
+  double cycles = in_parallel(work * groups, cut.tasks(), cut.threads);
+  if (cut.splits > 1) cycles += in_parallel(groups * rows * columns * word * double(cut.splits) * kCopy, cut.threads, cut.threads);
+  if (cut.b_source == BSource::whole && !s.problem.const_b) cycles += in_parallel(groups * b_bytes * kCopy * 2, cut.threads, cut.threads);
+  if (!cold) return cycles;
+  // Nothing prefetches a thread's first sweep.
+  return with_stream(cycles, groups * b_bytes, std::min(cut.threads, cut.tasks())) + sweep_bytes * kFromMemory / 2;
+}
+
+template <TileKind kKind>
+std::unique_ptr<Pass> build(const Setting& s, const Correlation& c, const Config& config) {
+  return make_dense_pass(s, c, kKind, config);
+}
+
+template <Operation kOperation>
+std::optional<KnobSpace> across_space(const Setting& s, const Correlation& c) {
+  if (s.problem.op != kOperation) return std::nullopt;
+  return dense_space(s, c, TileKind::across);
+}
+
+std::optional<KnobSpace> along_space(const Setting& s, const Correlation& c) {
+  if ((s.arithmetic != Arithmetic::f32 && s.arithmetic != Arithmetic::f64) || c.a_channel != 1 || c.forward) return std::nullopt;
+  const int64_t lanes = tile_set(TileKind::along, s.arithmetic, s.machine.isa).lanes;
+  const bool wasted_lanes = c.features * 10 < round_up(c.features, lanes) * 9;
+  const bool spares_packing = !s.problem.const_b && readable_in_place(s, c, TileKind::along) && c.pixels() <= 64;
+  if (!wasted_lanes && !spares_packing && c.pixels() > 2) return std::nullopt;
+  return dense_space(s, c, TileKind::along);
+}
+
+}  // namespace
+
+Algorithm implicit_algorithm() {
+  return {{"implicit", "convolution as a matrix product, with no im2col buffer", "1"}, true,
+          across_space<Operation::conv>, dense_cost<TileKind::across>, build<TileKind::across>};
+}
+
+Algorithm gemm_algorithm() {
+  return {{"gemm", "matrix product, with B packed or read in place", "1"}, true,
+          across_space<Operation::gemm>, dense_cost<TileKind::across>, build<TileKind::across>};
+}
+
+Algorithm dot_algorithm() {
+  return {{"dot", "dot products along the sum, for few rows or few output channels", "1"}, false,
+          along_space, dense_cost<TileKind::along>, build<TileKind::along>};
+}
+
+}  // namespace hone::impl::cpu

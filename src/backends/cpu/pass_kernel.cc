@@ -1,0 +1,140 @@
+#include "backends/cpu/pass_kernel.h"
+
+#include <cstring>
+
+namespace hone::impl::cpu {
+namespace {
+
+class EmptyPass final : public Pass {
+ public:
+  EmptyPass(const Correlation& c, int64_t threads) : c_(c) {
+    needs_.threads = threads;
+    needs_.total_rows = std::min(4 * threads, ceil_div(c.pixels() * c.groups * c.features, 1 << 14));
+  }
+
+  void run(const Operands& operands, const Resources& resources) const override {
+    static constexpr std::array<double, 256> kZeros{};
+    const int64_t columns = c_.groups * c_.features, line = c_.axes[Correlation::kX].out;
+    // A filter gradient has its groups along the rows of D; a data gradient, along the columns.
+    const int64_t groups = c_.forward ? c_.groups : 1, length = columns / groups;
+    resources.team.for_each(needs_.total_rows, [&](int64_t task, int64_t /*worker*/) {
+      const Output output = operands.output_for(task);
+      const Range pixels = share_of(c_.pixels(), needs_.total_rows, task);
+      std::array<int64_t, 16> offsets{};
+      for (int64_t pixel = pixels.begin, rows = 0; pixel < pixels.end; pixel += rows) {
+        rows = std::min({std::ssize(offsets), pixels.end - pixel, line - pixel % line});
+        offsets[0] = c_.d_offset(pixel);
+        for (int64_t r = 1; r < rows; ++r) offsets[r] = offsets[r - 1] + c_.axes[Correlation::kX].d_pitch;
+        for (int64_t group = 0; group < groups; ++group) {
+          for (int64_t j = 0; j < length; j += kZeros.size()) {
+            output.finish({kZeros.data(), 0, rows, std::min(std::ssize(kZeros), length - j), offsets.data(), group * c_.d_group + j, j});
+          }
+        }
+      }
+    });
+  }
+
+ private:
+  const Correlation c_;
+};
+
+class PassKernel final : public CpuKernel {
+ public:
+  PassKernel(const Setting& setting, std::vector<std::unique_ptr<Pass>> passes, const Team& team, int64_t threads)
+      : CpuKernel(team.limited_to(threads)),
+        passes_(std::move(passes)),
+        output_(setting.problem, sum_type(setting.arithmetic), setting.machine.isa),
+        channels_(setting.problem.channels()),
+        b_bytes_(tensor_of(setting.problem, uid::b).bytes()),
+        const_b_(setting.problem.const_b),
+        threads_(threads) {
+    for (int64_t id = 1; id < kUidLimit; ++id) used_[id] = uses(setting.problem, id);
+    int64_t shared = 0, packed = 0;
+    for (const auto& pass : passes_) {
+      const Pass::Needs& needs = pass->needs();
+      packed_at_.push_back(constant_.add(needs.packed));
+      packed = std::max(packed, needs.packed);
+      shared = std::max(shared, needs.shared);
+      scratch_pitch_ = std::max(scratch_pitch_, round_up(needs.scratch, 2 * kCacheLine));
+      total_rows_ = std::max(total_rows_, needs.total_rows);
+      format_ += needs.format + ';';
+    }
+    workspace_.add(threads * scratch_pitch_);
+    shared_at_ = workspace_.add(shared);
+    own_packed_at_ = workspace_.add(const_b_ ? 0 : packed);
+    totals_at_ = workspace_.add(used_[uid::reduced] ? total_bytes() : 0);
+  }
+
+  size_t workspace_size() const override { return workspace_.size(); }
+  std::string constant_format() const override { return format_; }
+  size_t constant_size() const override { return constant_.size() > 0 ? constant_.size() : b_bytes_; }
+
+  void pack_constant(const void* b, void* packed) const override {
+    if (constant_.size() == 0 && b_bytes_ > 0) std::memcpy(packed, b, b_bytes_);
+    std::vector<std::byte> scratch(threads_ * scratch_pitch_);
+    for (size_t i = 0; i < passes_.size(); ++i) {
+      if (passes_[i]->needs().packed == 0) continue;
+      passes_[i]->pack(static_cast<const std::byte*>(b), static_cast<std::byte*>(packed) + packed_at_[i],
+                       {team(), nullptr, scratch.data(), scratch_pitch_});
+    }
+  }
+
+  void run_on(const Launch& launch, const Team& team) const override {
+    std::byte* workspace = launch.workspace.pointer();
+    const auto tensor = [&](int64_t id) { return used_[id] ? launch.tensors[id].pointer() : nullptr; };
+    Output output = output_;
+    output.bias = tensor(uid::bias);
+    output.scale = tensor(uid::scale);
+    output.c = tensor(uid::c);
+    output.d = tensor(uid::d);
+    output.pre_act = tensor(uid::pre_act);
+    if (used_[uid::reduced] && total_rows_ > 0) {
+      output.totals = static_cast<double*>(std::memset(workspace + totals_at_, 0, total_bytes()));
+    }
+    const Resources resources{team, workspace + shared_at_, workspace, scratch_pitch_};
+    for (size_t i = 0; i < passes_.size(); ++i) {
+      const std::byte* b = tensor(uid::b) + (const_b_ ? packed_at_[i] : 0);
+      if (!const_b_ && passes_[i]->needs().packed > 0) {
+        passes_[i]->pack(b, workspace + own_packed_at_, resources);
+        b = workspace + own_packed_at_;
+      }
+      passes_[i]->run({tensor(uid::a), b, output, channels_}, resources);
+    }
+    if (used_[uid::reduced]) write_totals(output.totals, reinterpret_cast<float*>(tensor(uid::reduced)));
+  }
+
+ private:
+  int64_t total_bytes() const { return total_rows_ * channels_ * int64_t{sizeof(double)}; }
+
+  void write_totals(double* totals, float* reduced) const {
+    for (int64_t row = 1; row < total_rows_; ++row) {
+      for (int64_t j = 0; j < channels_; ++j) totals[j] += totals[row * channels_ + j];
+    }
+    for (int64_t j = 0; j < channels_; ++j) reduced[j] = total_rows_ > 0 ? float(totals[j]) : 0;
+  }
+
+  const std::vector<std::unique_ptr<Pass>> passes_;
+  const Output output_;
+  const int64_t channels_, b_bytes_;
+  const bool const_b_;
+  const int64_t threads_;
+  std::array<bool, kUidLimit> used_{};
+  std::string format_;
+  Regions constant_, workspace_;
+  std::vector<int64_t> packed_at_;
+  int64_t scratch_pitch_ = 0, total_rows_ = 0, shared_at_, own_packed_at_, totals_at_;
+};
+
+}  // namespace
+
+std::unique_ptr<CpuKernel> make_pass_kernel(const Setting& setting, std::vector<std::unique_ptr<Pass>> passes, const Team& team) {
+  int64_t threads = 1;
+  for (const auto& pass : passes) threads = std::max(threads, pass->needs().threads);
+  return std::make_unique<PassKernel>(setting, std::move(passes), team, threads);
+}
+
+std::unique_ptr<Pass> make_empty_pass(const Correlation& correlation, int64_t threads) {
+  return std::make_unique<EmptyPass>(correlation, threads);
+}
+
+}  // namespace hone::impl::cpu

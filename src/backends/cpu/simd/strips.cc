@@ -1,0 +1,195 @@
+#include "backends/cpu/simd/strips.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backends/cpu/simd/strips.cc"
+#include <hwy/foreach_target.h>
+
+#include "backends/cpu/simd/epilogue-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace hone::impl::cpu::HWY_NAMESPACE {
+
+// Bit i is set for each i of `range` that is below 32.
+HWY_INLINE uint32_t bits_of(Range range) {
+  const auto below = [](int64_t end) { return uint32_t((uint64_t{1} << std::clamp<int64_t>(end, 0, 32)) - 1); };
+  return below(range.end) & ~below(range.begin);
+}
+
+// Takes kTaps taps at a time, from windows whose outputs are kStride inputs apart.
+template <class T, int kTaps, int kStride, bool kShuffled>
+struct Strips {
+  using Held = Vec<T>[kStripPixels][1];
+  static constexpr int kWindow = (kStripPixels - 1) * kStride + kTaps;
+
+  static HWY_INLINE Vec<T> arranged(Vec<T> v, const int32_t* shuffle) {
+    if constexpr (kShuffled) return hn::TableLookupLanes(v, hn::SetTableIndices(Tag<T>(), shuffle));
+    return v;
+  }
+
+  template <bool kEdge>
+  static HWY_INLINE void add_window(Held& sums, const T* a, int64_t step, uint32_t present, const T* b, const int32_t* shuffle) {
+    Vec<T> weights[kTaps];
+    HONE_UNROLL for (int t = 0; t < kTaps; ++t) weights[t] = hn::LoadU(Tag<T>(), b + t * kLanes<T>);
+    HONE_UNROLL for (int j = 0; j < kWindow; ++j, a += step) {
+      asm("" : "+r"(a));  // One running pointer: one for each input would not fit in registers.
+      if (kEdge && HWY_UNLIKELY((present >> j & 1U) == 0)) continue;
+      Vec<T> input = arranged(hn::LoadU(Tag<T>(), a), shuffle);
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_SSE4
+      asm("" : "+v"(input.raw));  // One load, not one folded into each multiply-add.
+#endif
+      HONE_UNROLL for (int p = 0; p < kStripPixels; ++p) {
+        const int tap = j - p * kStride;
+        if (tap >= 0 && tap < kTaps) sums[p][0] = hn::MulAdd(input, weights[tap], sums[p][0]);
+      }
+    }
+  }
+
+  static HWY_INLINE void finish(Held& sums, const StripShape& shape, const Strip& strip, int64_t feature, int64_t count) {
+    const int64_t start = strip.d_offset + feature, pitch = shape.spacing * shape.x.d_pitch;
+    if constexpr (std::is_same_v<T, float>) {
+      if (strip.output->plain && count == kLanes<T>) {
+        return finish_plain(*strip.output, sums, strip.pixels, feature, [=](int p) HWY_ATTR { return start + p * pitch; });
+      }
+    }
+    T spilled[kStripPixels][kLanes<T>];
+    int64_t offsets[kStripPixels];
+    HONE_UNROLL for (int p = 0; p < kStripPixels; ++p) {
+      hn::StoreU(sums[p][0], Tag<T>(), spilled[p]);
+      offsets[p] = p * pitch;
+    }
+    strip.output->finish({spilled, kLanes<T>, strip.pixels, count, offsets, start, feature});
+  }
+
+  // Any stride, any taps and any part of a vector, one tap at a time. It also serves the taps that windows leave over.
+  static HWY_NOINLINE void add_singly(Held& held, const StripShape& shape, const Strip& strip, int64_t vector, Range taps) {
+    const Axis& x = shape.x;
+    const int64_t group = vector * shape.vector_groups, step = shape.spacing * x.stride;
+    const int64_t count = std::min(kLanes<T>, (shape.groups - group) * shape.channels);
+    const T* a = reinterpret_cast<const T*>(strip.a) + group * shape.channels;
+    const T* b = reinterpret_cast<const T*>(strip.b) + vector * shape.b_vector;
+    Held sums;
+    HONE_UNROLL for (int p = 0; p < kStripPixels; ++p) sums[p][0] = held[p][0];
+    for (int64_t tap = taps.begin; tap < taps.end; ++tap) {
+      const int64_t first = x.position(strip.first, tap);
+      for (const FilterLine* line = strip.lines; line < strip.lines + strip.line_count; ++line) {
+        for (int64_t i = 0; i < (kShuffled ? shape.channels : 1); ++i) {
+          const Vec<T> weight = hn::LoadU(Tag<T>(), b + line->b_offset + (i * x.taps + tap) * kLanes<T>);
+          HONE_UNROLL for (int p = 0; p < kStripPixels; ++p) {
+            if (!x.contains(first + p * step)) continue;
+            const Vec<T> input = load_first(Tag<T>(), a + line->a_offset + (first + p * step) * x.a_pitch, count);
+            sums[p][0] = hn::MulAdd(arranged(input, shape.shuffles + i * kLanes<T>), weight, sums[p][0]);
+          }
+        }
+      }
+    }
+    HONE_UNROLL for (int p = 0; p < kStripPixels; ++p) held[p][0] = sums[p][0];
+  }
+
+  template <bool kEdge>
+  static HWY_INLINE void run_vectors(const StripShape& given_shape, const Strip& given_strip, Range taps, Range inputs) {
+    const StripShape shape = given_shape;
+    const Strip strip = given_strip;
+    const int64_t step = shape.x.dilation * shape.x.a_pitch, windowed_end = taps.end - taps.size() % kTaps;
+    const int64_t first = shape.x.position(strip.first) * shape.x.a_pitch;
+    for (int64_t vector = strip.vectors.begin; vector < strip.vectors.end; ++vector) {
+      const int64_t group = vector * shape.vector_groups, groups_left = shape.groups - group;
+      const T* a = reinterpret_cast<const T*>(strip.a) + first + group * shape.channels;
+      const T* b = reinterpret_cast<const T*>(strip.b) + vector * shape.b_vector;
+      Held sums;
+      HONE_UNROLL for (auto& sum : sums) sum[0] = hn::Zero(Tag<T>());
+      int64_t tap = taps.begin;
+      for (; kTaps > 1 && tap < windowed_end && groups_left * shape.channels >= kLanes<T>; tap += kTaps) {
+        const uint32_t present = kEdge ? bits_of({inputs.begin - tap, inputs.end - tap}) : 0;
+        for (const FilterLine* line = strip.lines; line < strip.lines + strip.line_count; ++line) {
+          for (int64_t i = 0; i < (kShuffled ? shape.channels : 1); ++i) {
+            add_window<kEdge>(sums, a + line->a_offset + tap * step, step, present,
+                              b + line->b_offset + (i * shape.x.taps + tap) * kLanes<T>, shape.shuffles + i * kLanes<T>);
+          }
+        }
+      }
+      if (HWY_UNLIKELY(tap < taps.end)) {
+        Held copy;  // So that `sums` itself never needs an address.
+        HONE_UNROLL for (int p = 0; p < kStripPixels; ++p) copy[p][0] = sums[p][0];
+        add_singly(copy, given_shape, given_strip, vector, {tap, taps.end});
+        HONE_UNROLL for (int p = 0; p < kStripPixels; ++p) sums[p][0] = copy[p][0];
+      }
+      finish(sums, shape, strip, group * shape.features, std::min(groups_left, shape.vector_groups) * shape.features);
+    }
+  }
+
+  static void run(const StripShape& shape, const Strip& strip) {
+    const Axis& x = shape.x;
+    Range taps{0, x.taps};
+    if (x.taps > kTaps) {  // Of a long filter, only the windows that some output of the strip meets.
+      taps = {x.taps_inside(strip.first + (strip.pixels - 1) * shape.spacing).begin / kTaps * kTaps,
+              std::min(x.taps, round_up(x.taps_inside(strip.first).end, kTaps))};
+    }
+    const int64_t reach = (kStripPixels - 1) * kStride + x.taps;
+    const Range inputs = x.inside(x.position(strip.first), x.dilation, reach);
+    if (kTaps > 1 && inputs.size() < reach) return run_vectors<(kTaps > 1)>(shape, strip, taps, inputs);
+    run_vectors<false>(shape, strip, taps, inputs);
+  }
+};
+
+template <bool kShuffled, int kStride>
+StripKernel kernel_for_taps(int64_t taps) {
+  const auto left_over = [&](int64_t window) { return taps < window ? taps : taps % window; };
+  if (left_over(7) <= std::min(left_over(5), left_over(3)) || taps > 32) return Strips<float, 7, kStride, kShuffled>::run;
+  return left_over(5) <= left_over(3) ? Strips<float, 5, kStride, kShuffled>::run : Strips<float, 3, kStride, kShuffled>::run;
+}
+
+template <bool kShuffled>
+StripKernel kernel_for_axis(const Axis& x) {
+  if (x.stride > 2 || x.taps < 3 || kLanes<float> == 1) return Strips<float, 1, 1, kShuffled>::run;
+  return x.stride == 1 ? kernel_for_taps<kShuffled, 1>(x.taps) : kernel_for_taps<kShuffled, 2>(x.taps);
+}
+
+StripKernel choose_kernel(const StripShape& shape, bool wide) {
+  if (wide) return Strips<double, 1, 1, false>::run;
+  return shape.channels * shape.features > 1 ? kernel_for_axis<true>(shape.x) : kernel_for_axis<false>(shape.x);
+}
+
+template <int kVectors>
+HWY_INLINE void add_gradients(const GradientLine& line, int64_t tap, Range outputs, int64_t channel, int64_t count) {
+  const Tag<float> d;
+  float* to = line.sums + tap * line.sum_pitch + channel;
+  const float* x = line.x + line.axis.position(outputs.begin, tap) * line.axis.a_pitch + channel;
+  const float* dy = line.dy + outputs.begin * line.axis.d_pitch + channel;
+  Vec<float> sums[kVectors];
+  HONE_UNROLL for (auto& sum : sums) sum = hn::Zero(d);
+  for (int64_t o = 0; o < outputs.size(); ++o, x += line.axis.stride * line.axis.a_pitch, dy += line.axis.d_pitch) {
+    HONE_UNROLL for (int v = 0; v < kVectors; ++v) {
+      sums[v] = hn::MulAdd(load_first(d, x + v * kLanes<float>, count), load_first(d, dy + v * kLanes<float>, count), sums[v]);
+    }
+  }
+  HONE_UNROLL for (int v = 0; v < kVectors; ++v, to += kLanes<float>) hn::StoreU(hn::Add(sums[v], hn::LoadU(d, to)), d, to);
+}
+
+void add_gradient_line(const GradientLine& given) {
+  const GradientLine line = given;
+  for (int64_t tap = 0; tap < line.axis.taps; ++tap) {
+    const Range outputs = line.axis.outputs_inside(tap);
+    int64_t channel = 0;
+    for (; channel + 4 * kLanes<float> <= line.channels; channel += 4 * kLanes<float>) {
+      add_gradients<4>(line, tap, outputs, channel, kLanes<float>);
+    }
+    for (; channel < line.channels; channel += kLanes<float>) {
+      add_gradients<1>(line, tap, outputs, channel, std::min(kLanes<float>, line.channels - channel));
+    }
+  }
+}
+
+}  // namespace hone::impl::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace hone::impl::cpu {
+
+StripKernel strip_kernel(const StripShape& shape, Arithmetic arithmetic, Isa isa) {
+  return HONE_FOR_ISA(isa, choose_kernel)(shape, arithmetic == Arithmetic::f64);
+}
+
+void (*gradient_line_kernel(Isa isa))(const GradientLine&) { return HONE_FOR_ISA(isa, add_gradient_line); }
+
+}  // namespace hone::impl::cpu
+#endif

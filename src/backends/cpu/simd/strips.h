@@ -1,0 +1,62 @@
+// The kernel for depthwise convolutions and small groups: a strip of outputs along x, vectorised over channels.
+//
+// The strip's sums stay in registers while a window slides along the input, so each input is loaded once for all the taps
+// of a line. A vector holds the features of as many whole groups as fit; if a group has several channels, a shuffle
+// brings each lane the one that it needs.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "backends/cpu/arithmetic.h"
+#include "backends/cpu/correlation.h"
+#include "backends/cpu/simd/epilogue.h"
+
+namespace hone::impl::cpu {
+
+constexpr int kStripPixels = 8;
+
+// A line of the filter that meets the input. Offsets are in elements.
+struct FilterLine {
+  int64_t a_offset;
+  int64_t b_offset;
+};
+
+// What all the strips of a correlation have in common.
+struct StripShape {
+  Axis x;
+  int64_t spacing;                           // Of a strip's outputs.
+  int64_t channels, features;                // Of one group.
+  int64_t groups, vector_groups;             // In all, and in one vector.
+  int64_t b_vector;                          // The elements of B for one vector: [line][channel][tap][lane].
+  const int32_t* shuffles;                   // [channel][lane].
+};
+
+struct Strip {
+  const std::byte* a;  // Channel 0 of the input at x = 0, from which the lines' offsets count.
+  const std::byte* b;
+  const FilterLine* lines;
+  int64_t line_count;
+  int64_t first, pixels;  // The first output along x, and how many there are.
+  int64_t d_offset;       // Of the first output.
+  Range vectors;
+  const Output* output;
+};
+
+using StripKernel = void (*)(const StripShape&, const Strip&);
+
+// For f32 or f64.
+StripKernel strip_kernel(const StripShape& shape, Arithmetic arithmetic, Isa isa);
+
+// Adds to `sums`, which is [tap][channel], the filter gradient of a depthwise correlation over one line of its outputs.
+struct GradientLine {
+  const float* x;   // The input line at position 0.
+  const float* dy;  // The line of gradients.
+  Axis axis;
+  int64_t channels;
+  float* sums;
+  int64_t sum_pitch;
+};
+void (*gradient_line_kernel(Isa isa))(const GradientLine&);
+
+}  // namespace hone::impl::cpu

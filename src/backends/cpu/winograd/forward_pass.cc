@@ -1,0 +1,191 @@
+#include "backends/cpu/dense/panels.h"
+#include "backends/cpu/winograd/passes.h"
+#include "problem/fail.h"
+
+namespace hone::impl::cpu {
+namespace {
+
+constexpr int64_t kFloat = sizeof(float);
+
+float* floats(std::byte* bytes) { return reinterpret_cast<float*>(bytes); }
+
+// The packed filter is [group][point][panel][channel][columns of the panel].
+class WinogradPass final : public Pass {
+ public:
+  WinogradPass(const Setting& setting, const Correlation& c, const AxisTransforms& transforms, const WinogradCut& cut)
+      : c_(c),
+        set_(tile_set(TileKind::across, Arithmetic::f32, setting.machine.isa)),
+        cut_(cut),
+        tiling_(c, transforms, set_.lanes),
+        packer_(setting, c, set_.lanes, cut.panel),
+        filter_pitch_(c.channels * round_up(c.features, set_.lanes)),
+        input_row_(c.channels % 256 == 0 ? c.channels + 16 : round_up(c.channels, set_.lanes)),
+        product_row_(ceil_div(cut.panels, cut.chunks) * cut.panel) {
+    const int64_t block_tiles = std::min(cut.tiles, ceil_div(cut.row_tiles, cut.tile_blocks) * set_.most_rows[cut.width]);
+    input_pitch_ = spread_pitch((cut.shared ? cut.tiles : block_tiles) * input_row_);
+    product_pitch_ = spread_pitch(block_tiles * product_row_);
+    const int64_t input_bytes = tiling_.points() * input_pitch_ * kFloat;
+    Regions scratch;
+    scratch.add(tiling_.scratch_bytes());
+    products_at_ = scratch.add(std::max(tiling_.points() * product_pitch_, c.taps() * kChannelsAtOnce * cut.panel) * kFloat);
+    inputs_at_ = scratch.add(cut.shared ? 0 : input_bytes);
+    needs_ = {.threads = cut.threads,
+              .packed = c.groups * tiling_.points() * filter_pitch_ * kFloat,
+              .shared = cut.shared ? c.groups * input_bytes : 0,
+              .scratch = scratch.size(),
+              .total_rows = cut.tile_blocks,
+              .format = fmt::format("winograd {}x{}x{} by {}", transforms[0]->outputs, transforms[1]->outputs,
+                                    transforms[2]->outputs, cut.panel)};
+  }
+
+  void pack(const std::byte* b, std::byte* packed, const Resources& resources) const override {
+    const int64_t parts = ceil_div(c_.channels, kChannelsAtOnce);
+    resources.team.for_each(c_.groups * cut_.panels * parts, [&](int64_t index, int64_t worker) {
+      const int64_t group = index / parts / cut_.panels;
+      const Range channels = block_of(c_.channels, kChannelsAtOnce, index % parts);
+      const Range columns = block_of(c_.features, cut_.panel, index / parts % cut_.panels);
+      const int64_t row = round_up(columns.size(), set_.lanes), length = channels.size() * row;
+      std::byte* taps = resources.scratch_of(worker) + products_at_;
+      for (int64_t tap = 0; tap < c_.taps(); ++tap) {
+        packer_.pack(b, group, {tap * c_.channels + channels.begin, tap * c_.channels + channels.end}, columns,
+                     taps + tap * length * kFloat);
+      }
+      float* to = floats(packed + filter_offset(group, 0, columns.begin)) + channels.begin * row;
+      tiling_.transform_filter(floats(taps), length, length, {to, filter_pitch_}, floats(resources.scratch_of(worker)));
+    });
+  }
+
+  void run(const Operands& operands, const Resources& resources) const override {
+    if (cut_.shared) {
+      const int64_t parts = std::min(cut_.tiles, 4 * cut_.threads);
+      resources.team.for_each(c_.groups * parts, [&](int64_t index, int64_t worker) {
+        const Range tiles = share_of(cut_.tiles, parts, index % parts);
+        transform_inputs(operands, index / parts, tiles, shared_inputs(resources, index / parts, tiles), resources.scratch_of(worker));
+      });
+    }
+    resources.team.for_each(cut_.tasks(), [&](int64_t index, int64_t worker) { run_task(index, operands, resources, worker); });
+  }
+
+ private:
+  static constexpr int64_t kChannelsAtOnce = 32;
+
+  int64_t filter_offset(int64_t group, int64_t point, int64_t column) const {
+    return ((group * tiling_.points() + point) * filter_pitch_ + column * c_.channels) * kFloat;
+  }
+
+  Range columns_of(int64_t chunk) const {
+    const Range panels = share_of(cut_.panels, cut_.chunks, chunk);
+    return {panels.begin * cut_.panel, std::min(c_.features, panels.end * cut_.panel)};
+  }
+
+  float* shared_inputs(const Resources& resources, int64_t group, Range tiles) const {
+    return floats(resources.shared) + group * tiling_.points() * input_pitch_ + tiles.begin * input_row_;
+  }
+
+  void transform_inputs(const Operands& operands, int64_t group, Range tiles, float* to, std::byte* scratch) const {
+    tiling_.transform_inputs(reinterpret_cast<const float*>(operands.a) + group * c_.a_group, tiles, c_.channels,
+                             {to, input_pitch_}, input_row_, floats(scratch));
+  }
+
+  void run_task(int64_t index, const Operands& operands, const Resources& resources, int64_t worker) const {
+    const int64_t block = index % cut_.tile_blocks, column_block = index / cut_.tile_blocks % cut_.column_blocks;
+    const int64_t group = index / cut_.tile_blocks / cut_.column_blocks;
+    const Range row_tiles = share_of(cut_.row_tiles, cut_.tile_blocks, block);
+    const Range tiles{share_of(cut_.tiles, cut_.row_tiles, row_tiles.begin).begin, share_of(cut_.tiles, cut_.row_tiles, row_tiles.end).begin};
+    std::byte* scratch = resources.scratch_of(worker);
+    float* inputs = cut_.shared ? shared_inputs(resources, group, tiles) : floats(scratch + inputs_at_);
+    float* products = floats(scratch + products_at_);
+    if (!cut_.shared) transform_inputs(operands, group, tiles, inputs, scratch);
+    const Output output = operands.output_for(block);
+    const Range chunks = share_of(cut_.chunks, cut_.column_blocks, column_block);
+    for (int64_t chunk = chunks.begin; chunk < chunks.end; ++chunk) {
+      const Range columns = columns_of(chunk);
+      const bool again = chunk + 1 == chunks.end && block + 1 < cut_.tile_blocks;
+      const int64_t next_column = columns_of(again ? chunks.begin : (chunk + 1) % cut_.chunks).begin;
+      for (int64_t point = 0; point < tiling_.points(); ++point) {
+        const bool last = point + 1 == tiling_.points();
+        multiply(inputs + point * input_pitch_, tiles.size(), row_tiles.size(), operands.b + filter_offset(group, point, columns.begin),
+                 columns.size(), operands.b + filter_offset(group, last ? 0 : point + 1, last ? next_column : columns.begin),
+                 products + point * product_pitch_);
+      }
+      tiling_.finish_outputs({products, product_pitch_}, product_row_, tiles, columns.size(), output,
+                             group * c_.d_group + columns.begin, group * c_.bias_group + columns.begin, floats(scratch));
+    }
+  }
+
+  // The products of one point, while the filters of the `next` are prefetched.
+  void multiply(const float* inputs, int64_t rows, int64_t row_tiles, const std::byte* filters, int64_t columns,
+                const std::byte* next, float* products) const {
+    const int64_t panels = columns / cut_.panel, narrow_width = ceil_div(columns - panels * cut_.panel, set_.lanes);
+    Segment segment{.rows = {}, .first = 0, .length = c_.channels};
+    Tile full{};
+    full.segments = &segment;
+    full.segment_count = 1;
+    full.a_step = kFloat;
+    full.b = filters;
+    full.b_step = cut_.panel * kFloat;
+    full.panel_pitch = c_.channels * full.b_step;
+    full.columns = panels * cut_.panel;
+    full.lookahead = {next, ceil_div(full.b_step, row_tiles)};
+    full.partial = reinterpret_cast<std::byte*>(products);
+    full.partial_pitch = product_row_ * kFloat;
+    const auto* row = reinterpret_cast<const std::byte*>(inputs);
+    for (int64_t t = 0, least = rows / row_tiles, larger = rows % row_tiles; t < row_tiles; ++t) {
+      const int64_t count = least + (t < larger ? 1 : 0);
+      for (int r = 0; r < kMostTileRows; ++r) segment.rows[r] = row + r * input_row_ * kFloat;
+      if (panels > 0) set_.run[cut_.width][count](full);
+      if (narrow_width > 0) {
+        Tile narrow = full;
+        narrow.b += panels * full.panel_pitch;
+        narrow.columns = narrow_width * set_.lanes;
+        narrow.b_step = narrow.columns * kFloat;
+        narrow.lookahead = {next + panels * full.panel_pitch + t * c_.channels * narrow.b_step / row_tiles, ceil_div(narrow.b_step, row_tiles)};
+        narrow.partial += full.columns * kFloat;
+        set_.run[narrow_width][count](narrow);
+      }
+      row += count * input_row_ * kFloat;
+      full.partial += count * full.partial_pitch;
+      full.lookahead.next += full.lookahead.step * panels * c_.channels;
+    }
+  }
+
+  const Correlation c_;
+  const TileSet& set_;
+  const WinogradCut cut_;
+  const Tiling tiling_;
+  const PanelPacker packer_;
+  // In floats: a `row` is one tile's, a `pitch` one point's.
+  const int64_t filter_pitch_, input_row_, product_row_;
+  int64_t input_pitch_, product_pitch_;
+  int64_t products_at_, inputs_at_;
+};
+
+}  // namespace
+
+WinogradCut::WinogradCut(const Correlation& c, const TileSet& set, int64_t tile_count, int64_t tile_width, int64_t wanted_tiles,
+                         int64_t wanted_columns, bool shared_input, int64_t thread_count)
+    : groups(c.groups),
+      tiles(tile_count),
+      width(tile_width),
+      panel(width * set.lanes),
+      panels(ceil_div(c.features, panel)),
+      row_tiles(ceil_div(tiles, set.most_rows[width])),
+      tile_blocks(std::min(row_tiles, ceil_div(tiles, wanted_tiles))),
+      chunks(std::min(panels, ceil_div(c.features, wanted_columns))),
+      column_blocks(shared_input ? chunks : 1),
+      shared(shared_input),
+      threads(thread_count) {
+  // Too few blocks to go round: tasks share a block's columns, though each then transforms its inputs anew.
+  if (tasks() < threads) {
+    column_blocks = std::min(panels, ceil_div(threads, groups * tile_blocks));
+    chunks = std::min(panels, round_up(chunks, column_blocks));
+  }
+  while (tasks() % threads != 0 && tasks() < 32 * threads && tile_blocks > 1 && tile_blocks < row_tiles) ++tile_blocks;
+}
+
+std::unique_ptr<Pass> make_winograd_pass(const Setting& setting, const Correlation& correlation,
+                                         const AxisTransforms& transforms, const WinogradCut& cut) {
+  return std::make_unique<WinogradPass>(setting, correlation, transforms, cut);
+}
+
+}  // namespace hone::impl::cpu

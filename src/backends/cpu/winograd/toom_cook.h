@@ -1,0 +1,95 @@
+// Winograd's minimal filtering, F(m, r): m outputs of an r-tap filter from m + r - 1 products.
+//
+//   outputs = output * ((filter * taps) .* (input * window))
+//
+// The three matrices are derived here, at compile time, from the points at which Toom-Cook evaluates polynomials.
+#pragma once
+
+#include <array>
+
+namespace hone::impl::cpu {
+
+constexpr int kMostPoints = 12;
+
+struct Matrix {
+  int rows = 0, columns = 0;
+  std::array<std::array<double, kMostPoints>, kMostPoints> at{};
+
+  constexpr Matrix transposed() const {
+    Matrix t{columns, rows};
+    for (int i = 0; i < rows; ++i) {
+      for (int j = 0; j < columns; ++j) t.at[j][i] = at[i][j];
+    }
+    return t;
+  }
+};
+
+struct Bilinear {
+  Matrix input, filter, output;
+};
+
+// All but the last point, which is infinity. Opposite points are neighbours, so that they can share their sums. Small
+// dyadic ones keep every coefficient of the input transform exact, and these have the least error among such sets.
+constexpr std::array<double, kMostPoints> finite_points(int count) {
+  if (count == 5) return {0, 0.625, -0.625, 1.5, -1.5};
+  return {0, 1, -1, 0.5, -0.5, 2, -2};
+}
+
+constexpr Bilinear toom_cook(int m, int r) {
+  const int n = m + r - 1;
+  Bilinear b{{n, n}, {n, r}, {m, n}};
+  if (m == 1 || r == 1) {  // Nothing can be saved: one product for each pair.
+    for (int i = 0; i < n; ++i) b.input.at[i][i] = b.filter.at[i][i % r] = b.output.at[i % m][i] = 1;
+    return b;
+  }
+  const std::array<double, kMostPoints> points = finite_points(n - 1);
+  for (int i = 0; i < n; ++i) {
+    // The product of (x - point) over the other finite points, and its value at this one.
+    auto& polynomial = b.input.at[i];
+    polynomial[0] = 1;
+    double value = 1;
+    for (int other = 0; other < n - 1; ++other) {
+      if (other == i) continue;
+      for (int k = n - 1; k >= 0; --k) polynomial[k] = (k > 0 ? polynomial[k - 1] : 0) - points[other] * polynomial[k];
+      value *= points[i] - points[other];
+    }
+    double power = 1;
+    for (int k = 0; k < n && i < n - 1; ++k, power *= points[i]) {
+      if (k < r) b.filter.at[i][k] = power / value;
+      if (k < m) b.output.at[k][i] = power;
+    }
+  }
+  b.filter.at[n - 1][r - 1] = b.output.at[m - 1][n - 1] = 1;
+  return b;
+}
+
+// With a stride, each phase of the taps meets one phase of the window, and the phases' outputs add up.
+constexpr Bilinear minimal_filtering(int m, int r, int stride) {
+  Bilinear b{{0, (m - 1) * stride + r}, {0, r}, {m, 0}};
+  for (int phase = 0; phase < stride && phase < r; ++phase) {
+    const Bilinear part = toom_cook(m, (r - phase + stride - 1) / stride);
+    for (int i = 0; i < part.input.rows; ++i) {
+      const int point = b.input.rows++;
+      for (int k = 0; k < part.input.columns; ++k) b.input.at[point][phase + k * stride] = part.input.at[i][k];
+      for (int k = 0; k < part.filter.columns; ++k) b.filter.at[point][phase + k * stride] = part.filter.at[i][k];
+      for (int k = 0; k < m; ++k) b.output.at[k][point] = part.output.at[k][i];
+    }
+  }
+  b.filter.rows = b.output.columns = b.input.rows;
+  return b;
+}
+
+// The variance of the outputs' rounding error over that of the plain sum's, for random data.
+constexpr double error_growth(const Bilinear& b) {
+  const auto squares = [](const auto& row) {
+    double sum = 0;
+    for (const double x : row) sum += x * x;
+    return sum;
+  };
+  const Matrix by_point = b.output.transposed();
+  double sum = 0;
+  for (int i = 0; i < b.input.rows; ++i) sum += squares(b.input.at[i]) * squares(b.filter.at[i]) * squares(by_point.at[i]);
+  return sum / (b.output.rows * b.filter.columns);
+}
+
+}  // namespace hone::impl::cpu

@@ -1,0 +1,163 @@
+// The engine `winograd`: its knobs and its cost model.
+#include <cmath>
+
+#include "backends/cpu/cost.h"
+#include "backends/cpu/winograd/passes.h"
+
+namespace hone::impl::cpu {
+namespace {
+
+enum WinogradKnob { kTileZ, kTileY, kTileX, kWidth, kTiles, kColumns, kInput, kThreads };
+
+const TileSet& tiles_of(const Setting& s) { return tile_set(TileKind::across, Arithmetic::f32, s.machine.isa); }
+
+// What follows from the three tile sizes alone.
+struct Shape {
+  Shape(const Setting& s, const Correlation& c, const Config& config) : tiles(c.axes[Correlation::kImage].out) {
+    for (int i = 0; i < kAxes; ++i) {
+      transforms[i] = find_transform(s.machine.isa, c.axes[i + 1], config[kTileZ + i]);
+      if (transforms[i] == nullptr) return;
+      tiles *= tiles_along(c.axes[i + 1], transforms[i]->outputs);
+      points *= double(transforms[i]->points);
+      error_growth *= transforms[i]->error_growth;
+    }
+    exists = true;
+  }
+
+  // To transform one vector of one tile. Stores, or else arithmetic, set the pace.
+  double cycles(Stage stage) const {
+    double total = 0;
+    for (int i = 0; i < kAxes; ++i) {
+      const Transform::Part& part = (*transforms[i])[stage];
+      double lines = transforms[i]->points > 1 ? 1 : 0;
+      for (int j = 0; j < kAxes; ++j) lines *= j == i ? 1 : double(j < i ? (*transforms[j])[stage].inputs : (*transforms[j])[stage].outputs);
+      total += lines * std::max(1.2 * double(part.outputs), double(part.steps + 2 * (part.inputs + part.outputs)) / 4);
+    }
+    return total;
+  }
+
+  // The relative error on random data, with a margin. Rounding errors of a sum grow with the root of its length.
+  double expected_error(int64_t terms) const { return 2.4e-8 * std::sqrt(error_growth * (double(terms) + 16)); }
+
+  bool exists = false;
+  AxisTransforms transforms{};
+  int64_t tiles;
+  double points = 1, error_growth = 1;
+};
+
+// The tile sizes worth trying on an axis: those that no smaller tile matches in products.
+std::vector<int64_t> tile_sizes(Isa isa, const Axis& axis) {
+  std::vector<int64_t> sizes;
+  int64_t fewest = INT64_MAX;
+  for (const Transform& t : transforms(isa)) {
+    if (find_transform(isa, axis, t.outputs) != &t) continue;
+    const int64_t products = tiles_along(axis, t.outputs) * t.points;
+    if (products < fewest) sizes.push_back(t.outputs);
+    fewest = std::min(fewest, products);
+  }
+  if (sizes.size() > 3) sizes.erase(sizes.begin());
+  return sizes;
+}
+
+std::optional<KnobSpace> space(const Setting& s, const Correlation& given) {
+  const Correlation& c = given.windows();
+  const TileSet& set = tiles_of(s);
+  if (s.arithmetic != Arithmetic::f32 || s.problem.acc == Type::s32 || !s.problem.is_conv()) return std::nullopt;
+  if (c.channels < std::max<int64_t>(set.lanes, 4) || c.features < (given.forward ? std::max<int64_t>(set.lanes, 4) : 4)) return std::nullopt;
+  std::vector<Knob> knobs;
+  int64_t most_tiles = c.axes[Correlation::kImage].out;
+  for (const std::string_view name : {"z", "y", "x"}) {
+    const Axis& axis = c.axes[knobs.size() + 1];
+    knobs.push_back({name, tile_sizes(s.machine.isa, axis)});
+    if (knobs.back().values.empty()) return std::nullopt;
+    most_tiles *= tiles_along(axis, std::min<int64_t>(2, knobs.back().values.back()));
+  }
+  const int64_t columns = given.forward ? c.channels : c.features, vectors = ceil_div(columns, set.lanes);
+  const int64_t best_width = set.most_rows[4] >= 6 ? 4 : 2;
+  std::vector<int64_t> widths{std::min(vectors, best_width)};
+  if (vectors >= 3 && (vectors % best_width != 0 || most_tiles <= 64)) widths.push_back(3);
+  knobs.push_back({"width", widths});
+  if (given.forward) {
+    knobs.push_back({"tiles", up_to(most_tiles, {48, 96, 192, 400})});
+    knobs.push_back({"columns", {columns}});
+    knobs.push_back({"input", {1}, kInputNames});
+  } else {
+    knobs.push_back({"tiles", up_to(most_tiles, {12, 24, 48, 100, 200})});
+    knobs.push_back({"columns", up_to(columns, {32, 64, 128})});
+    knobs.push_back({"input", {0, 1}, kInputNames});
+  }
+  knobs.push_back({"threads", thread_counts(s.machine, double(c.groups * c.pixels()) * double(c.channels * vectors) * 2)});
+  return KnobSpace(std::move(knobs));
+}
+
+WinogradCut cut_of(const Setting& s, const Correlation& c, const Shape& shape, const Config& config) {
+  return {c, tiles_of(s), shape.tiles, config[kWidth], config[kTiles], config[kColumns], config[kInput] != 0, config[kThreads]};
+}
+
+std::optional<double> forward_cost(const Setting& s, const Correlation& c, const Shape& shape, const Config& config, bool cold) {
+  const TileSet& set = tiles_of(s);
+  const WinogradCut cut = cut_of(s, c, shape, config);
+  const auto tiles = double(shape.tiles), channels = double(c.channels), lanes = double(set.lanes), groups = double(c.groups);
+  const auto features = double(round_up(c.features, set.lanes)), blocks = double(cut.tile_blocks), chunks = double(cut.chunks);
+  const double inputs = shape.points * tiles * channels * 4, products = shape.points * tiles * features * 4;
+  const double filters = shape.points * channels * features * 4;
+  constexpr double kMostShared = 32 << 20;
+  if (cut.shared && (groups * inputs > kMostShared || cut.chunks == 1)) return std::nullopt;
+
+  const double footprint = (inputs + products / chunks) / blocks + std::min(filters, 2.0 * double(s.machine.l2)) / 4;
+  const double each_byte = reread(s.machine, footprint), shared_byte = cut.shared ? kFromL3 : each_byte;
+  double multiplying = shape.points * (channels + 6) * tile_cycles(set, shape.tiles, c.features, cut.width);
+  multiplying += shape.points * chunks * (double(cut.row_tiles) * 25 + blocks * 60) + inputs * chunks * shared_byte / 2;
+  multiplying += filters * blocks * reread(s.machine, filters + footprint);
+  multiplying += filters * (double(cut.row_tiles) - blocks) * reread(s.machine, filters / shape.points / chunks * 1.2);
+  const double reading = tiles * (channels / lanes * shape.cycles(Stage::input) + 100) + inputs * shared_byte * 2;
+  const double writing = tiles * (features / lanes * shape.cycles(Stage::output) * 1.3 + 100 * chunks) + products * each_byte * 2;
+
+  double cycles = in_parallel(groups * multiplying, cut.tasks(), cut.threads);
+  if (cold || groups * filters > kMostShared / 2) cycles = with_stream(cycles, groups * filters, std::min(cut.threads, cut.tasks()));
+  cycles += in_parallel(groups * (writing + (cut.shared ? 0 : reading * double(cut.column_blocks))), cut.tasks(), cut.threads) - kHandOff;
+  if (cut.shared) cycles += in_parallel(groups * reading, std::min(shape.tiles, 4 * cut.threads), cut.threads);
+  if (s.problem.const_b) return cycles;
+  const double packing = channels * features / lanes * (shape.cycles(Stage::filter) + 4 * double(c.taps())) + filters * kCopy * 2;
+  return cycles + in_parallel(groups * packing, 4 * cut.threads, cut.threads);
+}
+
+double gradient_cost(const Setting& s, const Correlation& c, const Shape& shape, const Config& config) {
+  const TileSet& set = tiles_of(s);
+  const auto tiles = double(shape.tiles), channels = double(c.channels), features = double(c.features), lanes = double(set.lanes);
+  const auto rounds = double(ceil_div(shape.tiles, config[kTiles]));
+  const double sums = shape.points * channels * features * 4, transformed = shape.points * tiles * (channels + features) * 4;
+  double work = shape.points * (tiles + 8 * rounds) * tile_cycles(set, c.features, c.channels, config[kWidth]) * 1.1;
+  work += tiles * (channels * shape.cycles(Stage::input) + features * shape.cycles(Stage::output_transposed)) / lanes;
+  work += transformed * kFromL3 * 4 + channels * features / lanes * shape.cycles(Stage::filter_transposed) * 1.5;
+  work += rounds > 1 ? sums * rounds * kFromL3 * 2 : transformed * std::max(features / 48, 1.0) * kFromL3 / 2;
+  return double(c.groups) * (in_parallel(work, 4 * config[kThreads], config[kThreads]) + 2 * rounds * kHandOff);
+}
+
+std::optional<double> cost(const Setting& s, const Correlation& given, const Config& config, bool cold) {
+  const Correlation& c = given.windows();
+  const Shape shape(s, c, config);
+  if (!shape.exists || config[kTileZ] * config[kTileY] * config[kTileX] == 1) return std::nullopt;
+  // A gradient sums a round's tiles, and then the rounds.
+  const int64_t terms = given.forward ? std::min(shape.tiles, config[kTiles]) + shape.tiles / config[kTiles] : c.channels;
+  if (shape.expected_error(terms) > 2e-5) return std::nullopt;
+  if (given.forward) return gradient_cost(s, c, shape, config);
+  return forward_cost(s, c, shape, config, cold);
+}
+
+std::unique_ptr<Pass> build(const Setting& s, const Correlation& given, const Config& config) {
+  const Correlation& c = given.windows();
+  const Shape shape(s, c, config);
+  if (given.forward) return make_winograd_gradient_pass(s, c, shape.transforms, config[kWidth], config[kTiles], config[kThreads]);
+  return make_winograd_pass(s, c, shape.transforms, cut_of(s, c, shape, config));
+}
+
+}  // namespace
+
+Algorithm winograd_algorithm() {
+  return {{.name = "winograd", .summary = "Winograd's minimal filtering, with a tile size for each axis", .version = "1",
+           .notes = kWinograd, .exact = false},
+          false, space, cost, build};
+}
+
+}  // namespace hone::impl::cpu

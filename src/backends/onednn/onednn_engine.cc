@@ -1,0 +1,167 @@
+#include "backends/onednn/onednn_engine.h"
+
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "backends/onednn/module.h"
+#include "problem/fail.h"
+
+namespace hone::impl::onednn {
+namespace {
+
+// The module lies beside libhone.so, or in ../lib from a program that has hone linked in.
+std::filesystem::path module_path() {
+  Dl_info self{};
+  dladdr(reinterpret_cast<void*>(&load_engine), &self);
+  std::error_code ignored;
+  for (const char* file : {self.dli_fname != nullptr ? self.dli_fname : "", "/proc/self/exe"}) {
+    for (const char* relative : {"libhone_onednn.so", "../lib/libhone_onednn.so"}) {
+      std::filesystem::path path = std::filesystem::canonical(file, ignored).parent_path() / relative;
+      if (path.is_absolute() && std::filesystem::exists(path, ignored)) return path;
+    }
+  }
+  fail(Status::unsupported, "hone was built without oneDNN 3, so there is no libhone_onednn.so");
+}
+
+// It is never unloaded: OpenMP's threads would outlive their code.
+const Module& load_module() {
+  static const Module* const kModule = [] {
+    const std::filesystem::path path = module_path();
+    void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+    if (library == nullptr) library = dlmopen(LM_ID_NEWLM, path.c_str(), RTLD_NOW | RTLD_LOCAL);
+    const void* symbol = library != nullptr ? dlsym(library, kModuleSymbol) : nullptr;
+    if (symbol == nullptr) fail(Status::unsupported, "oneDNN cannot be loaded: {}", dlerror());
+    return static_cast<const Module*>(symbol);
+  }();
+  return *kModule;
+}
+
+std::optional<Element> element_of(Type type) {
+  constexpr std::array kTypes{Type::f32, Type::f16, Type::bf16, Type::s8, Type::u8, Type::s32};
+  const auto* found = std::ranges::find(kTypes, stored_as(type));
+  return found == kTypes.end() ? std::nullopt : std::optional(static_cast<Element>(found - kTypes.begin()));
+}
+
+Operand operand_of(const Problem& p, int64_t id) {
+  const Tensor tensor = tensor_of(p, id);
+  Operand operand{element_of(tensor.type).value_or(Element::f32), 0, {}, {}};
+  const auto add = [&](Dim dim) {
+    operand.sizes[operand.rank] = dim.stride == 0 ? 1 : dim.extent;
+    operand.strides[operand.rank++] = dim.stride == 0 ? tensor.span() : dim.stride;
+  };
+  Dim outer = tensor.dims[Tensor::kOuter];
+  if (!p.is_conv()) {
+    if (p.gemm.batch > 1) add(outer);
+    add(tensor.dims[Tensor::kRow]);
+    add(tensor.dims[Tensor::kChannel]);
+    return operand;
+  }
+  if (id == (p.is_wgrad() ? uid::d : uid::b) && p.conv.groups > 1) {
+    outer.extent /= p.conv.groups;
+    add({p.conv.groups, outer.extent * outer.stride});
+  }
+  add(outer);
+  add(tensor.dims[Tensor::kChannel]);
+  for (int i = kAxes - p.conv.rank; i < kAxes; ++i) add(tensor.dims[Tensor::kSpatial + i]);
+  return operand;
+}
+
+bool applies(const Problem& p) {
+  if (!element_of(p.type_a) || !element_of(p.type_b) || !element_of(p.type_d) || p.terms() == 0) return false;
+  if (p.scale || p.pre_act || p.reduce || p.zero_a != 0 || p.zero_b != 0 || p.zero_d != 0 || p.out_scale != 1) return false;
+  if (tensor_of(p, uid::d).elements() == 0) return false;
+  if (!p.is_conv()) return true;
+  const bool epilogue = p.bias || p.alpha != 1.0 || p.beta != 0.0 || p.act != Activation::none;
+  const bool crops = std::ranges::min(p.conv.pad) < 0 || std::ranges::min(p.conv.pad_end) < 0;
+  return !p.conv.flip && !crops && interleave(p.conv.layout) == 1 && (p.conv.dir == Direction::fprop || !epilogue);
+}
+
+class OnednnKernel final : public Kernel {
+ public:
+  OnednnKernel(const Module& module, const Request& request) : module_(module), request_(request), primitive_(nullptr, module.destroy) {
+    Message message{};
+    primitive_.reset(module.create(request, sizes_, message));
+    if (!primitive_) fail(Status::unsupported, "oneDNN: {}", message.data());
+  }
+
+  size_t workspace_size() const override { return sizes_.workspace; }
+  std::string constant_format() const override { return request_.blocked ? "onednn blocked" : "onednn plain"; }
+  size_t constant_size() const override { return sizes_.constant; }
+  bool has_own_threads() const override { return true; }
+  void wake_threads() const override { module_.wake_threads(request_.threads); }
+
+  void pack_constant(const void* b, void* packed) const override {
+    if (Message message{}; !module_.pack(primitive_.get(), b, packed, message)) fail(Status::device_error, "oneDNN: {}", message.data());
+  }
+
+  void run(const Launch& launch) const override {
+    const auto tensor = [&](int64_t id) { return launch.tensors[id].pointer(); };
+    const Arguments arguments{tensor(uid::a), tensor(uid::b), tensor(uid::c), tensor(uid::d), tensor(uid::bias), launch.workspace.pointer()};
+    if (Message message{}; !module_.run(primitive_.get(), arguments, message)) fail(Status::device_error, "oneDNN: {}", message.data());
+  }
+
+ private:
+  const Module& module_;
+  const Request request_;
+  Sizes sizes_{};
+  std::unique_ptr<void, void (*)(void*)> primitive_;
+};
+
+class OnednnFamily final : public Family {
+ public:
+  OnednnFamily(const Module& module, const Problem& p, int threads)
+      : module_(module), flops_(p.flops()),
+        space_({{"layout", p.is_conv() || p.const_b ? std::vector<int64_t>{0, 1} : std::vector<int64_t>{0}, kLayouts}}) {
+    Spatial gaps = p.conv.dilation;
+    for (int64_t& gap : gaps) --gap;
+    request_ = {p.is_conv() ? static_cast<Kind>(p.conv.dir) : Kind::matmul, operand_of(p, uid::a), operand_of(p, uid::b),
+                operand_of(p, uid::d), p.conv.stride, gaps, p.conv.pad, p.conv.pad_end, float(p.alpha.real()), float(p.beta.real()),
+                p.bias, p.const_b, static_cast<PostOp>(p.act), false, threads};
+  }
+
+  const KnobSpace& space() const override { return space_; }
+
+  // There is no model of oneDNN. This one is so gloomy that it is chosen untimed only where nothing else is permitted.
+  std::optional<double> estimate(const Config& config, bool /*cold_constants*/) const override {
+    return (1 + flops_ / 1e8) * (config[0] == 0 ? 1 : 1.01);
+  }
+
+  std::unique_ptr<Kernel> build(const Config& config) const override {
+    Request request = request_;
+    request.blocked = config[0] == 1;
+    return std::make_unique<OnednnKernel>(module_, request);
+  }
+
+ private:
+  static constexpr std::array<std::string_view, 2> kLayouts{"plain", "blocked"};
+
+  const Module& module_;
+  const double flops_;
+  const KnobSpace space_;
+  Request request_{};
+};
+
+class OnednnEngine final : public Engine {
+ public:
+  explicit OnednnEngine(int threads)
+      : module_(load_module()), threads_(threads),
+        info_{.name = "onednn", .summary = fmt::format("oneDNN {}", module_.version()), .version = module_.version(), .vendor = true} {}
+
+  const EngineInfo& info() const override { return info_; }
+  std::unique_ptr<Family> family(const Problem& problem) const override {
+    return applies(problem) ? std::make_unique<OnednnFamily>(module_, problem, threads_) : nullptr;
+  }
+
+ private:
+  const Module& module_;
+  const int threads_;
+  const EngineInfo info_;
+};
+
+}  // namespace
+
+std::unique_ptr<Engine> load_engine(int threads) { return std::make_unique<OnednnEngine>(threads); }
+
+}  // namespace hone::impl::onednn
