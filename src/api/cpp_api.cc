@@ -98,10 +98,12 @@ Ranking find(const Context& context, const Problem& problem, const FindOptions& 
     }
     impl::Planner planner = planner_for(context, problem, options.options, hooks);
     Ranking ranking;
-    for (const impl::Measurement& result : planner.find()) {
+    const std::vector<impl::Measurement> results = planner.find();
+    for (const impl::Measurement& result : results) {
       if (result.ok()) ranking.plans.push_back(Access::wrap(planner.plan_of(result)));
       if (result.failed()) ranking.failures.push_back({result.tag, std::string(name(result.outcome)), result.message});
     }
+    if (ranking.plans.empty()) planner.give_up(results);
     return ranking;
   });
 }

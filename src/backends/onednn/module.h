@@ -1,0 +1,60 @@
+// The boundary between hone and its oneDNN module.
+//
+// oneDNN may need a newer C++ library than the one that the process has, and the module is then loaded in a link-map
+// namespace of its own. So only plain data crosses here: no exceptions, no containers, and no memory that the other frees.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+namespace hone::impl::onednn {
+
+enum class Kind { fprop, dgrad, wgrad, matmul };
+enum class Element { f32, f16, bf16, s8, u8, s32 };
+enum class PostOp { none, relu, relu6, silu, gelu };
+
+constexpr int kMostDims = 6;
+
+// In oneDNN's order of dimensions.
+struct Operand {
+  Element element;
+  int rank;
+  std::array<int64_t, kMostDims> sizes, strides;
+};
+
+struct Request {
+  Kind kind;
+  Operand a, b, d;
+  std::array<int64_t, 3> stride, dilation, pad, pad_end;
+  float alpha, beta;
+  bool bias, const_b;
+  PostOp post_op;
+  bool blocked;  // Whether activations are reordered to and from the layout that oneDNN prefers.
+  int threads;
+};
+
+struct Arguments {
+  void *a, *b, *c, *d, *bias, *workspace;
+};
+
+struct Sizes {
+  size_t workspace, constant;
+};
+
+using Message = std::array<char, 256>;
+
+// Functions that can fail return false or null, and say why in the message.
+struct Module {
+  const char* (*version)();
+  void* (*create)(const Request&, Sizes&, Message&);
+  void (*destroy)(void* primitive);
+  bool (*pack)(const void* primitive, const void* b, void* packed, Message&);
+  bool (*run)(const void* primitive, const Arguments&, Message&);
+  void (*wake_threads)(int threads);
+};
+
+// The module's one exported symbol is a Module with this name.
+constexpr const char* kModuleSymbol = "hone_onednn_module_1";
+
+}  // namespace hone::impl::onednn

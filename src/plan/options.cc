@@ -1,0 +1,118 @@
+#include "plan/options.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "problem/fail.h"
+
+namespace hone::impl {
+namespace {
+
+constexpr int64_t kMostThreads = 4096;
+
+// Commas part the globs, but a tag has commas of its own: a piece such as `rows=48` continues the glob before it.
+std::vector<std::string> read_globs(const Word& word) {
+  std::vector<std::string> globs;
+  for (const std::string& piece : word.list()) {
+    const bool is_knob = piece.find('=') != std::string::npos && piece.find(':') == std::string::npos && !piece.starts_with('*');
+    if (is_knob && !globs.empty()) {
+      globs.back() += ',' + piece;
+    } else {
+      globs.push_back(piece);
+    }
+  }
+  return globs;
+}
+
+Notes read_notes(const Word& word) {
+  Notes notes = 0;
+  for (const std::string& note : word.list()) notes |= 1U << Word{word.key, note}.choice(kNoteNames);
+  return notes;
+}
+
+double read_seconds(const Word& word) {
+  if (word.real() < 0) word.refuse("expected seconds, 0 or more");
+  return word.real();
+}
+
+constexpr std::array<std::string_view, 2> kCacheNames{"hot", "cold"};
+
+constexpr std::array<OptionKey, 15> kKeys{{
+    {"device", true, "NAME", "Where to run; `hone devices` lists them (default: cpu)",
+     [](const Word& w, Options& o) { o.device = w.value; }},
+    {"threads", true, "N", "Threads (default: the CPUs that the process may use)",
+     [](const Word& w, Options& o) { o.threads = int(w.integer(1, kMostThreads)); }},
+    {"db", true, "PATH", "The store, or `none` for memory only (default: $HONE_DB, else in the cache folder)",
+     [](const Word& w, Options& o) {
+       if (w.value.empty()) w.refuse("expected a path, or none");
+       o.db = w.value == "none" ? "" : w.value;
+     }},
+    {"mode", false, "MODE", "cached, tune, retune, heuristic or frozen",
+     [](const Word& w, Options& o) { o.mode = static_cast<Mode>(w.choice(kModeNames)); }},
+    {"engines", false, "LIST", "native, all, or engines by name", [](const Word& w, Options& o) { o.engines = w.list(); }},
+    {"exclude", false, "GLOBS", "Leave out the tags that match", [](const Word& w, Options& o) { o.exclude = read_globs(w); }},
+    {"tag", false, "TAG", "Use exactly this candidate", [](const Word& w, Options& o) { o.tag = w.value; }},
+    {"deny", false, "NOTES", "Leave out candidates noted winograd, tensor_core or nondeterministic",
+     [](const Word& w, Options& o) { o.deny = read_notes(w); }},
+    {"max_workspace", false, "BYTES", "Leave out candidates that need a larger workspace",
+     [](const Word& w, Options& o) { o.max_workspace = w.integer(0, INT64_MAX); }},
+    {"budget", false, "SECONDS", "Stop tuning after this long; the next tuning goes on from there",
+     [](const Word& w, Options& o) { o.budget = read_seconds(w); }},
+    {"max_plans", false, "N", "Stop tuning a problem after this many working candidates",
+     [](const Word& w, Options& o) { o.max_plans = w.integer(0, INT64_MAX); }},
+    {"sampling", false, "RULE", "race (the default), once, median3 or stable",
+     [](const Word& w, Options& o) { o.sampling = static_cast<Sampling>(w.choice(kSamplingNames)); }},
+    {"search", false, "KIND", "guided or exhaustive (default: exhaustive for find, else guided)",
+     [](const Word& w, Options& o) { o.search = static_cast<Strategy>(w.choice(kStrategyNames)); }},
+    {"stable_wins", false, "N", "Store a plan only when it has won this many tunings",
+     [](const Word& w, Options& o) { o.stable_wins = w.integer(1, INT32_MAX); }},
+    {"cache", false, "STATE", "cold or hot: B in the caches when a sample starts (default: cold with const=b)",
+     [](const Word& w, Options& o) { o.cold = w.choice(kCacheNames) == 1; }},
+}};
+
+void read_words(std::string_view text, bool takes_context_keys, Options& options) {
+  for (const std::string& each : split_words(text)) {
+    const Word word = to_word(each);
+    const auto* key = std::ranges::find(kKeys, word.key, &OptionKey::name);
+    if (key == kKeys.end()) {
+      std::array<std::string_view, kKeys.size()> names;
+      std::ranges::transform(kKeys, names.begin(), &OptionKey::name);
+      invalid("{0}={1}: there is no option '{0}'; {2}", printable(word.key), printable(word.value), suggestion(word.key, names));
+    }
+    if (key->of_context && !takes_context_keys) word.refuse("this is an option of the context, not of a plan");
+    key->read(word, options);
+  }
+}
+
+void read_environment(Options& options) {
+  const char* text = std::getenv("HONE_OPTIONS");
+  if (text != nullptr) at_place("$HONE_OPTIONS", [&] { read_words(text, true, options); });
+}
+
+}  // namespace
+
+std::span<const OptionKey> option_keys() { return kKeys; }
+
+Options context_options(std::string_view text) {
+  Options options;
+  read_words(text, true, options);
+  read_environment(options);
+  return options;
+}
+
+Options plan_options(const Options& of_context, std::string_view text) {
+  Options options = of_context;
+  read_words(text, false, options);
+  read_environment(options);
+  return options;
+}
+
+std::string notes_text(Notes notes) {
+  std::string text;
+  for (size_t i = 0; i < kNoteNames.size(); ++i) {
+    if ((notes >> i & 1U) != 0) text += (text.empty() ? "" : ",") + std::string(kNoteNames[i]);
+  }
+  return text;
+}
+
+}  // namespace hone::impl

@@ -1,0 +1,59 @@
+// The options of contexts and plans. docs/options.md describes them.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "engine/engine.h"
+#include "measure/sampling.h"
+#include "search/search.h"
+
+namespace hone::impl {
+
+enum class Mode { cached, tune, retune, heuristic, frozen };
+inline constexpr std::array<std::string_view, 5> kModeNames{"cached", "tune", "retune", "heuristic", "frozen"};
+
+struct Options {
+  std::string device = "cpu";
+  std::optional<int> threads;
+  std::optional<std::string> db;
+
+  Mode mode = Mode::cached;
+  std::vector<std::string> engines;  // Empty for the device's default.
+  std::vector<std::string> exclude;
+  std::string tag;
+  Notes deny = 0;
+  std::optional<size_t> max_workspace;
+  std::optional<double> budget;
+  std::optional<int64_t> max_plans;
+  Sampling sampling = Sampling::race;
+  std::optional<Strategy> search;
+  int64_t stable_wins = 1;
+  std::optional<bool> cold;
+
+  bool cold_for(const Problem& problem) const { return cold.value_or(problem.const_b); }
+};
+
+// The table from which options are parsed, and the command line's flags are made.
+struct OptionKey {
+  std::string_view name;
+  bool of_context;
+  std::string_view value;  // How its value is shown in help.
+  std::string_view help;
+  void (*read)(const Word&, Options&);
+};
+std::span<const OptionKey> option_keys();
+
+// `text`, and then $HONE_OPTIONS. A context takes plan options too, as the defaults of its plans.
+Options context_options(std::string_view text);
+Options plan_options(const Options& of_context, std::string_view text);
+
+// "winograd,tensor_core".
+std::string notes_text(Notes notes);
+
+}  // namespace hone::impl

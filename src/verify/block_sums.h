@@ -1,0 +1,47 @@
+// A block of the reference's sums, to which products are added by the offsets of their factors.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "problem/problem.h"
+
+namespace hone::impl {
+
+// A real number, a complex one, or a quaternion's x, y, z, w.
+using Number = std::array<double, 4>;
+Number multiply(const Number& a, const Number& b, int parts);
+
+class BlockSums {
+ public:
+  struct Row {
+    int64_t index;  // In the block.
+    int64_t a;
+  };
+  struct Term {
+    int64_t a;
+    int64_t b;
+  };
+
+  BlockSums(const Problem& problem, const std::byte* a, const std::byte* b, int64_t rows, std::vector<int64_t> b_columns);
+
+  // Adds A[row.a + term.a] * B[b_start + term.b + column] for each row, term and column.
+  void add(std::span<const Row> rows, std::span<const Term> terms, int64_t b_start);
+  Number at(int64_t row, int64_t column) const;
+
+ private:
+  void add_some(std::span<const Row> rows, std::span<const Term> terms, int64_t b_start);
+  void multiply_parts(std::span<const Row> rows, int64_t terms);
+
+  const Problem& problem_;
+  const std::byte *a_, *b_;
+  const std::vector<int64_t> b_columns_;
+  const int parts_;
+  const int64_t rows_, pitch_;
+  std::vector<double> sums_, a_values_, b_values_;
+};
+
+}  // namespace hone::impl

@@ -1,0 +1,27 @@
+// Whether an output is as near the reference as hone promises.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+
+#include "engine/device.h"
+
+namespace hone::impl {
+
+struct Verdict {
+  std::string fault;  // Empty if the output is right.
+  double error = 0;   // The relative L2 error.
+
+  bool right() const { return fault.empty(); }
+};
+
+// The largest relative L2 error of the sums, before the result is rounded to its type.
+double error_bound(const Problem& problem);
+
+// Both buffers span the tensor, and start with the same bytes in its gaps. With `exact`, values must be equal.
+// `magnitude` is the size of a typical Z: an output that is small by cancellation still has the error of a typical one.
+Verdict compare(const Problem& problem, int64_t uid, const std::byte* got, const std::byte* wanted, bool exact,
+                double magnitude, const Device& device);
+
+}  // namespace hone::impl

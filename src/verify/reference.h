@@ -1,0 +1,17 @@
+// What a problem's outputs must be, worked out from the definition in double precision. It shares no code with any engine.
+#pragma once
+
+#include <array>
+#include <cstddef>
+
+#include "engine/device.h"
+
+namespace hone::impl {
+
+// Host memory, by uid. B is as the caller gives it.
+using HostTensors = std::array<std::byte*, kUidLimit>;
+
+// Writes D, and PRE_ACT and REDUCED if the problem has them. The device only lends its host threads.
+void compute_reference(const Problem& problem, const HostTensors& tensors, const Device& device);
+
+}  // namespace hone::impl

@@ -1,0 +1,153 @@
+#include "verify/test_data.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "problem/integers.h"
+
+namespace hone::impl {
+namespace {
+
+// The values of Z that reach D unclamped, or where its activation is curved.
+struct Window {
+  double low = -HUGE_VAL, high = HUGE_VAL;
+
+  explicit Window(const Problem& p) {
+    const TypeInfo& out = info(p.type_d);
+    if (is_integer(p.type_d) && p.out_scale != 0) {
+      std::tie(low, high) = std::minmax({(out.lowest - double(p.zero_d)) / p.out_scale, (out.highest - double(p.zero_d)) / p.out_scale});
+    } else if (out.precision < 53) {
+      low = out.lowest / 64, high = out.highest / 64;
+    }
+    if (p.act != Activation::none) low = std::max(low, 0.0);
+    if (p.act > Activation::relu) high = std::min(high, p.act == Activation::relu6 ? 6.0 : 8.0);
+  }
+
+  double reach() const { return std::max({-low, high, 1e-6}); }
+  // The mean of Z, in standard deviations.
+  double lean() const { return std::isfinite(high) && high > low ? 1.5 * (low + high) / (high - low) : low == 0 ? 1.5 : 0; }
+};
+
+double power_of_two_below(double value) { return std::exp2(std::floor(std::log2(std::max(value, 1e-300)))); }
+
+// The largest power of two that divides `value`.
+double unit_of(double value) {
+  double unit = power_of_two_below(std::abs(value));
+  while (value != 0 && std::fmod(value, unit) != 0) unit /= 2;
+  return value == 0 ? HUGE_VAL : unit;
+}
+
+double unit_of(std::complex<double> value) { return std::min(unit_of(value.real()), unit_of(value.imag())); }
+
+Distribution full_range(Type type, int64_t zero) {
+  return {info(type).lowest - double(zero), info(type).highest - double(zero), 1, double(zero)};
+}
+
+// About `mean`, as far to each side as the type permits. A float takes `steps` values to a side, or any if that is 0.
+Distribution spread(Type type, int64_t zero, double mean, double amplitude, double steps) {
+  if (!is_integer(type)) return {mean - amplitude, mean + amplitude, steps > 0 ? power_of_two_below(2 * amplitude / steps) : 0};
+  const Distribution all = full_range(type, zero);
+  const double room = std::min(mean - all.low, all.high - mean);
+  if (room > amplitude / 4) amplitude = std::min(amplitude, room);
+  return {std::clamp(mean - amplitude, all.low, all.high), std::clamp(mean + amplitude, all.low, all.high), 1, all.zero};
+}
+
+uint64_t mix(uint64_t x) {
+  x = (x ^ x >> 32U) * 0x9E3779B97F4A7C15U;
+  x = (x ^ x >> 29U) * 0xD6E8FEB86659FD93U;
+  return x ^ x >> 32U;
+}
+
+}  // namespace
+
+double Distribution::mean_square() const {
+  const double smooth = (low * low + low * high + high * high) / 3;
+  return std::max(smooth, unit * std::sqrt(smooth) * 0.87);  // Below one unit, rounding makes the data sparse.
+}
+
+double Distribution::largest() const {
+  const double reach = std::max(std::abs(low), std::abs(high));
+  return unit > 0 ? std::ceil(reach / unit) * unit : reach;
+}
+
+TestData::TestData(Problem problem, DataKind kind) : problem_(std::move(problem)), seed_(kind == DataKind::real ? 1 : 2) {
+  const Problem& p = problem_;
+  fit_operands(kind);
+  const double steps = kind == DataKind::whole ? 8 : 0;
+  inputs_[uid::scale] = {0.5, 1.5, kind == DataKind::whole ? 0.5 : 0};
+  inputs_[uid::bias] = spread(Type::f32, 0, 0, magnitude_ / 4, steps);
+  const double c_amplitude = std::min(magnitude_ / 4 / std::max(std::abs(p.beta), 1e-30), info(p.type_d).highest / 2);
+  inputs_[uid::c] = spread(p.type_d, p.zero_d, 0, std::max(c_amplitude, info(p.type_d).part == Type::f16 ? 0x1p-8 : 0), steps);
+  exact_ = prove_exact();
+}
+
+// Shrinks both operands until the sums fit the window. Small means in both move the sums to its middle.
+void TestData::fit_operands(DataKind kind) {
+  const Problem& p = problem_;
+  const Window window(p);
+  const double terms = double(std::max<int64_t>(p.terms(), 1) * p.parts()), alpha = std::abs(p.alpha);
+  const double lean = window.lean() * (p.alpha.real() < 0 ? -1 : 1);
+  const double skew = std::min(0.6 * std::sqrt(std::abs(lean) / std::sqrt(terms)), 0.6);
+  const double room = (p.acc == Type::f16 ? 0x1p9 : 0x1p18) / terms;
+  const double steps = kind == DataKind::whole ? std::clamp(std::sqrt(room), 1.0, 8.0) : 0;
+  const bool unfitted = kind == DataKind::whole && p.acc == Type::s32;
+  Distribution &a = inputs_[uid::a], &b = inputs_[uid::b];
+  for (int step = 0; step < 600; ++step) {
+    const auto amplitude = [&](Type type) {
+      if (!is_integer(type)) return std::pow(0.9, step);
+      return (info(type).highest - info(type).lowest) * (p.acc == Type::s32 ? std::pow(0.9, step) : 1);
+    };
+    a = spread(p.type_a, p.zero_a, skew * amplitude(p.type_a) / (is_integer(p.type_a) ? 2 : 1), amplitude(p.type_a), steps);
+    b = spread(p.type_b, p.zero_b, 0, amplitude(p.type_b), steps);
+    const double wanted = lean * std::sqrt(a.mean_square() * b.mean_square() / terms), most = std::max(-b.low, b.high) / 2;
+    if (skew > 0 && a.mean() != 0) b = spread(p.type_b, p.zero_b, std::clamp(wanted / a.mean(), -most, most), amplitude(p.type_b), steps);
+    if (unfitted) a = full_range(p.type_a, p.zero_a), b = full_range(p.type_b, p.zero_b);
+    const double mean = alpha * terms * std::abs(a.mean() * b.mean());
+    const double deviation = alpha * std::sqrt(terms * a.mean_square() * b.mean_square());
+    magnitude_ = alpha == 0 ? 1 : std::hypot(mean, deviation);
+    if (unfitted || mean + 1.8 * deviation <= window.reach()) return;
+  }
+}
+
+bool TestData::prove_exact() const {
+  const Problem& p = problem_;
+  const Distribution &a = inputs_[uid::a], &b = inputs_[uid::b];
+  double unit = a.unit * b.unit, largest = double(p.terms() * p.parts()) * a.largest() * b.largest();
+  if (unit == 0 || p.act > Activation::relu6) return false;
+  if (p.acc != Type::s32 && largest / unit > std::exp2(info(p.acc).precision)) return false;
+  for (const auto& [each, type] : {std::pair{a, p.type_a}, {b, p.type_b}}) {
+    if (info(type).part == Type::f16 && each.unit < 0x1p-14) return false;
+  }
+  unit *= unit_of(p.alpha) * (p.scale ? inputs_[uid::scale].unit : 1);
+  largest *= std::abs(p.alpha) * (p.scale ? 1.5 * p.parts() : 1);
+  if (p.bias) unit = std::min(unit, inputs_[uid::bias].unit), largest += inputs_[uid::bias].largest();
+  if (p.beta != 0.0) {
+    unit = std::min(unit, inputs_[uid::c].unit * unit_of(p.beta));
+    largest += 2 * inputs_[uid::c].largest() * std::abs(p.beta);
+  }
+  const double scaled = p.out_scale == 0 ? 1 : std::abs(p.out_scale) / unit_of(p.out_scale);
+  const bool wide = p.acc == Type::f64 || (p.acc == Type::s32 && p.type_d == Type::s32);
+  return unit > 0x1p-100 && largest / unit * scaled <= (wide ? 0x1p53 : 0x1p24);
+}
+
+void TestData::fill(int64_t id, std::byte* data, const Device& device) const {
+  const Tensor tensor = tensor_of(problem_, id);
+  const Distribution each = inputs_[id];
+  const int64_t parts = info(tensor.type).parts;
+  const uint64_t stream = mix(seed_ << 8U | uint64_t(id));
+  const auto fill_run = [&](int64_t first, int64_t count) {
+    for (int64_t i = first * parts; i < (first + count) * parts; ++i) {
+      const uint64_t random = mix(stream + uint64_t(i));
+      double value = each.low + (each.high - each.low) * double(int64_t(random >> 16U)) * 0x1p-48;
+      if (each.unit > 0) value = std::floor(value / each.unit + double(int64_t(random & 0xFFFFU)) * 0x1p-16) * each.unit;
+      store_part(tensor.type, data, i, value + each.zero);
+    }
+  };
+  constexpr int64_t kPiece = 1 << 16;
+  if (tensor.span() != tensor.elements()) return for_each_run(tensor, fill_run);
+  device.host_parallel(ceil_div(tensor.span(), kPiece), [&](int64_t piece) {
+    fill_run(piece * kPiece, block_of(tensor.span(), kPiece, piece).size());
+  });
+}
+
+}  // namespace hone::impl

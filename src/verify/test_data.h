@@ -1,0 +1,56 @@
+// Inputs on which a check can fail.
+//
+// Random data at a fixed scale would often prove nothing: relu6 would clamp every output, or a bias would drown the
+// product. So the inputs are fitted to the problem, such that most outputs land inside its clamps and a few outside.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include "engine/device.h"
+
+namespace hone::impl {
+
+enum class DataKind {
+  // Real numbers, which show lost precision. Integer operands are as large as leaves the outputs unsaturated.
+  real,
+  // Small whole numbers times powers of two, so that sums are exact. Integer operands take their full range.
+  whole
+};
+
+// Uniform from `low` to `high`, then rounded at random to a multiple of `unit`, unless that is 0, and added to `zero`.
+struct Distribution {
+  double low = 0, high = 0, unit = 0, zero = 0;
+
+  double mean() const { return (low + high) / 2; }
+  double mean_square() const;
+  double largest() const;
+};
+
+class TestData {
+ public:
+  // Change it with any change to what fill() writes: stored hashes depend on that.
+  static constexpr int kVersion = 1;
+
+  TestData(Problem problem, DataKind kind);
+
+  // Writes the tensor's elements, and not its gaps.
+  void fill(int64_t uid, std::byte* data, const Device& device) const;
+  // Whether no step before the final rounding can round, in whatever order the sums are taken.
+  bool exact() const { return exact_; }
+  // The size of a typical Z.
+  double magnitude() const { return magnitude_; }
+
+ private:
+  void fit_operands(DataKind kind);
+  bool prove_exact() const;
+
+  const Problem problem_;
+  const uint64_t seed_;
+  std::array<Distribution, kUidLimit> inputs_;
+  double magnitude_ = 1;
+  bool exact_ = false;
+};
+
+}  // namespace hone::impl
