@@ -38,6 +38,7 @@ hone_part(measure src/measure hone_verify)
 hone_part(search src/search hone_measure)
 hone_part(store src/store hone_measure SQLite::SQLite3)
 hone_part(plan src/plan hone_search hone_store hone_cpu hone_vendors)
+hone_part(formats src/formats hone_search)
 
 # Kernels are compiled for SSE4, AVX2, AVX-512 and NEON, and for any processor. Their vectors have a fixed length.
 target_compile_options(hone_cpu PRIVATE -include ${PROJECT_SOURCE_DIR}/src/backends/cpu/simd/targets.h)
@@ -45,8 +46,17 @@ target_compile_options(hone_cpu PRIVATE -include ${PROJECT_SOURCE_DIR}/src/backe
 file(GLOB api_sources CONFIGURE_DEPENDS src/api/*.cc)
 add_library(hone SHARED ${api_sources})
 target_include_directories(hone PUBLIC include)
-target_link_libraries(hone PRIVATE hone_plan)
+target_link_libraries(hone PRIVATE hone_plan "$<LINK_LIBRARY:WHOLE_ARCHIVE,hone_formats>")
 target_link_options(hone PRIVATE -Wl,--version-script=${PROJECT_SOURCE_DIR}/src/api/exports.map -Wl,--no-undefined)
 set_target_properties(hone PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 
 include(cmake/onednn.cmake)
+
+# The command line links the parts themselves, so the library need export nothing for its sake.
+find_package(CLI11 REQUIRED)
+find_package(nlohmann_json REQUIRED)
+file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cc)
+add_executable(hone_cli ${cli_sources})
+target_compile_options(hone_cli PRIVATE -O1)  # Nothing here is hot, and its libraries are slow to compile.
+target_link_libraries(hone_cli PRIVATE hone_plan hone_formats CLI11::CLI11 nlohmann_json::nlohmann_json)
+set_target_properties(hone_cli PROPERTIES OUTPUT_NAME hone)

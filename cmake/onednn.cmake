@@ -12,4 +12,7 @@ endif()
 
 add_library(hone_onednn MODULE src/backends/onednn/module/module.cc)
 target_include_directories(hone_onednn SYSTEM PRIVATE ${ONEDNN_INCLUDE})
-target_link_libraries(hone_onednn PRIVATE hone_settings ${ONEDNN_LIBRARY} OpenMP::OpenMP_CXX)
+target_link_libraries(hone_onednn PRIVATE hone_settings ${ONEDNN_LIBRARY})
+# By its flag and not its path, so that the module gets the OpenMP runtime that lies beside oneDNN.
+target_compile_options(hone_onednn PRIVATE ${OpenMP_CXX_FLAGS})
+target_link_options(hone_onednn PRIVATE ${OpenMP_CXX_FLAGS})

@@ -111,7 +111,7 @@ std::string key_text(const Problem& problem) { return text_of(problem, true); }
 
 std::string labelled_text(const Problem& problem) {
   Line line(canonical_text(problem));
-  line.add_unless("name", quoted(problem.name), "");
+  line.add_unless("name", as_word(problem.name), "");
   line.add_unless("count", problem.count, 1);
   return line.take();
 }

@@ -98,7 +98,7 @@ Word to_word(std::string_view text) {
   return {std::string(text.substr(0, equals)), std::string(text.substr(equals + 1))};
 }
 
-std::string quoted(std::string_view value) {
+std::string as_word(std::string_view value) {
   if (std::ranges::none_of(value, [](char c) { return is_blank(c) || c == '"' || c == '#'; })) {
     return std::string(value);
   }

@@ -29,7 +29,7 @@ struct Word {
 std::vector<std::string> split_words(std::string_view text);
 Word to_word(std::string_view text);
 // `value` as split_words() reads it back.
-std::string quoted(std::string_view value);
+std::string as_word(std::string_view value);
 
 std::vector<std::string> split(std::string_view text, char separator);
 std::optional<int64_t> to_integer(std::string_view text);

@@ -1,0 +1,120 @@
+// hone check.
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "commands.h"
+#include "engine/log.h"
+#include "formats/listing/check.h"
+#include "hone/listing.hpp"
+#include "progress.h"
+#include "verify/verifier.h"
+
+namespace hone::impl::cli {
+namespace {
+
+// The candidates with which a search would open, or every one; of a slow problem, only each engine's first.
+std::vector<std::string> tags_to_check(const Catalogue& catalogue, const Options& options) {
+  constexpr double kSlow = 0.02;
+  const Filter filter(options, {});
+  Search search(catalogue, options.search.value_or(Strategy::guided), [&](const Candidate& each) { return filter.admits(catalogue, each); });
+  std::vector<std::string> tags = search.next({});
+  if (!tags.empty() && !options.search && catalogue.find(tags.front())->estimate > kSlow) {
+    std::set<std::string> engines;
+    std::erase_if(tags, [&](const std::string& tag) { return !engines.emplace(engine_of(tag)).second; });
+  }
+  if (options.max_plans && std::ssize(tags) > *options.max_plans) tags.resize(*options.max_plans);
+  return tags;
+}
+
+listing::Checked check_problem(Context& context, const Problem& problem) {
+  const Device& device = *context.device;
+  const Options& options = context.options;
+  Verifier verifier(device, problem, &context.store);
+  const Catalogue catalogue = options.tag.empty() ? Catalogue(permitted_engines(device, options), problem, options.cold_for(problem))
+                                                  : catalogue_for_tag(device, problem, options.tag);
+  listing::Checked checked;
+  for (const std::string& tag : options.tag.empty() ? tags_to_check(catalogue, options) : std::vector{options.tag}) {
+    const std::optional<Candidate> candidate = catalogue.find(tag);
+    if (!candidate) continue;
+    try {
+      const Built built = catalogue.build(*candidate);
+      checked.fault = verifier.check(*built.kernel, built.engine->exact).fault;
+      ++checked.engines;
+    } catch (const Error& error) {
+      if (error.code() != Status::unsupported) checked.fault = error.what();
+    }
+    if (!checked.fault.empty()) return {checked.engines, tag + ": " + checked.fault};
+  }
+  return checked;
+}
+
+void write_listing(const Arguments& arguments, const std::vector<Item>& items, const Device& device) {
+  const auto fill = static_cast<listing::Fill>(Word{"--fill", arguments.fill}.choice(listing::kFillNames));
+  ResultListing file(arguments.write_listing);
+  for (const Item& item : items) {
+    const std::string label = label_of(*item.problem);
+    const listing::Line line = at_place(label, [&] { return listing::make_line(*item.problem, fill, device); });
+    const std::string text = line.text();
+    const ResultListing::Key key{text.substr(0, text.rfind(' '))};
+    if (const auto hidden = listing::hidden_by_key(*item.problem); !hidden.empty()) {
+      warn(fmt::format("{}: the listing's key cannot tell this problem from others: it leaves out {}", label, fmt::join(hidden, "; ")));
+    }
+    if (file.find(key).value_or(line.hashes[3]) != line.hashes[3]) {
+      warn(fmt::format("{}: an earlier line has the same key and another result, so this one is not written", label));
+    }
+    file.append(key, line.hashes[3]);
+  }
+  file.write();
+}
+
+struct Tally {
+  int64_t checked = 0, failed = 0, skipped = 0;
+  Json reports = Json::array();
+};
+
+// Returns what there is to report, if anything, and whether that is a failure.
+std::pair<std::string, bool> check_item(Context& context, const Item& item, std::span<const Engine* const> engines) {
+  if (!item.problem && !item.line) return {"damaged line: " + item.damage, true};
+  try {
+    const listing::Checked checked = item.line ? listing::check_line(*item.line, *context.device, engines) : check_problem(context, *item.problem);
+    if (!checked.fault.empty()) return {checked.fault, true};
+    return {checked.engines == 0 ? "none of the permitted engines applies" : "", false};
+  } catch (const Error& error) {
+    if (item.problem && error.code() == Status::out_of_memory) throw;
+    const bool beyond_us = error.code() == Status::unsupported || error.code() == Status::out_of_memory;
+    return {std::string(error.code() == Status::invalid ? "damaged line: " : "") + error.what(), !beyond_us};
+  }
+}
+
+}  // namespace
+
+int check(const Arguments& arguments) {
+  const std::vector<Item> items = arguments.write_listing.empty() ? read_items(arguments.inputs) : read_problems(arguments.inputs);
+  Context context(arguments.options);
+  const std::vector<const Engine*> engines = permitted_engines(*context.device, context.options);
+  if (!arguments.write_listing.empty()) write_listing(arguments, items, *context.device);
+  catch_interrupts();
+  Progress progress(items);
+  std::set<std::string> seen;
+  Tally tally;
+  for (size_t i = 0; i < items.size() && !interrupted(); ++i) {
+    const Item& item = items[i];
+    if (item.problem && !seen.insert(canonical_text(*item.problem)).second) continue;
+    progress.show(i);
+    const bool late = progress.seconds() >= context.options.budget.value_or(HUGE_VAL);
+    const auto [message, failed] = late ? std::pair<std::string, bool>("the budget was spent", false) : check_item(context, item, engines);
+    ++(failed || message.empty() ? tally.checked : tally.skipped);
+    tally.failed += failed ? 1 : 0;
+    if (message.empty()) continue;
+    const std::string subject = item.problem ? canonical_text(*item.problem) : item.line ? printable(item.line->key.text(), 200) : "";
+    tally.reports.push_back({{"place", item.place}, {"problem", subject}, {"status", failed ? "failed" : "skipped"}, {"message", message}});
+    progress.clear();
+    if (!arguments.json) fmt::print("{} {} {}\n  {}\n", failed ? "FAILED" : "skipped", item.place, subject, message);
+  }
+  progress.clear();
+  if (arguments.json) print_json({{"checked", tally.checked}, {"failed", tally.failed}, {"skipped", tally.skipped}, {"reports", tally.reports}});
+  if (!arguments.json) fmt::print("{} checked, {} failed, {} skipped\n", tally.checked, tally.failed, tally.skipped);
+  return tally.failed > 0 ? kFailed : kDone;
+}
+
+}  // namespace hone::impl::cli
