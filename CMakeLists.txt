@@ -42,6 +42,9 @@ hone_part(formats src/formats hone_search)
 
 # Kernels are compiled for SSE4, AVX2, AVX-512 and NEON, and for any processor. Their vectors have a fixed length.
 target_compile_options(hone_cpu PRIVATE -include ${PROJECT_SOURCE_DIR}/src/backends/cpu/simd/targets.h)
+# The tiles need every vector register; left to itself, GCC parks pairs of integers in one.
+file(GLOB simd_sources CONFIGURE_DEPENDS src/backends/cpu/simd/*.cc)
+set_source_files_properties(${simd_sources} PROPERTIES COMPILE_OPTIONS -fno-tree-vectorize)
 
 file(GLOB api_sources CONFIGURE_DEPENDS src/api/*.cc)
 add_library(hone SHARED ${api_sources})

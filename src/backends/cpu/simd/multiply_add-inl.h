@@ -64,7 +64,14 @@ HWY_INLINE V multiply_add(V a, V b, V sum) {
     return hn::MulAdd(as_floats(hn::ShiftLeft<16>(as_bits(a))), as_floats(hn::ShiftLeft<16>(as_bits(b))), sum);
 #endif
   } else {
+#if HWY_TARGET == HWY_AVX2
+    // With 15 of 16 registers in use, GCC's other forms of the instruction move sums about until one spills.
+    if constexpr (kMath == Arithmetic::f32) asm("vfmadd231ps %2, %1, %0" : "+x"(sum.raw) : "x"(a.raw), "x"(b.raw));
+    if constexpr (kMath == Arithmetic::f64) asm("vfmadd231pd %2, %1, %0" : "+x"(sum.raw) : "x"(a.raw), "x"(b.raw));
+    return sum;
+#else
     return hn::MulAdd(a, b, sum);
+#endif
   }
 }
 
