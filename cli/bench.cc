@@ -18,7 +18,8 @@ double median(std::vector<double> values) {
 
 class Pass {
  public:
-  Pass(const Device& device, std::vector<Plan> plans) : device_(device), plans_(std::move(plans)), seconds_(plans_.size(), HUGE_VAL) {
+  Pass(const Device& device, std::vector<Plan> plans)
+      : device_(device), plans_(std::move(plans)), seconds_(plans_.size(), HUGE_VAL) {
     size_t workspace = 0;
     for (const Plan& plan : plans_) workspace = std::max(workspace, plan.workspace_size());
     workspace_ = Buffer(device, workspace);
@@ -62,7 +63,8 @@ class Pass {
         if (id == uid::d && uses(problem, uid::c)) {
           launch.tensors[id] = launch.tensors[uid::c];
         } else if (id == uid::b && problem.const_b) {
-          launch.tensors[id] = {buffers_.emplace_back(pack_constant(device_, plans_[layer].kernel(), host.data())).data()};
+          launch.tensors[id] = {
+              buffers_.emplace_back(pack_constant(device_, plans_[layer].kernel(), host.data())).data()};
         } else {
           launch.tensors[id] = {buffers_.emplace_back(device_, host.size()).data()};
           if (!host.empty()) device_.upload(launch.tensors[id], host.data(), host.size());
@@ -73,7 +75,8 @@ class Pass {
 
   std::vector<double> run() const {
     std::vector<double> seconds(plans_.size());
-    for (const Step& step : steps_) seconds[step.layer] += device_.time([&] { plans_[step.layer].kernel().run(step.launch); });
+    for (const Step& step : steps_)
+      seconds[step.layer] += device_.time([&] { plans_[step.layer].kernel().run(step.launch); });
     return seconds;
   }
 
@@ -98,8 +101,14 @@ void report(const Arguments& arguments, const Device& device, const std::vector<
   std::vector<std::string> headings{"layer", ">count", ">time", ">GFLOP/s", ">of peak", "plan"};
   if (against) headings.insert(headings.end() - 1, {'>' + arguments.against, ">speed-up"});
   Table table(headings);
-  const auto add_row = [&](const std::string& label, const std::string& count, double flops, double seconds, double theirs, const std::string& tag) {
-    std::vector<std::string> row{label, count, time_text(seconds), rate_text(flops, seconds), fmt::format("{:.0f}%", 100 * flops / seconds / peak), tag};
+  const auto add_row = [&](const std::string& label, const std::string& count, double flops, double seconds,
+                           double theirs, const std::string& tag) {
+    std::vector<std::string> row{label,
+                                 count,
+                                 time_text(seconds),
+                                 rate_text(flops, seconds),
+                                 fmt::format("{:.0f}%", 100 * flops / seconds / peak),
+                                 tag};
     if (against) row.insert(row.end() - 1, {time_text(theirs), fmt::format("{:.2f}", theirs / seconds)});
     table.add(row);
   };
@@ -110,15 +119,25 @@ void report(const Arguments& arguments, const Device& device, const std::vector<
     const std::string& tag = own.plans()[i].measurement().tag;
     flops += p.flops() * double(p.count);
     add_row(label_of(p), std::to_string(p.count), p.flops(), own.seconds(i), other.seconds(i), tag);
-    layers.push_back({{"problem", canonical_text(p)}, {"name", p.name}, {"count", p.count}, {"tag", tag}, {"flops", p.flops()}, {"seconds", own.seconds(i)}});
+    layers.push_back({{"problem", canonical_text(p)},
+                      {"name", p.name},
+                      {"count", p.count},
+                      {"tag", tag},
+                      {"flops", p.flops()},
+                      {"seconds", own.seconds(i)}});
     if (against) layers.back()["against_seconds"] = other.seconds(i);
   }
   add_row("the whole pass", "", flops, own.total(), other.total(), "");
-  Json result{{"device", device.fingerprint()}, {"threads", device.threads()}, {"peak_flops", peak}, {"problems", layers}, {"seconds", own.total()}};
+  Json result{{"device", device.fingerprint()},
+              {"threads", device.threads()},
+              {"peak_flops", peak},
+              {"problems", layers},
+              {"seconds", own.total()}};
   if (against) result.update({{"against", arguments.against}, {"against_seconds", other.total()}});
   if (arguments.json) return print_json(result);
   table.print();
-  fmt::print("\n{}; {} threads; measured f32 peak {:.0f} GFLOP/s\n", device.fingerprint(), device.threads(), peak / 1e9);
+  fmt::print("\n{}; {} threads; measured f32 peak {:.0f} GFLOP/s\n", device.fingerprint(), device.threads(),
+             peak / 1e9);
   fmt::print("Rates count the multiply-adds of the textbook method, so Winograd can pass the peak.\n");
 }
 
@@ -139,9 +158,11 @@ int bench(const Arguments& arguments) {
   }
   double bytes = 0;
   for (const Item& item : items) {
-    for (const int64_t id : used_uids(*item.problem)) bytes += double(tensor_of(*item.problem, id).bytes() + kAlignment) * double(item.problem->count);
+    for (const int64_t id : used_uids(*item.problem))
+      bytes += double(tensor_of(*item.problem, id).bytes() + kAlignment) * double(item.problem->count);
   }
-  require_memory(device, int64_t(std::min(bytes * double(contestants.size()), 0x1p62)), "holding every layer of the pass");
+  require_memory(device, int64_t(std::min(bytes * double(contestants.size()), 0x1p62)),
+                 "holding every layer of the pass");
   std::vector<Pass> passes;
   passes.reserve(contestants.size());
   for (const Options& options : contestants) passes.emplace_back(device, plan_all(context, items, options));

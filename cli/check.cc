@@ -16,7 +16,8 @@ namespace {
 std::vector<std::string> tags_to_check(const Catalogue& catalogue, const Options& options) {
   constexpr double kSlow = 0.02;
   const Filter filter(options, {});
-  Search search(catalogue, options.search.value_or(Strategy::guided), [&](const Candidate& each) { return filter.admits(catalogue, each); });
+  Search search(catalogue, options.search.value_or(Strategy::guided),
+                [&](const Candidate& each) { return filter.admits(catalogue, each); });
   std::vector<std::string> tags = search.next({});
   if (!tags.empty() && !options.search && catalogue.find(tags.front())->estimate > kSlow) {
     std::set<std::string> engines;
@@ -30,8 +31,9 @@ listing::Checked check_problem(Context& context, const Problem& problem) {
   const Device& device = *context.device;
   const Options& options = context.options;
   Verifier verifier(device, problem, &context.store);
-  const Catalogue catalogue = options.tag.empty() ? Catalogue(permitted_engines(device, options), problem, options.cold_for(problem))
-                                                  : catalogue_for_tag(device, problem, options.tag);
+  const Catalogue catalogue = options.tag.empty()
+                                  ? Catalogue(permitted_engines(device, options), problem, options.cold_for(problem))
+                                  : catalogue_for_tag(device, problem, options.tag);
   listing::Checked checked;
   for (const std::string& tag : options.tag.empty() ? tags_to_check(catalogue, options) : std::vector{options.tag}) {
     const std::optional<Candidate> candidate = catalogue.find(tag);
@@ -57,7 +59,8 @@ void write_listing(const Arguments& arguments, const std::vector<Item>& items, c
     const std::string text = line.text();
     const ResultListing::Key key{text.substr(0, text.rfind(' '))};
     if (const auto hidden = listing::hidden_by_key(*item.problem); !hidden.empty()) {
-      warn(fmt::format("{}: the listing's key cannot tell this problem from others: it leaves out {}", label, fmt::join(hidden, "; ")));
+      warn(fmt::format("{}: the listing's key cannot tell this problem from others: it leaves out {}", label,
+                       fmt::join(hidden, "; ")));
     }
     if (file.find(key).value_or(line.hashes[3]) != line.hashes[3]) {
       warn(fmt::format("{}: an earlier line has the same key and another result, so this one is not written", label));
@@ -76,7 +79,8 @@ struct Tally {
 std::pair<std::string, bool> check_item(Context& context, const Item& item, std::span<const Engine* const> engines) {
   if (!item.problem && !item.line) return {"damaged line: " + item.damage, true};
   try {
-    const listing::Checked checked = item.line ? listing::check_line(*item.line, *context.device, engines) : check_problem(context, *item.problem);
+    const listing::Checked checked =
+        item.line ? listing::check_line(*item.line, *context.device, engines) : check_problem(context, *item.problem);
     if (!checked.fault.empty()) return {checked.fault, true};
     return {checked.engines == 0 ? "none of the permitted engines applies" : "", false};
   } catch (const Error& error) {
@@ -89,7 +93,8 @@ std::pair<std::string, bool> check_item(Context& context, const Item& item, std:
 }  // namespace
 
 int check(const Arguments& arguments) {
-  const std::vector<Item> items = arguments.write_listing.empty() ? read_items(arguments.inputs) : read_problems(arguments.inputs);
+  const std::vector<Item> items =
+      arguments.write_listing.empty() ? read_items(arguments.inputs) : read_problems(arguments.inputs);
   Context context(arguments.options);
   const std::vector<const Engine*> engines = permitted_engines(*context.device, context.options);
   if (!arguments.write_listing.empty()) write_listing(arguments, items, *context.device);
@@ -102,17 +107,23 @@ int check(const Arguments& arguments) {
     if (item.problem && !seen.insert(canonical_text(*item.problem)).second) continue;
     progress.show(i);
     const bool late = progress.seconds() >= context.options.budget.value_or(HUGE_VAL);
-    const auto [message, failed] = late ? std::pair<std::string, bool>("the budget was spent", false) : check_item(context, item, engines);
+    const auto [message, failed] =
+        late ? std::pair<std::string, bool>("the budget was spent", false) : check_item(context, item, engines);
     ++(failed || message.empty() ? tally.checked : tally.skipped);
     tally.failed += failed ? 1 : 0;
     if (message.empty()) continue;
-    const std::string subject = item.problem ? canonical_text(*item.problem) : item.line ? printable(item.line->key.text(), 200) : "";
-    tally.reports.push_back({{"place", item.place}, {"problem", subject}, {"status", failed ? "failed" : "skipped"}, {"message", message}});
+    const std::string subject = item.problem ? canonical_text(*item.problem)
+                                : item.line  ? printable(item.line->key.text(), 200)
+                                             : "";
+    tally.reports.push_back(
+        {{"place", item.place}, {"problem", subject}, {"status", failed ? "failed" : "skipped"}, {"message", message}});
     progress.clear();
     if (!arguments.json) fmt::print("{} {} {}\n  {}\n", failed ? "FAILED" : "skipped", item.place, subject, message);
   }
   progress.clear();
-  if (arguments.json) print_json({{"checked", tally.checked}, {"failed", tally.failed}, {"skipped", tally.skipped}, {"reports", tally.reports}});
+  if (arguments.json)
+    print_json(
+        {{"checked", tally.checked}, {"failed", tally.failed}, {"skipped", tally.skipped}, {"reports", tally.reports}});
   if (!arguments.json) fmt::print("{} checked, {} failed, {} skipped\n", tally.checked, tally.failed, tally.skipped);
   return tally.failed > 0 ? kFailed : kDone;
 }

@@ -19,7 +19,9 @@ Problem only_problem(const Arguments& arguments) {
   return *items.front().problem;
 }
 
-std::string label_of(const Problem& problem) { return problem.name.empty() ? canonical_text(problem) : printable(problem.name); }
+std::string label_of(const Problem& problem) {
+  return problem.name.empty() ? canonical_text(problem) : printable(problem.name);
+}
 
 void print_json(const Json& object) { fmt::print("{}\n", object.dump(2, ' ', false, Json::error_handler_t::replace)); }
 
@@ -45,7 +47,9 @@ std::vector<Plan> plan_all(const std::shared_ptr<Context>& context, const std::v
       progress.show(i);
       return interrupted();
     };
-    const auto plan = [&] { return Planner(context, *items[i].problem, options, {.interrupted = on_candidate}).plan(); };
+    const auto plan = [&] {
+      return Planner(context, *items[i].problem, options, {.interrupted = on_candidate}).plan();
+    };
     plans.push_back(items[i].place.empty() ? plan() : at_place(items[i].place, plan));
   }
   return plans;

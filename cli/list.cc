@@ -9,7 +9,8 @@ namespace hone::impl::cli {
 int list(const Arguments& arguments) {
   Json problems = Json::array();
   for (const Item& item : read_problems(arguments.inputs)) {
-    problems.push_back({{"problem", canonical_text(*item.problem)}, {"name", item.problem->name}, {"count", item.problem->count}});
+    problems.push_back(
+        {{"problem", canonical_text(*item.problem)}, {"name", item.problem->name}, {"count", item.problem->count}});
     if (!arguments.json) fmt::print("{}\n", labelled_text(*item.problem));
   }
   if (arguments.json) print_json({{"problems", problems}});
@@ -25,7 +26,11 @@ int devices(const Arguments& arguments) {
   Json engines = Json::array();
   for (const Engine* engine : offered.engines) {
     const EngineInfo& info = engine->info();
-    engines.push_back({{"name", info.name}, {"available", true}, {"summary", info.summary}, {"version", info.version}, {"vendor", info.vendor}});
+    engines.push_back({{"name", info.name},
+                       {"available", true},
+                       {"summary", info.summary},
+                       {"version", info.version},
+                       {"vendor", info.vendor}});
     table.add({"", info.name, info.summary});
   }
   for (const Absence& absent : offered.absent) {
@@ -33,7 +38,11 @@ int devices(const Arguments& arguments) {
     table.add({"", absent.name, "absent: " + absent.reason});
   }
   Json all = Json::array();
-  all.push_back({{"name", context.options.device}, {"available", true}, {"fingerprint", device.fingerprint()}, {"threads", device.threads()}, {"engines", engines}});
+  all.push_back({{"name", context.options.device},
+                 {"available", true},
+                 {"fingerprint", device.fingerprint()},
+                 {"threads", device.threads()},
+                 {"engines", engines}});
   for (const Absence& absent : absent_devices()) {
     all.push_back({{"name", absent.name}, {"available", false}, {"reason", absent.reason}});
     table.add({absent.name, "", "absent: " + absent.reason});
@@ -47,8 +56,14 @@ int list_store(const Arguments& arguments) {
   Json plans = Json::array();
   Table table({"problem", ">time", "plan", "cache", ">threads", "device"});
   for (const auto& [key, tag, seconds] : store.list()) {
-    plans.push_back({{"problem", key.problem}, {"device", key.device}, {"tag", tag}, {"seconds", seconds}, {"threads", key.threads}, {"cache", key.cache}});
-    table.add({printable(key.problem, 400), time_text(seconds), printable(tag, 200), printable(key.cache), std::to_string(key.threads), printable(key.device, 200)});
+    plans.push_back({{"problem", key.problem},
+                     {"device", key.device},
+                     {"tag", tag},
+                     {"seconds", seconds},
+                     {"threads", key.threads},
+                     {"cache", key.cache}});
+    table.add({printable(key.problem, 400), time_text(seconds), printable(tag, 200), printable(key.cache),
+               std::to_string(key.threads), printable(key.device, 200)});
   }
   arguments.json ? print_json({{"plans", plans}}) : table.print();
   return kDone;

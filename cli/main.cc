@@ -23,17 +23,28 @@ class Parser {
     add_job("tune", "Find and store the fastest plan of each problem", tune);
     add_job("find", "Rank all candidates of one problem, and say why the others failed", find);
     CLI::App* command = add_job("run", "Execute a plan on .npy files", run);
-    command->add_option("--in", arguments_.tensors_in, "An input: a, b, c, bias or scale")->type_name("NAME=FILE")->allow_extra_args(false);
-    command->add_option("--out", arguments_.tensors_out, "An output: d, pre_act or reduced")->type_name("NAME=FILE")->allow_extra_args(false);
+    command->add_option("--in", arguments_.tensors_in, "An input: a, b, c, bias or scale")
+        ->type_name("NAME=FILE")
+        ->allow_extra_args(false);
+    command->add_option("--out", arguments_.tensors_out, "An output: d, pre_act or reduced")
+        ->type_name("NAME=FILE")
+        ->allow_extra_args(false);
     command = add_job("bench", "Tune, then time the plans layer by layer and as one pass", bench);
-    command->add_option("--against", arguments_.against, "Time this engine beside them, such as onednn")->type_name("ENGINE");
+    command->add_option("--against", arguments_.against, "Time this engine beside them, such as onednn")
+        ->type_name("ENGINE");
     command = add_job("check", "Check engines against the reference, or against a CUTLASS listing", check);
-    command->add_option("--write-listing", arguments_.write_listing, "Add each problem's line to this listing")->type_name("FILE");
-    command->add_option("--fill", arguments_.fill, "round (the default) as CUTLASS does today, or truncate as its shipped listings do")->type_name("RULE");
+    command->add_option("--write-listing", arguments_.write_listing, "Add each problem's line to this listing")
+        ->type_name("FILE");
+    command
+        ->add_option("--fill", arguments_.fill,
+                     "round (the default) as CUTLASS does today, or truncate as its shipped listings do")
+        ->type_name("RULE");
     add_inputs(add(app_, "list", "Print the problems as problem text", list));
-    add_options(add(app_, "devices", "List devices and engines, and why any is absent", devices), [](const OptionKey& key) { return key.of_context && key.name != "db"; });
+    add_options(add(app_, "devices", "List devices and engines, and why any is absent", devices),
+                [](const OptionKey& key) { return key.of_context && key.name != "db"; });
     CLI::App* db = app_.add_subcommand("db", "Look after the store")->require_subcommand(1);
-    add_options(add(*db, "list", "List the stored plans", list_store), [](const OptionKey& key) { return key.name == "db"; });
+    add_options(add(*db, "list", "List the stored plans", list_store),
+                [](const OptionKey& key) { return key.name == "db"; });
   }
 
   int run_command(int count, char** words) {
@@ -59,7 +70,9 @@ class Parser {
   }
 
   CLI::App* add_inputs(CLI::App* command) {
-    command->add_option("INPUT", arguments_.inputs, "Problem text, a file, or - for standard input")->required()->type_name("");
+    command->add_option("INPUT", arguments_.inputs, "Problem text, a file, or - for standard input")
+        ->required()
+        ->type_name("");
     return command;
   }
 
@@ -68,9 +81,13 @@ class Parser {
       if (!wanted(key)) continue;
       std::string flag = "--" + std::string(key.name);
       std::ranges::replace(flag, '_', '-');
-      const auto keep = [this, &key](const std::string& value) { arguments_.options += fmt::format(" {}={}", key.name, as_word(value)); };
+      const auto keep = [this, &key](const std::string& value) {
+        arguments_.options += fmt::format(" {}={}", key.name, as_word(value));
+      };
       command->add_option_function<std::string>(flag, keep, std::string(key.help))
-          ->type_name(std::string(key.value))->take_last()->group(key.of_context ? "Context" : "Plan");
+          ->type_name(std::string(key.value))
+          ->take_last()
+          ->group(key.of_context ? "Context" : "Plan");
     }
   }
 
@@ -101,7 +118,8 @@ int main(int count, char** words) {
     if (std::fflush(stdout) != 0) return complain("cannot write to standard output", kFailed);
     return interrupted() ? complain("interrupted; any plans found so far are stored", kInterrupted) : status;
   } catch (const hone::Error& error) {
-    const bool ours = error.code() == Status::no_plan || error.code() == Status::device_error || error.code() == Status::internal_error;
+    const bool ours = error.code() == Status::no_plan || error.code() == Status::device_error ||
+                      error.code() == Status::internal_error;
     return complain(error.what(), ours ? kFailed : kBadInput);
   } catch (const std::bad_alloc&) {
     return complain("out of memory", kBadInput);

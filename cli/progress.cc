@@ -10,7 +10,8 @@ namespace hone::impl::cli {
 
 Progress::Progress(const std::vector<Item>& items) : visible_(isatty(STDERR_FILENO) != 0) {
   constexpr double kLeastFlops = 1e8;  // Below this, a problem's time goes into overheads.
-  for (const Item& item : items) before_.push_back(before_.back() + kLeastFlops + (item.problem ? item.problem->flops() : 0));
+  for (const Item& item : items)
+    before_.push_back(before_.back() + kLeastFlops + (item.problem ? item.problem->flops() : 0));
 }
 
 void Progress::show(size_t item) {
@@ -21,9 +22,10 @@ void Progress::show(size_t item) {
   drawn_at_ = now;
   const double done = before_[item] / before_.back();
   const auto filled = size_t(done * kWidth);
-  const std::string left = item == 0 ? "" : fmt::format(", about {:.0f} s left", std::max(1.0, current_since_ / done - now));
-  fmt::print(stderr, "\r\033[K[{}{}] {}/{}  {:.0f} s{}", std::string(filled, '#'), std::string(kWidth - filled, '.'), item + 1,
-             before_.size() - 1, now, left);
+  const std::string left =
+      item == 0 ? "" : fmt::format(", about {:.0f} s left", std::max(1.0, current_since_ / done - now));
+  fmt::print(stderr, "\r\033[K[{}{}] {}/{}  {:.0f} s{}", std::string(filled, '#'), std::string(kWidth - filled, '.'),
+             item + 1, before_.size() - 1, now, left);
 }
 
 void Progress::clear() {

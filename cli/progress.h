@@ -21,7 +21,9 @@ class Progress {
   void clear();
   double seconds() const { return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count(); }
   // This item's part of the work that remains with it.
-  double share_of_rest(size_t item) const { return (before_[item + 1] - before_[item]) / (before_.back() - before_[item]); }
+  double share_of_rest(size_t item) const {
+    return (before_[item + 1] - before_[item]) / (before_.back() - before_[item]);
+  }
 
  private:
   const std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();

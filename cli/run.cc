@@ -28,7 +28,8 @@ std::map<int64_t, std::string> paths_of(const Problem& problem, const std::vecto
   std::map<int64_t, std::string> paths;
   for (const std::string& text : words) {
     const Word word = at_place(flag, [&] { return to_word(text); });
-    if (!ids.contains(word.key)) invalid("{} {}: the problem has no such tensor; {}", flag, printable(text), suggestion(word.key, names));
+    if (!ids.contains(word.key))
+      invalid("{} {}: the problem has no such tensor; {}", flag, printable(text), suggestion(word.key, names));
     if (!paths.emplace(ids[word.key], word.value).second) invalid("{} {} is given twice", flag, word.key);
   }
   for (const auto& [name, id] : ids) {
@@ -41,7 +42,8 @@ std::map<int64_t, std::string> paths_of(const Problem& problem, const std::vecto
 
 int run(const Arguments& arguments) {
   const Problem problem = only_problem(arguments);
-  const auto inputs = paths_of(problem, arguments.tensors_in, false), outputs = paths_of(problem, arguments.tensors_out, true);
+  const auto inputs = paths_of(problem, arguments.tensors_in, false),
+             outputs = paths_of(problem, arguments.tensors_out, true);
   const auto context = std::make_shared<Context>(arguments.options);
   const Device& device = *context->device;
   Planner planner(context, problem, context->options);
@@ -71,7 +73,9 @@ int run(const Arguments& arguments) {
     if (!host[id].empty()) device.download(host[id].data(), {data, offset}, host[id].size());
     write_file(outputs.at(id), write_npy(problem, id, host[id].data()));
   }
-  if (arguments.json) print_json({{"problem", canonical_text(problem)}, {"tag", plan.measurement().tag}, {"source", name(plan.source())}});
+  if (arguments.json)
+    print_json(
+        {{"problem", canonical_text(problem)}, {"tag", plan.measurement().tag}, {"source", name(plan.source())}});
   return kDone;
 }
 

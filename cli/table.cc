@@ -38,10 +38,14 @@ void Table::print() const {
 
 std::string time_text(double seconds) {
   if (seconds <= 0) return "-";
-  const auto [scale, unit] = seconds >= 1 ? std::pair{1.0, "s "} : seconds >= 1e-3 ? std::pair{1e3, "ms"} : std::pair{1e6, "us"};
+  const auto [scale, unit] = seconds >= 1      ? std::pair{1.0, "s "}
+                             : seconds >= 1e-3 ? std::pair{1e3, "ms"}
+                                               : std::pair{1e6, "us"};
   return fmt::format("{:.{}f} {}", seconds * scale, seconds * scale < 10 ? 2 : 1, unit);
 }
 
-std::string rate_text(double flops, double seconds) { return seconds > 0 ? fmt::format("{:.1f}", flops / seconds / 1e9) : "-"; }
+std::string rate_text(double flops, double seconds) {
+  return seconds > 0 ? fmt::format("{:.1f}", flops / seconds / 1e9) : "-";
+}
 
 }  // namespace hone::impl::cli

@@ -20,9 +20,16 @@ int tune(const Arguments& arguments) {
   for (const Plan& plan : plan_all(context, items, context->options)) {
     const Problem& p = plan.problem();
     const Measurement& m = plan.measurement();
-    problems.push_back({{"problem", canonical_text(p)}, {"name", p.name}, {"count", p.count}, {"tag", m.tag},
-                        {"seconds", seconds_or_null(m.seconds)}, {"source", name(plan.source())}, {"error", m.error}, {"workspace", m.workspace}});
-    table.add({label_of(p), std::to_string(p.count), time_text(m.seconds), rate_text(p.flops(), m.seconds), std::string(name(plan.source())), m.tag});
+    problems.push_back({{"problem", canonical_text(p)},
+                        {"name", p.name},
+                        {"count", p.count},
+                        {"tag", m.tag},
+                        {"seconds", seconds_or_null(m.seconds)},
+                        {"source", name(plan.source())},
+                        {"error", m.error},
+                        {"workspace", m.workspace}});
+    table.add({label_of(p), std::to_string(p.count), time_text(m.seconds), rate_text(p.flops(), m.seconds),
+               std::string(name(plan.source())), m.tag});
   }
   arguments.json ? print_json({{"problems", problems}}) : table.print();
   return kDone;
@@ -43,15 +50,21 @@ int find(const Arguments& arguments) {
   Table table({"candidate", "status", ">time", ">GFLOP/s", ">error", ">workspace", ""});
   int64_t skipped = 0;
   for (const Measurement& m : results) {
-    candidates.push_back({{"tag", m.tag}, {"status", name(m.outcome)}, {"seconds", seconds_or_null(m.seconds)}, {"message", m.message},
-                          {"error", m.error}, {"workspace", m.workspace}, {"notes", Word{"notes", notes_text(m.notes)}.list()},
+    candidates.push_back({{"tag", m.tag},
+                          {"status", name(m.outcome)},
+                          {"seconds", seconds_or_null(m.seconds)},
+                          {"message", m.message},
+                          {"error", m.error},
+                          {"workspace", m.workspace},
+                          {"notes", Word{"notes", notes_text(m.notes)}.list()},
                           {"build_seconds", m.build_seconds}});
     if (m.outcome == Outcome::skipped && ++skipped > 0) continue;
     table.add({m.tag, std::string(name(m.outcome)), time_text(m.seconds), rate_text(problem.flops(), m.seconds),
                m.ok() ? fmt::format("{:.1e}", m.error) : "-", std::to_string(m.workspace), m.message});
   }
   arguments.json ? print_json({{"problem", canonical_text(problem)}, {"candidates", candidates}}) : table.print();
-  if (!arguments.json && skipped > 0) fmt::print("{} more were skipped; --json lists them, with the reasons\n", skipped);
+  if (!arguments.json && skipped > 0)
+    fmt::print("{} more were skipped; --json lists them, with the reasons\n", skipped);
   if (results.empty() || !results.front().ok()) planner.give_up(results);
   return kDone;
 }

@@ -1,4 +1,5 @@
-// A file of hashed results in CUTLASS's format, so that a test suite can spare its slow reference. See docs/listings.md.
+// A file of hashed results in CUTLASS's format, so that a test suite can spare its slow reference. See
+// docs/listings.md.
 #pragma once
 
 #include <cstddef>

@@ -67,7 +67,10 @@ hone_status hone_malloc(hone_context* context, size_t bytes, void** out) {
 }
 
 hone_status hone_upload(hone_context* context, void* to, const void* from, size_t bytes) {
-  return status_of([&] { bytes == 0 ? device_of(context).synchronize() : device_of(context).upload({needed(to, "to")}, needed(from, "from"), bytes); });
+  return status_of([&] {
+    bytes == 0 ? device_of(context).synchronize()
+               : device_of(context).upload({needed(to, "to")}, needed(from, "from"), bytes);
+  });
 }
 
 hone_status hone_download(hone_context* context, void* to, const void* from, size_t bytes) {
@@ -85,11 +88,15 @@ hone_status hone_plan_create(hone_context* context, const char* problem, const c
   return status_of([&] {
     *needed(out, "out") = nullptr;
     const std::shared_ptr<Context>& state = needed(context, "context")->state;
-    *out = new hone_plan{Planner(state, parse_problem(needed(problem, "problem")), plan_options(state->options, or_none(options))).plan()};
+    *out = new hone_plan{
+        Planner(state, parse_problem(needed(problem, "problem")), plan_options(state->options, or_none(options)))
+            .plan()};
   });
 }
 
-const char* hone_plan_describe(const hone_plan* plan) { return plan != nullptr ? plan->state.description().c_str() : ""; }
+const char* hone_plan_describe(const hone_plan* plan) {
+  return plan != nullptr ? plan->state.description().c_str() : "";
+}
 
 hone_status hone_plan_set_constant(hone_plan* plan, int64_t uid, const void* host_data) {
   return status_of([&] { needed(plan, "plan")->state.set_constant(uid, host_data); });
@@ -101,15 +108,20 @@ hone_status hone_plan_execute(const hone_plan* plan, const hone_binding* binding
   return hone_plan_execute_on(plan, bindings, count, workspace, nullptr);
 }
 
-hone_status hone_plan_execute_on(const hone_plan* plan, const hone_binding* bindings, size_t count, void* workspace, void* queue) {
-  return status_of([&] { needed(plan, "plan")->state.execute({count > 0 ? needed(bindings, "bindings") : bindings, count}, workspace, queue); });
+hone_status hone_plan_execute_on(const hone_plan* plan, const hone_binding* bindings, size_t count, void* workspace,
+                                 void* queue) {
+  return status_of([&] {
+    needed(plan, "plan")->state.execute({count > 0 ? needed(bindings, "bindings") : bindings, count}, workspace, queue);
+  });
 }
 
 void hone_plan_destroy(hone_plan* plan) { delete plan; }
 
 void hone_set_log_callback(void (*callback)(void* user, int is_warning, const char* message), void* user) {
   if (callback == nullptr) return set_log_sink({});
-  set_log_sink([=](LogLevel level, const std::string& message) { callback(user, level == LogLevel::warning ? 1 : 0, message.c_str()); });
+  set_log_sink([=](LogLevel level, const std::string& message) {
+    callback(user, level == LogLevel::warning ? 1 : 0, message.c_str());
+  });
 }
 
 const char* hone_last_error() { return last_error.c_str(); }

@@ -20,18 +20,21 @@ using impl::guarded;
 
 namespace {
 
-impl::Planner planner_for(const Context& context, const Problem& problem, std::string_view options, impl::Hooks hooks = {}) {
+impl::Planner planner_for(const Context& context, const Problem& problem, std::string_view options,
+                          impl::Hooks hooks = {}) {
   const auto& state = Access::state(context);
   return {state, impl::parse_problem(problem.text()), impl::plan_options(state->options, options), std::move(hooks)};
 }
 
 }  // namespace
 
-Context::Context(std::string_view options) : state_(guarded([&] { return std::make_shared<impl::Context>(options); })) {}
+Context::Context(std::string_view options)
+    : state_(guarded([&] { return std::make_shared<impl::Context>(options); })) {}
 
 void Context::sync() const { state_->device->synchronize(); }
 
-Buffer::Buffer(const Context& context, size_t bytes) : memory_(Access::device(context).allocate(bytes), Release{context}), size_(bytes) {}
+Buffer::Buffer(const Context& context, size_t bytes)
+    : memory_(Access::device(context).allocate(bytes), Release{context}), size_(bytes) {}
 
 void Buffer::Release::operator()(void* memory) const { Access::device(context).release(memory); }
 
@@ -44,13 +47,16 @@ VariantPack::VariantPack(std::initializer_list<Binding> bindings, void* workspac
 
 VariantPack::VariantPack(std::span<const Binding> bindings, void* workspace) : workspace_(workspace) {
   bindings_.reserve(bindings.size());
-  for (const Binding& binding : bindings) bindings_.push_back({binding.uid, const_cast<void*>(binding.data), binding.offset});
+  for (const Binding& binding : bindings)
+    bindings_.push_back({binding.uid, const_cast<void*>(binding.data), binding.offset});
 }
 
-VariantPack::VariantPack(std::span<const int64_t> uids, std::span<void* const> pointers, void* workspace) : workspace_(workspace) {
+VariantPack::VariantPack(std::span<const int64_t> uids, std::span<void* const> pointers, void* workspace)
+    : workspace_(workspace) {
   if (uids.size() != pointers.size()) {
     impl::invalid("there are {} uids and {} pointers: {}", uids.size(), pointers.size(),
-                  uids.size() > pointers.size() ? impl::tensor_text(uids[pointers.size()]) + " has no pointer" : "a pointer has no uid");
+                  uids.size() > pointers.size() ? impl::tensor_text(uids[pointers.size()]) + " has no pointer"
+                                                : "a pointer has no uid");
   }
   for (size_t i = 0; i < uids.size(); ++i) bindings_.push_back({uids[i], pointers[i], 0});
 }
@@ -58,8 +64,9 @@ VariantPack::VariantPack(std::span<const int64_t> uids, std::span<void* const> p
 std::string VariantPack::describe() const {
   std::string text;
   for (const auto& [id, data, offset] : bindings_) {
-    text += fmt::format("{}={}{} ", id > 0 && id < impl::kUidLimit ? std::string(impl::uid_name(id)) : std::to_string(id), data,
-                        offset != 0 ? fmt::format("+{}", offset) : "");
+    text +=
+        fmt::format("{}={}{} ", id > 0 && id < impl::kUidLimit ? std::string(impl::uid_name(id)) : std::to_string(id),
+                    data, offset != 0 ? fmt::format("+{}", offset) : "");
   }
   return text + fmt::format("workspace={}", workspace_);
 }
@@ -80,7 +87,9 @@ void Plan::set_constant(int64_t uid, const void* host_data) {
   guarded([&] { state_->set_constant(uid, host_data); });
 }
 
-void Plan::execute(const VariantPack& pack, void* queue) const { state_->execute(Access::bindings(pack), Access::workspace(pack), queue); }
+void Plan::execute(const VariantPack& pack, void* queue) const {
+  state_->execute(Access::bindings(pack), Access::workspace(pack), queue);
+}
 
 Ranking find(const Context& context, const Problem& problem, const FindOptions& options) {
   return guarded([&] {

@@ -18,7 +18,9 @@ std::string word(std::string_view key, const Extents& sizes) {
   return sizes.empty() ? "" : fmt::format(" {}={}", key, fmt::join(sizes, "x"));
 }
 
-std::string word(std::string_view key, std::optional<int64_t> value) { return value ? fmt::format(" {}={}", key, *value) : ""; }
+std::string word(std::string_view key, std::optional<int64_t> value) {
+  return value ? fmt::format(" {}={}", key, *value) : "";
+}
 
 std::string shared_words(const Epilogue& e, const Types& t, const Storage& s, bool const_b) {
   std::string text = word("dtype", t.a, impl::type_names());
@@ -28,21 +30,22 @@ std::string shared_words(const Epilogue& e, const Types& t, const Storage& s, bo
   text += fmt::format(" zero_a={} zero_b={} zero_d={} out_scale={}", t.zero_a, t.zero_b, t.zero_d, t.out_scale);
   text += fmt::format(" alpha={} beta={} bias={:d} scale={:d} pre_act={:d} reduce={:d}", impl::scalar_text(e.alpha),
                       impl::scalar_text(e.beta), e.bias, e.scale, e.pre_act, e.reduce);
-  return text + word("act", e.act, impl::kActivationNames) + word("lda", s.lda) + word("ldb", s.ldb) + word("ldd", s.ldd) +
-         word("align", s.align) + (const_b ? " const=b" : "");
+  return text + word("act", e.act, impl::kActivationNames) + word("lda", s.lda) + word("ldb", s.ldb) +
+         word("ldd", s.ldd) + word("align", s.align) + (const_b ? " const=b" : "");
 }
 
 std::string text_of(const Conv& c) {
   return fmt::format("conv n={} c={} k={} groups={} flip={:d}", c.n, c.c, c.k, c.groups, c.flip) +
-         word("dir", c.dir, impl::kDirectionNames) + word("in", c.in) + word("filter", c.filter) + word("stride", c.stride) +
-         word("dilation", c.dilation) + word("pad", c.pad) + word("pad_end", c.pad_end) +
+         word("dir", c.dir, impl::kDirectionNames) + word("in", c.in) + word("filter", c.filter) +
+         word("stride", c.stride) + word("dilation", c.dilation) + word("pad", c.pad) + word("pad_end", c.pad_end) +
          word("layout", c.layout, impl::kLayoutNames) + shared_words(c.epilogue, c.types, c.storage, c.const_b);
 }
 
 std::string text_of(const Gemm& g) {
   return fmt::format("gemm batch={} m={} n={} k={}", g.batch, g.m, g.n, g.k) + word("a", g.a, impl::kOrderNames) +
          word("b", g.b, impl::kOrderNames) + word("d", g.d, impl::kOrderNames) + word("stride_a", g.stride_a) +
-         word("stride_b", g.stride_b) + word("stride_d", g.stride_d) + shared_words(g.epilogue, g.types, g.storage, g.const_b);
+         word("stride_b", g.stride_b) + word("stride_d", g.stride_d) +
+         shared_words(g.epilogue, g.types, g.storage, g.const_b);
 }
 
 }  // namespace

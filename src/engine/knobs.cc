@@ -56,9 +56,8 @@ std::optional<Config> KnobSpace::parse(std::string_view tag) const {
   Config config{};
   for (size_t i = 0; i < knobs_.size(); ++i) {
     const Knob& knob = knobs_[i];
-    const auto named = std::ranges::find_if(knob.values, [&](int64_t value) {
-      return std::erase(words, word_of(knob, value)) > 0;
-    });
+    const auto named =
+        std::ranges::find_if(knob.values, [&](int64_t value) { return std::erase(words, word_of(knob, value)) > 0; });
     if (named == knob.values.end() && knob.values.size() != 1) return std::nullopt;
     config[i] = named == knob.values.end() ? knob.values[0] : *named;
   }

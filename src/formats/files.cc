@@ -25,11 +25,13 @@ using File = std::unique_ptr<FILE, int (*)(FILE*)>;
 }  // namespace
 
 std::string read_file(const std::string& path) {
-  const File file = path == "-" ? File(stdin, [](FILE*) { return 0; }) : File(std::fopen(path.c_str(), "rbe"), std::fclose);
+  const File file =
+      path == "-" ? File(stdin, [](FILE*) { return 0; }) : File(std::fopen(path.c_str(), "rbe"), std::fclose);
   if (!file) refuse("read", path, errno);
   std::string contents;
   std::array<char, 1 << 16> piece{};
-  while (const size_t count = std::fread(piece.data(), 1, piece.size(), file.get())) contents.append(piece.data(), count);
+  while (const size_t count = std::fread(piece.data(), 1, piece.size(), file.get()))
+    contents.append(piece.data(), count);
   if (std::ferror(file.get()) != 0) refuse("read", path, errno);
   return contents;
 }
@@ -56,9 +58,11 @@ void write_file(const std::string& path, std::string_view contents) {
 }
 
 std::vector<std::string> lines_of(std::string_view contents) {
-  if (contents.starts_with("\xFF\xFE") || contents.starts_with("\xFE\xFF")) invalid("this is UTF-16 text: save it as UTF-8");
+  if (contents.starts_with("\xFF\xFE") || contents.starts_with("\xFE\xFF"))
+    invalid("this is UTF-16 text: save it as UTF-8");
   if (contents.starts_with("\xEF\xBB\xBF")) contents.remove_prefix(3);
-  if (contents.substr(0, 64).find('\0') != std::string_view::npos) invalid("this is a binary file, in no format that hone reads");
+  if (contents.substr(0, 64).find('\0') != std::string_view::npos)
+    invalid("this is a binary file, in no format that hone reads");
   std::vector<std::string> lines;
   while (!contents.empty()) {
     const size_t end = std::min(contents.find_first_of("\r\n"), contents.size());

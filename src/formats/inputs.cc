@@ -38,7 +38,8 @@ std::vector<std::string> rejoin(std::span<const std::string> arguments) {
   return joined;
 }
 
-void add_items(const std::string& source, const std::string& contents, std::set<std::string>& seen, std::vector<Item>& items) {
+void add_items(const std::string& source, const std::string& contents, std::set<std::string>& seen,
+               std::vector<Item>& items) {
   const auto read_lines = [&] { return lines_of(contents); };
   const std::vector<std::string> lines = source.empty() ? read_lines() : at_place(source, read_lines);
   const bool is_listing = std::ranges::any_of(lines, listing::looks_like_line);
@@ -62,12 +63,14 @@ std::vector<Item> read_items(std::span<const std::string> arguments) {
   std::vector<Item> items;
   std::set<std::string> seen;
   for (const std::string& argument : rejoin(arguments)) {
-    const bool is_text = !is_file(argument) && (argument.find('=') != std::string::npos || listing::looks_like_line(argument) ||
-                                                std::ranges::count(kOperationNames, argument) > 0);
+    const bool is_text =
+        !is_file(argument) && (argument.find('=') != std::string::npos || listing::looks_like_line(argument) ||
+                               std::ranges::count(kOperationNames, argument) > 0);
     const std::string source = is_text ? "" : argument == "-" ? "standard input" : printable(argument, 400);
     add_items(source, is_text ? argument : read_file(argument), seen, items);
   }
-  if (items.empty()) invalid("there is no problem in {}", printable(fmt::format("{}", fmt::join(arguments, ", ")), 400));
+  if (items.empty())
+    invalid("there is no problem in {}", printable(fmt::format("{}", fmt::join(arguments, ", ")), 400));
   return items;
 }
 
@@ -80,7 +83,8 @@ std::vector<Item> read_problems(std::span<const std::string> arguments) {
       // Only in 3-D does it take the inputs' hashes to settle the shape.
       constexpr int64_t kMostBytes = int64_t{1} << 32;
       const bool deep = item.line->key.operation == "conv3d";
-      item.problem = (deep ? listing::resolve(*item.line, kMostBytes).readings : listing::readings_of(item.line->key)).front();
+      item.problem =
+          (deep ? listing::resolve(*item.line, kMostBytes).readings : listing::readings_of(item.line->key)).front();
       item.line.reset();
     });
   }

@@ -11,8 +11,15 @@ namespace hone::impl {
 namespace {
 
 constexpr std::string_view kMagic = "\x93NUMPY";
-constexpr std::array<std::pair<std::string_view, Type>, 9> kCodes{{{"f8", Type::f64}, {"f4", Type::f32}, {"f2", Type::f16},
-    {"i1", Type::s8}, {"u1", Type::u8}, {"i2", Type::s16}, {"i4", Type::s32}, {"c16", Type::cf64}, {"c8", Type::cf32}}};
+constexpr std::array<std::pair<std::string_view, Type>, 9> kCodes{{{"f8", Type::f64},
+                                                                   {"f4", Type::f32},
+                                                                   {"f2", Type::f16},
+                                                                   {"i1", Type::s8},
+                                                                   {"u1", Type::u8},
+                                                                   {"i2", Type::s16},
+                                                                   {"i4", Type::s32},
+                                                                   {"c16", Type::cf64},
+                                                                   {"c8", Type::cf32}}};
 
 // Outermost first. Strides count parts, and the parts of a complex number or quaternion are the last dimension.
 std::vector<Dim> array_dims(const Problem& p, int64_t id) {
@@ -81,8 +88,10 @@ Header read_header(std::string_view file) {
   uint32_t length = 0;
   std::memcpy(&length, file.data() + 8, start - 8);
   if (file.size() - start < length) invalid("it ends within its header");
-  const std::string text(file.substr(start, length)), code = field(text, "descr", "'", "'"), order = field(text, "fortran_order", "", ",}");
-  if (code.empty() || std::string_view("<>|=").find(code[0]) == std::string_view::npos || (order != "True" && order != "False")) {
+  const std::string text(file.substr(start, length)), code = field(text, "descr", "'", "'"),
+                                                      order = field(text, "fortran_order", "", ",}");
+  if (code.empty() || std::string_view("<>|=").find(code[0]) == std::string_view::npos ||
+      (order != "True" && order != "False")) {
     invalid("its header is damaged");
   }
   Header header{code.substr(1), code[0] == '>', order == "True", {}, file.substr(start + length)};
@@ -98,7 +107,8 @@ void read_npy(std::string_view contents, const Problem& problem, int64_t id, std
   const Header header = read_header(contents);
   const Type type = tensor_of(problem, id).type;
   const bool wide_integer = header.code == "i8";  // NumPy's usual integer, which no tensor has.
-  const auto* known = std::ranges::find(kCodes, wide_integer ? "f8" : header.code, [](const auto& each) { return each.first; });
+  const auto* known =
+      std::ranges::find(kCodes, wide_integer ? "f8" : header.code, [](const auto& each) { return each.first; });
   if (known == kCodes.end() || (info(known->second).parts == 2) != (info(type).parts == 2)) {
     invalid("its elements are '{}', which cannot become {}", printable(header.code), name(type));
   }
@@ -106,17 +116,20 @@ void read_npy(std::string_view contents, const Problem& problem, int64_t id, std
   std::vector<int64_t> given = header.shape, wanted = shape_of(dims, type);
   std::erase(given, 1), std::erase(wanted, 1);
   if (given != wanted) {
-    invalid("its shape is ({}), and {} has ({})", fmt::join(header.shape, ", "), uid_name(id), fmt::join(shape_of(dims, type), ", "));
+    invalid("its shape is ({}), and {} has ({})", fmt::join(header.shape, ", "), uid_name(id),
+            fmt::join(shape_of(dims, type), ", "));
   }
   const int64_t count = count_of(dims), size = info(known->second).part_bits / 8;
-  if (std::ssize(header.data) != count * size) invalid("it has {} bytes of data, and its shape takes {}", header.data.size(), count * size);
+  if (std::ssize(header.data) != count * size)
+    invalid("it has {} bytes of data, and its shape takes {}", header.data.size(), count * size);
   if (header.fortran) std::reverse(dims.begin(), dims.begin() + std::ssize(shape_of(dims, type)));
   for (int64_t i = 0; i < count; ++i) {
     int64_t raw = 0;
     std::memcpy(&raw, header.data.data() + i * size, size);
     if (header.big_endian) raw = int64_t(__builtin_bswap64(raw) >> (64 - 8 * size));
     const double value = wide_integer ? double(raw) : load_part(known->second, &raw, 0);
-    if (is_integer(type) && !(value == std::floor(value) && value >= info(type).lowest && value <= info(type).highest)) {
+    if (is_integer(type) &&
+        !(value == std::floor(value) && value >= info(type).lowest && value <= info(type).highest)) {
       invalid("element {} is {}, which is no value of {}", i, value, name(type));
     }
     store_part(type, tensor, offset_of(dims, i), value);
@@ -126,16 +139,21 @@ void read_npy(std::string_view contents, const Problem& problem, int64_t id, std
 std::string write_npy(const Problem& problem, int64_t id, const std::byte* tensor) {
   const Type type = tensor_of(problem, id).type;
   const Type widened = info(type).parts == 2 ? Type::cf32 : is_integer(type) ? Type::s8 : Type::f32;
-  const auto code_of = [](Type each) { return std::ranges::find(kCodes, each, [](const auto& code) { return code.second; }); };
+  const auto code_of = [](Type each) {
+    return std::ranges::find(kCodes, each, [](const auto& code) { return code.second; });
+  };
   const auto [code, written] = *(code_of(type) != kCodes.end() ? code_of(type) : code_of(widened));
   const std::vector<Dim> dims = array_dims(problem, id);
-  std::string header = fmt::format("{{'descr': '<{}', 'fortran_order': False, 'shape': ({},), }}", code, fmt::join(shape_of(dims, type), ", "));
+  std::string header = fmt::format("{{'descr': '<{}', 'fortran_order': False, 'shape': ({},), }}", code,
+                                   fmt::join(shape_of(dims, type), ", "));
   header += std::string(63 - (header.size() + 10) % 64, ' ') + '\n';
-  std::string file = std::string(kMagic) + std::string{1, 0, char(header.size() % 256), char(header.size() / 256)} + header;
+  std::string file =
+      std::string(kMagic) + std::string{1, 0, char(header.size() % 256), char(header.size() / 256)} + header;
   const size_t start = file.size();
   const int64_t count = count_of(dims);
   file.resize(start + bytes_of(info(written).part, count));
-  for (int64_t i = 0; i < count; ++i) store_part(written, file.data() + start, i, load_part(type, tensor, offset_of(dims, i)));
+  for (int64_t i = 0; i < count; ++i)
+    store_part(written, file.data() + start, i, load_part(type, tensor, offset_of(dims, i)));
   return file;
 }
 

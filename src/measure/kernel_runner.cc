@@ -8,10 +8,15 @@ namespace hone::impl {
 
 void let_threads_sleep() { std::this_thread::sleep_for(std::chrono::milliseconds(12)); }
 
-KernelRunner::KernelRunner(const Device& device, const Problem& problem, Cache* hashes, bool cold, const Launch* callers)
-    : device_(device), problem_(problem), cold_(cold), callers_(callers != nullptr ? std::optional(*callers) : std::nullopt),
+KernelRunner::KernelRunner(const Device& device, const Problem& problem, Cache* hashes, bool cold,
+                           const Launch* callers)
+    : device_(device),
+      problem_(problem),
+      cold_(cold),
+      callers_(callers != nullptr ? std::optional(*callers) : std::nullopt),
       verifier_(device, problem, hashes) {
-  if (!callers_ || !uses(problem, uid::c) || callers_->tensors[uid::c].pointer() != callers_->tensors[uid::d].pointer()) return;
+  if (!callers_ || !uses(problem, uid::c) || callers_->tensors[uid::c].pointer() != callers_->tensors[uid::d].pointer())
+    return;
   saved_c_.resize(tensor_of(problem, uid::c).bytes());
   device.download(saved_c_.data(), callers_->tensors[uid::c], saved_c_.size());
 }
@@ -32,7 +37,8 @@ std::function<double()> KernelRunner::sampler(const Built& built) {
     for (int64_t id = 1; callers_ && id < kUidLimit; ++id) {
       if (id != uid::b || !constant) launch.tensors[id] = callers_->tensors[id];
     }
-    return previous = time(*kernel, launch, constant ? constant->memory.capacity() : tensor_of(problem_, uid::b).bytes(), previous);
+    return previous = time(*kernel, launch,
+                           constant ? constant->memory.capacity() : tensor_of(problem_, uid::b).bytes(), previous);
   };
 }
 

@@ -11,7 +11,8 @@
 namespace hone::impl {
 
 enum class Outcome { ok, build_failed, run_failed, wrong, crashed, timeout, skipped };
-inline constexpr std::array<std::string_view, 7> kOutcomeNames{"ok", "build_failed", "run_failed", "wrong", "crashed", "timeout", "skipped"};
+inline constexpr std::array<std::string_view, 7> kOutcomeNames{"ok",      "build_failed", "run_failed", "wrong",
+                                                               "crashed", "timeout",      "skipped"};
 inline std::string_view name(Outcome outcome) { return kOutcomeNames.at(static_cast<size_t>(outcome)); }
 
 struct Measurement {

@@ -60,7 +60,8 @@ void Measurer::admit(size_t index, const Built& built) {
     if (!result.ok()) return;
     Entrant entrant{index, runner_.sampler(built)};
     take_sample(entrant);
-    while (settings_.sampling != Sampling::race && result.ok() && wants_sample(settings_.sampling, entrant.samples, 0)) take_sample(entrant);
+    while (settings_.sampling != Sampling::race && result.ok() && wants_sample(settings_.sampling, entrant.samples, 0))
+      take_sample(entrant);
     if (result.ok()) ++working_;
     if (result.ok() && settings_.sampling == Sampling::race) field_.push_back(std::move(entrant));
   });
@@ -85,11 +86,14 @@ void Measurer::run_heat() {
     double best = HUGE_VAL;
     for (const Entrant& entrant : field_) {
       const bool known = entrant.samples.empty() || !results_[entrant.index].ok();
-      best = std::min(best, !known ? std::ranges::min(entrant.samples) : seconds(entrant) > kSlowRun ? seconds(entrant) : HUGE_VAL);
+      best = std::min(best, !known                        ? std::ranges::min(entrant.samples)
+                            : seconds(entrant) > kSlowRun ? seconds(entrant)
+                                                          : HUGE_VAL);
     }
     for (Entrant& entrant : field_) {
       const bool known_and_slow = entrant.veteran && seconds(entrant) > kSlowRun;
-      if (!results_[entrant.index].ok() || known_and_slow || !wants_sample(Sampling::race, entrant.samples, best)) continue;
+      if (!results_[entrant.index].ok() || known_and_slow || !wants_sample(Sampling::race, entrant.samples, best))
+        continue;
       take_sample(entrant);
       sampled = true;
     }
@@ -102,11 +106,15 @@ void Measurer::keep_survivors() {
   // If the veterans ran slower than before, the newcomers get the same allowance.
   double slowdown = HUGE_VAL;
   for (const Entrant& entrant : field_) {
-    if (entrant.veteran && !entrant.samples.empty()) slowdown = std::min(slowdown, std::ranges::min(entrant.samples) / seconds(entrant));
+    if (entrant.veteran && !entrant.samples.empty())
+      slowdown = std::min(slowdown, std::ranges::min(entrant.samples) / seconds(entrant));
   }
-  const auto standing = [&](const Entrant& entrant) { return seconds(entrant) / (entrant.veteran || !std::isfinite(slowdown) ? 1 : slowdown); };
+  const auto standing = [&](const Entrant& entrant) {
+    return seconds(entrant) / (entrant.veteran || !std::isfinite(slowdown) ? 1 : slowdown);
+  };
   std::ranges::stable_sort(field_, {}, standing);
-  while (field_.size() > kSurvivors || (field_.size() > 1 && standing(field_.back()) > 1.25 * standing(field_.front()))) field_.pop_back();
+  while (field_.size() > kSurvivors || (field_.size() > 1 && standing(field_.back()) > 1.25 * standing(field_.front())))
+    field_.pop_back();
   for (Entrant& entrant : field_) {
     entrant.samples.clear();
     entrant.veteran = true;

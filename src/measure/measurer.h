@@ -1,8 +1,8 @@
 // Takes candidates through a builder and a runner, and returns one result for each.
 //
-// Candidates are built in parallel, then checked and timed one at a time. A race goes in heats of a few, so that few packed
-// constants are alive at once. Their samples are interleaved with those of the best candidates of earlier heats, which
-// makes times comparable though the machine's speed drifts.
+// Candidates are built in parallel, then checked and timed one at a time. A race goes in heats of a few, so that few
+// packed constants are alive at once. Their samples are interleaved with those of the best candidates of earlier heats,
+// which makes times comparable though the machine's speed drifts.
 #pragma once
 
 #include <cstdint>

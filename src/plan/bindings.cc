@@ -22,8 +22,10 @@ BindingRules::BindingRules(const Problem& problem, const Device& device) : const
     int64_t run = 1, period = 0;
     for (const Dim& dim : tensor.runs()) dim.stride == 1 ? run = dim.extent : period = std::gcd(period, dim.stride);
     if (period * bits(tensor.type) % 8 != 0 || period == 0) run = tensor.span(), period = 0;
-    rules_[id] = {true, uint64_t(alignment_of(problem, id, device)),
-                  {uint64_t(tensor.bytes()), uint64_t(bytes_of(tensor.type, run)), uint64_t(bytes_of(tensor.type, period))}};
+    rules_[id] = {
+        true,
+        uint64_t(alignment_of(problem, id, device)),
+        {uint64_t(tensor.bytes()), uint64_t(bytes_of(tensor.type, run)), uint64_t(bytes_of(tensor.type, period))}};
   }
 }
 
@@ -37,7 +39,8 @@ bool BindingRules::overlap(uint64_t first, const Extent& a, uint64_t second, con
 }
 
 void BindingRules::refuse(int64_t id) const {
-  if (id <= 0 || id >= kUidLimit) invalid("{} is bound, but names no tensor: uids run from 1 to {}", tensor_text(id), kUidLimit - 1);
+  if (id <= 0 || id >= kUidLimit)
+    invalid("{} is bound, but names no tensor: uids run from 1 to {}", tensor_text(id), kUidLimit - 1);
   if (id == uid::b && const_b_) invalid("{} is bound, but it is a constant: set it on the plan", tensor_text(id));
   invalid("{} is bound, but the problem does not use it", tensor_text(id));
 }
@@ -54,18 +57,22 @@ Launch BindingRules::resolve(std::span<const hone_binding> bindings, void* works
       invalid("{} is not aligned to {} bytes", tensor_text(id), rules_[id].alignment);
     }
   }
-  if (workspace_size > 0 && workspace == nullptr) invalid("the workspace is null, and the plan needs {} bytes", workspace_size);
-  if (workspace_size > 0 && number_of(launch.workspace) % kAlignment != 0) invalid("the workspace is not aligned to {} bytes", kAlignment);
+  if (workspace_size > 0 && workspace == nullptr)
+    invalid("the workspace is null, and the plan needs {} bytes", workspace_size);
+  if (workspace_size > 0 && number_of(launch.workspace) % kAlignment != 0)
+    invalid("the workspace is not aligned to {} bytes", kAlignment);
   for (int64_t id = 1; id < kUidLimit; ++id) {
     const Extent& extent = rules_[id].extent;
     if (extent.bytes == 0) continue;
     if (!seen[id]) invalid("{} is not bound", tensor_text(id));
     const uint64_t start = number_of(launch.tensors[id]);
-    if (overlap(start, extent, number_of(launch.workspace), {workspace_size, workspace_size})) invalid("{} overlaps the workspace", tensor_text(id));
+    if (overlap(start, extent, number_of(launch.workspace), {workspace_size, workspace_size}))
+      invalid("{} overlaps the workspace", tensor_text(id));
     for (int64_t other = 1; other < kUidLimit && is_output(id); ++other) {
       const uint64_t other_start = number_of(launch.tensors[other]);
       if (other == id || !seen[other] || (id == uid::d && other == uid::c && start == other_start)) continue;
-      if (overlap(start, extent, other_start, rules_[other].extent)) invalid("{} overlaps {}", tensor_text(id), tensor_text(other));
+      if (overlap(start, extent, other_start, rules_[other].extent))
+        invalid("{} overlaps {}", tensor_text(id), tensor_text(other));
     }
   }
   return launch;

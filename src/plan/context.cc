@@ -18,7 +18,8 @@ std::unique_ptr<Device> open_device(const Options& options) {
   const std::vector<std::string> parts = split(options.device, ':');
   const bool well_formed = parts.size() == 1 || (parts.size() == 2 && to_integer(parts[1]).value_or(-1) >= 0);
   for (const Absence& absent : absent_devices()) {
-    if (well_formed && absent.name == parts[0]) fail(Status::unsupported, "device={}: {}", options.device, absent.reason);
+    if (well_formed && absent.name == parts[0])
+      fail(Status::unsupported, "device={}: {}", options.device, absent.reason);
   }
   Word{"device", options.device}.refuse("expected cpu, opencl[:N] or cuda[:N]");
 }

@@ -40,7 +40,8 @@ std::vector<const Engine*> permitted_engines(const Device& device, const Options
   std::vector<const Engine*> engines;
   for (const std::string& name : names) {
     for (const Engine* engine : engines_named(device, name)) {
-      if ((engine->info().notes & options.deny) == 0 && std::ranges::count(engines, engine) == 0) engines.push_back(engine);
+      if ((engine->info().notes & options.deny) == 0 && std::ranges::count(engines, engine) == 0)
+        engines.push_back(engine);
     }
   }
   return engines;

@@ -14,7 +14,8 @@ constexpr int64_t kMostThreads = 4096;
 std::vector<std::string> read_globs(const Word& word) {
   std::vector<std::string> globs;
   for (const std::string& piece : word.list()) {
-    const bool is_knob = piece.find('=') != std::string::npos && piece.find(':') == std::string::npos && !piece.starts_with('*');
+    const bool is_knob =
+        piece.find('=') != std::string::npos && piece.find(':') == std::string::npos && !piece.starts_with('*');
     if (is_knob && !globs.empty()) {
       globs.back() += ',' + piece;
     } else {
@@ -49,8 +50,10 @@ constexpr std::array<OptionKey, 15> kKeys{{
      }},
     {"mode", false, "MODE", "cached, tune, retune, heuristic or frozen",
      [](const Word& w, Options& o) { o.mode = static_cast<Mode>(w.choice(kModeNames)); }},
-    {"engines", false, "LIST", "native, all, or engines by name", [](const Word& w, Options& o) { o.engines = w.list(); }},
-    {"exclude", false, "GLOBS", "Leave out the tags that match", [](const Word& w, Options& o) { o.exclude = read_globs(w); }},
+    {"engines", false, "LIST", "native, all, or engines by name",
+     [](const Word& w, Options& o) { o.engines = w.list(); }},
+    {"exclude", false, "GLOBS", "Leave out the tags that match",
+     [](const Word& w, Options& o) { o.exclude = read_globs(w); }},
     {"tag", false, "TAG", "Use exactly this candidate", [](const Word& w, Options& o) { o.tag = w.value; }},
     {"deny", false, "NOTES", "Leave out candidates noted winograd, tensor_core or nondeterministic",
      [](const Word& w, Options& o) { o.deny = read_notes(w); }},
@@ -77,7 +80,8 @@ void read_words(std::string_view text, bool takes_context_keys, Options& options
     if (key == kKeys.end()) {
       std::array<std::string_view, kKeys.size()> names;
       std::ranges::transform(kKeys, names.begin(), &OptionKey::name);
-      invalid("{0}={1}: there is no option '{0}'; {2}", printable(word.key), printable(word.value), suggestion(word.key, names));
+      invalid("{0}={1}: there is no option '{0}'; {2}", printable(word.key), printable(word.value),
+              suggestion(word.key, names));
     }
     if (key->of_context && !takes_context_keys) word.refuse("this is an option of the context, not of a plan");
     key->read(word, options);

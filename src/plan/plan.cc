@@ -4,8 +4,13 @@
 
 namespace hone::impl {
 
-Plan::Plan(std::shared_ptr<Context> context, const Problem& problem, const Built& built, Measurement measurement, Source source)
-    : context_(std::move(context)), problem_(problem), kernel_(built.kernel), measurement_(std::move(measurement)), source_(source),
+Plan::Plan(std::shared_ptr<Context> context, const Problem& problem, const Built& built, Measurement measurement,
+           Source source)
+    : context_(std::move(context)),
+      problem_(problem),
+      kernel_(built.kernel),
+      measurement_(std::move(measurement)),
+      source_(source),
       rules_(problem, *context_->device) {
   Measurement& m = measurement_;
   m.workspace = kernel_->workspace_size();
@@ -20,7 +25,8 @@ void Plan::set_constant(int64_t id, const void* host_data) {
   if (id != uid::b || !problem_.const_b) {
     invalid("{} is no constant of this problem: only B can be one, with const=b", tensor_text(id));
   }
-  if (host_data == nullptr && tensor_of(problem_, id).bytes() > 0) invalid("the data for the constant {} is null", tensor_text(id));
+  if (host_data == nullptr && tensor_of(problem_, id).bytes() > 0)
+    invalid("the data for the constant {} is null", tensor_text(id));
   constant_ = pack_constant(*context_->device, *kernel_, host_data);
 }
 

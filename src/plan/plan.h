@@ -21,7 +21,8 @@ inline std::string_view name(Source source) {
 class Plan {
  public:
   // The measurement's time is 0 if the candidate was never timed.
-  Plan(std::shared_ptr<Context> context, const Problem& problem, const Built& built, Measurement measurement, Source source);
+  Plan(std::shared_ptr<Context> context, const Problem& problem, const Built& built, Measurement measurement,
+       Source source);
 
   const Problem& problem() const { return problem_; }
   const Kernel& kernel() const { return *kernel_; }

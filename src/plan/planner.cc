@@ -27,7 +27,8 @@ Planner::Planner(std::shared_ptr<Context> context, Problem problem, Options opti
       hooks_(std::move(hooks)),
       filter_(options_, hooks_.predicate),
       catalogue_(permitted_engines(*context_->device, options_), problem_, options_.cold_for(problem_)),
-      key_{key_text(problem_), context_->device->fingerprint(), context_->device->threads(), options_.cold_for(problem_) ? "cold" : "hot"} {}
+      key_{key_text(problem_), context_->device->fingerprint(), context_->device->threads(),
+           options_.cold_for(problem_) ? "cold" : "hot"} {}
 
 Plan Planner::plan() {
   Plan chosen = choose();
@@ -41,11 +42,13 @@ Plan Planner::choose() {
   why_ = "mode=heuristic";
   if (options_.mode == Mode::heuristic) return heuristic_plan({});
   const Record record = context_->store.load(key_);
-  if (options_.mode == Mode::retune || (options_.mode == Mode::tune && !search_finished(record))) return tuned_plan(record);
+  if (options_.mode == Mode::retune || (options_.mode == Mode::tune && !search_finished(record)))
+    return tuned_plan(record);
   why_ = "the fastest in the store that the options permit";
   if (auto plan = stored_plan(record, Source::stored)) return std::move(*plan);
   if (options_.mode == Mode::tune) return tuned_plan(record);
-  why_ = record.ranking.empty() ? "the store has no plan for it" : "the stored plans are stale, or the options permit none";
+  why_ = record.ranking.empty() ? "the store has no plan for it"
+                                : "the stored plans are stale, or the options permit none";
   if (options_.mode == Mode::frozen) fail(Status::no_plan, "mode=frozen, and {}: {}", why_, canonical_text(problem_));
   return heuristic_plan(record);
 }
@@ -56,7 +59,8 @@ std::optional<Plan> Planner::tagged_plan() const {
   if (const auto candidate = all.find(options_.tag)) {
     return Plan(context_, problem_, all.build(*candidate), {.tag = all.tag(*candidate)}, Source::tag);
   }
-  warn(fmt::format("tag={} names no candidate for this problem, and is ignored: {}", printable(options_.tag, 200), canonical_text(problem_)));
+  warn(fmt::format("tag={} names no candidate for this problem, and is ignored: {}", printable(options_.tag, 200),
+                   canonical_text(problem_)));
   return std::nullopt;
 }
 
@@ -78,7 +82,9 @@ std::optional<Plan> Planner::stored_plan(const Record& record, Source source) co
     if (!result.ok()) break;
     const auto candidate = catalogue_.find(result.tag);
     if (is_stale(result)) {
-      if (!candidate) warn(fmt::format("this release does not know the stored tag {}, so that is a miss: {}", printable(result.tag, 200), key_.problem));
+      if (!candidate)
+        warn(fmt::format("this release does not know the stored tag {}, so that is a miss: {}",
+                         printable(result.tag, 200), key_.problem));
       return std::nullopt;
     }
     if (!candidate || !filter_.admits(catalogue_, *candidate)) continue;
@@ -93,7 +99,8 @@ std::optional<Plan> Planner::stored_plan(const Record& record, Source source) co
 
 Plan Planner::heuristic_plan(const Record& record) const {
   std::vector<Measurement> failures;
-  std::ranges::copy_if(record.ranking, std::back_inserter(failures), [&](const auto& m) { return m.failed() && !is_stale(m); });
+  std::ranges::copy_if(record.ranking, std::back_inserter(failures),
+                       [&](const auto& m) { return m.failed() && !is_stale(m); });
   for (const Candidate& candidate : catalogue_.list()) {
     const std::string tag = catalogue_.tag(candidate);
     if (std::ranges::count(failures, tag, &Measurement::tag) > 0 || !filter_.admits(catalogue_, candidate)) continue;
@@ -126,10 +133,12 @@ std::string Planner::reason_to_stop(int64_t working) const {
 }
 
 // The `leaders` of earlier tunings run again, so that old times and new can be compared.
-Planner::Findings Planner::search(const Record& known, std::vector<std::string> leaders, Strategy strategy, bool list_the_rest) {
+Planner::Findings Planner::search(const Record& known, std::vector<std::string> leaders, Strategy strategy,
+                                  bool list_the_rest) {
   const Device& device = *context_->device;
   if (!reason_to_stop(0).empty()) return {};
-  Search search(catalogue_, strategy, [&](const Candidate& candidate) { return filter_.admits(catalogue_, candidate); });
+  Search search(catalogue_, strategy,
+                [&](const Candidate& candidate) { return filter_.admits(catalogue_, candidate); });
   std::vector<std::string> tags = search.next(known.ranking);
   if (tags.empty()) return {{}, true};
   std::erase_if(leaders, [&](const std::string& tag) { return std::ranges::count(tags, tag) > 0; });
@@ -148,7 +157,8 @@ Planner::Findings Planner::search(const Record& known, std::vector<std::string> 
   }
   measurer.run_final();
   Findings findings{measurer.results(), !stopped};
-  for (Measurement& result : findings.results) result.version = catalogue_.info(catalogue_.find(result.tag)->engine).version;
+  for (Measurement& result : findings.results)
+    result.version = catalogue_.info(catalogue_.find(result.tag)->engine).version;
   for (std::string& tag : list_the_rest ? search.passed_over() : std::vector<std::string>{}) {
     findings.results.push_back({std::move(tag), Outcome::skipped, "the search passed it over"});
   }
@@ -157,13 +167,15 @@ Planner::Findings Planner::search(const Record& known, std::vector<std::string> 
 
 Record Planner::merged(Record record, const Findings& findings, bool afresh) const {
   const std::string incumbent = record.ranking.empty() ? "" : record.ranking.front().tag;
-  std::erase_if(record.ranking, [&](const Measurement& old) { return is_stale(old) || (afresh && findings.finished && admits(old)); });
+  std::erase_if(record.ranking,
+                [&](const Measurement& old) { return is_stale(old) || (afresh && findings.finished && admits(old)); });
   record.ranking = combine(record.ranking, findings.results);
   std::erase_if(record.ranking, [](const Measurement& result) { return result.outcome == Outcome::skipped; });
   rank(record.ranking, incumbent);
   for (size_t engine = 0; findings.finished && engine < catalogue_.engine_count(); ++engine) {
     const FinishedSearch done{catalogue_.info(engine).name, catalogue_.info(engine).version, filter_.scope()};
-    std::erase_if(record.finished, [&](const FinishedSearch& old) { return old.engine == done.engine && old.scope == done.scope; });
+    std::erase_if(record.finished,
+                  [&](const FinishedSearch& old) { return old.engine == done.engine && old.scope == done.scope; });
     record.finished.push_back(done);
   }
   return record;
@@ -176,13 +188,15 @@ Plan Planner::tuned_plan(Record record) {
     if (result.ok() && leaders.size() < 2 && admits(result)) leaders.push_back(result.tag);
   }
   const bool afresh = options_.mode == Mode::retune || options_.stable_wins > 1;
-  const Findings findings = search(afresh ? Record{} : record, leaders, options_.search.value_or(Strategy::guided), false);
+  const Findings findings =
+      search(afresh ? Record{} : record, leaders, options_.search.value_or(Strategy::guided), false);
   record = merged(std::move(record), findings, afresh);
   const auto timed = std::ranges::count_if(findings.results, &Measurement::ok);
   why_ = fmt::format("{} candidates timed{}", timed, findings.finished ? "" : "; the search was cut short");
   std::optional<Plan> plan = stored_plan(record, timed > 0 ? Source::tuned : Source::stored);
-  const bool proven = options_.stable_wins == 1 ||
-                      (plan && findings.finished && context_->store.count_win(key_, plan->measurement().tag) >= options_.stable_wins);
+  const bool proven =
+      options_.stable_wins == 1 ||
+      (plan && findings.finished && context_->store.count_win(key_, plan->measurement().tag) >= options_.stable_wins);
   if (proven && (findings.finished || !findings.results.empty())) {
     context_->store.update(key_, [&](Record current) { return merged(std::move(current), findings, afresh); });
   }
@@ -207,7 +221,8 @@ void Planner::give_up(const std::vector<Measurement>& results) const {
   if (catalogue_.engine_count() == 0) fail(Status::unsupported, "none of the permitted engines applies to: {}", text);
   const std::string failures = failures_text(results);
   if (!failures.empty()) fail(Status::no_plan, "no candidate works for: {}{}", text, failures);
-  if (!results.empty() && !results.front().ok()) fail(Status::no_plan, "nothing was tried: {}", results.front().message);
+  if (!results.empty() && !results.front().ok())
+    fail(Status::no_plan, "nothing was tried: {}", results.front().message);
   fail(Status::no_plan, "the options permit no candidate for: {}", text);
 }
 

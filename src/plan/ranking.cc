@@ -23,13 +23,16 @@ std::vector<Measurement> combine(std::vector<Measurement> older, std::span<const
 }
 
 void sort_by_time(std::vector<Measurement>& results) {
-  std::ranges::stable_sort(results, {}, [](const Measurement& m) { return std::pair(m.ok() ? 0 : m.failed() ? 1 : 2, m.seconds); });
+  std::ranges::stable_sort(results, {}, [](const Measurement& m) {
+    return std::pair(m.ok() ? 0 : m.failed() ? 1 : 2, m.seconds);
+  });
 }
 
 void rank(std::vector<Measurement>& results, std::string_view incumbent) {
   sort_by_time(results);
   auto winner = results.begin();
-  for (auto each = results.begin(); each != results.end() && each->ok() && each->seconds <= results.front().seconds * kTie; ++each) {
+  for (auto each = results.begin();
+       each != results.end() && each->ok() && each->seconds <= results.front().seconds * kTie; ++each) {
     if (each->tag == incumbent || (winner->tag != incumbent && each->workspace < winner->workspace / 2)) winner = each;
   }
   if (!results.empty()) std::rotate(results.begin(), winner, winner + 1);
@@ -40,7 +43,8 @@ std::string failures_text(std::span<const Measurement> results) {
   std::string text;
   int count = 0;
   for (const Measurement& result : results) {
-    if (result.failed() && ++count <= kMostShown) text += fmt::format("\n  {}: {}: {}", result.tag, name(result.outcome), result.message);
+    if (result.failed() && ++count <= kMostShown)
+      text += fmt::format("\n  {}: {}: {}", result.tag, name(result.outcome), result.message);
   }
   return count > kMostShown ? text + fmt::format("\n  and {} more", count - kMostShown) : text;
 }

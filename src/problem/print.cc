@@ -31,7 +31,8 @@ class Line {
   // One number where it serves every axis.
   void add_extents(std::string_view key, const Spatial& sizes, const Spatial& usual, int rank) {
     if (sizes == usual) return;
-    const bool uniform = std::all_of(sizes.end() - rank, sizes.end(), [&](int64_t size) { return size == sizes.back(); });
+    const bool uniform =
+        std::all_of(sizes.end() - rank, sizes.end(), [&](int64_t size) { return size == sizes.back(); });
     add(key, extents_text(sizes, uniform ? 1 : rank));
   }
 

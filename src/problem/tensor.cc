@@ -123,7 +123,8 @@ std::vector<int64_t> used_uids(const Problem& problem) {
 }
 
 std::string_view uid_name(int64_t id) {
-  constexpr std::array<std::string_view, kUidLimit> kNames{"?", "A", "B", "C", "D", "BIAS", "PRE_ACT", "REDUCED", "SCALE"};
+  constexpr std::array<std::string_view, kUidLimit> kNames{"?",    "A",       "B",       "C",    "D",
+                                                           "BIAS", "PRE_ACT", "REDUCED", "SCALE"};
   return kNames[id > 0 && id < kUidLimit ? id : 0];
 }
 

@@ -56,7 +56,8 @@ uint16_t to_short_float(double value, int fraction_bits) {
   const int64_t infinity = int64_t{exponents - 1} << fraction_bits;
   int64_t code = infinity | (std::isnan(value) ? 1 << (fraction_bits - 1) : 0);
   if (std::isfinite(value)) {
-    const int exponent = std::max(static_cast<int>(std::bit_cast<uint64_t>(value) >> 52U & 0x7FFU) - 1023, least_exponent);
+    const int exponent =
+        std::max(static_cast<int>(std::bit_cast<uint64_t>(value) >> 52U & 0x7FFU) - 1023, least_exponent);
     const auto to_units = std::bit_cast<double>(static_cast<uint64_t>(1023 + fraction_bits - exponent) << 52U);
     // The hidden bit, and any carry out of the mantissa, add to the exponent field.
     code = (int64_t{exponent - least_exponent} << fraction_bits) + std::llrint(std::abs(value) * to_units);

@@ -39,7 +39,8 @@ void check_conv(const Problem& p) {
   check_size("the filter", {s.k, s.filter[0], s.filter[1], s.filter[2], s.c / s.groups});
   const int64_t lanes = interleave(s.layout);
   if (s.c / s.groups % lanes != 0 || s.k % lanes != 0) {
-    invalid("layout=nc{0}hw{0}: expected c/groups ({1}) and k ({2}) to be multiples of {0}", lanes, s.c / s.groups, s.k);
+    invalid("layout=nc{0}hw{0}: expected c/groups ({1}) and k ({2}) to be multiples of {0}", lanes, s.c / s.groups,
+            s.k);
   }
   if (p.is_wgrad() && (p.bias || p.scale || p.reduce)) {
     invalid("{}=1 has no meaning with dir=wgrad", p.bias ? "bias" : p.scale ? "scale" : "reduce");
@@ -48,7 +49,8 @@ void check_conv(const Problem& p) {
 
 void check_gemm(const Problem& p) {
   const GemmShape& g = p.gemm;
-  const auto check = [&](std::string_view what, int64_t rows, int64_t columns, Order order, int64_t ld, int64_t stride) {
+  const auto check = [&](std::string_view what, int64_t rows, int64_t columns, Order order, int64_t ld,
+                         int64_t stride) {
     if (order == Order::col) std::swap(rows, columns);
     check_size(what, {g.batch, rows, std::max(columns, ld)});
     check_size(what, {g.batch, stride});
@@ -100,12 +102,14 @@ void check_types(const Problem& p) {
   }
   const Type usual = default_acc(p.type_a, p.type_b);
   if (p.acc != usual && !(usual == Type::f32 && p.acc == Type::f16)) {
-    invalid("acc={}: expected {} for dtype={}", name(p.acc), usual == Type::f32 ? "f32 or f16" : name(usual), name(p.type_a));
+    invalid("acc={}: expected {} for dtype={}", name(p.acc), usual == Type::f32 ? "f32 or f16" : name(usual),
+            name(p.type_a));
   }
   const auto check_zero = [](std::string_view key, int64_t zero, Type type) {
     if (zero != 0 && !is_integer(type)) invalid("{}={}: {} has no zero point", key, zero, name(type));
     if (double(zero) < info(type).lowest || double(zero) > info(type).highest) {
-      invalid("{}={}: expected a value of {}, from {} to {}", key, zero, name(type), info(type).lowest, info(type).highest);
+      invalid("{}={}: expected a value of {}, from {} to {}", key, zero, name(type), info(type).lowest,
+              info(type).highest);
     }
   };
   check_zero("zero_a", p.zero_a, p.type_a);
@@ -119,7 +123,8 @@ void check_types(const Problem& p) {
 void check_epilogue(const Problem& p) {
   for (const auto& [key, value] : {std::pair{"alpha", p.alpha}, {"beta", p.beta}, {"out_scale", p.out_scale}}) {
     if (value.imag() != 0 && p.parts() != 2) invalid("{}: expected a real number with dtype={}", key, name(p.type_a));
-    if (p.acc != Type::f64 && std::abs(value) > FLT_MAX) invalid("{}={}: beyond the range of f32", key, std::abs(value));
+    if (p.acc != Type::f64 && std::abs(value) > FLT_MAX)
+      invalid("{}={}: beyond the range of f32", key, std::abs(value));
   }
   if (p.parts() == 1) return;
   if (p.act != Activation::none) invalid("act={} has no meaning with dtype={}", name(p.act), name(p.type_a));

@@ -5,7 +5,8 @@
 
 namespace hone::impl {
 
-Catalogue::Catalogue(std::span<const Engine* const> engines, const Problem& problem, bool cold_constants) : cold_(cold_constants) {
+Catalogue::Catalogue(std::span<const Engine* const> engines, const Problem& problem, bool cold_constants)
+    : cold_(cold_constants) {
   for (const Engine* engine : engines) {
     if (auto family = engine->family(problem)) entries_.push_back({&engine->info(), std::move(family)});
   }
@@ -30,7 +31,8 @@ std::vector<Candidate> Catalogue::list() const {
   std::ranges::sort(order);
   std::vector<Candidate> distinct;
   for (const auto& [estimate, engine, index] : order) {
-    if (distinct.empty() || distinct.back().estimate != estimate || distinct.back().engine != engine) distinct.push_back(all[index]);
+    if (distinct.empty() || distinct.back().estimate != estimate || distinct.back().engine != engine)
+      distinct.push_back(all[index]);
   }
   return distinct;
 }

@@ -5,8 +5,8 @@
 namespace hone::impl {
 namespace {
 
-// How far above the best estimate a candidate may be: to be run at all, for its engine to be explored, and to be tried for
-// the sake of one knob's value.
+// How far above the best estimate a candidate may be: to be run at all, for its engine to be explored, and to be tried
+// for the sake of one knob's value.
 constexpr double kHopeless = 10, kContender = 2, kPlausible = 1.3;
 constexpr int kClimbs = 3;
 constexpr size_t kFavourites = 3, kFallbacks = 8;
@@ -19,7 +19,8 @@ Search::Search(const Catalogue& catalogue, Strategy strategy, Admits admits)
     : catalogue_(catalogue), strategy_(strategy), admits_(std::move(admits)), listed_(catalogue.list()) {}
 
 void Search::propose(const Candidate& candidate) {
-  if (admits_(candidate) && seen_.emplace(candidate.engine, candidate.estimate).second) proposed_.push_back(catalogue_.tag(candidate));
+  if (admits_(candidate) && seen_.emplace(candidate.engine, candidate.estimate).second)
+    proposed_.push_back(catalogue_.tag(candidate));
 }
 
 void Search::open_engine(size_t engine, double best_estimate) {
@@ -36,8 +37,10 @@ void Search::open_engine(size_t engine, double best_estimate) {
   const std::vector<Knob>& knobs = catalogue_.space(engine).knobs();
   for (size_t knob = 0; knob < knobs.size(); ++knob) {
     for (const int64_t value : knobs[knob].values) {
-      const auto found = std::ranges::find(own, value, [&](const Candidate& candidate) { return candidate.config[knob]; });
-      if (found != own.end() && (best_estimate < kSlowProblem || found->estimate < 1.1 * best_estimate)) propose(*found);
+      const auto found =
+          std::ranges::find(own, value, [&](const Candidate& candidate) { return candidate.config[knob]; });
+      if (found != own.end() && (best_estimate < kSlowProblem || found->estimate < 1.1 * best_estimate))
+        propose(*found);
     }
   }
 }
@@ -90,7 +93,8 @@ std::vector<std::string> Search::next(std::span<const Measurement> results) {
 std::vector<std::string> Search::passed_over() const {
   std::vector<std::string> tags;
   for (const Candidate& candidate : listed_) {
-    if (!seen_.contains({candidate.engine, candidate.estimate}) && admits_(candidate)) tags.push_back(catalogue_.tag(candidate));
+    if (!seen_.contains({candidate.engine, candidate.estimate}) && admits_(candidate))
+      tags.push_back(catalogue_.tag(candidate));
   }
   return tags;
 }

@@ -35,7 +35,8 @@ Database::Database(const std::string& path) : handle_(nullptr, sqlite3_close) {
 
 void Database::refuse() const { fail(Status::store_error, "{}", sqlite3_errmsg(handle_.get())); }
 
-void Database::run(std::string_view sql, std::initializer_list<Value> values, const std::function<void(const Row&)>& each_row) {
+void Database::run(std::string_view sql, std::initializer_list<Value> values,
+                   const std::function<void(const Row&)>& each_row) {
   sqlite3_stmt* statement = nullptr;
   if (sqlite3_prepare_v2(handle_.get(), sql.data(), int(sql.size()), &statement, nullptr) != SQLITE_OK) refuse();
   const std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> owner(statement, sqlite3_finalize);
@@ -43,7 +44,8 @@ void Database::run(std::string_view sql, std::initializer_list<Value> values, co
   for (const Value& value : values) {
     int status = SQLITE_OK;
     if (const auto* text = std::get_if<std::string_view>(&value)) {
-      status = sqlite3_bind_text64(statement, ++index, text->empty() ? "" : text->data(), text->size(), nullptr, SQLITE_UTF8);
+      status = sqlite3_bind_text64(statement, ++index, text->empty() ? "" : text->data(), text->size(), nullptr,
+                                   SQLITE_UTF8);
     } else if (const auto* real = std::get_if<double>(&value)) {
       status = sqlite3_bind_double(statement, ++index, *real);
     } else {

@@ -33,7 +33,8 @@ class Database {
   // An empty path opens a database in memory.
   explicit Database(const std::string& path);
 
-  void run(std::string_view sql, std::initializer_list<Value> values = {}, const std::function<void(const Row&)>& each_row = {});
+  void run(std::string_view sql, std::initializer_list<Value> values = {},
+           const std::function<void(const Row&)>& each_row = {});
   int64_t integer(std::string_view sql, std::initializer_list<Value> values = {});
   // All or nothing. Other writers wait, and are waited for.
   void transaction(const std::function<void()>& changes);

@@ -31,8 +31,12 @@ constexpr std::array kTables{
 bool has_schema(Database& database) {
   int64_t application = 0, version = 0, tables = 0;
   // One statement, so that another process cannot create the schema between the three.
-  database.run("SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version",
-               {}, [&](const Database::Row& row) { application = row.integer(0), version = row.integer(1), tables = row.integer(2); });
+  database.run(
+      "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, "
+      "pragma_user_version",
+      {}, [&](const Database::Row& row) {
+        application = row.integer(0), version = row.integer(1), tables = row.integer(2);
+      });
   if (application == 0 && tables == 0) return false;
   if (application != kApplicationId) fail(Status::store_error, "it is another program's database");
   if (version != kFormatVersion) {

@@ -29,11 +29,13 @@ Record read_record(Database& database, const StoreKey& key) {
                values, [&](const Row& row) {
                  const auto* status = std::ranges::find(kOutcomeNames, row.text(1));
                  if (status == kOutcomeNames.end()) return;
-                 record.ranking.push_back({row.text(0), static_cast<Outcome>(status - kOutcomeNames.begin()), row.text(2), row.real(3), 0,
-                                           row.real(4), Notes(row.integer(5)), size_t(row.integer(6)), row.text(7)});
+                 record.ranking.push_back({row.text(0), static_cast<Outcome>(status - kOutcomeNames.begin()),
+                                           row.text(2), row.real(3), 0, row.real(4), Notes(row.integer(5)),
+                                           size_t(row.integer(6)), row.text(7)});
                });
-  database.run("SELECT engine, version, scope FROM searches WHERE " HONE_KEY, values,
-               [&](const Row& row) { record.finished.push_back({row.text(0), row.text(1), row.text(2)}); });
+  database.run("SELECT engine, version, scope FROM searches WHERE " HONE_KEY, values, [&](const Row& row) {
+    record.finished.push_back({row.text(0), row.text(1), row.text(2)});
+  });
   return record;
 }
 
@@ -42,8 +44,8 @@ void write_record(Database& database, const StoreKey& key, const Record& record)
   database.run("DELETE FROM searches WHERE " HONE_KEY, {key.problem, key.device, key.threads, key.cache});
   for (const Measurement& m : record.ranking) {
     database.run("INSERT OR REPLACE INTO results VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, strftime('%s'))",
-                 {key.problem, key.device, key.threads, key.cache, m.tag, m.version, name(m.outcome), m.message, m.seconds,
-                  std::isnan(m.error) ? HUGE_VAL : m.error, int64_t{m.notes}, int64_t(m.workspace),
+                 {key.problem, key.device, key.threads, key.cache, m.tag, m.version, name(m.outcome), m.message,
+                  m.seconds, std::isnan(m.error) ? HUGE_VAL : m.error, int64_t{m.notes}, int64_t(m.workspace),
                   int64_t{m.ok() && &m == record.ranking.data() ? 1 : 0}});
   }
   for (const FinishedSearch& search : record.finished) {
@@ -56,13 +58,15 @@ void write_record(Database& database, const StoreKey& key, const Record& record)
 
 std::string default_store_path() {
   if (std::string path = environment("HONE_DB"); !path.empty()) return path == "none" ? "" : path;
-  if (const std::string folder = environment("XDG_CACHE_HOME"); folder.starts_with('/')) return folder + "/hone/plans.db";
+  if (const std::string folder = environment("XDG_CACHE_HOME"); folder.starts_with('/'))
+    return folder + "/hone/plans.db";
   const std::string home = environment("HOME");
   return home.empty() ? "" : home + "/.cache/hone/plans.db";
 }
 
 void Store::warn_once(std::string_view consequence, const std::exception& error) {
-  if (!std::exchange(warned_, true)) warn(fmt::format("the store {} {}: {}", printable(path_, 400), consequence, error.what()));
+  if (!std::exchange(warned_, true))
+    warn(fmt::format("the store {} {}: {}", printable(path_, 400), consequence, error.what()));
 }
 
 Database* Store::readable_file() {
@@ -124,7 +128,10 @@ int64_t Store::count_win(const StoreKey& key, const std::string& tag) {
   int64_t count = 0;
   write([&](Database& database) {
     const std::initializer_list<Database::Value> values{key.problem, key.device, key.threads, key.cache, tag};
-    database.run("INSERT INTO wins VALUES (?, ?, ?, ?, ?, 1) ON CONFLICT (problem, device, threads, cache, tag) DO UPDATE SET count = count + 1", values);
+    database.run(
+        "INSERT INTO wins VALUES (?, ?, ?, ?, ?, 1) ON CONFLICT (problem, device, threads, cache, tag) DO UPDATE SET "
+        "count = count + 1",
+        values);
     count = database.integer("SELECT count FROM wins WHERE " HONE_KEY " AND tag = ?", values);
   });
   return count;
@@ -136,8 +143,11 @@ std::vector<StoredPlan> Store::list() {
   try {
     for (Database* database : {readable_file(), memory_ ? &*memory_ : nullptr}) {
       if (database == nullptr) continue;
-      database->run("SELECT problem, device, threads, cache, tag, seconds FROM results WHERE chosen ORDER BY device, problem", {},
-                    [&](const Row& row) { plans.push_back({{row.text(0), row.text(1), row.integer(2), row.text(3)}, row.text(4), row.real(5)}); });
+      database->run(
+          "SELECT problem, device, threads, cache, tag, seconds FROM results WHERE chosen ORDER BY device, problem", {},
+          [&](const Row& row) {
+            plans.push_back({{row.text(0), row.text(1), row.integer(2), row.text(3)}, row.text(4), row.real(5)});
+          });
     }
   } catch (const std::exception& error) {
     fail(Status::store_error, "the store {} cannot be read: {}", printable(path_, 400), error.what());
@@ -148,14 +158,17 @@ std::vector<StoredPlan> Store::list() {
 std::optional<std::string> Store::get(std::string_view kind, std::string_view key) {
   std::optional<std::string> value;
   read([&](Database& database) {
-    database.run("SELECT value FROM artefacts WHERE kind = ? AND key = ?", {kind, key}, [&](const Row& row) { value = row.text(0); });
+    database.run("SELECT value FROM artefacts WHERE kind = ? AND key = ?", {kind, key},
+                 [&](const Row& row) { value = row.text(0); });
     return value.has_value();
   });
   return value;
 }
 
 void Store::put(std::string_view kind, std::string_view key, std::string_view value) {
-  write([&](Database& database) { database.run("INSERT OR REPLACE INTO artefacts VALUES (?, ?, CAST(? AS BLOB))", {kind, key, value}); });
+  write([&](Database& database) {
+    database.run("INSERT OR REPLACE INTO artefacts VALUES (?, ?, CAST(? AS BLOB))", {kind, key, value});
+  });
 }
 
 }  // namespace hone::impl

@@ -17,16 +17,18 @@ namespace {
 constexpr int64_t kRows = 4, kColumns = 8, kTerms = 64;
 
 // sums[r][j] += sign * a[r][t] * b[t][j], for kRows rows, in pieces that a compiler can keep in registers.
-HONE_ALSO_WITH_FMA void multiply_rows(double* const* sums, const double* a, const double* b, int64_t terms, int64_t columns,
-                                      double sign) {
+HONE_ALSO_WITH_FMA void multiply_rows(double* const* sums, const double* a, const double* b, int64_t terms,
+                                      int64_t columns, double sign) {
   using Four = double __attribute__((vector_size(32), aligned(8), may_alias));
   for (int64_t j = 0; j < columns; j += kColumns) {
     Four held[2 * kRows] = {};
     for (int64_t t = 0; t < terms; ++t) {
-      const Four* from = reinterpret_cast<const Four*>(b + t * columns + j);  // NOLINT(modernize-use-auto): auto drops the alignment.
+      const Four* from =
+          reinterpret_cast<const Four*>(b + t * columns + j);  // NOLINT(modernize-use-auto): auto drops the alignment.
       _Pragma("GCC unroll 8") for (int i = 0; i < 2 * kRows; ++i) held[i] += a[i / 2 * kTerms + t] * from[i % 2];
     }
-    _Pragma("GCC unroll 8") for (int i = 0; i < 2 * kRows; ++i) reinterpret_cast<Four*>(sums[i / 2] + j)[i % 2] += sign * held[i];
+    _Pragma("GCC unroll 8") for (int i = 0; i < 2 * kRows; ++i) reinterpret_cast<Four*>(sums[i / 2] + j)[i % 2] +=
+        sign * held[i];
   }
 }
 
@@ -46,7 +48,8 @@ Number multiply(const Number& a, const Number& b, int parts) {
           a[3] * b[2] + a[2] * b[3] + a[0] * b[1] - a[1] * b[0], a[3] * b[3] - a[0] * b[0] - a[1] * b[1] - a[2] * b[2]};
 }
 
-BlockSums::BlockSums(const Problem& problem, const std::byte* a, const std::byte* b, int64_t rows, std::vector<int64_t> b_columns)
+BlockSums::BlockSums(const Problem& problem, const std::byte* a, const std::byte* b, int64_t rows,
+                     std::vector<int64_t> b_columns)
     : problem_(problem),
       a_(a),
       b_(b),
@@ -71,13 +74,15 @@ void BlockSums::add_some(std::span<const Row> rows, std::span<const Term> terms,
   for (int64_t part = 0; part < parts; ++part) {
     for (int64_t t = 0; t < count; ++t) {
       double* to = &b_values_[(part * kTerms + t) * pitch_];
-      for (const int64_t column : b_columns_) *to++ = load(type_b, b_, (b_start + terms[t].b + column) * parts + part) - zero_b;
+      for (const int64_t column : b_columns_)
+        *to++ = load(type_b, b_, (b_start + terms[t].b + column) * parts + part) - zero_b;
     }
   }
   if (parts == 1 && b_columns_.size() == 1) {  // Depthwise layers would spend all their time on padding below.
     for (const Row& row : rows) {
       double sum = 0;
-      for (int64_t t = 0; t < count; ++t) sum += (load(type_a, a_, row.a + terms[t].a) - zero_a) * b_values_[t * pitch_];
+      for (int64_t t = 0; t < count; ++t)
+        sum += (load(type_a, a_, row.a + terms[t].a) - zero_a) * b_values_[t * pitch_];
       sums_[row.index * pitch_] += sum;
     }
     return;
@@ -102,8 +107,10 @@ void BlockSums::multiply_parts(std::span<const Row> rows, int64_t terms) {
       const Number unit = multiply(x, y, parts_);
       const int64_t part = std::ranges::find_if(unit, [](double value) { return value != 0; }) - unit.begin();
       std::array<double*, kRows> sums{};
-      for (size_t r = 0; r < sums.size(); ++r) sums[r] = &sums_[(part * rows_ + (r < rows.size() ? rows[r].index : rows_ - 1)) * pitch_];
-      multiply_rows(sums.data(), &a_values_[i * kRows * kTerms], &b_values_[j * kTerms * pitch_], terms, pitch_, unit[part]);
+      for (size_t r = 0; r < sums.size(); ++r)
+        sums[r] = &sums_[(part * rows_ + (r < rows.size() ? rows[r].index : rows_ - 1)) * pitch_];
+      multiply_rows(sums.data(), &a_values_[i * kRows * kTerms], &b_values_[j * kTerms * pitch_], terms, pitch_,
+                    unit[part]);
     }
   }
 }

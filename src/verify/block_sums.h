@@ -26,7 +26,8 @@ class BlockSums {
     int64_t b;
   };
 
-  BlockSums(const Problem& problem, const std::byte* a, const std::byte* b, int64_t rows, std::vector<int64_t> b_columns);
+  BlockSums(const Problem& problem, const std::byte* a, const std::byte* b, int64_t rows,
+            std::vector<int64_t> b_columns);
 
   // Adds A[row.a + term.a] * B[b_start + term.b + column] for each row, term and column.
   void add(std::span<const Row> rows, std::span<const Term> terms, int64_t b_start);

@@ -20,7 +20,8 @@ struct Tally {
 
 // An element may be off by absolute + relative * |wanted|.
 template <class Load>
-void add_run(Tally& tally, const Load& load, const std::byte* got, const std::byte* wanted, Range parts, double absolute, double relative) {
+void add_run(Tally& tally, const Load& load, const std::byte* got, const std::byte* wanted, Range parts,
+             double absolute, double relative) {
   Tally own = tally;
   for (int64_t i = parts.begin; i < parts.end; ++i) {
     const double x = load(got, i), y = load(wanted, i);
@@ -36,7 +37,8 @@ void add_run(Tally& tally, const Load& load, const std::byte* got, const std::by
   tally = own;
 }
 
-Tally tally_of(const Tensor& tensor, const std::byte* got, const std::byte* wanted, double absolute, double relative, const Device& device) {
+Tally tally_of(const Tensor& tensor, const std::byte* got, const std::byte* wanted, double absolute, double relative,
+               const Device& device) {
   const int64_t parts = info(tensor.type).parts;
   const auto add = [&](Tally& tally, Range elements) {
     const Range range{elements.begin * parts, elements.end * parts};
@@ -65,7 +67,8 @@ bool gaps_untouched(const Tensor& tensor, const std::byte* got, const std::byte*
   int64_t end = 0;
   const auto check_until = [&](int64_t first) {
     if (bits(tensor.type) >= 8) {
-      same = same && std::equal(got + bytes_of(tensor.type, end), got + bytes_of(tensor.type, first), wanted + bytes_of(tensor.type, end));
+      same = same && std::equal(got + bytes_of(tensor.type, end), got + bytes_of(tensor.type, first),
+                                wanted + bytes_of(tensor.type, end));
     } else {
       for (; end < first; ++end) same = same && load_part(tensor.type, got, end) == load_part(tensor.type, wanted, end);
     }
@@ -87,14 +90,15 @@ double error_bound(const Problem& p) {
   return bound * std::max(1.0, std::sqrt(double(p.terms()) / 1e4));
 }
 
-Verdict compare(const Problem& p, int64_t id, const std::byte* got, const std::byte* wanted, bool exact, double magnitude,
-                const Device& device) {
+Verdict compare(const Problem& p, int64_t id, const std::byte* got, const std::byte* wanted, bool exact,
+                double magnitude, const Device& device) {
   const Tensor tensor = tensor_of(p, id);
   if (!gaps_untouched(tensor, got, wanted)) return {fmt::format("wrote into a gap of {}", uid_name(id))};
   const bool integer = is_integer(tensor.type);
   if (id == uid::reduced) magnitude *= std::sqrt(double(tensor_of(p, uid::d).elements()) / double(p.channels()));
   if (id == uid::d && integer) magnitude *= std::abs(p.out_scale);
-  const double bound = error_bound(p), rounding = integer ? 0 : std::exp2(1 - info(stored_as(info(tensor.type).part)).precision);
+  const double bound = error_bound(p),
+               rounding = integer ? 0 : std::exp2(1 - info(stored_as(info(tensor.type).part)).precision);
   // A value near a tie may round either way. f16 has steps of 2^-24 however small the value.
   const double step = integer ? 1 : info(tensor.type).part == Type::f16 ? 0x1p-24 : 0;
   const Tally tally = exact ? tally_of(tensor, got, wanted, 0, 0, device)
@@ -102,15 +106,19 @@ Verdict compare(const Problem& p, int64_t id, const std::byte* got, const std::b
                                        2 * rounding + kWorstOverTypical * bound, device);
   Verdict verdict{.fault = {}, .error = tally.norm > 0 ? std::sqrt(tally.difference / tally.norm) : 0};
   const auto count = double(tensor.elements());
-  const double allowed = std::max(bound, rounding) * std::sqrt(tally.norm + 16 * magnitude * magnitude) + step * std::sqrt(count);
+  const double allowed =
+      std::max(bound, rounding) * std::sqrt(tally.norm + 16 * magnitude * magnitude) + step * std::sqrt(count);
   if (tally.stray >= 0) {
     verdict.fault = fmt::format("{}[{}] is {:.9g}, expected {:.9g}; {} of {} values differ", uid_name(id),
                                 tally.stray / info(tensor.type).parts, load_part(tensor.type, got, tally.stray),
-                                load_part(tensor.type, wanted, tally.stray), tally.unequal, tensor.elements() * info(tensor.type).parts);
+                                load_part(tensor.type, wanted, tally.stray), tally.unequal,
+                                tensor.elements() * info(tensor.type).parts);
   } else if (std::sqrt(tally.difference) > allowed) {
-    verdict.fault = fmt::format("{} has a relative error of {:.2g}, and the bound is {:.2g}", uid_name(id), verdict.error, std::max(bound, rounding));
+    verdict.fault = fmt::format("{} has a relative error of {:.2g}, and the bound is {:.2g}", uid_name(id),
+                                verdict.error, std::max(bound, rounding));
   } else if (integer && bound * magnitude < 0.01 && double(tally.unequal) > 0.35 * count + 16) {
-    verdict.fault = fmt::format("{} is rounded wrongly: {} of {} values are off by one", uid_name(id), tally.unequal, tensor.elements());
+    verdict.fault = fmt::format("{} is rounded wrongly: {} of {} values are off by one", uid_name(id), tally.unequal,
+                                tensor.elements());
   }
   return verdict;
 }

@@ -27,8 +27,11 @@ void HostView::commit() const {
 }
 
 Guarded::Guarded(const Device& device, size_t capacity, size_t misalignment)
-    : device_(&device), buffer_(device, capacity + misalignment + 2 * kGuard), start_(kGuard + misalignment),
-      capacity_(capacity), size_(capacity) {}
+    : device_(&device),
+      buffer_(device, capacity + misalignment + 2 * kGuard),
+      start_(kGuard + misalignment),
+      capacity_(capacity),
+      size_(capacity) {}
 
 void Guarded::reset(size_t size, std::byte poison) {
   size_ = size;

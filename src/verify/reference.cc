@@ -20,7 +20,8 @@ struct Point {
 };
 
 Point point_of(int64_t index, const Spatial& sizes) {
-  return {index / volume(sizes), {index / (sizes[1] * sizes[2]) % sizes[0], index / sizes[2] % sizes[1], index % sizes[2]}};
+  return {index / volume(sizes),
+          {index / (sizes[1] * sizes[2]) % sizes[0], index / sizes[2] % sizes[1], index % sizes[2]}};
 }
 
 int64_t offset_of(const Tensor& t, int64_t outer, const Spatial& at) {
@@ -45,8 +46,14 @@ double activate(Activation act, double z) {
 class Reference {
  public:
   Reference(const Problem& problem, const HostTensors& tensors, const Device& device)
-      : p_(problem), s_(problem.conv), tensors_(tensors), device_(device), a_(tensor_of(problem, uid::a)),
-        b_(tensor_of(problem, uid::b)), d_(tensor_of(problem, uid::d)), vector_type_(tensor_of(problem, uid::bias).type),
+      : p_(problem),
+        s_(problem.conv),
+        tensors_(tensors),
+        device_(device),
+        a_(tensor_of(problem, uid::a)),
+        b_(tensor_of(problem, uid::b)),
+        d_(tensor_of(problem, uid::d)),
+        vector_type_(tensor_of(problem, uid::bias).type),
         totals_(problem.reduce ? problem.channels() : 0) {}
 
   void run() {
@@ -63,10 +70,12 @@ class Reference {
 
  private:
   // D is `matrices` matrices of sums, which are worked out block by block.
-  void for_each_block(int64_t matrices, int64_t rows, int64_t columns, void (Reference::*block)(int64_t, Range, Range)) {
+  void for_each_block(int64_t matrices, int64_t rows, int64_t columns,
+                      void (Reference::*block)(int64_t, Range, Range)) {
     const int64_t down = ceil_div(rows, kBlockRows), across = ceil_div(columns, kBlockColumns);
     device_.host_parallel(matrices * down * across, [&](int64_t i) {
-      (this->*block)(i / across / down, block_of(rows, kBlockRows, i / across % down), block_of(columns, kBlockColumns, i % across));
+      (this->*block)(i / across / down, block_of(rows, kBlockRows, i / across % down),
+                     block_of(columns, kBlockColumns, i % across));
     });
   }
 
@@ -79,7 +88,8 @@ class Reference {
 
   // The distance from an output's position, times the stride, to the input that a stored tap meets.
   Spatial shift_of(Spatial tap) const {
-    for (int i = 0; i < kAxes; ++i) tap[i] = (s_.flip ? s_.filter[i] - 1 - tap[i] : tap[i]) * s_.dilation[i] - s_.pad[i];
+    for (int i = 0; i < kAxes; ++i)
+      tap[i] = (s_.flip ? s_.filter[i] - 1 - tap[i] : tap[i]) * s_.dilation[i] - s_.pad[i];
     return tap;
   }
 
@@ -103,7 +113,8 @@ class Reference {
   void product(int64_t matrix, Range rows, Range columns) {
     BlockSums sums = start_block(rows, columns, [&](int64_t j) { return b_.channel_offset(j); });
     std::vector<BlockSums::Row> listed;
-    for (int64_t r = rows.begin; r < rows.end; ++r) listed.push_back({r - rows.begin, offset_of(a_, matrix, {0, 0, r})});
+    for (int64_t r = rows.begin; r < rows.end; ++r)
+      listed.push_back({r - rows.begin, offset_of(a_, matrix, {0, 0, r})});
     std::vector<BlockSums::Term> terms;
     for (int64_t k = 0; k < p_.gemm.k; ++k) {
       terms.push_back({a_.channel_offset(k), offset_of(b_, matrix, {0, 0, k})});
@@ -115,7 +126,8 @@ class Reference {
   // Forward, or the gradient of the data.
   void convolution(int64_t group, Range rows, Range columns) {
     const bool forward = s_.dir == Direction::fprop;
-    const int64_t channels = s_.c / s_.groups, features = s_.k / s_.groups, filter_pitch = b_.dims[Tensor::kOuter].stride;
+    const int64_t channels = s_.c / s_.groups, features = s_.k / s_.groups,
+                  filter_pitch = b_.dims[Tensor::kOuter].stride;
     const auto feature = [&](int64_t k) { return (group * features + k) * filter_pitch; };
     BlockSums sums = start_block(rows, columns, [&](int64_t j) { return forward ? feature(j) : b_.channel_offset(j); });
     std::vector<BlockSums::Term> terms(forward ? channels : features);
@@ -146,7 +158,8 @@ class Reference {
     const int64_t first_channel = tap.outer * (s_.c / s_.groups), first_feature = tap.outer * (s_.k / s_.groups);
     BlockSums sums = start_block(rows, columns, [&](int64_t j) { return b_.channel_offset(first_channel + j); });
     std::vector<BlockSums::Row> listed;
-    for (int64_t r = rows.begin; r < rows.end; ++r) listed.push_back({r - rows.begin, a_.channel_offset(first_feature + r)});
+    for (int64_t r = rows.begin; r < rows.end; ++r)
+      listed.push_back({r - rows.begin, a_.channel_offset(first_feature + r)});
     const Spatial out = s_.out(), shift = shift_of(tap.at);
     std::vector<BlockSums::Term> terms;
     for (int64_t pixel = 0, pixels = s_.n * volume(out); pixel < pixels; ++pixel) {

@@ -1,4 +1,5 @@
-// What a problem's outputs must be, worked out from the definition in double precision. It shares no code with any engine.
+// What a problem's outputs must be, worked out from the definition in double precision. It shares no code with any
+// engine.
 #pragma once
 
 #include <array>

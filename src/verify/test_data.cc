@@ -15,7 +15,8 @@ struct Window {
   explicit Window(const Problem& p) {
     const TypeInfo& out = info(p.type_d);
     if (is_integer(p.type_d) && p.out_scale != 0) {
-      std::tie(low, high) = std::minmax({(out.lowest - double(p.zero_d)) / p.out_scale, (out.highest - double(p.zero_d)) / p.out_scale});
+      std::tie(low, high) =
+          std::minmax({(out.lowest - double(p.zero_d)) / p.out_scale, (out.highest - double(p.zero_d)) / p.out_scale});
     } else if (out.precision < 53) {
       low = out.lowest / 64, high = out.highest / 64;
     }
@@ -25,7 +26,9 @@ struct Window {
 
   double reach() const { return std::max({-low, high, 1e-6}); }
   // The mean of Z, in standard deviations.
-  double lean() const { return std::isfinite(high) && high > low ? 1.5 * (low + high) / (high - low) : low == 0 ? 1.5 : 0; }
+  double lean() const {
+    return std::isfinite(high) && high > low ? 1.5 * (low + high) / (high - low) : low == 0 ? 1.5 : 0;
+  }
 };
 
 double power_of_two_below(double value) { return std::exp2(std::floor(std::log2(std::max(value, 1e-300)))); }
@@ -45,11 +48,13 @@ Distribution full_range(Type type, int64_t zero) {
 
 // About `mean`, as far to each side as the type permits. A float takes `steps` values to a side, or any if that is 0.
 Distribution spread(Type type, int64_t zero, double mean, double amplitude, double steps) {
-  if (!is_integer(type)) return {mean - amplitude, mean + amplitude, steps > 0 ? power_of_two_below(2 * amplitude / steps) : 0};
+  if (!is_integer(type))
+    return {mean - amplitude, mean + amplitude, steps > 0 ? power_of_two_below(2 * amplitude / steps) : 0};
   const Distribution all = full_range(type, zero);
   const double room = std::min(mean - all.low, all.high - mean);
   if (room > amplitude / 4) amplitude = std::min(amplitude, room);
-  return {std::clamp(mean - amplitude, all.low, all.high), std::clamp(mean + amplitude, all.low, all.high), 1, all.zero};
+  return {std::clamp(mean - amplitude, all.low, all.high), std::clamp(mean + amplitude, all.low, all.high), 1,
+          all.zero};
 }
 
 uint64_t mix(uint64_t x) {
@@ -70,14 +75,16 @@ double Distribution::largest() const {
   return unit > 0 ? std::ceil(reach / unit) * unit : reach;
 }
 
-TestData::TestData(Problem problem, DataKind kind) : problem_(std::move(problem)), seed_(kind == DataKind::real ? 1 : 2) {
+TestData::TestData(Problem problem, DataKind kind)
+    : problem_(std::move(problem)), seed_(kind == DataKind::real ? 1 : 2) {
   const Problem& p = problem_;
   fit_operands(kind);
   const double steps = kind == DataKind::whole ? 8 : 0;
   inputs_[uid::scale] = {0.5, 1.5, kind == DataKind::whole ? 0.5 : 0};
   inputs_[uid::bias] = spread(Type::f32, 0, 0, magnitude_ / 4, steps);
   const double c_amplitude = std::min(magnitude_ / 4 / std::max(std::abs(p.beta), 1e-30), info(p.type_d).highest / 2);
-  inputs_[uid::c] = spread(p.type_d, p.zero_d, 0, std::max(c_amplitude, info(p.type_d).part == Type::f16 ? 0x1p-8 : 0), steps);
+  inputs_[uid::c] =
+      spread(p.type_d, p.zero_d, 0, std::max(c_amplitude, info(p.type_d).part == Type::f16 ? 0x1p-8 : 0), steps);
   exact_ = prove_exact();
 }
 
@@ -97,10 +104,13 @@ void TestData::fit_operands(DataKind kind) {
       if (!is_integer(type)) return std::pow(0.9, step);
       return (info(type).highest - info(type).lowest) * (p.acc == Type::s32 ? std::pow(0.9, step) : 1);
     };
-    a = spread(p.type_a, p.zero_a, skew * amplitude(p.type_a) / (is_integer(p.type_a) ? 2 : 1), amplitude(p.type_a), steps);
+    a = spread(p.type_a, p.zero_a, skew * amplitude(p.type_a) / (is_integer(p.type_a) ? 2 : 1), amplitude(p.type_a),
+               steps);
     b = spread(p.type_b, p.zero_b, 0, amplitude(p.type_b), steps);
-    const double wanted = lean * std::sqrt(a.mean_square() * b.mean_square() / terms), most = std::max(-b.low, b.high) / 2;
-    if (skew > 0 && a.mean() != 0) b = spread(p.type_b, p.zero_b, std::clamp(wanted / a.mean(), -most, most), amplitude(p.type_b), steps);
+    const double wanted = lean * std::sqrt(a.mean_square() * b.mean_square() / terms),
+                 most = std::max(-b.low, b.high) / 2;
+    if (skew > 0 && a.mean() != 0)
+      b = spread(p.type_b, p.zero_b, std::clamp(wanted / a.mean(), -most, most), amplitude(p.type_b), steps);
     if (unfitted) a = full_range(p.type_a, p.zero_a), b = full_range(p.type_b, p.zero_b);
     const double mean = alpha * terms * std::abs(a.mean() * b.mean());
     const double deviation = alpha * std::sqrt(terms * a.mean_square() * b.mean_square());
@@ -139,15 +149,15 @@ void TestData::fill(int64_t id, std::byte* data, const Device& device) const {
     for (int64_t i = first * parts; i < (first + count) * parts; ++i) {
       const uint64_t random = mix(stream + uint64_t(i));
       double value = each.low + (each.high - each.low) * double(int64_t(random >> 16U)) * 0x1p-48;
-      if (each.unit > 0) value = std::floor(value / each.unit + double(int64_t(random & 0xFFFFU)) * 0x1p-16) * each.unit;
+      if (each.unit > 0)
+        value = std::floor(value / each.unit + double(int64_t(random & 0xFFFFU)) * 0x1p-16) * each.unit;
       store_part(tensor.type, data, i, value + each.zero);
     }
   };
   constexpr int64_t kPiece = 1 << 16;
   if (tensor.span() != tensor.elements()) return for_each_run(tensor, fill_run);
-  device.host_parallel(ceil_div(tensor.span(), kPiece), [&](int64_t piece) {
-    fill_run(piece * kPiece, block_of(tensor.span(), kPiece, piece).size());
-  });
+  device.host_parallel(ceil_div(tensor.span(), kPiece),
+                       [&](int64_t piece) { fill_run(piece * kPiece, block_of(tensor.span(), kPiece, piece).size()); });
 }
 
 }  // namespace hone::impl

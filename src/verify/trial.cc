@@ -31,7 +31,8 @@ Trial::Trial(const Device& device, const Problem& problem, DataKind kind, Cache*
       hash_key_(fmt::format("{} data={}.{}", canonical_text(problem), TestData::kVersion, static_cast<int>(kind))) {
   for (const int64_t id : used_uids(problem)) {
     const int64_t alignment = alignment_of(problem, id, device);
-    tensors_[id].emplace(device, tensor_of(problem, id).bytes(), awkward_ && alignment < int64_t{kAlignment} ? alignment : 0);
+    tensors_[id].emplace(device, tensor_of(problem, id).bytes(),
+                         awkward_ && alignment < int64_t{kAlignment} ? alignment : 0);
     if (!is_output(id)) fill_input(id);
   }
 }
@@ -54,7 +55,8 @@ std::shared_ptr<PackedConstant> Trial::constant_for(const Kernel& kernel) {
     return constants_.front();
   }
   size_t kept = kernel.constant_size();
-  constants_.remove_if([&](const auto& old) { return old.use_count() == 1 && (kept += old->memory.capacity()) > kKeptConstantBytes; });
+  constants_.remove_if(
+      [&](const auto& old) { return old.use_count() == 1 && (kept += old->memory.capacity()) > kKeptConstantBytes; });
   auto constant = std::make_shared<PackedConstant>(PackedConstant{format, {device_, kernel.constant_size()}});
   constant->memory.reset(kernel.constant_size(), kNotANumber);
   const HostView view = constant->memory.view();
@@ -108,12 +110,14 @@ void Trial::compute_expected() {
     host[id] = is_output(id) ? expected[id].data() : inputs[id].emplace(tensors_[id]->view()).data();
   }
   compute_reference(problem_, host, device_);
-  if (hashes_ != nullptr) hashes_->put(kHashKind, hash_key_, hash_text(host[uid::d], host[uid::pre_act], expected[uid::d].size()));
+  if (hashes_ != nullptr)
+    hashes_->put(kHashKind, hash_key_, hash_text(host[uid::d], host[uid::pre_act], expected[uid::d].size()));
   expected_ = std::move(expected);
 }
 
 Verdict Trial::judge_outputs(bool exact) {
-  if (const auto stored = exact && !expected_ && hashes_ != nullptr ? hashes_->get(kHashKind, hash_key_) : std::nullopt) {
+  if (const auto stored =
+          exact && !expected_ && hashes_ != nullptr ? hashes_->get(kHashKind, hash_key_) : std::nullopt) {
     const auto pre_act = problem_.pre_act ? std::optional(tensors_[uid::pre_act]->view()) : std::nullopt;
     const Guarded& d = *tensors_[uid::d];
     if (hash_text(d.view().data(), pre_act ? pre_act->data() : nullptr, d.capacity()) == *stored) return {};
@@ -125,7 +129,8 @@ Verdict Trial::judge_outputs(bool exact) {
     const HostView got = tensors_[id]->view();
     const std::vector<std::byte>& wanted = (*expected_)[id];
     if (wanted.empty() || std::memcmp(got.data(), wanted.data(), wanted.size()) == 0) continue;
-    Verdict verdict = compare(problem_, id, got.data(), wanted.data(), exact && id != uid::reduced, data_.magnitude(), device_);
+    Verdict verdict =
+        compare(problem_, id, got.data(), wanted.data(), exact && id != uid::reduced, data_.magnitude(), device_);
     if (!verdict.right()) return verdict;
     error = std::max(error, verdict.error);
   }

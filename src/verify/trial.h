@@ -22,7 +22,8 @@ struct PackedConstant {
   uint64_t checksum = 0;
 };
 
-// Real data lies at aligned addresses. Whole data lies at the least alignment that the problem permits, with C in D's place.
+// Real data lies at aligned addresses. Whole data lies at the least alignment that the problem permits, with C in D's
+// place.
 class Trial {
  public:
   Trial(const Device& device, const Problem& problem, DataKind kind, Cache* hashes);

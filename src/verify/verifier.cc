@@ -14,11 +14,13 @@ const Device& with_room_for(const Problem& problem, const Device& device) {
 }  // namespace
 
 Verifier::Verifier(const Device& device, const Problem& problem, Cache* hashes)
-    : device_(with_room_for(problem, device)), real_(device, problem, DataKind::real, hashes),
+    : device_(with_room_for(problem, device)),
+      real_(device, problem, DataKind::real, hashes),
       whole_(device, problem, DataKind::whole, hashes) {}
 
 Guarded& Verifier::workspace_for(const Kernel& kernel) {
-  if (!workspace_ || workspace_->capacity() < kernel.workspace_size()) workspace_.emplace(device_, kernel.workspace_size());
+  if (!workspace_ || workspace_->capacity() < kernel.workspace_size())
+    workspace_.emplace(device_, kernel.workspace_size());
   return *workspace_;
 }
 

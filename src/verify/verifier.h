@@ -15,7 +15,9 @@ class Verifier {
 
   // The checked tensors serve for timing too. A launch is valid until the next call of any method.
   std::shared_ptr<PackedConstant> constant_for(const Kernel& kernel) { return real_.constant_for(kernel); }
-  Launch launch(const Kernel& kernel, const PackedConstant* constant) { return real_.launch(constant, workspace_for(kernel)); }
+  Launch launch(const Kernel& kernel, const PackedConstant* constant) {
+    return real_.launch(constant, workspace_for(kernel));
+  }
 
  private:
   Guarded& workspace_for(const Kernel& kernel);

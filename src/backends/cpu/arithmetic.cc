@@ -43,7 +43,8 @@ Arithmetic choose_arithmetic(const Problem& p, const Machine& machine, bool shar
            info(type).highest - double(zero) <= info(operand).highest;
   };
   const OperandTypes bytes = operand_types(Arithmetic::byte_quads, machine.isa);
-  if (machine.byte_dots && adjacent % 4 == 0 && fits(p.type_a, p.zero_a, bytes.a) && fits(p.type_b, p.zero_b, bytes.b)) {
+  if (machine.byte_dots && adjacent % 4 == 0 && fits(p.type_a, p.zero_a, bytes.a) &&
+      fits(p.type_b, p.zero_b, bytes.b)) {
     return Arithmetic::byte_quads;
   }
   if (adjacent % 2 == 0) return Arithmetic::s16_pairs;

@@ -31,7 +31,8 @@ struct OperandTypes {
 };
 OperandTypes operand_types(Arithmetic arithmetic, Isa isa);
 
-// The fastest arithmetic that gives a real problem's sums as it demands. `shared_words` permits several elements a word.
+// The fastest arithmetic that gives a real problem's sums as it demands. `shared_words` permits several elements a
+// word.
 Arithmetic choose_arithmetic(const Problem& problem, const Machine& machine, bool shared_words);
 
 }  // namespace hone::impl::cpu

@@ -14,9 +14,12 @@ Correlation flattened(Correlation c) {
   Axis& x = c.axes[kX];
   for (int i = kX - 1; i >= 0 && x.pointwise() && c.axes[i].pointwise(); --i) {
     const Axis& outer = c.axes[i];
-    if (x.out == 1) x = outer;
-    else if (outer.out > 1 && (outer.a_pitch != x.in * x.a_pitch || outer.d_pitch != x.out * x.d_pitch)) break;
-    else x.in = x.out *= outer.out;
+    if (x.out == 1)
+      x = outer;
+    else if (outer.out > 1 && (outer.a_pitch != x.in * x.a_pitch || outer.d_pitch != x.out * x.d_pitch))
+      break;
+    else
+      x.in = x.out *= outer.out;
     c.axes[i] = {};
   }
   return c;
@@ -34,8 +37,15 @@ Correlation forward_of(const ConvShape& s, const Tensor& x, const Tensor& w, con
   const Spatial out = s.out();
   for (int i = 0; i < kAxes; ++i) {
     const int64_t tap_pitch = w.dims[i + 1].stride;
-    c.axes[i + 1] = {s.in[i], out[i], s.filter[i], out[i] > 1 ? s.stride[i] : 1, s.filter[i] > 1 ? s.dilation[i] : 1,
-                     -s.pad[i], x.dims[i + 1].stride, s.flip ? -tap_pitch : tap_pitch, y.dims[i + 1].stride};
+    c.axes[i + 1] = {s.in[i],
+                     out[i],
+                     s.filter[i],
+                     out[i] > 1 ? s.stride[i] : 1,
+                     s.filter[i] > 1 ? s.dilation[i] : 1,
+                     -s.pad[i],
+                     x.dims[i + 1].stride,
+                     s.flip ? -tap_pitch : tap_pitch,
+                     y.dims[i + 1].stride};
     if (s.flip) c.b_origin += (s.filter[i] - 1) * tap_pitch;
   }
   return c;

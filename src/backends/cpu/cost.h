@@ -30,7 +30,8 @@ inline double tile_cycles(const TileSet& set, int64_t rows, int64_t columns, int
   const int64_t tiles = ceil_div(rows, set.most_rows[width]), units = ceil_div(columns, set.unit);
   const double tile_rows = double(rows) / double(tiles);
   const double rest = units % width == 0 ? 0 : tile_step(tile_rows, double(units % width));
-  return double(tiles) * (double(units / width) * tile_step(tile_rows, double(width)) + rest);  // NOLINT(bugprone-integer-division)
+  return double(tiles) *
+         (double(units / width) * tile_step(tile_rows, double(width)) + rest);  // NOLINT(bugprone-integer-division)
 }
 
 // The share of its taps that an average tile does not skip.
@@ -63,7 +64,8 @@ inline double with_stream(double cycles, double bytes, int64_t threads) {
 // The thread counts worth trying on about `work` cycles.
 inline std::vector<int64_t> thread_counts(const Machine& machine, double work) {
   std::vector<int64_t> counts{machine.threads};
-  while (counts.back() > 1 && work / double(counts.back()) < 20 * kHandOff) counts.push_back(ceil_div(counts.back(), 3));
+  while (counts.back() > 1 && work / double(counts.back()) < 20 * kHandOff)
+    counts.push_back(ceil_div(counts.back(), 3));
   if (counts.size() > 3) counts.erase(counts.begin(), counts.end() - 3);
   return counts;
 }

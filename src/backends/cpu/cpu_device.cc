@@ -43,7 +43,10 @@ void flush_lines(const std::byte* begin, const std::byte* end) {
 class CpuDevice final : public Device {
  public:
   CpuDevice(const Machine& machine, std::vector<Vendor> vendors)
-      : machine_(machine), pool_(machine.threads), team_(pool_, machine.threads), native_(make_engines(machine, team_)),
+      : machine_(machine),
+        pool_(machine.threads),
+        team_(pool_, machine.threads),
+        native_(make_engines(machine, team_)),
         vendors_(std::move(vendors)) {}
 
   std::string fingerprint() const override { return machine_.fingerprint(); }

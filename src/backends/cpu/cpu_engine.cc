@@ -7,14 +7,20 @@ namespace hone::impl::cpu {
 namespace {
 
 // The table of engines. A new algorithm needs a row here, and nothing else.
-constexpr std::array kAlgorithms{implicit_algorithm, gemm_algorithm, dot_algorithm, winograd_algorithm, depthwise_algorithm};
+constexpr std::array kAlgorithms{implicit_algorithm, gemm_algorithm, dot_algorithm, winograd_algorithm,
+                                 depthwise_algorithm};
 
 int64_t terms_of(const Correlation& c) { return c.taps() * c.channels; }
 
 class CpuFamily final : public Family {
  public:
-  CpuFamily(const Algorithm& algorithm, const Team& team, Lowering lowering, std::vector<Correlation> phases, KnobSpace space)
-      : algorithm_(algorithm), team_(team), lowering_(std::move(lowering)), phases_(std::move(phases)), space_(std::move(space)),
+  CpuFamily(const Algorithm& algorithm, const Team& team, Lowering lowering, std::vector<Correlation> phases,
+            KnobSpace space)
+      : algorithm_(algorithm),
+        team_(team),
+        lowering_(std::move(lowering)),
+        phases_(std::move(phases)),
+        space_(std::move(space)),
         staging_cost_(lowering_.cost()) {}
 
   const KnobSpace& space() const override { return space_; }

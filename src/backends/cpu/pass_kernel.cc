@@ -27,7 +27,8 @@ class EmptyPass final : public Pass {
         for (int64_t r = 1; r < rows; ++r) offsets[r] = offsets[r - 1] + c_.axes[Correlation::kX].d_pitch;
         for (int64_t group = 0; group < groups; ++group) {
           for (int64_t j = 0; j < length; j += kZeros.size()) {
-            output.finish({kZeros.data(), 0, rows, std::min(std::ssize(kZeros), length - j), offsets.data(), group * c_.d_group + j, j});
+            output.finish({kZeros.data(), 0, rows, std::min(std::ssize(kZeros), length - j), offsets.data(),
+                           group * c_.d_group + j, j});
           }
         }
       }
@@ -127,7 +128,8 @@ class PassKernel final : public CpuKernel {
 
 }  // namespace
 
-std::unique_ptr<CpuKernel> make_pass_kernel(const Setting& setting, std::vector<std::unique_ptr<Pass>> passes, const Team& team) {
+std::unique_ptr<CpuKernel> make_pass_kernel(const Setting& setting, std::vector<std::unique_ptr<Pass>> passes,
+                                            const Team& team) {
   int64_t threads = 1;
   for (const auto& pass : passes) threads = std::max(threads, pass->needs().threads);
   return std::make_unique<PassKernel>(setting, std::move(passes), team, threads);

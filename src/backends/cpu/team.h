@@ -25,7 +25,9 @@ class Team {
       for (int64_t index = 0; index < count; ++index) task(index, 0);
       return;
     }
-    share(count, [](const void* t, int64_t index, int64_t worker) { (*static_cast<const Task*>(t))(index, worker); }, &task);
+    share(
+        count, [](const void* t, int64_t index, int64_t worker) { (*static_cast<const Task*>(t))(index, worker); },
+        &task);
   }
 
  private:

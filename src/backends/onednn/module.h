@@ -1,7 +1,8 @@
 // The boundary between hone and its oneDNN module.
 //
 // oneDNN may need a newer C++ library than the one that the process has, and the module is then loaded in a link-map
-// namespace of its own. So only plain data crosses here: no exceptions, no containers, and no memory that the other frees.
+// namespace of its own. So only plain data crosses here: no exceptions, no containers, and no memory that the other
+// frees.
 #pragma once
 
 #include <array>

@@ -70,7 +70,8 @@ Operand operand_of(const Problem& p, int64_t id) {
 
 bool applies(const Problem& p) {
   if (!element_of(p.type_a) || !element_of(p.type_b) || !element_of(p.type_d) || p.terms() == 0) return false;
-  if (p.scale || p.pre_act || p.reduce || p.zero_a != 0 || p.zero_b != 0 || p.zero_d != 0 || p.out_scale != 1) return false;
+  if (p.scale || p.pre_act || p.reduce || p.zero_a != 0 || p.zero_b != 0 || p.zero_d != 0 || p.out_scale != 1)
+    return false;
   if (tensor_of(p, uid::d).elements() == 0) return false;
   if (!p.is_conv()) return true;
   const bool epilogue = p.bias || p.alpha != 1.0 || p.beta != 0.0 || p.act != Activation::none;
@@ -80,7 +81,8 @@ bool applies(const Problem& p) {
 
 class OnednnKernel final : public Kernel {
  public:
-  OnednnKernel(const Module& module, const Request& request) : module_(module), request_(request), primitive_(nullptr, module.destroy) {
+  OnednnKernel(const Module& module, const Request& request)
+      : module_(module), request_(request), primitive_(nullptr, module.destroy) {
     Message message{};
     primitive_.reset(module.create(request, sizes_, message));
     if (!primitive_) fail(Status::unsupported, "oneDNN: {}", message.data());
@@ -93,13 +95,16 @@ class OnednnKernel final : public Kernel {
   void wake_threads() const override { module_.wake_threads(request_.threads); }
 
   void pack_constant(const void* b, void* packed) const override {
-    if (Message message{}; !module_.pack(primitive_.get(), b, packed, message)) fail(Status::device_error, "oneDNN: {}", message.data());
+    if (Message message{}; !module_.pack(primitive_.get(), b, packed, message))
+      fail(Status::device_error, "oneDNN: {}", message.data());
   }
 
   void run(const Launch& launch) const override {
     const auto tensor = [&](int64_t id) { return launch.tensors[id].pointer(); };
-    const Arguments arguments{tensor(uid::a), tensor(uid::b), tensor(uid::c), tensor(uid::d), tensor(uid::bias), launch.workspace.pointer()};
-    if (Message message{}; !module_.run(primitive_.get(), arguments, message)) fail(Status::device_error, "oneDNN: {}", message.data());
+    const Arguments arguments{tensor(uid::a), tensor(uid::b),    tensor(uid::c),
+                              tensor(uid::d), tensor(uid::bias), launch.workspace.pointer()};
+    if (Message message{}; !module_.run(primitive_.get(), arguments, message))
+      fail(Status::device_error, "oneDNN: {}", message.data());
   }
 
  private:
@@ -112,13 +117,27 @@ class OnednnKernel final : public Kernel {
 class OnednnFamily final : public Family {
  public:
   OnednnFamily(const Module& module, const Problem& p, int threads)
-      : module_(module), flops_(p.flops()),
-        space_({{"layout", p.is_conv() || p.const_b ? std::vector<int64_t>{0, 1} : std::vector<int64_t>{0}, kLayouts}}) {
+      : module_(module),
+        flops_(p.flops()),
+        space_(
+            {{"layout", p.is_conv() || p.const_b ? std::vector<int64_t>{0, 1} : std::vector<int64_t>{0}, kLayouts}}) {
     Spatial gaps = p.conv.dilation;
     for (int64_t& gap : gaps) --gap;
-    request_ = {p.is_conv() ? static_cast<Kind>(p.conv.dir) : Kind::matmul, operand_of(p, uid::a), operand_of(p, uid::b),
-                operand_of(p, uid::d), p.conv.stride, gaps, p.conv.pad, p.conv.pad_end, float(p.alpha.real()), float(p.beta.real()),
-                p.bias, p.const_b, static_cast<PostOp>(p.act), false, threads};
+    request_ = {p.is_conv() ? static_cast<Kind>(p.conv.dir) : Kind::matmul,
+                operand_of(p, uid::a),
+                operand_of(p, uid::b),
+                operand_of(p, uid::d),
+                p.conv.stride,
+                gaps,
+                p.conv.pad,
+                p.conv.pad_end,
+                float(p.alpha.real()),
+                float(p.beta.real()),
+                p.bias,
+                p.const_b,
+                static_cast<PostOp>(p.act),
+                false,
+                threads};
   }
 
   const KnobSpace& space() const override { return space_; }
@@ -146,8 +165,12 @@ class OnednnFamily final : public Family {
 class OnednnEngine final : public Engine {
  public:
   explicit OnednnEngine(int threads)
-      : module_(load_module()), threads_(threads),
-        info_{.name = "onednn", .summary = fmt::format("oneDNN {}", module_.version()), .version = module_.version(), .vendor = true} {}
+      : module_(load_module()),
+        threads_(threads),
+        info_{.name = "onednn",
+              .summary = fmt::format("oneDNN {}", module_.version()),
+              .version = module_.version(),
+              .vendor = true} {}
 
   const EngineInfo& info() const override { return info_; }
   std::unique_ptr<Family> family(const Problem& problem) const override {

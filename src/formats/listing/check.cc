@@ -15,7 +15,8 @@ int64_t bytes_needed(const Problem& p) {
 }
 
 // Runs each exact engine's heuristic choice.
-Checked check_reading(const Problem& problem, Fill fill, uint32_t wanted, const Device& device, std::span<const Engine* const> engines) {
+Checked check_reading(const Problem& problem, Fill fill, uint32_t wanted, const Device& device,
+                      std::span<const Engine* const> engines) {
   Launch launch;
   std::vector<Buffer> inputs;
   for (const int64_t id : {uid::a, uid::b, uid::c}) {
@@ -40,7 +41,9 @@ Checked check_reading(const Problem& problem, Fill fill, uint32_t wanted, const 
     device.synchronize();
     ++checked.engines;
     const uint32_t got = hash_values(d, output.view().data());
-    if (got != wanted) return {checked.engines, fmt::format("the hash of D is {} from {}, and the line has {}", got, catalogue.tag(candidates.front()), wanted)};
+    if (got != wanted)
+      return {checked.engines, fmt::format("the hash of D is {} from {}, and the line has {}", got,
+                                           catalogue.tag(candidates.front()), wanted)};
   }
   return checked;
 }
@@ -56,16 +59,22 @@ Resolved resolve(const Line& line, int64_t most_bytes) {
     std::map<std::pair<int64_t, int64_t>, uint32_t> hashes;  // By uid and size, in which alone the readings differ.
     std::vector<Problem> matching;
     for (const Problem& problem : readings) {
-      if (bytes_needed(problem) > most_bytes || (!matching.empty() && matching.front().conv.groups != problem.conv.groups)) continue;
+      if (bytes_needed(problem) > most_bytes ||
+          (!matching.empty() && matching.front().conv.groups != problem.conv.groups))
+        continue;
       // Once the filter's size is known, no other need be tried.
-      if (!matching.empty() && (matching.front().conv.filter != problem.conv.filter || matching.front().conv.out() != problem.conv.out())) continue;
+      if (!matching.empty() &&
+          (matching.front().conv.filter != problem.conv.filter || matching.front().conv.out() != problem.conv.out()))
+        continue;
       int64_t id = uid::a;
       for (; id <= uid::c; ++id) {
         const Tensor tensor = tensor_of(problem, id);
         const auto [hash, is_new] = hashes.try_emplace({id, tensor.elements()});
         if (is_new) hash->second = hash_values(tensor, make_input(problem, id, fill).data());
         if (hash->second == line.hashes[id - 1]) continue;
-        if (id > furthest) resolved.fault = fmt::format("the hash of {} is {}, and the line has {}", uid_name(id), hash->second, line.hashes[id - 1]);
+        if (id > furthest)
+          resolved.fault =
+              fmt::format("the hash of {} is {}, and the line has {}", uid_name(id), hash->second, line.hashes[id - 1]);
         furthest = std::max(furthest, id);
         break;
       }
@@ -98,7 +107,8 @@ Line make_line(const Problem& problem, Fill fill, const Device& device) {
     tensors[id] = data[id].data();
   }
   compute_reference(without_fusion(problem), tensors, device);
-  for (const int64_t id : {uid::a, uid::b, uid::c, uid::d}) line.hashes[id - 1] = hash_values(tensor_of(problem, id), tensors[id]);
+  for (const int64_t id : {uid::a, uid::b, uid::c, uid::d})
+    line.hashes[id - 1] = hash_values(tensor_of(problem, id), tensors[id]);
   return line;
 }
 

@@ -44,18 +44,22 @@ std::vector<std::byte> make_input(const Problem& problem, int64_t id, Fill fill)
   const int64_t parts = info(tensor.type).parts, channels = tensor.channels();
   for (int64_t row = 0; row < tensor.elements() / channels; ++row) {
     int64_t start = 0, rest = row;
-    for (int i = Tensor::kRow; i >= 0; rest /= tensor.dims[i--].extent) start += rest % tensor.dims[i].extent * tensor.dims[i].stride;
+    for (int i = Tensor::kRow; i >= 0; rest /= tensor.dims[i--].extent)
+      start += rest % tensor.dims[i].extent * tensor.dims[i].stride;
     for (int64_t channel = 0; channel < channels; ++channel) {
       for (int64_t part = 0, at = (start + tensor.channel_offset(channel)) * parts; part < parts; ++part) {
         const double value = -reach + 2 * reach * (random.next() / double(INT32_MAX));
-        store_part(tensor.type, data.data(), at + part, double(fill == Fill::round ? std::llround(value) : int64_t(value)));
+        store_part(tensor.type, data.data(), at + part,
+                   double(fill == Fill::round ? std::llround(value) : int64_t(value)));
       }
     }
   }
   return data;
 }
 
-uint32_t hash_bytes(const Tensor& tensor, const void* data) { return crc32_of(data, tensor.span() * bits(tensor.type) / 8); }
+uint32_t hash_bytes(const Tensor& tensor, const void* data) {
+  return crc32_of(data, tensor.span() * bits(tensor.type) / 8);
+}
 
 uint32_t hash_values(const Tensor& tensor, const std::byte* data) {
   if (info(tensor.type).part != Type::tf32 || tensor.bytes() == 0) return hash_bytes(tensor, data);

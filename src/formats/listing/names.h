@@ -11,8 +11,8 @@
 namespace hone::impl::listing {
 
 // In the order of Type.
-inline constexpr std::array<std::string_view, 16> kTypeCodes{"d", "f", "tf32", "h", "bf16", "s8", "u8", "s4",
-                                                            "u4", "i", "z", "c", "ctf32", "ch", "cbf16", "q"};
+inline constexpr std::array<std::string_view, 16> kTypeCodes{"d",  "f", "tf32", "h", "bf16",  "s8", "u8",    "s4",
+                                                             "u4", "i", "z",    "c", "ctf32", "ch", "cbf16", "q"};
 
 inline std::string_view code_of(Type type) { return kTypeCodes.at(static_cast<size_t>(type)); }
 

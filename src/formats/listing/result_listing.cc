@@ -27,10 +27,13 @@ uint32_t hash_of(const impl::Problem& problem, int64_t id, const void* data) {
 
 ResultListing::Key ResultListing::key(const Problem& problem, const void* a, const void* b, const void* c) {
   const impl::Problem p = impl::parse_problem(problem.text());
-  return {fmt::format("{} {} {} {}", impl::listing::key_of(p).text(), hash_of(p, uid::a, a), hash_of(p, uid::b, b), hash_of(p, uid::c, c))};
+  return {fmt::format("{} {} {} {}", impl::listing::key_of(p).text(), hash_of(p, uid::a, a), hash_of(p, uid::b, b),
+                      hash_of(p, uid::c, c))};
 }
 
-uint32_t ResultListing::hash_of_result(const Problem& problem, const void* d) { return hash_of(impl::parse_problem(problem.text()), uid::d, d); }
+uint32_t ResultListing::hash_of_result(const Problem& problem, const void* d) {
+  return hash_of(impl::parse_problem(problem.text()), uid::d, d);
+}
 
 ResultListing::ResultListing(std::string path) : path_(std::move(path)) {
   int64_t number = 0;

@@ -42,12 +42,20 @@ Key key_of(const Problem& p) {
   require_statable(p);
   Key key{"gemm", fmt::format("{}x{}x{}_", p.gemm.m, p.gemm.n, p.gemm.k), ""};
   if (p.is_conv()) {
-    key.operation = p.conv.rank == 3 ? "conv3d" : p.reduce ? "conv2d_with_reduction" : p.bias ? "conv2d_with_broadcast" : "conv2d";
+    key.operation = p.conv.rank == 3 ? "conv3d"
+                    : p.reduce       ? "conv2d_with_reduction"
+                    : p.bias         ? "conv2d_with_broadcast"
+                                     : "conv2d";
     key.problem = shape_code(p.conv);
   }
   key.problem += fmt::format("_alpha{}_beta{}", scalar_code(p.alpha, p), scalar_code(p.beta, p));
-  for (const int64_t id : {uid::a, uid::b, uid::c}) key.types += fmt::format("{}{}_", code_of(tensor_of(p, id).type), layout_code(p, id));
-  const Type sums = p.parts() == 1 ? p.acc : p.parts() == 4 ? Type::qf32 : p.acc == Type::f64 ? Type::cf64 : p.acc == Type::f16 ? Type::cf16 : Type::cf32;
+  for (const int64_t id : {uid::a, uid::b, uid::c})
+    key.types += fmt::format("{}{}_", code_of(tensor_of(p, id).type), layout_code(p, id));
+  const Type sums = p.parts() == 1       ? p.acc
+                    : p.parts() == 4     ? Type::qf32
+                    : p.acc == Type::f64 ? Type::cf64
+                    : p.acc == Type::f16 ? Type::cf16
+                                         : Type::cf32;
   key.types += fmt::format("{}_{}", code_of(sums), code_of(sums == Type::s32 ? Type::f32 : sums));
   return key;
 }
@@ -56,7 +64,8 @@ std::vector<std::string> hidden_by_key(const Problem& p) {
   std::vector<std::string> hidden;
   if (p.is_conv() && p.conv.groups > 1) hidden.emplace_back("groups");
   if (p.is_conv() && p.conv.rank == 3) hidden.emplace_back("the filter's depth and the depth's padding");
-  if (canonical_text(without_fusion(p)) != canonical_text(p)) hidden.emplace_back("bias, scale, activation and side outputs");
+  if (canonical_text(without_fusion(p)) != canonical_text(p))
+    hidden.emplace_back("bias, scale, activation and side outputs");
   for (const double x : {p.alpha.real(), p.alpha.imag(), p.beta.real(), p.beta.imag()}) {
     if (to_real(fmt::format("{:g}", x)) != x) hidden.push_back(fmt::format("{} beyond six digits", x));
   }

@@ -38,8 +38,13 @@ Blocking::Task Blocking::task(int64_t index) const {
   if (!columns_outer) row_block = take(row_blocks);
   const int64_t split = take(splits);
   const Range own = share_of(tiles, row_blocks, row_block);
-  return {index, row_block, split, {share_of(rows, tiles, own.begin).begin, share_of(rows, tiles, own.end).begin},
-          own, share_of(panels, column_blocks, column_block), share_of(depth_blocks, splits, split)};
+  return {index,
+          row_block,
+          split,
+          {share_of(rows, tiles, own.begin).begin, share_of(rows, tiles, own.end).begin},
+          own,
+          share_of(panels, column_blocks, column_block),
+          share_of(depth_blocks, splits, split)};
 }
 
 }  // namespace hone::impl::cpu

@@ -33,7 +33,9 @@ struct Blocking {
   };
   Task task(int64_t index) const;
   int64_t tasks() const { return groups * splits * row_blocks * column_blocks; }
-  Range columns_of(Range some_panels) const { return {some_panels.begin * panel, std::min(columns, some_panels.end * panel)}; }
+  Range columns_of(Range some_panels) const {
+    return {some_panels.begin * panel, std::min(columns, some_panels.end * panel)};
+  }
 
   int64_t groups, rows, columns, depth;  // Of the whole; depth is in words.
   int64_t width, panel;                  // Of a full tile, in its own units and in columns.

@@ -21,7 +21,8 @@ bool readable_in_place(const Setting& s, const Correlation& c, TileKind kind) {
 // The widths whose tiles come near the best one's rate on this shape.
 std::vector<int64_t> good_widths(const TileSet& set, int64_t rows, int64_t columns) {
   std::vector<int64_t> widths;
-  for (int64_t width = 1; width <= std::min<int64_t>(kMostTileWidth, ceil_div(columns, set.unit)); ++width) widths.push_back(width);
+  for (int64_t width = 1; width <= std::min<int64_t>(kMostTileWidth, ceil_div(columns, set.unit)); ++width)
+    widths.push_back(width);
   const auto cycles = [&](int64_t width) { return tile_cycles(set, rows, columns, width); };
   const double best = cycles(*std::ranges::min_element(widths, {}, cycles));
   std::erase_if(widths, [&](int64_t width) { return cycles(width) > 1.05 * best; });
@@ -42,7 +43,8 @@ std::vector<int64_t> b_sources(const Setting& s, const Correlation& c, TileKind 
 
 KnobSpace dense_space(const Setting& s, const Correlation& c, TileKind kind) {
   const TileSet& set = tile_set(kind, s.arithmetic, s.machine.isa);
-  const int64_t rows = c.pixels(), columns = c.features, depth = c.taps() * c.channels / elements_per_word(s.arithmetic);
+  const int64_t rows = c.pixels(), columns = c.features,
+                depth = c.taps() * c.channels / elements_per_word(s.arithmetic);
   const double work = double(c.groups * rows) * double(ceil_div(columns, set.lanes) * depth) / 2;
   const std::vector<int64_t> threads = thread_counts(s.machine, work + double(c.groups) * kTask);
   std::vector<int64_t> depths{256, 512, 1024, 2304, 4608}, splits{1}, a_sources{0};
@@ -56,8 +58,10 @@ KnobSpace dense_space(const Setting& s, const Correlation& c, TileKind kind) {
   if (kind == TileKind::along) depths = {1024, 4096, 16384};
   // Many threads need small blocks; with few, they would only lengthen the search.
   if (c.groups * rows < 48 * threads[0]) row_blocks.insert(row_blocks.begin(), 16);
-  if (c.groups * ceil_div(rows, 256) * ceil_div(columns, 256) < 4 * threads[0] && depth >= 2 * std::max<int64_t>(rows, 128)) {
-    for (int64_t split = threads[0]; split > 1 && splits.size() < 3; split /= 4) splits.insert(splits.begin() + 1, split);
+  if (c.groups * ceil_div(rows, 256) * ceil_div(columns, 256) < 4 * threads[0] &&
+      depth >= 2 * std::max<int64_t>(rows, 128)) {
+    for (int64_t split = threads[0]; split > 1 && splits.size() < 3; split /= 4)
+      splits.insert(splits.begin() + 1, split);
   }
   if (c.a_channel != 1 && c.flat()) a_sources.push_back(1);
   return KnobSpace({{"width", good_widths(set, rows, columns)},
@@ -86,7 +90,8 @@ std::optional<double> dense_cost(const Setting& s, const Correlation& c, const C
   const Blocking cut(c, s.arithmetic, set, config);
   if (cut.b_source == BSource::direct && !readable_in_place(s, c, kKind)) return std::nullopt;
   const auto word = double(word_bytes(s.arithmetic)), depth = double(cut.depth), block = double(cut.depth_block);
-  const auto rows = double(cut.rows), columns = double(cut.columns), tiles = double(cut.tiles), panels = double(cut.panels);
+  const auto rows = double(cut.rows), columns = double(cut.columns), tiles = double(cut.tiles),
+             panels = double(cut.panels);
   const double tile_rows = rows / tiles, block_rows = rows / double(cut.row_blocks);
   const double block_panels = panels / double(cut.column_blocks), sweep = std::min(double(cut.sweep), block_panels);
   const double sweeps = panels / sweep, panel_bytes = columns / panels * word, passes = double(cut.depth_blocks);
@@ -101,7 +106,8 @@ std::optional<double> dense_cost(const Setting& s, const Correlation& c, const C
   const double b_bytes = depth * columns * word, a_bytes = rows * depth * word;
   double sweep_bytes = block * sweep * panel_bytes, tile_bytes = block * tile_rows * word;
   double block_bytes = block_rows * word * std::min(block, double(c.channels) * 2);
-  if (cut.b_source == BSource::direct && !kAlong) sweep_bytes = strided_footprint(block, sweep * panel_bytes, c.b_channel * int64_t(word));
+  if (cut.b_source == BSource::direct && !kAlong)
+    sweep_bytes = strided_footprint(block, sweep * panel_bytes, c.b_channel * int64_t(word));
   if (c.a_channel != 1 && !cut.copy_a) {
     tile_bytes = strided_footprint(block, tile_rows * word, c.a_channel * int64_t(word));
     block_bytes = strided_footprint(block, block_rows * word, c.a_channel * int64_t(word));
@@ -109,13 +115,16 @@ std::optional<double> dense_cost(const Setting& s, const Correlation& c, const C
   }
   const double partial_bytes = passes > 1 ? block_rows * block_panels * panel_bytes : 0;
   work += b_bytes * (tiles - double(cut.row_blocks)) * reread(s.machine, sweep_bytes + tile_bytes);
-  work += b_bytes * double(cut.row_blocks) * reread(s.machine, b_bytes / double(cut.columns_outer ? cut.column_blocks : 1));
+  work +=
+      b_bytes * double(cut.row_blocks) * reread(s.machine, b_bytes / double(cut.columns_outer ? cut.column_blocks : 1));
   work += a_bytes * (sweeps - double(cut.column_blocks)) * reread(s.machine, block_bytes + 2 * sweep_bytes);
-  work += a_bytes / double(c.taps()) * double(cut.column_blocks) * (cut.copy_a ? kCopy * 2 : reread(s.machine, cut.columns_outer ? a_bytes : block_bytes));
+  work += a_bytes / double(c.taps()) * double(cut.column_blocks) *
+          (cut.copy_a ? kCopy * 2 : reread(s.machine, cut.columns_outer ? a_bytes : block_bytes));
   work += rows * columns * word * (passes - 1) * 2 * reread(s.machine, partial_bytes + block_bytes);
   // Short runs of a large D defeat the prefetchers.
   work += rows * sweeps * 40 * reread(s.machine, rows * columns * word) / kFromL3 / std::max(1.0, depth / 128);
-  if (cut.b_source == BSource::block) work += b_bytes * double(cut.row_blocks) * kCopy * (c.b_feature == 1 && !c.forward ? 1 : 2);
+  if (cut.b_source == BSource::block)
+    work += b_bytes * double(cut.row_blocks) * kCopy * (c.b_feature == 1 && !c.forward ? 1 : 2);
   if (cut.b_source == BSource::direct && !kAlong && sweep_bytes > double(s.machine.l1)) {
     // No prefetcher follows a panel down the rows of a wide matrix, unless they are few.
     work += depth * panels * (block > 32 ? 8 * double(cut.row_blocks) + tiles : 0);
@@ -123,8 +132,10 @@ std::optional<double> dense_cost(const Setting& s, const Correlation& c, const C
 
   const auto groups = double(cut.groups);
   double cycles = in_parallel(work * groups, cut.tasks(), cut.threads);
-  if (cut.splits > 1) cycles += in_parallel(groups * rows * columns * word * double(cut.splits) * kCopy, cut.threads, cut.threads);
-  if (cut.b_source == BSource::whole && !s.problem.const_b) cycles += in_parallel(groups * b_bytes * kCopy * 2, cut.threads, cut.threads);
+  if (cut.splits > 1)
+    cycles += in_parallel(groups * rows * columns * word * double(cut.splits) * kCopy, cut.threads, cut.threads);
+  if (cut.b_source == BSource::whole && !s.problem.const_b)
+    cycles += in_parallel(groups * b_bytes * kCopy * 2, cut.threads, cut.threads);
   if (!cold) return cycles;
   // Nothing prefetches a thread's first sweep.
   return with_stream(cycles, groups * b_bytes, std::min(cut.threads, cut.tasks())) + sweep_bytes * kFromMemory / 2;
@@ -142,7 +153,8 @@ std::optional<KnobSpace> across_space(const Setting& s, const Correlation& c) {
 }
 
 std::optional<KnobSpace> along_space(const Setting& s, const Correlation& c) {
-  if ((s.arithmetic != Arithmetic::f32 && s.arithmetic != Arithmetic::f64) || c.a_channel != 1 || c.forward) return std::nullopt;
+  if ((s.arithmetic != Arithmetic::f32 && s.arithmetic != Arithmetic::f64) || c.a_channel != 1 || c.forward)
+    return std::nullopt;
   const int64_t lanes = tile_set(TileKind::along, s.arithmetic, s.machine.isa).lanes;
   const bool wasted_lanes = c.features * 10 < round_up(c.features, lanes) * 9;
   const bool spares_packing = !s.problem.const_b && readable_in_place(s, c, TileKind::along) && c.pixels() <= 64;
@@ -153,18 +165,27 @@ std::optional<KnobSpace> along_space(const Setting& s, const Correlation& c) {
 }  // namespace
 
 Algorithm implicit_algorithm() {
-  return {{"implicit", "convolution as a matrix product, with no im2col buffer", "1"}, true,
-          across_space<Operation::conv>, dense_cost<TileKind::across>, build<TileKind::across>};
+  return {{"implicit", "convolution as a matrix product, with no im2col buffer", "1"},
+          true,
+          across_space<Operation::conv>,
+          dense_cost<TileKind::across>,
+          build<TileKind::across>};
 }
 
 Algorithm gemm_algorithm() {
-  return {{"gemm", "matrix product, with B packed or read in place", "1"}, true,
-          across_space<Operation::gemm>, dense_cost<TileKind::across>, build<TileKind::across>};
+  return {{"gemm", "matrix product, with B packed or read in place", "1"},
+          true,
+          across_space<Operation::gemm>,
+          dense_cost<TileKind::across>,
+          build<TileKind::across>};
 }
 
 Algorithm dot_algorithm() {
-  return {{"dot", "dot products along the sum, for few rows or few output channels", "1"}, false,
-          along_space, dense_cost<TileKind::along>, build<TileKind::along>};
+  return {{"dot", "dot products along the sum, for few rows or few output channels", "1"},
+          false,
+          along_space,
+          dense_cost<TileKind::along>,
+          build<TileKind::along>};
 }
 
 }  // namespace hone::impl::cpu

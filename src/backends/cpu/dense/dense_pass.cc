@@ -27,7 +27,8 @@ class DensePass final : public Pass {
     scratch.add(lister_.scratch_bytes());
     // Of a B that is read in place, only a last panel that ends within a vector is packed.
     const int64_t ragged_columns = cut_.b_source == BSource::direct && padded_columns_ > cut_.columns ? cut_.panel : 0;
-    panels_at_ = scratch.add((cut_.b_source == BSource::block ? block_columns : ragged_columns) * cut_.depth_block * word_);
+    panels_at_ =
+        scratch.add((cut_.b_source == BSource::block ? block_columns : ragged_columns) * cut_.depth_block * word_);
     partial_pitch_ = odd_lines((cut_.splits > 1 ? padded_columns_ : block_columns) * word_);
     partial_at_ = scratch.add(cut_.splits == 1 && cut_.depth_blocks > 1 ? block_rows * partial_pitch_ : 0);
     const double task_products = double(block_rows * block_columns) * double(cut_.depth);
@@ -46,10 +47,12 @@ class DensePass final : public Pass {
     const int64_t blocks = along_ ? 1 : cut_.depth_blocks, parts = ceil_div(cut_.panels, kPanelsAtOnce);
     resources.team.for_each(cut_.groups * blocks * parts, [&](int64_t index, int64_t /*worker*/) {
       const int64_t group = index / parts / blocks;
-      const Range depth = depth_of(index / parts % blocks), panels = block_of(cut_.panels, kPanelsAtOnce, index % parts);
+      const Range depth = depth_of(index / parts % blocks),
+                  panels = block_of(cut_.panels, kPanelsAtOnce, index % parts);
       const Range columns = cut_.columns_of(panels);
       if (!along_) return packer_.pack(b, group, depth, columns, packed + packed_offset(group, depth, columns.begin));
-      for (int64_t j = columns.begin; j < columns.end; ++j) packer_.pack_column(b, group, j, packed + packed_offset(group, depth, j));
+      for (int64_t j = columns.begin; j < columns.end; ++j)
+        packer_.pack_column(b, group, j, packed + packed_offset(group, depth, j));
     });
   }
 
@@ -62,7 +65,8 @@ class DensePass final : public Pass {
       }
     });
     if (cut_.splits == 1) return;
-    resources.team.for_each(needs_.total_rows, [&](int64_t index, int64_t /*worker*/) { join(index, operands, resources.shared); });
+    resources.team.for_each(needs_.total_rows,
+                            [&](int64_t index, int64_t /*worker*/) { join(index, operands, resources.shared); });
   }
 
  private:
@@ -70,7 +74,9 @@ class DensePass final : public Pass {
   static constexpr double kLeastProducts = 1e5;  // Tasks smaller than this are claimed several at a time.
 
   // A pitch that spreads rows over all the sets of a cache.
-  static int64_t odd_lines(int64_t bytes) { return bytes <= kCacheLine ? bytes : (ceil_div(bytes, kCacheLine) | 1) * kCacheLine; }
+  static int64_t odd_lines(int64_t bytes) {
+    return bytes <= kCacheLine ? bytes : (ceil_div(bytes, kCacheLine) | 1) * kCacheLine;
+  }
 
   Range depth_of(int64_t block) const { return block_of(cut_.depth, cut_.depth_block, block); }
   int64_t split_bytes() const { return cut_.groups * cut_.rows * partial_pitch_; }
@@ -81,12 +87,15 @@ class DensePass final : public Pass {
   }
 
   // The part of a packed B that the sweep from panel `first` on reads.
-  std::span<const std::byte> packed_sweep(const std::byte* b, const Blocking::Task& task, int64_t block, int64_t first) const {
-    const Range depth = depth_of(block), columns = cut_.columns_of({first, std::min(task.panels.end, first + cut_.sweep)});
+  std::span<const std::byte> packed_sweep(const std::byte* b, const Blocking::Task& task, int64_t block,
+                                          int64_t first) const {
+    const Range depth = depth_of(block),
+                columns = cut_.columns_of({first, std::min(task.panels.end, first + cut_.sweep)});
     return {b + packed_offset(task.group, depth, columns.begin), size_t(columns.size() * depth.size() * word_)};
   }
 
-  std::span<const std::byte> sweep_after(const std::byte* b, int64_t index, const Blocking::Task& task, int64_t block, int64_t first) const {
+  std::span<const std::byte> sweep_after(const std::byte* b, int64_t index, const Blocking::Task& task, int64_t block,
+                                         int64_t first) const {
     if (cut_.b_source != BSource::whole || (along_ && cut_.depth_blocks > 1)) return {};
     if (first + cut_.sweep < task.panels.end) return packed_sweep(b, task, block, first + cut_.sweep);
     if (block + 1 < task.depth_blocks.end) return packed_sweep(b, task, block + 1, task.panels.begin);
@@ -108,7 +117,8 @@ class DensePass final : public Pass {
       packer_.pack(b, task.group, depth, columns, scratch);
       tile.b = scratch;
     } else {
-      tile.b = b + (task.group * c_.b_group + c_.b_origin + depth.begin * c_.b_channel + columns.begin * c_.b_feature) * word_;
+      tile.b = b + (task.group * c_.b_group + c_.b_origin + depth.begin * c_.b_channel + columns.begin * c_.b_feature) *
+                       word_;
       tile.b_step = (along_ ? c_.b_feature : c_.b_channel) * word_;
       tile.panel_pitch = cut_.panel * c_.b_feature * word_;
     }
@@ -119,11 +129,14 @@ class DensePass final : public Pass {
     const Range task_columns = cut_.columns_of(task.panels);
     const Output output = operands.output_for(task.group * cut_.row_blocks + task.row_block);
     std::byte* partial = scratch + partial_at_ - task_columns.begin * word_;
-    if (cut_.splits > 1) partial = shared + task.split * split_bytes() + (task.group * cut_.rows + task.rows.begin) * partial_pitch_;
+    if (cut_.splits > 1)
+      partial = shared + task.split * split_bytes() + (task.group * cut_.rows + task.rows.begin) * partial_pitch_;
     for (int64_t block = task.depth_blocks.begin; block < task.depth_blocks.end; ++block) {
       const Range depth = depth_of(block);
-      const std::span rows(lister_.list(operands.a, task.group, task.rows, task.tiles.size(), depth, scratch), task.tiles.size());
-      if (cut_.b_source == BSource::block) packer_.pack(operands.b, task.group, depth, task_columns, scratch + panels_at_);
+      const std::span rows(lister_.list(operands.a, task.group, task.rows, task.tiles.size(), depth, scratch),
+                           task.tiles.size());
+      if (cut_.b_source == BSource::block)
+        packer_.pack(operands.b, task.group, depth, task_columns, scratch + panels_at_);
       const auto prepare = [&](Tile& tile, Range columns, int64_t width) {
         tile.a_step = lister_.a_step();
         tile.columns = columns.size();
@@ -137,7 +150,8 @@ class DensePass final : public Pass {
       };
       for (int64_t first = task.panels.begin; first < task.panels.end; first += cut_.sweep) {
         const Range columns = cut_.columns_of({first, std::min(task.panels.end, first + cut_.sweep)});
-        const int64_t rest = columns.end == cut_.columns ? cut_.columns % cut_.panel : 0, rest_width = ceil_div(rest, set_.unit);
+        const int64_t rest = columns.end == cut_.columns ? cut_.columns % cut_.panel : 0,
+                      rest_width = ceil_div(rest, set_.unit);
         Tile full, narrow;
         prepare(full, {columns.begin, columns.end - rest}, cut_.width);
         prepare(narrow, {columns.end - rest, columns.end}, rest_width);
@@ -181,8 +195,8 @@ class DensePass final : public Pass {
     }
     std::array<int64_t, kRowsToJoin> offsets{};
     for (int64_t r = 0; r < rows.size(); ++r) offsets[r] = c_.d_offset(rows.begin + r);
-    operands.output_for(index).finish(
-        {sums, partial_pitch_ / word_, rows.size(), cut_.columns, offsets.data(), group * c_.d_group, group * c_.bias_group});
+    operands.output_for(index).finish({sums, partial_pitch_ / word_, rows.size(), cut_.columns, offsets.data(),
+                                       group * c_.d_group, group * c_.bias_group});
   }
 
   const Correlation c_;
@@ -198,7 +212,8 @@ class DensePass final : public Pass {
 
 }  // namespace
 
-std::unique_ptr<Pass> make_dense_pass(const Setting& setting, const Correlation& correlation, TileKind kind, const Config& config) {
+std::unique_ptr<Pass> make_dense_pass(const Setting& setting, const Correlation& correlation, TileKind kind,
+                                      const Config& config) {
   return std::make_unique<DensePass>(setting, correlation, kind, config);
 }
 

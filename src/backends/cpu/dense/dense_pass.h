@@ -7,6 +7,7 @@
 
 namespace hone::impl::cpu {
 
-std::unique_ptr<Pass> make_dense_pass(const Setting& setting, const Correlation& correlation, TileKind kind, const Config& config);
+std::unique_ptr<Pass> make_dense_pass(const Setting& setting, const Correlation& correlation, TileKind kind,
+                                      const Config& config);
 
 }  // namespace hone::impl::cpu

@@ -68,9 +68,11 @@ void PanelPacker::pack_words(const std::byte* from, int64_t words, const Panel& 
   if (c_.b_feature == 1 && per_word_ == 1) {
     return movers_.copy({from, c_.b_channel * word_, to, panel.pitch, words, columns * word_});
   }
-  if (c_.b_channel == 1) return movers_.transpose({from, c_.b_feature * element_, to, panel.pitch, columns, words}, word_);
+  if (c_.b_channel == 1)
+    return movers_.transpose({from, c_.b_feature * element_, to, panel.pitch, columns, words}, word_);
   const Move move{from, c_.b_channel, to, panel.pitch / element_, words, columns};
-  element_ == 1 ? interleave<uint8_t>(move, c_.b_feature, per_word_) : interleave<uint16_t>(move, c_.b_feature, per_word_);
+  element_ == 1 ? interleave<uint8_t>(move, c_.b_feature, per_word_)
+                : interleave<uint16_t>(move, c_.b_feature, per_word_);
 }
 
 void PanelPacker::pack_filter(const std::byte* b, Range depth, Range columns, std::byte* to) const {
@@ -106,10 +108,13 @@ void PanelPacker::pack_windows(const std::byte* x, Range pixels, Range columns, 
         const int64_t tap = flipped ? f.taps() - 1 - stored : stored, tx = tap % w.taps, row = tap / w.taps;
         const int64_t z = d.position(at[1], row / h.taps), y = h.position(at[2], row % h.taps);
         count = std::min(panel.columns.end - column, (adjacent ? w.taps - tx : 1) * f.channels - channel);
-        const int64_t first = at[0] * n.a_pitch + z * d.a_pitch + y * h.a_pitch + w.position(0, tx) * w.a_pitch + channel;
-        std::byte* target = panel.start + (pixel - pixels.begin - line.begin) * panel.pitch + (column - panel.columns.begin) * word_;
+        const int64_t first =
+            at[0] * n.a_pitch + z * d.a_pitch + y * h.a_pitch + w.position(0, tx) * w.a_pitch + channel;
+        std::byte* target =
+            panel.start + (pixel - pixels.begin - line.begin) * panel.pitch + (column - panel.columns.begin) * word_;
         Range whole = intersect(line, w.outputs_inside(tx));
-        if (count > f.channels - channel) whole = intersect(whole, w.outputs_inside(tx + (channel + count - 1) / f.channels));
+        if (count > f.channels - channel)
+          whole = intersect(whole, w.outputs_inside(tx + (channel + count - 1) / f.channels));
         const bool present = d.contains(z) && h.contains(y);
         if (!present || whole.size() == 0) whole = {line.begin, line.begin};
         movers_.copy({x + first * word_ + whole.begin * pixel_pitch, pixel_pitch, target + whole.begin * panel.pitch,
@@ -120,8 +125,8 @@ void PanelPacker::pack_windows(const std::byte* x, Range pixels, Range columns, 
             const int64_t start = w.position(o, tx) * f.channels + channel;
             const Range part = intersect({0, count}, {-start, w.in * f.channels - start});
             if (part.size() == 0) continue;
-            std::memcpy(target + o * panel.pitch + part.begin * word_, x + (first + part.begin) * word_ + o * pixel_pitch,
-                        part.size() * word_);
+            std::memcpy(target + o * panel.pitch + part.begin * word_,
+                        x + (first + part.begin) * word_ + o * pixel_pitch, part.size() * word_);
           }
         }
       }

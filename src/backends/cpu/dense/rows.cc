@@ -19,7 +19,8 @@ int64_t segment_words(const Correlation& c, Arithmetic arithmetic) {
   return worthwhile ? words * x.taps : words;
 }
 
-RowLister::RowLister(const Setting& setting, const Correlation& correlation, int64_t most_tiles, int64_t most_depth, bool copy)
+RowLister::RowLister(const Setting& setting, const Correlation& correlation, int64_t most_tiles, int64_t most_depth,
+                     bool copy)
     : c_(correlation),
       movers_(movers(setting.machine.isa)),
       word_(word_bytes(setting.arithmetic)),
@@ -31,7 +32,8 @@ RowLister::RowLister(const Setting& setting, const Correlation& correlation, int
   const auto& [images, z, y, x] = c_.axes;
   interior_ = {z.interior(), y.interior(), x.interior()};
   for (int64_t tap = 0; tap < c_.taps(); tap += whole_lines_ ? x.taps : 1) {
-    const Place place{tap / x.taps / y.taps * z.dilation, tap / x.taps % y.taps * y.dilation, tap % x.taps * x.dilation};
+    const Place place{tap / x.taps / y.taps * z.dilation, tap / x.taps % y.taps * y.dilation,
+                      tap % x.taps * x.dilation};
     runs_.push_back({(place[0] * z.a_pitch + place[1] * y.a_pitch + place[2] * x.a_pitch) * element_, place});
   }
   const bool padded = interior_[0].size() < z.out || interior_[1].size() < y.out || interior_[2].size() < x.out;
@@ -54,7 +56,8 @@ const RowTile* RowLister::list(const std::byte* a, int64_t group, Range pixels, 
   return listed;
 }
 
-void RowLister::list_flat(const std::byte* a, Range pixels, Range depth, RowTile* tiles, int64_t count, std::byte* scratch) const {
+void RowLister::list_flat(const std::byte* a, Range pixels, Range depth, RowTile* tiles, int64_t count,
+                          std::byte* scratch) const {
   const Axis x = c_.axes[kX];
   const int64_t source_step = c_.a_channel * word_, pitch = x.a_pitch * element_, copy_bytes = depth.size() * a_step();
   a += depth.begin * source_step;
@@ -76,8 +79,9 @@ void RowLister::list_flat(const std::byte* a, Range pixels, Range depth, RowTile
   constexpr int64_t kLinesAtOnce = 8;
   for (int64_t word = 0; copy_ && word < depth.size(); word += kLinesAtOnce) {
     for (int64_t t = 0, pixel = pixels.begin; t < count; pixel += tiles[t++].rows) {
-      movers_.copy({a + pixel * word_ + word * source_step, source_step, copies + t * copy_bytes + word * a_step(), a_step(),
-                    std::min(kLinesAtOnce, depth.size() - word), std::min<int64_t>(kMostTileRows, x.out - pixel) * word_});
+      movers_.copy({a + pixel * word_ + word * source_step, source_step, copies + t * copy_bytes + word * a_step(),
+                    a_step(), std::min(kLinesAtOnce, depth.size() - word),
+                    std::min<int64_t>(kMostTileRows, x.out - pixel) * word_});
     }
   }
 }
@@ -125,7 +129,8 @@ void RowLister::list_windows(const std::byte* a, Range pixels, Range depth, RowT
 
 // Rows in the padding point at zeros, lines that are partly there at a patched copy. Segments of nothing but padding
 // are left out.
-Segment* RowLister::list_edge(const Corners& corners, Range runs, Range depth, Segment* segment, std::byte*& patch) const {
+Segment* RowLister::list_edge(const Corners& corners, Range runs, Range depth, Segment* segment,
+                              std::byte*& patch) const {
   const auto& [images, z, y, x] = c_.axes;
   const int64_t line_runs = whole_lines_ ? 1 : x.taps, tap_words = whole_lines_ ? run_words_ / x.taps : run_words_;
   Place low = corners.places[0], high = low;
@@ -138,7 +143,8 @@ Segment* RowLister::list_edge(const Corners& corners, Range runs, Range depth, S
   // With a large filter most runs may miss the input, so the loop starts and ends with those that can meet it.
   const auto taps = [&](int i) {
     const Axis& axis = c_.axes[i + 1];
-    return Range{axis.inside(high[i], axis.dilation, axis.taps).begin, axis.inside(low[i], axis.dilation, axis.taps).end};
+    return Range{axis.inside(high[i], axis.dilation, axis.taps).begin,
+                 axis.inside(low[i], axis.dilation, axis.taps).end};
   };
   const Range tz = taps(0), ty = taps(1);
   runs = intersect(runs, {(tz.begin * y.taps + ty.begin) * line_runs, ((tz.end - 1) * y.taps + ty.end) * line_runs});
@@ -159,7 +165,8 @@ Segment* RowLister::list_edge(const Corners& corners, Range runs, Range depth, S
       segment->rows[r] = source + words.begin * word_;
       if (present.size() == words.size()) continue;
       std::memset(patch, 0, words.size() * word_);
-      std::memcpy(patch + (present.begin - words.begin) * word_, source + present.begin * word_, present.size() * word_);
+      std::memcpy(patch + (present.begin - words.begin) * word_, source + present.begin * word_,
+                  present.size() * word_);
       segment->rows[r] = std::exchange(patch, patch + words.size() * word_);
     }
     segment->first = start + words.begin - depth.begin;

@@ -30,7 +30,8 @@ class RowLister {
   int64_t scratch_bytes() const { return scratch_.size(); }
   int64_t a_step() const { return copy_ ? kMostTileRows * word_ : c_.a_channel * word_; }
   // Deals `pixels` evenly into `tiles` tiles, and lists the words `depth` of each. The result lies in `scratch`.
-  const RowTile* list(const std::byte* a, int64_t group, Range pixels, int64_t tiles, Range depth, std::byte* scratch) const;
+  const RowTile* list(const std::byte* a, int64_t group, Range pixels, int64_t tiles, Range depth,
+                      std::byte* scratch) const;
 
  private:
   using Place = std::array<int64_t, kAxes>;
@@ -46,8 +47,10 @@ class RowLister {
     int64_t count;
   };
 
-  void list_flat(const std::byte* a, Range pixels, Range depth, RowTile* tiles, int64_t count, std::byte* scratch) const;
-  void list_windows(const std::byte* a, Range pixels, Range depth, RowTile* tiles, int64_t count, std::byte* scratch) const;
+  void list_flat(const std::byte* a, Range pixels, Range depth, RowTile* tiles, int64_t count,
+                 std::byte* scratch) const;
+  void list_windows(const std::byte* a, Range pixels, Range depth, RowTile* tiles, int64_t count,
+                    std::byte* scratch) const;
   Segment* list_edge(const Corners& corners, Range runs, Range depth, Segment* segment, std::byte*& patch) const;
 
   const Correlation c_;

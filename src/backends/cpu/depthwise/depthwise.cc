@@ -18,7 +18,8 @@ double work_of(const Setting& s, const Correlation& given) {
 
 std::optional<KnobSpace> space(const Setting& s, const Correlation& given) {
   const Correlation& c = given.windows();
-  if (!s.problem.is_conv() || c.groups == 1 || (s.arithmetic != Arithmetic::f32 && s.arithmetic != Arithmetic::f64)) return std::nullopt;
+  if (!s.problem.is_conv() || c.groups == 1 || (s.arithmetic != Arithmetic::f32 && s.arithmetic != Arithmetic::f64))
+    return std::nullopt;
   if (groups_per_vector(s, c) == 0) return std::nullopt;
   if (given.forward && (c.channels * c.features > 1 || s.arithmetic != Arithmetic::f32)) return std::nullopt;
   return KnobSpace({{"groups", up_to(c.groups, {std::max<int64_t>(32 / c.features, 4), 128, 512, 2048})},
@@ -44,8 +45,11 @@ std::unique_ptr<Pass> build(const Setting& s, const Correlation& c, const Config
 }  // namespace
 
 Algorithm depthwise_algorithm() {
-  return {{"depthwise", "a sliding window over vectors of channels, for depthwise layers and small groups", "1"}, false,
-          space, cost, build};
+  return {{"depthwise", "a sliding window over vectors of channels, for depthwise layers and small groups", "1"},
+          false,
+          space,
+          cost,
+          build};
 }
 
 }  // namespace hone::impl::cpu

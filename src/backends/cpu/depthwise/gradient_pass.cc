@@ -48,8 +48,8 @@ class DepthwiseGradientPass final : public Pass {
       const Range z_taps = z.taps_inside(at[1]), y_taps = y.taps_inside(at[2]);
       for (int64_t tz = z_taps.begin; tz < z_taps.end; ++tz) {
         for (int64_t ty = y_taps.begin; ty < y_taps.end; ++ty) {
-          add_line_({image + z.position(at[1], tz) * z.a_pitch + y.position(at[2], ty) * y.a_pitch, dy, x, channels.size(),
-                     sums + (tz * y.taps + ty) * x.taps * block_, block_});
+          add_line_({image + z.position(at[1], tz) * z.a_pitch + y.position(at[2], ty) * y.a_pitch, dy, x,
+                     channels.size(), sums + (tz * y.taps + ty) * x.taps * block_, block_});
         }
       }
     }
@@ -58,9 +58,12 @@ class DepthwiseGradientPass final : public Pass {
   // D is [channel][tap], with the taps in reverse if the filter is flipped.
   void finish(const Output& output, Range channels, std::byte* sums, std::byte* scratch) const {
     const int64_t taps = c_.taps(), row = block_ * kFloat, offset = channels.begin * taps;
-    for (int64_t run = 1; run < runs_; ++run) movers_.add({sums + run * sum_bytes_, 0, sums, 0, 1, taps * block_}, Type::f32);
+    for (int64_t run = 1; run < runs_; ++run)
+      movers_.add({sums + run * sum_bytes_, 0, sums, 0, 1, taps * block_}, Type::f32);
     const bool flipped = c_.b_origin != 0;
-    movers_.transpose({flipped ? sums + (taps - 1) * row : sums, flipped ? -row : row, scratch, taps * kFloat, taps, channels.size()}, kFloat);
+    movers_.transpose(
+        {flipped ? sums + (taps - 1) * row : sums, flipped ? -row : row, scratch, taps * kFloat, taps, channels.size()},
+        kFloat);
     output.finish({scratch, 0, 1, channels.size() * taps, &offset, 0, 0});
   }
 
@@ -72,7 +75,8 @@ class DepthwiseGradientPass final : public Pass {
 
 }  // namespace
 
-std::unique_ptr<Pass> make_depthwise_gradient_pass(const Setting& setting, const Correlation& forward, const Config& config) {
+std::unique_ptr<Pass> make_depthwise_gradient_pass(const Setting& setting, const Correlation& forward,
+                                                   const Config& config) {
   return std::make_unique<DepthwiseGradientPass>(setting, forward, config);
 }
 

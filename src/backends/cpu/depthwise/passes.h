@@ -16,6 +16,7 @@ int64_t groups_per_vector(const Setting& setting, const Correlation& correlation
 
 std::unique_ptr<Pass> make_strip_pass(const Setting& setting, const Correlation& correlation, const Config& config);
 // For groups of one channel and one feature.
-std::unique_ptr<Pass> make_depthwise_gradient_pass(const Setting& setting, const Correlation& forward, const Config& config);
+std::unique_ptr<Pass> make_depthwise_gradient_pass(const Setting& setting, const Correlation& forward,
+                                                   const Config& config);
 
 }  // namespace hone::impl::cpu

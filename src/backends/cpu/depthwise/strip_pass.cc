@@ -16,8 +16,14 @@ class StripPass final : public Pass {
       : c_(c), word_(word_bytes(setting.arithmetic)), lanes_(lanes_of(setting)), shuffles_(c.channels * lanes_) {
     const Axis& x = c.axes[Correlation::kX];
     // Outputs a dilation apart share their inputs as neighbours do without one.
-    shape_ = {x, x.stride <= 2 ? std::min(x.dilation, x.out) : 1, c.channels, c.features, c.groups,
-              groups_per_vector(setting, c), c.taps() * c.channels * lanes_, shuffles_.data()};
+    shape_ = {x,
+              x.stride <= 2 ? std::min(x.dilation, x.out) : 1,
+              c.channels,
+              c.features,
+              c.groups,
+              groups_per_vector(setting, c),
+              c.taps() * c.channels * lanes_,
+              shuffles_.data()};
     for (int64_t i = 0; i < std::ssize(shuffles_); ++i) {
       shuffles_[i] = int32_t(std::min(i % lanes_ / c.features, shape_.vector_groups - 1) * c.channels + i / lanes_);
     }
@@ -45,7 +51,8 @@ class StripPass final : public Pass {
     resources.team.for_each(vector_blocks_ * strip_blocks_, [&](int64_t index, int64_t worker) {
       const Output output = operands.output_for(index / vector_blocks_);
       auto* lines = reinterpret_cast<FilterLine*>(resources.scratch_of(worker));
-      Strip strip{operands.a, operands.b, lines, 0, 0, 0, 0, share_of(vectors_, vector_blocks_, index % vector_blocks_), &output};
+      Strip strip{operands.a, operands.b, lines, 0, 0, 0, 0, share_of(vectors_, vector_blocks_, index % vector_blocks_),
+                  &output};
       const Range strips = share_of(strips_, strip_blocks_, index / vector_blocks_);
       for (int64_t line = strips.begin / line_strips_; line * line_strips_ < strips.end; ++line) {
         const int64_t first = line * line_strips_;
@@ -65,7 +72,8 @@ class StripPass final : public Pass {
       for (int64_t i = 0; i < c_.channels; ++i) {
         T* lane = to + ((tap / shape_.x.taps * c_.channels + i) * shape_.x.taps + tap % shape_.x.taps) * lanes_;
         for (int64_t group = groups.begin; group < groups.end; ++group) {
-          for (int64_t f = 0; f < c_.features; ++f) *lane++ = from[group * c_.b_group + i * c_.b_channel + f * c_.b_feature];
+          for (int64_t f = 0; f < c_.features; ++f)
+            *lane++ = from[group * c_.b_group + i * c_.b_channel + f * c_.b_feature];
         }
       }
     }
@@ -78,8 +86,9 @@ class StripPass final : public Pass {
     strip.line_count = 0;
     for (int64_t tz = z_taps.begin; tz < z_taps.end; ++tz) {
       for (int64_t ty = y_taps.begin; ty < y_taps.end; ++ty) {
-        lines[strip.line_count++] = {at[0] * images.a_pitch + z.position(at[1], tz) * z.a_pitch + y.position(at[2], ty) * y.a_pitch,
-                                     (tz * y.taps + ty) * c_.channels * x.taps * lanes_};
+        lines[strip.line_count++] = {
+            at[0] * images.a_pitch + z.position(at[1], tz) * z.a_pitch + y.position(at[2], ty) * y.a_pitch,
+            (tz * y.taps + ty) * c_.channels * x.taps * lanes_};
       }
     }
     const int64_t line_offset = c_.d_origin + at[0] * images.d_pitch + at[1] * z.d_pitch + at[2] * y.d_pitch;

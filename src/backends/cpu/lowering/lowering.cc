@@ -10,8 +10,9 @@ namespace {
 
 // Whether both put every element in the same place.
 bool same_memory(const Tensor& a, const Tensor& b) {
-  return stored_as(a.type) == stored_as(b.type) &&
-         std::ranges::all_of(pair_dims(a, b), [](const PairedDim& dim) { return dim.extent <= 1 || dim.from == dim.to; });
+  return stored_as(a.type) == stored_as(b.type) && std::ranges::all_of(pair_dims(a, b), [](const PairedDim& dim) {
+           return dim.extent <= 1 || dim.from == dim.to;
+         });
 }
 
 // A staged tensor leaves no gaps, but a matrix that the batch shares stays shared.
@@ -27,7 +28,8 @@ class StagedKernel final : public CpuKernel {
       : CpuKernel(inner->team()), lowering_(lowering), inner_(std::move(inner)), folds_(lowering.outer.parts() > 1) {
     workspace_.add(int64_t(inner_->workspace_size()));
     for (const int64_t id : {uid::a, uid::b, uid::d, uid::pre_act}) {
-      const bool staged = (lowering.copies[id] || (id == uid::d && folds_)) && !(id == uid::b && lowering.outer.const_b);
+      const bool staged =
+          (lowering.copies[id] || (id == uid::d && folds_)) && !(id == uid::b && lowering.outer.const_b);
       if (staged) places_[id] = workspace_.add(tensor_of(lowering.inner.problem, id).bytes());
     }
     if (lowering.copies[uid::c]) places_[uid::c] = places_[uid::d];
@@ -54,7 +56,8 @@ class StagedKernel final : public CpuKernel {
       if (!is_output(id)) lowering_.copies[id]->run(launch.tensors[id].pointer(), inner.tensors[id].pointer(), team);
     }
     inner_->run_on(inner, team);
-    if (folds_) return fold_parts(lowering_.outer, lowering_.inner.problem, inner.tensors[uid::d].pointer(), launch, team);
+    if (folds_)
+      return fold_parts(lowering_.outer, lowering_.inner.problem, inner.tensors[uid::d].pointer(), launch, team);
     for (const int64_t id : {uid::d, uid::pre_act}) {
       if (places_[id]) lowering_.copies[id]->run(inner.tensors[id].pointer(), launch.tensors[id].pointer(), team);
     }
@@ -96,7 +99,8 @@ Lowering::Lowering(const Problem& problem, const Machine& machine, bool shared_w
     } else if (outer.parts() == 1) {
       copies[uid::d].emplace(pair_dims(staged, given), staged.type, given.type, 0, machine.isa);
       if (outer.pre_act) copies[uid::pre_act] = copies[uid::d];
-      if (uses(outer, uid::c)) copies[uid::c].emplace(pair_dims(given, staged), given.type, staged.type, 0, machine.isa);
+      if (uses(outer, uid::c))
+        copies[uid::c].emplace(pair_dims(given, staged), given.type, staged.type, 0, machine.isa);
     }
   }
 }

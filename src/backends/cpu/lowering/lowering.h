@@ -47,6 +47,7 @@ Problem with_parts_apart(const Problem& problem);
 // The dimensions that copy A or B of such a problem, as real numbers, into the inner problem's tensor.
 std::vector<PairedDim> pair_parts(const Problem& outer, const Problem& inner, int64_t uid);
 // Combines the products of parts, which are the inner problem's D, and applies the outer problem's epilogue.
-void fold_parts(const Problem& outer, const Problem& inner, const std::byte* products, const Launch& launch, const Team& team);
+void fold_parts(const Problem& outer, const Problem& inner, const std::byte* products, const Launch& launch,
+                const Team& team);
 
 }  // namespace hone::impl::cpu

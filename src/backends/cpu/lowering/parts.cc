@@ -88,7 +88,8 @@ std::vector<PairedDim> pair_parts(const Problem& outer, const Problem& inner, in
   return dims;
 }
 
-void fold_parts(const Problem& outer, const Problem& inner, const std::byte* products, const Launch& launch, const Team& team) {
+void fold_parts(const Problem& outer, const Problem& inner, const std::byte* products, const Launch& launch,
+                const Team& team) {
   const Tensor d = tensor_of(outer, uid::d);
   Tensor sums = tensor_of(inner, uid::d);
   const int64_t a_part = gather_parts(sums, spread_dim(outer, uid::d), outer.parts());
@@ -108,9 +109,11 @@ void fold_parts(const Problem& outer, const Problem& inner, const std::byte* pro
       }
       for (int64_t channel = 0; channel < channels; ++channel, from += sums.dims[Tensor::kChannel].stride) {
         const int64_t at = to + d.channel_offset(channel);
-        Number z = algebra.combine([&](int i, int j) { return load_part(sums.type, products, from + i * a_part + j * b_part); });
+        Number z = algebra.combine(
+            [&](int i, int j) { return load_part(sums.type, products, from + i * a_part + j * b_part); });
         if (outer.scale) z = algebra.multiply_add(algebra.load(vectors, tensor(uid::scale), channel), z);
-        z = algebra.multiply_add(algebra.scalar(outer.alpha), z, outer.bias ? algebra.load(vectors, tensor(uid::bias), channel) : Number{});
+        z = algebra.multiply_add(algebra.scalar(outer.alpha), z,
+                                 outer.bias ? algebra.load(vectors, tensor(uid::bias), channel) : Number{});
         if (has_c) z = algebra.multiply_add(algebra.scalar(outer.beta), algebra.load(d.type, tensor(uid::c), at), z);
         if (outer.pre_act) algebra.store(d.type, tensor(uid::pre_act), at, z);
         algebra.store(d.type, tensor(uid::d), at, z);

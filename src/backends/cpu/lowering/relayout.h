@@ -29,15 +29,18 @@ class Relayout {
   double cost() const;
 
  private:
-  void move_block(const std::byte* from, int64_t from_at, std::byte* to, int64_t to_at, int64_t rows, int64_t columns) const;
-  void fetch(const std::byte* from, int64_t at, int64_t rows, int64_t columns, Type type, std::byte* to, int64_t pitch) const;
-  void put(const std::byte* from, int64_t pitch, Type type, int64_t rows, int64_t columns, std::byte* to, int64_t at) const;
+  void move_block(const std::byte* from, int64_t from_at, std::byte* to, int64_t to_at, int64_t rows,
+                  int64_t columns) const;
+  void fetch(const std::byte* from, int64_t at, int64_t rows, int64_t columns, Type type, std::byte* to,
+             int64_t pitch) const;
+  void put(const std::byte* from, int64_t pitch, Type type, int64_t rows, int64_t columns, std::byte* to,
+           int64_t at) const;
 
   const Movers* movers_;
   Type from_, to_, middle_;
   double zero_;
-  // The copy goes in blocks of two dimensions. Columns are adjacent in the source; if `transposes_`, rows are adjacent in
-  // the target, and otherwise columns are.
+  // The copy goes in blocks of two dimensions. Columns are adjacent in the source; if `transposes_`, rows are adjacent
+  // in the target, and otherwise columns are.
   PairedDim rows_, columns_;
   bool transposes_;
   int64_t block_rows_, block_columns_;

@@ -1,6 +1,7 @@
 // Picks one instruction set's copy of a function that Highway has compiled for each.
 //
-// Highway's own dispatch is global. Here the choice belongs to the device, so that tests can run every copy in one process.
+// Highway's own dispatch is global. Here the choice belongs to the device, so that tests can run every copy in one
+// process.
 #pragma once
 
 #include <hwy/highway.h>
@@ -20,8 +21,8 @@ Function* pick(Isa isa, Function* baseline, const std::array<std::type_identity_
 }  // namespace hone::impl::cpu
 
 // The copies are in the order of Isa.
-#define HONE_FOR_ISA(isa, function)                                                                     \
-  pick(isa, &HWY_STATIC_DISPATCH(function),                                                             \
+#define HONE_FOR_ISA(isa, function)                                                               \
+  pick(isa, &HWY_STATIC_DISPATCH(function),                                                       \
        {nullptr, HWY_CHOOSE_SSE4(function), HWY_CHOOSE_AVX2(function), HWY_CHOOSE_AVX3(function), \
         HWY_CHOOSE_NEON(function)})
 

@@ -131,7 +131,8 @@ template <class T>
 HWY_INLINE Vec<T> load_as(Type type, const void* data, int64_t index, int64_t count) {
   const Tag<T> d;
   const hn::Rebind<int32_t, Tag<T>> whole;
-  if (type == (sizeof(T) == 4 ? Type::f32 : Type::f64)) return load_first(d, static_cast<const T*>(data) + index, count);
+  if (type == (sizeof(T) == 4 ? Type::f32 : Type::f64))
+    return load_first(d, static_cast<const T*>(data) + index, count);
   if constexpr (sizeof(T) == 4) {
     if (type == Type::s32) return hn::ConvertTo(d, load_first(whole, static_cast<const int32_t*>(data) + index, count));
     if (type == Type::u8) return hn::ConvertTo(d, load_widened<uint8_t>(data, index, count));
@@ -166,7 +167,8 @@ HWY_INLINE void store_as(Vec<T> v, Type type, void* data, int64_t index, int64_t
       const auto halves = hn::DemoteTo(hn::Rebind<hwy::float16_t, Tag<T>>(), v);
       return store_first(hn::BitCast(raw, halves), raw, static_cast<uint16_t*>(data) + index, count);
     }
-    if (type == Type::f16 || type == Type::bf16) return store_narrowed<uint16_t>(to_short_float(v, type), data, index, count);
+    if (type == Type::f16 || type == Type::bf16)
+      return store_narrowed<uint16_t>(to_short_float(v, type), data, index, count);
   } else if (type == Type::s32) {
     const hn::Rebind<int32_t, Tag<T>> whole;
     const auto rounded = hn::DemoteTo(whole, hn::Round(saturate<int32_t, T>(v)));

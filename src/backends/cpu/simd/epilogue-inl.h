@@ -34,14 +34,13 @@ HWY_INLINE void finish_plain(const Output& out, Vec<float> (&sums)[kRows][kVecto
     HONE_UNROLL for (int r = 0; r < kRows; ++r) {
       if (r >= rows) break;
       const float* from = c + offset_of(r);
-      HONE_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] = hn::MulAdd(beta, hn::LoadU(d, from + v * kStep), sums[r][v]);
+      HONE_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] =
+          hn::MulAdd(beta, hn::LoadU(d, from + v * kStep), sums[r][v]);
     }
   }
   if (out.act != Activation::none) {
     const Vec<float> low = hn::Set(d, out.low), high = hn::Set(d, out.high);
-    HONE_UNROLL for (auto& row : sums) {
-      HONE_UNROLL for (auto& sum : row) sum = clamp(sum, low, high);
-    }
+    HONE_UNROLL for (auto& row : sums) { HONE_UNROLL for (auto& sum : row) sum = clamp(sum, low, high); }
   }
   auto* const result = static_cast<float*>(out.d);
   HONE_UNROLL for (int r = 0; r < kRows; ++r) {

@@ -28,7 +28,8 @@ HWY_INLINE Floats polynomial(Floats x, float highest, Rest... rest) {
 HWY_INLINE Floats exp2(Floats x) {
   const Bits whole = hn::NearestInt(x);
   const Floats fraction = hn::Sub(x, hn::ConvertTo(Tag<float>(), whole));
-  const Floats power = polynomial(fraction, 1.34004322e-3F, 9.6760371e-3F, 0.0555032721F, 0.240221074F, 0.693147207F, 1.00000008F);
+  const Floats power =
+      polynomial(fraction, 1.34004322e-3F, 9.6760371e-3F, 0.0555032721F, 0.240221074F, 0.693147207F, 1.00000008F);
   return as_floats(hn::Add(as_bits(power), hn::ShiftLeft<23>(whole)));
 }
 
@@ -54,7 +55,8 @@ template <class T>
 HWY_INLINE Vec<T> activate(const Output& out, Vec<T> z) {
   const Tag<T> d;
   if (out.act == Activation::none) return z;
-  if (out.act == Activation::relu || out.act == Activation::relu6) return clamp(z, hn::Set(d, out.low), hn::Set(d, out.high));
+  if (out.act == Activation::relu || out.act == Activation::relu6)
+    return clamp(z, hn::Set(d, out.low), hn::Set(d, out.high));
   if constexpr (sizeof(T) == 4) {
     return out.act == Activation::silu ? silu(z) : gelu(z);
   } else {

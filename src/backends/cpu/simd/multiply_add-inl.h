@@ -50,8 +50,10 @@ HWY_INLINE V multiply_add(V a, V b, V sum) {
     asm(".arch armv8.2-a+crypto+dotprod\n sdot %0.4s, %1.16b, %2.16b" : "+w"(sum.raw) : "w"(a.raw), "w"(b.raw));
     return sum;
 #else
-    const V low = hn::Add(hn::Mul(field<8, 0, false>(a), field<8, 0>(b)), hn::Mul(field<8, 1, false>(a), field<8, 1>(b)));
-    const V high = hn::Add(hn::Mul(field<8, 2, false>(a), field<8, 2>(b)), hn::Mul(field<8, 3, false>(a), field<8, 3>(b)));
+    const V low =
+        hn::Add(hn::Mul(field<8, 0, false>(a), field<8, 0>(b)), hn::Mul(field<8, 1, false>(a), field<8, 1>(b)));
+    const V high =
+        hn::Add(hn::Mul(field<8, 2, false>(a), field<8, 2>(b)), hn::Mul(field<8, 3, false>(a), field<8, 3>(b)));
     return hn::Add(sum, hn::Add(low, high));
 #endif
   } else if constexpr (kMath == Arithmetic::bf16_pairs) {

@@ -27,7 +27,8 @@ struct Strips {
   }
 
   template <bool kEdge>
-  static HWY_INLINE void add_window(Held& sums, const T* a, int64_t step, uint32_t present, const T* b, const int32_t* shuffle) {
+  static HWY_INLINE void add_window(Held& sums, const T* a, int64_t step, uint32_t present, const T* b,
+                                    const int32_t* shuffle) {
     Vec<T> weights[kTaps];
     HONE_UNROLL for (int t = 0; t < kTaps; ++t) weights[t] = hn::LoadU(Tag<T>(), b + t * kLanes<T>);
     HONE_UNROLL for (int j = 0; j < kWindow; ++j, a += step) {
@@ -44,11 +45,13 @@ struct Strips {
     }
   }
 
-  static HWY_INLINE void finish(Held& sums, const StripShape& shape, const Strip& strip, int64_t feature, int64_t count) {
+  static HWY_INLINE void finish(Held& sums, const StripShape& shape, const Strip& strip, int64_t feature,
+                                int64_t count) {
     const int64_t start = strip.d_offset + feature, pitch = shape.spacing * shape.x.d_pitch;
     if constexpr (std::is_same_v<T, float>) {
       if (strip.output->plain && count == kLanes<T>) {
-        return finish_plain(*strip.output, sums, strip.pixels, feature, [=](int p) HWY_ATTR { return start + p * pitch; });
+        return finish_plain(*strip.output, sums, strip.pixels, feature,
+                            [=](int p) HWY_ATTR { return start + p * pitch; });
       }
     }
     T spilled[kStripPixels][kLanes<T>];
@@ -61,7 +64,8 @@ struct Strips {
   }
 
   // Any stride, any taps and any part of a vector, one tap at a time. It also serves the taps that windows leave over.
-  static HWY_NOINLINE void add_singly(Held& held, const StripShape& shape, const Strip& strip, int64_t vector, Range taps) {
+  static HWY_NOINLINE void add_singly(Held& held, const StripShape& shape, const Strip& strip, int64_t vector,
+                                      Range taps) {
     const Axis& x = shape.x;
     const int64_t group = vector * shape.vector_groups, step = shape.spacing * x.stride;
     const int64_t count = std::min(kLanes<T>, (shape.groups - group) * shape.channels);
@@ -86,7 +90,8 @@ struct Strips {
   }
 
   template <bool kEdge>
-  static HWY_INLINE void run_vectors(const StripShape& given_shape, const Strip& given_strip, Range taps, Range inputs) {
+  static HWY_INLINE void run_vectors(const StripShape& given_shape, const Strip& given_strip, Range taps,
+                                     Range inputs) {
     const StripShape shape = given_shape;
     const Strip strip = given_strip;
     const int64_t step = shape.x.dilation * shape.x.a_pitch, windowed_end = taps.end - taps.size() % kTaps;
@@ -103,7 +108,8 @@ struct Strips {
         for (const FilterLine* line = strip.lines; line < strip.lines + strip.line_count; ++line) {
           for (int64_t i = 0; i < (kShuffled ? shape.channels : 1); ++i) {
             add_window<kEdge>(sums, a + line->a_offset + tap * step, step, present,
-                              b + line->b_offset + (i * shape.x.taps + tap) * kLanes<T>, shape.shuffles + i * kLanes<T>);
+                              b + line->b_offset + (i * shape.x.taps + tap) * kLanes<T>,
+                              shape.shuffles + i * kLanes<T>);
           }
         }
       }
@@ -134,8 +140,10 @@ struct Strips {
 template <bool kShuffled, int kStride>
 StripKernel kernel_for_taps(int64_t taps) {
   const auto left_over = [&](int64_t window) { return taps < window ? taps : taps % window; };
-  if (left_over(7) <= std::min(left_over(5), left_over(3)) || taps > 32) return Strips<float, 7, kStride, kShuffled>::run;
-  return left_over(5) <= left_over(3) ? Strips<float, 5, kStride, kShuffled>::run : Strips<float, 3, kStride, kShuffled>::run;
+  if (left_over(7) <= std::min(left_over(5), left_over(3)) || taps > 32)
+    return Strips<float, 7, kStride, kShuffled>::run;
+  return left_over(5) <= left_over(3) ? Strips<float, 5, kStride, kShuffled>::run
+                                      : Strips<float, 3, kStride, kShuffled>::run;
 }
 
 template <bool kShuffled>
@@ -159,10 +167,12 @@ HWY_INLINE void add_gradients(const GradientLine& line, int64_t tap, Range outpu
   HONE_UNROLL for (auto& sum : sums) sum = hn::Zero(d);
   for (int64_t o = 0; o < outputs.size(); ++o, x += line.axis.stride * line.axis.a_pitch, dy += line.axis.d_pitch) {
     HONE_UNROLL for (int v = 0; v < kVectors; ++v) {
-      sums[v] = hn::MulAdd(load_first(d, x + v * kLanes<float>, count), load_first(d, dy + v * kLanes<float>, count), sums[v]);
+      sums[v] = hn::MulAdd(load_first(d, x + v * kLanes<float>, count), load_first(d, dy + v * kLanes<float>, count),
+                           sums[v]);
     }
   }
-  HONE_UNROLL for (int v = 0; v < kVectors; ++v, to += kLanes<float>) hn::StoreU(hn::Add(sums[v], hn::LoadU(d, to)), d, to);
+  HONE_UNROLL for (int v = 0; v < kVectors; ++v, to += kLanes<float>)
+      hn::StoreU(hn::Add(sums[v], hn::LoadU(d, to)), d, to);
 }
 
 void add_gradient_line(const GradientLine& given) {

@@ -1,8 +1,8 @@
 // The kernel for depthwise convolutions and small groups: a strip of outputs along x, vectorised over channels.
 //
-// The strip's sums stay in registers while a window slides along the input, so each input is loaded once for all the taps
-// of a line. A vector holds the features of as many whole groups as fit; if a group has several channels, a shuffle
-// brings each lane the one that it needs.
+// The strip's sums stay in registers while a window slides along the input, so each input is loaded once for all the
+// taps of a line. A vector holds the features of as many whole groups as fit; if a group has several channels, a
+// shuffle brings each lane the one that it needs.
 #pragma once
 
 #include <cstddef>
@@ -25,11 +25,11 @@ struct FilterLine {
 // What all the strips of a correlation have in common.
 struct StripShape {
   Axis x;
-  int64_t spacing;                           // Of a strip's outputs.
-  int64_t channels, features;                // Of one group.
-  int64_t groups, vector_groups;             // In all, and in one vector.
-  int64_t b_vector;                          // The elements of B for one vector: [line][channel][tap][lane].
-  const int32_t* shuffles;                   // [channel][lane].
+  int64_t spacing;                // Of a strip's outputs.
+  int64_t channels, features;     // Of one group.
+  int64_t groups, vector_groups;  // In all, and in one vector.
+  int64_t b_vector;               // The elements of B for one vector: [line][channel][tap][lane].
+  const int32_t* shuffles;        // [channel][lane].
 };
 
 struct Strip {

@@ -39,7 +39,7 @@ struct AcrossTile {
   // Unrolling spares loop and prefetch instructions, which matters only to the tiles that do most of the work.
   static constexpr int kUnroll = kRows + 1 >= most_rows(kWidth) && kLanes<float> >= 8 ? 4 : 1;
   // Enough for two tiles between them to fetch a panel.
-  static constexpr int kPrefetches = std::max<int>(1, kUnroll * kColumns * sizeof(T) / 128);
+  static constexpr int kPrefetches = std::max<int>(1, kUnroll* kColumns * sizeof(T) / 128);
 
   static HWY_INLINE void add_word(Held& sums, const std::byte* const (&rows)[kRows], int64_t at, const std::byte* b) {
     Vec<T> columns[kWidth];
@@ -74,7 +74,8 @@ struct AcrossTile {
 
   static HWY_INLINE void store(const Held& sums, std::byte* to, int64_t pitch) {
     HONE_UNROLL for (int r = 0; r < kRows; ++r, to += pitch) {
-      HONE_UNROLL for (int v = 0; v < kWidth; ++v) hn::StoreU(sums[r][v], Tag<T>(), reinterpret_cast<T*>(to) + v * kLanes<T>);
+      HONE_UNROLL for (int v = 0; v < kWidth; ++v)
+          hn::StoreU(sums[r][v], Tag<T>(), reinterpret_cast<T*>(to) + v * kLanes<T>);
     }
   }
 
@@ -92,7 +93,8 @@ struct AcrossTile {
     if constexpr (kMath == Arithmetic::f32) {
       if (tile.output->plain && columns == kColumns) {
         const int64_t* offsets = tile.offsets;
-        return finish_plain(*tile.output, sums, kRows, tile.channel + j, [=](int r) HWY_ATTR { return offsets[r] + column; });
+        return finish_plain(*tile.output, sums, kRows, tile.channel + j,
+                            [=](int r) HWY_ATTR { return offsets[r] + column; });
       }
     }
     HWY_ALIGN std::byte spilled[sizeof(Held)];
@@ -105,9 +107,7 @@ struct AcrossTile {
     const std::byte* ahead = tile.lookahead.next;
     for (int64_t j = 0; j < tile.columns; j += kColumns, panel += tile.panel_pitch) {
       Held sums;
-      HONE_UNROLL for (auto& row : sums) {
-        HONE_UNROLL for (auto& sum : row) sum = hn::Zero(Tag<T>());
-      }
+      HONE_UNROLL for (auto& row : sums) { HONE_UNROLL for (auto& sum : row) sum = hn::Zero(Tag<T>()); }
       for (int64_t s = 0; s < tile.segment_count; ++s) add_segment(sums, tile, tile.segments[s], panel, ahead);
       finish(sums, tile, j);
     }
@@ -152,9 +152,7 @@ struct AlongTile {
     const int64_t b_step = tile.b_step, ahead_step = tile.lookahead.step * kLanes<T>;
     for (int64_t j = 0; j < tile.columns; j += kWidth, panel += tile.panel_pitch) {
       Held sums;
-      HONE_UNROLL for (auto& row : sums) {
-        HONE_UNROLL for (auto& sum : row) sum = hn::Zero(Tag<T>());
-      }
+      HONE_UNROLL for (auto& row : sums) { HONE_UNROLL for (auto& sum : row) sum = hn::Zero(Tag<T>()); }
       for (int64_t s = 0; s < tile.segment_count; ++s) {
         const Segment segment = tile.segments[s];
         const std::byte* b = panel + segment.first * sizeof(T);

@@ -60,9 +60,9 @@ enum class TileKind { across, along };
 
 // The tiles of one kind and arithmetic on one instruction set.
 struct TileSet {
-  int64_t lanes = 0;  // Words in a vector.
-  int64_t unit = 0;   // Columns for each unit of a tile's width: `lanes` across, 1 along.
-  std::array<int, kMostTileWidth + 1> most_rows{};                                          // By width.
+  int64_t lanes = 0;                                // Words in a vector.
+  int64_t unit = 0;                                 // Columns for each unit of a tile's width: `lanes` across, 1 along.
+  std::array<int, kMostTileWidth + 1> most_rows{};  // By width.
   std::array<std::array<void (*)(const Tile&), kMostTileRows + 1>, kMostTileWidth + 1> run{};  // By width and rows.
 };
 

@@ -52,7 +52,8 @@ HWY_INLINE void for_each_vector(const Lines& lines, const Put& put) {
     for (int64_t j = 0, to = i * outer.to; j < inner.count; ++j, from += inner.from, to += inner.to) {
       for (int64_t k = 0; k < length; k += kLanes<float>) {
         Vec<float> results[kProgram.outputs][1];
-        evaluate<kProgram, kPadded>(from + k, step, present, results, std::make_integer_sequence<int, kProgram.length>());
+        evaluate<kProgram, kPadded>(from + k, step, present, results,
+                                    std::make_integer_sequence<int, kProgram.length>());
         put(results, to + k, k);
       }
     }
@@ -61,7 +62,7 @@ HWY_INLINE void for_each_vector(const Lines& lines, const Put& put) {
 
 template <const Program& kProgram, bool kMayBePadded>
 void apply(const Lines& lines) {
-  const auto store = [start = lines.to, step = lines.to_step](auto& results, int64_t at, int64_t /*channel*/) HWY_ATTR
+  const auto store = [ start = lines.to, step = lines.to_step ](auto& results, int64_t at, int64_t /*channel*/) HWY_ATTR
       __attribute__((always_inline)) {
     float* to = start + at;
     HONE_UNROLL for (const auto& result : results) {
@@ -69,7 +70,8 @@ void apply(const Lines& lines) {
       hn::StoreU(result[0], Tag<float>(), std::exchange(to, to + step));
     }
   };
-  if (kMayBePadded && lines.present.size() < kProgram.inputs) return for_each_vector<kProgram, kMayBePadded>(lines, store);
+  if (kMayBePadded && lines.present.size() < kProgram.inputs)
+    return for_each_vector<kProgram, kMayBePadded>(lines, store);
   for_each_vector<kProgram, false>(lines, store);
 }
 
@@ -77,24 +79,30 @@ template <const Program& kProgram>
 void finish(const Lines& given) {
   const Lines lines = given;
   const Output output = *lines.output;
-  for_each_vector<kProgram, false>(lines, [&](auto& results, int64_t at, int64_t channel) HWY_ATTR __attribute__((always_inline)) {
-    finish_plain(output, results, lines.kept, lines.channel + channel,
-                 [&](int r) HWY_ATTR { return lines.offset + at + r * lines.to_step; });
-  });
+  for_each_vector<kProgram, false>(
+      lines, [&](auto& results, int64_t at, int64_t channel) HWY_ATTR __attribute__((always_inline)) {
+        finish_plain(output, results, lines.kept, lines.channel + channel,
+                     [&](int r) HWY_ATTR { return lines.offset + at + r * lines.to_step; });
+      });
 }
 
 template <int kOutputs, int kTaps, int kStride = 1>
 struct F {
   static constexpr Bilinear kMatrices = minimal_filtering(kOutputs, kTaps, kStride);
   static constexpr Program kInput{kMatrices.input}, kFilter{kMatrices.filter}, kOutput{kMatrices.output};
-  static constexpr Program kOutputTransposed{kMatrices.output.transposed()}, kFilterTransposed{kMatrices.filter.transposed()};
+  static constexpr Program kOutputTransposed{kMatrices.output.transposed()},
+      kFilterTransposed{kMatrices.filter.transposed()};
 
   static constexpr Transform::Part part(const Program& program, void (*function)(const Lines&)) {
     return {function, program.inputs, program.outputs, program.length};
   }
 
   static constexpr Transform kTransform{
-      kOutputs, kTaps, kStride, kInput.outputs, error_growth(kMatrices),
+      kOutputs,
+      kTaps,
+      kStride,
+      kInput.outputs,
+      error_growth(kMatrices),
       {part(kInput, apply<kInput, true>), part(kFilter, apply<kFilter, false>), part(kOutput, apply<kOutput, false>),
        part(kOutput, finish<kOutput>), part(kOutputTransposed, apply<kOutputTransposed, true>),
        part(kFilterTransposed, apply<kFilterTransposed, false>)}};
@@ -105,8 +113,8 @@ constexpr std::array<Transform, sizeof...(Each)> kTable{Each::kTransform...};
 
 // F(1, r) saves nothing. It leaves an axis as it is, so that the others can be transformed without it.
 std::span<const Transform> all_transforms() {
-  return kTable<F<1, 1>, F<1, 2>, F<2, 2>, F<4, 2>, F<1, 3>, F<2, 3>, F<3, 3>, F<4, 3>, F<5, 3>, F<6, 3>, F<3, 4>, F<2, 5>,
-                F<4, 5>, F<2, 7>, F<1, 3, 2>, F<2, 3, 2>, F<4, 3, 2>, F<3, 4, 2>, F<2, 5, 2>>;
+  return kTable<F<1, 1>, F<1, 2>, F<2, 2>, F<4, 2>, F<1, 3>, F<2, 3>, F<3, 3>, F<4, 3>, F<5, 3>, F<6, 3>, F<3, 4>,
+                F<2, 5>, F<4, 5>, F<2, 7>, F<1, 3, 2>, F<2, 3, 2>, F<4, 3, 2>, F<3, 4, 2>, F<2, 5, 2>>;
 }
 
 }  // namespace hone::impl::cpu::HWY_NAMESPACE

@@ -21,13 +21,15 @@ class WinogradPass final : public Pass {
         filter_pitch_(c.channels * round_up(c.features, set_.lanes)),
         input_row_(c.channels % 256 == 0 ? c.channels + 16 : round_up(c.channels, set_.lanes)),
         product_row_(ceil_div(cut.panels, cut.chunks) * cut.panel) {
-    const int64_t block_tiles = std::min(cut.tiles, ceil_div(cut.row_tiles, cut.tile_blocks) * set_.most_rows[cut.width]);
+    const int64_t block_tiles =
+        std::min(cut.tiles, ceil_div(cut.row_tiles, cut.tile_blocks) * set_.most_rows[cut.width]);
     input_pitch_ = spread_pitch((cut.shared ? cut.tiles : block_tiles) * input_row_);
     product_pitch_ = spread_pitch(block_tiles * product_row_);
     const int64_t input_bytes = tiling_.points() * input_pitch_ * kFloat;
     Regions scratch;
     scratch.add(tiling_.scratch_bytes());
-    products_at_ = scratch.add(std::max(tiling_.points() * product_pitch_, c.taps() * kChannelsAtOnce * cut.panel) * kFloat);
+    products_at_ =
+        scratch.add(std::max(tiling_.points() * product_pitch_, c.taps() * kChannelsAtOnce * cut.panel) * kFloat);
     inputs_at_ = scratch.add(cut.shared ? 0 : input_bytes);
     needs_ = {.threads = cut.threads,
               .packed = c.groups * tiling_.points() * filter_pitch_ * kFloat,
@@ -60,10 +62,12 @@ class WinogradPass final : public Pass {
       const int64_t parts = std::min(cut_.tiles, 4 * cut_.threads);
       resources.team.for_each(c_.groups * parts, [&](int64_t index, int64_t worker) {
         const Range tiles = share_of(cut_.tiles, parts, index % parts);
-        transform_inputs(operands, index / parts, tiles, shared_inputs(resources, index / parts, tiles), resources.scratch_of(worker));
+        transform_inputs(operands, index / parts, tiles, shared_inputs(resources, index / parts, tiles),
+                         resources.scratch_of(worker));
       });
     }
-    resources.team.for_each(cut_.tasks(), [&](int64_t index, int64_t worker) { run_task(index, operands, resources, worker); });
+    resources.team.for_each(cut_.tasks(),
+                            [&](int64_t index, int64_t worker) { run_task(index, operands, resources, worker); });
   }
 
  private:
@@ -91,7 +95,8 @@ class WinogradPass final : public Pass {
     const int64_t block = index % cut_.tile_blocks, column_block = index / cut_.tile_blocks % cut_.column_blocks;
     const int64_t group = index / cut_.tile_blocks / cut_.column_blocks;
     const Range row_tiles = share_of(cut_.row_tiles, cut_.tile_blocks, block);
-    const Range tiles{share_of(cut_.tiles, cut_.row_tiles, row_tiles.begin).begin, share_of(cut_.tiles, cut_.row_tiles, row_tiles.end).begin};
+    const Range tiles{share_of(cut_.tiles, cut_.row_tiles, row_tiles.begin).begin,
+                      share_of(cut_.tiles, cut_.row_tiles, row_tiles.end).begin};
     std::byte* scratch = resources.scratch_of(worker);
     float* inputs = cut_.shared ? shared_inputs(resources, group, tiles) : floats(scratch + inputs_at_);
     float* products = floats(scratch + products_at_);
@@ -104,12 +109,14 @@ class WinogradPass final : public Pass {
       const int64_t next_column = columns_of(again ? chunks.begin : (chunk + 1) % cut_.chunks).begin;
       for (int64_t point = 0; point < tiling_.points(); ++point) {
         const bool last = point + 1 == tiling_.points();
-        multiply(inputs + point * input_pitch_, tiles.size(), row_tiles.size(), operands.b + filter_offset(group, point, columns.begin),
-                 columns.size(), operands.b + filter_offset(group, last ? 0 : point + 1, last ? next_column : columns.begin),
+        multiply(inputs + point * input_pitch_, tiles.size(), row_tiles.size(),
+                 operands.b + filter_offset(group, point, columns.begin), columns.size(),
+                 operands.b + filter_offset(group, last ? 0 : point + 1, last ? next_column : columns.begin),
                  products + point * product_pitch_);
       }
       tiling_.finish_outputs({products, product_pitch_}, product_row_, tiles, columns.size(), output,
-                             group * c_.d_group + columns.begin, group * c_.bias_group + columns.begin, floats(scratch));
+                             group * c_.d_group + columns.begin, group * c_.bias_group + columns.begin,
+                             floats(scratch));
     }
   }
 
@@ -139,7 +146,8 @@ class WinogradPass final : public Pass {
         narrow.b += panels * full.panel_pitch;
         narrow.columns = narrow_width * set_.lanes;
         narrow.b_step = narrow.columns * kFloat;
-        narrow.lookahead = {next + panels * full.panel_pitch + t * c_.channels * narrow.b_step / row_tiles, ceil_div(narrow.b_step, row_tiles)};
+        narrow.lookahead = {next + panels * full.panel_pitch + t * c_.channels * narrow.b_step / row_tiles,
+                            ceil_div(narrow.b_step, row_tiles)};
         narrow.partial += full.columns * kFloat;
         set_.run[narrow_width][count](narrow);
       }
@@ -162,8 +170,8 @@ class WinogradPass final : public Pass {
 
 }  // namespace
 
-WinogradCut::WinogradCut(const Correlation& c, const TileSet& set, int64_t tile_count, int64_t tile_width, int64_t wanted_tiles,
-                         int64_t wanted_columns, bool shared_input, int64_t thread_count)
+WinogradCut::WinogradCut(const Correlation& c, const TileSet& set, int64_t tile_count, int64_t tile_width,
+                         int64_t wanted_tiles, int64_t wanted_columns, bool shared_input, int64_t thread_count)
     : groups(c.groups),
       tiles(tile_count),
       width(tile_width),

@@ -10,8 +10,8 @@ constexpr int64_t kFloat = sizeof(float);
 // Works in rounds: a round transforms some tiles, then adds their products to the sums of every point.
 class WinogradGradientPass final : public Pass {
  public:
-  WinogradGradientPass(const Setting& setting, const Correlation& forward, const AxisTransforms& transforms, int64_t width,
-                       int64_t tiles_at_once, int64_t threads)
+  WinogradGradientPass(const Setting& setting, const Correlation& forward, const AxisTransforms& transforms,
+                       int64_t width, int64_t tiles_at_once, int64_t threads)
       : c_(forward),
         set_(tile_set(TileKind::across, Arithmetic::f32, setting.machine.isa)),
         tiling_(forward, transforms, set_.lanes),
@@ -45,8 +45,9 @@ class WinogradGradientPass final : public Pass {
       }
       if (rounds_ == 1) continue;
       resources.team.for_each(c_.features, [&](int64_t feature, int64_t worker) {
-        tiling_.finish_filter({at(resources.shared, sums_at_) + feature * sum_row_, sum_pitch_}, c_.channels, operands.output,
-                              group * c_.b_group + feature * c_.b_feature, at(resources.scratch_of(worker), 0));
+        tiling_.finish_filter({at(resources.shared, sums_at_) + feature * sum_row_, sum_pitch_}, c_.channels,
+                              operands.output, group * c_.b_group + feature * c_.b_feature,
+                              at(resources.scratch_of(worker), 0));
       });
     }
   }
@@ -68,14 +69,15 @@ class WinogradGradientPass final : public Pass {
         std::memset(inputs + row / own.size() * input_pitch_ + row % own.size() * input_row_ + c_.channels, 0,
                     (sum_row_ - c_.channels) * kFloat);
       }
-      tiling_.transform_gradients(reinterpret_cast<const float*>(operands.a) + group * c_.d_group, numbered, c_.features,
-                                  {at(resources.shared, gradients_at_) + own.begin * gradient_row_, gradient_pitch_},
-                                  gradient_row_, scratch);
+      tiling_.transform_gradients(
+          reinterpret_cast<const float*>(operands.a) + group * c_.d_group, numbered, c_.features,
+          {at(resources.shared, gradients_at_) + own.begin * gradient_row_, gradient_pitch_}, gradient_row_, scratch);
     });
   }
 
   void accumulate(const Resources& resources, int64_t tiles, bool add) const {
-    const int64_t points = tiling_.points(), parts = std::min(ceil_div(4 * needs_.threads, points), ceil_div(c_.features, kFeaturesAtOnce));
+    const int64_t points = tiling_.points(),
+                  parts = std::min(ceil_div(4 * needs_.threads, points), ceil_div(c_.features, kFeaturesAtOnce));
     resources.team.for_each(points * parts, [&](int64_t index, int64_t /*worker*/) {
       const Range features = share_of(c_.features, parts, index % parts);
       multiply(resources.shared, index / parts, tiles, features, {0, sum_row_},
@@ -93,14 +95,15 @@ class WinogradGradientPass final : public Pass {
         multiply(resources.shared, point, tiling_.tiles(), features, columns, sums + point * sum_pitch_, false);
       }
       for (int64_t r = 0; r < features.size(); ++r) {
-        tiling_.finish_filter({sums + r * held_row_, sum_pitch_}, std::min(c_.channels, columns.end) - columns.begin, operands.output,
-                              group * c_.b_group + (features.begin + r) * c_.b_feature + columns.begin,
+        tiling_.finish_filter({sums + r * held_row_, sum_pitch_}, std::min(c_.channels, columns.end) - columns.begin,
+                              operands.output, group * c_.b_group + (features.begin + r) * c_.b_feature + columns.begin,
                               at(resources.scratch_of(worker), 0));
       }
     });
   }
 
-  void multiply(std::byte* shared, int64_t point, int64_t tiles, Range features, Range columns, float* sums, bool add) const {
+  void multiply(std::byte* shared, int64_t point, int64_t tiles, Range features, Range columns, float* sums,
+                bool add) const {
     const float* gradients = at(shared, gradients_at_) + point * gradient_pitch_ + features.begin;
     const float* inputs = at(shared, 0) + point * input_pitch_;
     const int64_t panel = width_ * set_.lanes, row_tiles = ceil_div(features.size(), set_.most_rows[width_]);
@@ -117,7 +120,8 @@ class WinogradGradientPass final : public Pass {
       tile.columns = std::min(panel, columns.end - column);
       for (int64_t t = 0; t < row_tiles; ++t) {
         const Range rows = share_of(features.size(), row_tiles, t);
-        for (int r = 0; r < kMostTileRows; ++r) segment.rows[r] = reinterpret_cast<const std::byte*>(gradients + rows.begin + r);
+        for (int r = 0; r < kMostTileRows; ++r)
+          segment.rows[r] = reinterpret_cast<const std::byte*>(gradients + rows.begin + r);
         tile.partial = reinterpret_cast<std::byte*>(sums + rows.begin * held_row_ + column - columns.begin);
         set_.run[tile.columns / set_.lanes][rows.size()](tile);
       }
@@ -129,15 +133,16 @@ class WinogradGradientPass final : public Pass {
   const Tiling tiling_;
   const int64_t width_, rounds_;
   // In floats: a `row` is one tile's or one feature's, a `pitch` one point's.
-  const int64_t input_row_, gradient_row_, sum_row_, input_pitch_, gradient_pitch_, held_features_, held_row_, sum_pitch_;
+  const int64_t input_row_, gradient_row_, sum_row_, input_pitch_, gradient_pitch_, held_features_, held_row_,
+      sum_pitch_;
   int64_t gradients_at_, sums_at_;
 };
 
 }  // namespace
 
 std::unique_ptr<Pass> make_winograd_gradient_pass(const Setting& setting, const Correlation& forward,
-                                                  const AxisTransforms& transforms, int64_t width, int64_t tiles_at_once,
-                                                  int64_t threads) {
+                                                  const AxisTransforms& transforms, int64_t width,
+                                                  int64_t tiles_at_once, int64_t threads) {
   return std::make_unique<WinogradGradientPass>(setting, forward, transforms, width, tiles_at_once, threads);
 }
 

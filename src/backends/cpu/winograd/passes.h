@@ -16,8 +16,8 @@ inline constexpr std::array<std::string_view, 2> kInputNames{"fused", "shared"};
 
 // How the tiles and features of a forward pass are cut into tasks.
 struct WinogradCut {
-  WinogradCut(const Correlation& correlation, const TileSet& set, int64_t tile_count, int64_t tile_width, int64_t wanted_tiles,
-              int64_t wanted_columns, bool shared_input, int64_t thread_count);
+  WinogradCut(const Correlation& correlation, const TileSet& set, int64_t tile_count, int64_t tile_width,
+              int64_t wanted_tiles, int64_t wanted_columns, bool shared_input, int64_t thread_count);
 
   int64_t tasks() const { return groups * tile_blocks * column_blocks; }
 
@@ -35,8 +35,8 @@ std::unique_ptr<Pass> make_winograd_pass(const Setting& setting, const Correlati
 
 // A filter's gradient from transformed inputs and gradients: features by tiles, times tiles by channels.
 std::unique_ptr<Pass> make_winograd_gradient_pass(const Setting& setting, const Correlation& forward,
-                                                  const AxisTransforms& transforms, int64_t width, int64_t tiles_at_once,
-                                                  int64_t threads);
+                                                  const AxisTransforms& transforms, int64_t width,
+                                                  int64_t tiles_at_once, int64_t threads);
 
 // A pitch of at least `floats` that is an odd number of cache lines, and so spreads rows over all the sets of a cache.
 constexpr int64_t spread_pitch(int64_t floats) { return (ceil_div(floats, 16) | 1) * 16; }

@@ -29,7 +29,9 @@ Tiling::Tiling(const Correlation& correlation, const AxisTransforms& transforms,
     const int64_t step = axis.dilation, window = t[Stage::input].inputs;
     for (int64_t block = 0; block < axis.out; block += t.outputs * step) {
       for (int64_t first = block; first < std::min(axis.out, block + step); ++first) {
-        spots_[i].push_back({axis.position(first) * axis.a_pitch, first * axis.d_pitch, axis.inside(axis.position(first), step, window),
+        spots_[i].push_back({axis.position(first) * axis.a_pitch,
+                             first * axis.d_pitch,
+                             axis.inside(axis.position(first), step, window),
                              {0, std::min(t.outputs, ceil_div(axis.out - first, step))}});
       }
     }
@@ -58,7 +60,8 @@ void Tiling::for_each_tile(Range tiles, const Visit& visit) const {
     const Spot &z = spots_[0][at[0]], &y = spots_[1][at[1]], &x = spots_[2][at[2]];
     visit(t, Place{image * images.a_pitch + z.a_offset + y.a_offset + x.a_offset,
                    c_.d_origin + image * images.d_pitch + z.d_offset + y.d_offset + x.d_offset,
-                   {z.inputs, y.inputs, x.inputs}, {z.outputs, y.outputs, x.outputs}});
+                   {z.inputs, y.inputs, x.inputs},
+                   {z.outputs, y.outputs, x.outputs}});
     int i = kAxes - 1;
     for (; i >= 0 && ++at[i] == std::ssize(spots_[i]); --i) at[i] = 0;
     if (i < 0) ++image;
@@ -77,12 +80,14 @@ inline void Tiling::apply(Stage stage, const float* from, Pitches pitches, Range
     if (!last && transforms_[i]->points == 1) continue;
     const int outer = i == 0 ? 1 : 0, inner = i == 2 ? 1 : 2;
     const Pitches& to_pitches = last ? target.pitches : box_pitches_;
-    const auto start = [&](const Pitches& p) { return present[outer].begin * p[outer] + present[inner].begin * p[inner]; };
+    const auto start = [&](const Pitches& p) {
+      return present[outer].begin * p[outer] + present[inner].begin * p[inner];
+    };
     const auto loop = [&](int axis) { return Lines::Loop{present[axis].size(), pitches[axis], to_pitches[axis]}; };
     const bool finishing = last && target.output != nullptr;
     (*transforms_[i])[finishing ? Stage::finish : stage].apply(
-        {from + start(pitches), (last ? target.start : scratch) + start(to_pitches), pitches[i], to_pitches[i], present[i],
-         loop(outer), loop(inner), length, target.output, target.offset, target.channel, kept[i].end});
+        {from + start(pitches), (last ? target.start : scratch) + start(to_pitches), pitches[i], to_pitches[i],
+         present[i], loop(outer), loop(inner), length, target.output, target.offset, target.channel, kept[i].end});
     if (last) return;
     from = scratch;
     pitches = box_pitches_;
@@ -90,10 +95,11 @@ inline void Tiling::apply(Stage stage, const float* from, Pitches pitches, Range
   }
 }
 
-void Tiling::expand(Stage stage, const float* from, const Pitches& pitches, const Ranges& present, int64_t length, Spread to,
-                    float* scratch) const {
+void Tiling::expand(Stage stage, const float* from, const Pitches& pitches, const Ranges& present, int64_t length,
+                    Spread to, float* scratch) const {
   if (present[0].size() * present[1].size() * present[2].size() == 0) {
-    for (int64_t point = 0; point < points_; ++point) std::memset(to.start + point * to.point_pitch, 0, length * sizeof(float));
+    for (int64_t point = 0; point < points_; ++point)
+      std::memset(to.start + point * to.point_pitch, 0, length * sizeof(float));
     return;
   }
   // A last, incomplete vector is moved back to overlap the one before.
@@ -109,43 +115,48 @@ void Tiling::contract(Stage stage, Spread from, const Ranges& kept, const Pitche
                       const Output& output, int64_t offset, int64_t channel, float* scratch) const {
   const int64_t fused = output.plain && stage == Stage::output ? length & -lanes_ : 0;
   for (int64_t first = 0; first < fused; first += chunk_) {
-    apply(stage, from.start + first, pitches_of(from), all_points_, kept, {scratch, pitches, &output, offset + first, channel + first},
-          std::min(chunk_, fused - first), scratch);
+    apply(stage, from.start + first, pitches_of(from), all_points_, kept,
+          {scratch, pitches, &output, offset + first, channel + first}, std::min(chunk_, fused - first), scratch);
   }
   for (int64_t first = fused; first < length; first += chunk_) {
     const int64_t count = std::min(chunk_, length - first);
-    apply(stage, from.start + first, pitches_of(from), all_points_, kept, {scratch, box_pitches_}, round_up(count, lanes_), scratch);
+    apply(stage, from.start + first, pitches_of(from), all_points_, kept, {scratch, box_pitches_},
+          round_up(count, lanes_), scratch);
     std::array<int64_t, kMostPoints> offsets{};
     for (int64_t x = 0; x < kept[2].end; ++x) offsets[x] = x * pitches[2];
     for (int64_t z = 0; z < kept[0].end; ++z) {
       for (int64_t y = 0; y < kept[1].end; ++y) {
-        output.finish({scratch + z * box_pitches_[0] + y * box_pitches_[1], box_pitches_[2], kept[2].end, count, offsets.data(),
-                       offset + z * pitches[0] + y * pitches[1] + first, channel + first});
+        output.finish({scratch + z * box_pitches_[0] + y * box_pitches_[1], box_pitches_[2], kept[2].end, count,
+                       offsets.data(), offset + z * pitches[0] + y * pitches[1] + first, channel + first});
       }
     }
   }
 }
 
-void Tiling::transform_inputs(const float* a, Range tiles, int64_t length, Spread to, int64_t pitch, float* scratch) const {
+void Tiling::transform_inputs(const float* a, Range tiles, int64_t length, Spread to, int64_t pitch,
+                              float* scratch) const {
   for_each_tile(tiles, [&](int64_t t, const Place& place) {
-    expand(Stage::input, a + place.a_offset, a_pitches_, place.inputs, length, {to.start + t * pitch, to.point_pitch}, scratch);
+    expand(Stage::input, a + place.a_offset, a_pitches_, place.inputs, length, {to.start + t * pitch, to.point_pitch},
+           scratch);
   });
 }
 
-void Tiling::transform_gradients(const float* d, Range tiles, int64_t length, Spread to, int64_t pitch, float* scratch) const {
+void Tiling::transform_gradients(const float* d, Range tiles, int64_t length, Spread to, int64_t pitch,
+                                 float* scratch) const {
   for_each_tile(tiles, [&](int64_t t, const Place& place) {
-    expand(Stage::output_transposed, d + place.d_offset, d_pitches_, place.outputs, length, {to.start + t * pitch, to.point_pitch}, scratch);
+    expand(Stage::output_transposed, d + place.d_offset, d_pitches_, place.outputs, length,
+           {to.start + t * pitch, to.point_pitch}, scratch);
   });
 }
 
 void Tiling::transform_filter(const float* taps, int64_t tap_pitch, int64_t length, Spread to, float* scratch) const {
   const auto& [images, z, y, x] = c_.axes;
-  expand(Stage::filter, taps, {y.taps * x.taps * tap_pitch, x.taps * tap_pitch, tap_pitch}, {{{0, z.taps}, {0, y.taps}, {0, x.taps}}},
-         length, to, scratch);
+  expand(Stage::filter, taps, {y.taps * x.taps * tap_pitch, x.taps * tap_pitch, tap_pitch},
+         {{{0, z.taps}, {0, y.taps}, {0, x.taps}}}, length, to, scratch);
 }
 
-void Tiling::finish_outputs(Spread from, int64_t pitch, Range tiles, int64_t length, const Output& output, int64_t column,
-                            int64_t channel, float* scratch) const {
+void Tiling::finish_outputs(Spread from, int64_t pitch, Range tiles, int64_t length, const Output& output,
+                            int64_t column, int64_t channel, float* scratch) const {
   for_each_tile(tiles, [&](int64_t t, const Place& place) {
     contract(Stage::output, {from.start + t * pitch, from.point_pitch}, place.outputs, d_pitches_, length, output,
              place.d_offset + column, channel, scratch);
@@ -154,8 +165,8 @@ void Tiling::finish_outputs(Spread from, int64_t pitch, Range tiles, int64_t len
 
 void Tiling::finish_filter(Spread from, int64_t length, const Output& output, int64_t column, float* scratch) const {
   const auto& [images, z, y, x] = c_.axes;
-  contract(Stage::filter_transposed, from, {{{0, z.taps}, {0, y.taps}, {0, x.taps}}}, {z.b_pitch, y.b_pitch, x.b_pitch}, length,
-           output, c_.b_origin + column, 0, scratch);
+  contract(Stage::filter_transposed, from, {{{0, z.taps}, {0, y.taps}, {0, x.taps}}}, {z.b_pitch, y.b_pitch, x.b_pitch},
+           length, output, c_.b_origin + column, 0, scratch);
 }
 
 }  // namespace hone::impl::cpu

@@ -31,7 +31,8 @@ class Tiling {
   int64_t points() const { return points_; }
   int64_t scratch_bytes() const { return box_pitches_[0] * box_depth_ * int64_t{sizeof(float)}; }
 
-  // Each of these handles `length` adjacent channels, at least a vector's worth. Tile t has its rows t * pitch further on.
+  // Each of these handles `length` adjacent channels, at least a vector's worth. Tile t has its rows t * pitch further
+  // on.
   void transform_inputs(const float* a, Range tiles, int64_t length, Spread to, int64_t pitch, float* scratch) const;
   // As above, for the gradients of the outputs.
   void transform_gradients(const float* d, Range tiles, int64_t length, Spread to, int64_t pitch, float* scratch) const;
@@ -66,8 +67,8 @@ class Tiling {
              int64_t length, float* scratch) const;
   void expand(Stage stage, const float* from, const Pitches& pitches, const Ranges& present, int64_t length, Spread to,
               float* scratch) const;
-  void contract(Stage stage, Spread from, const Ranges& kept, const Pitches& pitches, int64_t length, const Output& output,
-                int64_t offset, int64_t channel, float* scratch) const;
+  void contract(Stage stage, Spread from, const Ranges& kept, const Pitches& pitches, int64_t length,
+                const Output& output, int64_t offset, int64_t channel, float* scratch) const;
 
   const Correlation c_;
   const AxisTransforms transforms_;

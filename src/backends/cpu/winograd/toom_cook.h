@@ -88,7 +88,8 @@ constexpr double error_growth(const Bilinear& b) {
   };
   const Matrix by_point = b.output.transposed();
   double sum = 0;
-  for (int i = 0; i < b.input.rows; ++i) sum += squares(b.input.at[i]) * squares(b.filter.at[i]) * squares(by_point.at[i]);
+  for (int i = 0; i < b.input.rows; ++i)
+    sum += squares(b.input.at[i]) * squares(b.filter.at[i]) * squares(by_point.at[i]);
   return sum / (b.output.rows * b.filter.columns);
 }
 

@@ -30,7 +30,8 @@ struct Shape {
     for (int i = 0; i < kAxes; ++i) {
       const Transform::Part& part = (*transforms[i])[stage];
       double lines = transforms[i]->points > 1 ? 1 : 0;
-      for (int j = 0; j < kAxes; ++j) lines *= j == i ? 1 : double(j < i ? (*transforms[j])[stage].inputs : (*transforms[j])[stage].outputs);
+      for (int j = 0; j < kAxes; ++j)
+        lines *= j == i ? 1 : double(j < i ? (*transforms[j])[stage].inputs : (*transforms[j])[stage].outputs);
       total += lines * std::max(1.2 * double(part.outputs), double(part.steps + 2 * (part.inputs + part.outputs)) / 4);
     }
     return total;
@@ -63,7 +64,9 @@ std::optional<KnobSpace> space(const Setting& s, const Correlation& given) {
   const Correlation& c = given.windows();
   const TileSet& set = tiles_of(s);
   if (s.arithmetic != Arithmetic::f32 || s.problem.acc == Type::s32 || !s.problem.is_conv()) return std::nullopt;
-  if (c.channels < std::max<int64_t>(set.lanes, 4) || c.features < (given.forward ? std::max<int64_t>(set.lanes, 4) : 4)) return std::nullopt;
+  if (c.channels < std::max<int64_t>(set.lanes, 4) ||
+      c.features < (given.forward ? std::max<int64_t>(set.lanes, 4) : 4))
+    return std::nullopt;
   std::vector<Knob> knobs;
   int64_t most_tiles = c.axes[Correlation::kImage].out;
   for (const std::string_view name : {"z", "y", "x"}) {
@@ -86,19 +89,30 @@ std::optional<KnobSpace> space(const Setting& s, const Correlation& given) {
     knobs.push_back({"columns", up_to(columns, {32, 64, 128})});
     knobs.push_back({"input", {0, 1}, kInputNames});
   }
-  knobs.push_back({"threads", thread_counts(s.machine, double(c.groups * c.pixels()) * double(c.channels * vectors) * 2)});
+  knobs.push_back(
+      {"threads", thread_counts(s.machine, double(c.groups * c.pixels()) * double(c.channels * vectors) * 2)});
   return KnobSpace(std::move(knobs));
 }
 
 WinogradCut cut_of(const Setting& s, const Correlation& c, const Shape& shape, const Config& config) {
-  return {c, tiles_of(s), shape.tiles, config[kWidth], config[kTiles], config[kColumns], config[kInput] != 0, config[kThreads]};
+  return {c,
+          tiles_of(s),
+          shape.tiles,
+          config[kWidth],
+          config[kTiles],
+          config[kColumns],
+          config[kInput] != 0,
+          config[kThreads]};
 }
 
-std::optional<double> forward_cost(const Setting& s, const Correlation& c, const Shape& shape, const Config& config, bool cold) {
+std::optional<double> forward_cost(const Setting& s, const Correlation& c, const Shape& shape, const Config& config,
+                                   bool cold) {
   const TileSet& set = tiles_of(s);
   const WinogradCut cut = cut_of(s, c, shape, config);
-  const auto tiles = double(shape.tiles), channels = double(c.channels), lanes = double(set.lanes), groups = double(c.groups);
-  const auto features = double(round_up(c.features, set.lanes)), blocks = double(cut.tile_blocks), chunks = double(cut.chunks);
+  const auto tiles = double(shape.tiles), channels = double(c.channels), lanes = double(set.lanes),
+             groups = double(c.groups);
+  const auto features = double(round_up(c.features, set.lanes)), blocks = double(cut.tile_blocks),
+             chunks = double(cut.chunks);
   const double inputs = shape.points * tiles * channels * 4, products = shape.points * tiles * features * 4;
   const double filters = shape.points * channels * features * 4;
   constexpr double kMostShared = 32 << 20;
@@ -111,22 +125,29 @@ std::optional<double> forward_cost(const Setting& s, const Correlation& c, const
   multiplying += filters * blocks * reread(s.machine, filters + footprint);
   multiplying += filters * (double(cut.row_tiles) - blocks) * reread(s.machine, filters / shape.points / chunks * 1.2);
   const double reading = tiles * (channels / lanes * shape.cycles(Stage::input) + 100) + inputs * shared_byte * 2;
-  const double writing = tiles * (features / lanes * shape.cycles(Stage::output) * 1.3 + 100 * chunks) + products * each_byte * 2;
+  const double writing =
+      tiles * (features / lanes * shape.cycles(Stage::output) * 1.3 + 100 * chunks) + products * each_byte * 2;
 
   double cycles = in_parallel(groups * multiplying, cut.tasks(), cut.threads);
-  if (cold || groups * filters > kMostShared / 2) cycles = with_stream(cycles, groups * filters, std::min(cut.threads, cut.tasks()));
-  cycles += in_parallel(groups * (writing + (cut.shared ? 0 : reading * double(cut.column_blocks))), cut.tasks(), cut.threads) - kHandOff;
+  if (cold || groups * filters > kMostShared / 2)
+    cycles = with_stream(cycles, groups * filters, std::min(cut.threads, cut.tasks()));
+  cycles += in_parallel(groups * (writing + (cut.shared ? 0 : reading * double(cut.column_blocks))), cut.tasks(),
+                        cut.threads) -
+            kHandOff;
   if (cut.shared) cycles += in_parallel(groups * reading, std::min(shape.tiles, 4 * cut.threads), cut.threads);
   if (s.problem.const_b) return cycles;
-  const double packing = channels * features / lanes * (shape.cycles(Stage::filter) + 4 * double(c.taps())) + filters * kCopy * 2;
+  const double packing =
+      channels * features / lanes * (shape.cycles(Stage::filter) + 4 * double(c.taps())) + filters * kCopy * 2;
   return cycles + in_parallel(groups * packing, 4 * cut.threads, cut.threads);
 }
 
 double gradient_cost(const Setting& s, const Correlation& c, const Shape& shape, const Config& config) {
   const TileSet& set = tiles_of(s);
-  const auto tiles = double(shape.tiles), channels = double(c.channels), features = double(c.features), lanes = double(set.lanes);
+  const auto tiles = double(shape.tiles), channels = double(c.channels), features = double(c.features),
+             lanes = double(set.lanes);
   const auto rounds = double(ceil_div(shape.tiles, config[kTiles]));
-  const double sums = shape.points * channels * features * 4, transformed = shape.points * tiles * (channels + features) * 4;
+  const double sums = shape.points * channels * features * 4,
+               transformed = shape.points * tiles * (channels + features) * 4;
   double work = shape.points * (tiles + 8 * rounds) * tile_cycles(set, c.features, c.channels, config[kWidth]) * 1.1;
   work += tiles * (channels * shape.cycles(Stage::input) + features * shape.cycles(Stage::output_transposed)) / lanes;
   work += transformed * kFromL3 * 4 + channels * features / lanes * shape.cycles(Stage::filter_transposed) * 1.5;
@@ -139,7 +160,8 @@ std::optional<double> cost(const Setting& s, const Correlation& given, const Con
   const Shape shape(s, c, config);
   if (!shape.exists || config[kTileZ] * config[kTileY] * config[kTileX] == 1) return std::nullopt;
   // A gradient sums a round's tiles, and then the rounds.
-  const int64_t terms = given.forward ? std::min(shape.tiles, config[kTiles]) + shape.tiles / config[kTiles] : c.channels;
+  const int64_t terms =
+      given.forward ? std::min(shape.tiles, config[kTiles]) + shape.tiles / config[kTiles] : c.channels;
   if (shape.expected_error(terms) > 2e-5) return std::nullopt;
   if (given.forward) return gradient_cost(s, c, shape, config);
   return forward_cost(s, c, shape, config, cold);
@@ -148,16 +170,23 @@ std::optional<double> cost(const Setting& s, const Correlation& given, const Con
 std::unique_ptr<Pass> build(const Setting& s, const Correlation& given, const Config& config) {
   const Correlation& c = given.windows();
   const Shape shape(s, c, config);
-  if (given.forward) return make_winograd_gradient_pass(s, c, shape.transforms, config[kWidth], config[kTiles], config[kThreads]);
+  if (given.forward)
+    return make_winograd_gradient_pass(s, c, shape.transforms, config[kWidth], config[kTiles], config[kThreads]);
   return make_winograd_pass(s, c, shape.transforms, cut_of(s, c, shape, config));
 }
 
 }  // namespace
 
 Algorithm winograd_algorithm() {
-  return {{.name = "winograd", .summary = "Winograd's minimal filtering, with a tile size for each axis", .version = "1",
-           .notes = kWinograd, .exact = false},
-          false, space, cost, build};
+  return {{.name = "winograd",
+           .summary = "Winograd's minimal filtering, with a tile size for each axis",
+           .version = "1",
+           .notes = kWinograd,
+           .exact = false},
+          false,
+          space,
+          cost,
+          build};
 }
 
 }  // namespace hone::impl::cpu

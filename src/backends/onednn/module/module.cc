@@ -28,7 +28,8 @@ class Threads {
 
 memory::desc describe(const Operand& operand, bool any = false) {
   using Type = memory::data_type;
-  const Type type = std::array{Type::f32, Type::f16, Type::bf16, Type::s8, Type::u8, Type::s32}.at(size_t(operand.element));
+  const Type type =
+      std::array{Type::f32, Type::f16, Type::bf16, Type::s8, Type::u8, Type::s32}.at(size_t(operand.element));
   const memory::dims sizes(operand.sizes.begin(), operand.sizes.begin() + operand.rank);
   if (any) return {sizes, type, memory::format_tag::any};
   return {sizes, type, memory::dims(operand.strides.begin(), operand.strides.begin() + operand.rank)};
@@ -88,15 +89,19 @@ class Primitive {
       }
       return std::pair(slot.argument, used);
     };
-    std::unordered_map<int, memory> arguments{place(a_, given.a, given.a), place(b_, given.b, given.b), place(d_, given.d, given.c),
+    std::unordered_map<int, memory> arguments{place(a_, given.a, given.a),
+                                              place(b_, given.b, given.b),
+                                              place(d_, given.d, given.c),
                                               {DNNL_ARG_SCRATCHPAD, {scratchpad_, engine_, given.workspace}}};
     float alpha = request_.alpha;
     if (request_.bias) arguments.emplace(DNNL_ARG_BIAS, memory(bias_, engine_, given.bias));
     if (alpha != 1) {
-      arguments.emplace(DNNL_ARG_ATTR_SCALES | DNNL_ARG_SRC, memory({{1}, memory::data_type::f32, memory::format_tag::a}, engine_, &alpha));
+      arguments.emplace(DNNL_ARG_ATTR_SCALES | DNNL_ARG_SRC,
+                        memory({{1}, memory::data_type::f32, memory::format_tag::a}, engine_, &alpha));
     }
     primitive_.execute(stream, arguments);
-    if (d_.staged_at) out_.execute(stream, {{DNNL_ARG_FROM, arguments[d_.argument]}, {DNNL_ARG_TO, {d_.given, engine_, given.d}}});
+    if (d_.staged_at)
+      out_.execute(stream, {{DNNL_ARG_FROM, arguments[d_.argument]}, {DNNL_ARG_TO, {d_.given, engine_, given.d}}});
     stream.wait();
   }
 
@@ -119,26 +124,34 @@ class Primitive {
     }
     if (r.bias) bias_ = {channels, memory::data_type::f32, memory::dims(channels.size(), 1)};
     if (r.kind == Kind::matmul) {
-      return dnnl::matmul::primitive_desc(engine_, describe(r.a), describe(r.b, r.blocked), bias_, describe(r.d), attributes);
+      return dnnl::matmul::primitive_desc(engine_, describe(r.a), describe(r.b, r.blocked), bias_, describe(r.d),
+                                          attributes);
     }
-    const auto spatial = [&](const std::array<int64_t, 3>& sizes) { return memory::dims(sizes.end() - (r.a.rank - 2), sizes.end()); };
-    const memory::dims stride = spatial(r.stride), gaps = spatial(r.dilation), pad = spatial(r.pad), pad_end = spatial(r.pad_end);
+    const auto spatial = [&](const std::array<int64_t, 3>& sizes) {
+      return memory::dims(sizes.end() - (r.a.rank - 2), sizes.end());
+    };
+    const memory::dims stride = spatial(r.stride), gaps = spatial(r.dilation), pad = spatial(r.pad),
+                       pad_end = spatial(r.pad_end);
     const memory::desc x = describe(r.kind == Kind::fprop ? r.a : r.kind == Kind::dgrad ? r.d : r.b, r.blocked);
-    const memory::desc w = describe(r.kind == Kind::wgrad ? r.d : r.b, true), y = describe(r.kind == Kind::fprop ? r.d : r.a, r.blocked);
+    const memory::desc w = describe(r.kind == Kind::wgrad ? r.d : r.b, true),
+                       y = describe(r.kind == Kind::fprop ? r.d : r.a, r.blocked);
     const dnnl::algorithm direct = dnnl::algorithm::convolution_direct;
     if (r.kind == Kind::fprop) {
-      return dnnl::convolution_forward::primitive_desc(engine_, dnnl::prop_kind::forward_inference, direct, x, w, bias_, y, stride,
-                                                       gaps, pad, pad_end, attributes);
+      return dnnl::convolution_forward::primitive_desc(engine_, dnnl::prop_kind::forward_inference, direct, x, w, bias_,
+                                                       y, stride, gaps, pad, pad_end, attributes);
     }
-    const dnnl::convolution_forward::primitive_desc hint(engine_, dnnl::prop_kind::forward_training, direct, x, w, y, stride, gaps, pad, pad_end);
+    const dnnl::convolution_forward::primitive_desc hint(engine_, dnnl::prop_kind::forward_training, direct, x, w, y,
+                                                         stride, gaps, pad, pad_end);
     a_.argument = DNNL_ARG_DIFF_DST;
     if (r.kind == Kind::dgrad) {
       d_.argument = DNNL_ARG_DIFF_SRC;
-      return dnnl::convolution_backward_data::primitive_desc(engine_, direct, x, w, y, stride, gaps, pad, pad_end, hint, attributes);
+      return dnnl::convolution_backward_data::primitive_desc(engine_, direct, x, w, y, stride, gaps, pad, pad_end, hint,
+                                                             attributes);
     }
     b_.argument = DNNL_ARG_SRC;
     d_.argument = DNNL_ARG_DIFF_WEIGHTS;
-    return dnnl::convolution_backward_weights::primitive_desc(engine_, direct, x, w, y, stride, gaps, pad, pad_end, hint, attributes);
+    return dnnl::convolution_backward_weights::primitive_desc(engine_, direct, x, w, y, stride, gaps, pad, pad_end,
+                                                              hint, attributes);
   }
 
   const Request request_;
@@ -160,7 +173,8 @@ bool attempt(Message& message, const Action& action) {
 }
 
 const char* version() {
-  static const std::string kText = std::to_string(dnnl::version()->major) + '.' + std::to_string(dnnl::version()->minor) + '.' +
+  static const std::string kText = std::to_string(dnnl::version()->major) + '.' +
+                                   std::to_string(dnnl::version()->minor) + '.' +
                                    std::to_string(dnnl::version()->patch);
   return kText.c_str();
 }
@@ -189,6 +203,7 @@ void wake_threads(int threads) {
 }  // namespace
 
 // NOLINTNEXTLINE(readability-identifier-naming): see kModuleSymbol.
-extern "C" __attribute__((visibility("default"))) const Module hone_onednn_module_1{version, create, destroy, pack, run, wake_threads};
+extern "C" __attribute__((visibility("default")))
+const Module hone_onednn_module_1{version, create, destroy, pack, run, wake_threads};
 
 }  // namespace hone::impl::onednn
