@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(hone VERSION 0.1.0 LANGUAGES C CXX)
 
-option(HONE_TESTS "Build the tests, benchmarks and examples" ${PROJECT_IS_TOP_LEVEL})
+option(HONE_TESTS "Build the tests, benchmarks and examples" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
@@ -63,3 +63,7 @@ add_executable(hone_cli ${cli_sources})
 target_compile_options(hone_cli PRIVATE -O1)  # Nothing here is hot, and its libraries are slow to compile.
 target_link_libraries(hone_cli PRIVATE hone_plan hone_formats CLI11::CLI11 nlohmann_json::nlohmann_json)
 set_target_properties(hone_cli PROPERTIES OUTPUT_NAME hone)
+
+if(HONE_TESTS)
+  add_subdirectory(tests)
+endif()

@@ -48,7 +48,8 @@ class PassKernel final : public CpuKernel {
         channels_(setting.problem.channels()),
         b_bytes_(tensor_of(setting.problem, uid::b).bytes()),
         const_b_(setting.problem.const_b),
-        threads_(threads) {
+        threads_(threads),
+        format_(std::string(name(setting.machine.isa)) + ':') {
     for (int64_t id = 1; id < kUidLimit; ++id) used_[id] = uses(setting.problem, id);
     int64_t shared = 0, packed = 0;
     for (const auto& pass : passes_) {

@@ -1,0 +1,175 @@
+#include <algorithm>
+
+#include "support/captured_log.h"
+#include "support/planted.h"
+
+namespace hone::impl {
+namespace {
+
+using ::testing::Contains;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::StartsWith;
+
+const char* const kProblem = "gemm m=8 n=8 k=8";
+
+class Planning : public ::testing::Test {
+ protected:
+  // Each call has a context of its own, as another process would.
+  std::string plan(const std::string& options, const std::string& problem = kProblem, Hooks hooks = {}) const {
+    const auto context = planted_context(plants, "db=" + folder / "plans.db");
+    const Plan made = planner_for(context, problem, options, std::move(hooks)).plan();
+    return made.measurement().tag + ' ' + std::string(name(made.source()));
+  }
+
+  std::vector<std::string> found(const std::string& options, Hooks hooks = {}) const {
+    std::vector<std::string> lines;
+    for (const Measurement& m : planner_for(planted_context(plants), kProblem, options, std::move(hooks)).find()) {
+      lines.push_back(m.tag + ' ' + std::string(name(m.outcome)));
+    }
+    return lines;
+  }
+
+  TemporaryFolder folder;
+  std::vector<Plant> plants{{"plain", {5e-3, 3e-3, 4e-3}},
+                            {.name = "clever", .seconds = {2e-3}, .notes = kWinograd, .workspace = 1 << 20}};
+};
+
+TEST_F(Planning, TimesNothingUnlessAsked) {
+  const int64_t runs = planted_runs;
+  EXPECT_EQ(plan(""), "plain:v=0 heuristic");
+  EXPECT_EQ(planted_runs, runs);
+  EXPECT_FALSE(std::filesystem::exists(folder / "plans.db"));
+}
+
+TEST_F(Planning, RemembersWhatItTuned) {
+  EXPECT_EQ(plan("mode=tune"), "clever tuned");
+  const int64_t runs = planted_runs;
+  for (const char* mode : {"mode=cached", "mode=tune", "mode=frozen"}) EXPECT_EQ(plan(mode), "clever stored");
+  EXPECT_EQ(plan("mode=heuristic"), "plain:v=0 heuristic");
+  EXPECT_EQ(planted_runs, runs);
+}
+
+TEST_F(Planning, FrozenRefusesAMiss) {
+  EXPECT_THAT([&] { plan("mode=frozen"); }, Fails(Status::no_plan, kProblem));
+}
+
+TEST_F(Planning, TheKeyClassesScalarsAndLeavesLabelsOut) {
+  plan("mode=tune", "gemm m=8 n=8 k=8 alpha=2 name=first");
+  EXPECT_EQ(plan("", "gemm k=8 m=8 n=8 alpha=0.5 a=row count=3"), "clever stored");
+  EXPECT_EQ(plan("", "gemm m=8 n=8 k=8"), "plain:v=0 heuristic");
+  EXPECT_EQ(plan("cache=cold", "gemm m=8 n=8 k=8 alpha=2"), "plain:v=0 heuristic");
+}
+
+TEST_F(Planning, OneTuningServesEveryFilter) {
+  plan("mode=tune");
+  const int64_t runs = planted_runs;
+  for (const char* filter : {"deny=winograd", "max_workspace=100000", "engines=plain", "exclude=cl*"}) {
+    EXPECT_EQ(plan(std::string("mode=tune ") + filter), "plain:v=1 stored") << filter;
+  }
+  EXPECT_EQ(plan("exclude=clever,*v=1"), "plain:v=2 stored");
+  EXPECT_EQ(planted_runs, runs);
+}
+
+TEST_F(Planning, AFilteredTuningDoesNotStandForAFullOne) {
+  EXPECT_EQ(plan("mode=tune max_workspace=100000"), "plain:v=1 tuned");
+  EXPECT_EQ(plan("mode=tune"), "clever tuned");
+}
+
+TEST_F(Planning, ATagOverridesTheFilters) { EXPECT_EQ(plan("tag=clever deny=winograd"), "clever tag"); }
+
+TEST_F(Planning, AnUnknownTagIsAMissWithAWarning) {
+  const CapturedLog log;
+  EXPECT_EQ(plan("tag=plain:v=9"), "plain:v=0 heuristic");
+  EXPECT_THAT(log.lines, ElementsAre(HasSubstr("plain:v=9")));
+}
+
+TEST_F(Planning, AnEntryOfAnotherVersionIsAMiss) {
+  plan("mode=tune");
+  plants[1].version = "2";
+  plants[1].seconds = {9e-3};
+  EXPECT_EQ(plan(""), "plain:v=0 heuristic");
+  EXPECT_THAT(plan("mode=tune"), StartsWith("plain:v=1"));
+}
+
+TEST_F(Planning, AStoredTagIsCheckedAgainstTheKnobs) {
+  plan("mode=tune");
+  Database(folder / "plans.db").run("UPDATE results SET tag = 'clever:v=77' WHERE chosen");
+  const CapturedLog log;
+  EXPECT_EQ(plan(""), "plain:v=0 heuristic");
+  EXPECT_THAT(log.lines, ElementsAre(HasSubstr("clever:v=77")));
+}
+
+TEST_F(Planning, RetuningKeepsTheIncumbentOnlyOnATie) {
+  plan("mode=tune");
+  plants[0].seconds[2] = 1.999e-3;
+  EXPECT_EQ(plan("mode=retune"), "clever tuned");
+  plants[0].seconds[2] = 1.5e-3;
+  EXPECT_EQ(plan("mode=retune"), "plain:v=2 tuned");
+  EXPECT_EQ(plan(""), "plain:v=2 stored");
+}
+
+TEST_F(Planning, ASearchThatWasCutShortGoesOn) {
+  EXPECT_EQ(plan("mode=tune budget=0"), "plain:v=0 heuristic");
+  EXPECT_EQ(plan("mode=tune max_plans=1"), "plain:v=0 tuned");
+  EXPECT_EQ(plan(""), "plain:v=0 stored");
+  EXPECT_EQ(plan("mode=tune max_plans=1"), "plain:v=1 tuned");
+  EXPECT_EQ(plan("mode=tune"), "clever tuned");
+}
+
+TEST_F(Planning, AnInterruptKeepsWhatWasFound) {
+  const int64_t runs = planted_runs;
+  EXPECT_EQ(plan("mode=tune", kProblem, {.interrupted = [&] { return planted_runs > runs; }}), "plain:v=0 tuned");
+  EXPECT_EQ(plan(""), "plain:v=0 stored");
+}
+
+TEST_F(Planning, StableWinsDelaysStoring) {
+  EXPECT_EQ(plan("mode=tune stable_wins=2"), "clever tuned");
+  EXPECT_EQ(plan(""), "plain:v=0 heuristic");
+  plan("mode=tune stable_wins=2");
+  EXPECT_EQ(plan(""), "clever stored");
+}
+
+TEST_F(Planning, TheEnvironmentHasTheLastWordAndCanAskWhy) {
+  const Variable options("HONE_OPTIONS", "mode=tune deny=winograd"), logging("HONE_LOG", "1");
+  const CapturedLog log;
+  EXPECT_EQ(plan("mode=heuristic"), "plain:v=1 tuned");
+  EXPECT_THAT(log.lines, Contains(::testing::AllOf(HasSubstr("plain:v=1"), HasSubstr("3 candidates timed"))));
+}
+
+TEST_F(Planning, FindRanksAllWithTiesKeptAndFailuresLast) {
+  plants[0].seconds[2] = 3e-3;
+  plants.insert(plants.begin(), {.name = "broken", .builds = false});
+  for (const char* rule : {"sampling=race", "sampling=once", "sampling=median3", "sampling=stable"}) {
+    EXPECT_THAT(found(rule),
+                ElementsAre("clever ok", "plain:v=1 ok", "plain:v=2 ok", "plain:v=0 ok", "broken build_failed"));
+  }
+}
+
+TEST_F(Planning, FindAsksTheCallersPredicate) {
+  const auto predicate = [](const std::string& tag, Notes notes, size_t workspace) {
+    return tag == "plain:v=2" || (notes == kWinograd && workspace == 1 << 20);
+  };
+  EXPECT_THAT(found("", {.predicate = predicate}), ElementsAre("clever ok", "plain:v=2 ok"));
+}
+
+TEST_F(Planning, IfNothingWorksTheErrorSaysWhatWasTried) {
+  plants = {{.name = "broken", .builds = false}, {"idle", {1e-3}, [](const Kernel&, const Launch&) {}}};
+  EXPECT_THAT([&] { plan("mode=tune"); }, Fails(Status::no_plan, "broken: build_failed: it does not compile"));
+  EXPECT_THAT([&] { plan(""); }, Fails(Status::no_plan, "idle: wrong"));
+}
+
+TEST_F(Planning, RefusesBadOptionsByName) {
+  EXPECT_THAT([&] { plan("budgte=1"); }, Fails(Status::invalid, "did you mean 'budget'?"));
+  EXPECT_THAT([&] { plan("mode=fast"); }, Fails(Status::invalid, "mode=fast: expected one of cached"));
+  EXPECT_THAT([&] { plan("engines=plian"); }, Fails(Status::invalid, "did you mean 'plain'?"));
+  EXPECT_THAT([&] { plan("threads=2"); }, Fails(Status::invalid, "option of the context"));
+  EXPECT_THAT([&] { plan("exclude=*"); }, Fails(Status::no_plan, "the options permit no candidate"));
+}
+
+TEST_F(Planning, RefusesWhatMemoryCannotHold) {
+  EXPECT_THAT([&] { plan("", "gemm m=9000000 n=9000000 k=1"); }, Fails(Status::out_of_memory, "holding its tensors"));
+}
+
+}  // namespace
+}  // namespace hone::impl

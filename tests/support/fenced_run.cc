@@ -1,0 +1,89 @@
+#include "support/fenced_run.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csetjmp>
+#include <csignal>
+#include <list>
+
+#include "hone/hone.h"
+#include "problem/integers.h"
+#include "support/expect.h"
+#include "verify/crc.h"
+#include "verify/test_data.h"
+
+namespace hone::impl {
+namespace {
+
+
+class Fenced : Scoped {
+ public:
+  Fenced(int64_t bytes, bool flush_with_end)
+      : size_(round_up(bytes, page_) + 2 * page_),
+        mapping_(static_cast<std::byte*>(mmap(nullptr, size_, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0))),
+        data_(mapping_ + (flush_with_end ? size_ - page_ - bytes : page_)) {
+    mprotect(mapping_ + page_, size_ - 2 * page_, PROT_READ | PROT_WRITE);
+  }
+  ~Fenced() { munmap(mapping_, size_); }
+
+  std::byte* data() const { return data_; }
+
+ private:
+  int64_t page_ = sysconf(_SC_PAGESIZE), size_;
+  std::byte *mapping_, *data_;
+};
+
+sigjmp_buf escape;
+
+// All on this thread, so that a fault can be caught.
+bool runs_without_fault(const Kernel& kernel, Launch launch, bool reversed) {
+  hone_parallel_for serial{[](void* self, int64_t count, void (*task)(void*, int64_t), void* data) {
+                             for (int64_t i = 0; i < count; ++i) task(data, self != nullptr ? count - 1 - i : i);
+                           },
+                           reversed ? &serial : nullptr};
+  launch.queue = &serial;
+  const auto previous = std::signal(SIGSEGV, [](int) { siglongjmp(escape, 1); });
+  const bool faulted = sigsetjmp(escape, 1) != 0;
+  if (!faulted) kernel.run(launch);
+  std::signal(SIGSEGV, previous);
+  return !faulted;
+}
+
+}  // namespace
+
+FencedRun::FencedRun(const Device& device, const Problem& problem) : problem_(problem) {
+  const TestData data(problem, DataKind::real);
+  for (const int64_t id : used_uids(problem)) {
+    tensors_[id].resize(tensor_of(problem, id).bytes());
+    if (!is_output(id)) data.fill(id, tensors_[id].data(), device);
+  }
+}
+
+std::string FencedRun::fault_of(const Kernel& kernel) const {
+  std::array<uint32_t, 2> hashes{};
+  for (const bool second : {false, true}) {
+    std::list<Fenced> memory;
+    Launch launch{.workspace = {memory.emplace_back(round_up(int64_t(kernel.workspace_size()), kAlignment), second).data()}};
+    for (const int64_t id : used_uids(problem_)) {
+      launch.tensors[id] = {memory.emplace_back(tensors_[id].size(), second).data()};
+      std::ranges::copy(tensors_[id], launch.tensors[id].pointer());
+    }
+    if (problem_.const_b) {
+      std::byte* packed = memory.emplace_back(round_up(int64_t(kernel.constant_size()), kAlignment), second).data();
+      kernel.pack_constant(launch.tensors[uid::b].data, packed);
+      launch.tensors[uid::b] = {packed};
+    }
+    if (!runs_without_fault(kernel, launch, second)) {
+      return second ? "touched memory after a tensor" : "touched memory before a tensor";
+    }
+    for (const int64_t id : {uid::d, uid::pre_act, uid::reduced}) {
+      uint32_t& hash = hashes[second ? 1 : 0];
+      if (!tensors_[id].empty()) hash = crc32_of(launch.tensors[id].data, tensors_[id].size(), hash);
+    }
+  }
+  return hashes[0] == hashes[1] ? "" : "its bits depend on the order of its tasks, or on where its tensors lie";
+}
+
+}  // namespace hone::impl
