@@ -7,7 +7,7 @@
 namespace hone::impl {
 namespace {
 
-constexpr size_t kSurvivors = 4, kField = 10;
+constexpr size_t kSurvivors = 4, kField = 12, kPaceSetters = 3;
 // Seconds. Runs this long are not repeated heat after heat.
 constexpr double kSlowRun = 0.1;
 
@@ -59,70 +59,75 @@ void Measurer::admit(size_t index, const Built& built) {
     result.error = verdict.error;
     if (!result.ok()) return;
     Entrant entrant{index, runner_.sampler(built)};
-    take_sample(entrant);
-    while (settings_.sampling != Sampling::race && result.ok() && wants_sample(settings_.sampling, entrant.samples, 0))
-      take_sample(entrant);
-    if (result.ok()) ++working_;
-    if (result.ok() && settings_.sampling == Sampling::race) field_.push_back(std::move(entrant));
+    while (wants_sample(settings_.sampling, entrant.samples)) entrant.samples.push_back(entrant.sample());
+    result.seconds = time_of(settings_.sampling, entrant.samples);
+    ++working_;
+    // Taken outside any round, this sample only serves to drop a clear loser, unless it is too dear to waste.
+    if (result.seconds < kSlowRun) entrant.samples.clear();
+    if (settings_.sampling == Sampling::race) field_.push_back(std::move(entrant));
   });
 }
 
-void Measurer::take_sample(Entrant& entrant) {
-  Measurement& result = results_[entrant.index];
-  attempt(result, Outcome::run_failed, [&] {
-    entrant.samples.push_back(entrant.sample());
-    const double time = time_of(settings_.sampling, entrant.samples);
-    result.seconds = entrant.veteran ? std::min(result.seconds, time) : time;
-  });
+std::optional<double> Measurer::take_sample(const Entrant& entrant) {
+  std::optional<double> sample;
+  attempt(results_[entrant.index], Outcome::run_failed, [&] { sample = entrant.sample(); });
+  return sample;
 }
 
 double Measurer::seconds(const Entrant& entrant) const {
   return results_[entrant.index].ok() ? results_[entrant.index].seconds : HUGE_VAL;
 }
 
-void Measurer::run_heat() {
-  for (bool sampled = true; std::exchange(sampled, false);) {
-    // The leader of this heat, not of all time: the machine may be slower now than it was.
-    double best = HUGE_VAL;
-    for (const Entrant& entrant : field_) {
-      const bool known = entrant.samples.empty() || !results_[entrant.index].ok();
-      best = std::min(best, !known                        ? std::ranges::min(entrant.samples)
-                            : seconds(entrant) > kSlowRun ? seconds(entrant)
-                                                          : HUGE_VAL);
-    }
-    for (Entrant& entrant : field_) {
-      const bool known_and_slow = entrant.veteran && seconds(entrant) > kSlowRun;
-      if (!results_[entrant.index].ok() || known_and_slow || !wants_sample(Sampling::race, entrant.samples, best))
-        continue;
-      take_sample(entrant);
-      sampled = true;
-    }
+void Measurer::run_round(std::span<Entrant* const> runners) {
+  std::vector<std::pair<Entrant*, double>> taken;
+  std::vector<double> ratios;
+  const bool veterans = std::ranges::any_of(runners, &Entrant::veteran);
+  for (Entrant* entrant : runners) {
+    const std::optional<double> sample = take_sample(*entrant);
+    if (!sample) continue;
+    taken.emplace_back(entrant, *sample);
+    if (entrant->veteran == veterans && !entrant->samples.empty() && seconds(*entrant) < kSlowRun) ratios.push_back(*sample / seconds(*entrant));
   }
-  keep_survivors();
+  std::ranges::sort(ratios);
+  const size_t count = ratios.size();
+  const double pace = paces_.emplace_back(count == 0 ? 1 : std::sqrt(ratios[(count - 1) / 2] * ratios[count / 2]));
+  for (const auto& [entrant, sample] : taken) {
+    entrant->samples.push_back(sample / pace);
+    results_[entrant->index].seconds = time_of(Sampling::race, entrant->samples);
+  }
 }
 
-void Measurer::keep_survivors() {
+void Measurer::run_heat() {
+  const auto by_time = [&](const Entrant& entrant) { return seconds(entrant); };
+  for (size_t round = 0;; ++round) {
+    const double best = seconds(*std::ranges::min_element(field_, {}, by_time));
+    std::vector<Entrant*> runners;
+    size_t racing = 0;
+    for (Entrant& entrant : field_) {
+      if (!results_[entrant.index].ok() || (entrant.veteran && seconds(entrant) > kSlowRun)) continue;
+      const bool races = still_racing(round, seconds(entrant), best);
+      racing += races ? 1 : 0;
+      if (races || (entrant.veteran && runners.size() < kPaceSetters)) runners.push_back(&entrant);
+    }
+    if (racing < (round < 3 ? 1 : 2)) break;
+    // Whoever runs second may find the caches or the clock otherwise than the first did.
+    if (round % 2 == 1) std::ranges::reverse(runners);
+    run_round(runners);
+  }
   std::erase_if(field_, [&](const Entrant& entrant) { return !results_[entrant.index].ok(); });
-  // If the veterans ran slower than before, the newcomers get the same allowance.
-  double slowdown = HUGE_VAL;
-  for (const Entrant& entrant : field_) {
-    if (entrant.veteran && !entrant.samples.empty())
-      slowdown = std::min(slowdown, std::ranges::min(entrant.samples) / seconds(entrant));
-  }
-  const auto standing = [&](const Entrant& entrant) {
-    return seconds(entrant) / (entrant.veteran || !std::isfinite(slowdown) ? 1 : slowdown);
-  };
-  std::ranges::stable_sort(field_, {}, standing);
-  while (field_.size() > kSurvivors || (field_.size() > 1 && standing(field_.back()) > 1.25 * standing(field_.front())))
+  std::ranges::stable_sort(field_, {}, by_time);
+  while (field_.size() > kSurvivors || (field_.size() > 1 && seconds(field_.back()) > 1.2 * seconds(field_.front())))
     field_.pop_back();
-  for (Entrant& entrant : field_) {
-    entrant.samples.clear();
-    entrant.veteran = true;
-  }
+  for (Entrant& entrant : field_) entrant.veteran = true;
 }
 
 void Measurer::run_final() {
   for (int heat = 0; heat < 2 && field_.size() > 1; ++heat) run_heat();
+  const double pace = paces_.empty() ? 1 : quantile(paces_, 0.25);
+  for (Measurement& result : results_) result.seconds *= pace;
+  paces_.clear();
+  field_.clear();
 }
+
 
 }  // namespace hone::impl

@@ -1,13 +1,14 @@
 // Takes candidates through a builder and a runner, and returns one result for each.
 //
 // Candidates are built in parallel, then checked and timed one at a time. A race goes in heats of a few, so that few
-// packed constants are alive at once. Their samples are interleaved with those of the best candidates of earlier heats,
-// which makes times comparable though the machine's speed drifts.
+// packed constants are alive at once. A heat goes in rounds, in which the best of earlier heats run too. The machine's
+// speed drifts, so each sample is divided by the pace of its round: how the known candidates ran against their times.
 #pragma once
 
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -49,7 +50,7 @@ class Measurer {
 
   // One result for each tag, in order.
   std::vector<Measurement> measure(std::span<const std::string> tags);
-  // Races the best few against each other once more.
+  // Races the best few against each other once more, and scales all times to the machine's faster rounds.
   void run_final();
   // Of every call so far. Survivors' times go on improving after their own call has returned.
   const std::vector<Measurement>& results() const { return results_; }
@@ -58,21 +59,23 @@ class Measurer {
   struct Entrant {
     size_t index;
     std::function<double()> sample;
-    std::vector<double> samples = {};  // Of this heat.
-    bool veteran = false;              // Of an earlier one.
+    std::vector<double> samples = {};  // At the pace of the first round.
+    bool veteran = false;              // Of an earlier heat.
   };
 
   void admit(size_t index, const Built& built);
-  void take_sample(Entrant& entrant);
+  std::optional<double> take_sample(const Entrant& entrant);
+  void run_round(std::span<Entrant* const> runners);
   double seconds(const Entrant& entrant) const;
   void run_heat();
-  void keep_survivors();
+  
 
   const Builder builder_;
   Runner& runner_;
   const Settings settings_;
   std::vector<Measurement> results_;
   std::vector<Entrant> field_;
+  std::vector<double> paces_;
   int64_t working_ = 0;
 };
 

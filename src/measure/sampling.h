@@ -10,9 +10,15 @@ namespace hone::impl {
 enum class Sampling { once, median3, stable, race };
 inline constexpr std::array<std::string_view, 4> kSamplingNames{"once", "median3", "stable", "race"};
 
-// `best` is the fastest time of any candidate so far; only a race looks at it.
-bool wants_sample(Sampling rule, std::span<const double> samples, double best);
+// For the rules that take a candidate by itself.
+bool wants_sample(Sampling rule, std::span<const double> samples);
 double time_of(Sampling rule, std::span<const double> samples);
+
+// Whether a candidate whose time stands at `own` after this many rounds takes part in the next. `best` is the leader's.
+bool still_racing(size_t rounds, double own, double best);
+
+// The value that this share of the others lies below; of two that could be meant, the lower.
+double quantile(std::span<const double> values, double share);
 
 // Times this close are a tie.
 constexpr double kTie = 1.005;

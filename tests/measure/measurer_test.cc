@@ -11,9 +11,9 @@ namespace hone::impl {
 namespace {
 
 // The time that a rule gives a candidate with these samples, and how many of them it takes.
-std::pair<double, size_t> sampled(Sampling rule, std::vector<double> offered, double best = 1e-3) {
+std::pair<double, size_t> sampled(Sampling rule, std::vector<double> offered) {
   std::vector<double> taken;
-  while (wants_sample(rule, taken, best)) taken.push_back(offered.at(taken.size()) * 1e-3);
+  while (wants_sample(rule, taken)) taken.push_back(offered.at(taken.size()) * 1e-3);
   return {time_of(rule, taken) / 1e-3, taken.size()};
 }
 
@@ -26,9 +26,11 @@ TEST(Sampling, StableStopsWhenTheGainIsSmall) {
 }
 
 TEST(Sampling, ARaceDropsClearLosersEarly) {
-  EXPECT_EQ(sampled(Sampling::race, std::vector(20, 4.0)).second, 1);
-  EXPECT_EQ(sampled(Sampling::race, std::vector(20, 2.0)).second, 2);
-  EXPECT_GT(sampled(Sampling::race, std::vector(20, 1.0)).second, 5);
+  EXPECT_FALSE(still_racing(0, 4e-3, 1e-3));
+  EXPECT_TRUE(still_racing(0, 2e-3, 1e-3));
+  EXPECT_FALSE(still_racing(1, 2e-3, 1e-3));
+  EXPECT_TRUE(still_racing(5, 1.02e-3, 1e-3));
+  EXPECT_FALSE(still_racing(20, 1e-3, 1e-3));
 }
 
 // A candidate's tag is its time in milliseconds, or what goes wrong with it. The machine's speed drifts.

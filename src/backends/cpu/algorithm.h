@@ -89,11 +89,13 @@ struct Algorithm {
   // In cycles. Nothing if these values of the knobs do not go together.
   std::optional<double> (*cost)(const Setting&, const Correlation&, const Config&, bool cold_constants) = nullptr;
   std::unique_ptr<Pass> (*build)(const Setting&, const Correlation&, const Config&) = nullptr;
+  bool Machine::*needs = nullptr;  // If set, only machines with this feature have the engine.
 };
 
 Algorithm implicit_algorithm();
 Algorithm gemm_algorithm();
 Algorithm dot_algorithm();
+Algorithm paired_algorithm();
 Algorithm winograd_algorithm();
 Algorithm depthwise_algorithm();
 

@@ -18,6 +18,10 @@ int64_t adjacent_terms(const Problem& p) {
 
 }  // namespace
 
+bool can_pad_sum(const Problem& p) {
+  return p.parts() == 1 && adjacent_terms(p) > 2 && (!p.is_conv() || (p.conv.groups == 1 && p.conv.layout <= Layout::nchw));
+}
+
 OperandTypes operand_types(Arithmetic arithmetic, Isa isa) {
   switch (arithmetic) {
     case Arithmetic::s16_pairs:
@@ -32,7 +36,7 @@ OperandTypes operand_types(Arithmetic arithmetic, Isa isa) {
 }
 
 Arithmetic choose_arithmetic(const Problem& p, const Machine& machine, bool shared_words) {
-  const int64_t adjacent = shared_words ? adjacent_terms(p) : 1;
+  const int64_t adjacent = !shared_words ? 1 : can_pad_sum(p) ? 4 : adjacent_terms(p);
   if (p.acc == Type::f64) return Arithmetic::f64;
   if (p.acc != Type::s32) {
     const bool pairs = machine.bf16_dots && p.type_a == Type::bf16 && p.type_b == Type::bf16 && adjacent % 2 == 0;

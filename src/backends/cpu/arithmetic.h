@@ -31,6 +31,9 @@ struct OperandTypes {
 };
 OperandTypes operand_types(Arithmetic arithmetic, Isa isa);
 
+// Whether A's channels may be padded with zeros to fill whole words. For bytes and bf16, that beats any other way.
+bool can_pad_sum(const Problem& problem);
+
 // The fastest arithmetic that gives a real problem's sums as it demands. `shared_words` permits several elements a
 // word.
 Arithmetic choose_arithmetic(const Problem& problem, const Machine& machine, bool shared_words);

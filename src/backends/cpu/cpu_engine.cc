@@ -7,7 +7,7 @@ namespace hone::impl::cpu {
 namespace {
 
 // The table of engines. A new algorithm needs a row here, and nothing else.
-constexpr std::array kAlgorithms{implicit_algorithm, gemm_algorithm, dot_algorithm, winograd_algorithm,
+constexpr std::array kAlgorithms{implicit_algorithm, gemm_algorithm, dot_algorithm, paired_algorithm, winograd_algorithm,
                                  depthwise_algorithm};
 
 int64_t terms_of(const Correlation& c) { return c.taps() * c.channels; }
@@ -91,8 +91,11 @@ class CpuEngine final : public Engine {
 
 std::vector<std::unique_ptr<Engine>> make_engines(const Machine& machine, const Team& team) {
   std::vector<std::unique_ptr<Engine>> engines;
-  engines.reserve(kAlgorithms.size());
-  for (const auto& algorithm : kAlgorithms) engines.push_back(std::make_unique<CpuEngine>(algorithm(), machine, team));
+  for (const auto& describe : kAlgorithms) {
+    Algorithm algorithm = describe();
+    if (algorithm.needs != nullptr && !(machine.*algorithm.needs)) continue;
+    engines.push_back(std::make_unique<CpuEngine>(std::move(algorithm), machine, team));
+  }
   return engines;
 }
 

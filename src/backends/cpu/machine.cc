@@ -65,6 +65,7 @@ Machine detect_machine(Isa isa, int threads) {
   if (const cpuinfo_core* core = cpuinfo_get_core(0)) {
 #if CPUINFO_ARCH_X86_64
     machine.model += fmt::format(" ({:x})", core->cpuid);
+    machine.spare_adders = isa == Isa::avx512 && core->vendor == cpuinfo_vendor_amd;
 #elif CPUINFO_ARCH_ARM64
     machine.model += fmt::format(" ({:x})", core->midr);
 #endif

@@ -1,5 +1,7 @@
 #include "backends/cpu/dense/blocking.h"
 
+#include "backends/cpu/dense/padded_lines.h"
+
 namespace hone::impl::cpu {
 
 Blocking::Blocking(const Correlation& c, Arithmetic arithmetic, const TileSet& set, const Config& config)
@@ -15,12 +17,13 @@ Blocking::Blocking(const Correlation& c, Arithmetic arithmetic, const TileSet& s
       column_blocks(std::min(panels, ceil_div(columns, config[kColumns]))),
       sweep(std::max<int64_t>(1, ceil_div(config[kSweep], panel))),
       threads(config[kThreads]),
-      copy_a(config[kASource] != 0),
+      copy_a(config[kASource] != 0 && c.flat() && c.a_channel != 1),
+      pad_lines(config[kASource] != 0 && PaddedLines::suit(c, arithmetic)),
       b_source(static_cast<BSource>(config[kBSource])),
       columns_outer(columns * depth > c.inputs() * c.channels) {
-  constexpr int64_t kDepthUnit = 16;  // Whole cache lines of A, and whole unrolled steps.
+  const int64_t depth_unit = set.paired ? 48 : 16;  // Whole cache lines of A, and whole unrolled steps.
   const int64_t wanted_blocks = round_up(ceil_div(depth, config[kDepth]), config[kSplit]);
-  depth_block = std::min(depth, round_up(ceil_div(depth, wanted_blocks), kDepthUnit));
+  depth_block = std::min(depth, round_up(ceil_div(depth, wanted_blocks), depth_unit));
   depth_blocks = ceil_div(depth, depth_block);
   splits = std::min(config[kSplit], depth_blocks);
   // Once each thread has many tasks, an odd one out no longer matters.
@@ -31,7 +34,7 @@ Blocking::Blocking(const Correlation& c, Arithmetic arithmetic, const TileSet& s
 }
 
 Blocking::Task Blocking::task(int64_t index) const {
-  if (tasks() == 1) return {0, 0, 0, {0, rows}, {0, tiles}, {0, panels}, {0, depth_blocks}};
+  if (tasks() == 1) return {0, 0, 0, 0, {0, rows}, {0, tiles}, {0, panels}, {0, depth_blocks}};
   const auto take = [&](int64_t count) { return count == 1 ? 0 : std::exchange(index, index / count) % count; };
   int64_t row_block = columns_outer ? take(row_blocks) : 0;
   const int64_t column_block = take(column_blocks);
@@ -39,9 +42,7 @@ Blocking::Task Blocking::task(int64_t index) const {
   const int64_t split = take(splits);
   const Range own = share_of(tiles, row_blocks, row_block);
   return {index,
-          row_block,
-          split,
-          {share_of(rows, tiles, own.begin).begin, share_of(rows, tiles, own.end).begin},
+          row_block, column_block, split, {share_of(rows, tiles, own.begin).begin, share_of(rows, tiles, own.end).begin},
           own,
           share_of(panels, column_blocks, column_block),
           share_of(depth_blocks, splits, split)};

@@ -28,11 +28,12 @@ struct Blocking {
   Blocking(const Correlation& correlation, Arithmetic arithmetic, const TileSet& set, const Config& config);
 
   struct Task {
-    int64_t group, row_block, split;
+    int64_t group, row_block, column_block, split;
     Range rows, tiles, panels, depth_blocks;
   };
   Task task(int64_t index) const;
   int64_t tasks() const { return groups * splits * row_blocks * column_blocks; }
+  Range depth_of(int64_t block) const { return block_of(depth, depth_block, block); }
   Range columns_of(Range some_panels) const {
     return {some_panels.begin * panel, std::min(columns, some_panels.end * panel)};
   }
@@ -44,7 +45,7 @@ struct Blocking {
   int64_t sweep;  // In panels.
   int64_t depth_block, depth_blocks, splits;
   int64_t threads;
-  bool copy_a;
+  bool copy_a, pad_lines;  // What `a=copy` means: for a flat A whose rows are adjacent, and for few channels.
   BSource b_source;
   bool columns_outer;  // Whether threads share the columns out between them, rather than the rows.
 };

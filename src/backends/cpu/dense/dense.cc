@@ -1,16 +1,17 @@
-// The engines `implicit`, `gemm` and `dot`: the knobs and the cost model of a dense pass.
+// The engines `implicit`, `gemm`, `dot` and `paired`: the knobs and the cost model of a dense pass.
 #include <bit>
 
 #include "backends/cpu/cost.h"
 #include "backends/cpu/dense/dense_pass.h"
-#include "backends/cpu/dense/rows.h"
+#include "backends/cpu/dense/padded_lines.h"
+#include "backends/cpu/simd/paired.h"
 
 namespace hone::impl::cpu {
 namespace {
 
 // Whether tiles of this kind can read B where the caller put it.
 bool readable_in_place(const Setting& s, const Correlation& c, TileKind kind) {
-  if (elements_per_word(s.arithmetic) > 1 || (c.forward && !c.forward->flat())) return false;
+  if (kind == TileKind::paired || elements_per_word(s.arithmetic) > 1 || (c.forward && !c.forward->flat())) return false;
   int64_t pitch = c.channels * c.b_channel;
   for (int i = Correlation::kX; i > 0; pitch *= c.axes[i--].taps) {
     if (c.axes[i].taps > 1 && c.axes[i].b_pitch != pitch) return false;
@@ -56,6 +57,10 @@ KnobSpace dense_space(const Setting& s, const Correlation& c, TileKind kind) {
     if (rows <= 16) column_blocks.back() = 4096;
   }
   if (kind == TileKind::along) depths = {1024, 4096, 16384};
+  if (kind == TileKind::paired) {
+    depths = {144, 288, 528, kLongestPairedSum};
+    column_blocks.erase(column_blocks.begin());  // Each block of columns balances A anew.
+  }
   // Many threads need small blocks; with few, they would only lengthen the search.
   if (c.groups * rows < 48 * threads[0]) row_blocks.insert(row_blocks.begin(), 16);
   if (c.groups * ceil_div(rows, 256) * ceil_div(columns, 256) < 4 * threads[0] &&
@@ -63,7 +68,7 @@ KnobSpace dense_space(const Setting& s, const Correlation& c, TileKind kind) {
     for (int64_t split = threads[0]; split > 1 && splits.size() < 3; split /= 4)
       splits.insert(splits.begin() + 1, split);
   }
-  if (c.a_channel != 1 && c.flat()) a_sources.push_back(1);
+  if (kind == TileKind::across && (c.flat() ? c.a_channel != 1 : PaddedLines::suit(c, s.arithmetic))) a_sources.push_back(1);
   return KnobSpace({{"width", good_widths(set, rows, columns)},
                     {"rows", up_to(rows, row_blocks)},
                     {"columns", up_to(columns, column_blocks)},
@@ -95,20 +100,29 @@ std::optional<double> dense_cost(const Setting& s, const Correlation& c, const C
   const double tile_rows = rows / tiles, block_rows = rows / double(cut.row_blocks);
   const double block_panels = panels / double(cut.column_blocks), sweep = std::min(double(cut.sweep), block_panels);
   const double sweeps = panels / sweep, panel_bytes = columns / panels * word, passes = double(cut.depth_blocks);
-  const double segments = std::max(passes, share_of_taps(c) * depth / double(segment_words(c, s.arithmetic)));
+  const bool lines = cut.pad_lines;
+  const double taps_taken = lines ? 1 : share_of_taps(c);
+  const double segments = lines ? passes : std::max(passes, taps_taken * depth / double(segment_words(c, s.arithmetic)));
 
-  const double steps = share_of_taps(c) * (kAlong ? depth / double(set.lanes) + segments : depth);
+  const double steps = taps_taken * (kAlong ? depth / double(set.lanes) + segments : depth);
   double work = steps * tile_cycles(set, cut.rows, cut.columns, cut.width);
   const double sums = tile_rows * double(cut.width) * (kAlong ? 8 : 1.5);
   work += tiles * (panels * (passes * (10 + sums) + segments * 6) + sweeps * passes * 20);
   work += tiles * double(cut.column_blocks) * (passes + segments) * (c.flat() ? 6 : 15);
+  if (lines) work += rows * passes * double(cut.column_blocks) * PaddedLines::cycles_per_pixel(c, s.arithmetic);
 
   const double b_bytes = depth * columns * word, a_bytes = rows * depth * word;
   double sweep_bytes = block * sweep * panel_bytes, tile_bytes = block * tile_rows * word;
   double block_bytes = block_rows * word * std::min(block, double(c.channels) * 2);
   if (cut.b_source == BSource::direct && !kAlong)
     sweep_bytes = strided_footprint(block, sweep * panel_bytes, c.b_channel * int64_t(word));
-  if (c.a_channel != 1 && !cut.copy_a) {
+  if (set.paired) {
+    const double vectors = block / double(set.lanes), each_row = 14 + vectors * (c.a_channel != 1 ? 12 : 4);
+    work += (rows * each_row * passes + rows * (segments - passes) * 4) * double(cut.column_blocks) + tiles * panels * passes * sums;
+    block_bytes = block_rows * word * block;
+    const double balancings = s.problem.const_b ? 0 : cut.b_source == BSource::block ? double(cut.row_blocks) : 1;
+    work += balancings * depth * (columns / double(set.lanes) * 6 + double(cut.column_blocks) * 30);
+  } else if (c.a_channel != 1 && !cut.copy_a) {
     tile_bytes = strided_footprint(block, tile_rows * word, c.a_channel * int64_t(word));
     block_bytes = strided_footprint(block, block_rows * word, c.a_channel * int64_t(word));
     work += tiles * panels * depth * (tile_bytes > double(s.machine.l1) ? 2 : 0.3);
@@ -162,6 +176,13 @@ std::optional<KnobSpace> along_space(const Setting& s, const Correlation& c) {
   return dense_space(s, c, TileKind::along);
 }
 
+std::optional<KnobSpace> paired_space(const Setting& s, const Correlation& c) {
+  // Integers must be exact. Below these sizes, balancing costs more than pairing saves.
+  if (s.arithmetic != Arithmetic::f32 || s.problem.acc == Type::s32 || (c.a_channel != 1 && !c.flat())) return std::nullopt;
+  if (c.features <= 16 || c.taps() * c.channels < 16 || c.pixels() < (s.problem.const_b ? 8 : 32)) return std::nullopt;
+  return dense_space(s, c, TileKind::paired);
+}
+
 }  // namespace
 
 Algorithm implicit_algorithm() {
@@ -178,6 +199,19 @@ Algorithm gemm_algorithm() {
           across_space<Operation::gemm>,
           dense_cost<TileKind::across>,
           build<TileKind::across>};
+}
+
+Algorithm paired_algorithm() {
+  return {{.name = "paired",
+           .summary = "Winograd's inner product, which moves a third of the work to the adders",
+           .version = "1",
+           .notes = kWinograd,
+           .exact = false},
+          false,
+          paired_space,
+          dense_cost<TileKind::paired>,
+          build<TileKind::paired>,
+          &Machine::spare_adders};
 }
 
 Algorithm dot_algorithm() {

@@ -12,7 +12,8 @@ namespace hone::impl::cpu {
 // The sum runs over taps, then channels, and is counted in words.
 class PanelPacker {
  public:
-  PanelPacker(const Setting& setting, const Correlation& correlation, int64_t lanes, int64_t panel_columns);
+  // Each panel is followed by room for `spare_words` more words of the sum.
+  PanelPacker(const Setting& setting, const Correlation& correlation, int64_t lanes, int64_t panel_columns, int64_t spare_words = 0);
 
   // Writes the panels of `columns`, one after the other. The last is only as wide as its vectors, and ends in zeros.
   void pack(const std::byte* b, int64_t group, Range depth, Range columns, std::byte* to) const;
@@ -34,7 +35,7 @@ class PanelPacker {
 
   const Correlation c_;
   const Movers& movers_;
-  const int64_t word_, per_word_, element_, lanes_, panel_columns_;
+  const int64_t word_, per_word_, element_, lanes_, panel_columns_, spare_words_;
 };
 
 }  // namespace hone::impl::cpu

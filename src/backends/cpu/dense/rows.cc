@@ -38,6 +38,8 @@ RowLister::RowLister(const Setting& setting, const Correlation& correlation, int
   }
   const bool padded = interior_[0].size() < z.out || interior_[1].size() < y.out || interior_[2].size() < x.out;
   if (padded) zeros_.resize(std::min(run_words_, most_depth) * word_);
+  const int64_t row_pitch = x.stride * x.a_pitch * element_, line_words = x.taps * c_.channels * element_ / word_;
+  streamed_bytes_ = c_.a_channel == 1 && row_pitch <= std::min(most_depth, line_words) * word_ ? row_pitch : 0;
   const int64_t most_runs = std::min(std::ssize(runs_), most_depth / run_words_ + 2);
   scratch_.add(most_tiles * int64_t{sizeof(RowTile)});
   segments_at_ = scratch_.add(most_tiles * most_runs * int64_t{sizeof(Segment)});

@@ -29,6 +29,8 @@ class RowLister {
 
   int64_t scratch_bytes() const { return scratch_.size(); }
   int64_t a_step() const { return copy_ ? kMostTileRows * word_ : c_.a_channel * word_; }
+  // What each further row adds to the A that a tile reads, if that is the next piece of memory; else 0.
+  int64_t streamed_bytes() const { return streamed_bytes_; }
   // Deals `pixels` evenly into `tiles` tiles, and lists the words `depth` of each. The result lies in `scratch`.
   const RowTile* list(const std::byte* a, int64_t group, Range pixels, int64_t tiles, Range depth,
                       std::byte* scratch) const;
@@ -61,7 +63,7 @@ class RowLister {
   std::array<Range, kAxes> interior_;
   std::vector<std::byte> zeros_;
   Regions scratch_;
-  int64_t segments_at_, copies_at_;
+  int64_t segments_at_, copies_at_, streamed_bytes_;
 };
 
 }  // namespace hone::impl::cpu

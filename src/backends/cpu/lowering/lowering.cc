@@ -30,7 +30,8 @@ class StagedKernel final : public CpuKernel {
     for (const int64_t id : {uid::a, uid::b, uid::d, uid::pre_act}) {
       const bool staged =
           (lowering.copies[id] || (id == uid::d && folds_)) && !(id == uid::b && lowering.outer.const_b);
-      if (staged) places_[id] = workspace_.add(tensor_of(lowering.inner.problem, id).bytes());
+      staged_bytes_[id] = tensor_of(lowering.inner.problem, id).bytes();
+      if (staged) places_[id] = workspace_.add(staged_bytes_[id]);
     }
     if (lowering.copies[uid::c]) places_[uid::c] = places_[uid::d];
   }
@@ -43,7 +44,7 @@ class StagedKernel final : public CpuKernel {
 
   void pack_constant(const void* b, void* packed) const override {
     if (!lowering_.copies[uid::b]) return inner_->pack_constant(b, packed);
-    std::vector<std::byte> staged(tensor_of(lowering_.inner.problem, uid::b).bytes());
+    std::vector<std::byte> staged(staged_bytes_[uid::b]);
     lowering_.copies[uid::b]->run(static_cast<const std::byte*>(b), staged.data(), team());
     inner_->pack_constant(staged.data(), packed);
   }
@@ -53,6 +54,7 @@ class StagedKernel final : public CpuKernel {
     for (int64_t id = 1; id < kUidLimit; ++id) {
       if (!places_[id]) continue;
       inner.tensors[id] = {launch.workspace.pointer(), size_t(*places_[id])};
+      if (lowering_.padded && id <= uid::b) std::memset(inner.tensors[id].pointer(), 0, staged_bytes_[id]);
       if (!is_output(id)) lowering_.copies[id]->run(launch.tensors[id].pointer(), inner.tensors[id].pointer(), team);
     }
     inner_->run_on(inner, team);
@@ -68,6 +70,7 @@ class StagedKernel final : public CpuKernel {
   const std::unique_ptr<CpuKernel> inner_;
   const bool folds_;
   Regions workspace_;
+  std::array<int64_t, kUidLimit> staged_bytes_{};
   std::array<std::optional<int64_t>, kUidLimit> places_;
 };
 
@@ -85,11 +88,14 @@ Lowering::Lowering(const Problem& problem, const Machine& machine, bool shared_w
   p.gemm.d = Order::row;
   if (elements_per_word(inner.arithmetic) > 1) p.gemm.a = Order::row;
   if (bits(p.type_d) == 4) p.type_d = Type::s8;  // Saturating twice changes nothing.
+  int64_t& terms = !p.is_conv() ? p.gemm.k : p.conv.dir == Direction::fprop ? p.conv.c : p.conv.k;
+  padded = can_pad_sum(outer) && terms % elements_per_word(inner.arithmetic) != 0;
+  if (padded) terms = round_up(terms, elements_per_word(inner.arithmetic));
 
   for (const int64_t id : {uid::a, uid::b, uid::d}) {
     const Tensor given = tensor_of(outer, id);
     const auto zero = double(id == uid::a ? outer.zero_a : id == uid::b ? outer.zero_b : 0);
-    const bool reordered = (id == uid::a && p.gemm.a != outer.gemm.a) || (id == uid::d && p.gemm.d != outer.gemm.d);
+    const bool reordered = (padded && id != uid::d) || (id == uid::a && p.gemm.a != outer.gemm.a) || (id == uid::d && p.gemm.d != outer.gemm.d);
     if (outer.parts() == 1 && zero == 0 && !reordered && same_memory(given, tensor_of(p, id))) continue;
     close_gaps(p, id);
     const Tensor staged = tensor_of(p, id);

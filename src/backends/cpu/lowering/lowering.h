@@ -21,6 +21,7 @@ struct Lowering {
 
   Problem outer;
   Setting inner;
+  bool padded = false;  // Whether the inner sum has more channels, whose elements are zero.
   std::array<std::optional<Relayout>, kUidLimit> copies;  // By uid, for the tensors that are staged.
 };
 

@@ -79,6 +79,17 @@ HWY_INLINE Bits bits(int32_t value) { return hn::Set(Tag<int32_t>(), value); }
 HWY_INLINE Bits as_bits(Vec<float> v) { return hn::BitCast(Tag<int32_t>(), v); }
 HWY_INLINE Vec<float> as_floats(Bits v) { return hn::BitCast(Tag<float>(), v); }
 
+// For a value that is known to be in range, which spares Highway's correction of those that are not.
+HWY_INLINE Bits nearest(Vec<float> v) {
+#if HWY_TARGET == HWY_AVX3
+  return {_mm512_maskz_cvtps_epi32(0xFFFF, v.raw)};
+#elif HWY_TARGET == HWY_AVX2
+  return {_mm256_cvtps_epi32(v.raw)};
+#else
+  return hn::NearestInt(v);
+#endif
+}
+
 HWY_INLINE Vec<float> from_f16(Bits half) {
   const Bits magnitude = hn::And(half, bits(0x7FFF));
   const Bits scaled = as_bits(hn::Mul(as_floats(hn::ShiftLeft<13>(magnitude)), hn::Set(Tag<float>(), 0x1p112F)));
@@ -93,15 +104,17 @@ HWY_INLINE Bits round_off(Bits magnitude) {
   return hn::ShiftRight<kDropped>(hn::Add(magnitude, hn::Add(odd, bits((1 << (kDropped - 1)) - 1))));
 }
 
-HWY_INLINE Bits to_short_float(Vec<float> v, Type type) {
+HWY_INLINE Bits to_bf16(Vec<float> v) {
+  const auto is_number = hn::RebindMask(Tag<int32_t>(), hn::Eq(v, v));
+  return hn::IfThenElse(is_number, hn::And(round_off<16>(as_bits(v)), bits(0xFFFF)), bits(0x7FFF));
+}
+
+HWY_INLINE Bits to_f16(Vec<float> v) {
   const Bits magnitude = as_bits(hn::Abs(v)), infinity = bits(0x7F800000), finite = hn::Min(magnitude, infinity);
-  Bits code = round_off<16>(finite);
-  if (type == Type::f16) {
-    // Adding 0.5 leaves units of 2^-24, which are those of a subnormal f16, in the mantissa.
-    const Bits subnormal = hn::Sub(as_bits(hn::Add(as_floats(finite), hn::Set(Tag<float>(), 0.5F))), bits(0x3F000000));
-    const Bits normal = hn::Min(round_off<13>(hn::Sub(finite, bits(112 << 23))), bits(0x7C00));
-    code = hn::IfThenElse(hn::Lt(finite, bits(113 << 23)), subnormal, normal);
-  }
+  // Adding 0.5 leaves units of 2^-24, which are those of a subnormal f16, in the mantissa.
+  const Bits subnormal = hn::Sub(as_bits(hn::Add(as_floats(finite), hn::Set(Tag<float>(), 0.5F))), bits(0x3F000000));
+  const Bits normal = hn::Min(round_off<13>(hn::Sub(finite, bits(112 << 23))), bits(0x7C00));
+  Bits code = hn::IfThenElse(hn::Lt(finite, bits(113 << 23)), subnormal, normal);
   code = hn::IfThenElse(hn::Gt(magnitude, infinity), bits(0x7FFF), code);
   return hn::Or(code, hn::And(hn::ShiftRight<16>(as_bits(v)), bits(0x8000)));
 }
@@ -112,17 +125,26 @@ HWY_INLINE Bits load_widened(const void* data, int64_t index, int64_t count) {
   return hn::PromoteTo(Tag<int32_t>(), load_first(narrow, static_cast<const Stored*>(data) + index, count));
 }
 
+// The lanes are within the range of `Stored`.
 template <class Stored>
 HWY_INLINE void store_narrowed(Bits v, void* data, int64_t index, int64_t count) {
   const hn::Rebind<Stored, Tag<float>> narrow;
-  store_first(hn::DemoteTo(narrow, v), narrow, static_cast<Stored*>(data) + index, count);
+#if HWY_TARGET == HWY_AVX3
+  hn::Vec<decltype(narrow)> cut;
+  if constexpr (sizeof(Stored) == 1) cut.raw = _mm512_maskz_cvtepi32_epi8(0xFFFF, v.raw);
+  if constexpr (sizeof(Stored) == 2) cut.raw = _mm512_maskz_cvtepi32_epi16(0xFFFF, v.raw);
+#else
+  const auto cut = hn::DemoteTo(narrow, v);
+#endif
+  store_first(cut, narrow, static_cast<Stored*>(data) + index, count);
 }
 
 // Still fractional, but within the type's range and free of NaN.
 template <class Stored, class T>
 HWY_INLINE Vec<T> saturate(Vec<T> v) {
   const Tag<T> d;
-  const Vec<T> number = hn::IfThenElseZero(hn::Eq(v, v), v);
+  // On x86 the maximum of NaN and 0 is 0.
+  const Vec<T> number = HWY_ARCH_X86 && HWY_TARGET <= HWY_SSE4 && std::is_unsigned_v<Stored> ? v : hn::IfThenElseZero(hn::Eq(v, v), v);
   return hn::Min(hn::Max(number, hn::Set(d, hwy::LimitsMin<Stored>())), hn::Set(d, hwy::LimitsMax<Stored>()));
 }
 
@@ -159,16 +181,16 @@ HWY_INLINE void store_as(Vec<T> v, Type type, void* data, int64_t index, int64_t
   const Tag<T> d;
   if (type == (sizeof(T) == 4 ? Type::f32 : Type::f64)) return store_first(v, d, static_cast<T*>(data) + index, count);
   if constexpr (sizeof(T) == 4) {
-    if (type == Type::u8) return store_narrowed<uint8_t>(hn::NearestInt(saturate<uint8_t, T>(v)), data, index, count);
-    if (type == Type::s8) return store_narrowed<int8_t>(hn::NearestInt(saturate<int8_t, T>(v)), data, index, count);
-    if (type == Type::s16) return store_narrowed<int16_t>(hn::NearestInt(saturate<int16_t, T>(v)), data, index, count);
+    if (type == Type::u8) return store_narrowed<uint8_t>(nearest(saturate<uint8_t, T>(v)), data, index, count);
+    if (type == Type::s8) return store_narrowed<int8_t>(nearest(saturate<int8_t, T>(v)), data, index, count);
+    if (type == Type::s16) return store_narrowed<int16_t>(nearest(saturate<int16_t, T>(v)), data, index, count);
     if (type == Type::f16 && kHasF16Instructions) {
       const hn::Rebind<uint16_t, Tag<T>> raw;
       const auto halves = hn::DemoteTo(hn::Rebind<hwy::float16_t, Tag<T>>(), v);
       return store_first(hn::BitCast(raw, halves), raw, static_cast<uint16_t*>(data) + index, count);
     }
-    if (type == Type::f16 || type == Type::bf16)
-      return store_narrowed<uint16_t>(to_short_float(v, type), data, index, count);
+    if (type == Type::f16) return store_narrowed<uint16_t>(to_f16(v), data, index, count);
+    if (type == Type::bf16) return store_narrowed<uint16_t>(to_bf16(v), data, index, count);
   } else if (type == Type::s32) {
     const hn::Rebind<int32_t, Tag<T>> whole;
     const auto rounded = hn::DemoteTo(whole, hn::Round(saturate<int32_t, T>(v)));

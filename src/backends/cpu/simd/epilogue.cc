@@ -26,7 +26,7 @@ HWY_INLINE Floats polynomial(Floats x, float highest, Rest... rest) {
 
 // For |x| <= 126. The polynomial is a least-squares fit at Chebyshev nodes on [-1/2, 1/2], good to 8e-8.
 HWY_INLINE Floats exp2(Floats x) {
-  const Bits whole = hn::NearestInt(x);
+  const Bits whole = nearest(x);
   const Floats fraction = hn::Sub(x, hn::ConvertTo(Tag<float>(), whole));
   const Floats power =
       polynomial(fraction, 1.34004322e-3F, 9.6760371e-3F, 0.0555032721F, 0.240221074F, 0.693147207F, 1.00000008F);
@@ -101,31 +101,67 @@ void finish_any(const Output& bound, const Sums& given) {
   }
 }
 
-template <int kVectors>
-HWY_INLINE void finish_plain_run(const Output& out, const Sums& sums, int64_t r, int64_t& j) {
-  const float* row = static_cast<const float*>(sums.data) + r * sums.pitch;
-  for (; j + kVectors * kLanes<float> <= sums.columns; j += kVectors * kLanes<float>) {
-    Floats held[1][kVectors];
-    HONE_UNROLL for (int v = 0; v < kVectors; ++v) held[0][v] = hn::LoadU(Tag<float>(), row + j + v * kLanes<float>);
-    finish_plain(out, held, 1, sums.channel + j, [&](int) HWY_ATTR { return sums.offsets[r] + sums.column + j; });
+// The same for the types and keys that networks use, with all that can be decided at compile time.
+template <Type kSum, Type kOut, Activation kAct, int kVectors>
+HWY_INLINE void finish_vectors(const Output& out, const Sums& sums, int64_t& j) {
+  constexpr int64_t kStep = kLanes<float>;
+  constexpr bool kInteger = kOut == Type::u8 || kOut == Type::s8;
+  const Floats beta = all(out.plain_beta), zero = all(float(out.zero)), out_scale = all(float(out.out_scale));
+  const Floats low = all(out.low), high = all(out.high);
+  const bool quantized = kInteger && (out.zero != 0 || out.out_scale != 1);
+  for (; j + kVectors * kStep <= sums.columns; j += kVectors * kStep) {
+    Floats factor[kVectors], bias[kVectors];
+    HONE_UNROLL for (int v = 0; v < kVectors; ++v) {
+      const int64_t channel = sums.channel + j + v * kStep;
+      factor[v] = all(out.plain_alpha);
+      if (out.scale != nullptr) factor[v] = hn::Mul(factor[v], load_as<float>(Type::f32, out.scale, channel, kStep));
+      bias[v] = out.bias != nullptr ? load_as<float>(Type::f32, out.bias, channel, kStep) : all(0);
+    }
+    for (int64_t r = 0; r < sums.rows; ++r) {
+      const int64_t at = sums.offsets[r] + sums.column + j;
+      Floats z[kVectors];
+      HONE_UNROLL for (int v = 0; v < kVectors; ++v) {
+        z[v] = hn::MulAdd(load_as<float>(kSum, sums.data, r * sums.pitch + j + v * kStep, kStep), factor[v], bias[v]);
+      }
+      if (out.c != nullptr) {
+        HONE_UNROLL for (int v = 0; v < kVectors; ++v) {
+          const Floats c = load_as<float>(kOut, out.c, at + v * kStep, kStep);
+          z[v] = hn::MulAdd(beta, kInteger ? hn::Sub(c, zero) : c, z[v]);
+        }
+      }
+      HONE_UNROLL for (Floats& each : z) {
+        each = kAct == Activation::silu ? silu(each) : kAct == Activation::gelu ? gelu(each) : clamp(each, low, high);
+      }
+      if (quantized) HONE_UNROLL for (Floats& each : z) each = hn::Add(hn::Round(hn::Mul(each, out_scale)), zero);
+      HONE_UNROLL for (int v = 0; v < kVectors; ++v) store_as<float>(z[v], kOut, out.d, at + v * kStep, kStep);
+    }
   }
 }
 
-void finish_rows(const Output& bound, const Sums& given) {
-  const bool wide = bound.sum_type == Type::f64 || bound.type == Type::f64 || bound.type == Type::s32;
-  if (wide) return finish_any<double>(bound, given);
-  if (!bound.plain || given.columns < kLanes<float>) return finish_any<float>(bound, given);
+template <Type kSum, Type kOut, Activation kAct = Activation::relu>
+void finish_usual(const Output& bound, const Sums& given) {
   const Output out = bound;
-  Sums sums = given;
-  int64_t done = 0;
-  for (int64_t r = 0; r < sums.rows; ++r) {
-    done = 0;
-    finish_plain_run<4>(out, sums, r, done);
-    finish_plain_run<1>(out, sums, r, done);
-  }
-  if (done == sums.columns) return;
-  finish_any<float>(bound, {static_cast<const float*>(sums.data) + done, sums.pitch, sums.rows, sums.columns - done,
-                            sums.offsets, sums.column + done, sums.channel + done});
+  const Sums sums = given;
+  int64_t j = 0;
+  finish_vectors<kSum, kOut, kAct, kRegisters / 8>(out, sums, j);
+  finish_vectors<kSum, kOut, kAct, 1>(out, sums, j);
+  if (j == sums.columns) return;
+  finish_any<float>(bound, {static_cast<const float*>(sums.data) + j, sums.pitch, sums.rows, sums.columns - j,
+                            sums.offsets, sums.column + j, sums.channel + j});
+}
+
+Output::Finisher finisher_for(const Output& out, bool side_outputs) {
+  if (out.sum_type == Type::f64 || out.type == Type::f64 || out.type == Type::s32) return finish_any<double>;
+  const auto is = [&](Type sums, Type result) { return !side_outputs && out.sum_type == sums && out.type == result; };
+  if (is(Type::f32, Type::f32) && out.act == Activation::silu) return finish_usual<Type::f32, Type::f32, Activation::silu>;
+  if (is(Type::f32, Type::f32) && out.act == Activation::gelu) return finish_usual<Type::f32, Type::f32, Activation::gelu>;
+  if (out.act > Activation::relu6) return finish_any<float>;
+  if (is(Type::f32, Type::f32)) return finish_usual<Type::f32, Type::f32>;
+  if (is(Type::f32, Type::bf16)) return finish_usual<Type::f32, Type::bf16>;
+  if (is(Type::f32, Type::f16)) return finish_usual<Type::f32, Type::f16>;
+  if (is(Type::s32, Type::u8)) return finish_usual<Type::s32, Type::u8>;
+  if (is(Type::s32, Type::s8)) return finish_usual<Type::s32, Type::s8>;
+  return finish_any<float>;
 }
 
 }  // namespace hone::impl::cpu::HWY_NAMESPACE
@@ -137,6 +173,7 @@ namespace hone::impl::cpu {
 Output::Output(const Problem& p, Type sums, Isa isa)
     : sum_type(sums),
       type(stored_as(p.type_d)),
+      element_bytes(bytes_of(type, 1)),
       act(p.act),
       alpha(p.alpha.real()),
       beta(p.beta.real()),
@@ -145,9 +182,9 @@ Output::Output(const Problem& p, Type sums, Isa isa)
       plain(sums == Type::f32 && type == Type::f32 && !p.scale && !p.pre_act && !p.reduce && act <= Activation::relu6),
       plain_alpha(float(alpha)),
       plain_beta(float(beta)),
-      low(0),
+      low(act == Activation::none ? -INFINITY : 0),
       high(act == Activation::relu6 ? 6 : INFINITY),
-      finish_rows(HONE_FOR_ISA(isa, finish_rows)) {}
+      finish_rows(HONE_FOR_ISA(isa, finisher_for)(*this, p.pre_act || p.reduce)) {}
 
 }  // namespace hone::impl::cpu
 #endif

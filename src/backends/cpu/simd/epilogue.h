@@ -22,17 +22,20 @@ struct Sums {
 
 // A problem's epilogue and, during a run, the tensors that it reads and writes. Null tensors are absent.
 struct Output {
+  using Finisher = void (*)(const Output&, const Sums&);
+
   Output(const Problem& problem, Type sums, Isa isa);
 
   void finish(const Sums& sums) const { finish_rows(*this, sums); }
 
   Type sum_type, type;
+  int64_t element_bytes;
   Activation act;
   double alpha, beta, out_scale, zero;
   // f32 throughout, with no more than alpha, beta, bias and a clamp: kernels apply such an epilogue in registers.
   bool plain;
   float plain_alpha, plain_beta, low, high;
-  void (*finish_rows)(const Output&, const Sums&);
+  Finisher finish_rows;
 
   const void* bias = nullptr;
   const void* scale = nullptr;

@@ -23,6 +23,14 @@ HWY_INLINE T* target(const Move& move, int64_t row) {
   return reinterpret_cast<T*>(static_cast<std::byte*>(move.to) + row * move.to_pitch);
 }
 
+HWY_INLINE void copy_part(uint8_t* to, const uint8_t* from, int64_t bytes) {
+  if constexpr (HWY_TARGET != HWY_AVX3) return copy_few<kLanes<uint8_t>>(to, from, bytes);
+  // A masked store is as slow as the lines that the whole vector would touch, so it is kept short where it can be.
+  const hn::CappedTag<uint8_t, 16> quarter;
+  bytes <= 16 ? store_first(load_first(quarter, from, bytes), quarter, to, bytes)
+              : store_first(load_first(Tag<uint8_t>(), from, bytes), Tag<uint8_t>(), to, bytes);
+}
+
 void copy(const Move& given) {
   const Move move = given;
   const Tag<uint8_t> d;
@@ -31,7 +39,7 @@ void copy(const Move& given) {
     auto* to = target<uint8_t>(move, r);
     int64_t j = 0;
     for (; j + kLanes<uint8_t> <= move.columns; j += kLanes<uint8_t>) hn::StoreU(hn::LoadU(d, from + j), d, to + j);
-    if (j < move.columns) copy_few<kLanes<uint8_t>>(to + j, from + j, move.columns - j);
+    if (j < move.columns) copy_part(to + j, from + j, move.columns - j);
   }
 }
 

@@ -26,20 +26,48 @@ HWY_INLINE const T* words(const std::byte* bytes) {
 
 template <class T>
 HWY_INLINE Vec<T> broadcast(const std::byte* word) {
+  #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
+  if constexpr (sizeof(T) == 4) {
+    // On Zen this is a mere load, while the compiler's choice, vbroadcastss, also takes a floating-point pipe.
+    Vec<T> all;
+    asm("vpbroadcastd %1, %0" : "=v"(all.raw) : "m"(*reinterpret_cast<const std::byte(*)[4]>(word)));
+    return all;
+  }
+#endif
   T value;
   std::memcpy(&value, word, sizeof value);  // A word of narrower elements may be no better aligned than they are.
   return hn::Set(Tag<T>(), value);
 }
+
+// Follows a Lookahead with kCount prefetches for every kWords words of a sum.
+template <int kWords, int kCount>
+class Prefetcher {
+ public:
+  explicit Prefetcher(const Lookahead& ahead) : next_(ahead.next), step_(ahead.step * kWords / kCount) {}
+
+  HWY_INLINE void advance() {
+    HONE_UNROLL for (int i = 0; i < kCount; ++i, next_ += step_) {
+      asm("" : "+r"(next_));
+      __builtin_prefetch(next_, 0, 2);
+    }
+  }
+
+ private:
+  const std::byte* next_;
+  int64_t step_;
+};
 
 template <Arithmetic kMath, int kRows, int kWidth>
 struct AcrossTile {
   using T = Word<kMath>;
   using Held = Vec<T>[kRows][kWidth];
   static constexpr int64_t kColumns = kWidth * kLanes<T>;
+  static constexpr int kMostRows = most_rows(kWidth);
   // Unrolling spares loop and prefetch instructions, which matters only to the tiles that do most of the work.
   static constexpr int kUnroll = kRows + 1 >= most_rows(kWidth) && kLanes<float> >= 8 ? 4 : 1;
   // Enough for two tiles between them to fetch a panel.
-  static constexpr int kPrefetches = std::max<int>(1, kUnroll* kColumns * sizeof(T) / 128);
+  using NextB = Prefetcher<kUnroll, std::max<int>(1, sizeof(T) * kUnroll * kColumns / 128)>;
+  using NextA = Prefetcher<kUnroll, 1>;
 
   static HWY_INLINE void add_word(Held& sums, const std::byte* const (&rows)[kRows], int64_t at, const std::byte* b) {
     Vec<T> columns[kWidth];
@@ -51,11 +79,11 @@ struct AcrossTile {
   }
 
   static HWY_INLINE void add_segment(Held& sums, const Tile& tile, const Segment& segment, const std::byte* panel,
-                                     const std::byte*& ahead) {
+                                     NextA& next_a, NextB& next_b) {
     const std::byte* rows[kRows];
     HONE_UNROLL for (int r = 0; r < kRows; ++r) rows[r] = segment.rows[r];
     const std::byte* b = panel + segment.first * tile.b_step;
-    const int64_t a_step = tile.a_step, b_step = tile.b_step, ahead_step = tile.lookahead.step * kUnroll / kPrefetches;
+    const int64_t a_step = tile.a_step, b_step = tile.b_step;
     int64_t at = 0, left = segment.length;
     const auto step = [&]() HWY_ATTR __attribute__((always_inline)) {
       add_word(sums, rows, at, b);
@@ -64,7 +92,8 @@ struct AcrossTile {
       asm("" : "+r"(at), "+r"(b));  // Keeps the compiler from giving each unrolled step pointers of its own.
     };
     for (; left >= kUnroll; left -= kUnroll) {
-      HONE_UNROLL for (int i = 0; i < kPrefetches; ++i, ahead += ahead_step) __builtin_prefetch(ahead, 0, 2);
+      next_b.advance();
+      if constexpr (kUnroll > 1) next_a.advance();
       HONE_UNROLL for (int i = 0; i < kUnroll; ++i) step();
     }
     if constexpr (kUnroll > 1) {
@@ -72,10 +101,32 @@ struct AcrossTile {
     }
   }
 
+  static HWY_INLINE void add_listed(Held& sums, const Tile& tile, const std::byte* b) {
+    const std::byte* rows[kRows];
+    HONE_UNROLL for (int r = 0; r < kRows; ++r) rows[r] = tile.segments->rows[r];
+    const int64_t b_step = tile.b_step;
+    const int32_t* const end = tile.a_places + tile.segments->length;
+    _Pragma("GCC unroll 1") for (const int32_t* place = tile.a_places; place < end; ++place, b += b_step) {
+      add_word(sums, rows, *place, b);
+    }
+  }
+
   static HWY_INLINE void store(const Held& sums, std::byte* to, int64_t pitch) {
     HONE_UNROLL for (int r = 0; r < kRows; ++r, to += pitch) {
       HONE_UNROLL for (int v = 0; v < kWidth; ++v)
           hn::StoreU(sums[r][v], Tag<T>(), reinterpret_cast<T*>(to) + v * kLanes<T>);
+    }
+  }
+
+  // C and D may be anywhere in the memory system, and the sum gives them time to arrive.
+  static HWY_INLINE void prefetch_output(const Tile& tile, int64_t j) {
+    if (tile.output == nullptr) return;
+    const int64_t element = tile.output->element_bytes;
+    const auto* start = static_cast<const std::byte*>(tile.output->c != nullptr ? tile.output->c : tile.output->d);
+    start += (tile.column + j) * element;
+    _Pragma("GCC unroll 1") for (const int64_t* offset = tile.offsets; offset < tile.offsets + kRows; ++offset) {
+      const std::byte* row = start + *offset * element;
+      HONE_UNROLL for (int64_t column = 0; column < kColumns; column += 16) __builtin_prefetch(row + column * element);
     }
   }
 
@@ -91,10 +142,11 @@ struct AcrossTile {
     if (tile.output == nullptr) return store(sums, tile.partial + j * sizeof(T), tile.partial_pitch);
     const int64_t column = tile.column + j, columns = std::min(kColumns, tile.columns - j);
     if constexpr (kMath == Arithmetic::f32) {
-      if (tile.output->plain && columns == kColumns) {
+      // Only a vector that can be masked may be incomplete.
+      if (tile.output->plain && (columns == kColumns || kMasksAreCheap)) {
         const int64_t* offsets = tile.offsets;
         return finish_plain(*tile.output, sums, kRows, tile.channel + j,
-                            [=](int r) HWY_ATTR { return offsets[r] + column; });
+                            [=](int r) HWY_ATTR { return offsets[r] + column; }, columns - (kColumns - kLanes<T>));
       }
     }
     HWY_ALIGN std::byte spilled[sizeof(Held)];
@@ -104,11 +156,17 @@ struct AcrossTile {
 
   static void run(const Tile& tile) {
     const std::byte* panel = tile.b;
-    const std::byte* ahead = tile.lookahead.next;
+    NextA next_a(tile.next_a);
+    NextB next_b(tile.next_b);
     for (int64_t j = 0; j < tile.columns; j += kColumns, panel += tile.panel_pitch) {
+      prefetch_output(tile, j);
       Held sums;
       HONE_UNROLL for (auto& row : sums) { HONE_UNROLL for (auto& sum : row) sum = hn::Zero(Tag<T>()); }
-      for (int64_t s = 0; s < tile.segment_count; ++s) add_segment(sums, tile, tile.segments[s], panel, ahead);
+      if (tile.a_places != nullptr) {
+        add_listed(sums, tile, panel);
+      } else {
+        for (int64_t s = 0; s < tile.segment_count; ++s) add_segment(sums, tile, tile.segments[s], panel, next_a, next_b);
+      }
       finish(sums, tile, j);
     }
   }
@@ -118,6 +176,7 @@ template <Arithmetic kMath, int kRows, int kWidth>
 struct AlongTile {
   using T = Word<kMath>;
   using Held = Vec<T>[kRows][kWidth];
+  static constexpr int kMostRows = most_rows(kWidth);
 
   static HWY_INLINE void add_vector(Held& sums, const Segment& segment, const std::byte* b, int64_t b_step, int64_t at,
                                     int64_t count) {
@@ -148,8 +207,8 @@ struct AlongTile {
 
   static void run(const Tile& tile) {
     const std::byte* panel = tile.b;
-    const std::byte* ahead = tile.lookahead.next;
-    const int64_t b_step = tile.b_step, ahead_step = tile.lookahead.step * kLanes<T>;
+    Prefetcher<kLanes<T>, 1> next_b(tile.next_b);
+    const int64_t b_step = tile.b_step;
     for (int64_t j = 0; j < tile.columns; j += kWidth, panel += tile.panel_pitch) {
       Held sums;
       HONE_UNROLL for (auto& row : sums) { HONE_UNROLL for (auto& sum : row) sum = hn::Zero(Tag<T>()); }
@@ -157,8 +216,8 @@ struct AlongTile {
         const Segment segment = tile.segments[s];
         const std::byte* b = panel + segment.first * sizeof(T);
         int64_t at = 0;
-        for (; at + kLanes<T> <= segment.length; at += kLanes<T>, ahead += ahead_step) {
-          __builtin_prefetch(ahead, 0, 2);
+        for (; at + kLanes<T> <= segment.length; at += kLanes<T>) {
+          next_b.advance();
           add_vector(sums, segment, b, b_step, at, kLanes<T>);
         }
         if (at < segment.length) add_vector(sums, segment, b, b_step, at, segment.length - at);
@@ -178,10 +237,10 @@ template <template <Arithmetic, int, int> class Kind, Arithmetic kMath>
 const TileSet& tiles(int64_t unit) {
   static const TileSet kSet = [unit] {
     TileSet set{.lanes = kLanes<Word<kMath>>, .unit = unit};
-    add_tiles<Kind, kMath, 1>(set, std::make_integer_sequence<int, most_rows(1)>());
-    add_tiles<Kind, kMath, 2>(set, std::make_integer_sequence<int, most_rows(2)>());
-    add_tiles<Kind, kMath, 3>(set, std::make_integer_sequence<int, most_rows(3)>());
-    add_tiles<Kind, kMath, 4>(set, std::make_integer_sequence<int, most_rows(4)>());
+    add_tiles<Kind, kMath, 1>(set, std::make_integer_sequence<int, Kind<kMath, 1, 1>::kMostRows>());
+    add_tiles<Kind, kMath, 2>(set, std::make_integer_sequence<int, Kind<kMath, 1, 2>::kMostRows>());
+    add_tiles<Kind, kMath, 3>(set, std::make_integer_sequence<int, Kind<kMath, 1, 3>::kMostRows>());
+    add_tiles<Kind, kMath, 4>(set, std::make_integer_sequence<int, Kind<kMath, 1, 4>::kMostRows>());
     return set;
   }();
   return kSet;

@@ -30,6 +30,15 @@ struct Segment {
   int64_t length;
 };
 
+// All of a sum of `length` words, in rows that lie `pitch` apart.
+inline Segment evenly_spaced(const void* first_row, int64_t pitch, int64_t length) {
+  Segment segment;
+  for (int r = 0; r < kMostTileRows; ++r) segment.rows[r] = static_cast<const std::byte*>(first_row) + r * pitch;
+  segment.first = 0;
+  segment.length = length;
+  return segment;
+}
+
 // Memory that a later call will need. The tile prefetches it bit by bit, `step` bytes for each word of its sum.
 struct Lookahead {
   const std::byte* next = nullptr;
@@ -39,12 +48,13 @@ struct Lookahead {
 struct Tile {
   const Segment* segments;
   int64_t segment_count;
-  int64_t a_step;  // From one word of a row to the next.
+  int64_t a_step;  // From one word of a row to the next...
+  const int32_t* a_places;  // ...unless this lists where each lies. Only `across` tiles take a list.
   const std::byte* b;
   int64_t b_step;  // `across`: from one word of the sum to the next. `along`: from one column to the next.
   int64_t panel_pitch;
   int64_t columns;  // Of all panels together. Only the last vector may be incomplete.
-  Lookahead lookahead;
+  Lookahead next_a, next_b;
   std::byte* partial;
   int64_t partial_pitch;
   bool add_partial;
@@ -55,18 +65,19 @@ struct Tile {
 };
 
 // `across` broadcasts a word of A over a vector of columns. `along` takes dot products, which suits few columns, and a
-// B whose columns are contiguous and used too little to repay packing.
-enum class TileKind { across, along };
+// B whose columns are contiguous and used too little to repay packing. `paired` is `across` as paired.h describes it.
+enum class TileKind { across, along, paired };
 
 // The tiles of one kind and arithmetic on one instruction set.
 struct TileSet {
   int64_t lanes = 0;                                // Words in a vector.
   int64_t unit = 0;                                 // Columns for each unit of a tile's width: `lanes` across, 1 along.
+  bool paired = false;
   std::array<int, kMostTileWidth + 1> most_rows{};  // By width.
   std::array<std::array<void (*)(const Tile&), kMostTileRows + 1>, kMostTileWidth + 1> run{};  // By width and rows.
 };
 
-// `along` tiles exist for f32 and f64.
+// `along` tiles exist for f32 and f64, and `paired` ones for f32.
 const TileSet& tile_set(TileKind kind, Arithmetic arithmetic, Isa isa);
 // The part of tile_set() that serves integers and bf16.
 const TileSet& narrow_tile_set(Arithmetic arithmetic, Isa isa);

@@ -1,4 +1,6 @@
 // The tiles that work on f32 and f64. The others are in a file of their own, so that the two compile side by side.
+#include "backends/cpu/simd/paired.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/simd/tile_float.cc"
 #include <hwy/foreach_target.h>
@@ -20,6 +22,7 @@ HWY_AFTER_NAMESPACE();
 namespace hone::impl::cpu {
 
 const TileSet& tile_set(TileKind kind, Arithmetic arithmetic, Isa isa) {
+  if (kind == TileKind::paired) return pairing(isa).tiles;
   if (arithmetic != Arithmetic::f32 && arithmetic != Arithmetic::f64) return narrow_tile_set(arithmetic, isa);
   return HONE_FOR_ISA(isa, float_tiles)(kind, arithmetic == Arithmetic::f64);
 }

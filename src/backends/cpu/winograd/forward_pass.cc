@@ -1,4 +1,5 @@
 #include "backends/cpu/dense/panels.h"
+#include "backends/cpu/simd/paired.h"
 #include "backends/cpu/winograd/passes.h"
 #include "problem/fail.h"
 
@@ -9,17 +10,21 @@ constexpr int64_t kFloat = sizeof(float);
 
 float* floats(std::byte* bytes) { return reinterpret_cast<float*>(bytes); }
 
-// The packed filter is [group][point][panel][channel][columns of the panel].
+// The packed filter is [group][point][panel][channel][columns of the panel]. For paired tiles, each point's
+// matrix is balanced, and its factors come first.
 class WinogradPass final : public Pass {
  public:
   WinogradPass(const Setting& setting, const Correlation& c, const AxisTransforms& transforms, const WinogradCut& cut)
       : c_(c),
-        set_(tile_set(TileKind::across, Arithmetic::f32, setting.machine.isa)),
+        set_(tile_set(cut.paired ? TileKind::paired : TileKind::across, Arithmetic::f32, setting.machine.isa)),
+        pairing_(cut.paired ? &pairing(setting.machine.isa) : nullptr),
         cut_(cut),
         tiling_(c, transforms, set_.lanes),
         packer_(setting, c, set_.lanes, cut.panel),
-        filter_pitch_(c.channels * round_up(c.features, set_.lanes)),
-        input_row_(c.channels % 256 == 0 ? c.channels + 16 : round_up(c.channels, set_.lanes)),
+        depth_(c.channels + (cut.paired ? kBalanceWords : 0)),
+        factor_count_(cut.paired ? factor_count(c.channels) : 0),
+        filter_pitch_(factor_count_ + depth_ * round_up(c.features, set_.lanes)),
+        input_row_(depth_ % 256 == 0 ? depth_ + 16 : round_up(depth_, set_.lanes)),
         product_row_(ceil_div(cut.panels, cut.chunks) * cut.panel) {
     const int64_t block_tiles =
         std::min(cut.tiles, ceil_div(cut.row_tiles, cut.tile_blocks) * set_.most_rows[cut.width]);
@@ -36,8 +41,8 @@ class WinogradPass final : public Pass {
               .shared = cut.shared ? c.groups * input_bytes : 0,
               .scratch = scratch.size(),
               .total_rows = cut.tile_blocks,
-              .format = fmt::format("winograd {}x{}x{} by {}", transforms[0]->outputs, transforms[1]->outputs,
-                                    transforms[2]->outputs, cut.panel)};
+              .format = fmt::format("winograd {}x{}x{} by {}x{}", transforms[0]->outputs, transforms[1]->outputs,
+                                    transforms[2]->outputs, depth_, cut.panel)};
   }
 
   void pack(const std::byte* b, std::byte* packed, const Resources& resources) const override {
@@ -54,6 +59,10 @@ class WinogradPass final : public Pass {
       }
       float* to = floats(packed + filter_offset(group, 0, columns.begin)) + channels.begin * row;
       tiling_.transform_filter(floats(taps), length, length, {to, filter_pitch_}, floats(resources.scratch_of(worker)));
+    });
+    resources.team.for_each(cut_.paired ? c_.groups * tiling_.points() : 0, [&](int64_t matrix, int64_t /*worker*/) {
+      float* factors = floats(packed) + matrix * filter_pitch_;
+      pairing_->balance_panels(factors + factor_count_, c_.channels, c_.features, cut_.panel, factors);
     });
   }
 
@@ -74,7 +83,7 @@ class WinogradPass final : public Pass {
   static constexpr int64_t kChannelsAtOnce = 32;
 
   int64_t filter_offset(int64_t group, int64_t point, int64_t column) const {
-    return ((group * tiling_.points() + point) * filter_pitch_ + column * c_.channels) * kFloat;
+    return ((group * tiling_.points() + point) * filter_pitch_ + factor_count_ + column * depth_) * kFloat;
   }
 
   Range columns_of(int64_t chunk) const {
@@ -89,6 +98,15 @@ class WinogradPass final : public Pass {
   void transform_inputs(const Operands& operands, int64_t group, Range tiles, float* to, std::byte* scratch) const {
     tiling_.transform_inputs(reinterpret_cast<const float*>(operands.a) + group * c_.a_group, tiles, c_.channels,
                              {to, input_pitch_}, input_row_, floats(scratch));
+    for (int64_t point = 0; cut_.paired && point < tiling_.points(); ++point) {
+      const float* factors = reinterpret_cast<const float*>(operands.b + filter_offset(group, point, 0)) - factor_count_;
+      for (int64_t row = 0; row < tiles.size(); row += kMostTileRows) {
+        float* rows = to + point * input_pitch_ + row * input_row_;
+        const Segment segment = evenly_spaced(rows, input_row_ * kFloat, c_.channels);
+        pairing_->balance_rows({&segment, 1}, std::min<int64_t>(kMostTileRows, tiles.size() - row), c_.channels, factors,
+                               rows, input_row_);
+      }
+    }
   }
 
   void run_task(int64_t index, const Operands& operands, const Resources& resources, int64_t worker) const {
@@ -124,46 +142,48 @@ class WinogradPass final : public Pass {
   void multiply(const float* inputs, int64_t rows, int64_t row_tiles, const std::byte* filters, int64_t columns,
                 const std::byte* next, float* products) const {
     const int64_t panels = columns / cut_.panel, narrow_width = ceil_div(columns - panels * cut_.panel, set_.lanes);
-    Segment segment{.rows = {}, .first = 0, .length = c_.channels};
+    Segment segment;
     Tile full{};
     full.segments = &segment;
     full.segment_count = 1;
     full.a_step = kFloat;
     full.b = filters;
     full.b_step = cut_.panel * kFloat;
-    full.panel_pitch = c_.channels * full.b_step;
+    full.panel_pitch = depth_ * full.b_step;
     full.columns = panels * cut_.panel;
-    full.lookahead = {next, ceil_div(full.b_step, row_tiles)};
+    full.next_a = {filters, 0};
+    full.next_b = {next, ceil_div(full.b_step, row_tiles)};
     full.partial = reinterpret_cast<std::byte*>(products);
     full.partial_pitch = product_row_ * kFloat;
     const auto* row = reinterpret_cast<const std::byte*>(inputs);
     for (int64_t t = 0, least = rows / row_tiles, larger = rows % row_tiles; t < row_tiles; ++t) {
       const int64_t count = least + (t < larger ? 1 : 0);
-      for (int r = 0; r < kMostTileRows; ++r) segment.rows[r] = row + r * input_row_ * kFloat;
+      segment = evenly_spaced(row, input_row_ * kFloat, c_.channels);
       if (panels > 0) set_.run[cut_.width][count](full);
       if (narrow_width > 0) {
         Tile narrow = full;
         narrow.b += panels * full.panel_pitch;
         narrow.columns = narrow_width * set_.lanes;
         narrow.b_step = narrow.columns * kFloat;
-        narrow.lookahead = {next + panels * full.panel_pitch + t * c_.channels * narrow.b_step / row_tiles,
+        narrow.next_b = {next + panels * full.panel_pitch + t * c_.channels * narrow.b_step / row_tiles,
                             ceil_div(narrow.b_step, row_tiles)};
         narrow.partial += full.columns * kFloat;
         set_.run[narrow_width][count](narrow);
       }
       row += count * input_row_ * kFloat;
       full.partial += count * full.partial_pitch;
-      full.lookahead.next += full.lookahead.step * panels * c_.channels;
+      full.next_b.next += full.next_b.step * panels * c_.channels;
     }
   }
 
   const Correlation c_;
   const TileSet& set_;
+  const Pairing* const pairing_;  // Null unless the tiles are paired.
   const WinogradCut cut_;
   const Tiling tiling_;
   const PanelPacker packer_;
   // In floats: a `row` is one tile's, a `pitch` one point's.
-  const int64_t filter_pitch_, input_row_, product_row_;
+  const int64_t depth_, factor_count_, filter_pitch_, input_row_, product_row_;
   int64_t input_pitch_, product_pitch_;
   int64_t products_at_, inputs_at_;
 };
@@ -182,6 +202,7 @@ WinogradCut::WinogradCut(const Correlation& c, const TileSet& set, int64_t tile_
       chunks(std::min(panels, ceil_div(c.features, wanted_columns))),
       column_blocks(shared_input ? chunks : 1),
       shared(shared_input),
+      paired(set.paired),
       threads(thread_count) {
   // Too few blocks to go round: tasks share a block's columns, though each then transforms its inputs anew.
   if (tasks() < threads) {

@@ -116,7 +116,7 @@ class WinogradGradientPass final : public Pass {
     tile.partial_pitch = held_row_ * kFloat;
     tile.add_partial = add;
     for (int64_t column = columns.begin; column < columns.end; column += panel) {
-      tile.b = tile.lookahead.next = reinterpret_cast<const std::byte*>(inputs + column);
+      tile.b = tile.next_a.next = tile.next_b.next = reinterpret_cast<const std::byte*>(inputs + column);
       tile.columns = std::min(panel, columns.end - column);
       for (int64_t t = 0; t < row_tiles; ++t) {
         const Range rows = share_of(features.size(), row_tiles, t);

@@ -25,7 +25,7 @@ struct WinogradCut {
   int64_t row_tiles, tile_blocks;  // A row tile is as many Winograd tiles as a register tile has rows.
   int64_t chunks;                  // The runs of panels whose products are held, for all points, at one time.
   int64_t column_blocks;           // The tasks that share a block's chunks.
-  bool shared;
+  bool shared, paired;
   int64_t threads;
 };
 

@@ -2,14 +2,15 @@
 #include <cmath>
 
 #include "backends/cpu/cost.h"
+#include "backends/cpu/simd/paired.h"
 #include "backends/cpu/winograd/passes.h"
 
 namespace hone::impl::cpu {
 namespace {
 
-enum WinogradKnob { kTileZ, kTileY, kTileX, kWidth, kTiles, kColumns, kInput, kThreads };
+enum WinogradKnob { kTileZ, kTileY, kTileX, kWidth, kTiles, kColumns, kInput, kPaired, kThreads };
 
-const TileSet& tiles_of(const Setting& s) { return tile_set(TileKind::across, Arithmetic::f32, s.machine.isa); }
+const TileSet& tiles_of(const Setting& s, bool paired = false) { return tile_set(paired ? TileKind::paired : TileKind::across, Arithmetic::f32, s.machine.isa); }
 
 // What follows from the three tile sizes alone.
 struct Shape {
@@ -89,14 +90,14 @@ std::optional<KnobSpace> space(const Setting& s, const Correlation& given) {
     knobs.push_back({"columns", up_to(columns, {32, 64, 128})});
     knobs.push_back({"input", {0, 1}, kInputNames});
   }
-  knobs.push_back(
-      {"threads", thread_counts(s.machine, double(c.groups * c.pixels()) * double(c.channels * vectors) * 2)});
+  const bool pairable = s.machine.spare_adders && !given.forward && c.channels >= 32 && c.channels <= kLongestPairedSum && vectors > 1;
+  knobs.push_back({"paired", {0, pairable ? 1 : 0}});
+  knobs.push_back({"threads", thread_counts(s.machine, double(c.groups * c.pixels()) * double(c.channels * vectors) * 2)});
   return KnobSpace(std::move(knobs));
 }
 
 WinogradCut cut_of(const Setting& s, const Correlation& c, const Shape& shape, const Config& config) {
-  return {c,
-          tiles_of(s),
+  return {c, tiles_of(s, config[kPaired] != 0),
           shape.tiles,
           config[kWidth],
           config[kTiles],
@@ -107,7 +108,7 @@ WinogradCut cut_of(const Setting& s, const Correlation& c, const Shape& shape, c
 
 std::optional<double> forward_cost(const Setting& s, const Correlation& c, const Shape& shape, const Config& config,
                                    bool cold) {
-  const TileSet& set = tiles_of(s);
+  const TileSet& set = tiles_of(s, config[kPaired] != 0);
   const WinogradCut cut = cut_of(s, c, shape, config);
   const auto tiles = double(shape.tiles), channels = double(c.channels), lanes = double(set.lanes),
              groups = double(c.groups);
@@ -124,7 +125,8 @@ std::optional<double> forward_cost(const Setting& s, const Correlation& c, const
   multiplying += shape.points * chunks * (double(cut.row_tiles) * 25 + blocks * 60) + inputs * chunks * shared_byte / 2;
   multiplying += filters * blocks * reread(s.machine, filters + footprint);
   multiplying += filters * (double(cut.row_tiles) - blocks) * reread(s.machine, filters / shape.points / chunks * 1.2);
-  const double reading = tiles * (channels / lanes * shape.cycles(Stage::input) + 100) + inputs * shared_byte * 2;
+  double reading = tiles * (channels / lanes * shape.cycles(Stage::input) + 100) + inputs * shared_byte * 2;
+  if (cut.paired) reading += shape.points * tiles * (14 + channels / lanes * 4), multiplying += products / 4 / lanes * 3;
   const double writing =
       tiles * (features / lanes * shape.cycles(Stage::output) * 1.3 + 100 * chunks) + products * each_byte * 2;
 
@@ -137,7 +139,7 @@ std::optional<double> forward_cost(const Setting& s, const Correlation& c, const
   if (cut.shared) cycles += in_parallel(groups * reading, std::min(shape.tiles, 4 * cut.threads), cut.threads);
   if (s.problem.const_b) return cycles;
   const double packing =
-      channels * features / lanes * (shape.cycles(Stage::filter) + 4 * double(c.taps())) + filters * kCopy * 2;
+      channels * features / lanes * (shape.cycles(Stage::filter) + 4 * double(c.taps())) + filters * kCopy * (cut.paired ? 4 : 2);
   return cycles + in_parallel(groups * packing, 4 * cut.threads, cut.threads);
 }
 
