@@ -21,6 +21,7 @@ struct Machine {
   int threads = 1;
 
   std::string fingerprint() const;
+  int registers() const { return isa == Isa::avx512 || isa == Isa::neon ? 32 : 16; }
 };
 
 std::string_view name(Isa isa);

@@ -48,6 +48,7 @@ struct Blocking {
   bool copy_a, pad_lines;  // What `a=copy` means: for a flat A whose rows are adjacent, and for few channels.
   BSource b_source;
   bool columns_outer;  // Whether threads share the columns out between them, rather than the rows.
+  bool groups_inner;   // Whether a block's groups follow each other, as they share the cache lines of A and D.
 };
 
 }  // namespace hone::impl::cpu

@@ -106,9 +106,10 @@ std::optional<double> dense_cost(const Setting& s, const Correlation& c, const C
 
   const double steps = taps_taken * (kAlong ? depth / double(set.lanes) + segments : depth);
   double work = steps * tile_cycles(set, cut.rows, cut.columns, cut.width);
-  const double sums = tile_rows * double(cut.width) * (kAlong ? 8 : 1.5);
+  const double sums = tile_rows * double(cut.width) * (kAlong ? 4 : 1.5);
   work += tiles * (panels * (passes * (10 + sums) + segments * 6) + sweeps * passes * 20);
-  work += tiles * double(cut.column_blocks) * (passes + segments) * (c.flat() ? 6 : 15);
+  const double listings = double(cut.column_blocks) / (cut.groups_inner && !lines && passes == 1 ? double(cut.groups) : 1);
+  work += tiles * listings * (passes + segments) * (c.flat() ? 6 : 15);
   if (lines) work += rows * passes * double(cut.column_blocks) * PaddedLines::cycles_per_pixel(c, s.arithmetic);
 
   const double b_bytes = depth * columns * word, a_bytes = rows * depth * word;

@@ -19,7 +19,8 @@ class DensePass final : public Pass {
         word_(word_bytes(setting.arithmetic)),
         padded_columns_(round_up(cut_.columns, set_.unit)),
         lister_(setting, c, ceil_div(cut_.tiles, cut_.row_blocks), cut_.depth_block, cut_.copy_a),
-        columns_(setting, c, kind, cut_) {
+        columns_(setting, c, kind, cut_),
+        shares_lists_(kind == TileKind::across && !cut_.pad_lines && lister_.shares_lists()) {
     const int64_t block_columns = ceil_div(cut_.panels, cut_.column_blocks) * cut_.panel;
     const int64_t block_rows = ceil_div(cut_.tiles, cut_.row_blocks) * set_.most_rows[cut_.width];
     if (set_.paired) balanced_.emplace(setting, c, cut_, block_rows);
@@ -32,6 +33,7 @@ class DensePass final : public Pass {
     partial_at_ = scratch.add(cut_.splits == 1 && cut_.depth_blocks > 1 ? block_rows * partial_pitch_ : 0);
     const double task_products = double(block_rows * block_columns) * double(cut_.depth);
     bundle_ = std::clamp<int64_t>(int64_t(kLeastProducts / task_products), 1, ceil_div(cut_.tasks(), 4 * cut_.threads));
+    if (cut_.groups_inner && cut_.groups > 1) bundle_ = std::max(bundle_, std::min(cut_.groups, cut_.tasks() / (2 * cut_.threads)));
     needs_ = {.threads = cut_.threads,
               .packed = columns_.packed_bytes(),
               .shared = cut_.splits > 1 ? cut_.splits * split_bytes() : 0,
@@ -48,8 +50,9 @@ class DensePass final : public Pass {
     const int64_t tasks = cut_.tasks();
     resources.team.for_each(bundle_ == 1 ? tasks : ceil_div(tasks, bundle_), [&](int64_t bundle, int64_t worker) {
       const Range own = block_of(tasks, bundle_, bundle);
+      Listed listed;
       for (int64_t index = own.begin; index < own.end; ++index) {
-        run_task(index, operands, resources.shared, resources.scratch_of(worker));
+        run_task(index, operands, resources.shared, resources.scratch_of(worker), listed);
       }
     });
     if (cut_.splits == 1) return;
@@ -72,6 +75,12 @@ class DensePass final : public Pass {
     std::span<const std::byte> next_b;
   };
 
+  // The row tiles that a worker's scratch holds.
+  struct Listed {
+    std::array<int64_t, 3> key{-1};  // Group, block of rows, depth block.
+    const RowTile* tiles = nullptr;
+  };
+
   // A pitch that spreads rows over all the sets of a cache.
   static int64_t odd_lines(int64_t bytes) {
     return bytes <= kCacheLine ? bytes : (ceil_div(bytes, kCacheLine) | 1) * kCacheLine;
@@ -79,7 +88,17 @@ class DensePass final : public Pass {
 
   int64_t split_bytes() const { return cut_.groups * cut_.rows * partial_pitch_; }
 
-  void run_task(int64_t index, const Operands& operands, std::byte* shared, std::byte* scratch) const {
+  std::span<const RowTile> list(const std::byte* a, const Blocking::Task& task, int64_t block, std::byte* scratch, Listed& listed) const {
+    const int64_t group = shares_lists_ ? 0 : task.group, count = task.tiles.size();
+    const std::array key{group, task.row_block, block};
+    if (std::exchange(listed.key, key) != key) {
+      listed.tiles = lines_ ? lines_->list(a, group, task.rows, count, cut_.depth_of(block), scratch)
+                            : lister_.list(a, group, task.rows, count, cut_.depth_of(block), scratch);
+    }
+    return {listed.tiles, size_t(count)};
+  }
+
+  void run_task(int64_t index, const Operands& operands, std::byte* shared, std::byte* scratch, Listed& listed) const {
     const Blocking::Task task = cut_.task(index);
     const Output output = operands.output_for(task.group * cut_.row_blocks + task.row_block);
     std::byte* partial = scratch + partial_at_ - task.panels.begin * cut_.panel * word_;
@@ -90,13 +109,12 @@ class DensePass final : public Pass {
       Sweep sweep;
       sweep.depth = depth.size();
       sweep.factors = columns_.open(operands.b, task, block, scratch + panels_at_);
-      sweep.rows = {lines_ ? lines_->list(operands.a, task.group, task.rows, task.tiles.size(), depth, scratch)
-                           : lister_.list(operands.a, task.group, task.rows, task.tiles.size(), depth, scratch),
-                    size_t(task.tiles.size())};
+      sweep.rows = list(operands.a, task, block, scratch, listed);
       if (balanced_) balanced_->open(sweep.rows, scratch + balanced_at_);
       const auto prepare = [&](Tile& tile, Range columns, int64_t width) {
         tile.columns = columns.size();
         if (tile.columns == 0) return;
+        tile.a_offset = shares_lists_ ? lister_.group_offset(task.group) : 0;
         tile.a_step = lister_.a_step();
         tile.a_places = lines_ ? lines_->places() + depth.begin : nullptr;
         tile.partial = partial + columns.begin * word_;
@@ -174,6 +192,7 @@ class DensePass final : public Pass {
   const int64_t word_, padded_columns_;
   const RowLister lister_;
   const ColumnSource columns_;
+  const bool shares_lists_;
   std::optional<PaddedLines> lines_;  // In place of the lister.
   std::optional<BalancedRows> balanced_;
   int64_t balanced_at_, panels_at_, partial_at_, partial_pitch_, bundle_;

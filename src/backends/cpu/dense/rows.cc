@@ -28,7 +28,8 @@ RowLister::RowLister(const Setting& setting, const Correlation& correlation, int
       run_words_(segment_words(c_, setting.arithmetic)),
       flat_(c_.flat()),
       copy_(copy),
-      whole_lines_(run_words_ * word_ > c_.channels * element_) {
+      whole_lines_(run_words_ * word_ > c_.channels * element_),
+      shares_lists_(!copy && !whole_lines_ && c_.a_group == c_.channels) {
   const auto& [images, z, y, x] = c_.axes;
   interior_ = {z.interior(), y.interior(), x.interior()};
   for (int64_t tap = 0; tap < c_.taps(); tap += whole_lines_ ? x.taps : 1) {
@@ -37,7 +38,7 @@ RowLister::RowLister(const Setting& setting, const Correlation& correlation, int
     runs_.push_back({(place[0] * z.a_pitch + place[1] * y.a_pitch + place[2] * x.a_pitch) * element_, place});
   }
   const bool padded = interior_[0].size() < z.out || interior_[1].size() < y.out || interior_[2].size() < x.out;
-  if (padded) zeros_.resize(std::min(run_words_, most_depth) * word_);
+  if (padded) zeros_.resize(std::min(run_words_, most_depth) * word_ + (shares_lists_ ? group_offset(c_.groups) : 0));
   const int64_t row_pitch = x.stride * x.a_pitch * element_, line_words = x.taps * c_.channels * element_ / word_;
   streamed_bytes_ = c_.a_channel == 1 && row_pitch <= std::min(most_depth, line_words) * word_ ? row_pitch : 0;
   const int64_t most_runs = std::min(std::ssize(runs_), most_depth / run_words_ + 2);
@@ -53,7 +54,7 @@ const RowTile* RowLister::list(const std::byte* a, int64_t group, Range pixels, 
   auto* listed = reinterpret_cast<RowTile*>(scratch);
   const int64_t rows = pixels.size() / tiles, larger = pixels.size() % tiles;
   for (int64_t t = 0; t < tiles; ++t) listed[t].rows = rows + (t < larger ? 1 : 0);
-  a += group * c_.a_group * element_;
+  a += group_offset(group);
   flat_ ? list_flat(a, pixels, depth, listed, tiles, scratch) : list_windows(a, pixels, depth, listed, tiles, scratch);
   return listed;
 }
@@ -95,6 +96,9 @@ void RowLister::list_windows(const std::byte* a, Range pixels, Range depth, RowT
   auto* segment = reinterpret_cast<Segment*>(scratch + segments_at_);
   std::byte* patch = scratch + copies_at_;
   std::array<int64_t, Correlation::kRank> at = c_.place(pixels.begin);
+  // Away from the edges, a line of adjacent taps is one segment however many channels it has.
+  const int64_t joined = !whole_lines_ && x.dilation == 1 && x.a_pitch == c_.channels && c_.a_channel == 1 ? x.taps : 1;
+  const int64_t first_joined = runs.begin / joined * joined;
   Corners corners{};
   for (RowTile* tile = tiles; tile < tiles + count; ++tile) {
     bool interior = true;
@@ -117,8 +121,8 @@ void RowLister::list_windows(const std::byte* a, Range pixels, Range depth, RowT
       for (int i = kX; i > 0 && at[i] == c_.axes[i].out; ++at[--i]) at[i] = 0;
     }
     tile->segments = segment;
-    for (int64_t run = runs.begin; interior && run < runs.end; ++run, ++segment) {
-      const Range words = intersect(depth, {run * run_words_, (run + 1) * run_words_});
+    for (int64_t run = first_joined; interior && run < runs.end; run += joined, ++segment) {
+      const Range words = intersect(depth, {run * run_words_, (run + joined) * run_words_});
       const int64_t offset = runs_[run].offset + (words.begin - run * run_words_) * c_.a_channel * word_;
       for (int r = 0; r < kMostTileRows; ++r) segment->rows[r] = corners.pointers[r] + offset;
       segment->first = words.begin - depth.begin;

@@ -29,6 +29,9 @@ class RowLister {
 
   int64_t scratch_bytes() const { return scratch_.size(); }
   int64_t a_step() const { return copy_ ? kMostTileRows * word_ : c_.a_channel * word_; }
+  // Whether the list for group 0 serves any other, with its offset added to every pointer.
+  bool shares_lists() const { return shares_lists_; }
+  int64_t group_offset(int64_t group) const { return group * c_.a_group * element_; }
   // What each further row adds to the A that a tile reads, if that is the next piece of memory; else 0.
   int64_t streamed_bytes() const { return streamed_bytes_; }
   // Deals `pixels` evenly into `tiles` tiles, and lists the words `depth` of each. The result lies in `scratch`.
@@ -58,7 +61,7 @@ class RowLister {
   const Correlation c_;
   const Movers& movers_;
   const int64_t word_, element_, run_words_;
-  const bool flat_, copy_, whole_lines_;
+  const bool flat_, copy_, whole_lines_, shares_lists_;
   std::vector<Run> runs_;
   std::array<Range, kAxes> interior_;
   std::vector<std::byte> zeros_;

@@ -22,8 +22,12 @@ std::optional<KnobSpace> space(const Setting& s, const Correlation& given) {
     return std::nullopt;
   if (groups_per_vector(s, c) == 0) return std::nullopt;
   if (given.forward && (c.channels * c.features > 1 || s.arithmetic != Arithmetic::f32)) return std::nullopt;
+  const Axis &y = c.axes[Correlation::kY], &x = c.axes[Correlation::kX];
+  const bool pairs_rows = !given.forward && y.stride == 1 && y.taps > 1 && x.stride == 1 && x.taps > 2 && s.machine.registers() == 32;
   return KnobSpace({{"groups", up_to(c.groups, {std::max<int64_t>(32 / c.features, 4), 128, 512, 2048})},
                     {"tasks", {1, 4, 16}},
+{"rows", {1, pairs_rows ? 2 : 1}},
+{"prefetch", {0, given.forward ? 0 : 1}},
                     {"threads", thread_counts(s.machine, work_of(s, given))}});
 }
 
@@ -34,6 +38,13 @@ std::optional<double> cost(const Setting& s, const Correlation& given, const Con
   double work = work_of(s, given) + double(c.pixels() * blocks) * 10;
   work += weights * double(c.pixels()) / kStripPixels * reread(s.machine, 4 * weights / double(blocks));
   if (!s.problem.const_b && !given.forward) work += weights;
+  if (config[kStripRows] == 2) work *= 0.9;
+  // Where constants are cold the layer runs among others, so its tensors are not in this core's caches either. A race
+  // cannot show that, as it runs on one set of tensors: the model has to keep the search from those that would stall.
+  const double bytes = double(c.groups) * double(c.inputs() * c.channels + c.pixels() * c.features) * 4;
+  const bool far = !given.forward && (cold || bytes > 16e6);
+  if (config[kPrefetch] == 0 && far) work = std::max(1.6 * work, bytes * kFromMemory);
+  if (config[kPrefetch] != 0) work = std::max(1.1 * work, far ? 0.6 * bytes * kFromMemory : 0);
   const double cycles = in_parallel(work, round_up(std::max(blocks, config[kTasksEach] * threads), threads), threads);
   return cold ? with_stream(cycles, weights, threads) : cycles;
 }

@@ -101,6 +101,16 @@ void finish_any(const Output& bound, const Sums& given) {
   }
 }
 
+#if HWY_TARGET == HWY_AVX3
+// Packing saturates, and takes NaN, which converts to the least integer, to 0.
+HWY_INLINE void store_bytes(const Floats (&z)[4], Bits zero, uint8_t* to) {
+  const auto whole = [&](int v) HWY_ATTR { return hn::Add(nearest(hn::Min(all(1024), z[v])), zero).raw; };
+  const __m512i bytes = _mm512_packus_epi16(_mm512_packs_epi32(whole(0), whole(1)), _mm512_packs_epi32(whole(2), whole(3)));
+  const __m512i order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
+  _mm512_storeu_si512(to, _mm512_maskz_permutexvar_epi32(0xFFFF, order, bytes));
+}
+#endif
+
 // The same for the types and keys that networks use, with all that can be decided at compile time.
 template <Type kSum, Type kOut, Activation kAct, int kVectors>
 HWY_INLINE void finish_vectors(const Output& out, const Sums& sums, int64_t& j) {
@@ -126,9 +136,18 @@ HWY_INLINE void finish_vectors(const Output& out, const Sums& sums, int64_t& j) 
       if (out.c != nullptr) {
         HONE_UNROLL for (int v = 0; v < kVectors; ++v) {
           const Floats c = load_as<float>(kOut, out.c, at + v * kStep, kStep);
-          z[v] = hn::MulAdd(beta, kInteger ? hn::Sub(c, zero) : c, z[v]);
+          z[v] = hn::MulAdd(beta, quantized ? hn::Sub(c, zero) : c, z[v]);
         }
       }
+      #if HWY_TARGET == HWY_AVX3
+      if constexpr (kOut == Type::u8 && kVectors == 4) {
+        if (quantized || out.act == Activation::relu6) {
+          HONE_UNROLL for (Floats& each : z) each = hn::Mul(clamp(each, low, high), out_scale);
+        }
+        store_bytes(z, bits(int32_t(out.zero)), static_cast<uint8_t*>(out.d) + at);
+        continue;
+      }
+#endif
       HONE_UNROLL for (Floats& each : z) {
         each = kAct == Activation::silu ? silu(each) : kAct == Activation::gelu ? gelu(each) : clamp(each, low, high);
       }

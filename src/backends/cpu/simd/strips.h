@@ -16,10 +16,11 @@ namespace hone::impl::cpu {
 
 constexpr int kStripPixels = 8;
 
-// A line of the filter that meets the input. Offsets are in elements.
+// A line of the input, and the lines of the filter that meet it for a strip's first and second row; -1 for none.
+// Offsets are in elements.
 struct FilterLine {
   int64_t a_offset;
-  int64_t b_offset;
+  int64_t b_offset, next_b_offset;
 };
 
 // What all the strips of a correlation have in common.
@@ -28,8 +29,12 @@ struct StripShape {
   int64_t spacing;                // Of a strip's outputs.
   int64_t channels, features;     // Of one group.
   int64_t groups, vector_groups;  // In all, and in one vector.
+  int64_t whole_vectors;  // Those for which a whole vector of A can be read.
+  int64_t row_pitch;  // In D, from the first row of a strip to the second.
   int64_t b_vector;               // The elements of B for one vector: [line][channel][tap][lane].
   const int32_t* shuffles;        // [channel][lane].
+  // A strip prefetches what one further on will be the first to touch: for each of its rows, this many lines of the input (0 for no prefetching), `a_ahead` elements apart, and the outputs `d_ahead` elements on.
+  int64_t lines_ahead, a_ahead, d_ahead;
 };
 
 struct Strip {
@@ -37,13 +42,17 @@ struct Strip {
   const std::byte* b;
   const FilterLine* lines;
   int64_t line_count;
+  int64_t rows;
   int64_t first, pixels;  // The first output along x, and how many there are.
   int64_t d_offset;       // Of the first output.
   Range vectors;
   const Output* output;
 };
 
-using StripKernel = void (*)(const StripShape&, const Strip&);
+struct StripKernel {
+  void (*run)(const StripShape&, const Strip&);
+  int64_t most_rows;  // Two rows share most of their inputs, but need 32 registers.
+};
 
 // For f32 or f64.
 StripKernel strip_kernel(const StripShape& shape, Arithmetic arithmetic, Isa isa);

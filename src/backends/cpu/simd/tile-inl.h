@@ -24,10 +24,11 @@ HWY_INLINE const T* words(const std::byte* bytes) {
   return reinterpret_cast<const T*>(bytes);
 }
 
-template <class T>
+// A word that is used once can be an operand of its multiply-add, where there is AVX-512.
+template <class T, bool kUsedOnce = false>
 HWY_INLINE Vec<T> broadcast(const std::byte* word) {
   #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
-  if constexpr (sizeof(T) == 4) {
+  if constexpr (sizeof(T) == 4 && !(kUsedOnce && HWY_TARGET == HWY_AVX3)) {
     // On Zen this is a mere load, while the compiler's choice, vbroadcastss, also takes a floating-point pipe.
     Vec<T> all;
     asm("vpbroadcastd %1, %0" : "=v"(all.raw) : "m"(*reinterpret_cast<const std::byte(*)[4]>(word)));
@@ -73,7 +74,7 @@ struct AcrossTile {
     Vec<T> columns[kWidth];
     HONE_UNROLL for (int v = 0; v < kWidth; ++v) columns[v] = hn::LoadU(Tag<T>(), words<T>(b) + v * kLanes<T>);
     HONE_UNROLL for (int r = 0; r < kRows; ++r) {
-      const Vec<T> a = broadcast<T>(rows[r] + at);
+      const Vec<T> a = broadcast<T, kWidth == 1 && kMath == Arithmetic::f32>(rows[r] + at);
       HONE_UNROLL for (int v = 0; v < kWidth; ++v) sums[r][v] = multiply_add<kMath>(a, columns[v], sums[r][v]);
     }
   }
@@ -84,7 +85,7 @@ struct AcrossTile {
     HONE_UNROLL for (int r = 0; r < kRows; ++r) rows[r] = segment.rows[r];
     const std::byte* b = panel + segment.first * tile.b_step;
     const int64_t a_step = tile.a_step, b_step = tile.b_step;
-    int64_t at = 0, left = segment.length;
+    int64_t at = tile.a_offset, left = segment.length;
     const auto step = [&]() HWY_ATTR __attribute__((always_inline)) {
       add_word(sums, rows, at, b);
       at += a_step;
@@ -172,6 +173,19 @@ struct AcrossTile {
   }
 };
 
+#if HWY_TARGET != HWY_SCALAR
+// Adds up the 128-bit blocks of a vector.
+template <class D>
+HWY_INLINE auto sum_of_blocks(D d, hn::Vec<D> v) {
+  if constexpr (hn::MaxLanes(d) * sizeof(hn::TFromD<D>) == 16) {
+    return v;
+  } else {
+    const hn::Half<D> half;
+    return sum_of_blocks(half, hn::Add(hn::LowerHalf(half, v), hn::UpperHalf(half, v)));
+  }
+}
+#endif
+
 template <Arithmetic kMath, int kRows, int kWidth>
 struct AlongTile {
   using T = Word<kMath>;
@@ -192,24 +206,38 @@ struct AlongTile {
     }
   }
 
-  static HWY_INLINE void finish(const Held& sums, const Tile& tile, int64_t j) {
-    T totals[kRows][kWidth];
-    HONE_UNROLL for (int r = 0; r < kRows; ++r) {
-      HONE_UNROLL for (int v = 0; v < kWidth; ++v) totals[r][v] = hn::GetLane(hn::SumOfLanes(Tag<T>(), sums[r][v]));
+  // Writes the totals of a row's vectors, and may write up to four.
+  static HWY_INLINE void add_lanes(const Vec<T> (&row)[kWidth], T* totals) {
+#if HWY_TARGET != HWY_SCALAR
+    if constexpr (sizeof(T) == 4 && kWidth > 1) {
+      const Tag<T> d;
+      const auto zip = [&](Vec<T> a, Vec<T> b) HWY_ATTR { return hn::Add(hn::InterleaveLower(d, a, b), hn::InterleaveUpper(d, a, b)); };
+      const Vec<T> even = zip(row[0], row[std::min(2, kWidth - 1)]), odd = zip(row[1], row[kWidth - 1]);
+      return hn::StoreU(sum_of_blocks(d, zip(even, odd)), hn::Full128<T>(), totals);
     }
+#endif
+    HONE_UNROLL for (int v = 0; v < kWidth; ++v) totals[v] = hn::GetLane(hn::SumOfLanes(Tag<T>(), row[v]));
+  }
+
+  // Totals are finished many columns at a time.
+  static constexpr int64_t kBatch = 48;
+  using Totals = T[kRows][kBatch + 4];
+
+  static HWY_NOINLINE void finish(Totals& totals, const Tile& tile, int64_t j, int64_t columns) {
     for (int r = 0; r < kRows && (tile.add_partial || tile.output == nullptr); ++r) {
       T* partial = reinterpret_cast<T*>(tile.partial + r * tile.partial_pitch) + j;
-      for (int v = 0; v < kWidth; ++v) partial[v] = totals[r][v] += tile.add_partial ? partial[v] : 0;
+      for (int64_t v = 0; v < columns; ++v) partial[v] = totals[r][v] += tile.add_partial ? partial[v] : 0;
     }
     if (tile.output == nullptr) return;
-    tile.output->finish({totals, kWidth, kRows, kWidth, tile.offsets, tile.column + j, tile.channel + j});
+    tile.output->finish({totals, kBatch + 4, kRows, columns, tile.offsets, tile.column + j, tile.channel + j});
   }
 
   static void run(const Tile& tile) {
     const std::byte* panel = tile.b;
     Prefetcher<kLanes<T>, 1> next_b(tile.next_b);
     const int64_t b_step = tile.b_step;
-    for (int64_t j = 0; j < tile.columns; j += kWidth, panel += tile.panel_pitch) {
+    Totals totals;
+    for (int64_t j = 0, held = 0; j < tile.columns; j += kWidth, panel += tile.panel_pitch) {
       Held sums;
       HONE_UNROLL for (auto& row : sums) { HONE_UNROLL for (auto& sum : row) sum = hn::Zero(Tag<T>()); }
       for (int64_t s = 0; s < tile.segment_count; ++s) {
@@ -222,7 +250,11 @@ struct AlongTile {
         }
         if (at < segment.length) add_vector(sums, segment, b, b_step, at, segment.length - at);
       }
-      finish(sums, tile, j);
+      HONE_UNROLL for (int r = 0; r < kRows; ++r) add_lanes(sums[r], totals[r] + held);
+      held += kWidth;
+      if (held < kBatch && j + kWidth < tile.columns) continue;
+      finish(totals, tile, j + kWidth - held, held);
+      held = 0;
     }
   }
 };

@@ -48,6 +48,7 @@ struct Lookahead {
 struct Tile {
   const Segment* segments;
   int64_t segment_count;
+  int64_t a_offset;  // Is added to the pointers of the segments, so that groups can share them.
   int64_t a_step;  // From one word of a row to the next...
   const int32_t* a_places;  // ...unless this lists where each lies. Only `across` tiles take a list.
   const std::byte* b;
