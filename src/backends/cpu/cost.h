@@ -30,7 +30,8 @@ inline double tile_cycles(const TileSet& set, int64_t rows, int64_t columns, int
   const int64_t tiles = ceil_div(rows, set.most_rows[width]), units = ceil_div(columns, set.unit);
   const double tile_rows = double(rows) / double(tiles);
   const double rest = units % width == 0 ? 0 : tile_step(tile_rows, double(units % width));
-  return double(tiles) * (set.paired ? 0.7 : 1) * (double(units / width) * tile_step(tile_rows, double(width)) + rest);  // NOLINT(bugprone-integer-division)
+  // Pairing saves a third at best; less where another thread shares the core, and on the squat widest tiles.
+  return double(tiles) * (!set.paired ? 1 : width == kMostTileWidth ? 0.8 : 0.73) * (double(units / width) * tile_step(tile_rows, double(width)) + rest);  // NOLINT(bugprone-integer-division)
 }
 
 // The share of its taps that an average tile does not skip.

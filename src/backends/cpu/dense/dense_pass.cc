@@ -139,12 +139,15 @@ class DensePass final : public Pass {
     }
   }
 
-  // Each row tile prefetches an equal part of the next sweep's B, and the A of the tile after it.
+  // The row tiles prefetch the next sweep's B, and each the A of the tile after it.
   void run_sweep(Sweep& sweep, std::byte* balanced) const {
     Tile& main = sweep.full.columns > 0 ? sweep.full : sweep.narrow;
     const int64_t words = ceil_div(main.columns, cut_.panel) * sweep.depth;
     const std::span next = sweep.next_b;
-    if (!next.empty()) main.next_b = {next.data(), ceil_div(std::ssize(next), std::ssize(sweep.rows) * words)};
+    // Prefetching costs the same at any pace, so the first few tiles do it all if that does not saturate the memory.
+    constexpr int64_t kEasyPace = 16;
+    const int64_t even_pace = ceil_div(std::ssize(next), std::ssize(sweep.rows) * words);
+    if (!next.empty()) main.next_b = {next.data(), std::max(even_pace, std::min(kEasyPace, std::ssize(next) / words))};
     const int64_t a_step = sweep.first ? ceil_div(lister_.streamed_bytes() * sweep.rows.front().rows, words) : 0;
     Segment segment;
     int64_t first_row = 0;

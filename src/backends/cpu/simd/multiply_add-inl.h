@@ -28,7 +28,7 @@ HWY_INLINE Bits field(Bits word) {
 
 // Highway 1.0 has no target for the dot-product instructions. Inline assembly needs none, and Machine says where they
 // exist. Elsewhere the same sums are spelt out, which lets any processor test all the code around them.
-template <Arithmetic kMath, class V>
+template <Arithmetic kMath, bool kPinned = true, class V>
 HWY_INLINE V multiply_add(V a, V b, V sum) {
   if constexpr (kMath == Arithmetic::s32) {
     return hn::Add(sum, hn::Mul(a, b));
@@ -66,14 +66,13 @@ HWY_INLINE V multiply_add(V a, V b, V sum) {
     return hn::MulAdd(as_floats(hn::ShiftLeft<16>(as_bits(a))), as_floats(hn::ShiftLeft<16>(as_bits(b))), sum);
 #endif
   } else {
-#if HWY_TARGET == HWY_AVX2
-    // With 15 of 16 registers in use, GCC's other forms of the instruction move sums about until one spills.
-    if constexpr (kMath == Arithmetic::f32) asm("vfmadd231ps %2, %1, %0" : "+x"(sum.raw) : "x"(a.raw), "x"(b.raw));
-    if constexpr (kMath == Arithmetic::f64) asm("vfmadd231pd %2, %1, %0" : "+x"(sum.raw) : "x"(a.raw), "x"(b.raw));
-    return sum;
-#else
-    return hn::MulAdd(a, b, sum);
+#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
+    // Left to choose among the forms of the instruction, GCC moves sums about, until one spills.
+    if constexpr (kPinned && kMath == Arithmetic::f32) asm("vfmadd231ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+    if constexpr (kPinned && kMath == Arithmetic::f64) asm("vfmadd231pd %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+    if constexpr (kPinned) return sum;
 #endif
+    return hn::MulAdd(a, b, sum);
   }
 }
 

@@ -239,8 +239,8 @@ struct PairedTile {
   using Line = Floats[kWidth];
   static constexpr int64_t kWord = sizeof(float), kLine = Plain::kColumns * kWord;
   static constexpr int kPrefetches = kWidth + 1;
-  // Beside the sums: two rows of B, two words of A, and their two sums.
-  static constexpr int kMostRows = std::min(kMostTileRows, (kRegisters - 4 - 2 * kWidth) / kWidth);
+  // Beside the sums: three lines of B, a word of A, and the two sums of a pair.
+  static constexpr int kMostRows = std::min(kMostTileRows, (kRegisters - 3 - 3 * kWidth) / kWidth);
 
   static HWY_INLINE Floats column(const std::byte* b, int64_t word, int v) {
     return hn::LoadU(kFloats, words<float>(b + word * kLine) + v * kStep);
@@ -248,12 +248,12 @@ struct PairedTile {
 
   // The assembly is volatile to keep its order: with every register taken, any other order spills.
   static HWY_INLINE void add_pair(Floats (&sums)[kWidth], const std::byte* a, const Line& first, const Line& second) {
-    const Floats a1 = broadcast<float>(a), a2 = broadcast<float>(a + kWord);
+    const Floats a2 = broadcast<float>(a + kWord);
     HONE_UNROLL for (int v = 0; v < kWidth; ++v) {
       Floats left, right;
-      asm volatile("vaddps %3, %6, %1\n vaddps %4, %5, %2\n vfmadd231ps %1, %2, %0"
+      asm volatile("vaddps %3%{1to16%}, %6, %1\n vaddps %4, %5, %2\n vfmadd231ps %1, %2, %0"
                    : "+v"(sums[v].raw), "=&v"(left.raw), "=v"(right.raw)
-                   : "v"(a1.raw), "v"(a2.raw), "v"(first[v].raw), "v"(second[v].raw));
+                   : "m"(*words<float>(a)), "v"(a2.raw), "v"(first[v].raw), "v"(second[v].raw));
     }
   }
 
@@ -264,25 +264,22 @@ struct PairedTile {
     }
   }
 
-  // Where three lines of B fit in registers, singles go between the pairs, which evens out the work of the adders.
+  // Singles go between the pairs, which evens out the work of the adders.
   static HWY_INLINE void add_three(Held& sums, const std::byte* const (&rows)[kRows], int64_t at, const std::byte* b,
                                    int pair, int single) {
-    constexpr bool kMixed = (kRows + 3) * kWidth + 5 < kRegisters;
+    
     Line first, second, third;
     HONE_UNROLL for (int v = 0; v < kWidth; ++v) {
       first[v] = column(b, pair, v);
       second[v] = column(b, pair + 1, v);
-      if constexpr (kMixed) third[v] = column(b, single, v);
+      third[v] = column(b, single, v);
     }
     HONE_UNROLL for (int r = 0; r < kRows; ++r) {
       add_pair(sums[r], rows[r] + at + pair * kWord, first, second);
       const int other = (r + kRows / 2) % kRows;
-      if constexpr (kMixed) add_single(sums[other], rows[other] + at + single * kWord, third);
+      add_single(sums[other], rows[other] + at + single * kWord, third);
     }
-    if constexpr (!kMixed) {
-      HONE_UNROLL for (int v = 0; v < kWidth; ++v) third[v] = column(b, single, v);
-      HONE_UNROLL for (int r = 0; r < kRows; ++r) add_single(sums[r], rows[r] + at + single * kWord, third);
-    }
+    
   }
 
   static void run(const Tile& tile) {
@@ -296,7 +293,7 @@ struct PairedTile {
     const int64_t paired_end = std::isnan(all_pairs) ? 0 : end - depth % kPairingPeriod * kWord;
     const std::byte* panel = tile.b;
     Prefetcher<kPairingPeriod, kPrefetches> next_b(tile.next_b);
-    Prefetcher<kPairingPeriod, 2> next_a(tile.next_a);
+    Prefetcher<kPairingPeriod, 1> next_a(tile.next_a);
     for (int64_t j = 0; j < tile.columns; j += Plain::kColumns, panel += tile.panel_pitch) {
       Plain::prefetch_output(tile, j);
       Held sums;

@@ -47,6 +47,7 @@ class Prefetcher {
   explicit Prefetcher(const Lookahead& ahead) : next_(ahead.next), step_(ahead.step * kWords / kCount) {}
 
   HWY_INLINE void advance() {
+    if (step_ == 0) return;
     HONE_UNROLL for (int i = 0; i < kCount; ++i, next_ += step_) {
       asm("" : "+r"(next_));
       __builtin_prefetch(next_, 0, 2);
@@ -75,7 +76,7 @@ struct AcrossTile {
     HONE_UNROLL for (int v = 0; v < kWidth; ++v) columns[v] = hn::LoadU(Tag<T>(), words<T>(b) + v * kLanes<T>);
     HONE_UNROLL for (int r = 0; r < kRows; ++r) {
       const Vec<T> a = broadcast<T, kWidth == 1 && kMath == Arithmetic::f32>(rows[r] + at);
-      HONE_UNROLL for (int v = 0; v < kWidth; ++v) sums[r][v] = multiply_add<kMath>(a, columns[v], sums[r][v]);
+      HONE_UNROLL for (int v = 0; v < kWidth; ++v) sums[r][v] = multiply_add<kMath, (kWidth > 1)>(a, columns[v], sums[r][v]);
     }
   }
 

@@ -109,6 +109,17 @@ class WinogradPass final : public Pass {
     }
   }
 
+  // Tiles go through A and D in their order in memory, a band of lines at a time. This is as large a part of the
+  // tensor as `tiles` are of all, and as far ahead of them as the next block or the next band.
+  std::span<const std::byte> ahead(const void* tensor, int64_t element, int64_t Axis::*size, int64_t Axis::*pitch, Range tiles, bool wanted) const {
+    const Axis& images = c_.axes[Correlation::kImage];
+    if (!wanted || c_.groups > 1 || c_.axes[Correlation::kZ].*size > 1 || images.*pitch <= 0) return {};
+    const int64_t each = images.*size * images.*pitch * element / cut_.tiles;
+    const int64_t first = tiles.begin + std::max(tiles.size(), c_.axes[Correlation::kY].out > 1 ? tiling_.tiles_in_a_band() : 0);
+    const Range next = intersect({first, first + tiles.size()}, {0, cut_.tiles});
+    return {static_cast<const std::byte*>(tensor) + next.begin * each, size_t(next.size() * each)};
+  }
+
   void run_task(int64_t index, const Operands& operands, const Resources& resources, int64_t worker) const {
     const int64_t block = index % cut_.tile_blocks, column_block = index / cut_.tile_blocks % cut_.column_blocks;
     const int64_t group = index / cut_.tile_blocks / cut_.column_blocks;
@@ -120,6 +131,8 @@ class WinogradPass final : public Pass {
     float* products = floats(scratch + products_at_);
     if (!cut_.shared) transform_inputs(operands, group, tiles, inputs, scratch);
     const Output output = operands.output_for(block);
+    const std::span next_inputs = ahead(operands.a, kFloat, &Axis::in, &Axis::a_pitch, tiles, !cut_.shared);
+    const std::span next_outputs = ahead(output.d, output.element_bytes, &Axis::out, &Axis::d_pitch, tiles, cut_.column_blocks == 1);
     const Range chunks = share_of(cut_.chunks, cut_.column_blocks, column_block);
     for (int64_t chunk = chunks.begin; chunk < chunks.end; ++chunk) {
       const Range columns = columns_of(chunk);
@@ -127,10 +140,13 @@ class WinogradPass final : public Pass {
       const int64_t next_column = columns_of(again ? chunks.begin : (chunk + 1) % cut_.chunks).begin;
       for (int64_t point = 0; point < tiling_.points(); ++point) {
         const bool last = point + 1 == tiling_.points();
+        const int64_t turns = chunks.size() * tiling_.points(), turn = (chunk - chunks.begin) * tiling_.points() + point;
+        const std::span whole = turn % 2 == 0 ? next_inputs : next_outputs;
+        const Range part = block_of(std::ssize(whole), ceil_div(2 * std::ssize(whole), turns), turn / 2);
         multiply(inputs + point * input_pitch_, tiles.size(), row_tiles.size(),
                  operands.b + filter_offset(group, point, columns.begin), columns.size(),
                  operands.b + filter_offset(group, last ? 0 : point + 1, last ? next_column : columns.begin),
-                 products + point * product_pitch_);
+                 products + point * product_pitch_, {whole.data() + part.begin, size_t(std::max<int64_t>(part.size(), 0))});
       }
       tiling_.finish_outputs({products, product_pitch_}, product_row_, tiles, columns.size(), output,
                              group * c_.d_group + columns.begin, group * c_.bias_group + columns.begin,
@@ -138,9 +154,9 @@ class WinogradPass final : public Pass {
     }
   }
 
-  // The products of one point, while the filters of the `next` are prefetched.
+  // The products of one point, while the filters of the `next`, and `other` memory, are prefetched.
   void multiply(const float* inputs, int64_t rows, int64_t row_tiles, const std::byte* filters, int64_t columns,
-                const std::byte* next, float* products) const {
+                const std::byte* next, float* products, std::span<const std::byte> other) const {
     const int64_t panels = columns / cut_.panel, narrow_width = ceil_div(columns - panels * cut_.panel, set_.lanes);
     Segment segment;
     Tile full{};
@@ -151,7 +167,7 @@ class WinogradPass final : public Pass {
     full.b_step = cut_.panel * kFloat;
     full.panel_pitch = depth_ * full.b_step;
     full.columns = panels * cut_.panel;
-    full.next_a = {filters, 0};
+    full.next_a = {other.data(), ceil_div(std::ssize(other), row_tiles * std::max<int64_t>(panels, 1) * c_.channels)};
     full.next_b = {next, ceil_div(full.b_step, row_tiles)};
     full.partial = reinterpret_cast<std::byte*>(products);
     full.partial_pitch = product_row_ * kFloat;
@@ -167,12 +183,13 @@ class WinogradPass final : public Pass {
         narrow.b_step = narrow.columns * kFloat;
         narrow.next_b = {next + panels * full.panel_pitch + t * c_.channels * narrow.b_step / row_tiles,
                             ceil_div(narrow.b_step, row_tiles)};
+        narrow.next_a = {};
         narrow.partial += full.columns * kFloat;
         set_.run[narrow_width][count](narrow);
       }
       row += count * input_row_ * kFloat;
       full.partial += count * full.partial_pitch;
-      full.next_b.next += full.next_b.step * panels * c_.channels;
+      for (Lookahead* each : {&full.next_a, &full.next_b}) each->next += each->step * panels * c_.channels;
     }
   }
 

@@ -28,6 +28,7 @@ class Tiling {
   Tiling(const Correlation& correlation, const AxisTransforms& transforms, int64_t lanes);
 
   int64_t tiles() const { return tiles_; }
+  int64_t tiles_in_a_band() const { return std::ssize(spots_.back()); }
   int64_t points() const { return points_; }
   int64_t scratch_bytes() const { return box_pitches_[0] * box_depth_ * int64_t{sizeof(float)}; }
 

@@ -80,6 +80,8 @@ std::optional<KnobSpace> space(const Setting& s, const Correlation& given) {
   const int64_t best_width = set.most_rows[4] >= 6 ? 4 : 2;
   std::vector<int64_t> widths{std::min(vectors, best_width)};
   if (vectors >= 3 && (vectors % best_width != 0 || most_tiles <= 64)) widths.push_back(3);
+  const bool pairable = s.machine.spare_adders && !given.forward && c.channels >= 32 && c.channels <= kLongestPairedSum && vectors > 1;
+  if (pairable) widths.push_back(2);
   knobs.push_back({"width", widths});
   if (given.forward) {
     knobs.push_back({"tiles", up_to(most_tiles, {48, 96, 192, 400})});
@@ -90,7 +92,6 @@ std::optional<KnobSpace> space(const Setting& s, const Correlation& given) {
     knobs.push_back({"columns", up_to(columns, {32, 64, 128})});
     knobs.push_back({"input", {0, 1}, kInputNames});
   }
-  const bool pairable = s.machine.spare_adders && !given.forward && c.channels >= 32 && c.channels <= kLongestPairedSum && vectors > 1;
   knobs.push_back({"paired", {0, pairable ? 1 : 0}});
   knobs.push_back({"threads", thread_counts(s.machine, double(c.groups * c.pixels()) * double(c.channels * vectors) * 2)});
   return KnobSpace(std::move(knobs));
@@ -165,6 +166,9 @@ std::optional<double> cost(const Setting& s, const Correlation& given, const Con
   const int64_t terms =
       given.forward ? std::min(shape.tiles, config[kTiles]) + shape.tiles / config[kTiles] : c.channels;
   if (shape.expected_error(terms) > 2e-5) return std::nullopt;
+  // Each kind of tile has a width that it is never best at.
+  const int64_t poor_width = config[kPaired] != 0 ? kMostTileWidth : s.machine.spare_adders ? 2 : 0;
+  if (!given.forward && config[kWidth] == poor_width && c.features > 2 * tiles_of(s).lanes) return std::nullopt;
   if (given.forward) return gradient_cost(s, c, shape, config);
   return forward_cost(s, c, shape, config, cold);
 }
