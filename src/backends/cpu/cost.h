@@ -1,6 +1,7 @@
 // The terms of the CPU engines' cost models, in cycles of one core.
 //
-// The figures are round ones for server cores of the last ten years. They only have to order candidates.
+// Each term has a physical cause. The factors, here and in the engines' models, are a rounded fit to the times of some
+// 12,000 candidates of 250 problems, with AVX-512 and AVX2 on Zen 4. They only have to order candidates.
 #pragma once
 
 #include <algorithm>
@@ -16,22 +17,23 @@ namespace hone::impl::cpu {
 
 constexpr double kCyclesPerSecond = 3e9;
 // For each byte. The first two are what remains visible of a transfer that runs beside multiply-adds.
-constexpr double kFromL2 = 1.0 / 256, kFromL3 = 1.0 / 32, kFromMemory = 1.0 / 4.5, kCopy = 1.0 / 12;
+constexpr double kFromL2 = 1.0 / 400, kFromL3 = 1.0 / 32, kFromMemory = 1.0 / 6, kCopy = 1.0 / 6;
 constexpr double kHandOff = 2000;  // To start helpers and to hear back from them.
 constexpr double kTask = 150;
 
 // One word of a register tile's sum: two multiply-adds or two loads a cycle, and four cycles of latency.
-constexpr double tile_step(double rows, double width) {
-  return std::max({rows * width / 2, (rows + width) / 1.8, 4.0}) + 0.1;
+inline double tile_step(const Machine& machine, double rows, double width) {
+  const double products = rows * width / 2, loads = (rows + width) / 1.8;
+  return std::max(machine.vector_cycles * (std::max(products, loads) + 0.05 * loads), 4.0);
 }
 
 // One word of the sum for a whole matrix, in tiles of `width`.
-inline double tile_cycles(const TileSet& set, int64_t rows, int64_t columns, int64_t width) {
+inline double tile_cycles(const Machine& machine, const TileSet& set, int64_t rows, int64_t columns, int64_t width) {
   const int64_t tiles = ceil_div(rows, set.most_rows[width]), units = ceil_div(columns, set.unit);
   const double tile_rows = double(rows) / double(tiles);
-  const double rest = units % width == 0 ? 0 : tile_step(tile_rows, double(units % width));
+  const double rest = units % width == 0 ? 0 : tile_step(machine, tile_rows, double(units % width));
   // Pairing saves a third at best; less where another thread shares the core, and on the squat widest tiles.
-  return double(tiles) * (!set.paired ? 1 : width == kMostTileWidth ? 0.8 : 0.73) * (double(units / width) * tile_step(tile_rows, double(width)) + rest);  // NOLINT(bugprone-integer-division)
+  return double(tiles) * (!set.paired ? 1 : width == kMostTileWidth ? 0.8 : 0.73) * (double(units / width) * tile_step(machine, tile_rows, double(width)) + rest);  // NOLINT(bugprone-integer-division)
 }
 
 // The share of its taps that an average tile does not skip.
@@ -44,7 +46,7 @@ inline double share_of_taps(const Correlation& c) {
 // What one more reading of a byte costs, where `footprint` bytes are touched between readings.
 inline double reread(const Machine& machine, double footprint) {
   if (footprint <= 0.75 * double(machine.l1)) return 0;
-  const double spilled = std::clamp(footprint / double(machine.l2) - 0.5, 0.0, 1.0);
+  const double spilled = std::clamp(footprint / double(machine.l2) * 0.5 - 0.16, 0.0, 1.0);
   return kFromL2 + spilled * (kFromL3 - kFromL2);
 }
 
@@ -52,13 +54,16 @@ inline double reread(const Machine& machine, double footprint) {
 inline double in_parallel(double work, int64_t tasks, int64_t threads) {
   const double each = work / double(tasks) + kTask;
   if (threads == 1 || tasks == 1) return each * double(tasks);
-  return each * (double(ceil_div(tasks, threads)) + 0.02) + kHandOff;
+  return each * (double(ceil_div(tasks, threads)) + 0.07) + kHandOff;
 }
 
-// Computing while `bytes` stream from memory, which a few cores saturate. Neither hides the other entirely.
-inline double with_stream(double cycles, double bytes, int64_t threads) {
-  const double stream = bytes * kFromMemory / double(std::min<int64_t>(threads, 6));
-  return std::max(cycles, stream) + 0.2 * std::min(cycles, stream);
+// Computing while `bytes` stream from memory, which a few cores saturate. They come in `parts` that different threads
+// can take, and are used `uses` times; only the first use can hide them, and not entirely.
+inline double with_stream(double cycles, double bytes, int64_t threads, int64_t parts, int64_t uses) {
+  parts = std::min(parts, threads);
+  const double stream = bytes * kFromMemory / double(std::min<int64_t>(parts, 6));
+  const double first = cycles * std::min(1.0, double(threads) / double(parts * uses));
+  return cycles - first + std::max(first, stream) + 0.33 * std::min(first, stream);
 }
 
 // The thread counts worth trying on about `work` cycles.

@@ -66,6 +66,8 @@ Machine detect_machine(Isa isa, int threads) {
 #if CPUINFO_ARCH_X86_64
     machine.model += fmt::format(" ({:x})", core->cpuid);
     machine.spare_adders = isa == Isa::avx512 && core->vendor == cpuinfo_vendor_amd;
+    constexpr uint32_t kZen4ExtendedFamily = 0xA;
+    if (machine.spare_adders && (core->cpuid >> 20 & 0xFF) == kZen4ExtendedFamily) machine.vector_cycles = 2;
 #elif CPUINFO_ARCH_ARM64
     machine.model += fmt::format(" ({:x})", core->midr);
 #endif

@@ -20,13 +20,13 @@ bool readable_in_place(const Setting& s, const Correlation& c, TileKind kind) {
 }
 
 // The widths whose tiles come near the best one's rate on this shape.
-std::vector<int64_t> good_widths(const TileSet& set, int64_t rows, int64_t columns) {
+std::vector<int64_t> good_widths(const Machine& machine, const TileSet& set, int64_t rows, int64_t columns) {
   std::vector<int64_t> widths;
   for (int64_t width = 1; width <= std::min<int64_t>(kMostTileWidth, ceil_div(columns, set.unit)); ++width)
     widths.push_back(width);
-  const auto cycles = [&](int64_t width) { return tile_cycles(set, rows, columns, width); };
+  const auto cycles = [&](int64_t width) { return tile_cycles(machine, set, rows, columns, width); };
   const double best = cycles(*std::ranges::min_element(widths, {}, cycles));
-  std::erase_if(widths, [&](int64_t width) { return cycles(width) > 1.05 * best; });
+  std::erase_if(widths, [&](int64_t width) { return cycles(width) > 1.08 * best; });
   return widths;
 }
 
@@ -69,7 +69,7 @@ KnobSpace dense_space(const Setting& s, const Correlation& c, TileKind kind) {
       splits.insert(splits.begin() + 1, split);
   }
   if (kind == TileKind::across && (c.flat() ? c.a_channel != 1 : PaddedLines::suit(c, s.arithmetic))) a_sources.push_back(1);
-  return KnobSpace({{"width", good_widths(set, rows, columns)},
+  return KnobSpace({{"width", good_widths(s.machine, set, rows, columns)},
                     {"rows", up_to(rows, row_blocks)},
                     {"columns", up_to(columns, column_blocks)},
                     {"sweep", up_to(columns, {set.unit, 64, column_blocks.back()})},
@@ -105,11 +105,11 @@ std::optional<double> dense_cost(const Setting& s, const Correlation& c, const C
   const double segments = lines ? passes : std::max(passes, taps_taken * depth / double(segment_words(c, s.arithmetic)));
 
   const double steps = taps_taken * (kAlong ? depth / double(set.lanes) + segments : depth);
-  double work = steps * tile_cycles(set, cut.rows, cut.columns, cut.width);
-  const double sums = tile_rows * double(cut.width) * (kAlong ? 4 : 1.5);
-  work += tiles * (panels * (passes * (10 + sums) + segments * 6) + sweeps * passes * 20);
+  double work = steps * tile_cycles(s.machine, set, cut.rows, cut.columns, cut.width);
+  const double sums = tile_rows * double(cut.width) * (kAlong ? 3 : 4) * s.machine.vector_cycles;
+  work += tiles * (panels * (passes * (14 + sums) + segments * 12) + sweeps * passes * 110);
   const double listings = double(cut.column_blocks) / (cut.groups_inner && !lines && passes == 1 ? double(cut.groups) : 1);
-  work += tiles * listings * (passes + segments) * (c.flat() ? 6 : 15);
+  work += tiles * listings * (passes + segments) * (c.flat() ? 6 : 20);
   if (lines) work += rows * passes * double(cut.column_blocks) * PaddedLines::cycles_per_pixel(c, s.arithmetic);
 
   const double b_bytes = depth * columns * word, a_bytes = rows * depth * word;
@@ -118,31 +118,30 @@ std::optional<double> dense_cost(const Setting& s, const Correlation& c, const C
   if (cut.b_source == BSource::direct && !kAlong)
     sweep_bytes = strided_footprint(block, sweep * panel_bytes, c.b_channel * int64_t(word));
   if (set.paired) {
-    const double vectors = block / double(set.lanes), each_row = 14 + vectors * (c.a_channel != 1 ? 12 : 4);
-    work += (rows * each_row * passes + rows * (segments - passes) * 4) * double(cut.column_blocks) + tiles * panels * passes * sums;
+    const double vectors = block / double(set.lanes), each_row = 25 + vectors * (c.a_channel != 1 ? 18 : 12);
+    work += (rows * each_row * passes + rows * (segments - passes) * 4) * double(cut.column_blocks) + tiles * panels * passes * sums * 0.35;
     block_bytes = block_rows * word * block;
     const double balancings = s.problem.const_b ? 0 : cut.b_source == BSource::block ? double(cut.row_blocks) : 1;
-    work += balancings * depth * (columns / double(set.lanes) * 6 + double(cut.column_blocks) * 30);
+    work += balancings * depth * (columns / double(set.lanes) * 10 + double(cut.column_blocks) * 40);
   } else if (c.a_channel != 1 && !cut.copy_a) {
     tile_bytes = strided_footprint(block, tile_rows * word, c.a_channel * int64_t(word));
     block_bytes = strided_footprint(block, block_rows * word, c.a_channel * int64_t(word));
-    work += tiles * panels * depth * (tile_bytes > double(s.machine.l1) ? 2 : 0.3);
+    work += tiles * panels * depth * 0.9;
   }
   const double partial_bytes = passes > 1 ? block_rows * block_panels * panel_bytes : 0;
-  work += b_bytes * (tiles - double(cut.row_blocks)) * reread(s.machine, sweep_bytes + tile_bytes);
-  work +=
-      b_bytes * double(cut.row_blocks) * reread(s.machine, b_bytes / double(cut.columns_outer ? cut.column_blocks : 1));
-  work += a_bytes * (sweeps - double(cut.column_blocks)) * reread(s.machine, block_bytes + 2 * sweep_bytes);
-  work += a_bytes / double(c.taps()) * double(cut.column_blocks) *
+  work += 0.75 * b_bytes * (tiles - double(cut.row_blocks)) * reread(s.machine, sweep_bytes + tile_bytes);
+  work += 0.5 * b_bytes * double(cut.row_blocks) * reread(s.machine, b_bytes / double(cut.columns_outer ? cut.column_blocks : 1));
+  work += 1.5 * a_bytes * (sweeps - double(cut.column_blocks)) * reread(s.machine, block_bytes + 2 * sweep_bytes);
+  work += 1.2 * a_bytes / double(c.taps()) * double(cut.column_blocks) *
           (cut.copy_a ? kCopy * 2 : reread(s.machine, cut.columns_outer ? a_bytes : block_bytes));
   work += rows * columns * word * (passes - 1) * 2 * reread(s.machine, partial_bytes + block_bytes);
   // Short runs of a large D defeat the prefetchers.
-  work += rows * sweeps * 40 * reread(s.machine, rows * columns * word) / kFromL3 / std::max(1.0, depth / 128);
+  work += rows * sweeps * 20 * reread(s.machine, rows * columns * word) / kFromL3 / std::max(1.0, depth / 128);
   if (cut.b_source == BSource::block)
-    work += b_bytes * double(cut.row_blocks) * kCopy * (c.b_feature == 1 && !c.forward ? 1 : 2);
+    work += b_bytes * double(cut.row_blocks) * kCopy * 0.75;
   if (cut.b_source == BSource::direct && !kAlong && sweep_bytes > double(s.machine.l1)) {
     // No prefetcher follows a panel down the rows of a wide matrix, unless they are few.
-    work += depth * panels * (block > 32 ? 8 * double(cut.row_blocks) + tiles : 0);
+    work += depth * panels * (block > 32 ? double(cut.row_blocks) + 0.3 * tiles : 0);
   }
 
   const auto groups = double(cut.groups);
@@ -150,10 +149,10 @@ std::optional<double> dense_cost(const Setting& s, const Correlation& c, const C
   if (cut.splits > 1)
     cycles += in_parallel(groups * rows * columns * word * double(cut.splits) * kCopy, cut.threads, cut.threads);
   if (cut.b_source == BSource::whole && !s.problem.const_b)
-    cycles += in_parallel(groups * b_bytes * kCopy * 2, cut.threads, cut.threads);
+    cycles += in_parallel(groups * b_bytes * kCopy * 4, cut.threads, cut.threads);
   if (!cold) return cycles;
   // Nothing prefetches a thread's first sweep.
-  return with_stream(cycles, groups * b_bytes, std::min(cut.threads, cut.tasks())) + sweep_bytes * kFromMemory / 2;
+  return with_stream(cycles, groups * b_bytes, cut.threads, cut.groups * cut.splits * (cut.columns_outer ? cut.column_blocks : 1), cut.row_blocks) + sweep_bytes * kFromMemory * 0.5;
 }
 
 template <TileKind kKind>

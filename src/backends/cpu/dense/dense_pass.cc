@@ -145,7 +145,7 @@ class DensePass final : public Pass {
     const int64_t words = ceil_div(main.columns, cut_.panel) * sweep.depth;
     const std::span next = sweep.next_b;
     // Prefetching costs the same at any pace, so the first few tiles do it all if that does not saturate the memory.
-    constexpr int64_t kEasyPace = 16;
+    constexpr int64_t kEasyPace = 10;
     const int64_t even_pace = ceil_div(std::ssize(next), std::ssize(sweep.rows) * words);
     if (!next.empty()) main.next_b = {next.data(), std::max(even_pace, std::min(kEasyPace, std::ssize(next) / words))};
     const int64_t a_step = sweep.first ? ceil_div(lister_.streamed_bytes() * sweep.rows.front().rows, words) : 0;

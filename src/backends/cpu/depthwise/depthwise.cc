@@ -11,9 +11,9 @@ double work_of(const Setting& s, const Correlation& given) {
   const Axis& x = c.axes[Correlation::kX];
   const auto vectors = double(ceil_div(c.groups, groups_per_vector(s, c)));
   const bool windowed = !given.forward && x.stride <= 2 && x.taps >= 3 && s.arithmetic == Arithmetic::f32;
-  const double each_tap = (windowed ? 0.6 : 1.2) * (c.channels * c.features > 1 ? 1.3 : 1);
+  const double each_tap = (windowed ? 0.6 : 1.2) * s.machine.vector_cycles * (c.channels * c.features > 1 ? 1.15 : 1);
   const double pixels = double(c.pixels()) / double(x.out) * double(round_up(x.out, kStripPixels));
-  return vectors * pixels * (share_of_taps(c) * double(c.taps() * c.channels) * each_tap + 4);
+  return vectors * pixels * (share_of_taps(c) * double(c.taps() * c.channels) * each_tap + 11);
 }
 
 std::optional<KnobSpace> space(const Setting& s, const Correlation& given) {
@@ -35,7 +35,7 @@ std::optional<double> cost(const Setting& s, const Correlation& given, const Con
   const Correlation& c = given.windows();
   const int64_t blocks = ceil_div(c.groups, config[kBlockGroups]), threads = config[kDepthwiseThreads];
   const double weights = double(c.groups * c.taps() * c.channels * c.features) * 4;
-  double work = work_of(s, given) + double(c.pixels() * blocks) * 10;
+  double work = work_of(s, given) + double(c.pixels() * blocks) * 6;
   work += weights * double(c.pixels()) / kStripPixels * reread(s.machine, 4 * weights / double(blocks));
   if (!s.problem.const_b && !given.forward) work += weights;
   if (config[kStripRows] == 2) work *= 0.9;
@@ -43,10 +43,10 @@ std::optional<double> cost(const Setting& s, const Correlation& given, const Con
   // cannot show that, as it runs on one set of tensors: the model has to keep the search from those that would stall.
   const double bytes = double(c.groups) * double(c.inputs() * c.channels + c.pixels() * c.features) * 4;
   const bool far = !given.forward && (cold || bytes > 16e6);
-  if (config[kPrefetch] == 0 && far) work = std::max(1.6 * work, bytes * kFromMemory);
-  if (config[kPrefetch] != 0) work = std::max(1.1 * work, far ? 0.6 * bytes * kFromMemory : 0);
+  if (config[kPrefetch] == 0 && far) work = std::max(1.6 * work, bytes * kFromMemory * 1.6);
+  if (config[kPrefetch] != 0) work = std::max(1.1 * work, far ? bytes * kFromMemory : 0);
   const double cycles = in_parallel(work, round_up(std::max(blocks, config[kTasksEach] * threads), threads), threads);
-  return cold ? with_stream(cycles, weights, threads) : cycles;
+  return cold ? with_stream(cycles, weights, threads, threads, 1) : cycles;
 }
 
 std::unique_ptr<Pass> build(const Setting& s, const Correlation& c, const Config& config) {

@@ -238,7 +238,7 @@ struct PairedTile {
   using Held = typename Plain::Held;
   using Line = Floats[kWidth];
   static constexpr int64_t kWord = sizeof(float), kLine = Plain::kColumns * kWord;
-  static constexpr int kPrefetches = kWidth + 1;
+  
   // Beside the sums: three lines of B, a word of A, and the two sums of a pair.
   static constexpr int kMostRows = std::min(kMostTileRows, (kRegisters - 3 - 3 * kWidth) / kWidth);
 
@@ -292,8 +292,7 @@ struct PairedTile {
     }
     const int64_t paired_end = std::isnan(all_pairs) ? 0 : end - depth % kPairingPeriod * kWord;
     const std::byte* panel = tile.b;
-    Prefetcher<kPairingPeriod, kPrefetches> next_b(tile.next_b);
-    Prefetcher<kPairingPeriod, 1> next_a(tile.next_a);
+    Prefetcher<kPairingPeriod> next_a(tile.next_a), next_b(tile.next_b);
     for (int64_t j = 0; j < tile.columns; j += Plain::kColumns, panel += tile.panel_pitch) {
       Plain::prefetch_output(tile, j);
       Held sums;

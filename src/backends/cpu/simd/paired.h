@@ -26,7 +26,7 @@ namespace hone::impl::cpu {
 // A balanced row or column has two more words: the sum of its pairs' products, and what it was divided by.
 constexpr int64_t kBalanceWords = 2;
 constexpr int64_t kPairingPeriod = 6;
-// Sums of this many words keep the error bound on any data.
+// Longer sums go in blocks of about this many words, since rounding errors grow with the length.
 constexpr int64_t kLongestPairedSum = 1056;
 
 // In floats, as all else here: the room for a balanced row, and for the factors of A's columns.

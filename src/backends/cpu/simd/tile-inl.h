@@ -40,18 +40,18 @@ HWY_INLINE Vec<T> broadcast(const std::byte* word) {
   return hn::Set(Tag<T>(), value);
 }
 
-// Follows a Lookahead with kCount prefetches for every kWords words of a sum.
-template <int kWords, int kCount>
+// Follows a Lookahead, kWords words of a sum at a time.
+template <int kWords>
 class Prefetcher {
  public:
-  explicit Prefetcher(const Lookahead& ahead) : next_(ahead.next), step_(ahead.step * kWords / kCount) {}
+  explicit Prefetcher(const Lookahead& ahead) : next_(ahead.next), step_(ahead.step * kWords) {}
 
   HWY_INLINE void advance() {
     if (step_ == 0) return;
-    HONE_UNROLL for (int i = 0; i < kCount; ++i, next_ += step_) {
-      asm("" : "+r"(next_));
-      __builtin_prefetch(next_, 0, 2);
-    }
+    const std::byte* line = std::exchange(next_, next_ + step_);
+    do {
+      __builtin_prefetch(line, 0, 2);
+    } while ((line += 64) < next_);
   }
 
  private:
@@ -67,9 +67,7 @@ struct AcrossTile {
   static constexpr int kMostRows = most_rows(kWidth);
   // Unrolling spares loop and prefetch instructions, which matters only to the tiles that do most of the work.
   static constexpr int kUnroll = kRows + 1 >= most_rows(kWidth) && kLanes<float> >= 8 ? 4 : 1;
-  // Enough for two tiles between them to fetch a panel.
-  using NextB = Prefetcher<kUnroll, std::max<int>(1, sizeof(T) * kUnroll * kColumns / 128)>;
-  using NextA = Prefetcher<kUnroll, 1>;
+  
 
   static HWY_INLINE void add_word(Held& sums, const std::byte* const (&rows)[kRows], int64_t at, const std::byte* b) {
     Vec<T> columns[kWidth];
@@ -81,7 +79,7 @@ struct AcrossTile {
   }
 
   static HWY_INLINE void add_segment(Held& sums, const Tile& tile, const Segment& segment, const std::byte* panel,
-                                     NextA& next_a, NextB& next_b) {
+                                     Prefetcher<kUnroll>& next_a, Prefetcher<kUnroll>& next_b) {
     const std::byte* rows[kRows];
     HONE_UNROLL for (int r = 0; r < kRows; ++r) rows[r] = segment.rows[r];
     const std::byte* b = panel + segment.first * tile.b_step;
@@ -158,8 +156,7 @@ struct AcrossTile {
 
   static void run(const Tile& tile) {
     const std::byte* panel = tile.b;
-    NextA next_a(tile.next_a);
-    NextB next_b(tile.next_b);
+    Prefetcher<kUnroll> next_a(tile.next_a), next_b(tile.next_b);
     for (int64_t j = 0; j < tile.columns; j += kColumns, panel += tile.panel_pitch) {
       prefetch_output(tile, j);
       Held sums;
@@ -235,7 +232,7 @@ struct AlongTile {
 
   static void run(const Tile& tile) {
     const std::byte* panel = tile.b;
-    Prefetcher<kLanes<T>, 1> next_b(tile.next_b);
+    Prefetcher<kLanes<T>> next_b(tile.next_b);
     const int64_t b_step = tile.b_step;
     Totals totals;
     for (int64_t j = 0, held = 0; j < tile.columns; j += kWidth, panel += tile.panel_pitch) {

@@ -120,27 +120,27 @@ std::optional<double> forward_cost(const Setting& s, const Correlation& c, const
   constexpr double kMostShared = 32 << 20;
   if (cut.shared && (groups * inputs > kMostShared || cut.chunks == 1)) return std::nullopt;
 
-  const double footprint = (inputs + products / chunks) / blocks + std::min(filters, 2.0 * double(s.machine.l2)) / 4;
-  const double each_byte = reread(s.machine, footprint), shared_byte = cut.shared ? kFromL3 : each_byte;
-  double multiplying = shape.points * (channels + 6) * tile_cycles(set, shape.tiles, c.features, cut.width);
-  multiplying += shape.points * chunks * (double(cut.row_tiles) * 25 + blocks * 60) + inputs * chunks * shared_byte / 2;
-  multiplying += filters * blocks * reread(s.machine, filters + footprint);
+  const double footprint = (inputs + products / chunks) / blocks + std::min(filters, 2.0 * double(s.machine.l2)) * 0.16;
+  const double each_byte = reread(s.machine, footprint), shared_byte = cut.shared ? kFromL3 * 3 * (groups * inputs > 8e6 ? 2 : 1) : each_byte;
+  double multiplying = shape.points * (channels + (cut.paired ? 16 : 5)) * tile_cycles(s.machine, set, shape.tiles, c.features, cut.width);
+  multiplying += shape.points * chunks * (double(cut.row_tiles) * 150 + blocks * 70) + inputs * chunks * shared_byte * 0.4;
+  multiplying += 0.35 * filters * blocks * reread(s.machine, filters + footprint);
   multiplying += filters * (double(cut.row_tiles) - blocks) * reread(s.machine, filters / shape.points / chunks * 1.2);
-  double reading = tiles * (channels / lanes * shape.cycles(Stage::input) + 100) + inputs * shared_byte * 2;
-  if (cut.paired) reading += shape.points * tiles * (14 + channels / lanes * 4), multiplying += products / 4 / lanes * 3;
+  double reading = tiles * (channels / lanes * shape.cycles(Stage::input) * s.machine.vector_cycles * 1.25 + 90) + inputs * shared_byte * 5;
+  if (cut.paired) reading += shape.points * tiles * (25 + channels / lanes * 12);
   const double writing =
-      tiles * (features / lanes * shape.cycles(Stage::output) * 1.3 + 100 * chunks) + products * each_byte * 2;
+      tiles * (features / lanes * shape.cycles(Stage::output) * s.machine.vector_cycles * 1.45 + 150 * chunks) + products * each_byte * 6;
 
   double cycles = in_parallel(groups * multiplying, cut.tasks(), cut.threads);
   if (cold || groups * filters > kMostShared / 2)
-    cycles = with_stream(cycles, groups * filters, std::min(cut.threads, cut.tasks()));
+    cycles = with_stream(cycles, groups * filters, cut.threads, c.groups * cut.column_blocks, cut.tile_blocks);
   cycles += in_parallel(groups * (writing + (cut.shared ? 0 : reading * double(cut.column_blocks))), cut.tasks(),
                         cut.threads) -
             kHandOff;
   if (cut.shared) cycles += in_parallel(groups * reading, std::min(shape.tiles, 4 * cut.threads), cut.threads);
   if (s.problem.const_b) return cycles;
   const double packing =
-      channels * features / lanes * (shape.cycles(Stage::filter) + 4 * double(c.taps())) + filters * kCopy * (cut.paired ? 4 : 2);
+      channels * features / lanes * (shape.cycles(Stage::filter) + 4 * double(c.taps())) + filters * kCopy * (cut.paired ? 4 : 2.5);
   return cycles + in_parallel(groups * packing, 4 * cut.threads, cut.threads);
 }
 
@@ -151,10 +151,10 @@ double gradient_cost(const Setting& s, const Correlation& c, const Shape& shape,
   const auto rounds = double(ceil_div(shape.tiles, config[kTiles]));
   const double sums = shape.points * channels * features * 4,
                transformed = shape.points * tiles * (channels + features) * 4;
-  double work = shape.points * (tiles + 8 * rounds) * tile_cycles(set, c.features, c.channels, config[kWidth]) * 1.1;
+  double work = shape.points * (tiles + 8 * rounds) * tile_cycles(s.machine, set, c.features, c.channels, config[kWidth]) * 1.3;
   work += tiles * (channels * shape.cycles(Stage::input) + features * shape.cycles(Stage::output_transposed)) / lanes;
-  work += transformed * kFromL3 * 4 + channels * features / lanes * shape.cycles(Stage::filter_transposed) * 1.5;
-  work += rounds > 1 ? sums * rounds * kFromL3 * 2 : transformed * std::max(features / 48, 1.0) * kFromL3 / 2;
+  work += transformed * kFromL3 * 5 + channels * features / lanes * shape.cycles(Stage::filter_transposed) * 1.4;
+  work += rounds > 1 ? sums * rounds * kFromL3 * 1.7 : transformed * std::max(features / 48, 1.0) * kFromL3 * 1.2;
   return double(c.groups) * (in_parallel(work, 4 * config[kThreads], config[kThreads]) + 2 * rounds * kHandOff);
 }
 
