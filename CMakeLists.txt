@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(hone VERSION 0.1.0 LANGUAGES C CXX)
 
-option(HONE_TESTS "Build the tests, benchmarks and examples" OFF)
+option(HONE_TESTS "Build the tests and the examples" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
@@ -67,3 +67,6 @@ set_target_properties(hone_cli PROPERTIES OUTPUT_NAME hone)
 if(HONE_TESTS)
   add_subdirectory(tests)
 endif()
+
+add_executable(hone_overheads EXCLUDE_FROM_ALL bench/overheads.cc)
+target_link_libraries(hone_overheads PRIVATE hone)

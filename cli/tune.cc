@@ -26,6 +26,7 @@ int tune(const Arguments& arguments) {
                         {"tag", m.tag},
                         {"seconds", seconds_or_null(m.seconds)},
                         {"source", name(plan.source())},
+                        {"flops", p.flops()},
                         {"error", m.error},
                         {"workspace", m.workspace}});
     table.add({label_of(p), std::to_string(p.count), time_text(m.seconds), rate_text(p.flops(), m.seconds),

@@ -8,10 +8,9 @@ int main(void) {
   hone_context* context = NULL;
   hone_plan* plan = NULL;
   void* workspace = NULL;
-  const int failed = hone_context_create(NULL, &context) ||
-                     hone_plan_create(context, "gemm m=2 n=2 k=2", NULL, &plan) ||
-                     hone_malloc(context, hone_plan_workspace_size(plan), &workspace) ||
-                     hone_plan_execute(plan, pack, 3, workspace);
+  const int failed =
+      hone_context_create(NULL, &context) || hone_plan_create(context, "gemm m=2 n=2 k=2", NULL, &plan) ||
+      hone_malloc(context, hone_plan_workspace_size(plan), &workspace) || hone_plan_execute(plan, pack, 3, workspace);
   if (failed) {
     fprintf(stderr, "%s\n", hone_last_error());
   } else {

@@ -86,7 +86,8 @@ void Measurer::run_round(std::span<Entrant* const> runners) {
     const std::optional<double> sample = take_sample(*entrant);
     if (!sample) continue;
     taken.emplace_back(entrant, *sample);
-    if (entrant->veteran == veterans && !entrant->samples.empty() && seconds(*entrant) < kSlowRun) ratios.push_back(*sample / seconds(*entrant));
+    if (entrant->veteran == veterans && !entrant->samples.empty() && seconds(*entrant) < kSlowRun)
+      ratios.push_back(*sample / seconds(*entrant));
   }
   std::ranges::sort(ratios);
   const size_t count = ratios.size();
@@ -128,6 +129,5 @@ void Measurer::run_final() {
   paces_.clear();
   field_.clear();
 }
-
 
 }  // namespace hone::impl

@@ -68,7 +68,6 @@ class Measurer {
   void run_round(std::span<Entrant* const> runners);
   double seconds(const Entrant& entrant) const;
   void run_heat();
-  
 
   const Builder builder_;
   Runner& runner_;

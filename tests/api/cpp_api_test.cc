@@ -31,19 +31,20 @@ TEST(TypedProblems, EqualTheirText) {
             Problem("conv dir=dgrad n=2 c=4 k=6 in=9x8 filter=3 stride=2x1 dilation=1x2 pad=1 pad_end=0x2 groups=2 "
                     "flip=1 layout=nchw alpha=0.1 beta=2 bias=1 act=gelu const=b")
                 .text());
-  EXPECT_EQ(Problem(Gemm{.batch = 2,
-                         .m = 3,
-                         .n = 4,
-                         .k = 5,
-                         .b = Order::col,
-                         .stride_b = 0,
-                         .epilogue = {.scale = true, .pre_act = true, .reduce = true},
-                         .types = {.a = DataType::u8, .b = DataType::s8, .out = DataType::u8, .zero_a = 3, .out_scale = 2},
-                         .storage = {.lda = 8, .align = 16}})
-                .text(),
-            Problem("gemm batch=2 m=3 n=4 k=5 b=col stride_b=0 scale=1 pre_act=1 reduce=1 dtype=u8:s8 out=u8 zero_a=3 "
-                    "out_scale=2 lda=8 align=16")
-                .text());
+  EXPECT_EQ(
+      Problem(Gemm{.batch = 2,
+                   .m = 3,
+                   .n = 4,
+                   .k = 5,
+                   .b = Order::col,
+                   .stride_b = 0,
+                   .epilogue = {.scale = true, .pre_act = true, .reduce = true},
+                   .types = {.a = DataType::u8, .b = DataType::s8, .out = DataType::u8, .zero_a = 3, .out_scale = 2},
+                   .storage = {.lda = 8, .align = 16}})
+          .text(),
+      Problem("gemm batch=2 m=3 n=4 k=5 b=col stride_b=0 scale=1 pre_act=1 reduce=1 dtype=u8:s8 out=u8 zero_a=3 "
+              "out_scale=2 lda=8 align=16")
+          .text());
   EXPECT_THAT([] { Problem(Gemm{.n = 1, .k = 1}); }, Fails(Status::invalid, "m"));
   EXPECT_EQ(Problem("gemm m=2 n=3 k=1 ldd=5").bytes(uid::d), 32);
 }

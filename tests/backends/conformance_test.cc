@@ -8,12 +8,12 @@
 namespace hone::impl {
 namespace {
 
-
 // $HONE_TEST_ROUNDS multiplies the number of random problems, for a longer hunt.
 void check_random(Conformance& conformance, uint64_t seed, int count, bool any_type) {
   const char* rounds = std::getenv("HONE_TEST_ROUNDS");
   RandomProblems problems(seed);
-  for (int i = 0; i < count * (rounds != nullptr ? std::stoi(rounds) : 1); ++i) conformance.check(problems.next(any_type));
+  for (int i = 0; i < count * (rounds != nullptr ? std::stoi(rounds) : 1); ++i)
+    conformance.check(problems.next(any_type));
 }
 
 TEST(Conformance, RandomProblemsInF32) {
@@ -32,11 +32,11 @@ TEST(Conformance, AnyNumberOfThreads) {
   for (const int threads : {2, 3, 16, 64}) {
     Conformance conformance({every_machine(threads).front()});
     check_random(conformance, threads, threads > 3 ? 15 : 100, threads == 3);
-    for (const char* text : {"conv c=64 k=96 in=28x28 filter=3 pad=1 bias=1 reduce=1 const=b",
-                             "conv dir=wgrad n=2 c=32 k=48 in=28x28 filter=3 pad=1",
-                             "conv dir=wgrad n=4 c=96 k=96 groups=96 in=56x56 filter=3 pad=1",
-                             "conv c=96 k=96 groups=96 in=56x56 filter=5 pad=2 act=relu6",
-                             "gemm m=20 n=30 k=40000 b=col beta=1"}) {
+    for (const char* text :
+         {"conv c=64 k=96 in=28x28 filter=3 pad=1 bias=1 reduce=1 const=b",
+          "conv dir=wgrad n=2 c=32 k=48 in=28x28 filter=3 pad=1",
+          "conv dir=wgrad n=4 c=96 k=96 groups=96 in=56x56 filter=3 pad=1",
+          "conv c=96 k=96 groups=96 in=56x56 filter=5 pad=2 act=relu6", "gemm m=20 n=30 k=40000 b=col beta=1"}) {
       conformance.check(parse_problem(text), 3);
     }
   }
@@ -46,7 +46,8 @@ TEST(Conformance, EveryEdgeOfATile) {
   Conformance conformance(every_machine(1));
   for (int m = 1; m <= 17; ++m) {
     for (int n = m % 3 + 1; n <= 67; n += 3) {
-      conformance.check(parse_problem(fmt::format("gemm m={} n={} k={} bias=1 beta=1 act=relu", m, n, (m + n) % 9 + 1)));
+      conformance.check(
+          parse_problem(fmt::format("gemm m={} n={} k={} bias=1 beta=1 act=relu", m, n, (m + n) % 9 + 1)));
     }
   }
 }

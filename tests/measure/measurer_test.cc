@@ -2,10 +2,10 @@
 
 #include <map>
 
-#include "support/conformance.h"
-#include "support/expect.h"
 #include "problem/text.h"
 #include "search/catalogue.h"
+#include "support/conformance.h"
+#include "support/expect.h"
 
 namespace hone::impl {
 namespace {

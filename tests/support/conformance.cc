@@ -10,10 +10,10 @@
 
 namespace hone::impl {
 
-
 std::vector<cpu::Machine> every_machine(int threads) {
   std::vector<cpu::Machine> machines;
   for (const cpu::Isa isa : cpu::available_isas()) machines.push_back(cpu::detect_machine(isa, threads));
+  machines.front().spare_adders = machines.front().isa == cpu::Isa::avx512;  // They run there, if not faster.
   cpu::Machine& stand_in = machines.emplace_back(machines.back());
   stand_in.byte_dots = stand_in.bf16_dots = true;
   return machines;

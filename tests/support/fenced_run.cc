@@ -17,7 +17,6 @@
 namespace hone::impl {
 namespace {
 
-
 class Fenced : Scoped {
  public:
   Fenced(int64_t bytes, bool flush_with_end)
@@ -65,7 +64,8 @@ std::string FencedRun::fault_of(const Kernel& kernel) const {
   std::array<uint32_t, 2> hashes{};
   for (const bool second : {false, true}) {
     std::list<Fenced> memory;
-    Launch launch{.workspace = {memory.emplace_back(round_up(int64_t(kernel.workspace_size()), kAlignment), second).data()}};
+    Launch launch{
+        .workspace = {memory.emplace_back(round_up(int64_t(kernel.workspace_size()), kAlignment), second).data()}};
     for (const int64_t id : used_uids(problem_)) {
       launch.tensors[id] = {memory.emplace_back(tensors_[id].size(), second).data()};
       std::ranges::copy(tensors_[id], launch.tensors[id].pointer());

@@ -12,7 +12,6 @@
 
 namespace hone::impl {
 
-
 std::string RandomProblems::conv(bool any_layout) {
   const int64_t rank = pick({1, 2, 2, 2, 3});
   // Half the keys have one value for all axes, as real layers do; Winograd would seldom apply otherwise.
@@ -23,7 +22,8 @@ std::string RandomProblems::conv(bool any_layout) {
   };
   std::string in = std::to_string(between(1, rank == 1 ? 90 : 20));
   for (int64_t axis = 1; axis < rank; ++axis) in = fmt::format("{}x{}", between(1, rank == 2 ? 18 : 7), in);
-  const std::string layout = any_layout ? pick({"nhwc", "nhwc", "nhwc", "nchw", "nchw", "nc32hw32", "nc64hw64"}) : "nhwc";
+  const std::string layout =
+      any_layout ? pick({"nhwc", "nhwc", "nhwc", "nchw", "nchw", "nc32hw32", "nc64hw64"}) : "nhwc";
   int64_t groups = pick({1, 1, 1, 2, 3}), c = between(1, pick({4, 40, 70})), k = between(1, pick({4, 40, 70}));
   if (one_in(3)) c = round_up(c, 4);
   if (one_in(4)) groups = between(2, 70), c = pick({1, 1, 1, 2, 3, 4, 8}), k = pick<int64_t>({c, c, 1, 2});
@@ -50,11 +50,14 @@ std::string RandomProblems::gemm() {
 }
 
 std::string RandomProblems::types() {
-  const std::string dtype = pick({"f64", "f32", "tf32", "f16", "bf16", "bf16", "s8", "u8", "u8:s8", "u8:s8", "s8:u8", "s4",
-                                  "u4:s4", "f32:f16", "bf16:s8", "cf64", "cf32", "ctf32", "cf16", "cbf16", "qf32"});
+  const std::string dtype =
+      pick({"f64", "f32",   "tf32",    "f16",     "bf16", "bf16", "s8",    "u8",   "u8:s8", "u8:s8", "s8:u8",
+            "s4",  "u4:s4", "f32:f16", "bf16:s8", "cf64", "cf32", "ctf32", "cf16", "cbf16", "qf32"});
   std::string text = " dtype=" + dtype;
-  if (one_in(2)) text += std::string(" out=") + pick({"f32", "f16", "bf16", "s8", "u8", "s4", "u4", "s32", "f64", "cf32"});
-  for (const char* key : {"zero_a", "zero_b", "zero_d"}) text += one_in(5) ? fmt::format(" {}={}", key, between(-3, 7)) : "";
+  if (one_in(2))
+    text += std::string(" out=") + pick({"f32", "f16", "bf16", "s8", "u8", "s4", "u4", "s32", "f64", "cf32"});
+  for (const char* key : {"zero_a", "zero_b", "zero_d"})
+    text += one_in(5) ? fmt::format(" {}={}", key, between(-3, 7)) : "";
   if (one_in(5)) text += fmt::format(" out_scale={}", pick({0.5, 0.013, 3.0}));
   return text + (one_in(20) ? " acc=f16" : "");
 }

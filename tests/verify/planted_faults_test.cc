@@ -78,8 +78,9 @@ TEST(PlantedFault, Overruns) {
 }
 
 TEST(PlantedFault, WritesInAGap) {
-  EXPECT_THAT(fate_of(after([](const Launch& l) { floats(l, uid::d)[kColumns] = 0; }), kProduct + std::string(" ldd=48")),
-              IsWrong("gap"));
+  EXPECT_THAT(
+      fate_of(after([](const Launch& l) { floats(l, uid::d)[kColumns] = 0; }), kProduct + std::string(" ldd=48")),
+      IsWrong("gap"));
 }
 
 TEST(PlantedFault, ChangesAnInput) {
@@ -127,7 +128,8 @@ TEST(PlantedFault, IsCaughtWhereAStoredHashSparesTheReference) {
   planner_for(planted_context({{"sound"}}, options), problem).find();
   EXPECT_GT(Database(folder / "plans.db").integer("SELECT count(*) FROM artefacts WHERE kind = 'reference'"), 0);
   const Behaviour off_by_one = after([](const Launch& launch) { launch.tensors[uid::d].pointer()[0] ^= std::byte{1}; });
-  EXPECT_THAT(planner_for(planted_context({{"faulty", {1e-3}, off_by_one}}, options), problem).find().at(0), IsWrong("D"));
+  EXPECT_THAT(planner_for(planted_context({{"faulty", {1e-3}, off_by_one}}, options), problem).find().at(0),
+              IsWrong("D"));
 }
 
 }  // namespace

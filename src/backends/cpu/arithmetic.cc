@@ -19,7 +19,8 @@ int64_t adjacent_terms(const Problem& p) {
 }  // namespace
 
 bool can_pad_sum(const Problem& p) {
-  return p.parts() == 1 && adjacent_terms(p) > 2 && (!p.is_conv() || (p.conv.groups == 1 && p.conv.layout <= Layout::nchw));
+  return p.parts() == 1 && adjacent_terms(p) > 2 &&
+         (!p.is_conv() || (p.conv.groups == 1 && p.conv.layout <= Layout::nchw));
 }
 
 OperandTypes operand_types(Arithmetic arithmetic, Isa isa) {

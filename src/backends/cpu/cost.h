@@ -33,7 +33,12 @@ inline double tile_cycles(const Machine& machine, const TileSet& set, int64_t ro
   const double tile_rows = double(rows) / double(tiles);
   const double rest = units % width == 0 ? 0 : tile_step(machine, tile_rows, double(units % width));
   // Pairing saves a third at best; less where another thread shares the core, and on the squat widest tiles.
-  return double(tiles) * (!set.paired ? 1 : width == kMostTileWidth ? 0.8 : 0.73) * (double(units / width) * tile_step(machine, tile_rows, double(width)) + rest);  // NOLINT(bugprone-integer-division)
+  return double(tiles) *
+         (!set.paired               ? 1
+          : width == kMostTileWidth ? 0.8
+                                    : 0.73) *
+         (double(units / width) * tile_step(machine, tile_rows, double(width)) +
+          rest);  // NOLINT(bugprone-integer-division)
 }
 
 // The share of its taps that an average tile does not skip.

@@ -7,8 +7,8 @@ namespace hone::impl::cpu {
 namespace {
 
 // The table of engines. A new algorithm needs a row here, and nothing else.
-constexpr std::array kAlgorithms{implicit_algorithm, gemm_algorithm, dot_algorithm, paired_algorithm, winograd_algorithm,
-                                 depthwise_algorithm};
+constexpr std::array kAlgorithms{implicit_algorithm, gemm_algorithm,     dot_algorithm,
+                                 paired_algorithm,   winograd_algorithm, depthwise_algorithm};
 
 int64_t terms_of(const Correlation& c) { return c.taps() * c.channels; }
 

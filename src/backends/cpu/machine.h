@@ -13,11 +13,11 @@ enum class Isa { portable, sse4, avx2, avx512, neon };
 struct Machine {
   std::string model;
   Isa isa = Isa::portable;
-  bool byte_dots = false;  // Four 8-bit products in a lane: AVX-512 VNNI, or NEON's dot product.
-  bool bf16_dots = false;  // Two bf16 products in a lane: AVX-512 BF16.
+  bool byte_dots = false;     // Four 8-bit products in a lane: AVX-512 VNNI, or NEON's dot product.
+  bool bf16_dots = false;     // Two bf16 products in a lane: AVX-512 BF16.
   bool spare_adders = false;  // AVX-512 with adders beside the multipliers, on ports of their own: AMD's Zen.
-  double vector_cycles = 1;  // 2 where a vector goes through its unit in halves: AVX-512 on Zen 4.
-  int64_t l1 = 32 << 10;   // Bytes of cache that one core has to itself.
+  double vector_cycles = 1;   // 2 where a vector goes through its unit in halves: AVX-512 on Zen 4.
+  int64_t l1 = 32 << 10;      // Bytes of cache that one core has to itself.
   int64_t l2 = 512 << 10;
   int threads = 1;
 

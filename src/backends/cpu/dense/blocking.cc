@@ -43,7 +43,11 @@ Blocking::Task Blocking::task(int64_t index) const {
   if (!columns_outer) row_block = take(row_blocks);
   const int64_t split = take(splits);
   const Range own = share_of(tiles, row_blocks, row_block);
-  return {groups_inner ? inner_group : index, row_block, column_block, split, {share_of(rows, tiles, own.begin).begin, share_of(rows, tiles, own.end).begin},
+  return {groups_inner ? inner_group : index,
+          row_block,
+          column_block,
+          split,
+          {share_of(rows, tiles, own.begin).begin, share_of(rows, tiles, own.end).begin},
           own,
           share_of(panels, column_blocks, column_block),
           share_of(depth_blocks, splits, split)};

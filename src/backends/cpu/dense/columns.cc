@@ -30,7 +30,8 @@ int64_t ColumnSource::packed_bytes() const {
 std::string ColumnSource::format() const {
   if (cut_.b_source != BSource::whole) return "";
   if (along_) return "columns";
-  return fmt::format("panels {}x{}, {} balanced", cut_.depth_block, cut_.panel, pairing_ != nullptr ? cut_.column_blocks : 0);
+  return fmt::format("panels {}x{}, {} balanced", cut_.depth_block, cut_.panel,
+                     pairing_ != nullptr ? cut_.column_blocks : 0);
 }
 
 int64_t ColumnSource::panels_offset(int64_t group, int64_t block, int64_t column) const {
@@ -70,7 +71,8 @@ void ColumnSource::pack(const std::byte* b, std::byte* packed, const Team& team)
   });
 }
 
-const float* ColumnSource::open(const std::byte* b, const Blocking::Task& task, int64_t block, std::byte* scratch) const {
+const float* ColumnSource::open(const std::byte* b, const Blocking::Task& task, int64_t block,
+                                std::byte* scratch) const {
   if (cut_.b_source == BSource::block) pack_block(b, task.group, block, task.panels, scratch + factor_bytes_, scratch);
   if (pairing_ == nullptr) return nullptr;
   return reinterpret_cast<const float*>(

@@ -32,11 +32,13 @@ class ColumnSource {
                                          int64_t first) const;
 
  private:
-  void pack_block(const std::byte* b, int64_t group, int64_t block, Range panels, std::byte* to, std::byte* factors) const;
+  void pack_block(const std::byte* b, int64_t group, int64_t block, Range panels, std::byte* to,
+                  std::byte* factors) const;
   int64_t stored_depth(int64_t block) const { return cut_.depth_of(block).size() + spare_words_; }
   int64_t panels_offset(int64_t group, int64_t block, int64_t column) const;
   int64_t factors_offset(int64_t group, int64_t block, int64_t column_block) const;
-  std::span<const std::byte> sweep_at(const std::byte* b, const Blocking::Task& task, int64_t block, int64_t first) const;
+  std::span<const std::byte> sweep_at(const std::byte* b, const Blocking::Task& task, int64_t block,
+                                      int64_t first) const;
 
   const Correlation c_;
   const Blocking cut_;

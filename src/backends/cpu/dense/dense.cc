@@ -11,7 +11,8 @@ namespace {
 
 // Whether tiles of this kind can read B where the caller put it.
 bool readable_in_place(const Setting& s, const Correlation& c, TileKind kind) {
-  if (kind == TileKind::paired || elements_per_word(s.arithmetic) > 1 || (c.forward && !c.forward->flat())) return false;
+  if (kind == TileKind::paired || elements_per_word(s.arithmetic) > 1 || (c.forward && !c.forward->flat()))
+    return false;
   int64_t pitch = c.channels * c.b_channel;
   for (int i = Correlation::kX; i > 0; pitch *= c.axes[i--].taps) {
     if (c.axes[i].taps > 1 && c.axes[i].b_pitch != pitch) return false;
@@ -68,7 +69,8 @@ KnobSpace dense_space(const Setting& s, const Correlation& c, TileKind kind) {
     for (int64_t split = threads[0]; split > 1 && splits.size() < 3; split /= 4)
       splits.insert(splits.begin() + 1, split);
   }
-  if (kind == TileKind::across && (c.flat() ? c.a_channel != 1 : PaddedLines::suit(c, s.arithmetic))) a_sources.push_back(1);
+  if (kind == TileKind::across && (c.flat() ? c.a_channel != 1 : PaddedLines::suit(c, s.arithmetic)))
+    a_sources.push_back(1);
   return KnobSpace({{"width", good_widths(s.machine, set, rows, columns)},
                     {"rows", up_to(rows, row_blocks)},
                     {"columns", up_to(columns, column_blocks)},
@@ -102,13 +104,15 @@ std::optional<double> dense_cost(const Setting& s, const Correlation& c, const C
   const double sweeps = panels / sweep, panel_bytes = columns / panels * word, passes = double(cut.depth_blocks);
   const bool lines = cut.pad_lines;
   const double taps_taken = lines ? 1 : share_of_taps(c);
-  const double segments = lines ? passes : std::max(passes, taps_taken * depth / double(segment_words(c, s.arithmetic)));
+  const double segments =
+      lines ? passes : std::max(passes, taps_taken * depth / double(segment_words(c, s.arithmetic)));
 
   const double steps = taps_taken * (kAlong ? depth / double(set.lanes) + segments : depth);
   double work = steps * tile_cycles(s.machine, set, cut.rows, cut.columns, cut.width);
   const double sums = tile_rows * double(cut.width) * (kAlong ? 3 : 4) * s.machine.vector_cycles;
   work += tiles * (panels * (passes * (14 + sums) + segments * 12) + sweeps * passes * 110);
-  const double listings = double(cut.column_blocks) / (cut.groups_inner && !lines && passes == 1 ? double(cut.groups) : 1);
+  const double listings =
+      double(cut.column_blocks) / (cut.groups_inner && !lines && passes == 1 ? double(cut.groups) : 1);
   work += tiles * listings * (passes + segments) * (c.flat() ? 6 : 20);
   if (lines) work += rows * passes * double(cut.column_blocks) * PaddedLines::cycles_per_pixel(c, s.arithmetic);
 
@@ -119,7 +123,8 @@ std::optional<double> dense_cost(const Setting& s, const Correlation& c, const C
     sweep_bytes = strided_footprint(block, sweep * panel_bytes, c.b_channel * int64_t(word));
   if (set.paired) {
     const double vectors = block / double(set.lanes), each_row = 25 + vectors * (c.a_channel != 1 ? 18 : 12);
-    work += (rows * each_row * passes + rows * (segments - passes) * 4) * double(cut.column_blocks) + tiles * panels * passes * sums * 0.35;
+    work += (rows * each_row * passes + rows * (segments - passes) * 4) * double(cut.column_blocks) +
+            tiles * panels * passes * sums * 0.35;
     block_bytes = block_rows * word * block;
     const double balancings = s.problem.const_b ? 0 : cut.b_source == BSource::block ? double(cut.row_blocks) : 1;
     work += balancings * depth * (columns / double(set.lanes) * 10 + double(cut.column_blocks) * 40);
@@ -130,15 +135,15 @@ std::optional<double> dense_cost(const Setting& s, const Correlation& c, const C
   }
   const double partial_bytes = passes > 1 ? block_rows * block_panels * panel_bytes : 0;
   work += 0.75 * b_bytes * (tiles - double(cut.row_blocks)) * reread(s.machine, sweep_bytes + tile_bytes);
-  work += 0.5 * b_bytes * double(cut.row_blocks) * reread(s.machine, b_bytes / double(cut.columns_outer ? cut.column_blocks : 1));
+  work += 0.5 * b_bytes * double(cut.row_blocks) *
+          reread(s.machine, b_bytes / double(cut.columns_outer ? cut.column_blocks : 1));
   work += 1.5 * a_bytes * (sweeps - double(cut.column_blocks)) * reread(s.machine, block_bytes + 2 * sweep_bytes);
   work += 1.2 * a_bytes / double(c.taps()) * double(cut.column_blocks) *
           (cut.copy_a ? kCopy * 2 : reread(s.machine, cut.columns_outer ? a_bytes : block_bytes));
   work += rows * columns * word * (passes - 1) * 2 * reread(s.machine, partial_bytes + block_bytes);
   // Short runs of a large D defeat the prefetchers.
   work += rows * sweeps * 20 * reread(s.machine, rows * columns * word) / kFromL3 / std::max(1.0, depth / 128);
-  if (cut.b_source == BSource::block)
-    work += b_bytes * double(cut.row_blocks) * kCopy * 0.75;
+  if (cut.b_source == BSource::block) work += b_bytes * double(cut.row_blocks) * kCopy * 0.75;
   if (cut.b_source == BSource::direct && !kAlong && sweep_bytes > double(s.machine.l1)) {
     // No prefetcher follows a panel down the rows of a wide matrix, unless they are few.
     work += depth * panels * (block > 32 ? double(cut.row_blocks) + 0.3 * tiles : 0);
@@ -152,7 +157,9 @@ std::optional<double> dense_cost(const Setting& s, const Correlation& c, const C
     cycles += in_parallel(groups * b_bytes * kCopy * 4, cut.threads, cut.threads);
   if (!cold) return cycles;
   // Nothing prefetches a thread's first sweep.
-  return with_stream(cycles, groups * b_bytes, cut.threads, cut.groups * cut.splits * (cut.columns_outer ? cut.column_blocks : 1), cut.row_blocks) + sweep_bytes * kFromMemory * 0.5;
+  return with_stream(cycles, groups * b_bytes, cut.threads,
+                     cut.groups * cut.splits * (cut.columns_outer ? cut.column_blocks : 1), cut.row_blocks) +
+         sweep_bytes * kFromMemory * 0.5;
 }
 
 template <TileKind kKind>
@@ -178,7 +185,8 @@ std::optional<KnobSpace> along_space(const Setting& s, const Correlation& c) {
 
 std::optional<KnobSpace> paired_space(const Setting& s, const Correlation& c) {
   // Integers must be exact. Below these sizes, balancing costs more than pairing saves.
-  if (s.arithmetic != Arithmetic::f32 || s.problem.acc == Type::s32 || (c.a_channel != 1 && !c.flat())) return std::nullopt;
+  if (s.arithmetic != Arithmetic::f32 || s.problem.acc == Type::s32 || (c.a_channel != 1 && !c.flat()))
+    return std::nullopt;
   if (c.features <= 16 || c.taps() * c.channels < 16 || c.pixels() < (s.problem.const_b ? 8 : 32)) return std::nullopt;
   return dense_space(s, c, TileKind::paired);
 }

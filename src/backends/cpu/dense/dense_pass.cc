@@ -33,7 +33,8 @@ class DensePass final : public Pass {
     partial_at_ = scratch.add(cut_.splits == 1 && cut_.depth_blocks > 1 ? block_rows * partial_pitch_ : 0);
     const double task_products = double(block_rows * block_columns) * double(cut_.depth);
     bundle_ = std::clamp<int64_t>(int64_t(kLeastProducts / task_products), 1, ceil_div(cut_.tasks(), 4 * cut_.threads));
-    if (cut_.groups_inner && cut_.groups > 1) bundle_ = std::max(bundle_, std::min(cut_.groups, cut_.tasks() / (2 * cut_.threads)));
+    if (cut_.groups_inner && cut_.groups > 1)
+      bundle_ = std::max(bundle_, std::min(cut_.groups, cut_.tasks() / (2 * cut_.threads)));
     needs_ = {.threads = cut_.threads,
               .packed = columns_.packed_bytes(),
               .shared = cut_.splits > 1 ? cut_.splits * split_bytes() : 0,
@@ -88,7 +89,8 @@ class DensePass final : public Pass {
 
   int64_t split_bytes() const { return cut_.groups * cut_.rows * partial_pitch_; }
 
-  std::span<const RowTile> list(const std::byte* a, const Blocking::Task& task, int64_t block, std::byte* scratch, Listed& listed) const {
+  std::span<const RowTile> list(const std::byte* a, const Blocking::Task& task, int64_t block, std::byte* scratch,
+                                Listed& listed) const {
     const int64_t group = shares_lists_ ? 0 : task.group, count = task.tiles.size();
     const std::array key{group, task.row_block, block};
     if (std::exchange(listed.key, key) != key) {
@@ -156,7 +158,8 @@ class DensePass final : public Pass {
         const Segment& last = row.segments[row.segment_count - 1];
         main.next_a = {last.rows[row.rows - 1] + last.length * word_, a_step};
       }
-      if (balanced_) segment = balanced_->rows(row, first_row, sweep.depth, sweep.first ? sweep.factors : nullptr, balanced);
+      if (balanced_)
+        segment = balanced_->rows(row, first_row, sweep.depth, sweep.first ? sweep.factors : nullptr, balanced);
       const auto call = [&](Tile& tile, int64_t width) {
         if (tile.columns == 0) return;
         tile.segments = balanced_ ? &segment : row.segments;

@@ -7,14 +7,17 @@ namespace {
 
 constexpr int kX = Correlation::kX;
 
-int64_t inputs_under(const Axis& x, int64_t outputs) { return (outputs - 1) * x.stride + (x.taps - 1) * x.dilation + 1; }
+int64_t inputs_under(const Axis& x, int64_t outputs) {
+  return (outputs - 1) * x.stride + (x.taps - 1) * x.dilation + 1;
+}
 
 }  // namespace
 
 bool PaddedLines::suit(const Correlation& c, Arithmetic arithmetic) {
   const Axis& x = c.axes[kX];
   const int64_t words = c.channels / elements_per_word(arithmetic);
-  return c.a_channel == 1 && c.taps() > 1 && words <= 24 && words * c.taps() <= 1024 && x.stride <= x.taps && x.dilation <= 8;
+  return c.a_channel == 1 && c.taps() > 1 && words <= 24 && words * c.taps() <= 1024 && x.stride <= x.taps &&
+         x.dilation <= 8;
 }
 
 double PaddedLines::cycles_per_pixel(const Correlation& c, Arithmetic arithmetic) {
@@ -45,13 +48,19 @@ PaddedLines::PaddedLines(const Setting& setting, const Correlation& correlation,
 void PaddedLines::copy_lines(const std::byte* a, const Place& first, int64_t outputs, std::byte* to) const {
   const auto& [images, z, y, x] = c_.axes;
   const int64_t inputs = inputs_under(x, outputs), pitch = x.a_pitch * element_;
-  const Range present = x.inside(x.position(first[3]), 1, inputs), planes = z.taps_inside(first[1]), rows = y.taps_inside(first[2]);
+  const Range present = x.inside(x.position(first[3]), 1, inputs), planes = z.taps_inside(first[1]),
+              rows = y.taps_inside(first[2]);
   if (present.size() < inputs || planes.size() * rows.size() < lines_) std::memset(to, 0, lines_ * line_pitch_);
-  a += (first[0] * images.a_pitch + y.position(first[2], rows.begin) * y.a_pitch) * element_ + (x.position(first[3]) + present.begin) * pitch;
+  a += (first[0] * images.a_pitch + y.position(first[2], rows.begin) * y.a_pitch) * element_ +
+       (x.position(first[3]) + present.begin) * pitch;
   to += rows.begin * line_pitch_ + present.begin * pixel_bytes_;
   for (int64_t plane = planes.begin; plane < planes.end; ++plane) {
-    Move move{a + z.position(first[1], plane) * z.a_pitch * element_, y.dilation * y.a_pitch * element_,
-              to + plane * y.taps * line_pitch_, line_pitch_, rows.size(), present.size() * pixel_bytes_};
+    Move move{a + z.position(first[1], plane) * z.a_pitch * element_,
+              y.dilation * y.a_pitch * element_,
+              to + plane * y.taps * line_pitch_,
+              line_pitch_,
+              rows.size(),
+              present.size() * pixel_bytes_};
     if (pitch == pixel_bytes_) {
       movers_.copy(move);
       continue;

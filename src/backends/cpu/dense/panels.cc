@@ -24,18 +24,21 @@ void zero_rows(std::byte* to, int64_t pitch, int64_t rows, int64_t bytes) {
 
 }  // namespace
 
-PanelPacker::PanelPacker(const Setting& setting, const Correlation& correlation, int64_t lanes, int64_t panel_columns, int64_t spare_words)
+PanelPacker::PanelPacker(const Setting& setting, const Correlation& correlation, int64_t lanes, int64_t panel_columns,
+                         int64_t spare_words)
     : c_(correlation),
       movers_(movers(setting.machine.isa)),
       word_(word_bytes(setting.arithmetic)),
       per_word_(elements_per_word(setting.arithmetic)),
       element_(word_ / per_word_),
       lanes_(lanes),
-      panel_columns_(panel_columns), spare_words_(spare_words) {}
+      panel_columns_(panel_columns),
+      spare_words_(spare_words) {}
 
 template <class Visit>
 void PanelPacker::for_each_panel(Range columns, int64_t depth, std::byte* to, const Visit& visit) const {
-  for (int64_t j = columns.begin; j < columns.end; j += panel_columns_, to += (depth + spare_words_) * panel_columns_ * word_) {
+  for (int64_t j = columns.begin; j < columns.end;
+       j += panel_columns_, to += (depth + spare_words_) * panel_columns_ * word_) {
     const int64_t count = std::min(panel_columns_, columns.end - j);
     visit(Panel{{j, j + count}, to, (count == panel_columns_ ? count : round_up(count, lanes_)) * word_});
   }

@@ -13,7 +13,8 @@ namespace hone::impl::cpu {
 class PanelPacker {
  public:
   // Each panel is followed by room for `spare_words` more words of the sum.
-  PanelPacker(const Setting& setting, const Correlation& correlation, int64_t lanes, int64_t panel_columns, int64_t spare_words = 0);
+  PanelPacker(const Setting& setting, const Correlation& correlation, int64_t lanes, int64_t panel_columns,
+              int64_t spare_words = 0);
 
   // Writes the panels of `columns`, one after the other. The last is only as wide as its vectors, and ends in zeros.
   void pack(const std::byte* b, int64_t group, Range depth, Range columns, std::byte* to) const;

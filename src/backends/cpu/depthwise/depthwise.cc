@@ -23,11 +23,12 @@ std::optional<KnobSpace> space(const Setting& s, const Correlation& given) {
   if (groups_per_vector(s, c) == 0) return std::nullopt;
   if (given.forward && (c.channels * c.features > 1 || s.arithmetic != Arithmetic::f32)) return std::nullopt;
   const Axis &y = c.axes[Correlation::kY], &x = c.axes[Correlation::kX];
-  const bool pairs_rows = !given.forward && y.stride == 1 && y.taps > 1 && x.stride == 1 && x.taps > 2 && s.machine.registers() == 32;
+  const bool pairs_rows =
+      !given.forward && y.stride == 1 && y.taps > 1 && x.stride == 1 && x.taps > 2 && s.machine.registers() == 32;
   return KnobSpace({{"groups", up_to(c.groups, {std::max<int64_t>(32 / c.features, 4), 128, 512, 2048})},
                     {"tasks", {1, 4, 16}},
-{"rows", {1, pairs_rows ? 2 : 1}},
-{"prefetch", {0, given.forward ? 0 : 1}},
+                    {"rows", {1, pairs_rows ? 2 : 1}},
+                    {"prefetch", {0, given.forward ? 0 : 1}},
                     {"threads", thread_counts(s.machine, work_of(s, given))}});
 }
 

@@ -18,19 +18,20 @@ class StripPass final : public Pass {
     const Axis &y = c.axes[Correlation::kY], &x = c.axes[Correlation::kX];
     const bool lines = y.out > 1;
     // Outputs a dilation apart share their inputs as neighbours do without one.
-    shape_ = {.x = x,
-              .spacing = x.stride <= 2 ? std::min(x.dilation, x.out) : 1,
-              .channels = c.channels,
-              .features = c.features,
-              .groups = c.groups,
-              .vector_groups = groups_per_vector(setting, c),
-              .whole_vectors = floor_div(c.groups * c.channels - lanes_, groups_per_vector(setting, c) * c.channels) + 1,
-              .row_pitch = y.dilation * y.d_pitch,
-              .b_vector = c.taps() * c.channels * lanes_,
-              .shuffles = shuffles_.data(),
-              .lines_ahead = config[kPrefetch] * (lines ? std::min(y.stride, y.taps) : 1),
-              .a_ahead = lines ? y.dilation * y.a_pitch : kPixelsAhead * x.stride * x.a_pitch,
-              .d_ahead = lines ? y.dilation * y.d_pitch : kPixelsAhead * x.d_pitch};
+    shape_ = {
+        .x = x,
+        .spacing = x.stride <= 2 ? std::min(x.dilation, x.out) : 1,
+        .channels = c.channels,
+        .features = c.features,
+        .groups = c.groups,
+        .vector_groups = groups_per_vector(setting, c),
+        .whole_vectors = floor_div(c.groups * c.channels - lanes_, groups_per_vector(setting, c) * c.channels) + 1,
+        .row_pitch = y.dilation * y.d_pitch,
+        .b_vector = c.taps() * c.channels * lanes_,
+        .shuffles = shuffles_.data(),
+        .lines_ahead = config[kPrefetch] * (lines ? std::min(y.stride, y.taps) : 1),
+        .a_ahead = lines ? y.dilation * y.a_pitch : kPixelsAhead * x.stride * x.a_pitch,
+        .d_ahead = lines ? y.dilation * y.d_pitch : kPixelsAhead * x.d_pitch};
     for (int64_t i = 0; i < std::ssize(shuffles_); ++i) {
       shuffles_[i] = int32_t(std::min(i % lanes_ / c.features, shape_.vector_groups - 1) * c.channels + i / lanes_);
     }
@@ -63,8 +64,9 @@ class StripPass final : public Pass {
     resources.team.for_each(vector_blocks_ * strip_blocks_, [&](int64_t index, int64_t worker) {
       const Output output = operands.output_for(index / vector_blocks_);
       auto* lines = reinterpret_cast<FilterLine*>(resources.scratch_of(worker));
-      Strip strip{operands.a, operands.b, lines, 0, 0, 0, 0, 0, share_of(vectors_, vector_blocks_, index % vector_blocks_),
-                  &output};
+      Strip strip{
+          operands.a, operands.b, lines, 0, 0, 0, 0, 0, share_of(vectors_, vector_blocks_, index % vector_blocks_),
+          &output};
       const Range strips = share_of(strips_, strip_blocks_, index / vector_blocks_);
       for (int64_t band = strips.begin / line_strips_; band * line_strips_ < strips.end; ++band) {
         const int64_t first = band * line_strips_;
@@ -96,7 +98,8 @@ class StripPass final : public Pass {
     const int64_t plane = band / std::ssize(bands_), line_elements = c_.channels * x.taps * lanes_;
     const std::array at{plane / z.out, plane % z.out, bands_[band % std::ssize(bands_)]};
     strip.rows = at[2] + y.dilation < y.out ? rows_ : 1;
-    const Range z_taps = z.taps_inside(at[1]), y_taps = y.inside(y.position(at[2]), y.dilation, y.taps + strip.rows - 1);
+    const Range z_taps = z.taps_inside(at[1]),
+                y_taps = y.inside(y.position(at[2]), y.dilation, y.taps + strip.rows - 1);
     strip.line_count = 0;
     for (int64_t tz = z_taps.begin; tz < z_taps.end; ++tz) {
       for (int64_t ty = y_taps.begin; ty < y_taps.end; ++ty) {

@@ -95,7 +95,8 @@ Lowering::Lowering(const Problem& problem, const Machine& machine, bool shared_w
   for (const int64_t id : {uid::a, uid::b, uid::d}) {
     const Tensor given = tensor_of(outer, id);
     const auto zero = double(id == uid::a ? outer.zero_a : id == uid::b ? outer.zero_b : 0);
-    const bool reordered = (padded && id != uid::d) || (id == uid::a && p.gemm.a != outer.gemm.a) || (id == uid::d && p.gemm.d != outer.gemm.d);
+    const bool reordered = (padded && id != uid::d) || (id == uid::a && p.gemm.a != outer.gemm.a) ||
+                           (id == uid::d && p.gemm.d != outer.gemm.d);
     if (outer.parts() == 1 && zero == 0 && !reordered && same_memory(given, tensor_of(p, id))) continue;
     close_gaps(p, id);
     const Tensor staged = tensor_of(p, id);

@@ -144,7 +144,8 @@ template <class Stored, class T>
 HWY_INLINE Vec<T> saturate(Vec<T> v) {
   const Tag<T> d;
   // On x86 the maximum of NaN and 0 is 0.
-  const Vec<T> number = HWY_ARCH_X86 && HWY_TARGET <= HWY_SSE4 && std::is_unsigned_v<Stored> ? v : hn::IfThenElseZero(hn::Eq(v, v), v);
+  const Vec<T> number =
+      HWY_ARCH_X86 && HWY_TARGET <= HWY_SSE4 && std::is_unsigned_v<Stored> ? v : hn::IfThenElseZero(hn::Eq(v, v), v);
   return hn::Min(hn::Max(number, hn::Set(d, hwy::LimitsMin<Stored>())), hn::Set(d, hwy::LimitsMax<Stored>()));
 }
 

@@ -23,11 +23,13 @@ HWY_INLINE void finish_plain(const Output& out, Vec<float> (&sums)[kRows][kVecto
   constexpr int64_t kStep = kLanes<float>;
   const auto mask = hn::FirstN(d, last);
   const auto load = [&](const float* row, int v) HWY_ATTR __attribute__((always_inline)) {
-    return kMasksAreCheap && v + 1 == kVectors ? hn::MaskedLoad(mask, d, row + v * kStep) : hn::LoadU(d, row + v * kStep);
+    return kMasksAreCheap && v + 1 == kVectors ? hn::MaskedLoad(mask, d, row + v * kStep)
+                                               : hn::LoadU(d, row + v * kStep);
   };
   if (HWY_UNLIKELY(out.plain_alpha != 1)) {
     HONE_UNROLL for (auto& row : sums) {
-      HONE_UNROLL for (auto& sum : row) sum = hn::Mul(sum, hn::Set(d, out.plain_alpha));
+      // Adding 0 turns a -0 into 0, as on every other path: hashes tell the two apart.
+      HONE_UNROLL for (auto& sum : row) sum = hn::MulAdd(sum, hn::Set(d, out.plain_alpha), hn::Zero(d));
     }
   }
   if (const auto* bias = static_cast<const float*>(out.bias)) {
@@ -41,8 +43,7 @@ HWY_INLINE void finish_plain(const Output& out, Vec<float> (&sums)[kRows][kVecto
     HONE_UNROLL for (int r = 0; r < kRows; ++r) {
       if (r >= rows) break;
       const float* from = c + offset_of(r);
-      HONE_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] =
-          hn::MulAdd(beta, load(from, v), sums[r][v]);
+      HONE_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] = hn::MulAdd(beta, load(from, v), sums[r][v]);
     }
   }
   if (out.act != Activation::none) {
@@ -54,7 +55,8 @@ HWY_INLINE void finish_plain(const Output& out, Vec<float> (&sums)[kRows][kVecto
     if (r >= rows) break;
     float* to = result + offset_of(r);
     HONE_UNROLL for (int v = 0; v < kVectors; ++v) {
-      kMasksAreCheap && v + 1 == kVectors ? hn::BlendedStore(sums[r][v], mask, d, to + v * kStep) : hn::StoreU(sums[r][v], d, to + v * kStep);
+      kMasksAreCheap&& v + 1 == kVectors ? hn::BlendedStore(sums[r][v], mask, d, to + v * kStep)
+                                         : hn::StoreU(sums[r][v], d, to + v * kStep);
     }
   }
 }

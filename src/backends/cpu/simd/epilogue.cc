@@ -105,7 +105,8 @@ void finish_any(const Output& bound, const Sums& given) {
 // Packing saturates, and takes NaN, which converts to the least integer, to 0.
 HWY_INLINE void store_bytes(const Floats (&z)[4], Bits zero, uint8_t* to) {
   const auto whole = [&](int v) HWY_ATTR { return hn::Add(nearest(hn::Min(all(1024), z[v])), zero).raw; };
-  const __m512i bytes = _mm512_packus_epi16(_mm512_packs_epi32(whole(0), whole(1)), _mm512_packs_epi32(whole(2), whole(3)));
+  const __m512i bytes =
+      _mm512_packus_epi16(_mm512_packs_epi32(whole(0), whole(1)), _mm512_packs_epi32(whole(2), whole(3)));
   const __m512i order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
   _mm512_storeu_si512(to, _mm512_maskz_permutexvar_epi32(0xFFFF, order, bytes));
 }
@@ -139,7 +140,7 @@ HWY_INLINE void finish_vectors(const Output& out, const Sums& sums, int64_t& j) 
           z[v] = hn::MulAdd(beta, quantized ? hn::Sub(c, zero) : c, z[v]);
         }
       }
-      #if HWY_TARGET == HWY_AVX3
+#if HWY_TARGET == HWY_AVX3
       if constexpr (kOut == Type::u8 && kVectors == 4) {
         if (quantized || out.act == Activation::relu6) {
           HONE_UNROLL for (Floats& each : z) each = hn::Mul(clamp(each, low, high), out_scale);
@@ -172,8 +173,10 @@ void finish_usual(const Output& bound, const Sums& given) {
 Output::Finisher finisher_for(const Output& out, bool side_outputs) {
   if (out.sum_type == Type::f64 || out.type == Type::f64 || out.type == Type::s32) return finish_any<double>;
   const auto is = [&](Type sums, Type result) { return !side_outputs && out.sum_type == sums && out.type == result; };
-  if (is(Type::f32, Type::f32) && out.act == Activation::silu) return finish_usual<Type::f32, Type::f32, Activation::silu>;
-  if (is(Type::f32, Type::f32) && out.act == Activation::gelu) return finish_usual<Type::f32, Type::f32, Activation::gelu>;
+  if (is(Type::f32, Type::f32) && out.act == Activation::silu)
+    return finish_usual<Type::f32, Type::f32, Activation::silu>;
+  if (is(Type::f32, Type::f32) && out.act == Activation::gelu)
+    return finish_usual<Type::f32, Type::f32, Activation::gelu>;
   if (out.act > Activation::relu6) return finish_any<float>;
   if (is(Type::f32, Type::f32)) return finish_usual<Type::f32, Type::f32>;
   if (is(Type::f32, Type::bf16)) return finish_usual<Type::f32, Type::bf16>;

@@ -68,8 +68,10 @@ HWY_INLINE V multiply_add(V a, V b, V sum) {
   } else {
 #if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
     // Left to choose among the forms of the instruction, GCC moves sums about, until one spills.
-    if constexpr (kPinned && kMath == Arithmetic::f32) asm("vfmadd231ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
-    if constexpr (kPinned && kMath == Arithmetic::f64) asm("vfmadd231pd %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+    if constexpr (kPinned && kMath == Arithmetic::f32)
+      asm("vfmadd231ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+    if constexpr (kPinned && kMath == Arithmetic::f64)
+      asm("vfmadd231pd %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
     if constexpr (kPinned) return sum;
 #endif
     return hn::MulAdd(a, b, sum);

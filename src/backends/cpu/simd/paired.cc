@@ -25,7 +25,8 @@ constexpr int32_t kExponent = 0x7F800000, kOne = 127 << 23, kLeastNormal = 1 << 
 // The three parts of the factors.
 template <class T>
 struct Factors {
-  Factors(T* start, int64_t depth) : scales(start), firsts(start + round_up(depth, kStep)), pairable(firsts + (firsts - start)) {}
+  Factors(T* start, int64_t depth)
+      : scales(start), firsts(start + round_up(depth, kStep)), pairable(firsts + (firsts - start)) {}
   T* scales;
   T* firsts;    // 1 for the first word of each pair, else 0.
   T* pairable;  // One number: 1 or 0.
@@ -39,13 +40,17 @@ HWY_INLINE float total(Floats v) { return hn::GetLane(hn::SumOfLanes(kFloats, v)
 class PanelBalancer {
  public:
   PanelBalancer(float* panels, int64_t depth, int64_t columns, int64_t panel_columns, float* factors)
-      : panels_(panels), depth_(depth), columns_(round_up(columns, kStep)), panel_(panel_columns), factors_(factors, depth) {}
+      : panels_(panels),
+        depth_(depth),
+        columns_(round_up(columns, kStep)),
+        panel_(panel_columns),
+        factors_(factors, depth) {}
 
   void run() const {
     scale_rows();
     const bool pairable = scale_columns() && rows_are_large();
     *factors_.pairable = pairable ? 1 : 0;
-    
+
     for_each_vector([&](float* column, int64_t pitch) HWY_ATTR {
       if (pairable) return divide(column, pitch);
       hn::StoreU(hn::Zero(kFloats), kFloats, column + depth_ * pitch);
@@ -84,7 +89,8 @@ class PanelBalancer {
         tally = hn::Add(tally, hn::IfThenZeroElse(hn::Eq(exponent, bits(0)), hn::Add(exponent, bits(1 << 20))));
       });
       const int32_t sum = hn::GetLane(hn::SumOfLanes(Tag<int32_t>(), tally));
-      const auto mean = int32_t(float(sum & 0xFFFFF) / float(std::max(1, sum >> 20)) + 0.5F);  // NOLINT(bugprone-incorrect-roundings)
+      const auto mean =
+          int32_t(float(sum & 0xFFFFF) / float(std::max(1, sum >> 20)) + 0.5F);  // NOLINT(bugprone-incorrect-roundings)
       factors_.scales[k] = float(mean);
       largest = std::max(largest, mean);
     }
@@ -124,7 +130,8 @@ class PanelBalancer {
       const float wanted = kLeastMeanSquare * float(columns_);
       Floats squares = hn::Zero(kFloats);
       // A single element is mostly proof enough.
-      for (int64_t j = 0; j < columns_ && hn::AllTrue(kFloats, hn::Lt(squares, hn::Set(kFloats, wanted))); j += panel_) {
+      for (int64_t j = 0; j < columns_ && hn::AllTrue(kFloats, hn::Lt(squares, hn::Set(kFloats, wanted)));
+           j += panel_) {
         const int64_t pitch = std::min(panel_, columns_ - j);
         const float* column = panels_ + j * (depth_ + kBalanceWords);
         for (int64_t v = 0; v < pitch; v += kStep) {
@@ -226,9 +233,9 @@ void balance_some_rows(std::span<const Segment> segments, int64_t depth, const f
 
 void balance_rows(std::span<const Segment> segments, int64_t rows, int64_t depth, const float* factors, float* to,
                   int64_t pitch) {
-  static constexpr std::array kByRows{balance_some_rows<1>, balance_some_rows<2>, balance_some_rows<3>,
-                                      balance_some_rows<4>, balance_some_rows<5>, balance_some_rows<6>,
-                                      balance_some_rows<7>, balance_some_rows<kMostTileRows>};
+  static constexpr std::array kByRows{
+      balance_some_rows<1>, balance_some_rows<2>, balance_some_rows<3>, balance_some_rows<4>,
+      balance_some_rows<5>, balance_some_rows<6>, balance_some_rows<7>, balance_some_rows<kMostTileRows>};
   kByRows[rows - 1](segments, depth, factors, to, pitch);
 }
 
@@ -238,7 +245,7 @@ struct PairedTile {
   using Held = typename Plain::Held;
   using Line = Floats[kWidth];
   static constexpr int64_t kWord = sizeof(float), kLine = Plain::kColumns * kWord;
-  
+
   // Beside the sums: three lines of B, a word of A, and the two sums of a pair.
   static constexpr int kMostRows = std::min(kMostTileRows, (kRegisters - 3 - 3 * kWidth) / kWidth);
 
@@ -267,7 +274,6 @@ struct PairedTile {
   // Singles go between the pairs, which evens out the work of the adders.
   static HWY_INLINE void add_three(Held& sums, const std::byte* const (&rows)[kRows], int64_t at, const std::byte* b,
                                    int pair, int single) {
-    
     Line first, second, third;
     HONE_UNROLL for (int v = 0; v < kWidth; ++v) {
       first[v] = column(b, pair, v);
@@ -279,7 +285,6 @@ struct PairedTile {
       const int other = (r + kRows / 2) % kRows;
       add_single(sums[other], rows[other] + at + single * kWord, third);
     }
-    
   }
 
   static void run(const Tile& tile) {
@@ -299,7 +304,8 @@ struct PairedTile {
       HONE_UNROLL for (int r = 0; r < kRows; ++r) {
         const Floats own = hn::Neg(broadcast<float>(rows[r] + end));
         HONE_UNROLL for (int v = 0; v < kWidth; ++v) {
-          sums[r][v] = hn::IfThenElseZero(hn::FirstN(kFloats, paired_end > 0 ? kStep : 0), hn::Sub(own, column(panel, depth, v)));
+          sums[r][v] = hn::IfThenElseZero(hn::FirstN(kFloats, paired_end > 0 ? kStep : 0),
+                                          hn::Sub(own, column(panel, depth, v)));
         }
       }
       const std::byte* b = panel;

@@ -3,8 +3,8 @@
 //   a1 b1 + a2 b2 = (a1 + b2) (a2 + b1) - a1 a2 - b1 b2
 //
 // The last two terms belong to a row of A and to a column of B, and are summed once for each. Of every six words of the
-// sum, the first four are taken as two such pairs and the others as usual. That is four multiply-adds and four additions
-// in place of six multiply-adds, and both kinds of unit are always busy.
+// sum, the first four are taken as two such pairs and the others as usual. That is four multiply-adds and four
+// additions in place of six multiply-adds, and both kinds of unit are always busy.
 //
 // Adding A to B loses the smaller of the two, so both are first balanced, by powers of two:
 //

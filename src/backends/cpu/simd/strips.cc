@@ -75,8 +75,8 @@ struct Strips {
     const int64_t start = strip.d_offset + row * shape.row_pitch + feature, pitch = shape.spacing * shape.x.d_pitch;
     if constexpr (std::is_same_v<T, float>) {
       if (strip.output->plain && (count == kLanes<T> || kMasksAreCheap)) {
-        return finish_plain(*strip.output, sums, strip.pixels, feature,
-                            [=](int p) HWY_ATTR { return start + p * pitch; }, count);
+        return finish_plain(
+            *strip.output, sums, strip.pixels, feature, [=](int p) HWY_ATTR { return start + p * pitch; }, count);
       }
     }
     T spilled[kStripPixels][kLanes<T>];
@@ -89,7 +89,8 @@ struct Strips {
   }
 
   // Any stride, any taps and any part of a vector, one tap at a time. It also serves the taps that windows leave over.
-  static HWY_NOINLINE void add_singly(Held& held, const StripShape& shape, const Strip& strip, int64_t row, int64_t vector, Range taps) {
+  static HWY_NOINLINE void add_singly(Held& held, const StripShape& shape, const Strip& strip, int64_t row,
+                                      int64_t vector, Range taps) {
     const Axis& x = shape.x;
     const int64_t group = vector * shape.vector_groups, step = shape.spacing * x.stride;
     const int64_t count = std::min(kLanes<T>, (shape.groups - group) * shape.channels);
@@ -115,7 +116,8 @@ struct Strips {
   }
 
   // Prefetches are hints, so it does no harm that the last lines' lie outside the tensors.
-  static HWY_INLINE void prefetch(const StripShape& shape, const Strip& strip, const T* last_line, int64_t step, int64_t feature, int rows) {
+  static HWY_INLINE void prefetch(const StripShape& shape, const Strip& strip, const T* last_line, int64_t step,
+                                  int64_t feature, int rows) {
     for (int64_t line = 1; line <= shape.lines_ahead * rows; ++line) {
       const T* a = last_line + line * shape.a_ahead;
       HONE_UNROLL for (int j = 0; j < kStripPixels * kStride; ++j, a += step) {
@@ -125,7 +127,8 @@ struct Strips {
     }
     const int64_t element = strip.output->element_bytes, pitch = shape.spacing * shape.x.d_pitch * element;
     for (int row = rows; row < 2 * rows; ++row) {
-      const std::byte* d = static_cast<const std::byte*>(strip.output->d) + (strip.d_offset + row * shape.d_ahead + feature) * element;
+      const std::byte* d =
+          static_cast<const std::byte*>(strip.output->d) + (strip.d_offset + row * shape.d_ahead + feature) * element;
       HONE_UNROLL for (int p = 0; p < kStripPixels; ++p, d += pitch) {
         asm("" : "+r"(d));
         __builtin_prefetch(d, 0, 2);
@@ -134,7 +137,8 @@ struct Strips {
   }
 
   template <bool kEdge, int kRows>
-  static HWY_INLINE void add_lines(Held& upper, Held& lower, const StripShape& shape, const Strip& strip, Window window, const T* b) {
+  static HWY_INLINE void add_lines(Held& upper, Held& lower, const StripShape& shape, const Strip& strip, Window window,
+                                   const T* b) {
     const T* const a = window.a;
     for (const FilterLine* line = strip.lines; line < strip.lines + strip.line_count; ++line) {
       window.a = a + line->a_offset;
@@ -145,7 +149,7 @@ struct Strips {
           add_window<kEdge, false>(window, upper, weights + line->b_offset, lower, nullptr);
         } else if (line->b_offset < 0) {
           add_window<kEdge, false>(window, lower, weights + line->next_b_offset, upper, nullptr);
- } else {
+        } else {
           add_window<kEdge, true>(window, upper, weights + line->b_offset, lower, weights + line->next_b_offset);
         }
       }
@@ -153,7 +157,8 @@ struct Strips {
   }
 
   template <bool kEdge, int kRows>
-  static HWY_NOINLINE void run_vectors(const StripShape& given_shape, const Strip& given_strip, Range vectors, Range taps, Range inputs) {
+  static HWY_NOINLINE void run_vectors(const StripShape& given_shape, const Strip& given_strip, Range vectors,
+                                       Range taps, Range inputs) {
     const StripShape shape = given_shape;
     const Strip strip = given_strip;
     const int64_t step = shape.x.dilation * shape.x.a_pitch, windowed_end = taps.end - taps.size() % kTaps;
@@ -164,23 +169,27 @@ struct Strips {
       const T* a = reinterpret_cast<const T*>(strip.a) + first + group * shape.channels;
       const T* b = reinterpret_cast<const T*>(strip.b) + vector * shape.b_vector;
       if (shape.lines_ahead > 0 && strip.line_count > 0 && vector % kVectorsInALine == 0) {
-        prefetch(shape, strip, a + strip.lines[strip.line_count - 1].a_offset + kTaps / 2 * step, step, group * shape.features, kRows);
+        prefetch(shape, strip, a + strip.lines[strip.line_count - 1].a_offset + kTaps / 2 * step, step,
+                 group * shape.features, kRows);
       }
       Held upper, lower;
       HONE_UNROLL for (int p = 0; p < kStripPixels; ++p) upper[p][0] = lower[p][0] = hn::Zero(Tag<T>());
       int64_t tap = taps.begin;
       for (; kTaps > 1 && tap < windowed_end && (kMasksAreCheap || lanes == kLanes<T>); tap += kTaps) {
         const uint32_t present = kEdge ? bits_of({inputs.begin - tap, inputs.end - tap}) : 0;
-        add_lines<kEdge, kRows>(upper, lower, shape, strip, {a + tap * step, step, present, hn::FirstN(Tag<T>(), lanes), nullptr}, b + tap * kLanes<T>);
+        add_lines<kEdge, kRows>(upper, lower, shape, strip,
+                                {a + tap * step, step, present, hn::FirstN(Tag<T>(), lanes), nullptr},
+                                b + tap * kLanes<T>);
       }
-      const auto finish_row = [&](Held& sums, int64_t row) HWY_ATTR __attribute__((always_inline)) {
+      const auto finish_row = [&](Held & sums, int64_t row) HWY_ATTR __attribute__((always_inline)) {
         if (HWY_UNLIKELY(tap < taps.end)) {
           Held copy;  // So that `sums` itself never needs an address.
           HONE_UNROLL for (int p = 0; p < kStripPixels; ++p) copy[p][0] = sums[p][0];
           add_singly(copy, given_shape, given_strip, row, vector, {tap, taps.end});
           HONE_UNROLL for (int p = 0; p < kStripPixels; ++p) sums[p][0] = copy[p][0];
         }
-        finish(sums, shape, strip, row, group * shape.features, std::min(groups_left, shape.vector_groups) * shape.features);
+        finish(sums, shape, strip, row, group * shape.features,
+               std::min(groups_left, shape.vector_groups) * shape.features);
       };
       finish_row(upper, 0);
       if constexpr (kRows == 2) finish_row(lower, 1);
@@ -199,7 +208,8 @@ struct Strips {
     const Range inputs = x.inside(x.position(strip.first), x.dilation, reach);
     const Range plain = intersect(strip.vectors, {0, inputs.size() < reach ? 0 : shape.whole_vectors});
     if (plain.size() > 0) run_vectors<false, kRows>(shape, strip, plain, taps, inputs);
-    if (plain.end < strip.vectors.end) run_vectors<(kTaps > 1), kRows>(shape, strip, {plain.end, strip.vectors.end}, taps, inputs);
+    if (plain.end < strip.vectors.end)
+      run_vectors<(kTaps > 1), kRows>(shape, strip, {plain.end, strip.vectors.end}, taps, inputs);
   }
 
   static void run(const StripShape& shape, const Strip& strip) {

@@ -29,11 +29,12 @@ struct StripShape {
   int64_t spacing;                // Of a strip's outputs.
   int64_t channels, features;     // Of one group.
   int64_t groups, vector_groups;  // In all, and in one vector.
-  int64_t whole_vectors;  // Those for which a whole vector of A can be read.
-  int64_t row_pitch;  // In D, from the first row of a strip to the second.
+  int64_t whole_vectors;          // Those for which a whole vector of A can be read.
+  int64_t row_pitch;              // In D, from the first row of a strip to the second.
   int64_t b_vector;               // The elements of B for one vector: [line][channel][tap][lane].
   const int32_t* shuffles;        // [channel][lane].
-  // A strip prefetches what one further on will be the first to touch: for each of its rows, this many lines of the input (0 for no prefetching), `a_ahead` elements apart, and the outputs `d_ahead` elements on.
+  // A strip prefetches what one further on will be the first to touch: for each of its rows, this many lines of the
+  // input (0 for no prefetching), `a_ahead` elements apart, and the outputs `d_ahead` elements on.
   int64_t lines_ahead, a_ahead, d_ahead;
 };
 

@@ -27,7 +27,7 @@ HWY_INLINE const T* words(const std::byte* bytes) {
 // A word that is used once can be an operand of its multiply-add, where there is AVX-512.
 template <class T, bool kUsedOnce = false>
 HWY_INLINE Vec<T> broadcast(const std::byte* word) {
-  #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
   if constexpr (sizeof(T) == 4 && !(kUsedOnce && HWY_TARGET == HWY_AVX3)) {
     // On Zen this is a mere load, while the compiler's choice, vbroadcastss, also takes a floating-point pipe.
     Vec<T> all;
@@ -67,14 +67,14 @@ struct AcrossTile {
   static constexpr int kMostRows = most_rows(kWidth);
   // Unrolling spares loop and prefetch instructions, which matters only to the tiles that do most of the work.
   static constexpr int kUnroll = kRows + 1 >= most_rows(kWidth) && kLanes<float> >= 8 ? 4 : 1;
-  
 
   static HWY_INLINE void add_word(Held& sums, const std::byte* const (&rows)[kRows], int64_t at, const std::byte* b) {
     Vec<T> columns[kWidth];
     HONE_UNROLL for (int v = 0; v < kWidth; ++v) columns[v] = hn::LoadU(Tag<T>(), words<T>(b) + v * kLanes<T>);
     HONE_UNROLL for (int r = 0; r < kRows; ++r) {
-      const Vec<T> a = broadcast<T, kWidth == 1 && kMath == Arithmetic::f32>(rows[r] + at);
-      HONE_UNROLL for (int v = 0; v < kWidth; ++v) sums[r][v] = multiply_add<kMath, (kWidth > 1)>(a, columns[v], sums[r][v]);
+      const Vec<T> a = broadcast < T, kWidth == 1 && kMath == Arithmetic::f32 > (rows[r] + at);
+      HONE_UNROLL for (int v = 0; v < kWidth; ++v) sums[r][v] =
+          multiply_add<kMath, (kWidth > 1)>(a, columns[v], sums[r][v]);
     }
   }
 
@@ -145,8 +145,9 @@ struct AcrossTile {
       // Only a vector that can be masked may be incomplete.
       if (tile.output->plain && (columns == kColumns || kMasksAreCheap)) {
         const int64_t* offsets = tile.offsets;
-        return finish_plain(*tile.output, sums, kRows, tile.channel + j,
-                            [=](int r) HWY_ATTR { return offsets[r] + column; }, columns - (kColumns - kLanes<T>));
+        return finish_plain(
+            *tile.output, sums, kRows, tile.channel + j, [=](int r) HWY_ATTR { return offsets[r] + column; },
+            columns - (kColumns - kLanes<T>));
       }
     }
     HWY_ALIGN std::byte spilled[sizeof(Held)];
@@ -164,7 +165,8 @@ struct AcrossTile {
       if (tile.a_places != nullptr) {
         add_listed(sums, tile, panel);
       } else {
-        for (int64_t s = 0; s < tile.segment_count; ++s) add_segment(sums, tile, tile.segments[s], panel, next_a, next_b);
+        for (int64_t s = 0; s < tile.segment_count; ++s)
+          add_segment(sums, tile, tile.segments[s], panel, next_a, next_b);
       }
       finish(sums, tile, j);
     }
@@ -209,7 +211,8 @@ struct AlongTile {
 #if HWY_TARGET != HWY_SCALAR
     if constexpr (sizeof(T) == 4 && kWidth > 1) {
       const Tag<T> d;
-      const auto zip = [&](Vec<T> a, Vec<T> b) HWY_ATTR { return hn::Add(hn::InterleaveLower(d, a, b), hn::InterleaveUpper(d, a, b)); };
+      const auto zip = [&](Vec<T> a, Vec<T> b)
+                           HWY_ATTR { return hn::Add(hn::InterleaveLower(d, a, b), hn::InterleaveUpper(d, a, b)); };
       const Vec<T> even = zip(row[0], row[std::min(2, kWidth - 1)]), odd = zip(row[1], row[kWidth - 1]);
       return hn::StoreU(sum_of_blocks(d, zip(even, odd)), hn::Full128<T>(), totals);
     }

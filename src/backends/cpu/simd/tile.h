@@ -48,8 +48,8 @@ struct Lookahead {
 struct Tile {
   const Segment* segments;
   int64_t segment_count;
-  int64_t a_offset;  // Is added to the pointers of the segments, so that groups can share them.
-  int64_t a_step;  // From one word of a row to the next...
+  int64_t a_offset;         // Is added to the pointers of the segments, so that groups can share them.
+  int64_t a_step;           // From one word of a row to the next...
   const int32_t* a_places;  // ...unless this lists where each lies. Only `across` tiles take a list.
   const std::byte* b;
   int64_t b_step;  // `across`: from one word of the sum to the next. `along`: from one column to the next.
@@ -71,10 +71,10 @@ enum class TileKind { across, along, paired };
 
 // The tiles of one kind and arithmetic on one instruction set.
 struct TileSet {
-  int64_t lanes = 0;                                // Words in a vector.
-  int64_t unit = 0;                                 // Columns for each unit of a tile's width: `lanes` across, 1 along.
+  int64_t lanes = 0;  // Words in a vector.
+  int64_t unit = 0;   // Columns for each unit of a tile's width: `lanes` across, 1 along.
   bool paired = false;
-  std::array<int, kMostTileWidth + 1> most_rows{};  // By width.
+  std::array<int, kMostTileWidth + 1> most_rows{};                                             // By width.
   std::array<std::array<void (*)(const Tile&), kMostTileRows + 1>, kMostTileWidth + 1> run{};  // By width and rows.
 };
 

@@ -16,7 +16,7 @@ class WinogradPass final : public Pass {
  public:
   WinogradPass(const Setting& setting, const Correlation& c, const AxisTransforms& transforms, const WinogradCut& cut)
       : c_(c),
-        set_(tile_set(cut.paired ? TileKind::paired : TileKind::across, Arithmetic::f32, setting.machine.isa)),
+        set_(cut.set),
         pairing_(cut.paired ? &pairing(setting.machine.isa) : nullptr),
         cut_(cut),
         tiling_(c, transforms, set_.lanes),
@@ -99,23 +99,26 @@ class WinogradPass final : public Pass {
     tiling_.transform_inputs(reinterpret_cast<const float*>(operands.a) + group * c_.a_group, tiles, c_.channels,
                              {to, input_pitch_}, input_row_, floats(scratch));
     for (int64_t point = 0; cut_.paired && point < tiling_.points(); ++point) {
-      const float* factors = reinterpret_cast<const float*>(operands.b + filter_offset(group, point, 0)) - factor_count_;
+      const float* factors =
+          reinterpret_cast<const float*>(operands.b + filter_offset(group, point, 0)) - factor_count_;
       for (int64_t row = 0; row < tiles.size(); row += kMostTileRows) {
         float* rows = to + point * input_pitch_ + row * input_row_;
         const Segment segment = evenly_spaced(rows, input_row_ * kFloat, c_.channels);
-        pairing_->balance_rows({&segment, 1}, std::min<int64_t>(kMostTileRows, tiles.size() - row), c_.channels, factors,
-                               rows, input_row_);
+        pairing_->balance_rows({&segment, 1}, std::min<int64_t>(kMostTileRows, tiles.size() - row), c_.channels,
+                               factors, rows, input_row_);
       }
     }
   }
 
   // Tiles go through A and D in their order in memory, a band of lines at a time. This is as large a part of the
   // tensor as `tiles` are of all, and as far ahead of them as the next block or the next band.
-  std::span<const std::byte> ahead(const void* tensor, int64_t element, int64_t Axis::*size, int64_t Axis::*pitch, Range tiles, bool wanted) const {
+  std::span<const std::byte> ahead(const void* tensor, int64_t element, int64_t Axis::*size, int64_t Axis::*pitch,
+                                   Range tiles, bool wanted) const {
     const Axis& images = c_.axes[Correlation::kImage];
     if (!wanted || c_.groups > 1 || c_.axes[Correlation::kZ].*size > 1 || images.*pitch <= 0) return {};
     const int64_t each = images.*size * images.*pitch * element / cut_.tiles;
-    const int64_t first = tiles.begin + std::max(tiles.size(), c_.axes[Correlation::kY].out > 1 ? tiling_.tiles_in_a_band() : 0);
+    const int64_t first =
+        tiles.begin + std::max(tiles.size(), c_.axes[Correlation::kY].out > 1 ? tiling_.tiles_in_a_band() : 0);
     const Range next = intersect({first, first + tiles.size()}, {0, cut_.tiles});
     return {static_cast<const std::byte*>(tensor) + next.begin * each, size_t(next.size() * each)};
   }
@@ -132,7 +135,8 @@ class WinogradPass final : public Pass {
     if (!cut_.shared) transform_inputs(operands, group, tiles, inputs, scratch);
     const Output output = operands.output_for(block);
     const std::span next_inputs = ahead(operands.a, kFloat, &Axis::in, &Axis::a_pitch, tiles, !cut_.shared);
-    const std::span next_outputs = ahead(output.d, output.element_bytes, &Axis::out, &Axis::d_pitch, tiles, cut_.column_blocks == 1);
+    const std::span next_outputs =
+        ahead(output.d, output.element_bytes, &Axis::out, &Axis::d_pitch, tiles, cut_.column_blocks == 1);
     const Range chunks = share_of(cut_.chunks, cut_.column_blocks, column_block);
     for (int64_t chunk = chunks.begin; chunk < chunks.end; ++chunk) {
       const Range columns = columns_of(chunk);
@@ -140,13 +144,15 @@ class WinogradPass final : public Pass {
       const int64_t next_column = columns_of(again ? chunks.begin : (chunk + 1) % cut_.chunks).begin;
       for (int64_t point = 0; point < tiling_.points(); ++point) {
         const bool last = point + 1 == tiling_.points();
-        const int64_t turns = chunks.size() * tiling_.points(), turn = (chunk - chunks.begin) * tiling_.points() + point;
+        const int64_t turns = chunks.size() * tiling_.points(),
+                      turn = (chunk - chunks.begin) * tiling_.points() + point;
         const std::span whole = turn % 2 == 0 ? next_inputs : next_outputs;
         const Range part = block_of(std::ssize(whole), ceil_div(2 * std::ssize(whole), turns), turn / 2);
         multiply(inputs + point * input_pitch_, tiles.size(), row_tiles.size(),
                  operands.b + filter_offset(group, point, columns.begin), columns.size(),
                  operands.b + filter_offset(group, last ? 0 : point + 1, last ? next_column : columns.begin),
-                 products + point * product_pitch_, {whole.data() + part.begin, size_t(std::max<int64_t>(part.size(), 0))});
+                 products + point * product_pitch_,
+                 {whole.data() + part.begin, size_t(std::max<int64_t>(part.size(), 0))});
       }
       tiling_.finish_outputs({products, product_pitch_}, product_row_, tiles, columns.size(), output,
                              group * c_.d_group + columns.begin, group * c_.bias_group + columns.begin,
@@ -182,7 +188,7 @@ class WinogradPass final : public Pass {
         narrow.columns = narrow_width * set_.lanes;
         narrow.b_step = narrow.columns * kFloat;
         narrow.next_b = {next + panels * full.panel_pitch + t * c_.channels * narrow.b_step / row_tiles,
-                            ceil_div(narrow.b_step, row_tiles)};
+                         ceil_div(narrow.b_step, row_tiles)};
         narrow.next_a = {};
         narrow.partial += full.columns * kFloat;
         set_.run[narrow_width][count](narrow);
@@ -207,20 +213,20 @@ class WinogradPass final : public Pass {
 
 }  // namespace
 
-WinogradCut::WinogradCut(const Correlation& c, const TileSet& set, int64_t tile_count, int64_t tile_width,
-                         int64_t wanted_tiles, int64_t wanted_columns, bool shared_input, int64_t thread_count)
-    : groups(c.groups),
+WinogradCut::WinogradCut(const Correlation& c, Isa isa, int64_t tile_count, const Config& config)
+    : set(tile_set(config[kPaired] != 0 ? TileKind::paired : TileKind::across, Arithmetic::f32, isa)),
+      groups(c.groups),
       tiles(tile_count),
-      width(tile_width),
+      width(config[kTileWidth]),
       panel(width * set.lanes),
       panels(ceil_div(c.features, panel)),
       row_tiles(ceil_div(tiles, set.most_rows[width])),
-      tile_blocks(std::min(row_tiles, ceil_div(tiles, wanted_tiles))),
-      chunks(std::min(panels, ceil_div(c.features, wanted_columns))),
-      column_blocks(shared_input ? chunks : 1),
-      shared(shared_input),
+      tile_blocks(std::min(row_tiles, ceil_div(tiles, config[kBlockTiles]))),
+      chunks(std::min(panels, ceil_div(c.features, config[kChunkColumns]))),
+      column_blocks(config[kInput] != 0 ? chunks : 1),
+      shared(config[kInput] != 0),
       paired(set.paired),
-      threads(thread_count) {
+      threads(config[kWinogradThreads]) {
   // Too few blocks to go round: tasks share a block's columns, though each then transforms its inputs anew.
   if (tasks() < threads) {
     column_blocks = std::min(panels, ceil_div(threads, groups * tile_blocks));

@@ -8,9 +8,7 @@
 namespace hone::impl::cpu {
 namespace {
 
-enum WinogradKnob { kTileZ, kTileY, kTileX, kWidth, kTiles, kColumns, kInput, kPaired, kThreads };
-
-const TileSet& tiles_of(const Setting& s, bool paired = false) { return tile_set(paired ? TileKind::paired : TileKind::across, Arithmetic::f32, s.machine.isa); }
+const TileSet& tiles_of(const Setting& s) { return tile_set(TileKind::across, Arithmetic::f32, s.machine.isa); }
 
 // What follows from the three tile sizes alone.
 struct Shape {
@@ -80,7 +78,8 @@ std::optional<KnobSpace> space(const Setting& s, const Correlation& given) {
   const int64_t best_width = set.most_rows[4] >= 6 ? 4 : 2;
   std::vector<int64_t> widths{std::min(vectors, best_width)};
   if (vectors >= 3 && (vectors % best_width != 0 || most_tiles <= 64)) widths.push_back(3);
-  const bool pairable = s.machine.spare_adders && !given.forward && c.channels >= 32 && c.channels <= kLongestPairedSum && vectors > 1;
+  const bool pairable =
+      s.machine.spare_adders && !given.forward && c.channels >= 32 && c.channels <= kLongestPairedSum && vectors > 1;
   if (pairable) widths.push_back(2);
   knobs.push_back({"width", widths});
   if (given.forward) {
@@ -93,24 +92,15 @@ std::optional<KnobSpace> space(const Setting& s, const Correlation& given) {
     knobs.push_back({"input", {0, 1}, kInputNames});
   }
   knobs.push_back({"paired", {0, pairable ? 1 : 0}});
-  knobs.push_back({"threads", thread_counts(s.machine, double(c.groups * c.pixels()) * double(c.channels * vectors) * 2)});
+  knobs.push_back(
+      {"threads", thread_counts(s.machine, double(c.groups * c.pixels()) * double(c.channels * vectors) * 2)});
   return KnobSpace(std::move(knobs));
-}
-
-WinogradCut cut_of(const Setting& s, const Correlation& c, const Shape& shape, const Config& config) {
-  return {c, tiles_of(s, config[kPaired] != 0),
-          shape.tiles,
-          config[kWidth],
-          config[kTiles],
-          config[kColumns],
-          config[kInput] != 0,
-          config[kThreads]};
 }
 
 std::optional<double> forward_cost(const Setting& s, const Correlation& c, const Shape& shape, const Config& config,
                                    bool cold) {
-  const TileSet& set = tiles_of(s, config[kPaired] != 0);
-  const WinogradCut cut = cut_of(s, c, shape, config);
+  const WinogradCut cut(c, s.machine.isa, shape.tiles, config);
+  const TileSet& set = cut.set;
   const auto tiles = double(shape.tiles), channels = double(c.channels), lanes = double(set.lanes),
              groups = double(c.groups);
   const auto features = double(round_up(c.features, set.lanes)), blocks = double(cut.tile_blocks),
@@ -121,15 +111,20 @@ std::optional<double> forward_cost(const Setting& s, const Correlation& c, const
   if (cut.shared && (groups * inputs > kMostShared || cut.chunks == 1)) return std::nullopt;
 
   const double footprint = (inputs + products / chunks) / blocks + std::min(filters, 2.0 * double(s.machine.l2)) * 0.16;
-  const double each_byte = reread(s.machine, footprint), shared_byte = cut.shared ? kFromL3 * 3 * (groups * inputs > 8e6 ? 2 : 1) : each_byte;
-  double multiplying = shape.points * (channels + (cut.paired ? 16 : 5)) * tile_cycles(s.machine, set, shape.tiles, c.features, cut.width);
-  multiplying += shape.points * chunks * (double(cut.row_tiles) * 150 + blocks * 70) + inputs * chunks * shared_byte * 0.4;
+  const double each_byte = reread(s.machine, footprint),
+               shared_byte = cut.shared ? kFromL3 * 3 * (groups * inputs > 8e6 ? 2 : 1) : each_byte;
+  double multiplying = shape.points * (channels + (cut.paired ? 16 : 5)) *
+                       tile_cycles(s.machine, set, shape.tiles, c.features, cut.width);
+  multiplying +=
+      shape.points * chunks * (double(cut.row_tiles) * 150 + blocks * 70) + inputs * chunks * shared_byte * 0.4;
   multiplying += 0.35 * filters * blocks * reread(s.machine, filters + footprint);
   multiplying += filters * (double(cut.row_tiles) - blocks) * reread(s.machine, filters / shape.points / chunks * 1.2);
-  double reading = tiles * (channels / lanes * shape.cycles(Stage::input) * s.machine.vector_cycles * 1.25 + 90) + inputs * shared_byte * 5;
+  double reading = tiles * (channels / lanes * shape.cycles(Stage::input) * s.machine.vector_cycles * 1.25 + 90) +
+                   inputs * shared_byte * 5;
   if (cut.paired) reading += shape.points * tiles * (25 + channels / lanes * 12);
   const double writing =
-      tiles * (features / lanes * shape.cycles(Stage::output) * s.machine.vector_cycles * 1.45 + 150 * chunks) + products * each_byte * 6;
+      tiles * (features / lanes * shape.cycles(Stage::output) * s.machine.vector_cycles * 1.45 + 150 * chunks) +
+      products * each_byte * 6;
 
   double cycles = in_parallel(groups * multiplying, cut.tasks(), cut.threads);
   if (cold || groups * filters > kMostShared / 2)
@@ -139,8 +134,8 @@ std::optional<double> forward_cost(const Setting& s, const Correlation& c, const
             kHandOff;
   if (cut.shared) cycles += in_parallel(groups * reading, std::min(shape.tiles, 4 * cut.threads), cut.threads);
   if (s.problem.const_b) return cycles;
-  const double packing =
-      channels * features / lanes * (shape.cycles(Stage::filter) + 4 * double(c.taps())) + filters * kCopy * (cut.paired ? 4 : 2.5);
+  const double packing = channels * features / lanes * (shape.cycles(Stage::filter) + 4 * double(c.taps())) +
+                         filters * kCopy * (cut.paired ? 4 : 2.5);
   return cycles + in_parallel(groups * packing, 4 * cut.threads, cut.threads);
 }
 
@@ -148,14 +143,16 @@ double gradient_cost(const Setting& s, const Correlation& c, const Shape& shape,
   const TileSet& set = tiles_of(s);
   const auto tiles = double(shape.tiles), channels = double(c.channels), features = double(c.features),
              lanes = double(set.lanes);
-  const auto rounds = double(ceil_div(shape.tiles, config[kTiles]));
+  const auto rounds = double(ceil_div(shape.tiles, config[kBlockTiles]));
   const double sums = shape.points * channels * features * 4,
                transformed = shape.points * tiles * (channels + features) * 4;
-  double work = shape.points * (tiles + 8 * rounds) * tile_cycles(s.machine, set, c.features, c.channels, config[kWidth]) * 1.3;
+  double work = shape.points * (tiles + 8 * rounds) *
+                tile_cycles(s.machine, set, c.features, c.channels, config[kTileWidth]) * 1.3;
   work += tiles * (channels * shape.cycles(Stage::input) + features * shape.cycles(Stage::output_transposed)) / lanes;
   work += transformed * kFromL3 * 5 + channels * features / lanes * shape.cycles(Stage::filter_transposed) * 1.4;
   work += rounds > 1 ? sums * rounds * kFromL3 * 1.7 : transformed * std::max(features / 48, 1.0) * kFromL3 * 1.2;
-  return double(c.groups) * (in_parallel(work, 4 * config[kThreads], config[kThreads]) + 2 * rounds * kHandOff);
+  return double(c.groups) *
+         (in_parallel(work, 4 * config[kWinogradThreads], config[kWinogradThreads]) + 2 * rounds * kHandOff);
 }
 
 std::optional<double> cost(const Setting& s, const Correlation& given, const Config& config, bool cold) {
@@ -164,11 +161,11 @@ std::optional<double> cost(const Setting& s, const Correlation& given, const Con
   if (!shape.exists || config[kTileZ] * config[kTileY] * config[kTileX] == 1) return std::nullopt;
   // A gradient sums a round's tiles, and then the rounds.
   const int64_t terms =
-      given.forward ? std::min(shape.tiles, config[kTiles]) + shape.tiles / config[kTiles] : c.channels;
+      given.forward ? std::min(shape.tiles, config[kBlockTiles]) + shape.tiles / config[kBlockTiles] : c.channels;
   if (shape.expected_error(terms) > 2e-5) return std::nullopt;
   // Each kind of tile has a width that it is never best at.
   const int64_t poor_width = config[kPaired] != 0 ? kMostTileWidth : s.machine.spare_adders ? 2 : 0;
-  if (!given.forward && config[kWidth] == poor_width && c.features > 2 * tiles_of(s).lanes) return std::nullopt;
+  if (!given.forward && config[kTileWidth] == poor_width && c.features > 2 * tiles_of(s).lanes) return std::nullopt;
   if (given.forward) return gradient_cost(s, c, shape, config);
   return forward_cost(s, c, shape, config, cold);
 }
@@ -177,8 +174,9 @@ std::unique_ptr<Pass> build(const Setting& s, const Correlation& given, const Co
   const Correlation& c = given.windows();
   const Shape shape(s, c, config);
   if (given.forward)
-    return make_winograd_gradient_pass(s, c, shape.transforms, config[kWidth], config[kTiles], config[kThreads]);
-  return make_winograd_pass(s, c, shape.transforms, cut_of(s, c, shape, config));
+    return make_winograd_gradient_pass(s, c, shape.transforms, config[kTileWidth], config[kBlockTiles],
+                                       config[kWinogradThreads]);
+  return make_winograd_pass(s, c, shape.transforms, {c, s.machine.isa, shape.tiles, config});
 }
 
 }  // namespace

@@ -1,0 +1,74 @@
+// Whether the heuristic plans deal their work out evenly to many threads. It is counted, not timed.
+#include <algorithm>
+#include <numeric>
+
+#include "backends/cpu/cpu_device.h"
+#include "backends/cpu/dense/blocking.h"
+#include "backends/cpu/winograd/passes.h"
+#include "problem/text.h"
+#include "search/catalogue.h"
+#include "support/conformance.h"
+#include "support/expect.h"
+
+namespace hone::impl::cpu {
+namespace {
+
+// The share of the threads' time that is spent working, if each takes the next task when it is free.
+double efficiency(const std::vector<double>& tasks, int threads) {
+  std::vector<double> loads(threads);
+  for (const double task : tasks) *std::ranges::min_element(loads) += task;
+  return std::reduce(tasks.begin(), tasks.end()) / (std::ranges::max(loads) * threads);
+}
+
+std::vector<double> dense_tasks(const Correlation& c, const TileSet& set, const Config& config) {
+  const Blocking cut(c, Arithmetic::f32, set, config);
+  std::vector<double> tasks;
+  for (int64_t index = 0; index < cut.tasks(); ++index) {
+    const Blocking::Task task = cut.task(index);
+    tasks.push_back(double(task.rows.size() * cut.columns_of(task.panels).size() * task.depth_blocks.size()));
+  }
+  return tasks;
+}
+
+std::vector<double> winograd_tasks(const Correlation& c, Isa isa, const Config& config) {
+  int64_t tiles = c.axes[0].out;
+  for (int i = 0; i < kAxes; ++i) tiles *= tiles_along(c.axes[i + 1], config[kTileZ + i]);
+  const WinogradCut cut(c, isa, tiles, config);
+  std::vector<double> tasks;
+  for (int64_t index = 0; index < cut.tasks(); ++index) {
+    tasks.push_back(double(share_of(cut.row_tiles, cut.tile_blocks, index % cut.tile_blocks).size() *
+                           share_of(cut.chunks, cut.column_blocks, index / cut.tile_blocks).size()));
+  }
+  return tasks;
+}
+
+TEST(Partition, IsBalancedOnManyThreads) {
+  for (const int threads : {16, 64}) {
+    for (const Machine& machine : every_machine(threads)) {
+      if (machine.isa == Isa::portable) continue;
+      const auto device = make_device(machine);
+      for (const char* text :
+           {"conv c=96 k=96 in=112x112 filter=3 pad=1 const=b", "conv c=320 k=320 in=40x40 filter=3 pad=1 const=b",
+            "conv c=192 k=768 in=40x40 const=b", "conv c=1536 k=3072 in=7x7 const=b", "gemm m=1500 n=1100 k=900",
+            "conv n=4 c=3 k=48 in=200x200 filter=7 stride=2 pad=3 const=b", "gemm m=64 n=64 k=200000",
+            "conv dir=wgrad n=16 c=128 k=256 in=28x28", "gemm batch=96 m=128 n=128 k=64 b=col"}) {
+        const Problem problem = parse_problem(text);
+        const Catalogue catalogue(device->engines(false).engines, problem, problem.const_b);
+        const Candidate best = catalogue.list().front();
+        const std::string& engine = catalogue.info(best.engine).name;
+        const TileKind kind = engine == "paired" ? TileKind::paired
+                              : engine == "dot"  ? TileKind::along
+                                                 : TileKind::across;
+        const Correlation c = correlations_of(problem).front();
+        const std::vector<double> tasks =
+            engine == "winograd" ? winograd_tasks(c, machine.isa, best.config)
+                                 : dense_tasks(c, tile_set(kind, Arithmetic::f32, machine.isa), best.config);
+        EXPECT_GT(efficiency(tasks, threads), 0.7)
+            << text << ": " << catalogue.tag(best) << ", " << threads << " threads, " << name(machine.isa);
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace hone::impl::cpu

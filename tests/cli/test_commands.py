@@ -1,0 +1,117 @@
+import os
+import pty
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+SMALL = "conv c=16 k=16 in=12x12 filter=3x3 pad=1 const=b"
+
+
+def test_tuning_is_remembered(hone):
+    (tuned,) = hone.json("tune", f'{SMALL} name="a b" count=2')["problems"]
+    assert (tuned["problem"], tuned["name"], tuned["count"], tuned["source"]) == (SMALL, "a b", 2, "tuned")
+    (again,) = hone.json("tune", "-", stdin=SMALL)["problems"]
+    assert (again["source"], again["tag"]) == ("stored", tuned["tag"])
+    (stored,) = hone.json("db", "list")["plans"]
+    assert (stored["problem"], stored["tag"]) == (SMALL, tuned["tag"])
+    assert tuned["tag"] in hone("db", "list").stdout
+
+
+def test_processes_share_a_store(hone):
+    problems = [f"gemm m={m} n=20 k=20" for m in range(20, 26)]
+    jobs = [subprocess.Popen([hone.program, "tune", each, SMALL], stderr=subprocess.PIPE) for each in problems]
+    assert [(job.communicate()[1], job.returncode) for job in jobs] == [(b"", 0)] * len(jobs)
+    assert {plan["problem"] for plan in hone.json("db", "list")["plans"]} == {SMALL, *problems}
+
+
+def test_an_interrupt_keeps_what_was_found(hone):
+    job = subprocess.Popen([hone.program, "tune", SMALL, hone.root / "suites/vgg16.txt"])
+    while job.poll() is None and not hone.json("db", "list")["plans"]:
+        time.sleep(0.05)
+    job.send_signal(signal.SIGINT)
+    assert job.wait() == 130
+    assert hone.json("tune", SMALL, "--mode", "frozen")["problems"][0]["source"] == "stored"
+
+
+def test_a_spent_budget_is_no_error(hone):
+    assert hone.json("tune", SMALL, "--budget", 0)["problems"][0]["source"] == "heuristic"
+
+
+def test_a_terminal_gets_a_progress_bar(hone):
+    screen, terminal = pty.openpty()
+    subprocess.run([hone.program, "tune", SMALL, "--max-plans", "1"], stderr=terminal, check=True)
+    os.close(terminal)
+    assert b"] 1/1" in os.read(screen, 1000)
+    os.close(screen)
+
+
+def test_find_ranks_the_candidates(hone):
+    working = [each for each in hone.json("find", SMALL)["candidates"] if each["status"] == "ok"]
+    assert {each["tag"].split(":")[0] for each in working} >= {"implicit", "winograd"}
+    assert [each["seconds"] for each in working] == sorted(each["seconds"] for each in working)
+    assert "winograd" not in hone("find", SMALL, "--deny", "winograd").stdout
+
+
+def test_bench_reports_each_layer_and_the_pass(hone):
+    lines = hone("bench", f"{SMALL} name=first", "gemm m=8 n=8 k=8 count=3").stdout.splitlines()
+    assert "of peak" in lines[0]
+    assert [line.split()[0] for line in lines[1:4]] == ["first", "gemm", "the"]
+
+
+def test_onednn_is_raced_only_when_asked_for(hone):
+    engines = hone.json("devices")["devices"][0]["engines"]
+    if not next(engine for engine in engines if engine["name"] == "onednn")["available"]:
+        assert "engines=onednn" in hone.refusal("bench", SMALL, "--against", "onednn")
+        pytest.skip("this build has no oneDNN")
+    assert "onednn" not in hone("find", SMALL).stdout
+    found = hone.json("find", SMALL, "--engines", "all")["candidates"]
+    assert {each["status"] for each in found if each["tag"].startswith("onednn")} == {"ok"}
+    assert hone.json("bench", SMALL, "--against", "onednn")["against_seconds"] > 0
+
+
+def test_the_instruction_set_can_be_capped(hone, monkeypatch):
+    monkeypatch.setenv("HONE_MAX_ISA", "portable")
+    assert ", portable" in hone("devices").stdout
+    monkeypatch.setenv("HONE_MAX_ISA", "avx3")
+    assert "HONE_MAX_ISA=avx3" in hone.refusal("devices")
+
+
+def test_list_prints_what_it_can_read_again(hone):
+    text = hone("list", *sorted(hone.root.glob("suites/*.txt"))).stdout
+    assert len(text.splitlines()) > 250
+    assert hone("list", "-", stdin=text).stdout == text
+
+
+def test_bad_input_is_placed_and_named(hone):
+    Path("list.txt").write_text(f"# A comment\r\n{SMALL}\r\n{SMALL} strid=2\r\n")
+    assert "list.txt:3: strid=2: conv has no key 'strid'; did you mean 'stride'?" in hone.refusal("tune", "list.txt")
+    assert "absent.txt" in hone.refusal("tune", "absent.txt")
+    assert "did you mean 'tune'?" in hone.refusal("tnue", SMALL)
+    assert "threads=0" in hone.refusal("tune", SMALL, "--threads", 0)
+    assert "holding its tensors" in hone.refusal("tune", "gemm m=9000000 n=9000000 k=1")
+    assert not Path("plans.db").exists()
+
+
+def test_the_cheap_tricky_shapes_pass(hone):
+    def is_cheap(problem):
+        return hone.json("tune", problem, "--mode", "heuristic")["problems"][0]["flops"] < 3e8
+
+    cheap = list(filter(is_cheap, hone("list", hone.root / "suites/tricky.txt").stdout.splitlines()))
+    assert len(cheap) >= 20
+    report = hone.json("check", *cheap)
+    assert (report["checked"], report["failed"], report["skipped"]) == (len(cheap), 0, 0)
+
+
+def test_the_examples_run(hone):
+    assert "y[0] = 256" in subprocess.check_output(hone.root / "build/bin/example_first", text=True)
+    assert subprocess.check_output(hone.root / "build/bin/example_product", text=True) == "19 22\n43 50\n"
+
+
+def test_the_library_exports_only_its_interfaces(hone):
+    listed = subprocess.check_output(["nm", "-DC", "--defined-only", hone.root / "build/lib/libhone.so"], text=True)
+    names = [line.split(maxsplit=2)[2].split(" for ")[-1] for line in listed.splitlines()]
+    assert "hone_plan_create" in names
+    assert [name for name in names if not name.startswith(("hone_", "hone::")) or name.startswith("hone::impl")] == []
