@@ -30,8 +30,8 @@ class Layer:
         return int(self.keys.get(key, default))
 
     def extents(self, key: str, default: int = 1) -> list[int]:
-        rank = self.keys["in"].count("x") + 1
-        return [int(part) for part in self.keys.get(key, "x".join([str(default)] * rank)).split("x")]
+        values = [int(part) for part in self.keys.get(key, str(default)).split("x")]
+        return values if len(values) > 1 else values * (self.keys["in"].count("x") + 1)
 
     def elements(self) -> tuple[int, int, int]:
         """Of A, B and D."""

@@ -109,7 +109,9 @@ def overheads(suite: str) -> dict[str, float]:
         memory = 1024 * int(subprocess.check_output(command, env=environment))
         figures = {"tuning": time.perf_counter() - start, "memory": memory}
         problems = "\n".join({layer.text for layer in layers_of(suite)})
-        report = json.loads(subprocess.check_output("build/bin/hone_overheads", input=problems, env=environment, text=True))
+        report = json.loads(
+            subprocess.check_output("build/bin/hone_overheads", input=problems, env=environment, text=True)
+        )
     for kind in "heuristic", "stored":
         figures[kind] = statistics.median(plan[kind] for plan in report["plans"])
         figures[f"slowest {kind}"] = max(plan[kind] for plan in report["plans"])

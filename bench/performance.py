@@ -84,7 +84,9 @@ def main() -> None:
         "core_taken": f"{measure.with_a_core_taken(MODEL):.2f}",
         "time_growth": f"{time_growth:.1f}",
         "workspace_growth": f"{workspace_growth:.1f}",
-    } | {kind: f"{costs[kind] * 1e3:.2f} ms; {costs[f'slowest {kind}'] * 1e3:.2f} ms" for kind in ("heuristic", "stored")}
+    } | {
+        kind: f"{costs[kind] * 1e3:.2f} ms; {costs[f'slowest {kind}'] * 1e3:.2f} ms" for kind in ("heuristic", "stored")
+    }
     page = string.Template(Path("bench/performance.md.in").read_text()).substitute(figures)
     Path("docs/performance.md").write_text(page)
     bars = [(suite, "oneDNN", each.whole_pass) for suite, each in found.items()]

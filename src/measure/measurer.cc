@@ -123,7 +123,10 @@ void Measurer::run_heat() {
 }
 
 void Measurer::run_final() {
-  for (int heat = 0; heat < 2 && field_.size() > 1; ++heat) run_heat();
+  for (int heat = 0; heat < 2 && field_.size() > 1; ++heat) {
+    if (settings_.reason_to_stop && !settings_.reason_to_stop(0).empty()) break;
+    run_heat();
+  }
   const double pace = paces_.empty() ? 1 : quantile(paces_, 0.25);
   for (Measurement& result : results_) result.seconds *= pace;
   paces_.clear();

@@ -125,11 +125,15 @@ bool Planner::search_finished(const Record& record) const {
   return true;
 }
 
-std::string Planner::reason_to_stop(int64_t working) const {
+double Planner::seconds_spent() const {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
+}
+
+std::string Planner::reason_to_stop(int64_t working, double next_step) const {
   if (hooks_.interrupted && hooks_.interrupted()) return "interrupted";
   if (options_.max_plans && working >= *options_.max_plans) return "max_plans was reached";
-  const std::chrono::duration<double> spent = std::chrono::steady_clock::now() - start_;
-  return options_.budget && spent.count() >= *options_.budget ? "the budget was spent" : "";
+
+  return options_.budget && seconds_spent() + next_step >= *options_.budget ? "the budget was spent" : "";
 }
 
 // The `leaders` of earlier tunings run again, so that old times and new can be compared.
@@ -146,9 +150,17 @@ Planner::Findings Planner::search(const Record& known, std::vector<std::string> 
   tags.insert(tags.begin() + 1, leaders.begin(), leaders.end());
   const int64_t repeats = known.ranking.empty() ? 0 : std::ssize(leaders);
   KernelRunner runner(device, problem_, &context_->store, options_.cold_for(problem_), hooks_.callers_tensors);
-  Measurer measurer([&](const std::string& tag) { return catalogue_.build(catalogue_.find(tag).value()); }, runner,
-                    {options_.sampling, [&](int64_t count, const auto& task) { device.host_parallel(count, task); },
-                     [&](int64_t working) { return reason_to_stop(working - repeats); }});
+  // One more candidate, with the heat that follows it, takes about as long as the longest so far. The first does not
+  // count, as it paid for the reference.
+  double asked_at = 0, longest_step = 0;
+  const auto ask = [&](int64_t working) {
+    const double now = seconds_spent(), step = now - std::exchange(asked_at, now);
+    if (working > 1) longest_step = std::max(longest_step, step);
+    return reason_to_stop(working - repeats, longest_step);
+  };
+  Measurer measurer(
+      [&](const std::string& tag) { return catalogue_.build(catalogue_.find(tag).value()); }, runner,
+      {options_.sampling, [&](int64_t count, const auto& task) { device.host_parallel(count, task); }, ask});
   bool stopped = false;
   while (!tags.empty() && !stopped) {
     stopped = std::ranges::count(measurer.measure(tags), Outcome::skipped, &Measurement::outcome) > 0;

@@ -50,7 +50,9 @@ class Planner {
   bool admits(const Measurement& result) const;
   Findings search(const Record& known, std::vector<std::string> leaders, Strategy strategy, bool list_the_rest);
   Record merged(Record record, const Findings& findings, bool afresh) const;
-  std::string reason_to_stop(int64_t working) const;
+  double seconds_spent() const;
+  // `next_step` is the seconds that going on would take.
+  std::string reason_to_stop(int64_t working, double next_step = 0) const;
 
   const std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
   const std::shared_ptr<Context> context_;

@@ -85,7 +85,6 @@ TEST_F(Paired, ZerosGiveZeroAndHideWhateverTheyMultiply) {
 }
 
 TEST_F(Paired, KeepsTheBoundWhereNoScalesCanBalanceB) {
-  
   for (float& x : b) x *= scale(6);
   for (float& x : a) x *= scale(6);
   const std::vector<float> d = product();

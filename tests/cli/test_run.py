@@ -33,10 +33,15 @@ def convolve(x, w, stride=1, dilation=1, pad=0, pad_end=None, groups=1, flip=0):
     x = np.pad(x.astype(float), [(0, 0), *[[max(end, 0) for end in ends]] * rank, (0, 0)])
     x = x[(slice(None), *[slice(max(-ends[0], 0), min(ends[1], 0) or None)] * rank)]
     w = np.flip(w, range(1, rank + 1)) if flip else w
-    out = [(size - dilation * (taps - 1) - 1) // stride + 1 for size, taps in zip(x.shape[1:-1], w.shape[1:-1], strict=True)]
+    out = [
+        (size - dilation * (taps - 1) - 1) // stride + 1
+        for size, taps in zip(x.shape[1:-1], w.shape[1:-1], strict=True)
+    ]
     y = 0
     for tap in itertools.product(*map(range, w.shape[1:-1])):
-        window = [slice(t * dilation, t * dilation + (o - 1) * stride + 1, stride) for t, o in zip(tap, out, strict=True)]
+        window = [
+            slice(t * dilation, t * dilation + (o - 1) * stride + 1, stride) for t, o in zip(tap, out, strict=True)
+        ]
         inputs = x[(slice(None), *window)].reshape(len(x), *out, groups, -1)
         y = y + np.einsum("...gc,gkc->...gk", inputs, w[(slice(None), *tap)].reshape(groups, -1, w.shape[-1]))
     return y.reshape(len(x), *out, -1)
@@ -70,7 +75,10 @@ def test_a_convolution_and_its_gradients(hone, size, taps, keys, layout):
     dx, dw = compute("dgrad", dy, w), compute("wgrad", dy, x)
     for _ in range(3):
         other_x, other_w = normal(*x.shape), normal(*w.shape)
-        for gradient, probe, image in (dx, other_x, convolve(other_x, w, **keys)), (dw, other_w, convolve(x, other_w, **keys)):
+        for gradient, probe, image in (
+            (dx, other_x, convolve(other_x, w, **keys)),
+            (dw, other_w, convolve(x, other_w, **keys)),
+        ):
             assert abs(np.vdot(gradient.astype(float), probe) - np.vdot(image, dy)) < 1e-4 * np.linalg.norm(gradient)
 
 
@@ -112,7 +120,9 @@ def test_quantised_padding_adds_nothing(hone, channels):
 
 def test_complex_products_take_no_conjugate(hone):
     a, b = normal(5, 7) + 1j * normal(5, 7), normal(7, 3) + 1j * normal(7, 3)
-    assert_near(run(hone, "gemm m=5 n=3 k=7 dtype=cf64 alpha=1+2i", a=a, b=b)[0], (1 + 2j) * (a.astype(complex) @ b), 1e-13)
+    assert_near(
+        run(hone, "gemm m=5 n=3 k=7 dtype=cf64 alpha=1+2i", a=a, b=b)[0], (1 + 2j) * (a.astype(complex) @ b), 1e-13
+    )
 
 
 def test_quaternions_multiply_in_order(hone):
