@@ -138,7 +138,8 @@ def openblas_step(layer: Layer) -> Run:
     def matrices(key: str, rows: int, columns: int) -> NDArray[np.float32]:
         return noise(batch, columns, rows).swapaxes(1, 2) if key in layer.keys else noise(batch, rows, columns)
 
-    return partial(np.matmul, matrices("a", m, k), matrices("b", k, n), out=noise(batch, m, n))
+    a, b, d = matrices("a", m, k), matrices("b", k, n), noise(batch, m, n)
+    return lambda: np.matmul(a, b, out=d)
 
 
 def race(runs: Sequence[Run], turns: int = 12, turn_seconds: float = 0.1) -> list[float]:

@@ -119,8 +119,8 @@ Record Store::load(const StoreKey& key) {
 void Store::update(const StoreKey& key, const std::function<Record(Record)>& change) {
   const Record before = load(key);  // What a file that can only be read holds is carried over into memory.
   write([&](Database& database) {
-    Record current = read_record(database, key);
-    write_record(database, key, change(current.ranking.empty() ? before : std::move(current)));
+    const Record current = read_record(database, key);
+    write_record(database, key, change(current.ranking.empty() ? before : current));
   });
 }
 

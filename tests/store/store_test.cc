@@ -45,9 +45,9 @@ TEST(Store, KeepsBytesOfAnyKind) {
 TEST(Store, WritersAtOnceLoseNothing) {
   const TemporaryFolder folder;
   const CapturedLog log;
-  std::vector<std::jthread> writers;
+  std::vector<std::jthread> writers(6);
   for (int writer = 0; writer < 6; ++writer) {
-    writers.emplace_back([&, writer] {
+    writers[writer] = std::jthread([&, writer] {
       Store store(folder / "plans.db");
       for (int i = 0; i < 5; ++i) add(store, "e:k=" + std::to_string(writer * 5 + i), 1);
     });

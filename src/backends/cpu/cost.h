@@ -31,14 +31,14 @@ inline double tile_step(const Machine& machine, double rows, double width) {
 inline double tile_cycles(const Machine& machine, const TileSet& set, int64_t rows, int64_t columns, int64_t width) {
   const int64_t tiles = ceil_div(rows, set.most_rows[width]), units = ceil_div(columns, set.unit);
   const double tile_rows = double(rows) / double(tiles);
+  const int64_t full = units / width;
   const double rest = units % width == 0 ? 0 : tile_step(machine, tile_rows, double(units % width));
   // Pairing saves a third at best; less where another thread shares the core, and on the squat widest tiles.
   return double(tiles) *
          (!set.paired               ? 1
           : width == kMostTileWidth ? 0.8
                                     : 0.73) *
-         (double(units / width) * tile_step(machine, tile_rows, double(width)) +
-          rest);  // NOLINT(bugprone-integer-division)
+         (double(full) * tile_step(machine, tile_rows, double(width)) + rest);
 }
 
 // The share of its taps that an average tile does not skip.

@@ -14,7 +14,7 @@ class StripPass final : public Pass {
  public:
   StripPass(const Setting& setting, const Correlation& c, const Config& config)
       : c_(c), word_(word_bytes(setting.arithmetic)), lanes_(lanes_of(setting)), shuffles_(c.channels * lanes_) {
-    constexpr int64_t kPixelsAhead = 2 * kStripPixels;
+    constexpr int64_t kPixelsAhead = int64_t{2} * kStripPixels;
     const Axis &y = c.axes[Correlation::kY], &x = c.axes[Correlation::kX];
     const bool lines = y.out > 1;
     // Outputs a dilation apart share their inputs as neighbours do without one.

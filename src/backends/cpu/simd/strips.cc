@@ -204,7 +204,7 @@ struct Strips {
       taps = {x.taps_inside(strip.first + (strip.pixels - 1) * shape.spacing).begin / kTaps * kTaps,
               std::min(x.taps, round_up(x.taps_inside(strip.first).end, kTaps))};
     }
-    const int64_t reach = (kStripPixels - 1) * kStride + x.taps;
+    const int64_t reach = int64_t{kStripPixels - 1} * kStride + x.taps;
     const Range inputs = x.inside(x.position(strip.first), x.dilation, reach);
     const Range plain = intersect(strip.vectors, {0, inputs.size() < reach ? 0 : shape.whole_vectors});
     if (plain.size() > 0) run_vectors<false, kRows>(shape, strip, plain, taps, inputs);
