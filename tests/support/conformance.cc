@@ -14,7 +14,7 @@ std::vector<cpu::Machine> every_machine(int threads) {
   std::vector<cpu::Machine> machines;
   for (const cpu::Isa isa : cpu::available_isas()) machines.push_back(cpu::detect_machine(isa, threads));
   machines.front().spare_adders = machines.front().isa == cpu::Isa::avx512;  // They run there, if not faster.
-  if (machines.front().isa == cpu::Isa::neon) return machines;  // There, the portable code is NEON's.
+  if (machines.front().isa == cpu::Isa::neon) return machines;               // There, the portable code is NEON's.
   cpu::Machine& stand_in = machines.emplace_back(machines.back());
   stand_in.byte_dots = stand_in.bf16_dots = true;
   return machines;

@@ -113,7 +113,7 @@ std::optional<double> dense_cost(const Setting& s, const Correlation& c, const C
   work += tiles * (panels * (passes * (14 + sums) + segments * 12) + sweeps * passes * 110);
   const double listings =
       double(cut.column_blocks) / (cut.groups_inner && !lines && passes == 1 ? double(cut.groups) : 1);
-  work += tiles * listings * (passes + segments) * (c.flat() ? 6 : 20);
+  work += tiles * listings * (passes + segments) * (c.flat() ? 3 : 20);
   if (lines) work += rows * passes * double(cut.column_blocks) * PaddedLines::cycles_per_pixel(c, s.arithmetic);
 
   const double b_bytes = depth * columns * word, a_bytes = rows * depth * word;

@@ -17,8 +17,10 @@ class DensePass final : public Pass {
         movers_(movers(setting.machine.isa)),
         cut_(c, setting.arithmetic, set_, config),
         word_(word_bytes(setting.arithmetic)),
+        element_(word_ / elements_per_word(setting.arithmetic)),
         padded_columns_(round_up(cut_.columns, set_.unit)),
-        lister_(setting, c, ceil_div(cut_.tiles, cut_.row_blocks), cut_.depth_block, cut_.copy_a),
+        lister_(setting, c, ceil_div(cut_.tiles, cut_.row_blocks), cut_.depth_block, cut_.copy_a,
+                kind == TileKind::across),
         columns_(setting, c, kind, cut_),
         shares_lists_(kind == TileKind::across && !cut_.pad_lines && lister_.shares_lists()) {
     const int64_t block_columns = ceil_div(cut_.panels, cut_.column_blocks) * cut_.panel;
@@ -70,7 +72,7 @@ class DensePass final : public Pass {
     Tile full, narrow;  // The whole panels, and a last one that is not.
     int64_t narrow_width;
     std::span<const RowTile> rows;
-    int64_t depth;
+    int64_t tiles, depth;
     bool first;  // Of its depth block: A has yet to be read.
     const float* factors;
     std::span<const std::byte> next_b;
@@ -79,7 +81,7 @@ class DensePass final : public Pass {
   // The row tiles that a worker's scratch holds.
   struct Listed {
     std::array<int64_t, 3> key{-1};  // Group, block of rows, depth block.
-    const RowTile* tiles = nullptr;
+    std::span<const RowTile> tiles;
   };
 
   // A pitch that spreads rows over all the sets of a cache.
@@ -97,7 +99,7 @@ class DensePass final : public Pass {
       listed.tiles = lines_ ? lines_->list(a, group, task.rows, count, cut_.depth_of(block), scratch)
                             : lister_.list(a, group, task.rows, count, cut_.depth_of(block), scratch);
     }
-    return {listed.tiles, size_t(count)};
+    return listed.tiles;
   }
 
   void run_task(int64_t index, const Operands& operands, std::byte* shared, std::byte* scratch, Listed& listed) const {
@@ -109,6 +111,7 @@ class DensePass final : public Pass {
     for (int64_t block = task.depth_blocks.begin; block < task.depth_blocks.end; ++block) {
       const Range depth = cut_.depth_of(block);
       Sweep sweep;
+      sweep.tiles = task.tiles.size();
       sweep.depth = depth.size();
       sweep.factors = columns_.open(operands.b, task, block, scratch + panels_at_);
       sweep.rows = list(operands.a, task, block, scratch, listed);
@@ -148,31 +151,39 @@ class DensePass final : public Pass {
     const std::span next = sweep.next_b;
     // Prefetching costs the same at any pace, so the first few tiles do it all if that does not saturate the memory.
     constexpr int64_t kEasyPace = 10;
-    const int64_t even_pace = ceil_div(std::ssize(next), std::ssize(sweep.rows) * words);
+    const int64_t even_pace = ceil_div(std::ssize(next), sweep.tiles * words);
     if (!next.empty()) main.next_b = {next.data(), std::max(even_pace, std::min(kEasyPace, std::ssize(next) / words))};
-    const int64_t a_step = sweep.first ? ceil_div(lister_.streamed_bytes() * sweep.rows.front().rows, words) : 0;
+    const int64_t a_step = sweep.first ? ceil_div(lister_.streamed_bytes() * set_.most_rows[cut_.width], words) : 0;
+    const Axis& x = c_.axes[Correlation::kX];
+    const int64_t a_pitch = lister_.repeats() ? x.a_pitch * element_ : 0, d_pitch = lister_.repeats() ? x.d_pitch : 0;
     Segment segment;
     int64_t first_row = 0;
     for (const RowTile& row : sweep.rows) {
-      if (a_step > 0 && row.segment_count > 0) {
-        const Segment& last = row.segments[row.segment_count - 1];
-        main.next_a = {last.rows[row.rows - 1] + last.length * word_, a_step};
-      }
       if (balanced_)
         segment = balanced_->rows(row, first_row, sweep.depth, sweep.first ? sweep.factors : nullptr, balanced);
+      first_row += row.rows;
+      for (Tile* tile : {&sweep.full, &sweep.narrow}) {
+        tile->segments = balanced_ ? &segment : row.segments;
+        tile->segment_count = row.segment_count;
+        tile->offsets = row.offsets.data();
+      }
       const auto call = [&](Tile& tile, int64_t width) {
         if (tile.columns == 0) return;
-        tile.segments = balanced_ ? &segment : row.segments;
-        tile.segment_count = row.segment_count;
-        tile.offsets = row.offsets.data();
         set_.run[width][row.rows](tile);
         tile.partial += row.rows * partial_pitch_;
+        tile.a_offset += row.rows * a_pitch;
+        tile.column += row.rows * d_pitch;
       };
-      call(sweep.full, cut_.width);
-      call(sweep.narrow, sweep.narrow_width);
-      first_row += row.rows;
-      main.next_b.next += main.next_b.step * words;
-      if (main.next_b.next >= next.data() + next.size()) main.next_b = {main.b, 0};
+      for (int64_t repeat = 0; repeat < row.repeats; ++repeat) {
+        if (a_step > 0 && row.segment_count > 0) {
+          const Segment& last = row.segments[row.segment_count - 1];
+          main.next_a = {last.rows[row.rows - 1] + main.a_offset + last.length * word_, a_step};
+        }
+        call(sweep.full, cut_.width);
+        call(sweep.narrow, sweep.narrow_width);
+        main.next_b.next += main.next_b.step * words;
+        if (main.next_b.next >= next.data() + next.size()) main.next_b = {main.b, 0};
+      }
     }
   }
 
@@ -195,7 +206,7 @@ class DensePass final : public Pass {
   const TileSet& set_;
   const Movers& movers_;
   const Blocking cut_;
-  const int64_t word_, padded_columns_;
+  const int64_t word_, element_, padded_columns_;
   const RowLister lister_;
   const ColumnSource columns_;
   const bool shares_lists_;

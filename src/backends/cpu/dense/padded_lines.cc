@@ -72,8 +72,8 @@ void PaddedLines::copy_lines(const std::byte* a, const Place& first, int64_t out
   }
 }
 
-const RowTile* PaddedLines::list(const std::byte* a, int64_t group, Range pixels, int64_t tiles, Range depth,
-                                 std::byte* scratch) const {
+std::span<const RowTile> PaddedLines::list(const std::byte* a, int64_t group, Range pixels, int64_t tiles, Range depth,
+                                           std::byte* scratch) const {
   const Axis x = c_.axes[kX];
   auto* listed = reinterpret_cast<RowTile*>(scratch);
   auto* segments = reinterpret_cast<Segment*>(scratch + segments_at_);
@@ -93,13 +93,10 @@ const RowTile* PaddedLines::list(const std::byte* a, int64_t group, Range pixels
       segments[t].rows[r] = corner;
       listed[t].offsets[r] = offset;
     }
-    segments[t].first = 0;
-    segments[t].length = depth.size();
-    listed[t].segments = segments + t;
-    listed[t].segment_count = 1;
+    listed[t].take(segments[t], depth.size());
     listed[t].rows = rows;
   }
-  return listed;
+  return {listed, size_t(tiles)};
 }
 
 }  // namespace hone::impl::cpu

@@ -19,8 +19,8 @@ class PaddedLines {
   // For each word of the sum, its bytes from the window's corner.
   const int32_t* places() const { return places_.data(); }
   // As RowLister::list().
-  const RowTile* list(const std::byte* a, int64_t group, Range pixels, int64_t tiles, Range depth,
-                      std::byte* scratch) const;
+  std::span<const RowTile> list(const std::byte* a, int64_t group, Range pixels, int64_t tiles, Range depth,
+                                std::byte* scratch) const;
 
  private:
   using Place = std::array<int64_t, Correlation::kRank>;

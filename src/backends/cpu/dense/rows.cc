@@ -20,7 +20,7 @@ int64_t segment_words(const Correlation& c, Arithmetic arithmetic) {
 }
 
 RowLister::RowLister(const Setting& setting, const Correlation& correlation, int64_t most_tiles, int64_t most_depth,
-                     bool copy)
+                     bool copy, bool repeat)
     : c_(correlation),
       movers_(movers(setting.machine.isa)),
       word_(word_bytes(setting.arithmetic)),
@@ -29,7 +29,8 @@ RowLister::RowLister(const Setting& setting, const Correlation& correlation, int
       flat_(c_.flat()),
       copy_(copy),
       whole_lines_(run_words_ * word_ > c_.channels * element_),
-      shares_lists_(!copy && !whole_lines_ && c_.a_group == c_.channels) {
+      shares_lists_(!copy && !whole_lines_ && c_.a_group == c_.channels),
+      repeats_(repeat && flat_ && !copy) {
   const auto& [images, z, y, x] = c_.axes;
   interior_ = {z.interior(), y.interior(), x.interior()};
   for (int64_t tap = 0; tap < c_.taps(); tap += whole_lines_ ? x.taps : 1) {
@@ -42,21 +43,30 @@ RowLister::RowLister(const Setting& setting, const Correlation& correlation, int
   const int64_t row_pitch = x.stride * x.a_pitch * element_, line_words = x.taps * c_.channels * element_ / word_;
   streamed_bytes_ = c_.a_channel == 1 && row_pitch <= std::min(most_depth, line_words) * word_ ? row_pitch : 0;
   const int64_t most_runs = std::min(std::ssize(runs_), most_depth / run_words_ + 2);
-  scratch_.add(most_tiles * int64_t{sizeof(RowTile)});
+  scratch_.add((most_tiles + 1) * int64_t{sizeof(RowTile)});
   segments_at_ = scratch_.add(most_tiles * most_runs * int64_t{sizeof(Segment)});
   const int64_t most_rows = most_tiles * kMostTileRows, edge_pixels = x.out - interior_[2].size();
   const int64_t patched_rows = whole_lines_ ? std::min(most_rows, (most_rows / x.out + 2) * edge_pixels) : 0;
   copies_at_ = scratch_.add((copy_ ? most_rows : patched_rows) * most_depth * word_);
 }
 
-const RowTile* RowLister::list(const std::byte* a, int64_t group, Range pixels, int64_t tiles, Range depth,
-                               std::byte* scratch) const {
+std::span<const RowTile> RowLister::list(const std::byte* a, int64_t group, Range pixels, int64_t tiles, Range depth,
+                                         std::byte* scratch) const {
   auto* listed = reinterpret_cast<RowTile*>(scratch);
   const int64_t rows = pixels.size() / tiles, larger = pixels.size() % tiles;
-  for (int64_t t = 0; t < tiles; ++t) listed[t].rows = rows + (t < larger ? 1 : 0);
   a += group_offset(group);
+  if (repeats_) {
+    listed[0].rows = rows + 1;
+    list_flat(a, pixels, depth, listed, 1, scratch);
+    listed[1] = listed[0];
+    listed[0].repeats = larger;
+    listed[1].rows = rows;
+    listed[1].repeats = tiles - larger;
+    return {listed, 2};
+  }
+  for (int64_t t = 0; t < tiles; ++t) listed[t].rows = rows + (t < larger ? 1 : 0);
   flat_ ? list_flat(a, pixels, depth, listed, tiles, scratch) : list_windows(a, pixels, depth, listed, tiles, scratch);
-  return listed;
+  return {listed, size_t(tiles)};
 }
 
 void RowLister::list_flat(const std::byte* a, Range pixels, Range depth, RowTile* tiles, int64_t count,
@@ -73,10 +83,7 @@ void RowLister::list_flat(const std::byte* a, Range pixels, Range depth, RowTile
       segments[t].rows[r] = row;
       tiles[t].offsets[r] = offset;
     }
-    segments[t].first = 0;
-    segments[t].length = depth.size();
-    tiles[t].segments = segments + t;
-    tiles[t].segment_count = 1;
+    tiles[t].take(segments[t], depth.size());
   }
   // A few lines of the source at a time, so that each is read once, and as a stream.
   constexpr int64_t kLinesAtOnce = 8;
@@ -121,6 +128,7 @@ void RowLister::list_windows(const std::byte* a, Range pixels, Range depth, RowT
       for (int i = kX; i > 0 && at[i] == c_.axes[i].out; ++at[--i]) at[i] = 0;
     }
     tile->segments = segment;
+    tile->repeats = 1;
     for (int64_t run = first_joined; interior && run < runs.end; run += joined, ++segment) {
       const Range words = intersect(depth, {run * run_words_, (run + joined) * run_words_});
       const int64_t offset = runs_[run].offset + (words.begin - run * run_words_) * c_.a_channel * word_;
