@@ -153,7 +153,8 @@ class DensePass final : public Pass {
     constexpr int64_t kEasyPace = 10;
     const int64_t even_pace = ceil_div(std::ssize(next), sweep.tiles * words);
     if (!next.empty()) main.next_b = {next.data(), std::max(even_pace, std::min(kEasyPace, std::ssize(next) / words))};
-    const int64_t a_step = sweep.first ? ceil_div(lister_.streamed_bytes() * set_.most_rows[cut_.width], words) : 0;
+    const int64_t a_step =
+        sweep.first && !lines_ ? ceil_div(lister_.streamed_bytes() * set_.most_rows[cut_.width], words) : 0;
     const Axis& x = c_.axes[Correlation::kX];
     const int64_t a_pitch = lister_.repeats() ? x.a_pitch * element_ : 0, d_pitch = lister_.repeats() ? x.d_pitch : 0;
     Segment segment;

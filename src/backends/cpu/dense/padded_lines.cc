@@ -11,6 +11,16 @@ int64_t inputs_under(const Axis& x, int64_t outputs) {
   return (outputs - 1) * x.stride + (x.taps - 1) * x.dilation + 1;
 }
 
+// Places are 32 bits wide.
+bool needs_copies(const Correlation& c) {
+  int64_t reach = c.channels;
+  for (const Axis& axis : c.axes) {
+    if (axis.interior().size() < axis.out) return true;
+    reach += (axis.taps - 1) * axis.dilation * axis.a_pitch;
+  }
+  return reach > INT32_MAX / 8;
+}
+
 }  // namespace
 
 bool PaddedLines::suit(const Correlation& c, Arithmetic arithmetic) {
@@ -22,6 +32,7 @@ bool PaddedLines::suit(const Correlation& c, Arithmetic arithmetic) {
 
 double PaddedLines::cycles_per_pixel(const Correlation& c, Arithmetic arithmetic) {
   const Axis& x = c.axes[kX];
+  if (!needs_copies(c)) return 0;
   const double bytes = double(c.channels * word_bytes(arithmetic)) / double(elements_per_word(arithmetic));
   const double each_input = x.a_pitch == c.channels ? bytes / 20 : 3 + bytes / 20;
   return double(c.taps()) / double(x.taps) * (double(inputs_under(x, x.out)) * each_input + 20) / double(x.out);
@@ -32,17 +43,22 @@ PaddedLines::PaddedLines(const Setting& setting, const Correlation& correlation,
       movers_(movers(setting.machine.isa)),
       element_(word_bytes(setting.arithmetic) / elements_per_word(setting.arithmetic)),
       pixel_bytes_(c_.channels * element_),
-      lines_(c_.taps() / c_.axes[kX].taps) {
-  const Axis& x = c_.axes[kX];
+      lines_(c_.taps() / c_.axes[kX].taps),
+      copies_(needs_copies(c_)) {
+  const auto& [images, z, y, x] = c_.axes;
   line_pitch_ = (ceil_div(inputs_under(x, std::min(x.out, most_rows)) * pixel_bytes_, kCacheLine) | 1) * kCacheLine;
   for (int64_t tap = 0; tap < c_.taps(); ++tap) {
+    const int64_t line = tap / x.taps, across = tap % x.taps * x.dilation;
+    const int64_t in_a =
+        line / y.taps * z.dilation * z.a_pitch + line % y.taps * y.dilation * y.a_pitch + across * x.a_pitch;
+    const int64_t place = copies_ ? line * line_pitch_ + across * pixel_bytes_ : in_a * element_;
     for (int64_t byte = 0; byte < pixel_bytes_; byte += word_bytes(setting.arithmetic)) {
-      places_.push_back(int32_t(tap / x.taps * line_pitch_ + tap % x.taps * x.dilation * pixel_bytes_ + byte));
+      places_.push_back(int32_t(place + byte));
     }
   }
   scratch_.add(most_tiles * int64_t{sizeof(RowTile)});
   segments_at_ = scratch_.add(most_tiles * int64_t{sizeof(Segment)});
-  copies_at_ = scratch_.add((ceil_div(most_rows, x.out) + 1) * lines_ * line_pitch_);
+  copies_at_ = scratch_.add(copies_ ? (ceil_div(most_rows, x.out) + 1) * lines_ * line_pitch_ : 0);
 }
 
 void PaddedLines::copy_lines(const std::byte* a, const Place& first, int64_t outputs, std::byte* to) const {
@@ -78,7 +94,8 @@ std::span<const RowTile> PaddedLines::list(const std::byte* a, int64_t group, Ra
   auto* listed = reinterpret_cast<RowTile*>(scratch);
   auto* segments = reinterpret_cast<Segment*>(scratch + segments_at_);
   std::byte* next_copy = scratch + copies_at_;
-  const int64_t least = pixels.size() / tiles, larger = pixels.size() % tiles, step = x.stride * pixel_bytes_;
+  const int64_t least = pixels.size() / tiles, larger = pixels.size() % tiles,
+                step = x.stride * (copies_ ? pixel_bytes_ : x.a_pitch * element_);
   const std::byte* corner = nullptr;
   for (int64_t t = 0, pixel = pixels.begin, left_in_line = 0, offset = 0; t < tiles; ++t) {
     const int64_t rows = least + (t < larger ? 1 : 0);
@@ -86,8 +103,13 @@ std::span<const RowTile> PaddedLines::list(const std::byte* a, int64_t group, Ra
       if (left_in_line == 0) {
         const Place at = c_.place(pixel);
         left_in_line = std::min(x.out - at[kX], pixels.end - pixel);
-        copy_lines(a + group * c_.a_group * element_, at, left_in_line, next_copy);
-        corner = std::exchange(next_copy, next_copy + lines_ * line_pitch_);
+        corner = a + group * c_.a_group * element_;
+        if (copies_) {
+          copy_lines(corner, at, left_in_line, next_copy);
+          corner = std::exchange(next_copy, next_copy + lines_ * line_pitch_);
+        } else {
+          for (int i = 0; i <= kX; ++i) corner += c_.axes[i].position(at[i]) * c_.axes[i].a_pitch * element_;
+        }
         offset = c_.d_offset(std::exchange(pixel, pixel + left_in_line));
       }
       segments[t].rows[r] = corner;

@@ -1,7 +1,8 @@
 // A as the tiles read it when there are few channels, and a segment for each tap would cost more than its products.
 //
 // The input lines under each line of output are copied, with their padding written out. Every window then has the same
-// shape, so a tile needs one pointer for each row, and all tiles share one list of places.
+// shape, so a tile needs one pointer for each row, and all tiles share one list of places. Where there is no padding,
+// nothing need be copied.
 #pragma once
 
 #include "backends/cpu/dense/rows.h"
@@ -30,6 +31,7 @@ class PaddedLines {
   const Correlation c_;
   const Movers& movers_;
   const int64_t element_, pixel_bytes_, lines_;
+  const bool copies_;
   int64_t line_pitch_, segments_at_, copies_at_;
   std::vector<int32_t> places_;
   Regions scratch_;

@@ -11,7 +11,10 @@ double work_of(const Setting& s, const Correlation& given) {
   const Axis& x = c.axes[Correlation::kX];
   const auto vectors = double(ceil_div(c.groups, groups_per_vector(s, c)));
   const bool windowed = !given.forward && x.stride <= 2 && x.taps >= 3 && s.arithmetic == Arithmetic::f32;
-  const double each_tap = (windowed ? 0.6 : 1.2) * s.machine.vector_cycles * (c.channels * c.features > 1 ? 1.15 : 1);
+  const double each_tap = (windowed ? 0.6 : 1.2) * s.machine.vector_cycles *
+                          (c.channels != c.features ? 1.15
+                           : c.channels > 1         ? 0.9
+                                                    : 1);
   const double pixels = double(c.pixels()) / double(x.out) * double(round_up(x.out, kStripPixels));
   return vectors * pixels * (share_of_taps(c) * double(c.taps() * c.channels) * each_tap + 11);
 }

@@ -25,6 +25,7 @@ class StripPass final : public Pass {
         .features = c.features,
         .groups = c.groups,
         .vector_groups = groups_per_vector(setting, c),
+        .turns = c.channels == c.features ? c.channels : 1,
         .whole_vectors = floor_div(c.groups * c.channels - lanes_, groups_per_vector(setting, c) * c.channels) + 1,
         .row_pitch = y.dilation * y.d_pitch,
         .b_vector = c.taps() * c.channels * lanes_,
@@ -34,6 +35,7 @@ class StripPass final : public Pass {
         .d_ahead = lines ? y.dilation * y.d_pitch : kPixelsAhead * x.d_pitch};
     for (int64_t i = 0; i < std::ssize(shuffles_); ++i) {
       shuffles_[i] = int32_t(std::min(i % lanes_ / c.features, shape_.vector_groups - 1) * c.channels + i / lanes_);
+      if (shape_.turns > 1 && i < lanes_) shuffles_[i] = int32_t(shuffles_[i] + (i + c.channels - 1) % c.channels);
     }
     kernel_ = strip_kernel(shape_, setting.arithmetic, setting.machine.isa);
     vectors_ = ceil_div(c.groups, shape_.vector_groups);
@@ -86,8 +88,11 @@ class StripPass final : public Pass {
       for (int64_t i = 0; i < c_.channels; ++i) {
         T* lane = to + ((tap / shape_.x.taps * c_.channels + i) * shape_.x.taps + tap % shape_.x.taps) * lanes_;
         for (int64_t group = groups.begin; group < groups.end; ++group) {
-          for (int64_t f = 0; f < c_.features; ++f)
-            *lane++ = from[group * c_.b_group + i * c_.b_channel + f * c_.b_feature];
+          for (int64_t f = 0; f < c_.features; ++f) {
+            const bool moves = shape_.turns > 1;
+            const int64_t channel = moves ? f : i, feature = moves ? (f + shape_.turns - 1 - i) % shape_.turns : f;
+            *lane++ = from[group * c_.b_group + channel * c_.b_channel + feature * c_.b_feature];
+          }
         }
       }
     }

@@ -33,8 +33,9 @@ struct Strips {
     const int32_t* shuffle;
   };
 
+  template <bool kWanted = kShuffled>
   static HWY_INLINE Vec<T> arranged(Vec<T> v, const int32_t* shuffle) {
-    if constexpr (kShuffled) return hn::TableLookupLanes(v, hn::SetTableIndices(Tag<T>(), shuffle));
+    if constexpr (kWanted) return hn::TableLookupLanes(v, hn::SetTableIndices(Tag<T>(), shuffle));
     return v;
   }
 
@@ -90,12 +91,11 @@ struct Strips {
 
   // Any stride, any taps and any part of a vector, one tap at a time. It also serves the taps that windows leave over.
   static HWY_NOINLINE void add_singly(Held& held, const StripShape& shape, const Strip& strip, int64_t row,
-                                      int64_t vector, Range taps) {
+                                      int64_t vector, const T* b, Range taps) {
     const Axis& x = shape.x;
     const int64_t group = vector * shape.vector_groups, step = shape.spacing * x.stride;
     const int64_t count = std::min(kLanes<T>, (shape.groups - group) * shape.channels);
     const T* a = reinterpret_cast<const T*>(strip.a) + group * shape.channels;
-    const T* b = reinterpret_cast<const T*>(strip.b) + vector * shape.b_vector;
     Held sums;
     HONE_UNROLL for (int p = 0; p < kStripPixels; ++p) sums[p][0] = held[p][0];
     for (int64_t tap = taps.begin; tap < taps.end; ++tap) {
@@ -174,25 +174,35 @@ struct Strips {
       }
       Held upper, lower;
       HONE_UNROLL for (int p = 0; p < kStripPixels; ++p) upper[p][0] = lower[p][0] = hn::Zero(Tag<T>());
-      int64_t tap = taps.begin;
-      for (; kTaps > 1 && tap < windowed_end && (kMasksAreCheap || lanes == kLanes<T>); tap += kTaps) {
-        const uint32_t present = kEdge ? bits_of({inputs.begin - tap, inputs.end - tap}) : 0;
-        add_lines<kEdge, kRows>(upper, lower, shape, strip,
-                                {a + tap * step, step, present, hn::FirstN(Tag<T>(), lanes), nullptr},
-                                b + tap * kLanes<T>);
-      }
-      const auto finish_row = [&](Held & sums, int64_t row) HWY_ATTR __attribute__((always_inline)) {
-        if (HWY_UNLIKELY(tap < taps.end)) {
-          Held copy;  // So that `sums` itself never needs an address.
-          HONE_UNROLL for (int p = 0; p < kStripPixels; ++p) copy[p][0] = sums[p][0];
-          add_singly(copy, given_shape, given_strip, row, vector, {tap, taps.end});
-          HONE_UNROLL for (int p = 0; p < kStripPixels; ++p) sums[p][0] = copy[p][0];
+      const auto for_rows = [&](const auto& action) HWY_ATTR __attribute__((always_inline)) {
+        action(upper, 0);
+        if constexpr (kRows == 2) action(lower, 1);
+      };
+      for (int64_t turn = 1;; ++turn, b += shape.x.taps * kLanes<T>) {
+        int64_t tap = taps.begin;
+        for (; kTaps > 1 && tap < windowed_end && (kMasksAreCheap || lanes == kLanes<T>); tap += kTaps) {
+          const uint32_t present = kEdge ? bits_of({inputs.begin - tap, inputs.end - tap}) : 0;
+          add_lines<kEdge, kRows>(upper, lower, shape, strip,
+                                  {a + tap * step, step, present, hn::FirstN(Tag<T>(), lanes), nullptr},
+                                  b + tap * kLanes<T>);
         }
+        if (HWY_UNLIKELY(tap < taps.end)) {
+          for_rows([&](Held & sums, int64_t row) HWY_ATTR __attribute__((always_inline)) {
+            Held copy;  // So that `sums` itself never needs an address.
+            HONE_UNROLL for (int p = 0; p < kStripPixels; ++p) copy[p][0] = sums[p][0];
+            add_singly(copy, given_shape, given_strip, row, vector, b, {tap, taps.end});
+            HONE_UNROLL for (int p = 0; p < kStripPixels; ++p) sums[p][0] = copy[p][0];
+          });
+        }
+        if (kShuffled || turn == shape.turns) break;
+        for_rows([&](Held & sums, int64_t /*row*/) HWY_ATTR __attribute__((always_inline)) {
+          HONE_UNROLL for (auto& sum : sums) sum[0] = arranged<std::is_same_v<T, float>>(sum[0], shape.shuffles);
+        });
+      }
+      for_rows([&](Held & sums, int64_t row) HWY_ATTR __attribute__((always_inline)) {
         finish(sums, shape, strip, row, group * shape.features,
                std::min(groups_left, shape.vector_groups) * shape.features);
-      };
-      finish_row(upper, 0);
-      if constexpr (kRows == 2) finish_row(lower, 1);
+      });
     }
   }
 
@@ -239,7 +249,7 @@ StripKernel kernel_for_axis(const Axis& x) {
 
 StripKernel choose_kernel(const StripShape& shape, bool wide) {
   if (wide) return Strips<double, 1, 1, false>::kKernel;
-  return shape.channels * shape.features > 1 ? kernel_for_axis<true>(shape.x) : kernel_for_axis<false>(shape.x);
+  return shape.channels != shape.features ? kernel_for_axis<true>(shape.x) : kernel_for_axis<false>(shape.x);
 }
 
 template <int kVectors>
