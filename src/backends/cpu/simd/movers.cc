@@ -23,6 +23,9 @@ HWY_INLINE T* target(const Move& move, int64_t row) {
   return reinterpret_cast<T*>(static_cast<std::byte*>(move.to) + row * move.to_pitch);
 }
 
+// The rows of a large matrix lie pages apart, where the hardware does not look for them.
+constexpr int64_t kRowsAhead = 8, kFarPitch = 512, kLine = 64;
+
 HWY_INLINE void copy_part(uint8_t* to, const uint8_t* from, int64_t bytes) {
   if constexpr (HWY_TARGET != HWY_AVX3) return copy_few<kLanes<uint8_t>>(to, from, bytes);
   // A masked store is as slow as the lines that the whole vector would touch, so it is kept short where it can be.
@@ -37,6 +40,9 @@ void copy(const Move& given) {
   for (int64_t r = 0; r < move.rows; ++r) {
     const auto* from = source<uint8_t>(move, r);
     auto* to = target<uint8_t>(move, r);
+    for (int64_t j = 0; move.from_pitch >= kFarPitch && j < move.columns; j += kLine) {
+      __builtin_prefetch(from + kRowsAhead * move.from_pitch + j);
+    }
     int64_t j = 0;
     for (; j + kLanes<uint8_t> <= move.columns; j += kLanes<uint8_t>) hn::StoreU(hn::LoadU(d, from + j), d, to + j);
     if (j < move.columns) copy_part(to + j, from + j, move.columns - j);
@@ -61,6 +67,10 @@ HWY_INLINE void transpose_rows(const Move& move, int64_t& r) {
   for (; r + kRows <= move.rows; r += kRows) {
     int64_t j = 0;
     for (; j + 4 <= move.columns; j += 4) {
+      // Four steps cross a line of each of eight rows, so each prefetches two.
+      const int64_t ahead = r + kRowsAhead + (j & 12) / 2;
+      __builtin_prefetch(source<float>(move, ahead) + j, 0, 2);
+      __builtin_prefetch(source<float>(move, ahead + 1) + j, 0, 2);
       hn::Vec<decltype(d)> v[4];
       HONE_UNROLL for (int i = 0; i < 4; ++i) {
         const auto block = hn::LoadU(hn::Full128<float>(), source<float>(move, r + i) + j);
