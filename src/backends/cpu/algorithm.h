@@ -25,6 +25,13 @@ struct Setting {
   Arithmetic arithmetic;
 };
 
+constexpr int64_t kFloat = sizeof(float);
+
+// A pitch of at least `bytes` that is an odd number of cache lines, and so spreads rows over all the sets of a cache.
+constexpr int64_t spread_bytes(int64_t bytes) { return (ceil_div(bytes, kCacheLine) | 1) * kCacheLine; }
+// The same in floats.
+constexpr int64_t spread_pitch(int64_t floats) { return spread_bytes(floats * kFloat) / kFloat; }
+
 // Deals out the parts of a block of memory, each on cache lines of its own.
 class Regions {
  public:

@@ -15,7 +15,7 @@ class BalancedRows {
       : pairing_(pairing(setting.machine.isa)),
         movers_(movers(setting.machine.isa)),
         word_pitch_(c.a_channel * kFloat),
-        pitch_(balanced_pitch(cut.depth_block)),
+        pitch_(spread_pitch(cut.depth_block + kBalanceWords)),
         // With a single sweep, every tile can use the same few lines of the cache.
         kept_(transposes() || cut.sweep < ceil_div(cut.panels, cut.column_blocks)),
         rows_(kept_ ? block_rows : kMostTileRows) {}
@@ -42,8 +42,6 @@ class BalancedRows {
   }
 
  private:
-  static constexpr int64_t kFloat = sizeof(float);
-
   bool transposes() const { return word_pitch_ != kFloat; }
 
   const Pairing& pairing_;

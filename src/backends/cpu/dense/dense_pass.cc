@@ -31,7 +31,8 @@ class DensePass final : public Pass {
     scratch.add(lines_ ? lines_->scratch_bytes() : lister_.scratch_bytes());
     balanced_at_ = scratch.add(balanced_ ? balanced_->scratch_bytes() : 0);
     panels_at_ = scratch.add(columns_.scratch_bytes());
-    partial_pitch_ = odd_lines((cut_.splits > 1 ? padded_columns_ : block_columns) * word_);
+    const int64_t partial_row = (cut_.splits > 1 ? padded_columns_ : block_columns) * word_;
+    partial_pitch_ = partial_row <= kCacheLine ? partial_row : spread_bytes(partial_row);
     partial_at_ = scratch.add(cut_.splits == 1 && cut_.depth_blocks > 1 ? block_rows * partial_pitch_ : 0);
     const double task_products = double(block_rows * block_columns) * double(cut_.depth);
     bundle_ = std::clamp<int64_t>(int64_t(kLeastProducts / task_products), 1, ceil_div(cut_.tasks(), 4 * cut_.threads));
@@ -83,11 +84,6 @@ class DensePass final : public Pass {
     std::array<int64_t, 3> key{-1};  // Group, block of rows, depth block.
     std::span<const RowTile> tiles;
   };
-
-  // A pitch that spreads rows over all the sets of a cache.
-  static int64_t odd_lines(int64_t bytes) {
-    return bytes <= kCacheLine ? bytes : (ceil_div(bytes, kCacheLine) | 1) * kCacheLine;
-  }
 
   int64_t split_bytes() const { return cut_.groups * cut_.rows * partial_pitch_; }
 

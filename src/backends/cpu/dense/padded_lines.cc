@@ -46,7 +46,7 @@ PaddedLines::PaddedLines(const Setting& setting, const Correlation& correlation,
       lines_(c_.taps() / c_.axes[kX].taps),
       copies_(needs_copies(c_)) {
   const auto& [images, z, y, x] = c_.axes;
-  line_pitch_ = (ceil_div(inputs_under(x, std::min(x.out, most_rows)) * pixel_bytes_, kCacheLine) | 1) * kCacheLine;
+  line_pitch_ = spread_bytes(inputs_under(x, std::min(x.out, most_rows)) * pixel_bytes_);
   for (int64_t tap = 0; tap < c_.taps(); ++tap) {
     const int64_t line = tap / x.taps, across = tap % x.taps * x.dilation;
     const int64_t in_a =

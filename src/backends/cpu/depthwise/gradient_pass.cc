@@ -7,8 +7,6 @@
 namespace hone::impl::cpu {
 namespace {
 
-constexpr int64_t kFloat = sizeof(float);
-
 // Each task sums a run of output lines for a block of channels. The runs are then added in their order.
 class DepthwiseGradientPass final : public Pass {
  public:

@@ -29,8 +29,7 @@ constexpr int64_t kPairingPeriod = 6;
 // Longer sums go in blocks of about this many words, since rounding errors grow with the length.
 constexpr int64_t kLongestPairedSum = 1056;
 
-// In floats, as all else here: the room for a balanced row, and for the factors of A's columns.
-constexpr int64_t balanced_pitch(int64_t depth) { return (ceil_div(depth + kBalanceWords, 16) | 1) * 16; }
+// In floats, as all else here: the room for the factors of A's columns.
 constexpr int64_t factor_count(int64_t depth) { return 2 * round_up(depth, 16) + 16; }
 
 struct Pairing {

@@ -6,8 +6,6 @@
 namespace hone::impl::cpu {
 namespace {
 
-constexpr int64_t kFloat = sizeof(float);
-
 float* floats(std::byte* bytes) { return reinterpret_cast<float*>(bytes); }
 
 // The packed filter is [group][point][panel][channel][columns of the panel]. For paired tiles, each point's

@@ -5,8 +5,6 @@
 namespace hone::impl::cpu {
 namespace {
 
-constexpr int64_t kFloat = sizeof(float);
-
 // Works in rounds: a round transforms some tiles, then adds their products to the sums of every point.
 class WinogradGradientPass final : public Pass {
  public:

@@ -41,7 +41,4 @@ std::unique_ptr<Pass> make_winograd_gradient_pass(const Setting& setting, const 
                                                   const AxisTransforms& transforms, int64_t width,
                                                   int64_t tiles_at_once, int64_t threads);
 
-// A pitch of at least `floats` that is an odd number of cache lines, and so spreads rows over all the sets of a cache.
-constexpr int64_t spread_pitch(int64_t floats) { return (ceil_div(floats, 16) | 1) * 16; }
-
 }  // namespace hone::impl::cpu
