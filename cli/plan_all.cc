@@ -11,6 +11,7 @@ std::vector<Plan> plan_all(const std::shared_ptr<Context>& context, const std::v
   catch_interrupts();
   Progress progress(items);
   std::vector<std::optional<Plan>> found(items.size());
+  std::optional<double> overtime;
   // Returns whether more time would change nothing.
   const auto plan = [&](size_t i, bool glance) {
     const auto on_candidate = [&] {
@@ -25,7 +26,7 @@ std::vector<Plan> plan_all(const std::shared_ptr<Context>& context, const std::v
     };
     const auto work = [&] {
       Planner planner(context, *items[i].problem, options,
-                      {.interrupted = on_candidate, .glance = glance, .tuned = keep});
+                      {.interrupted = on_candidate, .glance = glance, .overtime = overtime, .tuned = keep});
       Plan next = planner.plan();
       // What an earlier step of this command has tuned stays `tuned`.
       if (!found[i] || found[i]->source() != Source::tuned || next.source() == Source::tuned)
@@ -45,6 +46,8 @@ std::vector<Plan> plan_all(const std::shared_ptr<Context>& context, const std::v
                  [&](const TuningStep& step) {
                    if (interrupted()) return StepResult{0, true};
                    options.budget = step.budget;
+                   // Work that is abandoned is lost, so only the end of the whole budget cuts a step short.
+                   overtime = left() + overtime_for(budget) - step.budget;
                    const bool finished = plan(step.problem, step.glance);
                    return StepResult{found[step.problem].value().measurement().seconds, finished};
                  });

@@ -10,7 +10,8 @@ if(NOT is_version_3 OR NOT ONEDNN_LIBRARY OR NOT OpenMP_CXX_FOUND)
   return()
 endif()
 
-add_library(hone_onednn MODULE src/backends/onednn/module/module.cc src/backends/onednn/module/thread_keys.cc)
+file(GLOB onednn_module_sources CONFIGURE_DEPENDS src/backends/onednn/module/*.cc)
+add_library(hone_onednn MODULE ${onednn_module_sources})
 target_include_directories(hone_onednn SYSTEM PRIVATE ${ONEDNN_INCLUDE})
 target_link_libraries(hone_onednn PRIVATE hone_settings ${ONEDNN_LIBRARY})
 # By its flag and not its path, so that the module gets the OpenMP runtime that lies beside oneDNN.

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "commands.h"
+#include "engine/cancellation.h"
 #include "engine/log.h"
 #include "formats/listing/check.h"
 #include "formats/lists/reading.h"
@@ -43,7 +44,7 @@ listing::Checked check_problem(Context& context, const Problem& problem) {
     if (!candidate) continue;
     try {
       const Built built = catalogue.build(*candidate);
-      checked.fault = verifier.check(*built.kernel, *built.engine).fault;
+      checked.fault = verifier.check_fully(*built.kernel, built.engine->exact, built.notes).fault;
       ++checked.engines;
     } catch (const Error& error) {
       if (error.code() != Status::unsupported) checked.fault = error.what();
@@ -119,13 +120,17 @@ int check(const Arguments& arguments) {
   Progress progress(items);
   std::set<std::string> seen;
   Tally tally;
+  const double budget = context.options.budget.value_or(HUGE_VAL);
+  const auto abandon = [&] { return interrupted() || progress.seconds() >= budget + overtime_for(budget); };
   for (size_t i = 0; i < items.size() && !interrupted(); ++i) {
     const Item& item = items[i];
     if (item.problem && !seen.insert(canonical_text(*item.problem)).second) continue;
     progress.show(i);
-    const bool late = progress.seconds() >= context.options.budget.value_or(HUGE_VAL);
-    const auto [message, failed] =
-        late ? std::pair<std::string, bool>("the budget was spent", false) : check_item(context, item, engines);
+    std::pair<std::string, bool> outcome;
+    const bool done = progress.seconds() < budget &&
+                      Cancellation::run(abandon, [&] { outcome = check_item(context, item, engines); });
+    if (!done) outcome = {interrupted() ? "interrupted" : "the budget was spent", false};
+    const auto& [message, failed] = outcome;
     ++(failed || message.empty() ? tally.checked : tally.skipped);
     tally.failed += failed ? 1 : 0;
     if (message.empty()) continue;

@@ -7,9 +7,9 @@
 
 namespace hone {
 
-// While it lives, each search that this thread starts calls `should_stop` between candidates, on this thread. Once that
-// is true, the search ends as if its budget were spent. The newest watch of a thread is the one that counts.
-// Watches end in any order, on the thread that made them.
+// While it lives, each search that this thread starts calls `should_stop` on this thread, between candidates and during
+// slow ones. Once that is true, the search ends as if its budget were spent. The newest watch of a thread is the one
+// that counts. Watches end in any order, on the thread that made them.
 class HONE_EXPORT Watch {
  public:
   explicit Watch(std::function<bool()> should_stop);

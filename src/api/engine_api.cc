@@ -6,6 +6,7 @@
 #include "api/access.h"
 #include "api/guard.h"
 #include "api/spaces.h"
+#include "engine/cancellation.h"
 #include "hone/engine.hpp"
 #include "plan/filter.h"
 #include "problem/fail.h"
@@ -36,9 +37,11 @@ class UsersKernel final : public PlainConstantKernel {
   void run(const Launch& launch) const override {
     std::array<Binding, kUidLimit> tensors{};
     for (int64_t id = 0; id < kUidLimit; ++id) tensors[id] = {id, launch.tensors[id].data, launch.tensors[id].offset};
-    kernel_.run({tensors,
-                 {0, launch.workspace.data, launch.workspace.offset},
-                 launch.queue != nullptr ? launch.queue : own_queue_});
+    const Operands operands{tensors,
+                            {0, launch.workspace.data, launch.workspace.offset},
+                            launch.queue != nullptr ? launch.queue : own_queue_};
+    // A user's kernel expects every one of its tasks to run, and no exception but its own.
+    Cancellation::run({}, [&] { kernel_.run(operands); });
   }
 
  private:
@@ -112,8 +115,7 @@ class UsersEngine final : public Engine {
               .summary = "added by the program",
               .version = engine_.version,
               .vendor = true,
-              .exact = engine_.exact,
-              .may_lose_nan = true} {}
+              .exact = engine_.exact} {}
 
   const EngineInfo& info() const override { return info_; }
 

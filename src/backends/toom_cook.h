@@ -79,18 +79,35 @@ constexpr Bilinear minimal_filtering(int m, int r, int stride) {
   return b;
 }
 
-// The variance of the outputs' rounding error over that of the plain sum's, for random data.
+// The same identity, read as one that gives a filter's gradient from those of the outputs.
+constexpr Bilinear for_filter_gradient(const Bilinear& b) {
+  return {b.input, b.output.transposed(), b.filter.transposed()};
+}
+
+// The variance of the outputs' rounding errors over that of the plain sum's, for random inputs and the worst filter.
+// A random filter would flatter a tile: a smooth one, such as a box, errs up to three times as much on each axis.
+// The variance is a quadratic form in the taps, whose largest eigenvalue is found by power iteration.
 constexpr double error_growth(const Bilinear& b) {
-  const auto squares = [](const auto& row) {
+  using Row = std::array<double, kMostPoints>;
+  const auto dot = [](const Row& x, const Row& y) {
     double sum = 0;
-    for (const double x : row) sum += x * x;
+    for (int i = 0; i < kMostPoints; ++i) sum += x[i] * y[i];
     return sum;
   };
   const Matrix by_point = b.output.transposed();
-  double sum = 0;
-  for (int i = 0; i < b.input.rows; ++i)
-    sum += squares(b.input.at[i]) * squares(b.filter.at[i]) * squares(by_point.at[i]);
-  return sum / (b.output.rows * b.filter.columns);
+  Row taps{1, 2, 4, 8, 16, 32, 64};  // With no symmetry, so that it has a part in every eigenvector.
+  double eigenvalue = 1;
+  for (int step = 0; step < 24; ++step) {
+    Row image{};
+    for (int i = 0; i < b.input.rows; ++i) {
+      const double weight =
+          dot(b.input.at[i], b.input.at[i]) * dot(by_point.at[i], by_point.at[i]) * dot(b.filter.at[i], taps);
+      for (int k = 0; k < b.filter.columns; ++k) image[k] += weight * b.filter.at[i][k];
+    }
+    eigenvalue = dot(image, taps) / dot(taps, taps);
+    for (int k = 0; k < b.filter.columns; ++k) taps[k] = image[k] / eigenvalue;
+  }
+  return eigenvalue / b.output.rows;
 }
 
 }  // namespace hone::impl

@@ -37,7 +37,11 @@ struct Launch {
 // Facts about a candidate that a caller may want to avoid: a set of these bits.
 using Notes = unsigned;
 constexpr Notes kWinograd = 1, kTensorCore = 2, kNondeterministic = 4;
-inline constexpr std::array<std::string_view, 3> kNoteNames{"winograd", "tensor_core", "nondeterministic"};
+// These two break what hone promises of its numbers, so they are denied unless they are permitted. `math=fast` permits
+// the first. The second is only for a rival that is being benchmarked.
+constexpr Notes kFastMath = 8, kLosesNan = 16, kNeedConsent = kFastMath | kLosesNan;
+inline constexpr std::array<std::string_view, 5> kNoteNames{"winograd", "tensor_core", "nondeterministic", "fast_math",
+                                                            "loses_nan"};
 
 // A built candidate. It is immutable, so threads may run it at once, each with a workspace of its own.
 class Kernel {
@@ -89,6 +93,10 @@ class Family {
   virtual size_t workspace_size(const Config& config) const { return build(config)->workspace_size(); }
   // Beside those of the engine.
   virtual Notes notes(const Config& /*config*/) const { return 0; }
+  // All that notes() gives for any of its candidates.
+  virtual Notes possible_notes() const { return 0; }
+  // Whether the candidate may well be wrong, so that it must be checked even where nothing is tuned.
+  virtual bool is_doubtful(const Config& /*config*/) const { return false; }
 };
 
 struct EngineInfo {
@@ -98,13 +106,12 @@ struct EngineInfo {
   // a slower one.
   std::string version;
   Notes notes = 0;
+  // Whether others wrote it: it then has no cost model, and hone's conformance tests do not vouch for it.
   bool vendor = false;
   // Whether whole-number inputs give the exact result, so long as every partial sum can be represented.
   bool exact = true;
   // Whether its kernels are StagedKernels.
   bool staged = false;
-  // Whether its clamps may turn a NaN into a number, which a further check then looks for.
-  bool may_lose_nan = false;
 };
 
 class Engine {

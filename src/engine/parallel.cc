@@ -5,6 +5,8 @@
 #include <thread>
 #include <vector>
 
+#include "engine/cancellation.h"
+
 namespace hone::impl {
 
 void FirstFailure::run(const std::function<void(int64_t)>& task, int64_t index) noexcept {
@@ -22,8 +24,12 @@ void FirstFailure::pass_on() const {
 void in_parallel(int threads, int64_t count, const std::function<void(int64_t)>& task) {
   std::atomic<int64_t> next = 0;
   FirstFailure failure;
+  const std::function<void(int64_t)> unless_cancelled = [&, cancellation = Cancellation::current()](int64_t index) {
+    throw_if_cancelled(cancellation);
+    task(index);
+  };
   const auto work = [&] {
-    for (int64_t index = next++; index < count; index = next++) failure.run(task, index);
+    for (int64_t index = next++; index < count; index = next++) failure.run(unless_cancelled, index);
   };
   std::vector<std::jthread> others;
   try {

@@ -28,7 +28,7 @@ void KernelRunner::give_way_to(const Kernel& kernel) {
 
 Verdict KernelRunner::check(const Built& built) {
   give_way_to(*built.kernel);
-  return verifier_.check(*built.kernel, *built.engine);
+  return verifier_.check(*built.kernel, *built.engine, built.notes);
 }
 
 std::function<double()> KernelRunner::sampler(const Built& built) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "engine/cancellation.h"
 #include "problem/fail.h"
 
 namespace hone::impl {
@@ -31,16 +32,27 @@ std::vector<Measurement> Measurer::measure(std::span<const std::string> tags) {
 
 // The first few of `tags`, so that little is built in vain when a limit is reached.
 std::vector<Entry> Measurer::build(std::span<const std::string> tags) {
-  const std::string reason = reason_to_stop(working_);
+  std::string reason = reason_to_stop(working_);
   const size_t count = size_t(settings_.threads) * (results_.empty() ? 1 : 2);
-  if (reason.empty()) return workshop_.build_all(tags.first(std::min(count, tags.size())), settings_.threads);
-  std::vector<Entry> skipped;
-  for (const std::string& tag : tags) skipped.push_back({{tag, Outcome::skipped, reason}});
-  return skipped;
+  std::vector<Entry> entries;
+  const auto build_some = [&] {
+    entries = workshop_.build_all(tags.first(std::min(count, tags.size())), settings_.threads);
+  };
+  if (reason.empty() && complete(build_some)) return entries;
+  if (reason.empty()) reason = reason_to_stop(working_);
+  entries.clear();
+  for (const std::string& tag : tags) entries.push_back({{tag, Outcome::skipped, reason}});
+  return entries;
 }
 
 std::string Measurer::reason_to_stop(int64_t working) const {
-  return settings_.reason_to_stop ? settings_.reason_to_stop(working) : "";
+  const std::string reason = settings_.reason_to_stop ? settings_.reason_to_stop(working) : "";
+  return reason.empty() && abandoned_ ? "interrupted" : reason;
+}
+
+bool Measurer::complete(const std::function<void()>& step) {
+  abandoned_ = abandoned_ || !Cancellation::run(settings_.abandon, step);
+  return !abandoned_;
 }
 
 void Measurer::report(const Measurement& result) const {
@@ -57,8 +69,9 @@ void Measurer::admit(Entrant entrant) {
   result.message = reason_to_stop(working_);
   if (!result.message.empty()) return;
   const auto trial = [&] { try_out(entrant); };
-  attempt(result, Outcome::run_failed,
-          [&] { settings_.vigil != nullptr ? settings_.vigil->watch(result.tag, trial) : trial(); });
+  const auto watched = [&] { settings_.vigil != nullptr ? settings_.vigil->watch(result.tag, trial) : trial(); };
+  if (!complete([&] { attempt(result, Outcome::run_failed, watched); }))
+    result = {result.tag, Outcome::skipped, reason_to_stop(working_)};
   if (!result.ok()) return;
   ++working_;
   // Taken outside any round, this sample only serves to drop a clear loser, unless it is too dear to waste.
@@ -85,6 +98,7 @@ double Measurer::sample(const Entrant& entrant) {
 }
 
 std::optional<double> Measurer::take_sample(const Entrant& entrant) {
+  throw_if_cancelled();
   std::optional<double> taken;
   Measurement& result = results_[entrant.index];
   if (!attempt(result, Outcome::run_failed, [&] { taken = sample(entrant); })) report(result);
@@ -115,8 +129,7 @@ void Measurer::run_round(std::span<Entrant* const> runners) {
   }
 }
 
-void Measurer::run_heat() {
-  const Turns::Turn turn = take_turn();
+void Measurer::run_rounds() {
   const auto by_time = [&](const Entrant& entrant) { return seconds(entrant); };
   for (size_t round = 0;; ++round) {
     const double best = seconds(*std::ranges::min_element(field_, {}, by_time));
@@ -133,6 +146,12 @@ void Measurer::run_heat() {
     if (round % 2 == 1) std::ranges::reverse(runners);
     run_round(runners);
   }
+}
+
+void Measurer::run_heat() {
+  const Turns::Turn turn = take_turn();
+  const auto by_time = [&](const Entrant& entrant) { return seconds(entrant); };
+  complete([&] { run_rounds(); });
   std::erase_if(field_, [&](const Entrant& entrant) { return !results_[entrant.index].ok(); });
   std::ranges::stable_sort(field_, {}, by_time);
   while (field_.size() > kSurvivors || (field_.size() > 1 && seconds(field_.back()) > 1.2 * seconds(field_.front())))

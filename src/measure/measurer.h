@@ -5,6 +5,7 @@
 // speed drifts, so each sample is divided by the pace of its round: how the known candidates ran against their times.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -21,6 +22,9 @@
 
 namespace hone::impl {
 
+// The seconds by which a step that is under way when a budget ends may overrun it, before it is abandoned.
+inline double overtime_for(double budget) { return std::max(1.0, budget / 5); }
+
 class Measurer {
  public:
   struct Settings {
@@ -29,6 +33,8 @@ class Measurer {
     std::string device = {};  // As the option. Those who name the same one take turns.
     // Is told how many candidates have worked so far. It returns why no more should be tried, or nothing.
     std::function<std::string(int64_t working)> reason_to_stop = {};
+    // Is asked during slow steps whether to give them up. The candidate in hand and all later ones are then skipped.
+    std::function<bool()> abandon = {};
     // Is told of each candidate as soon as it has been tried, and again if it fails later.
     std::function<void(const Measurement&)> on_result = {};
     Vigil* vigil = nullptr;
@@ -54,6 +60,8 @@ class Measurer {
 
   std::vector<Entry> build(std::span<const std::string> tags);
   std::string reason_to_stop(int64_t working) const;
+  // Returns false if the step, or an earlier one, was abandoned.
+  bool complete(const std::function<void()>& step);
   Turns::Turn take_turn();
   void admit(Entrant entrant);
   void try_out(Entrant& entrant);
@@ -62,6 +70,7 @@ class Measurer {
   std::optional<double> take_sample(const Entrant& entrant);
   void run_round(std::span<Entrant* const> runners);
   double seconds(const Entrant& entrant) const;
+  void run_rounds();
   void run_heat();
 
   Workshop& workshop_;
@@ -71,6 +80,7 @@ class Measurer {
   std::vector<Entrant> field_;
   std::vector<double> paces_;
   int64_t working_ = 0;
+  bool abandoned_ = false;
 };
 
 }  // namespace hone::impl

@@ -1,27 +1,31 @@
 #include "measure/workshop.h"
 
+#include "engine/cancellation.h"
 #include "engine/parallel.h"
 #include "engine/stopwatch.h"
 
 namespace hone::impl {
 
 bool attempt(Measurement& result, Outcome failure, const std::function<void()>& action) {
+  std::string message;
   try {
     action();
     return true;
   } catch (const WorkshopFailure&) {
     throw;
   } catch (const CandidateFailure& error) {
-    result.message = error.what();
+    message = error.what();
     failure = error.outcome();
   } catch (const std::bad_alloc&) {
-    result.message = kLackOfMemory;
+    message = kLackOfMemory;
   } catch (const std::exception& error) {
-    result.message = error.what();
+    message = error.what();
   } catch (...) {
-    result.message = "threw something that is no std::exception";
+    message = "threw something that is no std::exception";
   }
+  if (const Cancellation* cancellation = Cancellation::current()) cancellation->pass_on();
   result.outcome = failure;
+  result.message = std::move(message);
   result.seconds = 0;
   return false;
 }

@@ -31,6 +31,7 @@ class WorkshopFailure : public Error {
 };
 
 // One bad candidate costs one candidate: whatever `action` throws becomes its result. Returns whether it threw nothing.
+// If the work is cancelled, no candidate is to blame, and Cancelled is passed on.
 bool attempt(Measurement& result, Outcome failure, const std::function<void()>& action);
 
 // A built candidate. Its workshop outlives it. Its functions are called one at a time, and may throw.

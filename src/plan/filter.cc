@@ -68,14 +68,14 @@ bool is_reserved(const Device& device, std::string_view name) {
 }
 
 Filter::Filter(const Options& options, Predicate predicate)
-    : deny_(options.deny),
+    : denied_(options.denied()),
       exclude_(options.exclude),
       max_workspace_(options.max_workspace),
       predicate_(std::move(predicate)) {}
 
 bool Filter::admits(const Catalogue& catalogue, const Candidate& candidate) const {
   const Notes notes = catalogue.notes(candidate);
-  if ((notes & deny_) != 0) return false;
+  if ((notes & denied_) != 0) return false;
   if (exclude_.empty() && !max_workspace_ && !predicate_) return true;
   const std::string tag = catalogue.tag(candidate);
   const EngineInfo& engine = catalogue.info(candidate.engine);
@@ -92,13 +92,16 @@ bool Filter::admits(const Catalogue& catalogue, const Candidate& candidate) cons
   return workspace <= max_workspace_.value_or(SIZE_MAX) && (!predicate_ || predicate_(tag, notes, workspace));
 }
 
-std::string Filter::scope(const EngineInfo& engine) const {
+std::vector<std::string> Filter::scope(const Catalogue& catalogue, size_t engine) const {
   std::vector<std::string> words;
-  // Only a vendor's candidates differ in their notes.
-  if (engine.vendor && deny_ != 0) words.push_back("deny=" + notes_text(deny_));
+  // Of hone's own engines, `deny` leaves out all candidates or none.
+  if (const Notes asked = denied_ & ~kNeedConsent; catalogue.info(engine).vendor && asked != 0)
+    words.push_back("deny=" + notes_text(asked));
+  if (const Notes loose = denied_ & kNeedConsent & catalogue.possible_notes(engine); loose != 0)
+    words.push_back("deny=" + notes_text(loose));
   if (!exclude_.empty()) words.push_back(fmt::format("exclude={}", fmt::join(exclude_, ",")));
   if (max_workspace_) words.push_back(fmt::format("max_workspace={}", *max_workspace_));
-  return fmt::format("{}", fmt::join(words, " "));
+  return words;
 }
 
 }  // namespace hone::impl

@@ -26,17 +26,19 @@ bool is_reserved(const Device& device, std::string_view name);
 // A caller's own test of a candidate's tag, notes and workspace.
 using Predicate = std::function<bool(const std::string&, Notes, size_t)>;
 
-// What `deny`, `exclude`, `max_workspace` and a predicate leave of those engines' candidates.
+// What `math`, `deny`, `exclude`, `max_workspace` and a predicate leave of those engines' candidates.
 class Filter {
  public:
   Filter(const Options& options, Predicate predicate);
 
   bool admits(const Catalogue& catalogue, const Candidate& candidate) const;
-  // Its settings as text; empty if it admits everything. A predicate has no text.
-  std::string scope(const EngineInfo& engine) const;
+  // Whether the candidate's arithmetic is looser than `math` permits.
+  bool lacks_consent(Notes notes) const { return (notes & denied_ & kNeedConsent) != 0; }
+  // Its settings, as far as they bear on this engine: a word for each. A predicate has no word.
+  std::vector<std::string> scope(const Catalogue& catalogue, size_t engine) const;
 
  private:
-  Notes deny_;
+  Notes denied_;
   std::vector<std::string> exclude_;
   std::optional<size_t> max_workspace_;
   Predicate predicate_;

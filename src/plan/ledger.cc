@@ -4,6 +4,7 @@
 #include <set>
 
 #include "plan/ranking.h"
+#include "problem/fail.h"
 #include "problem/text.h"
 
 namespace hone::impl {
@@ -55,7 +56,7 @@ Record Ledger::merged_by(Record record, const Findings& findings, const Test& re
   rank(record.ranking, incumbent);
   for (size_t engine = 0; findings.finished && engine < catalogue_.engine_count(); ++engine) {
     const FinishedSearch done{catalogue_.info(engine).name, catalogue_.info(engine).version,
-                              filter_.scope(catalogue_.info(engine))};
+                              fmt::format("{}", fmt::join(filter_.scope(catalogue_, engine), " "))};
     std::erase_if(record.finished,
                   [&](const FinishedSearch& old) { return old.engine == done.engine && old.scope == done.scope; });
     record.finished.push_back(done);
@@ -83,15 +84,26 @@ void Ledger::save(const Findings& findings, bool afresh, const std::string& chos
 }
 
 bool Ledger::search_finished(const Record& record) const {
+  // A search that looser arithmetic won spent its effort on candidates that this call may not use.
+  const bool misled = winner_lacks_consent(record);
   for (size_t engine = 0; engine < catalogue_.engine_count(); ++engine) {
     const EngineInfo& info = catalogue_.info(engine);
+    const std::vector<std::string> wanted = filter_.scope(catalogue_, engine);
     const auto covers = [&](const FinishedSearch& done) {
-      return done.engine == info.name && done.version == info.version &&
-             (done.scope.empty() || done.scope == filter_.scope(info));
+      if (done.engine != info.name || done.version != info.version) return false;
+      if (done.scope == fmt::format("{}", fmt::join(wanted, " "))) return true;
+      if (done.scope.empty()) return !misled || !filter_.lacks_consent(catalogue_.possible_notes(engine));
+      return std::ranges::all_of(split(done.scope, ' '),
+                                 [&](const std::string& word) { return std::ranges::count(wanted, word) > 0; });
     };
     if (std::ranges::none_of(record.finished, covers)) return false;
   }
   return true;
+}
+
+bool Ledger::winner_lacks_consent(const Record& record) const {
+  const auto winner = record.ranking.empty() ? std::nullopt : catalogue_.find(record.ranking.front().tag);
+  return winner && filter_.lacks_consent(catalogue_.notes(*winner));
 }
 
 std::optional<std::string> Ledger::version_of(std::string_view engine) const {

@@ -36,6 +36,7 @@ class Ledger {
   void save(const Findings& findings, bool afresh, const std::string& chosen = "") const;
 
   bool search_finished(const Record& record) const;
+  bool winner_lacks_consent(const Record& record) const;
   // Nothing unless the engine is permitted, and applies.
   std::optional<std::string> version_of(std::string_view engine) const;
   std::vector<Measurement> with_versions(std::vector<Measurement> results) const;

@@ -31,6 +31,17 @@ Notes read_notes(const Word& word) {
   return notes;
 }
 
+Notes read_math(const Word& word) {
+  // The last two permit arithmetic that no engine has, so they leave the candidates as they are.
+  constexpr std::array<std::string_view, 4> kMathNames{"exact", "fast", "bf16", "int8"};
+  const std::vector<std::string> kinds = word.list();
+  if (kinds.empty()) word.refuse("expected exact, or any of fast, bf16 and int8");
+  for (const std::string& kind : kinds) {
+    if (Word{word.key, kind}.choice(kMathNames) == 0 && kinds.size() > 1) word.refuse("exact must stand alone");
+  }
+  return std::ranges::count(kinds, "fast") > 0 ? kFastMath : 0;
+}
+
 double read_seconds(const Word& word) {
   if (word.real() < 0) word.refuse("expected seconds, 0 or more");
   return word.real();
@@ -68,6 +79,8 @@ constexpr auto kKeys = std::to_array<OptionKey>({
     {"tag", false, "TAG", "Use exactly this candidate", [](const Word& w, Options& o) { o.tag = w.value; }},
     {"deny", false, "NOTES", "Leave out candidates noted winograd, tensor_core or nondeterministic",
      [](const Word& w, Options& o) { o.deny = read_notes(w); }},
+    {"math", false, "KINDS", "exact (the default), or fast, which permits arithmetic with a looser error bound",
+     [](const Word& w, Options& o) { o.consent = read_math(w); }},
     {"max_workspace", false, "BYTES", "Leave out candidates that need a larger workspace",
      [](const Word& w, Options& o) { o.max_workspace = w.integer(0, INT64_MAX); }},
     {"budget", false, "SECONDS", "Stop tuning after this long; the next tuning goes on from there",

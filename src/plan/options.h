@@ -33,6 +33,7 @@ struct Options {
   std::vector<std::string> exclude;
   std::string tag;
   Notes deny = 0;
+  Notes consent = 0;  // Those of kNeedConsent that are permitted.
   std::optional<size_t> max_workspace;
   std::optional<double> budget;
   std::optional<int64_t> max_plans;
@@ -45,6 +46,7 @@ struct Options {
   Isolation isolate = Isolation::never;
   double timeout = 10;
 
+  Notes denied() const { return deny | (kNeedConsent & ~consent); }
   bool isolates(bool accelerator) const {
     return isolate == Isolation::always || (accelerator && isolate == Isolation::on_accelerators);
   }

@@ -14,9 +14,9 @@
 
 namespace hone::impl {
 
-enum class Source { tuned, stored, heuristic, tag, borrowed };
+enum class Source { tuned, stored, heuristic, tag, borrowed, nearest };
 inline std::string_view name(Source source) {
-  return std::array{"tuned", "stored", "heuristic", "tag", "borrowed"}.at(static_cast<size_t>(source));
+  return std::array{"tuned", "stored", "heuristic", "tag", "borrowed", "nearest"}.at(static_cast<size_t>(source));
 }
 
 class Plan {

@@ -10,6 +10,7 @@
 #include "plan/ranking.h"
 #include "problem/fail.h"
 #include "problem/text.h"
+#include "verify/verifier.h"
 
 namespace hone::impl {
 namespace {
@@ -42,6 +43,17 @@ Built Planner::build(const Catalogue& catalogue, const Candidate& candidate) con
   return options_.mode == Mode::heuristic ? built : stages_.with_stored_sizes(built);
 }
 
+Plan Planner::unmeasured_plan(const Catalogue& catalogue, const Candidate& candidate, const Built& built,
+                              Source source) const {
+  const std::string tag = catalogue.tag(candidate);
+  if (catalogue.is_doubtful(candidate)) {
+    Verifier verifier(*context_->device, problem_, &context_->store);
+    if (const Verdict verdict = verifier.check(*built.kernel, *built.engine, built.notes); !verdict.right())
+      fail(Status::no_plan, "{} gives a wrong result: {}", tag, verdict.fault);
+  }
+  return {context_, problem_, built, {.tag = tag}, source};
+}
+
 Plan Planner::plan() {
   Plan chosen = choose();
   if (info_wanted()) log_info(fmt::format("{}: {} ({})", canonical_text(problem_), chosen.description(), why_));
@@ -50,16 +62,26 @@ Plan Planner::plan() {
 
 Plan Planner::choose() {
   why_ = "the tag was asked for";
-  if (auto plan = tagged_plan()) return std::move(*plan);
+  if (!options_.tag.empty()) return tagged_plan();
   why_ = "mode=heuristic";
   if (options_.mode == Mode::heuristic) return heuristic_plan({});
   const Record record = ledger_.load();
-  if (options_.mode == Mode::retune || (options_.mode == Mode::tune && !ledger_.search_finished(record)))
-    return tuned_plan(record);
+  if (options_.mode == Mode::retune) return tuned_plan(record);
   why_ = "the fastest in the store that the options permit";
   std::optional<Plan> plan = stored_plan(record, Source::stored);
-  if (plan && (options_.mode != Mode::tune || stages_.is_settled(plan->kernel()))) return std::move(*plan);
-  if (options_.mode == Mode::tune) return tuned_plan(record);
+  const bool stands_in = plan && plan->source() == Source::nearest;
+  if (options_.mode == Mode::tune) {
+    if (plan && !stands_in && ledger_.search_finished(record) && stages_.is_settled(plan->kernel()))
+      return std::move(*plan);
+    const bool replaced = stands_in || (plan && ledger_.winner_lacks_consent(record));
+    return tuned_plan(record, replaced ? plan->measurement().tag : "");
+  }
+  if (stands_in) {
+    why_ = fmt::format("the stored tag {} names no permitted candidate", printable(record.ranking.front().tag, 200));
+    warn(fmt::format("{}, so {} stands in until the next tuning: {}", why_, plan->measurement().tag, key_.problem));
+    record_miss(problem_);
+  }
+  if (plan) return std::move(*plan);
   why_ = record.ranking.empty() ? "the store has no plan for it"
                                 : "the stored plans are stale, or the options permit none";
   record_miss(problem_);
@@ -75,49 +97,74 @@ bool Planner::is_tuned() const {
   return ledger_.search_finished(record) && first != record.ranking.end() && first->ok() && !ledger_.is_stale(*first);
 }
 
-std::optional<Plan> Planner::tagged_plan() const {
-  if (options_.tag.empty()) return std::nullopt;
+Plan Planner::tagged_plan() const {
   const Catalogue all = catalogue_for_tag(*context_->device, problem_, options_.tag, context_->added_engines);
-  if (const auto candidate = all.find(options_.tag)) {
-    return Plan(context_, problem_, build(all, *candidate), {.tag = all.tag(*candidate)}, Source::tag);
+  const std::string shown = printable(options_.tag, 200);
+  const auto consented = [&](const Candidate& each) { return !filter_.lacks_consent(all.notes(each)); };
+  const auto candidate = all.find(options_.tag);
+  if (!candidate) {
+    const auto nearest = nearest_candidate(all, options_.tag, consented);
+    invalid("tag={} names no candidate for: {}{}", shown, canonical_text(problem_),
+            nearest ? "; the nearest is " + all.tag(*nearest) : "");
   }
-  warn(fmt::format("tag={} names no candidate for this problem, and is ignored: {}", printable(options_.tag, 200),
-                   canonical_text(problem_)));
-  return std::nullopt;
+  if (!consented(*candidate))
+    invalid("tag={} {}", shown, (all.notes(*candidate) & kLosesNan) != 0 ? "loses NaN" : "needs math=fast");
+  return unmeasured_plan(all, *candidate, build(all, *candidate), Source::tag);
 }
 
 std::optional<Plan> Planner::stored_plan(const Record& record, Source source) const {
   for (const Measurement& result : record.ranking) {
     if (!result.ok()) break;
+    const auto version = ledger_.version_of(engine_of(result.tag));
+    if (!version) continue;
+    if (version != result.version) return std::nullopt;
     const auto candidate = catalogue_.find(result.tag);
-    if (ledger_.is_stale(result)) {
-      if (!candidate)
-        warn(fmt::format("this release does not know the stored tag {}, so that is a miss: {}",
-                         printable(result.tag, 200), key_.problem));
-      return std::nullopt;
-    }
-    if (!candidate || !filter_.admits(catalogue_, *candidate)) continue;
-    try {
-      return Plan(context_, problem_, build(catalogue_, *candidate), result, source);
-    } catch (const std::exception& error) {
-      warn(fmt::format("the stored plan {} no longer builds: {}", result.tag, error.what()));
+    if (!candidate) {
+      if (auto plan = stand_in_for(result.tag, record)) return plan;
+    } else if (filter_.admits(catalogue_, *candidate)) {
+      try {
+        return Plan(context_, problem_, build(catalogue_, *candidate), result, source);
+      } catch (const std::exception& error) {
+        warn(fmt::format("the stored plan {} no longer builds: {}", result.tag, error.what()));
+      }
     }
   }
-  return std::nullopt;
+  // Nothing that was measured will do. That is a miss if the caller's own filters are the cause.
+  if (record.ranking.empty() || !record.ranking.front().ok()) return std::nullopt;
+  const std::string& winner = record.ranking.front().tag;
+  const bool retired = !catalogue_for_tag(*context_->device, problem_, winner, context_->added_engines).find(winner);
+  if (!retired && !ledger_.winner_lacks_consent(record)) return std::nullopt;
+  if (auto plan = stand_in_for(winner, record)) return plan;
+  return heuristic_plan(record, Source::nearest);
+}
+
+bool Planner::is_usable(const Candidate& candidate, const Record& record) const {
+  const auto is_its_failure = [tag = catalogue_.tag(candidate)](const Measurement& m) {
+    return m.failed() && m.tag == tag;
+  };
+  return std::ranges::none_of(record.ranking, is_its_failure) && filter_.admits(catalogue_, candidate);
+}
+
+std::optional<Plan> Planner::stand_in_for(const std::string& tag, const Record& record) const {
+  const auto nearest =
+      nearest_candidate(catalogue_, tag, [&](const Candidate& candidate) { return is_usable(candidate, record); });
+  if (!nearest) return std::nullopt;
+  try {
+    return unmeasured_plan(catalogue_, *nearest, build(catalogue_, *nearest), Source::nearest);
+  } catch (const std::exception& error) {
+    warn(fmt::format("{} cannot stand in for {}: {}", catalogue_.tag(*nearest), printable(tag, 200), error.what()));
+    return std::nullopt;
+  }
 }
 
 std::optional<Plan> Planner::borrowed_plan(const Record& record) {
   for (const StoreKey& lender : like_keys(context_->store, key_)) {
-    const std::vector<Measurement> ranking = context_->store.load(lender).ranking;
+    const Record lent = context_->store.load(lender);
     const auto usable = [&](const Candidate& candidate) {
-      const auto is_its_failure = [tag = catalogue_.tag(candidate)](const Measurement& m) {
-        return m.failed() && m.tag == tag;
-      };
-      return std::ranges::none_of(record.ranking, is_its_failure) && std::ranges::none_of(ranking, is_its_failure) &&
-             filter_.admits(catalogue_, candidate);
+      return is_usable(candidate, record) && is_usable(candidate, lent);
     };
     std::set<std::string_view> engines_tried;
-    for (const Measurement& result : ranking) {
+    for (const Measurement& result : lent.ranking) {
       if (!result.ok() || ledger_.version_of(engine_of(result.tag)) != result.version) continue;
       std::optional<Candidate> candidate = lender.threads == key_.threads ? catalogue_.find(result.tag) : std::nullopt;
       if (!candidate && engines_tried.insert(engine_of(result.tag)).second)
@@ -125,13 +172,13 @@ std::optional<Plan> Planner::borrowed_plan(const Record& record) {
       if (!candidate || !usable(*candidate)) continue;
       try {
         const LocalSizeTable sizes(context_->store, lender.device);
-        Plan plan(context_, problem_, stages_.with_stored_sizes(catalogue_.build(*candidate), &sizes),
-                  {.tag = catalogue_.tag(*candidate)}, Source::borrowed);
+        Plan plan = unmeasured_plan(catalogue_, *candidate,
+                                    stages_.with_stored_sizes(catalogue_.build(*candidate), &sizes), Source::borrowed);
         why_ += fmt::format("; borrowed from {}{}", printable(lender.device, 200),
                             lender.threads > 0 ? fmt::format(" with threads={}", lender.threads) : "");
         return plan;
       } catch (const std::exception& error) {
-        warn(fmt::format("the plan {} of a like device does not build here: {}", result.tag, error.what()));
+        warn(fmt::format("the plan {} of a like device does not work here: {}", result.tag, error.what()));
         return std::nullopt;
       }
     }
@@ -139,13 +186,13 @@ std::optional<Plan> Planner::borrowed_plan(const Record& record) {
   return std::nullopt;
 }
 
-Plan Planner::heuristic_plan(const Record& record) const {
+Plan Planner::heuristic_plan(const Record& record, Source source) const {
   std::vector<Measurement> failures = ledger_.failures(record);
   for (const Candidate& candidate : catalogue_.list()) {
     const std::string tag = catalogue_.tag(candidate);
     if (std::ranges::count(failures, tag, &Measurement::tag) > 0 || !filter_.admits(catalogue_, candidate)) continue;
     try {
-      return {context_, problem_, build(catalogue_, candidate), {.tag = tag}, Source::heuristic};
+      return unmeasured_plan(catalogue_, candidate, build(catalogue_, candidate), source);
     } catch (const std::exception& error) {
       failures.push_back({.tag = tag, .outcome = Outcome::build_failed, .message = error.what()});
     }
@@ -164,6 +211,11 @@ void Planner::give_up(const std::vector<Measurement>& results) const {
   if (!failures.empty()) fail(Status::no_plan, "no candidate works for: {}{}", text, failures);
   if (!results.empty() && !results.front().ok())
     fail(Status::no_plan, "nothing was tried: {}", results.front().message);
+  const auto needs_fast_math = [&](const Candidate& each) {
+    return filter_.lacks_consent(catalogue_.notes(each) & kFastMath);
+  };
+  if (const auto all = catalogue_.list(); !all.empty() && std::ranges::all_of(all, needs_fast_math))
+    fail(Status::no_plan, "all candidates of the permitted engines need math=fast: {}", text);
   fail(Status::no_plan, "the options permit no candidate for: {}", text);
 }
 

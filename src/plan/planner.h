@@ -21,8 +21,10 @@ namespace hone::impl {
 struct Hooks {
   Predicate predicate = {};
   const Launch* callers_tensors = nullptr;  // To time on.
-  std::function<bool()> interrupted = {};   // Asked before each candidate, so it can also show progress.
+  std::function<bool()> interrupted = {};   // Asked often, so it can also show progress.
   bool glance = false;                      // Time one working candidate and no more, with its local sizes as they are.
+  // The seconds by which the step in hand may overrun the budget, if that is a share of a larger one.
+  std::optional<double> overtime = {};
   // Is told the results of a tuning, in the order of their evaluation and with their samples.
   std::function<void(const std::vector<Measurement>&)> tuned = {};
 };
@@ -46,22 +48,33 @@ class Planner {
 
  private:
   Plan choose();
-  std::optional<Plan> tagged_plan() const;
+  Plan tagged_plan() const;
+  // The fastest of the record that the options permit, or what stands in for one whose tag has been retired.
   std::optional<Plan> stored_plan(const Record& record, Source source) const;
+  // The nearest candidate of the same engine. Nothing if none will do.
+  std::optional<Plan> stand_in_for(const std::string& tag, const Record& record) const;
+  bool is_usable(const Candidate& candidate, const Record& record) const;
   // `record` is this device's, whose failures are avoided.
   std::optional<Plan> borrowed_plan(const Record& record);
-  Plan heuristic_plan(const Record& record) const;
+  Plan heuristic_plan(const Record& record, Source source = Source::heuristic) const;
   Built build(const Catalogue& catalogue, const Candidate& candidate) const;
+  // For a candidate that no tuning on this device has checked. Throws if it is doubtful, and fails a check now.
+  Plan unmeasured_plan(const Catalogue& catalogue, const Candidate& candidate, const Built& built, Source source) const;
 
   // In planner_tuning.cc.
-  Plan tuned_plan(Record record);
-  Findings search(const Record& known, std::vector<std::string> leaders, Strategy strategy, bool list_the_rest);
-  Workshop& workshop();
+  // With `successor`, the stored winner cannot be used, and the candidate that takes its place is measured.
+  Plan tuned_plan(Record record, const std::string& successor = {});
+  Findings search(const Record& known, std::vector<std::string> leaders, Strategy strategy, bool list_the_rest,
+                  bool rerun_leaders = false);
+  // Null if the tuning had to stop while it was being set up.
+  Workshop* workshop();
   // Tunes the local sizes of the best of `record`. Returns its result with them, if there were any to search.
   std::optional<Measurement> tune_stages(const Record& record);
   Measurer::Settings measuring(std::function<std::string(int64_t)> reason_to_stop) const;
   // `next_step` is the seconds that going on would take.
   std::string reason_to_stop(int64_t working, double next_step = 0) const;
+  bool is_interrupted() const;
+  bool must_abandon() const;
 
   const Stopwatch watch_;
   const std::shared_ptr<Context> context_;
@@ -76,6 +89,7 @@ class Planner {
   std::unique_ptr<Workshop> workshop_;
   std::string why_;
   bool cut_short_ = false;
+  mutable bool interrupted_ = false;
 };
 
 }  // namespace hone::impl

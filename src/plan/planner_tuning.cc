@@ -1,6 +1,7 @@
 // The half of the planner that measures.
 #include <algorithm>
 
+#include "engine/cancellation.h"
 #include "engine/host.h"
 #include "engine/log.h"
 #include "measure/fields.h"
@@ -12,13 +13,27 @@
 
 namespace hone::impl {
 
-Workshop& Planner::workshop() {
-  if (!workshop_) workshop_ = problem_workshop(*context_, problem_, options_, catalogue_, hooks_.callers_tensors);
-  return *workshop_;
+Workshop* Planner::workshop() {
+  const auto open = [&] {
+    workshop_ = problem_workshop(*context_, problem_, options_, catalogue_, hooks_.callers_tensors);
+  };
+  if (!workshop_) Cancellation::run([&] { return must_abandon(); }, open);
+  return workshop_.get();
+}
+
+bool Planner::is_interrupted() const {
+  interrupted_ = interrupted_ || (hooks_.interrupted && hooks_.interrupted());
+  return interrupted_;
+}
+
+bool Planner::must_abandon() const {
+  return is_interrupted() ||
+         (options_.budget &&
+          watch_.seconds() >= *options_.budget + hooks_.overtime.value_or(overtime_for(*options_.budget)));
 }
 
 std::string Planner::reason_to_stop(int64_t working, double next_step) const {
-  if (hooks_.interrupted && hooks_.interrupted()) return "interrupted";
+  if (is_interrupted()) return "interrupted";
   if (options_.max_plans && working >= *options_.max_plans) return "max_plans was reached";
   if (hooks_.glance && working >= 1) return "one was enough";
 
@@ -27,7 +42,8 @@ std::string Planner::reason_to_stop(int64_t working, double next_step) const {
 
 Measurer::Settings Planner::measuring(std::function<std::string(int64_t)> reason_to_stop) const {
   const int threads = context_->device->threads();
-  return {options_.sampling, threads > 0 ? threads : usable_cpus(), options_.device, std::move(reason_to_stop)};
+  return {options_.sampling, threads > 0 ? threads : usable_cpus(), options_.device, std::move(reason_to_stop),
+          [this] { return must_abandon(); }};
 }
 
 std::optional<Measurement> Planner::tune_stages(const Record& record) {
@@ -39,32 +55,35 @@ std::optional<Measurement> Planner::tune_stages(const Record& record) {
   std::optional<std::vector<WorkSize>> sizes;
   try {
     const Built built = build(catalogue_, catalogue_.find(best->tag).value());
-    if (stages_.is_settled(*built.kernel)) return std::nullopt;
+    if (stages_.is_settled(*built.kernel) || workshop() == nullptr) return std::nullopt;
     Turns turns(options_.device);
     const Turns::Turn turn = turns.take(stop);
-    sizes = stages_.tune(best->tag, *built.kernel, workshop(), stop);
+    Cancellation::run([&] { return must_abandon(); },
+                      [&] { sizes = stages_.tune(best->tag, *built.kernel, *workshop_, stop); });
   } catch (const Error& error) {
     warn(fmt::format("the local sizes of {} cannot be tuned: {}", best->tag, error.what()));
   }
   if (!sizes) return std::nullopt;
   // A size is kept only if it has beaten the one before in turns, so a longer time now is the machine's doing.
   const std::string variant = Variant{best->tag, *sizes}.text();
-  Measurement again = Measurer(workshop(), measuring({})).measure({&variant, 1}).front();
+  Measurement again = Measurer(*workshop_, measuring({})).measure({&variant, 1}).front();
   again.tag = best->tag;
   again.version = best->version;
   return again.ok() && again.seconds < best->seconds ? again : *best;
 }
 
 // The `leaders` of earlier tunings run again, so that old times and new can be compared.
-Findings Planner::search(const Record& known, std::vector<std::string> leaders, Strategy strategy, bool list_the_rest) {
+Findings Planner::search(const Record& known, std::vector<std::string> leaders, Strategy strategy, bool list_the_rest,
+                         bool rerun_leaders) {
   if (!reason_to_stop(0).empty()) return {};
   Search search(catalogue_, strategy,
                 [&](const Candidate& candidate) { return filter_.admits(catalogue_, candidate); });
   std::vector<std::string> tags = search.next(known.ranking);
-  if (tags.empty()) return {{}, true};
+  if (tags.empty() && !rerun_leaders) return {{}, true};
+  if (workshop() == nullptr) return {};
   std::erase_if(leaders, [&](const std::string& tag) { return std::ranges::count(tags, tag) > 0; });
   // A new candidate goes first, so that even the smallest budget gets further each time.
-  tags.insert(tags.begin() + 1, leaders.begin(), leaders.end());
+  tags.insert(tags.begin() + (tags.empty() ? 0 : 1), leaders.begin(), leaders.end());
   const int64_t repeats = known.ranking.empty() ? 0 : std::ssize(leaders);
   // Part of a budget is kept for the winner's local sizes.
   const bool staged = catalogue_.has_stages() && options_.lws != Breadth::none && !hooks_.glance;
@@ -79,7 +98,7 @@ Findings Planner::search(const Record& known, std::vector<std::string> leaders, 
   };
   Measurer::Settings settings = measuring(ask);
   // Beside a worker's compiler, a write to the store costs nothing. In this process it costs more than a candidate.
-  constexpr double kBetweenCheckpoints = 2;
+  constexpr double kBetweenCheckpoints = 2, kSlowerThanAWrite = 0.1;
   std::vector<Measurement> unsaved;
   Stopwatch since_saved;
   std::optional<Vigil> vigil;
@@ -88,14 +107,15 @@ Findings Planner::search(const Record& known, std::vector<std::string> leaders, 
       // First samples must not replace the times of an earlier race.
       if (result.ok() && (options_.mode == Mode::retune || std::ranges::count(leaders, result.tag) > 0)) return;
       unsaved.push_back(result);
-      if (!workshop().isolated() && since_saved.seconds() < kBetweenCheckpoints) return;
+      if (!workshop_->isolated() && result.seconds < kSlowerThanAWrite && since_saved.seconds() < kBetweenCheckpoints)
+        return;
       ledger_.save({ledger_.with_versions(std::exchange(unsaved, {}))}, false);
       since_saved = {};
     };
     const Fields key{key_.problem, key_.device, std::to_string(key_.threads), key_.cache};
-    if (workshop().isolated()) settings.vigil = &vigil.emplace(context_->store, packed(key));
+    if (workshop_->isolated()) settings.vigil = &vigil.emplace(context_->store, packed(key));
   }
-  Measurer measurer(workshop(), settings);
+  Measurer measurer(*workshop_, settings);
   bool stopped = false;
   while (!tags.empty() && !stopped) {
     stopped = std::ranges::count(measurer.measure(tags), Outcome::skipped, &Measurement::outcome) > 0;
@@ -111,14 +131,16 @@ Findings Planner::search(const Record& known, std::vector<std::string> leaders, 
   return findings;
 }
 
-Plan Planner::tuned_plan(Record record) {
+Plan Planner::tuned_plan(Record record, const std::string& successor) {
   std::erase_if(record.ranking, [&](const Measurement& result) { return ledger_.is_stale(result); });
   std::vector<std::string> leaders;
   for (const Measurement& result : record.ranking) {
     if (result.ok() && leaders.size() < 2 && ledger_.admits(result)) leaders.push_back(result.tag);
   }
+  if (!successor.empty() && std::ranges::count(leaders, successor) == 0) leaders.push_back(successor);
   const bool afresh = options_.mode == Mode::retune || options_.stable_wins > 1;
-  Findings findings = search(afresh ? Record{} : record, leaders, options_.search.value_or(Strategy::guided), false);
+  Findings findings = search(afresh ? Record{} : record, leaders, options_.search.value_or(Strategy::guided), false,
+                             !successor.empty());
   if (const auto refined = tune_stages(ledger_.merged(record, findings, afresh)))
     findings.results = combine(findings.results, {&*refined, 1});
   if (hooks_.tuned) hooks_.tuned(findings.results);

@@ -36,6 +36,11 @@ class Catalogue {
   std::optional<Candidate> find(std::string_view tag) const;
   std::string tag(const Candidate& candidate) const;
   Notes notes(const Candidate& candidate) const;
+  // Those that any of the engine's candidates has.
+  Notes possible_notes(size_t engine) const { return info(engine).notes | entries_[engine].family->possible_notes(); }
+  bool is_doubtful(const Candidate& candidate) const {
+    return entries_[candidate.engine].family->is_doubtful(candidate.config);
+  }
   size_t workspace_size(const Candidate& candidate) const {
     return entries_[candidate.engine].family->workspace_size(candidate.config);
   }

@@ -69,21 +69,20 @@ BlockSums::BlockSums(const Problem& problem, const std::byte* a, const std::byte
       a_values_(parts_ * kRows * kTerms),
       b_values_(parts_ * kTerms * pitch_) {}
 
-void BlockSums::add(std::span<const Row> rows, std::span<const Term> terms, int64_t b_start) {
+void BlockSums::add(std::span<const Row> rows, std::span<const Term> terms) {
   for (size_t first = 0; first < terms.size() && !rows.empty(); first += kTerms) {
-    add_some(rows, terms.subspan(first, std::min<size_t>(kTerms, terms.size() - first)), b_start);
+    add_some(rows, terms.subspan(first, std::min<size_t>(kTerms, terms.size() - first)));
   }
 }
 
-void BlockSums::add_some(std::span<const Row> rows, std::span<const Term> terms, int64_t b_start) {
+void BlockSums::add_some(std::span<const Row> rows, std::span<const Term> terms) {
   const Type type_a = info(problem_.type_a).part, type_b = info(problem_.type_b).part;
   const auto zero_a = double(problem_.zero_a), zero_b = double(problem_.zero_b);
   const int64_t count = std::ssize(terms), parts = parts_;
   for (int64_t part = 0; part < parts; ++part) {
     for (int64_t t = 0; t < count; ++t) {
       double* to = &b_values_[(part * kTerms + t) * pitch_];
-      for (const int64_t column : b_columns_)
-        *to++ = load(type_b, b_, (b_start + terms[t].b + column) * parts + part) - zero_b;
+      for (const int64_t column : b_columns_) *to++ = load(type_b, b_, (terms[t].b + column) * parts + part) - zero_b;
     }
   }
   if (parts == 1 && b_columns_.size() == 1) {  // Depthwise layers would spend all their time on padding below.

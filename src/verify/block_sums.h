@@ -29,12 +29,12 @@ class BlockSums {
   BlockSums(const Problem& problem, const std::byte* a, const std::byte* b, int64_t rows,
             std::vector<int64_t> b_columns);
 
-  // Adds A[row.a + term.a] * B[b_start + term.b + column] for each row, term and column.
-  void add(std::span<const Row> rows, std::span<const Term> terms, int64_t b_start);
+  // Adds A[row.a + term.a] * B[term.b + column] for each row, term and column.
+  void add(std::span<const Row> rows, std::span<const Term> terms);
   Number at(int64_t row, int64_t column) const;
 
  private:
-  void add_some(std::span<const Row> rows, std::span<const Term> terms, int64_t b_start);
+  void add_some(std::span<const Row> rows, std::span<const Term> terms);
   void multiply_parts(std::span<const Row> rows, int64_t terms);
 
   const Problem& problem_;

@@ -26,8 +26,9 @@ void add_run(Tally& tally, const Load& load, const std::byte* got, const std::by
     const double x = load(got, i), y = load(wanted, i);
     double difference = std::abs(x - y), size = std::abs(y);
     if (!(difference <= absolute + relative * size) || size == HUGE_VAL) [[unlikely]] {
-      if (x != y && own.stray < 0) own.stray = i;
-      if (x == y) difference = size = 0;  // Both have overflowed.
+      const bool same = x == y || (std::isnan(x) && std::isnan(y));
+      if (!same && own.stray < 0) own.stray = i;
+      if (same) difference = size = 0;
     }
     own.difference += difference * difference;
     own.norm += size * size;
@@ -80,6 +81,17 @@ bool gaps_untouched(const Tensor& tensor, const std::byte* got, const std::byte*
   return same;
 }
 
+std::string find_lost_nan(const Tensor& tensor, std::string_view name, const std::byte* got, const std::byte* wanted) {
+  std::string fault;
+  for_each_run(tensor, [&](int64_t first, int64_t count) {
+    for (int64_t i = first; i < first + count && fault.empty(); ++i) {
+      if (std::isnan(load_part(tensor.type, wanted, i)) && !std::isnan(load_part(tensor.type, got, i)))
+        fault = fmt::format("{}[{}] is {:.9g}, expected nan", name, i, load_part(tensor.type, got, i));
+    }
+  });
+  return fault;
+}
+
 // The largest relative L2 error of the sums, before the result is rounded to its type.
 double error_bound(const Problem& p) {
   double bound = p.acc == Type::f64 ? 1e-13 : kF32Error;
@@ -90,10 +102,11 @@ double error_bound(const Problem& p) {
 
 }  // namespace
 
-Verdict compare(const Problem& p, int64_t id, const std::byte* got, const std::byte* wanted, bool exact,
+Verdict compare(const Problem& p, int64_t id, const std::byte* got, const std::byte* wanted, Match match,
                 double magnitude, const Device& device) {
   const Tensor tensor = tensor_of(p, id);
   if (!gaps_untouched(tensor, got, wanted)) return {fmt::format("wrote into a gap of {}", uid_name(id))};
+  if (match == Match::nan_kept) return {find_lost_nan(tensor, uid_name(id), got, wanted)};
   const bool integer = is_integer(tensor.type);
   if (id == uid::reduced) magnitude *= std::sqrt(double(tensor_of(p, uid::d).elements()) / double(p.channels()));
   if (id == uid::d && integer) magnitude *= std::abs(p.out_scale);
@@ -101,9 +114,10 @@ Verdict compare(const Problem& p, int64_t id, const std::byte* got, const std::b
                rounding = integer ? 0 : std::exp2(1 - info(stored_as(info(tensor.type).part)).precision);
   // A value near a tie may round either way. f16 has steps of 2^-24 however small the value.
   const double step = integer ? 1 : info(tensor.type).part == Type::f16 ? 0x1p-24 : 0;
-  const Tally tally = exact ? tally_of(tensor, got, wanted, 0, 0, device)
-                            : tally_of(tensor, got, wanted, step + kWorstOverTypical * bound * magnitude,
-                                       2 * rounding + kWorstOverTypical * bound, device);
+  const Tally tally = match == Match::exact
+                          ? tally_of(tensor, got, wanted, 0, 0, device)
+                          : tally_of(tensor, got, wanted, step + kWorstOverTypical * bound * magnitude,
+                                     2 * rounding + kWorstOverTypical * bound, device);
   Verdict verdict{.fault = {}, .error = tally.norm > 0 ? std::sqrt(tally.difference / tally.norm) : 0};
   const auto count = double(tensor.elements());
   const double allowed =

@@ -16,9 +16,15 @@ struct Verdict {
   bool right() const { return fault.empty(); }
 };
 
-// Both buffers span the tensor, and start with the same bytes in its gaps. With `exact`, values must be equal.
+enum class Match {
+  exact,     // The values are equal.
+  bounded,   // They are within the documented bound, and NaN and infinity are where they should be and nowhere else.
+  nan_kept,  // No NaN has become a number.
+};
+
+// Both buffers span the tensor, and start with the same bytes in its gaps.
 // `magnitude` is the size of a typical Z: an output that is small by cancellation still has the error of a typical one.
-Verdict compare(const Problem& problem, int64_t uid, const std::byte* got, const std::byte* wanted, bool exact,
+Verdict compare(const Problem& problem, int64_t uid, const std::byte* got, const std::byte* wanted, Match match,
                 double magnitude, const Device& device);
 
 }  // namespace hone::impl

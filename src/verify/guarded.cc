@@ -25,6 +25,13 @@ void HostView::commit() const {
   if (!copy_.empty()) device_->upload(address_, data_, copy_.size());
 }
 
+void fill_bytes(std::byte* data, size_t bytes, std::byte value, const Device& device) {
+  device.host_parallel(ceil_div(int64_t(bytes), kBytesPerTask), [&](int64_t i) {
+    const Range piece = block_of(int64_t(bytes), kBytesPerTask, i);
+    std::memset(data + piece.begin, std::to_integer<int>(value), piece.size());
+  });
+}
+
 Guarded::Guarded(const Device& device, size_t capacity, size_t misalignment)
     : device_(&device),
       buffer_(device, capacity + misalignment + 2 * kGuard),
@@ -35,11 +42,9 @@ Guarded::Guarded(const Device& device, size_t capacity, size_t misalignment)
 void Guarded::reset(size_t size, std::byte poison) {
   size_ = size;
   poison_ = poison;
-  const auto bytes = int64_t(start_ + size + kGuard);
+  const size_t bytes = start_ + size + kGuard;
   const HostView all(*device_, {buffer_.data()}, bytes, HostView::unread);
-  device_->host_parallel(ceil_div(bytes, kBytesPerTask), [&](int64_t i) {
-    std::memset(all.data() + i * kBytesPerTask, std::to_integer<int>(poison), block_of(bytes, kBytesPerTask, i).size());
-  });
+  fill_bytes(all.data(), bytes, poison, *device_);
   all.commit();
 }
 

@@ -26,6 +26,9 @@ class HostView {
   std::byte* data_;
 };
 
+// On all of the host's threads, since the first touch of a large buffer is slow.
+void fill_bytes(std::byte* data, size_t bytes, std::byte value, const Device& device);
+
 class Guarded {
  public:
   // The memory starts `misalignment` bytes after an aligned address.

@@ -1,11 +1,14 @@
 #include "verify/reference.h"
 
-#include <cmath>
-#include <mutex>
-#include <numbers>
+#include <algorithm>
+#include <utility>
+#include <vector>
 
+#include "engine/cancellation.h"
 #include "problem/integers.h"
 #include "verify/block_sums.h"
+#include "verify/reference_epilogue.h"
+#include "verify/tensor_lines.h"
 
 namespace hone::impl {
 namespace {
@@ -13,35 +16,16 @@ namespace {
 constexpr int64_t kBlockRows = 192, kBlockColumns = 256;
 constexpr size_t kTermsAtOnce = 1024;
 
-// An index along the outer dimension, and a position on each spatial axis.
-struct Point {
-  int64_t outer;
-  Spatial at;
+// One axis of the elements of D that meet the same taps: all of them going forward, and in a data gradient those at one
+// phase of the stride. Number i lies at first + i * spacing, and a tap takes it to A's position i * step + shift.
+struct Walk {
+  struct Tap {
+    int64_t index, shift;
+  };
+
+  int64_t count, first, spacing, step;
+  std::vector<Tap> taps = {};
 };
-
-Point point_of(int64_t index, const Spatial& sizes) {
-  return {index / volume(sizes),
-          {index / (sizes[1] * sizes[2]) % sizes[0], index / sizes[2] % sizes[1], index % sizes[2]}};
-}
-
-int64_t offset_of(const Tensor& t, int64_t outer, const Spatial& at) {
-  return outer * t.dims[0].stride + at[0] * t.dims[1].stride + at[1] * t.dims[2].stride + at[2] * t.dims[3].stride;
-}
-
-double activate(Activation act, double z) {
-  switch (act) {
-    case Activation::relu:
-      return z < 0 ? 0 : z;
-    case Activation::relu6:
-      return z < 0 ? 0 : z > 6 ? 6 : z;
-    case Activation::silu:
-      return z / (1 + std::exp(-z));
-    case Activation::gelu:
-      return z * std::erfc(-z / std::numbers::sqrt2) / 2;
-    default:
-      return z;
-  }
-}
 
 class Reference {
  public:
@@ -53,8 +37,7 @@ class Reference {
         a_(tensor_of(problem, uid::a)),
         b_(tensor_of(problem, uid::b)),
         d_(tensor_of(problem, uid::d)),
-        vector_type_(tensor_of(problem, uid::bias).type),
-        totals_(problem.reduce ? problem.channels() : 0) {}
+        epilogue_(problem, tensors) {}
 
   void run() {
     if (!p_.is_conv()) {
@@ -62,10 +45,10 @@ class Reference {
     } else if (p_.is_wgrad()) {
       for_each_block(s_.groups * volume(s_.filter), s_.k / s_.groups, s_.c / s_.groups, &Reference::filter_gradient);
     } else {
-      const Spatial size = s_.dir == Direction::fprop ? s_.out() : s_.in;
-      for_each_block(s_.groups, s_.n * volume(size), p_.channels() / s_.groups, &Reference::convolution);
+      const int64_t most_rows = s_.n * walk(0, 0).count * walk(1, 0).count * walk(2, 0).count;
+      for_each_block(s_.groups * volume(phases()), most_rows, p_.channels() / s_.groups, &Reference::convolution);
     }
-    for (int64_t j = 0; j < std::ssize(totals_); ++j) store_part(Type::f32, tensors_[uid::reduced], j, totals_[j]);
+    epilogue_.write_totals();
   }
 
  private:
@@ -86,11 +69,16 @@ class Reference {
     return {p_, tensors_[uid::a], tensors_[uid::b], rows.size(), std::move(offsets)};
   }
 
+  // A single block can take long, so a cancellation is looked for here too.
+  void add(BlockSums& sums, std::span<const BlockSums::Row> rows, std::vector<BlockSums::Term>& terms) const {
+    throw_if_cancelled(cancellation_);
+    sums.add(rows, terms);
+    terms.clear();
+  }
+
   // The distance from an output's position, times the stride, to the input that a stored tap meets.
-  Spatial shift_of(Spatial tap) const {
-    for (int i = 0; i < kAxes; ++i)
-      tap[i] = (s_.flip ? s_.filter[i] - 1 - tap[i] : tap[i]) * s_.dilation[i] - s_.pad[i];
-    return tap;
+  int64_t shift_of(int axis, int64_t tap) const {
+    return (s_.flip ? s_.filter[axis] - 1 - tap : tap) * s_.dilation[axis] - s_.pad[axis];
   }
 
   bool find_input(const Spatial& output, const Spatial& shift, Spatial& input) const {
@@ -101,13 +89,23 @@ class Reference {
     return true;
   }
 
-  bool find_output(const Spatial& input, const Spatial& shift, Spatial& output) const {
-    for (int i = kAxes - 1; i >= 0; --i) {
-      const int64_t scaled = input[i] - shift[i];
-      output[i] = scaled / s_.stride[i];
-      if (scaled < 0 || scaled % s_.stride[i] != 0 || output[i] >= a_.dims[i + 1].extent) return false;
+  Spatial phases() const {
+    Spatial counts{1, 1, 1};
+    for (int i = 0; i < kAxes && s_.dir == Direction::dgrad; ++i) counts[i] = std::min(s_.stride[i], s_.in[i]);
+    return counts;
+  }
+
+  Walk walk(int axis, int64_t phase) const {
+    const bool forward = s_.dir == Direction::fprop;
+    const int64_t stride = s_.stride[axis];
+    Walk own =
+        forward ? Walk{s_.out()[axis], 0, 1, stride} : Walk{ceil_div(s_.in[axis] - phase, stride), phase, stride, 1};
+    for (int64_t tap = 0; tap < s_.filter[axis]; ++tap) {
+      const int64_t shift = shift_of(axis, tap);
+      if (forward || (phase - shift) % stride == 0)
+        own.taps.push_back({tap, forward ? shift : (phase - shift) / stride});
     }
-    return true;
+    return own;
   }
 
   void product(int64_t matrix, Range rows, Range columns) {
@@ -118,39 +116,74 @@ class Reference {
     std::vector<BlockSums::Term> terms;
     for (int64_t k = 0; k < p_.gemm.k; ++k) {
       terms.push_back({a_.channel_offset(k), offset_of(b_, matrix, {0, 0, k})});
-      if (terms.size() == kTermsAtOnce || k + 1 == p_.gemm.k) sums.add(listed, std::exchange(terms, {}), 0);
+      if (terms.size() == kTermsAtOnce || k + 1 == p_.gemm.k) add(sums, listed, terms);
     }
     finish(sums, rows, columns, [&](int64_t r) { return offset_of(d_, matrix, {0, 0, r}); });
   }
 
-  // Forward, or the gradient of the data.
-  void convolution(int64_t group, Range rows, Range columns) {
+  // Forward, or one phase of the gradient of the data.
+  void convolution(int64_t matrix, Range rows, Range columns) {
+    const auto [group, phase] = point_of(matrix, phases());
+    const std::array<Walk, kAxes> walks{walk(0, phase[0]), walk(1, phase[1]), walk(2, phase[2])};
+    const Spatial counts{walks[0].count, walks[1].count, walks[2].count};
+    rows = intersect(rows, {0, s_.n * volume(counts)});
+    if (rows.size() == 0) return;
     const bool forward = s_.dir == Direction::fprop;
-    const int64_t channels = s_.c / s_.groups, features = s_.k / s_.groups,
-                  filter_pitch = b_.dims[Tensor::kOuter].stride;
-    const auto feature = [&](int64_t k) { return (group * features + k) * filter_pitch; };
+    const int64_t channels = s_.c / s_.groups, features = s_.k / s_.groups, first_feature = group * features;
+    const auto feature = [&](int64_t k) { return (first_feature + k) * b_.dims[Tensor::kOuter].stride; };
     BlockSums sums = start_block(rows, columns, [&](int64_t j) { return forward ? feature(j) : b_.channel_offset(j); });
-    std::vector<BlockSums::Term> terms(forward ? channels : features);
-    for (int64_t i = 0; i < std::ssize(terms); ++i) {
-      terms[i] = {a_.channel_offset(group * std::ssize(terms) + i), forward ? b_.channel_offset(i) : feature(i)};
-    }
-    std::vector<Point> points;
-    for (int64_t r = rows.begin; r < rows.end; ++r) points.push_back(point_of(r, forward ? s_.out() : s_.in));
-    std::vector<BlockSums::Row> listed(rows.size());
-    for (int64_t index = 0; index < volume(s_.filter); ++index) {
-      const Spatial tap = point_of(index, s_.filter).at, shift = shift_of(tap);
-      size_t count = 0;
-      for (int64_t r = 0; r < rows.size(); ++r) {
-        Spatial source;
-        if (forward ? find_input(points[r].at, shift, source) : find_output(points[r].at, shift, source)) {
-          listed[count++] = {r, offset_of(a_, points[r].outer, source)};
-        }
+    std::vector<BlockSums::Term> terms_of_a_tap(forward ? channels : features);
+    for (int64_t i = 0, count = std::ssize(terms_of_a_tap); i < count; ++i)
+      terms_of_a_tap[i] = {a_.channel_offset(group * count + i), forward ? b_.channel_offset(i) : feature(i)};
+    std::vector<Point> sources, targets;
+    for (int64_t r = rows.begin; r < rows.end; ++r) {
+      Point source = point_of(r, counts), target = source;
+      for (int i = 0; i < kAxes; ++i) {
+        source.at[i] *= walks[i].step;
+        target.at[i] = walks[i].first + target.at[i] * walks[i].spacing;
       }
-      sums.add({listed.data(), count}, terms, offset_of(b_, 0, tap));
+      sources.push_back(source);
+      targets.push_back(target);
     }
+    add_taps(sums, walks, sources, terms_of_a_tap);
     const int64_t first = group * (forward ? features : channels);
     finish(sums, {0, rows.size()}, {first + columns.begin, first + columns.end},
-           [&](int64_t r) { return offset_of(d_, points[r].outer, points[r].at); });
+           [&](int64_t r) { return offset_of(d_, targets[r].outer, targets[r].at); });
+  }
+
+  // The taps that lie inside A for every row are added together, so that a long filter with few channels is quick.
+  void add_taps(BlockSums& sums, const std::array<Walk, kAxes>& walks, std::span<const Point> sources,
+                std::span<const BlockSums::Term> terms_of_a_tap) const {
+    std::vector<BlockSums::Row> all_rows, some_rows;
+    Spatial lowest = sources.front().at, highest = lowest;
+    for (const Point& source : sources) {
+      all_rows.push_back({std::ssize(all_rows), offset_of(a_, source.outer, source.at)});
+      for (int i = 0; i < kAxes; ++i)
+        lowest[i] = std::min(lowest[i], source.at[i]), highest[i] = std::max(highest[i], source.at[i]);
+    }
+    const Spatial counts{std::ssize(walks[0].taps), std::ssize(walks[1].taps), std::ssize(walks[2].taps)};
+    std::vector<BlockSums::Term> for_all, for_some;
+    for (int64_t number = 0; number < volume(counts); ++number) {
+      Spatial tap = point_of(number, counts).at, shift{};
+      for (int i = 0; i < kAxes; ++i) shift[i] = walks[i].taps[tap[i]].shift, tap[i] = walks[i].taps[tap[i]].index;
+      const auto is_inside = [&](const Spatial& at) {
+        bool inside = true;
+        for (int i = 0; i < kAxes; ++i)
+          inside &= Range{0, a_.dims[Tensor::kSpatial + i].extent}.contains(at[i] + shift[i]);
+        return inside;
+      };
+      std::vector<BlockSums::Term>& terms = is_inside(lowest) && is_inside(highest) ? for_all : for_some;
+      for (const auto& [a, b] : terms_of_a_tap)
+        terms.push_back({a + offset_of(a_, 0, shift), b + offset_of(b_, 0, tap)});
+      if (for_all.size() >= kTermsAtOnce) add(sums, all_rows, for_all);
+      if (for_some.empty()) continue;
+      some_rows.clear();
+      for (const BlockSums::Row& row : all_rows) {
+        if (is_inside(sources[row.index].at)) some_rows.push_back(row);
+      }
+      add(sums, some_rows, for_some);
+    }
+    add(sums, all_rows, for_all);
   }
 
   void filter_gradient(int64_t matrix, Range rows, Range columns) {
@@ -160,61 +193,24 @@ class Reference {
     std::vector<BlockSums::Row> listed;
     for (int64_t r = rows.begin; r < rows.end; ++r)
       listed.push_back({r - rows.begin, a_.channel_offset(first_feature + r)});
-    const Spatial out = s_.out(), shift = shift_of(tap.at);
+    const Spatial out = s_.out(), shift{shift_of(0, tap.at[0]), shift_of(1, tap.at[1]), shift_of(2, tap.at[2])};
     std::vector<BlockSums::Term> terms;
     for (int64_t pixel = 0, pixels = s_.n * volume(out); pixel < pixels; ++pixel) {
       const Point output = point_of(pixel, out);
       if (Spatial input; find_input(output.at, shift, input)) {
         terms.push_back({offset_of(a_, output.outer, output.at), offset_of(b_, output.outer, input)});
       }
-      if (terms.size() == kTermsAtOnce || pixel + 1 == pixels) sums.add(listed, std::exchange(terms, {}), 0);
+      if (terms.size() == kTermsAtOnce || pixel + 1 == pixels) add(sums, listed, terms);
     }
     finish(sums, rows, columns, [&](int64_t r) { return offset_of(d_, first_feature + r, tap.at); });
   }
 
-  Number load(int64_t id, Type type, int64_t index) const {
-    Number number{};
-    for (int i = 0; i < parts_; ++i) number[i] = load_part(type, tensors_[id], index * parts_ + i);
-    return number;
-  }
-
-  Number scalar(std::complex<double> value) const {
-    return parts_ == 4 ? Number{0, 0, 0, value.real()} : Number{value.real(), value.imag()};
-  }
-
-  Number linear_part(Number z, int64_t at, int64_t channel) const {
-    if (p_.acc == Type::s32) z[0] = static_cast<int32_t>(static_cast<int64_t>(z[0]));
-    if (p_.scale) z = multiply(load(uid::scale, vector_type_, channel), z, parts_);
-    z = multiply(scalar(p_.alpha), z, parts_);
-    Number c{};
-    if (p_.beta != 0.0) {
-      c = load(uid::c, d_.type, at);
-      c[0] -= double(p_.zero_d);
-      c = multiply(scalar(p_.beta), c, parts_);
-    }
-    const Number bias = p_.bias ? load(uid::bias, vector_type_, channel) : Number{};
-    for (int i = 0; i < parts_; ++i) z[i] += c[i] + bias[i];
-    return z;
-  }
-
   template <class RowOffset>
   void finish(const BlockSums& sums, Range rows, Range channels, const RowOffset& row_offset) {
-    // Blocks may share totals, and bytes of a four-bit D.
-    std::unique_lock lock(mutex_, std::defer_lock);
-    if (p_.reduce || bits(d_.type) < 8) lock.lock();
-    const bool quantized = is_integer(d_.type);
+    std::vector<Number> line(channels.size());
     for (int64_t r = rows.begin; r < rows.end; ++r) {
-      for (int64_t channel = channels.begin, start = row_offset(r); channel < channels.end; ++channel) {
-        const int64_t at = start + d_.channel_offset(channel);
-        const Number z = linear_part(sums.at(r - rows.begin, channel - channels.begin), at, channel);
-        for (int i = 0; i < parts_; ++i) {
-          if (p_.pre_act) store_part(d_.type, tensors_[uid::pre_act], at * parts_ + i, z[i]);
-          const double value = activate(p_.act, z[i]);
-          if (p_.reduce) totals_[channel] += value;
-          store_part(d_.type, tensors_[uid::d], at * parts_ + i,
-                     quantized ? std::nearbyint(value * p_.out_scale) + double(p_.zero_d) : value);
-        }
-      }
+      for (int64_t j = 0; j < channels.size(); ++j) line[j] = sums.at(r - rows.begin, j);
+      epilogue_.finish(line, row_offset(r), channels.begin);
     }
   }
 
@@ -223,10 +219,8 @@ class Reference {
   const HostTensors& tensors_;
   const Device& device_;
   const Tensor a_, b_, d_;
-  const Type vector_type_;
-  const int parts_ = p_.parts();
-  std::mutex mutex_;
-  std::vector<double> totals_;
+  ReferenceEpilogue epilogue_;
+  Cancellation* const cancellation_ = Cancellation::current();
 };
 
 }  // namespace

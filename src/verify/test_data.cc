@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <vector>
 
 #include "problem/integers.h"
+#include "verify/tensor_lines.h"
 
 namespace hone::impl {
 namespace {
@@ -63,7 +65,17 @@ uint64_t mix(uint64_t x) {
   return x ^ x >> 32U;
 }
 
+// The operand that a convolution reads through windows. The other has the part of the weights.
+int64_t windowed_operand(const Problem& p) { return p.is_wgrad() ? uid::b : uid::a; }
+
 }  // namespace
+
+bool TestData::suits(const Problem& p, DataKind kind) {
+  if (kind == DataKind::real || kind == DataKind::whole) return true;
+  if (is_integer(p.type_a) || is_integer(p.type_b) || p.parts() > 1 || p.alpha == 0.0 || p.flops() == 0) return false;
+  if (overlaps_itself(tensor_of(p, uid::a)) || overlaps_itself(tensor_of(p, uid::b))) return false;
+  return kind == DataKind::skewed || !is_integer(p.type_d);
+}
 
 double Distribution::mean_square() const {
   const double smooth = (low * low + low * high + high * high) / 3;
@@ -75,8 +87,7 @@ double Distribution::largest() const {
   return unit > 0 ? std::ceil(reach / unit) * unit : reach;
 }
 
-TestData::TestData(Problem problem, DataKind kind)
-    : problem_(std::move(problem)), seed_(kind == DataKind::real ? 1 : 2) {
+TestData::TestData(Problem problem, DataKind kind) : problem_(std::move(problem)), kind_(kind) {
   const Problem& p = problem_;
   fit_operands(kind);
   const double steps = kind == DataKind::whole ? 8 : 0;
@@ -86,6 +97,22 @@ TestData::TestData(Problem problem, DataKind kind)
   inputs_[uid::c] =
       spread(p.type_d, p.zero_d, 0, std::max(c_amplitude, info(p.type_d).part == Type::f16 ? 0x1p-8 : 0), steps);
   exact_ = prove_exact();
+  if (kind == DataKind::extreme) fit_huge_value();
+}
+
+// The largest power of two with which no step of the textbook method overflows.
+void TestData::fit_huge_value() {
+  constexpr double kLargestToSquare = 1e150;  // As the comparison does.
+  const Problem& p = problem_;
+  const int64_t id = windowed_operand(p);
+  const double weight = inputs_[id == uid::a ? uid::b : uid::a].largest(), factor = std::abs(p.alpha) * 1.5;
+  // The totals add up every output that it reaches, in f32.
+  const double reach = !p.reduce ? 1 : double(p.is_conv() ? volume(p.conv.filter) : p.gemm.batch);
+  const double highest =
+      std::min({info(p.acc).highest, info(p.type_d).highest, p.reduce ? info(Type::f32).highest : kLargestToSquare});
+  const double room = highest / 2 / (weight * std::max(factor, 1.0) * reach);
+  huge_ = power_of_two_below(std::min(info(tensor_of(p, id).type).highest, room));
+  magnitude_ = std::max(magnitude_, huge_ * weight * factor);
 }
 
 // Shrinks both operands until the sums fit the window. Small means in both move the sums to its middle.
@@ -93,7 +120,8 @@ void TestData::fit_operands(DataKind kind) {
   const Problem& p = problem_;
   const Window window(p);
   const double terms = double(std::max<int64_t>(p.terms(), 1) * p.parts()), alpha = std::abs(p.alpha);
-  const double lean = window.lean() * (p.alpha.real() < 0 ? -1 : 1);
+  // Skewed data has means of its own, whose products with these would drive every sum out of the window.
+  const double lean = kind == DataKind::skewed ? 0 : window.lean() * (p.alpha.real() < 0 ? -1 : 1);
   const double skew = std::min(0.6 * std::sqrt(std::abs(lean) / std::sqrt(terms)), 0.6);
   const double room = (p.acc == Type::f16 ? 0x1p9 : 0x1p18) / terms;
   const double steps = kind == DataKind::whole ? std::clamp(std::sqrt(room), 1.0, 8.0) : 0;
@@ -140,11 +168,51 @@ bool TestData::prove_exact() const {
   return unit > 0x1p-100 && largest / unit * scaled <= (wide ? 0x1p53 : 0x1p24);
 }
 
-void TestData::fill(int64_t id, std::byte* data, const Device& device) const {
-  const Tensor tensor = tensor_of(problem_, id);
+// Terms are numbered along the summed channels, or in a filter gradient along the images. In even terms the weights are
+// nearly constant, and in odd ones the windows. In every sixteenth, the windows are tiny and a few columns of the
+// weights make up for that, so no scale for a row, a column or a term can even the operands out.
+void TestData::skew(const Tensor& tensor, int64_t id, std::byte* data, const Device& device) const {
+  constexpr int64_t kScaledEvery = 16;
+  const Problem& p = problem_;
+  const bool windows = id == windowed_operand(p), dgrad = p.is_conv() && p.conv.dir == Direction::dgrad;
+  const bool half = p.type_a == Type::f16 || p.type_b == Type::f16;
+  const double scale = half ? 0x1p4 : 0x1p13, mean = std::sqrt(inputs_[id].mean_square());
+  const int64_t terms = !p.is_conv()   ? p.gemm.k
+                        : p.is_wgrad() ? p.conv.n
+                                       : (dgrad ? p.conv.k : p.conv.c) / p.conv.groups;
+  for_each_line(tensor, device, [&](const Point& line) {
+    const bool along_line = !p.is_wgrad() && (windows || (p.is_conv() && !dgrad));
+    const int64_t across = p.is_conv() ? line.outer : line.at[2], start = offset_of(tensor, line.outer, line.at);
+    for (int64_t channel = 0, channels = tensor.channels(); channel < channels; ++channel) {
+      const int64_t term = (along_line ? channel : across) % terms, column = along_line ? across : channel;
+      const int64_t at = start + tensor.channel_offset(channel);
+      double value = load_part(tensor.type, data, at);
+      if (term % 2 == (windows ? 1 : 0)) value = mean + value / 16;
+      if (term % kScaledEvery == 3) value *= windows ? 1 / scale : column % kScaledEvery == 0 ? scale : 1;
+      store_part(tensor.type, data, at, value);
+    }
+  });
+}
+
+// They lie apart and in different channels, so that in all but the smallest problems each has outputs to itself.
+void TestData::plant_extremes(const Tensor& tensor, std::byte* data) const {
+  std::vector<double> values{huge_, NAN};
+  // Libraries disagree on whether a smooth activation of an infinity is a number.
+  if (problem_.act <= Activation::relu6) values.insert(values.begin() + 1, {HUGE_VAL, -HUGE_VAL});
+  const Spatial sizes{tensor.dims[1].extent, tensor.dims[2].extent, tensor.dims[3].extent};
+  const int64_t lines = tensor.elements() / tensor.channels();
+  for (int64_t i = 0; i < std::ssize(values); ++i) {
+    const Point line = point_of(lines * (2 * i + 1) / 9, sizes);
+    const int64_t channel = std::max<int64_t>(tensor.channels() - 1 - i, 0);
+    store_part(tensor.type, data, offset_of(tensor, line.outer, line.at) + tensor.channel_offset(channel), values[i]);
+  }
+}
+
+void TestData::fill(const Problem& sized, int64_t id, std::byte* data, const Device& device) const {
+  const Tensor tensor = tensor_of(sized, id);
   const Distribution each = inputs_[id];
   const int64_t parts = info(tensor.type).parts;
-  const uint64_t stream = mix(seed_ << 8U | uint64_t(id));
+  const uint64_t stream = mix((uint64_t(kind_) + 1) << 8U | uint64_t(id));
   const auto fill_run = [&](int64_t first, int64_t count) {
     for (int64_t i = first * parts; i < (first + count) * parts; ++i) {
       const uint64_t random = mix(stream + uint64_t(i));
@@ -155,9 +223,15 @@ void TestData::fill(int64_t id, std::byte* data, const Device& device) const {
     }
   };
   constexpr int64_t kPiece = 1 << 16;
-  if (tensor.span() != tensor.elements()) return for_each_run(tensor, fill_run);
-  device.host_parallel(ceil_div(tensor.span(), kPiece),
-                       [&](int64_t piece) { fill_run(piece * kPiece, block_of(tensor.span(), kPiece, piece).size()); });
+  if (tensor.span() != tensor.elements()) {
+    for_each_run(tensor, fill_run);
+  } else {
+    device.host_parallel(ceil_div(tensor.span(), kPiece), [&](int64_t piece) {
+      fill_run(piece * kPiece, block_of(tensor.span(), kPiece, piece).size());
+    });
+  }
+  if (kind_ == DataKind::skewed && (id == uid::a || id == uid::b)) skew(tensor, id, data, device);
+  if (kind_ == DataKind::extreme && id == windowed_operand(problem_)) plant_extremes(tensor, data);
 }
 
 }  // namespace hone::impl

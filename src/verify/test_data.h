@@ -16,7 +16,11 @@ enum class DataKind {
   // Real numbers, which show lost precision. Integer operands are as large as leaves the outputs unsaturated.
   real,
   // Small whole numbers times powers of two, so that sums are exact. Integer operands take their full range.
-  whole
+  whole,
+  // Real numbers as networks have them: some channels have a large mean, and some a scale unlike that of the others.
+  skewed,
+  // Real numbers, and among them a NaN, both infinities and a number near overflow.
+  extreme
 };
 
 // Uniform from `low` to `high`, then rounded at random to a multiple of `unit`, unless that is 0, and added to `zero`.
@@ -33,23 +37,31 @@ class TestData {
   // Change it with any change to what fill() writes: stored hashes depend on that.
   static constexpr int kVersion = 1;
 
+  // Whether the problem's types and layout can hold data of this kind, and its outputs could show a fault.
+  static bool suits(const Problem& problem, DataKind kind);
+
   TestData(Problem problem, DataKind kind);
 
   // Writes the tensor's elements, and not its gaps.
-  void fill(int64_t uid, std::byte* data, const Device& device) const;
+  void fill(int64_t uid, std::byte* data, const Device& device) const { fill(problem_, uid, data, device); }
+  // The same for a problem that differs from this one only in axes that are not summed over.
+  void fill(const Problem& sized, int64_t uid, std::byte* data, const Device& device) const;
   // Whether no step before the final rounding can round, in whatever order the sums are taken.
   bool exact() const { return exact_; }
-  // The size of a typical Z.
+  // The size of a typical Z, or for extreme data of the largest finite one.
   double magnitude() const { return magnitude_; }
 
  private:
   void fit_operands(DataKind kind);
+  void fit_huge_value();
   bool prove_exact() const;
+  void skew(const Tensor& tensor, int64_t uid, std::byte* data, const Device& device) const;
+  void plant_extremes(const Tensor& tensor, std::byte* data) const;
 
   const Problem problem_;
-  const uint64_t seed_;
+  const DataKind kind_;
   std::array<Distribution, kUidLimit> inputs_;
-  double magnitude_ = 1;
+  double magnitude_ = 1, huge_ = 0;
   bool exact_ = false;
 };
 

@@ -1,7 +1,6 @@
 #include "verify/trial.h"
 
 #include <algorithm>
-#include <cmath>
 #include <cstring>
 
 #include "problem/fail.h"
@@ -20,20 +19,39 @@ std::string hash_text(const std::byte* d, const std::byte* pre_act, size_t bytes
   return fmt::format("{:08x}", crc32_of(pre_act, pre_act != nullptr ? bytes : 0, crc32_of(d, bytes)));
 }
 
+std::string_view circumstances_of(DataKind kind, bool c_in_d) {
+  switch (kind) {
+    case DataKind::whole:
+      return c_in_d ? " (at the least alignment, with C in D's memory)" : " (at the least alignment)";
+    case DataKind::skewed:
+      return " (on channels that have a mean, or a scale unlike the others)";
+    case DataKind::extreme:
+      return " (with NaN, infinity and a number near overflow among the inputs)";
+    default:
+      return "";
+  }
+}
+
 }  // namespace
 
 Trial::Trial(const Device& device, const Problem& problem, DataKind kind, Cache* hashes)
     : device_(device),
       problem_(problem),
       data_(problem, kind),
-      awkward_(kind == DataKind::whole),
-      poison_(awkward_ ? std::byte{0x7F} : kNotANumber),  // They differ, lest an integer's poison be the right answer.
+      kind_(kind),
+      c_in_d_(uses(problem, uid::c) && (kind == DataKind::whole || kind == DataKind::extreme)),
+      miniature_(Miniature::is_worthwhile(problem) ? std::optional(Miniature(problem, static_cast<int>(kind)))
+                                                   : std::nullopt),
+      // They differ, lest the poison be the right answer.
+      poison_(kind == DataKind::whole || kind == DataKind::extreme ? std::byte{0x7F} : kNotANumber),
       hashes_(data_.exact() && !problem.reduce ? hashes : nullptr),
-      hash_key_(fmt::format("{} data={}.{}", canonical_text(problem), TestData::kVersion, static_cast<int>(kind))) {
+      hash_key_(fmt::format("{} data={}.{}{}", canonical_text(problem), TestData::kVersion, static_cast<int>(kind),
+                            miniature_ ? ".repeated" : "")) {
   for (const int64_t id : used_uids(problem)) {
     const int64_t alignment = alignment_of(problem, id, device);
     tensors_[id].emplace(device, tensor_of(problem, id).bytes(),
-                         awkward_ && alignment < int64_t{kAlignment} ? alignment : 0);
+                         kind == DataKind::whole && alignment < int64_t{kAlignment} ? alignment : 0);
+    if (miniature_) miniature_tensors_[id].resize(tensor_of(miniature_->problem(), id).bytes());
     if (!is_output(id)) fill_input(id);
   }
 }
@@ -42,7 +60,13 @@ void Trial::fill_input(int64_t id) {
   Guarded& tensor = *tensors_[id];
   tensor.reset(tensor.capacity(), id == uid::c ? poison_ : kNotANumber);
   const HostView view = tensor.view();
-  data_.fill(id, view.data(), device_);
+  if (miniature_) {
+    std::vector<std::byte>& small = miniature_tensors_[id];
+    data_.fill(miniature_->problem(), id, small.data(), device_);
+    miniature_->expand(id, small.data(), view.data(), device_);
+  } else {
+    data_.fill(id, view.data(), device_);
+  }
   view.commit();
   checksums_[id] = tensor.checksum();
 }
@@ -70,7 +94,7 @@ std::shared_ptr<PackedConstant> Trial::constant_for(const Kernel& kernel) {
 Launch Trial::launch(const PackedConstant* constant, const Guarded& workspace) const {
   Launch launch{.workspace = workspace.address()};
   for (int64_t id = 1; id < kUidLimit; ++id) {
-    if (tensors_[id]) launch.tensors[id] = tensors_[id == uid::c && awkward_ ? uid::d : id]->address();
+    if (tensors_[id]) launch.tensors[id] = tensors_[id == uid::c && c_in_d_ ? uid::d : id]->address();
   }
   if (constant != nullptr) launch.tensors[uid::b] = constant->memory.address();
   return launch;
@@ -80,7 +104,7 @@ void Trial::prepare_outputs() {
   for (const int64_t id : {uid::d, uid::pre_act, uid::reduced}) {
     if (tensors_[id]) tensors_[id]->reset(tensors_[id]->capacity(), poison_);
   }
-  if (awkward_ && tensors_[uid::c]) {
+  if (c_in_d_) {
     device_.upload(tensors_[uid::d]->address(), tensors_[uid::c]->view().data(), tensors_[uid::c]->capacity());
   }
 }
@@ -102,29 +126,34 @@ std::string Trial::find_damage(PackedConstant* constant, const Guarded& workspac
   return fault;
 }
 
-Trial::Outputs Trial::reference_for(const Guarded& a) const {
-  Outputs expected;
+void Trial::compute_expected() {
+  decltype(expected_)::value_type expected;
   std::array<std::optional<HostView>, kUidLimit> inputs;
   HostTensors host{};
   for (const int64_t id : used_uids(problem_)) {
-    if (is_output(id)) expected[id].assign(tensors_[id]->capacity(), poison_);
-    host[id] =
-        is_output(id) ? expected[id].data() : inputs[id].emplace((id == uid::a ? a : *tensors_[id]).view()).data();
+    if (is_output(id)) {
+      const size_t bytes = tensors_[id]->capacity();
+      expected[id] = std::make_unique_for_overwrite<std::byte[]>(bytes);  // NOLINT(*-avoid-c-arrays)
+      fill_bytes(expected[id].get(), bytes, poison_, device_);
+    }
+    host[id] = miniature_      ? miniature_tensors_[id].data()
+               : is_output(id) ? expected[id].get()
+                               : inputs[id].emplace(tensors_[id]->view()).data();
   }
-  compute_reference(problem_, host, device_);
-  return expected;
+  compute_reference(miniature_ ? miniature_->problem() : problem_, host, device_);
+  for (const int64_t id : used_uids(problem_)) {
+    if (miniature_ && is_output(id)) miniature_->expand(id, host[id], expected[id].get(), device_);
+  }
+  if (hashes_ != nullptr) {
+    hashes_->put(kHashKind, hash_key_,
+                 hash_text(expected[uid::d].get(), expected[uid::pre_act].get(), tensors_[uid::d]->capacity()));
+  }
+  expected_ = std::move(expected);
 }
 
-void Trial::compute_expected() {
-  const Outputs& expected = expected_.emplace(reference_for(*tensors_[uid::a]));
-  const std::byte* pre_act = problem_.pre_act ? expected[uid::pre_act].data() : nullptr;
-  if (hashes_ != nullptr)
-    hashes_->put(kHashKind, hash_key_, hash_text(expected[uid::d].data(), pre_act, expected[uid::d].size()));
-}
-
-Verdict Trial::judge_outputs(bool exact) {
-  if (const auto stored =
-          exact && !expected_ && hashes_ != nullptr ? hashes_->get(kHashKind, hash_key_) : std::nullopt) {
+Verdict Trial::judge_outputs(Match match) {
+  if (const auto stored = match == Match::exact && !expected_ && hashes_ != nullptr ? hashes_->get(kHashKind, hash_key_)
+                                                                                    : std::nullopt) {
     const auto pre_act = problem_.pre_act ? std::optional(tensors_[uid::pre_act]->view()) : std::nullopt;
     const Guarded& d = *tensors_[uid::d];
     if (hash_text(d.view().data(), pre_act ? pre_act->data() : nullptr, d.capacity()) == *stored) return {};
@@ -134,37 +163,19 @@ Verdict Trial::judge_outputs(bool exact) {
   for (const int64_t id : {uid::d, uid::pre_act, uid::reduced}) {
     if (!tensors_[id]) continue;
     const HostView got = tensors_[id]->view();
-    const std::vector<std::byte>& wanted = (*expected_)[id];
-    if (wanted.empty() || std::memcmp(got.data(), wanted.data(), wanted.size()) == 0) continue;
+    const std::byte* wanted = (*expected_)[id].get();
+    const size_t bytes = tensors_[id]->capacity();
+    if (bytes == 0 || std::memcmp(got.data(), wanted, bytes) == 0) continue;
     Verdict verdict =
-        compare(problem_, id, got.data(), wanted.data(), exact && id != uid::reduced, data_.magnitude(), device_);
+        compare(problem_, id, got.data(), wanted, id == uid::reduced && match == Match::exact ? Match::bounded : match,
+                data_.magnitude(), device_);
     if (!verdict.right()) return verdict;
     error = std::max(error, verdict.error);
   }
   return {.fault = {}, .error = error};
 }
 
-bool Trial::keeps_nan(const Kernel& kernel, Guarded& workspace) {
-  const bool clamps = problem_.act == Activation::relu || problem_.act == Activation::relu6;
-  if (!clamps || is_integer(problem_.type_a) || is_integer(problem_.type_d) || problem_.alpha == 0.0) return true;
-  const std::shared_ptr<PackedConstant> constant = constant_for(kernel);
-  Guarded nans(device_, tensors_[uid::a]->capacity());
-  nans.reset(nans.capacity(), kNotANumber);
-  Launch given = launch(constant.get(), workspace);
-  given.tensors[uid::a] = nans.address();
-  kernel.run(given);
-  const auto has_nan = [&](const std::byte* d) {
-    bool found = false;
-    for_each_run(tensor_of(problem_, uid::d), [&](int64_t first, int64_t count) {
-      for (int64_t i = first; i < first + count && !found; ++i) found = std::isnan(load_part(problem_.type_d, d, i));
-    });
-    return found;
-  };
-  // No output reads A if there is nothing to sum, or if every window lies in the padding.
-  return has_nan(tensors_[uid::d]->view().data()) || !has_nan(reference_for(nans)[uid::d].data());
-}
-
-Verdict Trial::judge(const Kernel& kernel, bool exact_kernel, Guarded& workspace) {
+Verdict Trial::judge(const Kernel& kernel, Match match, Guarded& workspace) {
   const std::shared_ptr<PackedConstant> constant = constant_for(kernel);
   prepare_outputs();
   workspace.reset(kernel.workspace_size(), kNotANumber);
@@ -176,10 +187,8 @@ Verdict Trial::judge(const Kernel& kernel, bool exact_kernel, Guarded& workspace
     throw;
   }
   Verdict verdict{find_damage(constant.get(), workspace)};
-  if (verdict.right()) verdict = judge_outputs(exact_kernel && data_.exact());
-  if (!verdict.right() && awkward_) {
-    verdict.fault += tensors_[uid::c] ? " (at the least alignment, with C in D's memory)" : " (at the least alignment)";
-  }
+  if (verdict.right()) verdict = judge_outputs(match == Match::exact && !data_.exact() ? Match::bounded : match);
+  if (!verdict.right()) verdict.fault += circumstances_of(kind_, c_in_d_);
   return verdict;
 }
 

@@ -1,40 +1,90 @@
 #include "verify/verifier.h"
 
+#include "engine/log.h"
+#include "problem/fail.h"
+#include "problem/text.h"
+
 namespace hone::impl {
 namespace {
 
-// Two trials, each with its inputs, its outputs and the expected ones.
-const Device& with_room_for(const Problem& problem, const Device& device) {
+// Its inputs, its outputs and the expected ones.
+int64_t bytes_of_a_trial(const Problem& problem) {
   int64_t bytes = 0;
-  for (const int64_t id : used_uids(problem)) bytes += tensor_of(problem, id).bytes() * (is_output(id) ? 4 : 2);
-  require_memory(device, bytes, "checking its candidates");
-  return device;  // NOLINT(bugprone-return-const-ref-from-parameter): the verifier keeps the same reference.
+  for (const int64_t id : used_uids(problem)) bytes += tensor_of(problem, id).bytes() * (is_output(id) ? 2 : 1);
+  return bytes;
 }
 
 }  // namespace
 
 Verifier::Verifier(const Device& device, const Problem& problem, Cache* hashes)
-    : device_(with_room_for(problem, device)),
-      real_(device, problem, DataKind::real, hashes),
-      whole_(device, problem, DataKind::whole, hashes) {}
+    : device_(device), problem_(problem), hashes_(hashes) {
+  require_memory(device, 2 * bytes_of_a_trial(problem), "checking its candidates");
+  if (info_wanted() && Miniature::is_worthwhile(problem))
+    log_info(fmt::format("{}: every output is checked, on inputs that repeat those of {}", canonical_text(problem),
+                         canonical_text(Miniature(problem, 0).problem())));
+  for (const DataKind kind : {DataKind::real, DataKind::whole})
+    trials_.try_emplace(kind, device, problem, kind, hashes);
+}
+
+// The trial of real data stays, as kernels are timed on its tensors.
+void Verifier::drop_other_trials() {
+  std::erase_if(trials_, [](const auto& each) { return each.first != DataKind::real; });
+}
+
+void Verifier::allocate(const std::function<void()>& action) {
+  try {
+    action();
+  } catch (const Error& error) {
+    if (error.code() != Status::out_of_memory || trials_.size() == 1) throw;
+    drop_other_trials();
+    action();
+  }
+}
+
+Trial& Verifier::trial(DataKind kind) {
+  if (trials_.contains(kind)) return trials_.at(kind);
+  // A host hands out more memory than it has, so it would not refuse in time.
+  if (8 * double(bytes_of_a_trial(problem_)) > double(device_.memory_size())) drop_other_trials();
+  try {
+    allocate([&] { trials_.try_emplace(kind, device_, problem_, kind, hashes_); });
+  } catch (const Error& error) {
+    if (error.code() == Status::out_of_memory) throw std::bad_alloc();  // The candidate in hand is not to blame.
+    throw;
+  }
+  return trials_.at(kind);
+}
 
 Guarded& Verifier::workspace_for(const Kernel& kernel) {
   if (!workspace_ || workspace_->capacity() < kernel.workspace_size())
-    workspace_.emplace(device_, kernel.workspace_size());
+    allocate([&] { workspace_.emplace(device_, kernel.workspace_size()); });
   return *workspace_;
 }
 
-Verdict Verifier::check(const Kernel& kernel, bool exact_kernel) {
-  Verdict real = real_.judge(kernel, exact_kernel, workspace_for(kernel));
-  if (!real.right()) return real;
-  return {whole_.judge(kernel, exact_kernel, workspace_for(kernel)).fault, real.error};
+Verdict Verifier::judge(DataKind kind, const Kernel& kernel, Match match) {
+  Guarded& workspace = workspace_for(kernel);  // First, as it may cost other trials their memory.
+  return trial(kind).judge(kernel, match, workspace);
 }
 
-Verdict Verifier::check(const Kernel& kernel, const EngineInfo& engine) {
-  Verdict verdict = check(kernel, engine.exact);
-  if (verdict.right() && engine.may_lose_nan && !real_.keeps_nan(kernel, workspace_for(kernel)))
-    verdict.fault = "its activation turns NaN into a number";
+Verdict Verifier::check_on_ordinary_data(const Kernel& kernel, bool exact_kernel) {
+  const Match match = exact_kernel ? Match::exact : Match::bounded;
+  Verdict real = judge(DataKind::real, kernel, match);
+  if (!real.right()) return real;
+  return {judge(DataKind::whole, kernel, match).fault, real.error};
+}
+
+Verdict Verifier::check_fully(const Kernel& kernel, bool exact_kernel, Notes notes) {
+  Verdict verdict = check_on_ordinary_data(kernel, exact_kernel);
+  const auto also = [&](DataKind kind, Match match) {
+    if (verdict.right() && TestData::suits(problem_, kind)) verdict.fault = judge(kind, kernel, match).fault;
+  };
+  if ((notes & kFastMath) == 0) also(DataKind::skewed, Match::bounded);
+  if ((notes & kLosesNan) == 0) also(DataKind::extreme, (notes & kFastMath) != 0 ? Match::nan_kept : Match::bounded);
   return verdict;
+}
+
+Verdict Verifier::check(const Kernel& kernel, const EngineInfo& engine, Notes notes) {
+  return engine.exact && !engine.vendor ? check_on_ordinary_data(kernel, true)
+                                        : check_fully(kernel, engine.exact, notes);
 }
 
 }  // namespace hone::impl

@@ -111,7 +111,7 @@ TEST(Opencl, TunesTheLocalSizesOfTheStagesAskedForAndSharesThem) {
   EXPECT_EQ(stages_of(plan("k=8 act=relu", "mode=heuristic"))[0].local, stages[0].local);
   const Plan ragged = plan("k=4", "");
   EXPECT_EQ(stages_of(ragged)[1].local, (WorkSize{5, 3, 2}));
-  EXPECT_EQ(Verifier(*context->device, ragged.problem(), nullptr).check(ragged.kernel(), true).fault, "");
+  EXPECT_EQ(Verifier(*context->device, ragged.problem(), nullptr).check_fully(ragged.kernel(), true).fault, "");
 
   table.import_all({{stages[0].id, {1 << 19, 1, 1}}}, true);
   EXPECT_EQ(stages_of(plan("k=4", ""))[0].local, stages[0].local) << "a size beyond the device is a miss";
@@ -122,7 +122,7 @@ TEST(Opencl, APlansBinaryIsKeptAndADamagedOneIsAMiss) {
   const auto checked_plan = [&] {
     const auto context = std::make_shared<Context>("device=opencl db=" + folder / "plans.db");
     const Plan plan = planner_for(context, "gemm m=4 n=4 k=4", "").plan();
-    EXPECT_EQ(Verifier(*context->device, plan.problem(), nullptr).check(plan.kernel(), true).fault, "");
+    EXPECT_EQ(Verifier(*context->device, plan.problem(), nullptr).check_fully(plan.kernel(), true).fault, "");
     return context->store.artefacts("binary", "opencl");
   };
   const Artefacts first = checked_plan();

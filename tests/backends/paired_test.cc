@@ -26,7 +26,7 @@ class Paired : public ::testing::Test {
 
   std::vector<float> product() {
     const auto context = std::make_shared<Context>("db=none", cpu::make_device(every_machine(1).front()));
-    Plan plan = planner_for(context, "gemm m=40 n=72 k=1000 const=b", "engines=paired").plan();
+    Plan plan = planner_for(context, "gemm m=40 n=72 k=1000 const=b", "engines=paired math=fast").plan();
     const Buffer workspace(*context->device, plan.workspace_size());
     std::vector<float> d(kM * kN);
     plan.set_constant(uid::b, b.data());

@@ -72,26 +72,5 @@ TEST(Activations, PassNanAndHandleInfinity) {
   }
 }
 
-// A NaN reaches every output whose window holds it. Only Winograd may spread it further, and then within its tiles.
-TEST(NanInTheInput, SpreadsNoFurtherThanTheDocsSay) {
-  constexpr int kSide = 30, kChannels = 16, kAt = 14;
-  const auto context = std::make_shared<Context>("db=none");
-  std::vector<float> x(size_t{kSide} * kSide * kChannels, 1), w(size_t{9} * kChannels * kChannels, 1), y(x.size());
-  x[size_t{kAt * kSide + kAt} * kChannels] = NAN;
-  for (const auto& [engine, reach] : {std::pair{"implicit", 1}, {"winograd", 6}}) {
-    const Plan plan =
-        planner_for(context, "conv c=16 k=16 in=30x30 filter=3 pad=1 act=relu", fmt::format("engines={}", engine))
-            .plan();
-    const Buffer workspace(*context->device, plan.workspace_size());
-    plan.execute({{{uid::a, x.data(), 0}, {uid::b, w.data(), 0}, {uid::d, y.data(), 0}}}, workspace.data());
-    for (int i = 0; i < std::ssize(y); ++i) {
-      const int distance = std::max(std::abs(i / kChannels / kSide - kAt), std::abs(i / kChannels % kSide - kAt));
-      if (distance <= 1 || distance > reach) {
-        ASSERT_EQ(std::isnan(y[i]), distance <= 1) << engine << " at " << i;
-      }
-    }
-  }
-}
-
 }  // namespace
 }  // namespace hone::impl

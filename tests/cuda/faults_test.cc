@@ -49,20 +49,30 @@ TEST(CudaFaults, AFusedClampThatLosesNanIsWrongAndNeverTheGuess) {
             cudnn("eng5", "hone"));
 }
 
-TEST(CudaFaults, SixteenBitEpiloguesAreRoundedForCudnnButOnlyAfterACheck) {
+TEST(CudaFaults, ADoubtfulPlanIsCheckedThoughNothingIsTuned) {
+  const auto plan = [](const std::string& options) {
+    return planner_for(std::make_shared<Context>(kOptions), kLayer + "act=relu", options).plan().measurement().tag;
+  };
+  EXPECT_THAT([&] { plan("tag=" + cudnn("eng5")); }, Fails(Status::no_plan, "gives a wrong result"));
+  EXPECT_THAT(plan("engines=cudnn exclude=*hone"), ::testing::AllOf(HasSubstr("fused"), Not(HasSubstr("eng5"))));
+}
+
+TEST(CudaFaults, SixteenBitEpiloguesAreRoundedForCudnnOnlyByConsentAndAfterACheck) {
   for (const char* type : {"f16", "bf16"}) {
     const std::string problem = kLayer + "alpha=0.3 bias=1 act=relu dtype=" + type;
-    auto found = find(problem, "engines=cudnn");
+    EXPECT_THAT(find(problem, "engines=cudnn"), Not(Contains(Key(HasSubstr("rounded")))));
+    auto found = find(problem, "engines=cudnn math=fast");
     EXPECT_THAT(found, Not(Contains(Key(::testing::AnyOf(cudnn("eng0"), cudnn("eng0", "hone"))))));
     for (const char* epilogue : {"rounded_bias", "rounded_sums"})
       EXPECT_TRUE(found[cudnn("eng2", epilogue)].ok()) << type << ' ' << found[cudnn("eng2", epilogue)].message;
-    const Plan guess = planner_for(std::make_shared<Context>(kOptions), problem).plan();
+    const Plan guess = planner_for(std::make_shared<Context>(kOptions), problem, "math=fast").plan();
     EXPECT_THAT(guess.measurement().tag, Not(HasSubstr("cudnn")));
   }
-  auto found = find("gemm m=4 n=8 k=4 bias=1 dtype=f16", "engines=cublaslt");
+  auto found = find("gemm m=4 n=8 k=4 bias=1 dtype=f16", "engines=cublaslt math=fast");
   EXPECT_THAT(found, Contains(::testing::Pair(HasSubstr("rounded_bias"), ::testing::Property(&Measurement::ok, true))));
   for (const char* more : {"reduce=1", "scale=1", "out=f32"}) {
-    EXPECT_THAT(find(kLayer + "dtype=f16 bias=1 " + more, "engines=cudnn"), Not(Contains(Key(HasSubstr("rounded")))))
+    EXPECT_THAT(find(kLayer + "dtype=f16 bias=1 " + more, "engines=cudnn math=fast"),
+                Not(Contains(Key(HasSubstr("rounded")))))
         << more;
   }
 }
@@ -124,7 +134,7 @@ TEST(CudaFaults, TooFewRegistersCostOneCandidate) {
       Fails(Status::out_of_memory, "has resources for 32"));
   const Plan plan = planner_for(context, problem, "tag=gemm:items=0,rows=1,width=1,vectors=1,depth=1,b=direct").plan();
   EXPECT_EQ(plan.source(), Source::tag) << "a free block size shrinks to fit";
-  EXPECT_EQ(Verifier(*context->device, plan.problem(), nullptr).check(plan.kernel(), true).fault, "");
+  EXPECT_EQ(Verifier(*context->device, plan.problem(), nullptr).check_fully(plan.kernel(), true).fault, "");
 }
 
 TEST(CudaFaults, EachFailureIsACauseAndLeaksNothing) {

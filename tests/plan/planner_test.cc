@@ -112,10 +112,9 @@ TEST_F(Planning, AFilteredTuningDoesNotStandForAFullOne) {
 
 TEST_F(Planning, ATagOverridesTheFilters) { EXPECT_EQ(plan("tag=clever deny=winograd"), "clever tag"); }
 
-TEST_F(Planning, AnUnknownTagIsAMissWithAWarning) {
-  const CapturedLog log;
-  EXPECT_EQ(plan("tag=plain:v=9"), "plain:v=0 heuristic");
-  EXPECT_THAT(log.lines, ElementsAre(HasSubstr("plain:v=9")));
+TEST_F(Planning, AnUnknownTagIsRefused) {
+  EXPECT_THAT([&] { plan("tag=plain:v=9"); }, Fails(Status::invalid, "the nearest is plain:v=0"));
+  EXPECT_THAT([&] { plan("tag=nonesuch mode=tune"); }, Fails(Status::invalid, "tag=nonesuch names no candidate"));
 }
 
 TEST_F(Planning, AnEntryOfAnotherVersionIsAMiss) {
@@ -126,12 +125,24 @@ TEST_F(Planning, AnEntryOfAnotherVersionIsAMiss) {
   EXPECT_THAT(plan("mode=tune"), StartsWith("plain:v=1"));
 }
 
-TEST_F(Planning, AStoredTagIsCheckedAgainstTheKnobs) {
+TEST_F(Planning, AStoredTagThatNamesNoCandidateMapsToTheNearestUntilItIsTunedAgain) {
   plan("mode=tune");
   Database(folder / "plans.db").run("UPDATE results SET tag = 'clever:v=77' WHERE chosen");
   const CapturedLog log;
-  EXPECT_EQ(plan(""), "plain:v=0 heuristic");
+  const int64_t runs = planted_runs;
+  EXPECT_EQ(plan("mode=frozen"), "clever nearest");
+  EXPECT_EQ(planted_runs, runs);
   EXPECT_THAT(log.lines, ElementsAre(HasSubstr("clever:v=77")));
+  EXPECT_EQ(plan("mode=tune"), "clever tuned");
+  EXPECT_EQ(plan("mode=frozen"), "clever stored");
+}
+
+TEST_F(Planning, AFrozenDeploymentOutlivesTheEngineThatItWasTunedWith) {
+  plan("mode=tune engines=clever");
+  plants.pop_back();
+  const CapturedLog log;
+  EXPECT_EQ(plan("mode=frozen"), "plain:v=0 nearest");
+  EXPECT_EQ(plan("mode=tune"), "plain:v=1 tuned");
 }
 
 // With the real engines, whose kernels would act on whatever a tag's numbers said.
@@ -142,7 +153,7 @@ TEST(EditedStore, AnyTagOrNumberGivesARightPlan) {
   const auto plan = [&](const std::string& file, const std::string& options) {
     const auto context = std::make_shared<Context>("threads=1 sampling=once max_plans=2 db=" + folder / file);
     const Plan made = planner_for(context, problem, options).plan();
-    EXPECT_EQ(Verifier(*context->device, made.problem(), nullptr).check(made.kernel(), false).fault, "");
+    EXPECT_EQ(Verifier(*context->device, made.problem(), nullptr).check_fully(made.kernel(), false).fault, "");
     return made.measurement().tag;
   };
   const std::string tuned = plan("sound.db", "mode=tune");
@@ -228,6 +239,12 @@ TEST_F(Planning, RefusesBadOptionsByName) {
   EXPECT_THAT([&] { plan("engines=plian"); }, Fails(Status::invalid, "did you mean 'plain'?"));
   EXPECT_THAT([&] { plan("threads=2"); }, Fails(Status::invalid, "option of the context"));
   EXPECT_THAT([&] { plan("exclude=*"); }, Fails(Status::no_plan, "the options permit no candidate"));
+}
+
+TEST(HugeStride, IsRefusedBeforeItsPhasesArePlanned) {
+  const auto context = std::make_shared<Context>("db=none");
+  EXPECT_THAT([&] { planner_for(context, "conv dir=dgrad c=1 k=1 in=4000x4000 stride=1000 filter=1000").plan(); },
+              Fails(Status::unsupported, "multiply to 1000000"));
 }
 
 TEST_F(Planning, RefusesWhatMemoryCannotHold) {

@@ -52,7 +52,7 @@ void Conformance::check(const Problem& problem, int others, bool favourite) {
         SCOPED_TRACE(catalogue.tag(candidate) + " on " + device->fingerprint() + ", " +
                      std::to_string(device->threads()) + " threads");
         const Built built = catalogue.build(candidate);
-        EXPECT_EQ(verifier.check(*built.kernel, built.engine->exact).fault, "");
+        EXPECT_EQ(verifier.check_fully(*built.kernel, built.engine->exact, built.notes).fault, "");
         EXPECT_EQ(fenced ? fenced->fault_of(*built.kernel) : "", "");
         ++counts_[built.engine];
         served = true;
@@ -77,7 +77,8 @@ void Conformance::check_engine(const Problem& problem, const std::string& engine
     const auto place = left.begin() + (i == 0 ? 0 : random_.between(0, std::ssize(left) - 1));
     try {
       const Built built = catalogue.build(*place);
-      EXPECT_EQ(verifier.check(*built.kernel, built.engine->exact).fault, "") << catalogue.tag(*place);
+      EXPECT_EQ(verifier.check_fully(*built.kernel, built.engine->exact, built.notes).fault, "")
+          << catalogue.tag(*place);
       ++checked;
     } catch (const Error& error) {
       EXPECT_TRUE(catalogue.info(0).vendor && error.code() == Status::unsupported)
@@ -100,7 +101,8 @@ void Conformance::check_tag(const std::string& text, const std::string& tag) {
     return std::string("none");
   }();
   const Built built = catalogue.build(*candidate);
-  EXPECT_EQ(Verifier(device(), problem, nullptr).check(*built.kernel, built.engine->exact).fault, "");
+  EXPECT_EQ(Verifier(device(), problem, nullptr).check_fully(*built.kernel, built.engine->exact, built.notes).fault,
+            "");
   ++counts_[built.engine];
 }
 

@@ -1,9 +1,11 @@
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 
 #include "problem/text.h"
 #include "support/expect.h"
 #include "support/planted.h"
+#include "verify/verifier.h"
 
 namespace hone::impl {
 namespace {
@@ -114,6 +116,58 @@ TEST(PlantedFault, NeedsMoreAlignmentThanPromised) {
     if (reinterpret_cast<uintptr_t>(floats(launch, uid::d)) % 32 == 0) real.run(launch);
   };
   EXPECT_THAT(fate_of(aligned_only), IsWrong("at the least alignment"));
+}
+
+// As a tuning does it, these are only tried on engines that hone's own tests do not vouch for.
+std::string fault_of(const Behaviour& behaviour, const std::string& text = kProduct, Notes notes = 0) {
+  const auto context = planted_context({{"faulty", {1e-4}, behaviour}});
+  const Plan plan = planner_for(context, text).plan();
+  Verifier verifier(*context->device, plan.problem(), nullptr);
+  return verifier
+      .check(plan.kernel(), {.name = "", .summary = "", .version = "", .vendor = true, .exact = false}, notes)
+      .fault;
+}
+
+// Runs the real kernel on a copy of A in which `change` has been made to each row.
+Behaviour with_rows_changed(const std::function<void(std::span<float>)>& change) {
+  return [=](const Kernel& real, Launch launch) {
+    std::vector<float> a(floats(launch, uid::a), floats(launch, uid::a) + kRows * kDepth);
+    for (int64_t row = 0; row < kRows; ++row) change({&a[row * kDepth], kDepth});
+    launch.tensors[uid::a] = {a.data()};
+    real.run(launch);
+  };
+}
+
+TEST(PlantedFault, KeepsOnlyTheAbsolutePrecisionOfARow) {
+  const Behaviour fixed_point = with_rows_changed([](std::span<float> row) {
+    for (float& value : row) value = (value + 2) - 2;
+  });
+  EXPECT_THAT(fault_of(fixed_point), HasSubstr("a scale unlike the others"));
+  EXPECT_EQ(fault_of(fixed_point, kProduct, kFastMath), "");
+}
+
+TEST(PlantedFault, OverflowsOnTheWay) {
+  const Behaviour scaled = with_rows_changed([](std::span<float> row) {
+    for (float& value : row) value = std::ldexp(std::ldexp(value, 4), -4);
+  });
+  EXPECT_THAT(fault_of(scaled), HasSubstr("near overflow"));
+}
+
+TEST(PlantedFault, SpreadsOrLosesNan) {
+  const auto replace = [](const std::function<float(float)>& by) {
+    return after([=](const Launch& l) {
+      std::transform(floats(l, uid::d), floats(l, uid::d) + kOutputs, floats(l, uid::d), by);
+    });
+  };
+  EXPECT_THAT(fault_of(replace([](float z) { return std::isinf(z) ? NAN : z; })), HasSubstr("inf;"));
+  for (const Notes notes : {Notes{0}, kFastMath})
+    EXPECT_THAT(fault_of(replace([](float z) { return std::isnan(z) ? 0 : z; }), kProduct, notes),
+                HasSubstr("expected nan"));
+  const auto spread = [](const Launch& launch) {
+    float* d = floats(launch, uid::d);
+    for (int64_t i = 0; i + kColumns < kOutputs; ++i) d[i] = std::isnan(d[i + kColumns]) ? NAN : d[i];
+  };
+  EXPECT_THAT(fault_of(after(spread)), HasSubstr("is nan"));
 }
 
 TEST(PlantedFault, Throws) {

@@ -56,7 +56,8 @@ struct Resources {
 
 struct Operands {
   const std::byte* a;
-  const std::byte* b;  // Packed, if the pass packs it.
+  const std::byte* b;        // Packed, if the pass packs it.
+  const std::byte* given_b;  // As the caller gave it, if the pass asks for that too.
   const Output& output;
   int64_t channels;  // The length of a row of `output.totals`.
 
@@ -73,11 +74,12 @@ class Pass {
  public:
   struct Needs {
     int64_t threads = 1;
-    int64_t packed = 0;      // Bytes of packed B; 0 if B is read as the caller gave it.
-    int64_t shared = 0;      // Bytes that all workers share.
-    int64_t scratch = 0;     // Bytes for each worker.
-    int64_t total_rows = 0;  // Rows of channel totals, should the problem ask for them.
-    std::string format;      // Names the packed B.
+    int64_t packed = 0;         // Bytes of packed B; 0 if B is read as the caller gave it.
+    bool also_given_b = false;  // Whether it reads B as the caller gave it, beside the packed one.
+    int64_t shared = 0;         // Bytes that all workers share.
+    int64_t scratch = 0;        // Bytes for each worker.
+    int64_t total_rows = 0;     // Rows of channel totals, should the problem ask for them.
+    std::string format;         // Names the packed B.
   };
 
   virtual ~Pass() = default;
@@ -101,6 +103,8 @@ struct Algorithm {
   bool Machine::*needs = nullptr;  // If set, only machines with this feature have the engine.
   // If set, this engine is the one for those problems of the operation that have nothing to sum.
   std::optional<Operation> takes_empty_sums = std::nullopt;
+  // If set, the candidates for which this knob is not 0 have the note fast_math.
+  std::optional<size_t> fast_math_knob = std::nullopt;
 };
 
 Algorithm implicit_algorithm();

@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "problem/fail.h"
 #include "problem/tensor.h"
 
 namespace hone::impl::cpu {
@@ -68,6 +69,12 @@ void set_phase(Correlation& c, int i, const Axis& forward, int64_t phase) {
 }
 
 std::vector<Correlation> data_gradient_of(const Correlation& forward) {
+  constexpr int64_t kMostPhases = 1 << 16;  // Each is planned by itself, in about 4 KB.
+  int64_t count = 1;
+  for (int i = kZ; i <= kX; ++i) count *= std::min(forward.axes[i].stride, forward.axes[i].in);
+  if (count > kMostPhases)
+    fail(Status::unsupported, "the strides of this data gradient multiply to {}, and the CPU's limit is {}", count,
+         kMostPhases);
   Correlation reversed = forward;
   std::swap(reversed.channels, reversed.features);
   std::swap(reversed.a_group, reversed.d_group);

@@ -25,6 +25,14 @@ class CpuFamily final : public Family {
 
   const KnobSpace& space() const override { return space_; }
 
+  Notes notes(const Config& config) const override {
+    return algorithm_.fast_math_knob && config[*algorithm_.fast_math_knob] != 0 ? kFastMath : 0;
+  }
+
+  Notes possible_notes() const override {
+    return algorithm_.fast_math_knob && space_.knobs()[*algorithm_.fast_math_knob].values.size() > 1 ? kFastMath : 0;
+  }
+
   std::optional<double> estimate(const Config& config, bool cold_constants) const override {
     double cycles = staging_cost_;
     const Correlation* costed = nullptr;

@@ -1,5 +1,6 @@
 #include "backends/cpu/pass_kernel.h"
 
+#include <algorithm>
 #include <cstring>
 
 namespace hone::impl::cpu {
@@ -27,6 +28,9 @@ class PassKernel final : public CpuKernel {
       total_rows_ = std::max(total_rows_, needs.total_rows);
       format_ += needs.format + ';';
     }
+    const auto reads_given_b = [](const auto& pass) { return pass->needs().also_given_b; };
+    if (const_b_ && (constant_.size() == 0 || std::ranges::any_of(passes_, reads_given_b)))
+      given_at_ = constant_.add(b_bytes_);
     workspace_.add(threads * scratch_pitch_);
     shared_at_ = workspace_.add(shared);
     own_packed_at_ = workspace_.add(const_b_ ? 0 : packed);
@@ -35,10 +39,10 @@ class PassKernel final : public CpuKernel {
 
   size_t workspace_size() const override { return workspace_.size(); }
   std::string constant_format() const override { return format_; }
-  size_t constant_size() const override { return constant_.size() > 0 ? constant_.size() : b_bytes_; }
+  size_t constant_size() const override { return given_at_ ? *given_at_ + b_bytes_ : constant_.size(); }
 
   void pack_constant(const void* b, void* packed) const override {
-    if (constant_.size() == 0 && b_bytes_ > 0) std::memcpy(packed, b, b_bytes_);
+    if (given_at_ && b_bytes_ > 0) std::memcpy(static_cast<std::byte*>(packed) + *given_at_, b, b_bytes_);
     std::vector<std::byte> scratch(threads_ * scratch_pitch_);
     for (size_t i = 0; i < passes_.size(); ++i) {
       if (passes_[i]->needs().packed == 0) continue;
@@ -66,7 +70,7 @@ class PassKernel final : public CpuKernel {
         passes_[i]->pack(b, workspace + own_packed_at_, resources);
         b = workspace + own_packed_at_;
       }
-      passes_[i]->run({tensor(uid::a), b, output, channels_}, resources);
+      passes_[i]->run({tensor(uid::a), b, tensor(uid::b) + given_at_.value_or(0), output, channels_}, resources);
     }
     if (used_[uid::reduced]) write_totals(output.totals, reinterpret_cast<float*>(tensor(uid::reduced)));
   }
@@ -90,6 +94,7 @@ class PassKernel final : public CpuKernel {
   std::string format_;
   Regions constant_, workspace_;
   std::vector<int64_t> packed_at_;
+  std::optional<int64_t> given_at_;  // Where the constant holds B as it was given, if it does.
   int64_t scratch_pitch_ = 0, total_rows_ = 0, shared_at_, own_packed_at_, totals_at_;
 };
 

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "backends/cpu/thread_pool.h"
+#include "engine/cancellation.h"
 #include "hone/hone.h"
 
 namespace hone::impl::cpu {
@@ -19,9 +20,10 @@ class Team {
 
   // Calls task(index, worker) for every index below `count`. No two tasks run at once with the same `worker`, which is
   // below the team's size. Which worker gets a task varies, so nothing but scratch memory may depend on it.
+  // Throws Cancelled, with some tasks left out, if the calling thread's work is cancelled.
   template <class Task>
   void for_each(int64_t count, const Task& task) const {
-    if (count <= 1 || size_ <= 1) {
+    if (count <= 1 || (size_ <= 1 && Cancellation::current() == nullptr)) {
       for (int64_t index = 0; index < count; ++index) task(index, 0);
       return;
     }

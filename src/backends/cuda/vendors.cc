@@ -10,10 +10,12 @@ namespace hone::impl::cuda {
 namespace {
 
 // Who computes the epilogue. Most of a library's 16-bit kernels take no float bias and write no float sums, so the last
-// two round one of those to D's type, which is a second rounding.
+// two round one of those to D's type, which is a second rounding, and in f16 can overflow before the epilogue.
 enum Epilogue { kFused, kHones, kRoundedBias, kRoundedSums, kEpilogueCount };
 constexpr std::array<std::string_view, kEpilogueCount> kEpilogueNames{"fused", "hone", "rounded_bias", "rounded_sums"};
 using Offers = std::array<std::vector<Offer>, kEpilogueCount>;
+
+Notes notes_of(int64_t epilogue) { return epilogue == kRoundedBias || epilogue == kRoundedSums ? kFastMath : 0; }
 
 // The sums alone, in D's layout. Rounded ones are taken times alpha, which may be what brings them into range.
 Problem bare(const Problem& problem, bool rounded) {
@@ -101,14 +103,23 @@ class VendorFamily final : public Family {
   }
 
   const KnobSpace& space() const override { return space_; }
-  Notes notes(const Config& config) const override { return find(config)->notes; }
+  Notes notes(const Config& config) const override { return find(config)->notes | notes_of(config[1]); }
+  bool is_doubtful(const Config& config) const override { return find(config)->doubtful || notes_of(config[1]) != 0; }
+
+  Notes possible_notes() const override {
+    Notes all = 0;
+    for (int64_t epilogue = 0; epilogue < kEpilogueCount; ++epilogue) {
+      for (const Offer& offer : offers_[epilogue]) all |= offer.notes | notes_of(epilogue);
+    }
+    return all;
+  }
 
   // There is no model of a library: these keep its own order. Untimed, it is a better guess than hone's own kernels,
   // save for small groups and for offers that need a check.
   std::optional<double> estimate(const Config& config, bool /*cold_constants*/) const override {
     const Offer* offer = find(config);
     if (offer == nullptr) return std::nullopt;
-    const bool doubtful = offer->doubtful || config[1] == kRoundedBias || config[1] == kRoundedSums;
+    const bool doubtful = is_doubtful(config);
     const double place =
         double(offer - offers_[config[1]].data()) * 1e-4 + double(config[1]) * 0.02 + (doubtful ? 0.1 : 0);
     return (gpu::has_small_groups(problem_) || doubtful ? 1e3 : 1e-9) * (1 + place);
@@ -144,12 +155,7 @@ class VendorFamily final : public Family {
 
 EngineInfo vendor_info(const std::string& name, std::string_view title, size_t version) {
   const std::string text = fmt::format("{}.{}.{}", version / 10000, version / 100 % 100, version % 100);
-  return {.name = name,
-          .summary = fmt::format("{} {}", title, text),
-          .version = text,
-          .vendor = true,
-          .exact = false,
-          .may_lose_nan = true};
+  return {.name = name, .summary = fmt::format("{} {}", title, text), .version = text, .vendor = true, .exact = false};
 }
 
 std::unique_ptr<Family> make_vendor_family(const Host& host, const Problem& p, const OfferLister& list_offers) {

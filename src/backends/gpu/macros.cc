@@ -85,7 +85,7 @@ std::string shape_macros(const Problem& p, const Nest& nest, int64_t width) {
   // Integer sums wrap, which only unsigned ones may.
   const Type sum = sum_type(p, nest);
   const std::string_view signed_sum = storage_of(sum)->type;
-  const bool narrow = fits_in_ints(nest);
+  const bool narrow = fits_in_ints(nest) && (!nest.direct || fits_in_ints(*nest.direct));
   return define("Index", narrow ? "int" : "long") + define("Unsigned", narrow ? "uint" : "ulong") +
          define("Sum", sum == Type::s32 ? "uint" : signed_sum) + define("SignedSum", signed_sum) +
          define("WIDTH", width) + define("ROWS", sizes.rows) + define("COLUMNS", sizes.columns) +
@@ -114,6 +114,14 @@ std::string epilogue_macros(const Problem& problem, const Nest& nest, int64_t wi
          define("ROOT_OF_HALF", real(std::numbers::sqrt2 / 2)) +
          define("ROUNDS_TO_INTEGER", is_integer(p.type_d) && !as_summed) + define("OUT_SCALE", real(p.out_scale)) +
          define("D_LOWEST", real(out.lowest)) + define("D_HIGHEST", real(out.highest));
+}
+
+std::string direct_macros(const Problem& problem, const Nest& nest, int64_t width) {
+  if (!nest.direct) return "";
+  const Nest& direct = *nest.direct;
+  return define("DIRECT_TAPS", direct.count(kTapLoops)) + define("DIRECT_CHANNELS", direct.count(direct.channel)) +
+         operand_macros(problem, direct, "X", direct.a, width) +
+         operand_macros(problem, direct, "W", direct.b.value(), width);
 }
 
 }  // namespace hone::impl::gpu

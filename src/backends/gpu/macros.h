@@ -19,5 +19,7 @@ std::string define(std::string_view name, const Value& value) {
 std::string shape_macros(const Problem& problem, const Nest& nest, int64_t width);
 // The epilogue, which does nothing unless the nest is final.
 std::string epilogue_macros(const Problem& problem, const Nest& nest, int64_t width);
+// The operands X and W, and the sizes, of the nest's direct product, if it has one.
+std::string direct_macros(const Problem& problem, const Nest& nest, int64_t width);
 
 }  // namespace hone::impl::gpu

@@ -8,6 +8,7 @@
 
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -102,6 +103,9 @@ struct Nest {
   // Whether D is the problem's, to be written through its epilogue. `bias` then gives the place in bias and scale.
   bool final = false;
   Affine bias;
+  // For Winograd's output transform only: the textbook product, for tiles that are not finite. Its taps count through a
+  // tile's cells, and within those through the filter.
+  std::shared_ptr<const Nest> direct;
 };
 
 // How large the sum of a product is.

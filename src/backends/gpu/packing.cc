@@ -54,7 +54,9 @@ void pack_on_host(const Packing& packing, const void* b, void* packed, const Dev
     for (int i = 0; i < points * points; ++i)
       static_cast<float*>(packed)[target + to.taps[i]] = float(square.at[i / points][i % points]);
   };
-  std::memset(packed, 0, packing.bytes);
+  std::memset(packed, 0, packing.given_at.value_or(packing.bytes));
+  if (packing.given_at)
+    std::memcpy(static_cast<char*>(packed) + *packing.given_at, b, packing.bytes - *packing.given_at);
   device.host_parallel(ceil_div(lines, kLinesAtOnce), [&](int64_t block) {
     const Range own = block_of(lines, kLinesAtOnce, block);
     for (size_t j = 0; j < from.columns.size(); ++j) {

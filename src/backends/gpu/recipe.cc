@@ -63,13 +63,17 @@ void Recipe::add_stage(std::string_view kind, const Nest& nest, const Method& me
   Stage& stage = stages.emplace_back(
       Stage{std::string(kind),
             fixed ? "" : id,
-            macros + epilogue_macros(problem_, nest, method.width),
+            macros + epilogue_macros(problem_, nest, method.width) + direct_macros(problem_, nest, method.width),
             method.kernel,
             range,
             fixed ? WorkSize{size_t(method.items), 1, 1}
                   : default_local_size(traits_, range, nest.b && !nest.channel.empty()),
             method.shared_bytes,
             {nest.a.slot, nest.b ? std::optional(nest.b->slot) : std::nullopt, std::nullopt, nest.d.slot}});
+  if (nest.direct) {
+    stage.slots[kDirectA] = nest.direct->a.slot;
+    stage.slots[kB] = nest.direct->b->slot;
+  }
   if (!nest.final) return;
   for (const auto& [argument, id_of_tensor] :
        {std::pair{kC, uid::c}, {kBias, uid::bias}, {kScale, uid::scale}, {kPreAct, uid::pre_act}}) {
@@ -152,6 +156,15 @@ void Recipe::pack_b(Nest& product, int64_t panel, const Nest* source, const Matr
   } else {
     transform != nullptr ? add_transform("winograd_filter", copy, *transform) : add_sum("pack", copy);
   }
+}
+
+Slot Recipe::given_b() {
+  if (!packing) return {uid::b};
+  if (!packing->given_at) {
+    packing->given_at = round_up(packing->bytes, kAlignment);
+    packing->bytes = *packing->given_at + tensor_of(problem_, uid::b).bytes();
+  }
+  return {uid::b, *packing->given_at};
 }
 
 void Recipe::end_rounds(int64_t times) {

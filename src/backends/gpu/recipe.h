@@ -27,7 +27,7 @@ struct Method {
 };
 
 // The tensors that a kernel takes, in their order.
-enum Argument { kA, kB, kC, kD, kBias, kScale, kPreAct, kUnrounded, kArgumentCount };
+enum Argument { kA, kB, kC, kD, kBias, kScale, kPreAct, kUnrounded, kDirectA, kArgumentCount };
 
 inline std::string kernel_name(std::string_view kind) { return "hone_" + std::string(kind); }
 
@@ -46,6 +46,7 @@ struct Packing {
   std::optional<Matrix> transform;
   int64_t bytes;
   std::string format;
+  std::optional<int64_t> given_at = {};  // Where a copy of B as it was given follows, if one does.
 };
 
 class Recipe {
@@ -65,6 +66,8 @@ class Recipe {
   // Copies the B of `product` into panels of this many columns, or for 0 into whole columns, and makes it read those.
   // With a transform, the taps of `source` go in and the points of `product` come out.
   void pack_b(Nest& product, int64_t panel, const Nest* source = nullptr, const Matrix* transform = nullptr);
+  // Where B can be read as the caller gave it, even after pack_b().
+  Slot given_b();
   // The stages added between these two calls run `times` times.
   void begin_rounds() { repeated.begin = std::ssize(stages); }
   void end_rounds(int64_t times);

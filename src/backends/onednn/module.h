@@ -31,6 +31,9 @@ struct Request {
   float alpha, beta;
   bool bias, const_b;
   PostOp post_op;
+  // oneDNN's clamps turn NaN into 0. If this has a rank, it lists D's runs in memory, and the module clamps them
+  // itself.
+  Operand clamped;
   bool blocked;  // Whether activations are reordered to and from the layout that oneDNN prefers.
   int threads;
 };
@@ -56,6 +59,6 @@ struct Module {
 };
 
 // The module exports a Module with this name.
-constexpr const char* kModuleSymbol = "hone_onednn_module_1";
+constexpr const char* kModuleSymbol = "hone_onednn_module_2";
 
 }  // namespace hone::impl::onednn

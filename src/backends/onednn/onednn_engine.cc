@@ -62,6 +62,19 @@ Operand operand_of(const Problem& p, int64_t id) {
   return operand;
 }
 
+// An integer D has no NaN to lose.
+bool may_lose_nan(const Problem& p) {
+  return (p.act == Activation::relu || p.act == Activation::relu6) && !is_integer(p.type_d);
+}
+
+Operand runs_of(const Tensor& tensor) {
+  std::vector<Dim> dims = tensor.runs();
+  if (dims.empty() || dims.back().stride != 1) dims.push_back({1, 1});
+  Operand runs{element_of(tensor.type).value(), int(dims.size()), {}, {}};
+  for (size_t i = 0; i < dims.size(); ++i) runs.sizes.at(i) = dims[i].extent, runs.strides[i] = dims[i].stride;
+  return runs;
+}
+
 bool applies(const Problem& p) {
   if (!element_of(p.type_a) || !element_of(p.type_b) || !element_of(p.type_d) || p.terms() == 0) return false;
   if (p.scale || p.has_side_outputs() || p.has_zero_points() || p.zero_d != 0 || p.out_scale != 1) return false;
@@ -117,8 +130,8 @@ class OnednnFamily final : public Family {
   OnednnFamily(const Module& module, const Problem& p, int threads)
       : module_(module),
         flops_(p.flops()),
-        space_(
-            {{"layout", p.is_conv() || p.const_b ? std::vector<int64_t>{0, 1} : std::vector<int64_t>{0}, kLayouts}}) {
+        space_({{"layout", p.is_conv() || p.const_b ? std::vector<int64_t>{0, 1} : std::vector<int64_t>{0}, kLayouts},
+                {"clamp", {0, may_lose_nan(p) ? 1 : 0}, kClamps, Knob::unless_first}}) {
     Spatial gaps = p.conv.dilation;
     for (int64_t& gap : gaps) --gap;
     request_ = {p.is_conv() ? static_cast<Kind>(p.conv.dir) : Kind::matmul,
@@ -134,25 +147,29 @@ class OnednnFamily final : public Family {
                 p.bias,
                 p.const_b,
                 static_cast<PostOp>(p.act),
+                may_lose_nan(p) ? runs_of(tensor_of(p, uid::d)) : Operand{},
                 false,
                 threads};
   }
 
   const KnobSpace& space() const override { return space_; }
+  Notes notes(const Config& config) const override { return config[1] == 1 ? kLosesNan : 0; }
+  Notes possible_notes() const override { return request_.clamped.rank > 0 ? kLosesNan : 0; }
 
   // There is no model of oneDNN. This one is so gloomy that it is chosen untimed only where nothing else is permitted.
   std::optional<double> estimate(const Config& config, bool /*cold_constants*/) const override {
-    return (1 + flops_ / 1e8) * (config[0] == 0 ? 1 : 1.01);
+    return (1 + flops_ / 1e8) * (config[0] == 0 ? 1 : 1.01) * (config[1] == 1 ? 1 : 1.02);
   }
 
   std::unique_ptr<Kernel> build(const Config& config) const override {
     Request request = request_;
     request.blocked = config[0] == 1;
+    if (config[1] == 1) request.clamped = {};
     return std::make_unique<OnednnKernel>(module_, request);
   }
 
  private:
-  static constexpr std::array<std::string_view, 2> kLayouts{"plain", "blocked"};
+  static constexpr std::array<std::string_view, 2> kLayouts{"plain", "blocked"}, kClamps{"hone", "fused"};
 
   const Module& module_;
   const double flops_;

@@ -8,6 +8,7 @@
 #include <map>
 #include <set>
 
+#include "engine/cancellation.h"
 #include "engine/stopwatch.h"
 #include "measure/worker.h"
 #include "measure/worker/process.h"
@@ -102,9 +103,19 @@ class IsolatedWorkshop final : public Workshop {
     return request;
   }
 
+  // A worker cannot be told to stop what it is doing, so cancelled work ends with its process.
+  std::optional<Fields> receive(double limit) {
+    try {
+      return process_->receive(limit);
+    } catch (const Cancelled&) {
+      discard();
+      throw;
+    }
+  }
+
   Fields ask(const Fields& request, double limit, std::string_view step) {
     process_->send(request);
-    std::optional<Fields> answer = process_->receive(limit);
+    std::optional<Fields> answer = receive(limit);
     if (!answer) throw timeout(step, limit);
     return std::move(*answer);
   }
@@ -162,7 +173,7 @@ class IsolatedWorkshop final : public Workshop {
         const auto oldest =
             std::ranges::max_element(started, {}, [](const auto& each) { return each.second.seconds(); });
         const double age = oldest == started.end() ? 0 : oldest->second.seconds();
-        const std::optional<Fields> answer = process_->receive(limits_.build - age);
+        const std::optional<Fields> answer = receive(limits_.build - age);
         if (!answer) throw timeout("building", limits_.build);
         const auto order = std::ranges::find(orders, answer->size() > 1 ? (*answer)[1] : "", &Order::id);
         if (order == orders.end()) throw CandidateFailure(Outcome::crashed, "it garbled its process's answer");

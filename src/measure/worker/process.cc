@@ -14,6 +14,7 @@
 #include <filesystem>
 #include <thread>
 
+#include "engine/cancellation.h"
 #include "engine/installation.h"
 #include "engine/stopwatch.h"
 #include "measure/worker.h"
@@ -144,6 +145,7 @@ std::optional<Fields> WorkerProcess::receive(double seconds) {
   const Stopwatch watch;
   while (!(message = channel_->receive(std::min(kGlance, seconds - watch.seconds()))) && !fate()) {
     if (watch.seconds() >= seconds) return std::nullopt;
+    throw_if_cancelled();
   }
   if (message && !message->empty()) return message;
   for (const Stopwatch dying; !fate() && dying.seconds() < kLongestDeath;)

@@ -208,7 +208,7 @@ Algorithm paired_algorithm() {
   return {{.name = "paired",
            .summary = "Winograd's inner product, which moves a third of the work to the adders",
            .version = "1",
-           .notes = kWinograd,
+           .notes = kWinograd | kFastMath,
            .exact = false},
           false,
           paired_space,

@@ -9,6 +9,7 @@
 #include <hwy/foreach_target.h>
 
 #include "backends/cpu/simd/epilogue-inl.h"
+#include "backends/cpu/simd/finite-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace hone::impl::cpu::HWY_NAMESPACE {
@@ -61,7 +62,7 @@ HWY_INLINE void for_each_vector(const Lines& lines, const Put& put) {
 }
 
 template <const Program& kProgram, bool kMayBePadded>
-void apply(const Lines& lines) {
+bool apply(const Lines& lines) {
   const auto store = [ start = lines.to, step = lines.to_step ](auto& results, int64_t at, int64_t /*channel*/) HWY_ATTR
       __attribute__((always_inline)) {
     float* to = start + at;
@@ -70,20 +71,36 @@ void apply(const Lines& lines) {
       hn::StoreU(result[0], Tag<float>(), std::exchange(to, to + step));
     }
   };
-  if (kMayBePadded && lines.present.size() < kProgram.inputs)
-    return for_each_vector<kProgram, kMayBePadded>(lines, store);
-  for_each_vector<kProgram, false>(lines, store);
+  if (kMayBePadded && lines.present.size() < kProgram.inputs) {
+    for_each_vector<kProgram, kMayBePadded>(lines, store);
+  } else {
+    for_each_vector<kProgram, false>(lines, store);
+  }
+  return true;
 }
 
 template <const Program& kProgram>
-void finish(const Lines& given) {
+bool finish(const Lines& given) {
   const Lines lines = given;
   const Output output = *lines.output;
+  Vec<float> marks = hn::Zero(Tag<float>());
+  // A line's results are finite if their sum is. If only the sum overflows, a little time is lost.
+  const auto mark = [&](auto& results, int64_t /*at*/, int64_t /*channel*/) HWY_ATTR __attribute__((always_inline)) {
+    Vec<float> sum = results[0][0];
+    HONE_UNROLL for (int i = 1; i < kProgram.outputs; ++i) sum = hn::Add(sum, results[i][0]);
+    marks = mark_unless_finite(marks, sum);
+  };
+  if (output.c == output.d) {  // What is written here cannot be taken back.
+    for_each_vector<kProgram, false>(lines, mark);
+    if (!is_unmarked(marks)) return false;
+  }
   for_each_vector<kProgram, false>(
       lines, [&](auto& results, int64_t at, int64_t channel) HWY_ATTR __attribute__((always_inline)) {
+        mark(results, at, channel);
         finish_plain(output, results, lines.kept, lines.channel + channel,
                      [&](int r) HWY_ATTR { return lines.offset + at + r * lines.to_step; });
       });
+  return is_unmarked(marks);
 }
 
 template <int kOutputs, int kTaps, int kStride = 1>
@@ -93,7 +110,7 @@ struct F {
   static constexpr Program kOutputTransposed{kMatrices.output.transposed()},
       kFilterTransposed{kMatrices.filter.transposed()};
 
-  static constexpr Transform::Part part(const Program& program, void (*function)(const Lines&)) {
+  static constexpr Transform::Part part(const Program& program, bool (*function)(const Lines&)) {
     return {function, program.inputs, program.outputs, program.length};
   }
 
@@ -103,6 +120,7 @@ struct F {
       kStride,
       kInput.outputs,
       error_growth(kMatrices),
+      error_growth(for_filter_gradient(kMatrices)),
       {part(kInput, apply<kInput, true>), part(kFilter, apply<kFilter, false>), part(kOutput, apply<kOutput, false>),
        part(kOutput, finish<kOutput>), part(kOutputTransposed, apply<kOutputTransposed, true>),
        part(kFilterTransposed, apply<kFilterTransposed, false>)}};

@@ -32,13 +32,14 @@ enum class Stage { input, filter, output, finish, output_transposed, filter_tran
 
 struct Transform {
   struct Part {
-    void (*apply)(const Lines&);
+    // Only `finish` can return false: some result was not finite. D is then to be written again, and C is intact.
+    bool (*apply)(const Lines&);
     int64_t inputs, outputs, steps;
   };
 
   int64_t outputs, taps, stride;  // F(outputs, taps) at this stride.
   int64_t points;
-  double error_growth;
+  double error_growth, gradient_error_growth;
   std::array<Part, 6> parts;
 
   const Part& operator[](Stage stage) const { return parts[static_cast<size_t>(stage)]; }

@@ -17,7 +17,7 @@ class WinogradPass final : public Pass {
         set_(cut.set),
         pairing_(cut.paired ? &pairing(setting.machine.isa) : nullptr),
         cut_(cut),
-        tiling_(c, transforms, set_.lanes),
+        tiling_(setting, c, transforms, set_.lanes),
         packer_(setting, c, set_.lanes, cut.panel),
         depth_(c.channels + (cut.paired ? kBalanceWords : 0)),
         factor_count_(cut.paired ? factor_count(c.channels) : 0),
@@ -36,6 +36,7 @@ class WinogradPass final : public Pass {
     inputs_at_ = scratch.add(cut.shared ? 0 : input_bytes);
     needs_ = {.threads = cut.threads,
               .packed = c.groups * tiling_.points() * filter_pitch_ * kFloat,
+              .also_given_b = true,
               .shared = cut.shared ? c.groups * input_bytes : 0,
               .scratch = scratch.size(),
               .total_rows = cut.tile_blocks,
@@ -151,8 +152,7 @@ class WinogradPass final : public Pass {
                  products + point * product_pitch_,
                  {whole.data() + part.begin, size_t(std::max<int64_t>(part.size(), 0))});
       }
-      tiling_.finish_outputs({products, product_pitch_}, product_row_, tiles, columns.size(), output,
-                             group * c_.d_group + columns.begin, group * c_.bias_group + columns.begin,
+      tiling_.finish_outputs({products, product_pitch_}, product_row_, tiles, group, columns, operands, output,
                              floats(scratch));
     }
   }

@@ -12,7 +12,7 @@ class WinogradGradientPass final : public Pass {
                        int64_t width, int64_t tiles_at_once, int64_t threads)
       : c_(forward),
         set_(tile_set(TileKind::across, Arithmetic::f32, setting.machine.isa)),
-        tiling_(forward, transforms, set_.lanes),
+        tiling_(setting, forward, transforms, set_.lanes),
         width_(width),
         rounds_(ceil_div(tiling_.tiles(), tiles_at_once)),
         input_row_(spread_pitch(c_.channels)),
@@ -43,9 +43,8 @@ class WinogradGradientPass final : public Pass {
       }
       if (rounds_ == 1) continue;
       resources.team.for_each(c_.features, [&](int64_t feature, int64_t worker) {
-        tiling_.finish_filter({at(resources.shared, sums_at_) + feature * sum_row_, sum_pitch_}, c_.channels,
-                              operands.output, group * c_.b_group + feature * c_.b_feature,
-                              at(resources.scratch_of(worker), 0));
+        tiling_.finish_filter({at(resources.shared, sums_at_) + feature * sum_row_, sum_pitch_}, group, feature,
+                              {0, c_.channels}, operands, at(resources.scratch_of(worker), 0));
       });
     }
   }
@@ -93,9 +92,8 @@ class WinogradGradientPass final : public Pass {
         multiply(resources.shared, point, tiling_.tiles(), features, columns, sums + point * sum_pitch_, false);
       }
       for (int64_t r = 0; r < features.size(); ++r) {
-        tiling_.finish_filter({sums + r * held_row_, sum_pitch_}, std::min(c_.channels, columns.end) - columns.begin,
-                              operands.output, group * c_.b_group + (features.begin + r) * c_.b_feature + columns.begin,
-                              at(resources.scratch_of(worker), 0));
+        tiling_.finish_filter({sums + r * held_row_, sum_pitch_}, group, features.begin + r,
+                              intersect(columns, {0, c_.channels}), operands, at(resources.scratch_of(worker), 0));
       }
     });
   }

@@ -20,8 +20,12 @@ int64_t tiles_along(const Axis& axis, int64_t outputs) {
   return longer * ceil_div(each + 1, outputs) + (axis.dilation - longer) * ceil_div(each, outputs);
 }
 
-Tiling::Tiling(const Correlation& correlation, const AxisTransforms& transforms, int64_t lanes)
-    : c_(correlation), transforms_(transforms), lanes_(lanes), tiles_(c_.axes[kImage].out) {
+Tiling::Tiling(const Setting& setting, const Correlation& correlation, const AxisTransforms& transforms, int64_t lanes)
+    : c_(correlation),
+      transforms_(transforms),
+      lanes_(lanes),
+      direct_(setting, correlation, lanes),
+      tiles_(c_.axes[kImage].out) {
   Pitches box{};
   for (int i = kAxes - 1; i >= 0; --i) {
     const Axis& axis = c_.axes[i + 1];
@@ -29,7 +33,8 @@ Tiling::Tiling(const Correlation& correlation, const AxisTransforms& transforms,
     const int64_t step = axis.dilation, window = t[Stage::input].inputs;
     for (int64_t block = 0; block < axis.out; block += t.outputs * step) {
       for (int64_t first = block; first < std::min(axis.out, block + step); ++first) {
-        spots_[i].push_back({axis.position(first) * axis.a_pitch,
+        spots_[i].push_back({first,
+                             axis.position(first) * axis.a_pitch,
                              first * axis.d_pitch,
                              axis.inside(axis.position(first), step, window),
                              {0, std::min(t.outputs, ceil_div(axis.out - first, step))}});
@@ -58,7 +63,9 @@ void Tiling::for_each_tile(Range tiles, const Visit& visit) const {
   for (int i = kAxes - 1; i >= 0; image /= std::ssize(spots_[i--])) at[i] = image % std::ssize(spots_[i]);
   for (int64_t t = 0; t < tiles.size(); ++t) {
     const Spot &z = spots_[0][at[0]], &y = spots_[1][at[1]], &x = spots_[2][at[2]];
-    visit(t, Place{image * images.a_pitch + z.a_offset + y.a_offset + x.a_offset,
+    visit(t, Place{image,
+                   {z.first, y.first, x.first},
+                   image * images.a_pitch + z.a_offset + y.a_offset + x.a_offset,
                    c_.d_origin + image * images.d_pitch + z.d_offset + y.d_offset + x.d_offset,
                    {z.inputs, y.inputs, x.inputs},
                    {z.outputs, y.outputs, x.outputs}});
@@ -73,7 +80,7 @@ Tiling::Pitches Tiling::pitches_of(Spread spread) const {
   return {all_points_[1].end * line, line, spread.point_pitch};
 }
 
-inline void Tiling::apply(Stage stage, const float* from, Pitches pitches, Ranges present, const Ranges& kept,
+inline bool Tiling::apply(Stage stage, const float* from, Pitches pitches, Ranges present, const Ranges& kept,
                           const Target& target, int64_t length, float* scratch) const {
   _Pragma("GCC unroll 3") for (int i = kAxes - 1; i >= 0; --i) {
     const bool last = i == last_axis_;
@@ -85,14 +92,15 @@ inline void Tiling::apply(Stage stage, const float* from, Pitches pitches, Range
     };
     const auto loop = [&](int axis) { return Lines::Loop{present[axis].size(), pitches[axis], to_pitches[axis]}; };
     const bool finishing = last && target.output != nullptr;
-    (*transforms_[i])[finishing ? Stage::finish : stage].apply(
+    const bool finite = (*transforms_[i])[finishing ? Stage::finish : stage].apply(
         {from + start(pitches), (last ? target.start : scratch) + start(to_pitches), pitches[i], to_pitches[i],
          present[i], loop(outer), loop(inner), length, target.output, target.offset, target.channel, kept[i].end});
-    if (last) return;
+    if (last) return finite;
     from = scratch;
     pitches = box_pitches_;
     present[i] = kept[i];
   }
+  return true;
 }
 
 void Tiling::expand(Stage stage, const float* from, const Pitches& pitches, const Ranges& present, int64_t length,
@@ -111,17 +119,29 @@ void Tiling::expand(Stage stage, const float* from, const Pitches& pitches, cons
   }
 }
 
-void Tiling::contract(Stage stage, Spread from, const Ranges& kept, const Pitches& pitches, int64_t length,
-                      const Output& output, int64_t offset, int64_t channel, float* scratch) const {
-  const int64_t fused = output.plain && stage == Stage::output ? length & -lanes_ : 0;
-  for (int64_t first = 0; first < fused; first += chunk_) {
-    apply(stage, from.start + first, pitches_of(from), all_points_, kept,
-          {scratch, pitches, &output, offset + first, channel + first}, std::min(chunk_, fused - first), scratch);
+template <class SumDirectly>
+void Tiling::contract(Stage stage, Spread from, const Ranges& kept, const Pitches& pitches, Range columns,
+                      const Output& output, int64_t offset, int64_t channel, float* scratch,
+                      const SumDirectly& sum_directly) const {
+  const int64_t length = columns.size(), fused = output.plain && stage == Stage::output ? length & -lanes_ : 0;
+  offset += columns.begin;
+  channel += columns.begin;
+  int64_t first = 0;
+  for (; first < fused; first += std::min(chunk_, fused - first)) {
+    const Target target{scratch, pitches, &output, offset + first, channel + first};
+    if (!apply(stage, from.start + first, pitches_of(from), all_points_, kept, target, std::min(chunk_, fused - first),
+               scratch))
+      break;
   }
-  for (int64_t first = fused; first < length; first += chunk_) {
+  for (; first < length; first += chunk_) {
     const int64_t count = std::min(chunk_, length - first);
     apply(stage, from.start + first, pitches_of(from), all_points_, kept, {scratch, box_pitches_},
           round_up(count, lanes_), scratch);
+    const SumBox spoiled = direct_.spoiled_part({scratch,
+                                                 box_pitches_,
+                                                 {kept[0].end, kept[1].end, kept[2].end},
+                                                 {columns.begin + first, columns.begin + first + count}});
+    if (spoiled.columns.size() > 0) sum_directly(spoiled);
     std::array<int64_t, kMostPoints> offsets{};
     for (int64_t x = 0; x < kept[2].end; ++x) offsets[x] = x * pitches[2];
     for (int64_t z = 0; z < kept[0].end; ++z) {
@@ -155,18 +175,26 @@ void Tiling::transform_filter(const float* taps, int64_t tap_pitch, int64_t leng
          {{{0, z.taps}, {0, y.taps}, {0, x.taps}}}, length, to, scratch);
 }
 
-void Tiling::finish_outputs(Spread from, int64_t pitch, Range tiles, int64_t length, const Output& output,
-                            int64_t column, int64_t channel, float* scratch) const {
+void Tiling::finish_outputs(Spread from, int64_t pitch, Range tiles, int64_t group, Range features,
+                            const Operands& operands, const Output& output, float* scratch) const {
   for_each_tile(tiles, [&](int64_t t, const Place& place) {
-    contract(Stage::output, {from.start + t * pitch, from.point_pitch}, place.outputs, d_pitches_, length, output,
-             place.d_offset + column, channel, scratch);
+    contract(Stage::output, {from.start + t * pitch, from.point_pitch}, place.outputs, d_pitches_, features, output,
+             place.d_offset + group * c_.d_group, group * c_.bias_group, scratch, [&](const SumBox& box) {
+               direct_.sum_outputs(box, reinterpret_cast<const float*>(operands.a) + group * c_.a_group,
+                                   operands.given_b, group, place.image, place.first);
+             });
   });
 }
 
-void Tiling::finish_filter(Spread from, int64_t length, const Output& output, int64_t column, float* scratch) const {
+void Tiling::finish_filter(Spread from, int64_t group, int64_t feature, Range channels, const Operands& operands,
+                           float* scratch) const {
   const auto& [images, z, y, x] = c_.axes;
   contract(Stage::filter_transposed, from, {{{0, z.taps}, {0, y.taps}, {0, x.taps}}}, {z.b_pitch, y.b_pitch, x.b_pitch},
-           length, output, c_.b_origin + column, 0, scratch);
+           channels, operands.output, c_.b_origin + group * c_.b_group + feature * c_.b_feature, 0, scratch,
+           [&](const SumBox& box) {
+             direct_.sum_filter(box, reinterpret_cast<const float*>(operands.b) + group * c_.a_group,
+                                reinterpret_cast<const float*>(operands.a) + group * c_.d_group + feature);
+           });
 }
 
 }  // namespace hone::impl::cpu

@@ -7,6 +7,7 @@
 
 #include "backends/cpu/algorithm.h"
 #include "backends/cpu/simd/transforms.h"
+#include "backends/cpu/winograd/direct_sums.h"
 
 namespace hone::impl::cpu {
 
@@ -25,7 +26,7 @@ struct Spread {
 
 class Tiling {
  public:
-  Tiling(const Correlation& correlation, const AxisTransforms& transforms, int64_t lanes);
+  Tiling(const Setting& setting, const Correlation& correlation, const AxisTransforms& transforms, int64_t lanes);
 
   int64_t tiles() const { return tiles_; }
   int64_t tiles_in_a_band() const { return std::ssize(spots_.back()); }
@@ -38,19 +39,23 @@ class Tiling {
   // As above, for the gradients of the outputs.
   void transform_gradients(const float* d, Range tiles, int64_t length, Spread to, int64_t pitch, float* scratch) const;
   void transform_filter(const float* taps, int64_t tap_pitch, int64_t length, Spread to, float* scratch) const;
-  // These two finish through `output`; `column` and `channel` are as in Sums. They may read up to a whole vector.
-  void finish_outputs(Spread from, int64_t pitch, Range tiles, int64_t length, const Output& output, int64_t column,
-                      int64_t channel, float* scratch) const;
-  void finish_filter(Spread from, int64_t length, const Output& output, int64_t column, float* scratch) const;
+  // These two finish some columns of a group through `output`, and may read up to a whole vector of them. Sums that
+  // are not finite are worked out again from the operands.
+  void finish_outputs(Spread from, int64_t pitch, Range tiles, int64_t group, Range features, const Operands& operands,
+                      const Output& output, float* scratch) const;
+  void finish_filter(Spread from, int64_t group, int64_t feature, Range channels, const Operands& operands,
+                     float* scratch) const;
 
  private:
   using Pitches = std::array<int64_t, kAxes>;
   using Ranges = std::array<Range, kAxes>;
   struct Spot {
-    int64_t a_offset, d_offset;
+    int64_t first, a_offset, d_offset;
     Range inputs, outputs;  // Those of the tile that exist.
   };
   struct Place {
+    int64_t image;
+    Spatial first;  // Of its outputs.
     int64_t a_offset, d_offset;
     Ranges inputs, outputs;
   };
@@ -64,16 +69,20 @@ class Tiling {
   template <class Visit>
   void for_each_tile(Range tiles, const Visit& visit) const;
   Pitches pitches_of(Spread spread) const;
-  void apply(Stage stage, const float* from, Pitches pitches, Ranges present, const Ranges& kept, const Target& target,
+  bool apply(Stage stage, const float* from, Pitches pitches, Ranges present, const Ranges& kept, const Target& target,
              int64_t length, float* scratch) const;
   void expand(Stage stage, const float* from, const Pitches& pitches, const Ranges& present, int64_t length, Spread to,
               float* scratch) const;
-  void contract(Stage stage, Spread from, const Ranges& kept, const Pitches& pitches, int64_t length,
-                const Output& output, int64_t offset, int64_t channel, float* scratch) const;
+  // `offset` and `channel` are those of column 0. sum_directly(box) fills a box with the textbook sums.
+  template <class SumDirectly>
+  void contract(Stage stage, Spread from, const Ranges& kept, const Pitches& pitches, Range columns,
+                const Output& output, int64_t offset, int64_t channel, float* scratch,
+                const SumDirectly& sum_directly) const;
 
   const Correlation c_;
   const AxisTransforms transforms_;
   const int64_t lanes_;
+  const DirectSums direct_;
   std::array<std::vector<Spot>, kAxes> spots_;
   int64_t tiles_, points_ = 1;
   int last_axis_ = kAxes - 1;  // Axes are transformed from x outward; those with one point are passed over.

@@ -10,6 +10,12 @@ namespace {
 
 const TileSet& tiles_of(const Setting& s) { return tile_set(TileKind::across, Arithmetic::f32, s.machine.isa); }
 
+// `growth` is the product over a tile's axes. Rounding errors grow with the root of a sum's length. The measured factor
+// is 1.9e-8 on average, but a few points of a tile make most of the error, so a small tensor can have far more.
+bool keeps_error_bound(double growth, int64_t terms) {
+  return 3.3e-8 * std::sqrt(growth * (double(terms) + 16)) <= kF32Error;
+}
+
 // What follows from the three tile sizes alone.
 struct Shape {
   Shape(const Setting& s, const Correlation& c, const Config& config) : tiles(c.axes[kImage].out) {
@@ -19,6 +25,7 @@ struct Shape {
       tiles *= tiles_along(c.axes[i + 1], transforms[i]->outputs);
       points *= double(transforms[i]->points);
       error_growth *= transforms[i]->error_growth;
+      gradient_error_growth *= transforms[i]->gradient_error_growth;
     }
     exists = true;
   }
@@ -36,13 +43,10 @@ struct Shape {
     return total;
   }
 
-  // The relative error on random data, with a margin. Rounding errors of a sum grow with the root of its length.
-  double expected_error(int64_t terms) const { return 2.4e-8 * std::sqrt(error_growth * (double(terms) + 16)); }
-
   bool exists = false;
   AxisTransforms transforms{};
   int64_t tiles;
-  double points = 1, error_growth = 1;
+  double points = 1, error_growth = 1, gradient_error_growth = 1;
 };
 
 // The tile sizes worth trying on an axis: those that no smaller tile matches in products.
@@ -163,7 +167,8 @@ std::optional<double> cost(const Setting& s, const Correlation& given, const Con
   const int64_t terms = given.is_filter_gradient()
                             ? std::min(shape.tiles, config[kBlockTiles]) + shape.tiles / config[kBlockTiles]
                             : c.channels;
-  if (shape.expected_error(terms) > kF32Error) return std::nullopt;
+  if (!keeps_error_bound(given.is_filter_gradient() ? shape.gradient_error_growth : shape.error_growth, terms))
+    return std::nullopt;
   // Each kind of tile has a width that it is never best at.
   const int64_t poor_width = config[kPaired] != 0 ? kMostTileWidth : s.machine.spare_adders ? 2 : 0;
   if (!given.is_filter_gradient() && config[kTileWidth] == poor_width && c.features > 2 * tiles_of(s).lanes)
@@ -192,7 +197,10 @@ Algorithm winograd_algorithm() {
           false,
           space,
           cost,
-          build};
+          build,
+          nullptr,
+          std::nullopt,
+          kPaired};
 }
 
 }  // namespace hone::impl::cpu

@@ -36,15 +36,15 @@ std::optional<Offer> offer_of(const Problem& p, const Descriptor& config) {
   const bool tensor_core = has(CUDNN_NUMERICAL_NOTE_TENSOR_CORE);
   if (has(CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS) || (tensor_core && p.type_a == Type::f32)) return std::nullopt;
   if (has(CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION) && p.acc != Type::f16) return std::nullopt;
-  // An FFT spreads a NaN and its rounding errors as Winograd does.
+  // Both spread a NaN and their rounding errors over a tile, and neither takes that back as hone's own Winograd does.
   const bool transforms = has(CUDNN_NUMERICAL_NOTE_WINOGRAD) || has(CUDNN_NUMERICAL_NOTE_FFT);
   const bool nondeterministic = has(CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC);
   const bool clamps = p.act == Activation::relu || p.act == Activation::relu6;
-  return Offer{
-      label_of(config, engine),
-      (tensor_core ? kTensorCore : 0) | (transforms ? kWinograd : 0) | (nondeterministic ? kNondeterministic : 0),
-      transforms || (clamps && !has(CUDNN_NUMERICAL_NOTE_STRICT_NAN_PROP)),
-      {}};
+  return Offer{label_of(config, engine),
+               (tensor_core ? kTensorCore : 0) | (transforms ? kWinograd | kFastMath : 0) |
+                   (nondeterministic ? kNondeterministic : 0),
+               transforms || (clamps && !has(CUDNN_NUMERICAL_NOTE_STRICT_NAN_PROP)),
+               {}};
 }
 
 // cuDNN refuses a graph, one mode for it, or one configuration, at any step and with any code.

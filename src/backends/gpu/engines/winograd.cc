@@ -30,7 +30,7 @@ std::optional<KnobSpace> space(const Setting& s) {
   if (std::min(s.sizes.channels, s.sizes.columns) < 8) return std::nullopt;
   std::vector<Knob> knobs = product_knobs(s, point_sizes(s, 2, 1), kPointAccess);
   knobs[kSplits].values = {1};
-  // The larger tile's rounding errors would pass the bound in a longer sum.
+  // Up to this length, the larger tile keeps the error bound with the worst filter, and with room to spare.
   knobs.push_back({"tile", {2, s.sizes.channels <= 1024 ? 4 : 2}});
   knobs.push_back({"rounds", within(tiles_of(s, 2) / 8, {1, 2, 3, 6, 16})});
   return KnobSpace(std::move(knobs));
@@ -50,8 +50,9 @@ std::optional<Cost> cost(const Setting& s, const Config& config) {
 }
 
 // The tensor that `plain` reads or writes pixel by pixel, as tiles. Cell 0 lies `shifts` from a tile's first output.
+// With `taps`, each cell is the first of a window.
 Operand tiled(const Setting& s, Operand plain, const Nest& nest, int64_t size, std::array<int64_t, 2> shifts,
-              Loop first_cell) {
+              Loop first_cell, bool taps = false) {
   const Tensor tensor = tensor_of(s.problem, plain.slot.uid);
   plain.bounds.clear();
   plain.at.origin = 0;
@@ -60,6 +61,7 @@ Operand tiled(const Setting& s, Operand plain, const Nest& nest, int64_t size, s
     Affine position{.origin = shifts[i]};
     position.steps[kY + i] = size;
     position.steps[first_cell + i] = 1;
+    position.steps[kTapY + i] = taps ? 1 : 0;
     const Dim& dim = tensor.dims[Tensor::kSpatial + 1 + i];
     plain.bound(position, dim.extent, dim.stride);
   }
@@ -103,8 +105,8 @@ void write(const Setting& s, const Config& config, Recipe& recipe) {
   input.channel = output.channel = product.tap = {};
   input.b.reset();
   output.b.reset();
-  input.a =
-      tiled(s, all.a, all, size, {forward ? -c.pad[1] : c.pad[1] - 2, forward ? -c.pad[2] : c.pad[2] - 2}, kPointY);
+  const std::array<int64_t, 2> shifts{forward ? -c.pad[1] : c.pad[1] - 2, forward ? -c.pad[2] : c.pad[2] - 2};
+  input.a = tiled(s, all.a, all, size, shifts, kPointY);
   input.d = product.a = spread(all.channel);
   product.batch = points + all.batch;
   product.d = output.a = spread(all.column);
@@ -112,6 +114,11 @@ void write(const Setting& s, const Config& config, Recipe& recipe) {
   output.d = tiled(s, all.d, all, size, {0, 0}, kCellY);
 
   recipe.pack_b(product, panel_of(sizes, config), &all, &matrices.filter);
+  Nest direct = all;
+  direct.tap = output.cell_tap + kTapLoops;
+  direct.a = tiled(s, all.a, all, size, shifts, kCellY, true);
+  direct.b->slot = recipe.given_b();
+  output.direct = std::make_shared<Nest>(std::move(direct));
   recipe.begin_rounds();
   recipe.add_transform("winograd_input", input, matrices.input);
   add_product(recipe, product, config);

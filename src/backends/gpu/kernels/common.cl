@@ -100,8 +100,10 @@ DEFINE_SCATTER(scatter_floats, float, WRITE_float, WRITES_float)
 #define ACTIVATE_none(z) (z)
 #define ACTIVATE_relu(z) ((z) < (Real)0 ? (Real)0 : (z))
 #define ACTIVATE_relu6(z) ((z) > (Real)6 ? (Real)6 : ACTIVATE_relu(z))
-#define ACTIVATE_silu(z) ((z) / ((Real)1 + exp(-(z))))
-#define ACTIVATE_gelu(z) ((Real)0.5f * (z)*erfc((z) * -ROOT_OF_HALF))
+// So far down both are 0, where the formulas would make NaN of an infinity.
+#define VANISHING(z, value) ((z) < (Real)-1000 ? (Real)0 : (value))
+#define ACTIVATE_silu(z) VANISHING(z, (z) / ((Real)1 + exp(-(z))))
+#define ACTIVATE_gelu(z) VANISHING(z, (Real)0.5f * (z)*erfc((z) * -ROOT_OF_HALF))
 #define SATURATE(z) ((z) != (z) ? (Real)0 : (z) < D_LOWEST ? D_LOWEST : (z) > D_HIGHEST ? D_HIGHEST : rint(z))
 #define QUANTIZE(z) (rint((z)*OUT_SCALE) + (Real)D_ZERO)
 
@@ -154,7 +156,7 @@ INLINE void finish(const Output* out, Sums sums, Index at, Index z, Index column
                    ulong b_offset, GLOBAL uchar* c_buffer, ulong c_offset, GLOBAL uchar* d_buffer, ulong d_offset, \
                    GLOBAL uchar* bias_buffer, ulong bias_offset, GLOBAL uchar* scale_buffer, ulong scale_offset,   \
                    GLOBAL uchar* pre_act_buffer, ulong pre_act_offset, GLOBAL uchar* unrounded_buffer,             \
-                   ulong unrounded_offset, int round)
+                   ulong unrounded_offset, GLOBAL uchar* x_buffer, ulong x_offset, int round)
 
 #define TENSOR(name, TYPE, bytes) ((GLOBAL TYPE*)ALIGNED(name##_buffer + name##_offset, bytes))
 

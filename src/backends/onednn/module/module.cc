@@ -9,6 +9,8 @@
 #include <string>
 #include <utility>
 
+#include "backends/onednn/module/clamp.h"
+
 namespace hone::impl::onednn {
 namespace {
 
@@ -39,12 +41,14 @@ dnnl::primitive_attr attributes_of(const Request& r) {
   using dnnl::algorithm;
   dnnl::post_ops ops;
   if (r.beta != 0) ops.append_sum(r.beta);
-  if (r.post_op == PostOp::relu) ops.append_eltwise(algorithm::eltwise_relu, 0, 0);
-  if (r.post_op == PostOp::relu6) ops.append_eltwise(algorithm::eltwise_clip, 0, 6);
+  const bool clamps = r.clamped.rank == 0;
+  if (clamps && r.post_op == PostOp::relu) ops.append_eltwise(algorithm::eltwise_relu, 0, 0);
+  if (clamps && r.post_op == PostOp::relu6) ops.append_eltwise(algorithm::eltwise_clip, 0, 6);
   if (r.post_op == PostOp::silu) ops.append_eltwise(algorithm::eltwise_swish, 1, 0);
   if (r.post_op == PostOp::gelu) ops.append_eltwise(algorithm::eltwise_gelu_erf, 0, 0);
   dnnl::primitive_attr attributes;
   attributes.set_post_ops(ops);
+  attributes.set_fpmath_mode(dnnl::fpmath_mode::strict);  // Whatever $ONEDNN_DEFAULT_FPMATH_MODE says.
   if (r.alpha != 1) attributes.set_scales_mask(DNNL_ARG_SRC, 0);
   attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
   return attributes;
@@ -103,6 +107,7 @@ class Primitive {
     if (d_.staged_at)
       out_.execute(stream, {{DNNL_ARG_FROM, arguments[d_.argument]}, {DNNL_ARG_TO, {d_.given, engine_, given.d}}});
     stream.wait();
+    if (request_.clamped.rank > 0) clamp(request_.clamped, request_.post_op == PostOp::relu6, given.d);
   }
 
  private:
@@ -204,6 +209,6 @@ void wake_threads(int threads) {
 
 // NOLINTNEXTLINE(readability-identifier-naming): see kModuleSymbol.
 extern "C" __attribute__((visibility("default")))
-const Module hone_onednn_module_1{version, create, destroy, pack, run, wake_threads};
+const Module hone_onednn_module_2{version, create, destroy, pack, run, wake_threads};
 
 }  // namespace hone::impl::onednn

@@ -1,0 +1,32 @@
+// Walks a tensor by its logical indices, whatever its layout. A line is all the channels of one pixel, tap or row.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+
+#include "engine/device.h"
+
+namespace hone::impl {
+
+// An index along the outer dimension, and a position on each spatial axis.
+struct Point {
+  int64_t outer;
+  Spatial at;
+};
+
+inline Point point_of(int64_t index, const Spatial& sizes) {
+  return {index / volume(sizes),
+          {index / (sizes[1] * sizes[2]) % sizes[0], index / sizes[2] % sizes[1], index % sizes[2]}};
+}
+
+inline int64_t offset_of(const Tensor& t, int64_t outer, const Spatial& at) {
+  return outer * t.dims[0].stride + at[0] * t.dims[1].stride + at[1] * t.dims[2].stride + at[2] * t.dims[3].stride;
+}
+
+// Whether some memory belongs to two elements. A matrix that a whole batch shares counts once.
+bool overlaps_itself(const Tensor& tensor);
+
+// Visits each line once, on the host's threads unless lines can share a byte.
+void for_each_line(const Tensor& tensor, const Device& device, const std::function<void(const Point&)>& visit);
+
+}  // namespace hone::impl
