@@ -16,6 +16,7 @@ import time
 import warnings
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -38,23 +39,29 @@ def load(name: str) -> tuple[Any, Any]:
     return timm.create_model(name, pretrained=True).eval(), torch.from_numpy(IMAGE)
 
 
-def on_pytorch(name: str, _: Path) -> Run:
+def load_prepared(name: str) -> tuple[Any, Any]:
+    """With batch norm folded, and channels last."""
     import torch
     from torch.fx.experimental.optimization import fuse
 
     model, image = load(name)
     fused: Any = fuse(model, inplace=True)
-    fused = fused.to(memory_format=torch.channels_last)
-    image = image.contiguous(memory_format=torch.channels_last)
-    return torch.inference_mode()(lambda: fused(image))
+    return fused.to(memory_format=torch.channels_last), image.contiguous(memory_format=torch.channels_last)
 
 
-def on_hone(name: str, folder: Path) -> Run:
+def on_pytorch(name: str, _: Path) -> Run:
+    import torch
+
+    model, image = load_prepared(name)
+    return torch.inference_mode()(lambda: model(image))
+
+
+def on_hone(name: str, folder: Path, loader: Callable[[str], tuple[Any, Any]] = load_prepared) -> Run:
     import torch
 
     import hone.torch
 
-    model, image = load(name)
+    model, image = loader(name)
     optimized = hone.torch.optimize(model, image, context=hone.torch.context(db=folder / "plans.db"))
     return torch.inference_mode()(lambda: optimized(image))
 
@@ -68,7 +75,12 @@ def on_onnx_runtime(_: str, folder: Path) -> Run:
     return lambda: session.run(None, {"image": IMAGE})[0]
 
 
-CONTESTANTS = {"PyTorch": on_pytorch, "ONNX Runtime": on_onnx_runtime, "hone": on_hone}
+CONTESTANTS: dict[str, Callable[[str, Path], Run]] = {
+    "PyTorch": on_pytorch,
+    "ONNX Runtime": on_onnx_runtime,
+    "hone": on_hone,
+    "hone, on the model as it comes": partial(on_hone, loader=load),
+}
 
 
 def memory(field: str) -> int:
@@ -86,6 +98,7 @@ def prepare(name: str, folder: Path) -> None:
     start = time.perf_counter()
     on_hone(name, folder)
     print(f"optimize() took {time.perf_counter() - start:.0f} s, with a peak of {memory('VmHWM') / 1e6:.0f} MB")
+    on_hone(name, folder, load)
 
 
 def serve(contestant: str, name: str, folder: Path) -> None:

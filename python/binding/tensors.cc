@@ -1,9 +1,5 @@
-// The host program's tensors: where they lie, and whether they have changed.
+// The host program's tensors, as DLPack describes them.
 #include <nanobind/ndarray.h>
-#include <nanobind/stl/pair.h>
-#include <nanobind/stl/vector.h>
-
-#include <cstring>
 
 #include "binding.h"
 
@@ -39,32 +35,8 @@ nb::tuple read_capsule(const nb::capsule& capsule) {
                         versioned && (outer->flags & kReadOnly) != 0);
 }
 
-// A hash of each (address, bytes): of all its words if it is small, else of a few that are spread over it.
-nb::bytes fingerprints(const std::vector<std::pair<uintptr_t, size_t>>& regions) {
-  constexpr size_t kWord = sizeof(uint64_t), kSmall = 8192, kSamples = 32;
-  constexpr uint64_t kMixer = 0x9e3779b97f4a7c15;
-  std::vector<uint64_t> hashes;
-  hashes.reserve(regions.size());
-  for (const auto& [start, bytes] : regions) {
-    const auto* data = static_cast<const char*>(pointer(start));
-    // A step of an odd number of words does not keep meeting the same column.
-    const size_t step = bytes <= kSmall ? kWord : (bytes / kWord / kSamples | 1) * kWord;
-    uint64_t hash = 0, word = 0;
-    for (size_t at = 0; at + kWord <= bytes; at += step) {
-      std::memcpy(&word, data + at, kWord);
-      hash += (word ^ (word >> 29)) * (kMixer + 2 * at);
-    }
-    for (size_t at = bytes - bytes % kWord; at < bytes; ++at) hash = hash * kMixer + uint8_t(data[at]);
-    hashes.push_back(hash);
-  }
-  return nb::bytes(hashes.data(), hashes.size() * kWord);
-}
-
 }  // namespace
 
-void bind_tensors(nb::module_& module) {
-  module.def("read_capsule", read_capsule);
-  module.def("fingerprints", fingerprints);
-}
+void bind_tensors(nb::module_& module) { module.def("read_capsule", read_capsule); }
 
 }  // namespace hone::python

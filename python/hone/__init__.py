@@ -1,5 +1,9 @@
 """Self-tuning convolutions and matrix products. docs/python.md describes the package."""
 
+# A process has one libstdc++, the first that is asked for. NumPy finds that of its environment, where hone would find
+# the system's, which is too old for conda's PyTorch.
+import numpy  # noqa: F401
+
 from hone import _core, _log  # noqa: F401  (Importing _log routes the library's warnings.)
 from hone._context import Buffer, Context, PlanCache, default_context
 from hone._conv import conv, conv_dgrad, conv_wgrad

@@ -178,6 +178,7 @@ class Buffer:
         """Fills a contiguous tensor of the host, and returns it. It waits for queued work."""
         view = self._fitting(view_of("target", target, written=True))
         self._native.download(view.address)
+        view.commit()
         return target
 
     def _fitting(self, view: View) -> View:

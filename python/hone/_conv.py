@@ -80,7 +80,7 @@ class _Axes:
         return pitch if fits else None
 
 
-class _Window:
+class Window:
     """How the filter moves over the input."""
 
     def __init__(
@@ -129,12 +129,12 @@ def _convolve(
     d = given if given and pitch_of["d"] is not None else call.new_result(shape, order)
     storage = {"ld" + role: pitch or None for role, pitch in pitch_of.items()}
     call.run("conv", keys | storage | {"layout": memory}, (a, b, d), added, bias_view, act)
-    if given and d is not given:
-        given.assign(d)
+    if given:
+        given.commit(d)
     return out if given else call.result(d.tensor)
 
 
-def _keys(direction: str, n: int, c: int, k: int, sizes: Shape, taps: Shape, window: _Window) -> dict[str, object]:
+def _keys(direction: str, n: int, c: int, k: int, sizes: Shape, taps: Shape, window: Window) -> dict[str, object]:
     return {"dir": direction, "n": n, "c": c, "k": k, "in": sizes, "filter": taps, **vars(window)}
 
 
@@ -162,7 +162,7 @@ def conv(
     """
     call = Call(("x", x), ("w", w), context, options)
     axes = _Axes.of(call, layout)
-    window = _Window(axes.rank, stride, pad, pad_end, dilation, groups)
+    window = Window(axes.rank, stride, pad, pad_end, dilation, groups)
     (n, c, sizes), (k, _, taps) = axes.split(call.a), axes.split(call.b)
     window.require_groups(call.a, c)
     window.require_groups(call.b, k)
@@ -189,7 +189,7 @@ def conv_dgrad(
     """The gradient of `conv` for an x of spatial `size`, which is also a transposed convolution."""
     call = Call(("dy", dy), ("w", w), context, options)
     axes = _Axes.of(call, layout)
-    window = _Window(axes.rank, stride, pad, pad_end, dilation, groups)
+    window = Window(axes.rank, stride, pad, pad_end, dilation, groups)
     n, (k, width, taps), sizes = call.a.shape[0], axes.split(call.b), _extents("size", size, axes.rank, 1)
     window.require_groups(call.b, k)
     call.a.require_shape(axes.join(n, k, window.outputs("w", sizes, taps)))
@@ -215,7 +215,7 @@ def conv_wgrad(
     """The gradient of `conv` for a w of spatial `size`."""
     call = Call(("dy", dy), ("x", x), context, options)
     axes = _Axes.of(call, layout)
-    window = _Window(axes.rank, stride, pad, pad_end, dilation, groups)
+    window = Window(axes.rank, stride, pad, pad_end, dilation, groups)
     k, (n, c, sizes), taps = call.a.shape[axes.channel], axes.split(call.b), _extents("size", size, axes.rank, 1)
     window.require_groups(call.a, k)
     window.require_groups(call.b, c)

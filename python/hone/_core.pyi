@@ -75,8 +75,6 @@ def tune_space(
 def read_capsule(capsule: object, /) -> tuple[int, tuple[int, ...], tuple[int, ...] | None, tuple[int, int, int], bool]:
     """The address, shape, strides, (code, bits, lanes) of the type, and whether it is read-only."""
 
-def fingerprints(regions: list[tuple[int, int]], /) -> bytes: ...
-
 class OpenMp:
     def __init__(self, path: str, /) -> None: ...
     @property

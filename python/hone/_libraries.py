@@ -55,6 +55,9 @@ class Library:
         """Before version 2.1, NumPy exports no read-only array."""
         return tensor.copy()
 
+    def commit(self, given: Any, adopted: Any) -> None:
+        """Tells the library that hone has written to what `adopt` made of a tensor."""
+
     def stream(self, device: str) -> int:
         """The stream on which the library now works."""
         return 0
@@ -77,13 +80,33 @@ class Torch(Library):
     def adopt(self, tensor: Any) -> Any:
         if not isinstance(tensor, self.module.Tensor):
             return self.module.from_dlpack(tensor)
-        # Without this, DLPack would drop a pending negation.
-        return tensor.resolve_neg() if tensor.is_neg() else tensor
+        if self.module.autograd.forward_ad.unpack_dual(tensor).tangent is not None:
+            raise TypeError("it has a tangent, which would be lost; use hone.torch.conv")
+        if self._is_tracing():
+            raise TypeError("it is being traced, and the trace would leave hone's work out; use hone.torch.conv")
+        # DLPack cannot describe a pending negation or conjugation, so such a tensor is copied.
+        return tensor.resolve_neg().resolve_conj()
+
+    def _is_tracing(self) -> bool:
+        native = self.module._C
+        return bool(
+            self.module.jit.is_tracing()
+            or native._get_dispatch_mode(native._TorchDispatchModeKey.PROXY) is not None
+            or native._dispatch_tls_is_dispatch_key_included(native.DispatchKey.PreDispatch)
+        )
+
+    def commit(self, given: Any, adopted: Any) -> None:
+        if not isinstance(given, self.module.Tensor):
+            return
+        if adopted is not given:
+            given.copy_(adopted)
+        elif not given.is_inference():  # Autograd must notice if it has saved the old values.
+            self.module.autograd.graph.increment_version(given)
 
     def exportable(self, tensor: Any) -> Any:
         if tensor.requires_grad and self.module.is_grad_enabled():
             raise TypeError("it requires a gradient, which would be lost; detach it, or use hone.torch.conv")
-        return tensor.detach().resolve_conj()
+        return tensor.detach()
 
     def stream(self, device: str) -> int:
         return 0 if device == "cpu" else int(self.module.cuda.current_stream(device).cuda_stream) or _DEFAULT_STREAM

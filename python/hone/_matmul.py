@@ -108,6 +108,6 @@ def matmul(
     _stack_rows(keys)
     added = added and _as_matrices(added, lacks_rows, lacks_columns)
     call.run("gemm", keys, (left, right, d), added, call.bias(bias, n), act)
-    if given and result is not given:
-        given.assign(result)
+    if given:
+        given.commit(result)
     return out if given else call.result(result.tensor)

@@ -104,6 +104,8 @@ class Plan:
             view = views[name] = _fitted(view, operand, self.context.device)
             addresses[name], stream = view.address, stream or view.library.stream(view.device)
         self.context._execute(self._native, [addresses.get(name) for name in TENSORS], stream)
+        for name in views.keys() & OUTPUTS:
+            views[name].commit()
         return tensors["d"]
 
     def _address_of(self, name: str, buffer: Buffer) -> int:

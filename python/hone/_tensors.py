@@ -35,9 +35,13 @@ def order_of(strides: Shape) -> list[int]:
 
 @dataclass(slots=True)
 class View:
-    """`name` is the argument that it came as. Strides count elements."""
+    """`name` is the argument that it came as, and `given` its value, of which `tensor` may be a copy.
+
+    Strides count elements.
+    """
 
     name: str
+    given: Any
     tensor: Any
     library: Library
     device: str
@@ -66,6 +70,12 @@ class View:
 
     def assign(self, source: "View") -> None:
         self.library.assign(self.tensor, self.library.adopt(source.tensor))
+
+    def commit(self, result: "View | None" = None) -> None:
+        """Ends a write to the caller's tensor. `result` holds the values, if they were computed elsewhere."""
+        if result is not None and result is not self:
+            self.assign(result)
+        self.library.commit(self.given, self.tensor)
 
     def copy(self, order: Sequence[int] | None = None, dtype: str | None = None) -> "View":
         copied = self.empty(self.name, self.shape, dtype or self.dtype, order)
@@ -127,4 +137,4 @@ def view_of(name: str, given: Any, *, written: bool = False, stream: int = 0) ->
     if written and read_only:
         raise InvalidError(f"{name}: it is read-only")
     strides = dense_strides(shape, range(len(shape))) if strides is None else strides
-    return View(name, tensor, library, device, address, shape, strides, TYPES[code, bits][0], capsule)
+    return View(name, given, tensor, library, device, address, shape, strides, TYPES[code, bits][0], capsule)

@@ -1,8 +1,11 @@
 import os
+import subprocess
+import sys
 
 import pytest
 import torch
-from torch.autograd import gradcheck, gradgradcheck
+from torch.autograd import forward_ad, gradcheck, gradgradcheck
+from torch.fx.experimental.proxy_tensor import make_fx
 from torch.nn import functional
 from torch.testing import assert_close
 
@@ -55,6 +58,88 @@ def test_plain_calls_take_pytorchs_tensors():
         hone.matmul(a.to("meta"), b)
     with pytest.raises(TypeError, match="^w: expected a PyTorch tensor"):
         hone.torch.conv(a, a.numpy())
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda f, x, w: torch.func.grad(lambda w: f(x, w).sum())(w),
+        lambda f, x, w: torch.func.jvp(f, (x, w), (x + 1, w + 1)),
+        lambda f, x, w: torch.vmap(f, (None, 0))(x, torch.stack([w, -w])),
+        lambda f, x, w: make_fx(f)(x, w)(x + 1, w),
+        lambda f, x, w: f(torch.complex(x, x).conj().imag, w),
+        lambda f, x, w: torch.autocast("cpu")(f)(x.bfloat16(), w),
+    ],
+)
+def test_transforms_and_autocast_of_a_convolution(use):
+    def ours(x, w):
+        return hone.torch.conv(x, w, stride=(1, 2), pad=(1, 0), pad_end=(2, 3))
+
+    def theirs(x, w):
+        return functional.conv2d(functional.pad(x, (0, 3, 1, 2)), w, stride=(1, 2))
+
+    x, w = torch.randint(-3, 4, (2, 3, 6, 6)).float(), torch.randint(-3, 4, (4, 3, 3, 3)).float()
+    assert_close(use(ours, x, w), use(theirs, x, w), atol=1e-3, rtol=1e-4)
+
+
+def test_a_pending_negation_or_conjugation_of_an_output_is_honoured():
+    a, z = torch.randn(4, 4), torch.randn(4, 4, dtype=torch.complex64)
+    negated, conjugated = torch._neg_view(torch.zeros(4, 4)), torch.zeros_like(z).conj()
+    assert hone.matmul(a, a, out=negated) is negated
+    assert_close(negated, a @ a)
+    assert_close(hone.matmul(a, a, residual=negated, out=negated), 2 * a @ a)
+    assert_close(hone.matmul(z, z, out=conjugated), z @ z)
+    assert_close(hone.conv(a[None], a[..., None], out=negated[None])[0], a @ a)
+    assert_close(hone.Plan("gemm m=4 n=4 k=4").execute(a=torch._neg_view(a), b=a, d=negated), -a @ a)
+    assert_close(hone.Buffer(hone.default_context(), torch._neg_view(a)).download(negated.zero_()), -a)
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda a, y: hone.matmul(a, a, out=y),
+        lambda a, y: hone.conv(a[None], a[..., None], out=y[None]),
+        lambda a, y: hone.Plan("gemm m=4 n=4 k=4").execute(a=a, b=a, d=y),
+        lambda a, y: hone.Buffer(hone.default_context(), a).download(y),
+    ],
+)
+def test_autograd_notices_a_write_to_a_tensor_that_it_has_saved(write):
+    a, y = torch.randn(4, 4), torch.zeros(4, 4)
+    loss = (torch.ones(4, 4, requires_grad=True) * y).sum()
+    write(a, y)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()
+    with torch.inference_mode():
+        assert write(a, torch.zeros(4, 4)).any()
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
+def test_plain_calls_refuse_to_drop_a_tangent_or_to_be_traced():
+    def square(a):
+        return hone.matmul(a, a)
+
+    a = torch.randn(4, 4)
+    with forward_ad.dual_level(), pytest.raises(TypeError, match="^a: it has a tangent"):
+        square(forward_ad.make_dual(a, a))
+    for trace in make_fx(square), make_fx(square, pre_dispatch=True), lambda a: torch.jit.trace(square, a):
+        with pytest.raises(TypeError, match="^a: it is being traced"):
+            trace(a)
+
+
+def test_a_new_thread_heeds_pytorchs_number_of_threads():
+    """It also imports hone before PyTorch, so that hone's libraries are loaded first."""
+    program = """if True:
+        import os, threading, hone.torch, torch
+        torch.set_num_threads(2)
+        a, context = torch.randn(256, 256), hone.torch.context()
+        def work():
+            before = set(os.listdir("/proc/self/task"))
+            hone.matmul(a.numpy(), a.numpy(), context=context)
+            print(len(set(os.listdir("/proc/self/task")) - before))
+        threading.Thread(target=work).start()
+    """
+    environment = os.environ | {"OMP_NUM_THREADS": "8", "MKL_NUM_THREADS": "8", "MKL_DYNAMIC": "false"}
+    assert int(subprocess.check_output([sys.executable, "-c", program], env=environment)) == 1
 
 
 def cpu_ticks(thread):

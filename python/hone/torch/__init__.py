@@ -7,6 +7,6 @@ if find_spec("torch") is None:
 
 from hone.torch._autograd import conv
 from hone.torch._context import context
-from hone.torch._optimize import LayerReport, Optimized, optimize
+from hone.torch._optimize import LayerReport, optimize
 
-__all__ = ["LayerReport", "Optimized", "context", "conv", "optimize"]
+__all__ = ["LayerReport", "context", "conv", "optimize"]

@@ -8,12 +8,14 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
+from torch.nn import functional
 
 import hone
 from hone._context import Context
-from hone._conv import Extents
+from hone._conv import Extents, Window
 from hone._words import Setting
 from hone.torch._context import default_context
+from hone.torch._plain import are_plain
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,19 @@ class _Compute(torch.autograd.Function):
 _apply: Any = _Compute.apply
 
 
+def _autocast(tensor: torch.Tensor) -> torch.Tensor:
+    return tensor if tensor.dtype == torch.float64 else tensor.to(torch.get_autocast_dtype(tensor.device.type))
+
+
+def _in_pytorch(x: torch.Tensor, w: torch.Tensor, bias: torch.Tensor | None, window: Window) -> torch.Tensor:
+    """For the transforms, tracers and subclasses that must see each operation."""
+    padded = functional.pad(
+        x, [each for pair in zip(window.pad, window.pad_end, strict=True) for each in pair[::-1]][::-1]
+    )
+    zeros = [0] * len(window.stride)
+    return torch.convolution(padded, w, bias, window.stride, zeros, window.dilation, False, zeros, window.groups)
+
+
 def conv(
     x: torch.Tensor,
     w: torch.Tensor,
@@ -77,6 +92,10 @@ def conv(
             raise TypeError(f"{name}: expected a PyTorch tensor of real numbers, not {kind}")
     if taken := options.keys() & {"act", "residual", "out", "layout"}:
         raise TypeError(f"{min(taken)}: only hone.conv takes it")
+    if not are_plain(x, w, bias):
+        return _in_pytorch(x, w, bias, Window(max(x.ndim - 2, 1), stride, pad, pad_end, dilation, groups))
+    if torch.is_autocast_enabled(x.device.type):
+        x, w, bias = _autocast(x), _autocast(w), None if bias is None else _autocast(bias)
     context = context or (default_context() if x.is_cpu else None)
     window = {"stride": stride, "pad": pad, "pad_end": pad_end, "dilation": dilation, "groups": groups}
     convolution = _Convolution(x.shape[2:], w.shape[2:], {**window, "context": context, **options})

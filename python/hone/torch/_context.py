@@ -1,17 +1,26 @@
 """Contexts that execute on PyTorch's threads. Two pools that spin after their work would take each other's cores."""
 
+from collections.abc import Sequence
 from functools import cache
 
 import torch
 
+from hone import _core
 from hone._context import Context
 from hone._words import Setting, words
+
+
+class _OnPyTorchsThreads(Context):
+    def _execute(self, plan: _core.Plan, by_uid: Sequence[int | None], queue: int = 0) -> None:
+        # OpenMP keeps a team's size for each thread. This call hands `torch.set_num_threads` on to a new thread.
+        torch.get_num_threads()
+        super()._execute(plan, by_uid, queue)
 
 
 def context(**options: Setting) -> Context:
     """A new context for the CPU, with as many threads as PyTorch has now. Keywords are a context's options."""
     runtime = torch._C.__file__ if torch.backends.openmp.is_available() else None  # type: ignore[no-untyped-call]
-    return Context(words({"threads": torch.get_num_threads(), **options}), openmp=runtime)
+    return _OnPyTorchsThreads(words({"threads": torch.get_num_threads(), **options}), openmp=runtime)
 
 
 @cache

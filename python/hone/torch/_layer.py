@@ -1,176 +1,117 @@
-"""A convolution or linear layer, with the batch norm, sum and activation that follow it, as one plan."""
+"""Stands in for the `forward` of one convolution or linear module.
 
+Nothing else of a model is replaced, so its own code, hooks and attributes work as they did. Each call looks at the
+module as it is then, and whatever hone cannot do exactly as PyTorch would goes to the `forward` of the module's class.
+"""
+
+import copy
 import threading
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
-from typing import Any, TypeAlias
+from collections.abc import Hashable
+from typing import Any, NoReturn
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
-from hone import _core
-from hone._context import Context
-from hone._plan import native_plan
-from hone._problem import Problem
-from hone._progress import Watch
-from hone._tensors import Shape
-from hone._words import Setting, keys_of, words
-from hone.torch._operators import DTYPES, Geometry, folded, geometry_of
-from hone.torch._snapshots import Weights
+from hone._errors import NoPlanError, UnsupportedError
+from hone.torch._operators import is_operator, operation_of, window_of
+from hone.torch._plain import are_plain
+from hone.torch._seal import Seal, seal_of
+from hone.torch._step import Planner, Step
 
-Key: TypeAlias = tuple[Shape, torch.dtype]  # Of an input.
-
-_ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
-    "relu": torch.relu_,
-    "relu6": lambda y: functional.relu6(y, inplace=True),
-    "silu": lambda y: functional.silu(y, inplace=True),
-    "gelu": functional.gelu,
-}
+_MOST_SHAPES = 512
+_packing = threading.RLock()  # Layers may share a weight or an owner, so there is one lock for all.
 
 
-@dataclass(frozen=True, slots=True)
-class _Step:
-    """All that one shape of input needs. Steps with the same `constant` share their packed weights."""
+class StandIn:
+    def __init__(self, module: nn.Module) -> None:
+        self.module = module
 
-    plan: _core.Plan
-    geometry: Geometry
-    bias: Tensor | None
-    bias_address: int | None
-    constant: object
+    def __call__(self, input: Any, *args: Any, **kwargs: Any) -> Any:  # The name is that of PyTorch's parameter.
+        module: Any = self.module
+        if not (torch.compiler.is_compiling() or args or kwargs or module.training) and is_operator(module):
+            weight, bias = module.weight, module.bias
+            # Pruning and weight norm compute a new weight for each call, which is no parameter.
+            if type(weight) is nn.Parameter and _are_for_hone(input, weight, bias):
+                step = self._step_for(input, weight, bias)
+                if step is not None:
+                    return step.run(input, weight, bias)
+        return type(module).forward(module, input, *args, **kwargs)
 
-
-def _is_plain(x: object) -> bool:
-    return type(x) is Tensor and x.is_cpu and x.layout is torch.strided and not x.is_nested
-
-
-def _with_strides(x: Tensor, strides: Shape) -> Tensor:
-    if all(size == 1 or own == wanted for size, own, wanted in zip(x.shape, x.stride(), strides, strict=True)):
-        return x
-    return torch.empty_strided(x.shape, strides, dtype=x.dtype, device="cpu").copy_(x)
+    def _step_for(self, x: Tensor, weight: Tensor, bias: Tensor | None) -> Step | None:
+        raise NotImplementedError
 
 
-def _rows(key: Key, channel: int) -> int:
-    return torch.Size(key[0]).numel() // key[0][channel]
+def _are_for_hone(x: Any, weight: Tensor, bias: Tensor | None) -> bool:
+    if x is None or not are_plain(x, weight, bias) or torch.is_autocast_enabled("cpu"):
+        return False
+    return x.is_cpu and weight.is_cpu and (bias is None or bias.is_cpu)
 
 
-class Layer:
-    """Until it is `used`, PyTorch computes it."""
+class Layer(StandIn):
+    """It keeps the `packed_bytes` of its `owner` up to date."""
 
-    _MOST_SHAPES = 16
-    # Below this many rows or pixels, other kernels win than above.
-    _FEW_ROWS = 32
+    def __init__(self, module: nn.Module, planner: Planner, owner: nn.Module | None = None) -> None:
+        super().__init__(module)
+        self._planner, self._owner = planner, owner
+        self._packed: tuple[Seal | None, dict[Hashable, Step | None]] = None, {}  # One value, for other threads.
+        self._packed_bytes = 0
 
-    def __init__(self, name: str, module: nn.Module, context: Context, options: dict[str, Setting]) -> None:
-        self.name, self.module, self._context, self._options = name, module, context, options
-        self.norm: nn.Module | None = None
-        self.adds = False
-        self.act: str | None = None
-        self.may_overwrite_residual = False
-        self.broadcasts = False  # Then PyTorch adds and activates.
-        self.used = False
-        self.tags: dict[Key, str] = {}  # Of the shapes that were tuned.
-        self.observer: Callable[[Layer, Tensor], None] | None = None
-        self._steps: dict[Key, _Step] = {}
-        self._weights: Weights | None = None
-        self._lock = threading.Lock()
+    def take_steps_of(self, other: "Layer") -> None:
+        """If the two have equal weights. That saves packing them again."""
+        (their_seal, steps), theirs, own = other._packed, other.module.weight, self.module.weight
+        if isinstance(own, Tensor) and isinstance(theirs, Tensor) and their_seal and their_seal.holds_for(theirs):
+            with _packing:
+                if own.dtype == theirs.dtype and own.stride() == theirs.stride() and torch.equal(own, theirs):
+                    self._keep(seal_of(own), steps)
 
-    @property
-    def modules(self) -> list[nn.Module]:
-        return [self.module] if self.norm is None else [self.module, self.norm]
+    def _step_for(self, x: Tensor, weight: Tensor, bias: Tensor | None) -> Step | None:
+        of_bias = None if bias is None else (bias.shape, bias.dtype)
+        key = x.shape, x.stride(), x.dtype, of_bias, window_of(self.module)
+        seal, steps = self._packed
+        if seal is not None and seal.holds_for(weight) and key in steps:
+            return steps[key]
+        with _packing:
+            seal, steps = self._packed
+            if seal is None or not seal.holds_for(weight):
+                seal, steps = seal_of(weight), {}
+            if seal is not None and key not in steps:
+                step = self._new_step(x, weight, bias, steps)
+                steps = dict([*steps.items(), (key, step)][-_MOST_SHAPES:])
+            self._keep(seal, steps)
+        return None if seal is None else steps[key]
 
-    @property
-    def packed_bytes(self) -> int:
-        return sum({step.constant: step.plan.constant_size for step in list(self._steps.values())}.values())
-
-    def drop_plans(self, only_if_stale: bool = False) -> None:
-        with self._lock:
-            if not (only_if_stale and self._weights is not None and self._weights.are_unchanged()):
-                self._steps, self._weights = {}, None
-
-    def run(self, x: Any, residual: Any = None) -> Any:
-        if not self.used or not _is_plain(x):
-            return self._run_unused(x, residual)
-        step = self._steps.get((x.shape, x.dtype)) or self._new_step((x.shape, x.dtype))
-        fuses_sum = self.adds and not self.broadcasts
-        if step is None or (fuses_sum and not self.takes_residual(residual, step.geometry, x.dtype)):
-            return self.run_in_pytorch(x, residual)
-        geometry, y, c = step.geometry, None, None
-        if x.stride() != geometry.x_strides:
-            x = _with_strides(x, geometry.x_strides)
-        if fuses_sum:
-            added = residual if residual.stride() == geometry.y_strides else _with_strides(residual, geometry.y_strides)
-            y, c = added if self.may_overwrite_residual or added is not residual else None, added.data_ptr()
-        if y is None:
-            y = x.new_empty_strided(geometry.y_shape, geometry.y_strides)
-        self._context._execute(step.plan, (x.data_ptr(), None, c, y.data_ptr(), step.bias_address))
-        return self._finish(y, residual) if self.broadcasts else y
-
-    def run_in_pytorch(self, x: Any, residual: Any) -> Any:
-        """Hooks are not called: a module that has some is a layer by itself, inside its own call."""
-        for module in self.modules:
-            x = type(module).forward(module, x)
-        return self._finish(x, residual)
-
-    def _finish(self, y: Any, residual: Any) -> Any:
-        y = y + residual if self.adds else y
-        return _ACTIVATIONS[self.act](y) if self.act else y
-
-    def _run_unused(self, x: Any, residual: Any) -> Any:
-        y = self.run_in_pytorch(x, residual)
-        geometry = self.geometry((x.shape, x.dtype)) if self.observer and _is_plain(x) else None
-        if self.observer is None or geometry is None:
-            return y
-        # What follows is shown the strides that it will meet once this layer is used.
-        self.broadcasts |= self.adds and not self.takes_residual(residual, geometry, x.dtype)
-        self.observer(self, x)
-        return _with_strides(y, geometry.y_strides) if y.shape == geometry.y_shape else y
-
-    @staticmethod
-    def takes_residual(residual: Any, geometry: Geometry, dtype: torch.dtype) -> bool:
-        return _is_plain(residual) and residual.shape == geometry.y_shape and residual.dtype == dtype
-
-    def geometry(self, key: Key) -> Geometry | None:
-        weight: Any = self.module.weight
-        is_plain = type(weight) in (Tensor, nn.Parameter) and weight.is_cpu and weight.layout is torch.strided
-        if not is_plain or key[1] != weight.dtype or key[1] not in DTYPES:
+    def _new_step(
+        self, x: Tensor, weight: Tensor, bias: Tensor | None, steps: dict[Hashable, Step | None]
+    ) -> Step | None:
+        operation = operation_of(self.module, x, weight, bias)
+        if operation is None:
             return None
-        return geometry_of(self.module, self.norm, tuple(key[0]))
-
-    def problem(self, key: Key) -> Problem:
-        geometry = self.geometry(key)
-        assert geometry is not None
-        has_bias = self.norm is not None or self.module.bias is not None
-        epilogue: dict[str, Setting] = {} if self.broadcasts else {"beta": int(self.adds), "act": self.act}
-        return Problem(geometry.operation, **geometry.keys, **epilogue, dtype=DTYPES[key[1]], bias=has_bias, const="b")
-
-    def _plan_for(self, key: Key) -> _core.Plan:
-        """A new shape follows the plan of a like one, and so packs the weights in the same way."""
-        make = partial(native_plan, self._context, self.problem(key), watch=Watch(False))
-        if key in self.tags:
-            return make(words({**self._options, "tag": self.tags[key]}))
-        channel = -1 if type(self.module) is nn.Linear else 1
-        for other, step in self._steps.items():
-            fewer, more = sorted((_rows(other, channel), _rows(key, channel)))
-            if fewer >= self._FEW_ROWS or more <= 2 * fewer:
-                plan = make(words(self._options), like=step.plan)
-                if keys_of(plan.description)["source"] == "tag":  # Else no candidate packs as that step's does.
-                    return plan
-        return make(words(self._options))
-
-    def _new_step(self, key: Key) -> _Step | None:
-        geometry = self.geometry(key)
-        if geometry is None:
+        try:
+            return self._planner.step(operation, weight, _one_for_each_constant(steps))
+        except (NoPlanError, UnsupportedError):  # The options may permit nothing for this shape.
             return None
-        with self._lock, torch.no_grad():
-            plan = self._plan_for(key)
-            self._weights = self._weights or Weights(self.modules)
-            weight, bias = folded(self.module, self.norm)
-            plan.set_constant(weight.data_ptr())
-            constant = next(
-                (each.constant for each in self._steps.values() if plan.share_constant(each.plan)), object()
-            )
-            step = _Step(plan, geometry, bias, None if bias is None else bias.data_ptr(), constant)
-            self._steps = dict([*self._steps.items(), (key, step)][-self._MOST_SHAPES :])
-        return step
+
+    def _keep(self, seal: Seal | None, steps: dict[Hashable, Step | None]) -> None:
+        before = self._packed_bytes
+        self._packed = seal, steps
+        self._packed_bytes = sum(step.plan.constant_size for step in _one_for_each_constant(steps))
+        if self._owner is not None and "packed_bytes" in vars(self._owner):
+            vars(self._owner)["packed_bytes"] += self._packed_bytes - before
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Layer":
+        """The copy has no seal, so it drops the steps and packs its own weight when it is first called."""
+        twin = memo[id(self)] = object.__new__(Layer)
+        vars(twin).update(vars(self), _packed=(None, self._packed[1]), _owner=memo.get(id(self._owner)))
+        twin.module = copy.deepcopy(self.module, memo)
+        return twin
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("an optimized model cannot be pickled; save its state_dict(), and optimize after loading")
+
+
+def _one_for_each_constant(steps: dict[Hashable, Step | None]) -> list[Step]:
+    """The earliest, as that is likely to have been tuned."""
+    earliest: dict[object, Step] = {}
+    for step in filter(None, steps.values()):
+        earliest.setdefault(step.constant, step)
+    return list(earliest.values())

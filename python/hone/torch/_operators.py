@@ -1,110 +1,144 @@
 """PyTorch's convolutions and linear layers as hone's problems."""
 
+import math
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
+from functools import partial
+from numbers import Integral
 from typing import Any
 
 import torch
-from torch import nn
+from torch import Tensor, nn
+from torch.nn import functional
 
 from hone._libraries import TYPE_NAMES
-from hone._problem import output_size
+from hone._problem import Problem
 from hone._tensors import Shape, dense_strides
 
-_CONVOLUTIONS = (nn.Conv1d, nn.Conv2d, nn.Conv3d, nn.ConvTranspose1d, nn.ConvTranspose2d, nn.ConvTranspose3d)
-_NORMS = (nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d)
-DTYPES = {getattr(torch, TYPE_NAMES[name]): name for name in ("f64", "f32", "f16", "bf16")}
-
-
-def _owns_its_weights(module: nn.Module) -> bool:
-    """Pruning and weight norm compute them anew before each call."""
-    return {"weight", "bias"} <= module._parameters.keys()
+_FUNCTIONS: dict[type[nn.Module], Callable[..., Tensor]] = {
+    nn.Linear: functional.linear,
+    nn.Conv1d: functional.conv1d,
+    nn.Conv2d: functional.conv2d,
+    nn.Conv3d: functional.conv3d,
+    nn.ConvTranspose1d: functional.conv_transpose1d,
+    nn.ConvTranspose2d: functional.conv_transpose2d,
+    nn.ConvTranspose3d: functional.conv_transpose3d,
+}
+_FORWARDS = {kind: kind.forward for kind in _FUNCTIONS}
+_DTYPES = {getattr(torch, TYPE_NAMES[name]): name for name in ("f64", "f32", "f16", "bf16")}
+_WINDOW = ("stride", "padding", "dilation", "groups", "output_padding", "padding_mode")
 
 
 def is_operator(module: nn.Module) -> bool:
-    """A subclass may compute anything, so only the classes themselves count."""
-    known = type(module) is nn.Linear or (type(module) in _CONVOLUTIONS and module.padding_mode == "zeros")
-    return known and _owns_its_weights(module)
+    """A subclass or a patched method may compute anything, so only the classes themselves count."""
+    kind = type(module)
+    return kind in _FORWARDS and kind.forward is _FORWARDS[kind] and "_conv_forward" not in vars(module)
 
 
-def is_foldable(module: nn.Module) -> bool:
-    return type(module) in _NORMS and module.running_mean is not None and _owns_its_weights(module)
+def window_of(module: nn.Module) -> tuple[Hashable, ...]:
+    """The attributes that decide what an operator computes. A program may set them at any time."""
+    if type(module) is nn.Linear:
+        return ()
+    return tuple([tuple(value) if type(value) is list else value for value in map(vars(module).get, _WINDOW)])
+
+
+def has_strides(x: Tensor, strides: Shape) -> bool:
+    own = x.stride()
+    return own == strides or all(size == 1 or a == b for size, a, b in zip(x.shape, own, strides, strict=True))
 
 
 @dataclass(frozen=True)
-class Geometry:
-    """An operator's problem for one shape of input, and how its input and output must lie in memory."""
+class Operation:
+    """What an operator computes for one kind of input, and how its tensors must lie in memory."""
 
-    operation: str
-    keys: dict[str, Any]
+    problem: Problem
+    kind: Hashable  # It is equal where only the sizes of the input differ.
+    rows: int  # Or pixels.
     x_strides: Shape
+    weight_order: list[int]
     y_shape: Shape
     y_strides: Shape
+    in_pytorch: Callable[..., Tensor]  # Of the input, the weight and the bias.
 
 
-def _channels_last(rank: int) -> list[int]:
-    return [0, *range(2, rank), 1]
-
-
-def geometry_of(module: Any, norm: Any, shape: Shape) -> Geometry | None:
-    """None for an input that is left to PyTorch, which also has the words for one that is wrong."""
-    if 0 in shape or 0 in module.weight.shape:
+def operation_of(module: nn.Module, x: Tensor, weight: Tensor, bias: Tensor | None) -> Operation | None:
+    """None for what is left to PyTorch, which also has the words for an input that is wrong."""
+    if x.dtype not in _DTYPES or x.numel() == 0 or weight.numel() == 0:
         return None
-    geometry = _linear(module, shape) if type(module) is nn.Linear else _convolution(module, shape)
-    if geometry is None or norm is None:
-        return geometry
-    # A batch norm works on axis 1, where a linear layer's features are only if there are two axes.
-    ranks = (2,) if type(module) is nn.Linear else (len(shape),)
-    accepted = [(2, 3), (4,), (5,)][_NORMS.index(type(norm))]
-    fits = len(shape) in ranks and len(shape) in accepted and norm.num_features == geometry.y_shape[1]
-    return geometry if fits else None
-
-
-def _linear(module: Any, shape: Shape) -> Geometry | None:
-    n, k = module.weight.shape
-    if shape[-1:] != (k,):
+    if any(each is not None and each.dtype != x.dtype for each in (weight, bias)):
         return None
-    y_shape, order = (*shape[:-1], n), range(len(shape))
-    keys = {"m": torch.Size(shape).numel() // k, "n": n, "k": k, "b": "col"}
-    return Geometry("gemm", keys, dense_strides(shape, order), y_shape, dense_strides(y_shape, order))
+    common = {"dtype": _DTYPES[x.dtype], "bias": bias is not None, "const": "b"}
+    if type(module) is nn.Linear:
+        fits = (
+            weight.ndim == 2 and x.shape[-1:] == weight.shape[1:] and (bias is None or bias.shape == weight.shape[:1])
+        )
+        return _product(x, weight, common) if fits else None
+    return _convolution(module, x, weight, bias, common)
 
 
-def _convolution(module: Any, shape: Shape) -> Geometry | None:
-    k, width, *taps = module.weight.shape
-    c, stride, dilation = width * module.groups, module.stride, module.dilation
-    if len(shape) != len(taps) + 2 or shape[1] != (k if module.transposed else c):
-        return None
-    if module.transposed:  # It is the data gradient of the convolution from its output to its input.
-        pad = module.padding
-        pad_end = [before - extra for before, extra in zip(pad, module.output_padding, strict=True)]
-        axes = zip(shape[2:], stride, dilation, taps, pad, pad_end, strict=True)
-        sizes = [(size - 1) * step + gap * (r - 1) + 1 - before - after for size, step, gap, r, before, after in axes]
-        y_shape = (shape[0], c, *sizes)
-    else:
-        pad, pad_end = module._reversed_padding_repeated_twice[-2::-2], module._reversed_padding_repeated_twice[::-2]
-        sizes, padding = list(shape[2:]), map(sum, zip(pad, pad_end, strict=True))
-        y_shape = (shape[0], k, *map(output_size, sizes, taps, stride, dilation, padding))
-    if min(y_shape) < 1:
-        return None
-    keys = {"dir": "dgrad" if module.transposed else "fprop", "n": shape[0], "c": c, "k": k, "in": sizes}
-    keys |= {"filter": taps, "stride": stride, "dilation": dilation, "pad": pad, "pad_end": pad_end}
-    order = _channels_last(len(shape))
-    return Geometry(
-        "conv", keys | {"groups": module.groups}, dense_strides(shape, order), y_shape, dense_strides(y_shape, order)
+def _product(x: Tensor, weight: Tensor, common: dict[str, Any]) -> Operation:
+    (n, k), order = weight.shape, range(x.ndim)
+    rows, y_shape, keys = x.numel() // k, (*x.shape[:-1], n), {"n": n, "k": k, "b": "col", **common}
+    return Operation(
+        problem=Problem("gemm", m=rows, **keys),
+        kind=tuple(keys.values()),
+        rows=rows,
+        x_strides=dense_strides(x.shape, order),
+        weight_order=[0, 1],
+        y_shape=y_shape,
+        y_strides=dense_strides(y_shape, order),
+        in_pytorch=functional.linear,
     )
 
 
-def folded(module: Any, norm: Any) -> tuple[torch.Tensor, torch.Tensor | None]:
-    """The weight and the bias as the problem takes them, with the batch norm in them."""
-    weight, bias = module.weight.detach(), module.bias
-    wide = torch.promote_types(weight.dtype, torch.float32)
-    if norm is not None:
-        scale = (norm.running_var.double() + norm.eps).rsqrt() * (1 if norm.weight is None else norm.weight)
-        bias = ((0 if bias is None else bias) - norm.running_mean.double()) * scale
-        bias = bias if norm.bias is None else bias + norm.bias
-        if getattr(module, "transposed", False):
-            by_group = scale.view(module.groups, -1).repeat_interleave(len(weight) // module.groups, 0)
-        else:
-            by_group = scale.view(-1, 1)
-        weight = (weight * by_group.to(wide).view(*by_group.shape, *[1] * (weight.ndim - 2))).to(weight.dtype)
-    weight = weight.permute(_channels_last(weight.ndim)).contiguous()
-    return weight, None if bias is None else bias.detach().to(wide, copy=True).contiguous()
+def _for_each_axis(value: Any, rank: int) -> Shape | None:
+    values = value if isinstance(value, tuple) else (value,)
+    is_known = len(values) in (1, rank) and all(isinstance(each, Integral) for each in values)
+    return tuple(map(int, values)) * (rank // len(values)) if is_known else None
+
+
+def _window_keys(window: dict[str, Any], taps: Shape) -> dict[str, Any] | None:
+    padding = 0 if window["padding"] in ("valid", "same") else window["padding"]
+    given = window["stride"], window["dilation"], padding, window.get("output_padding", 0)
+    stride, dilation, pad, extra = (_for_each_axis(value, len(taps)) for value in given)
+    if stride is None or dilation is None or pad is None or extra is None:
+        return None
+    pad_end = tuple(before - more for before, more in zip(pad, extra, strict=True))
+    if window["padding"] == "same":
+        totals = [gap * (size - 1) for gap, size in zip(dilation, taps, strict=True)]
+        pad, pad_end = tuple(total // 2 for total in totals), tuple(total - total // 2 for total in totals)
+    return {"filter": taps, "stride": stride, "dilation": dilation, "pad": pad, "pad_end": pad_end}
+
+
+def _convolution(
+    module: nn.Module, x: Tensor, weight: Tensor, bias: Tensor | None, common: dict[str, Any]
+) -> Operation | None:
+    window: dict[str, Any] = dict(zip(_WINDOW, window_of(module), strict=True))
+    if window.pop("padding_mode") != "zeros" or x.ndim != weight.ndim or not isinstance(window["groups"], Integral):
+        return None
+    transposed = isinstance(module, nn.modules.conv._ConvTransposeNd)
+    if not transposed:
+        del window["output_padding"]
+    # A model may view the result, so it must lie as PyTorch's does. That depends on the back end that PyTorch picks.
+    in_pytorch = partial(_FUNCTIONS[type(module)], **window)
+    with torch.no_grad():
+        y = in_pytorch(x, weight, bias)
+    orders = {"nhwc": [0, *range(2, x.ndim), 1], "nchw": list(range(x.ndim))}
+    layout = next((name for name, order in orders.items() if has_strides(y, dense_strides(y.shape, order))), None)
+    keys = _window_keys(window, tuple(weight.shape[2:]))
+    if layout is None or keys is None or y.numel() == 0:
+        return None
+    # A transposed convolution is the data gradient of the convolution from its output to its input.
+    image, features = (y, x) if transposed else (x, y)
+    keys |= {"dir": "dgrad" if transposed else "fprop", "c": image.shape[1], "k": features.shape[1]}
+    keys |= {"groups": window["groups"], "layout": layout, **common}
+    return Operation(
+        problem=Problem("conv", n=len(x), in_=tuple(image.shape[2:]), **keys),
+        kind=tuple(keys.values()),
+        rows=len(x) * math.prod(x.shape[2:]),
+        x_strides=dense_strides(x.shape, orders[layout]),
+        weight_order=orders[layout],
+        y_shape=y.shape,
+        y_strides=y.stride(),
+        in_pytorch=in_pytorch,
+    )

@@ -1,26 +1,30 @@
-"""Rewrites a model, tunes its layers on an example, and keeps those on which hone beats PyTorch."""
+"""Copies a model, tunes its layers on an example, and gives those on which it beats PyTorch to hone."""
 
+import copy
 import time
 import warnings
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from functools import partial
-from typing import Any, NoReturn
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, nn
-from torch.utils._pytree import tree_leaves, tree_map_only
 
 from hone._context import Context, context_or_default
-from hone._errors import InvalidError
+from hone._errors import InvalidError, UnsupportedError
 from hone._plan import tune
+from hone._problem import Problem
 from hone._progress import ShowProgress
 from hone._tensors import Shape
 from hone._words import Setting
 from hone.torch._context import default_context
-from hone.torch._layer import Key, Layer
-from hone.torch._rewrite import rewrite
-from hone.torch._snapshots import Structure, Weights
+from hone.torch._example import agree, results_of, tensors_in
+from hone.torch._layer import Layer, StandIn
+from hone.torch._operators import is_operator, operation_of
+from hone.torch._snapshot import snapshot
+from hone.torch._step import Planner
+
+Model = TypeVar("Model", bound=nn.Module)
 
 
 @dataclass(frozen=True)
@@ -35,149 +39,109 @@ class LayerReport:
     pytorch_seconds: float | None
 
 
-class Optimized(nn.Module):
-    """What `optimize` returns. It has the parameters and the state of `original`, which runs whenever hone cannot."""
-
-    original: nn.Module
-    _twin: nn.Module
-
-    def __init__(self, model: nn.Module, twin: nn.Module, layers: list[Layer], report: list[LayerReport]) -> None:
-        super().__init__()
-        # Set in this way, the two are no submodules, and the names in a state_dict stay those of the model.
-        vars(self).update(original=model, _twin=twin, training=False)
-        for table in "_modules", "_parameters", "_buffers", "_non_persistent_buffers_set":
-            vars(self)[table] = vars(model)[table]
-        self.report = report
-        self._layers = layers
-        self._structure = Structure(model)
-        self._weights = self._read_weights()
-
-    @property
-    def packed_bytes(self) -> int:
-        """The memory of all packed weights."""
-        return sum(layer.packed_bytes for layer in self._layers)
-
-    def refresh(self) -> None:
-        """Packs all weights anew on the next call. Only an edit that bypasses PyTorch's version counter needs it."""
-        for layer in self._layers:
-            layer.drop_plans()
-
-    def train(self, mode: bool = True) -> "Optimized":
-        self.original.train(mode)
-        self.training = mode
-        return self
-
-    def forward(self, *args: Any, **kwargs: Any) -> Any:
-        if not self._structure.is_unchanged():
-            warnings.warn(
-                "the model's modules or hooks have changed, so it runs without hone; optimize it again", stacklevel=4
-            )
-            return self.original(*args, **kwargs)
-        if self._structure.is_training() or _needs_pytorch(args, kwargs):
-            return self.original(*args, **kwargs)
-        if not self._weights.are_unchanged():
-            weights = self._read_weights()
-            for layer in self._layers:
-                layer.drop_plans(only_if_stale=True)
-            self._weights = weights  # Last, so that no other thread goes ahead with old plans.
-        with torch.no_grad():
-            return self._twin(*args, **kwargs)
-
-    def _read_weights(self) -> Weights:
-        return Weights(module for layer in self._layers for module in layer.modules)
-
-    def __getstate__(self) -> NoReturn:
-        raise TypeError("an optimized model cannot be copied or pickled; save its state_dict(), or its .original")
-
-
-def _needs_pytorch(args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
-    if torch.is_autocast_enabled("cpu") or torch.compiler.is_compiling() or torch._C._get_tracing_state():
-        return True
-    return torch.is_grad_enabled() and any(
-        isinstance(x, Tensor) and x.requires_grad for x in tree_leaves((args, kwargs))
-    )
+class _Report(list[LayerReport]):
+    """Its class tells it from an attribute of the model's own that has the same name."""
 
 
 @dataclass(frozen=True)
 class _Call:
-    """A layer's call on the example. Its tensors are not kept, as all of a model's together are large."""
+    """A layer's call on the example. Its input is not kept, as all of a model's together are large."""
 
-    layer: Layer
-    key: Key
+    name: str = field(compare=False)
+    module: nn.Module = field(compare=False)  # As it was at the time.
+    problem: Problem
+    shape: Shape
     strides: Shape
+    dtype: torch.dtype
 
-    def race(self) -> tuple[float, float]:
+    def race(self, planner: Planner) -> tuple[float, float]:
         """The least time of hone and of PyTorch, in turns."""
-        geometry, dtype = self.layer.geometry(self.key), self.key[1]
-        assert geometry is not None
-        x = torch.empty_like(torch.empty_strided(self.key[0], self.strides, dtype=dtype)).fill_(0.5)
-        residual = torch.empty_strided(geometry.y_shape, geometry.y_strides, dtype=dtype).fill_(0.5)
-        rounds = [[_seconds(run, x, residual) for run in (self.layer.run, self.layer.run_in_pytorch)] for _ in range(6)]
-        ours, theirs = map(min, zip(*rounds, strict=True))
+        x = torch.empty_like(torch.empty_strided(self.shape, self.strides, dtype=self.dtype, device="cpu")).fill_(0.5)
+        contestants = Layer(self.module, planner), self.module.forward
+        ours, theirs = map(min, zip(*([_seconds(run, x) for run in contestants] for _ in range(6)), strict=True))
         return ours, theirs
 
 
-def _seconds(function: Callable[..., object], *arguments: object) -> float:
+def _seconds(function: Callable[[Tensor], object], x: Tensor) -> float:
     start = time.perf_counter()
-    function(*arguments)
+    function(x)
     return time.perf_counter() - start
 
 
-def _run(model: nn.Module, example: Any) -> list[Tensor]:
-    """The model may write to its arguments, so it gets copies."""
-    example = tree_map_only(Tensor, torch.clone, example)
-    if isinstance(example, Mapping):
-        results = model(**example)
-    else:
-        results = model(*example) if isinstance(example, tuple) else model(example)
-    return [each for each in tree_leaves(results) if isinstance(each, Tensor)]
+class _Observer(StandIn):
+    """It notes the calls that hone could take, and leaves them to PyTorch."""
+
+    def __init__(self, name: str, module: nn.Module, calls: dict[tuple[str, _Call], None]) -> None:
+        super().__init__(module)
+        self._name, self._calls = name, calls
+
+    def _step_for(self, x: Tensor, weight: Tensor, bias: Tensor | None) -> None:
+        operation = operation_of(self.module, x, weight, bias)
+        if operation is not None:
+            module = copy.copy(self.module)
+            module._parameters = dict(module._parameters)
+            del module.forward
+            self._calls[self._name, _Call(self._name, module, operation.problem, x.shape, x.stride(), x.dtype)] = None
 
 
-def _agree(got: list[Tensor], expected: list[Tensor]) -> bool:
-    def close(one: Tensor, other: Tensor) -> bool:
-        if one.shape != other.shape or one.dtype != other.dtype or not one.is_floating_point():
-            return one.dtype == other.dtype and torch.equal(one, other)
-        tolerance = max(1e-3, 8 * torch.finfo(one.dtype).eps)
-        one, other = (each.double().nan_to_num(0, 0, 0) for each in (one, other))
-        return bool(torch.dist(one, other) <= tolerance * torch.linalg.vector_norm(other))
+def _copy_of(model: Model) -> Model:
+    """Without what an earlier `optimize` has put in."""
+    twin = snapshot("model", model)
+    for attributes in map(vars, twin.modules()):
+        if isinstance(attributes.get("forward"), Layer):
+            del attributes["forward"]
+        if isinstance(attributes.get("report"), _Report):
+            del attributes["report"], attributes["packed_bytes"]
+    return twin
 
-    return len(got) == len(expected) and all(map(close, got, expected))
+
+def _observe(model: nn.Module, example: Any) -> tuple[list[Tensor], list[_Call]]:
+    twin, calls = _copy_of(model), dict[tuple[str, _Call], None]()
+    operators = {name: each for name, each in twin.named_modules() if is_operator(each) and "forward" not in vars(each)}
+    for name, module in operators.items():
+        module.forward = _Observer(name, module, calls)
+    results = results_of(twin, example)
+    _release(operators.values())
+    return results, [call for _, call in calls]
 
 
-def _observe(twin: nn.Module, layers: list[Layer], example: Any) -> tuple[list[Tensor], list[_Call]]:
-    calls: list[_Call] = []
+def _release(modules: Iterable[nn.Module]) -> None:
+    """A module and its stand-in refer to each other, which would keep a spent copy's weights for a while."""
+    for module in modules:
+        vars(module).pop("forward", None)
+
+
+def _report(calls: list[_Call], planner: Planner, race: bool) -> list[LayerReport]:
+    """A layer is used if hone wins on the sum of its calls."""
+    times = {call: call.race(planner) for call in dict.fromkeys(calls)} if race else {}
+    lead = dict.fromkeys((call.name for call in calls), 0.0)
+    for call in calls if race else ():
+        lead[call.name] += times[call][1] - times[call][0]
+    tags, untimed = planner.tags, (None, None)
+    return [
+        LayerReport(call.name, call.problem.text, tags[call.problem], lead[call.name] >= 0, *times.get(call, untimed))
+        for call in calls
+    ]
+
+
+def _install(model: nn.Module, names: Iterable[str], planner: Planner, owner: nn.Module | None) -> list[Layer]:
+    modules = dict(model.named_modules())
+    layers = [Layer(modules[name], planner, owner) for name in names]
     for layer in layers:
-        layer.observer = lambda called, x: calls.append(_Call(called, (x.shape, x.dtype), x.stride()))
-    results = _run(twin, example)
-    for layer in layers:
-        layer.observer = None
-    return results, list(dict.fromkeys(calls))
-
-
-def _rewritten(
-    model: nn.Module, example: Any, make: Callable[[str, nn.Module], Layer]
-) -> tuple[nn.Module, list[_Call]]:
-    """A trace can miss what Python does round the tensors, so it must first reproduce the example."""
-    expected = _run(model, example)
-    twin, layers = rewrite(model, make, trace=True)
-    try:
-        results, calls = _observe(twin, layers, example)
-        if _agree(results, expected):
-            return twin, calls
-        cause = "it gives another result for the example"
-    except Exception as error:
-        cause = repr(error)
-    warnings.warn(f"nothing is fused, as the traced model cannot stand in for the model: {cause}", stacklevel=4)
-    twin, layers = rewrite(model, make, trace=False)
-    return twin, _observe(twin, layers, example)[1]
+        layer.module.forward = layer
+    return layers
 
 
 def _require_usable(model: object, example: object) -> None:
+    if torch.__version__ < "2.8":
+        raise UnsupportedError(f"optimize needs PyTorch 2.8 or later to see edits of weights, not {torch.__version__}")
     if not isinstance(model, nn.Module):
         raise TypeError(f"model: expected a torch.nn.Module, not {type(model).__name__}")
-    if any(module.training for module in model.modules()):
+    if any(is_operator(module) and module.training for module in model.modules()):
         raise InvalidError("model: it is in training mode; call model.eval() first")
-    tensors = [each for each in tree_leaves(example) if isinstance(each, Tensor)]
+    if any(map(nn.parameter.is_lazy, model.parameters())):
+        raise InvalidError("model: it has lazy modules that have no weights yet; call it once first")
+    tensors = tensors_in(example)
     if not tensors:
         raise TypeError("example: expected a PyTorch tensor, or a tuple or dict of arguments that has one")
     for name, tensor in [*(("model", each) for each in model.parameters()), *(("example", each) for each in tensors)]:
@@ -187,7 +151,7 @@ def _require_usable(model: object, example: object) -> None:
 
 @torch.no_grad()
 def optimize(
-    model: nn.Module,
+    model: Model,
     example: Any,
     *,
     budget: float | None = None,
@@ -195,36 +159,40 @@ def optimize(
     context: Context | None = None,
     progress: ShowProgress = None,
     **options: Setting,
-) -> Optimized:
-    """A model for inference whose convolutions and linear layers run on tuned plans. `model` is left as it is.
+) -> Model:
+    """A copy of the model whose convolutions and linear layers run on tuned plans. It shares nothing with `model`.
 
     `example` is its argument, or a tuple or dict of them. Tuning takes at most about `budget` seconds. Without `race`,
     hone also takes the layers on which PyTorch is faster. Further keywords are a plan's options.
     """
-    model = model.original if isinstance(model, Optimized) else model
     _require_usable(model, example)
+    model = getattr(model, "_orig_mod", model)  # Under torch.compile, no layer would run on hone.
     context = context_or_default(context or default_context())
     if context.device != "cpu":
         raise InvalidError(f"context: it is on the device {context.device}, expected cpu")
+    # A run may change a model's state, so each has a copy of its own, and the one that is returned has had none.
+    expected, calls = _observe(model, example)
+    problems = list(dict.fromkeys(call.problem for call in calls))
+    tags = {plan.problem: plan.tag for plan in tune(problems, context, budget=budget, progress=progress, **options)}
     # A call must never stall, so shapes that come later are not tuned.
     later = options | {"mode": "heuristic" if options.get("mode") == "heuristic" else "cached"}
-    twin, calls = _rewritten(model, example, partial(Layer, context=context, options=later))
+    planner = Planner(context, later, tags)
+    report = _report(calls, planner, race and options.get("mode") != "frozen")
+    del calls  # They hold the first copy's weights.
+    if not report:
+        warnings.warn("the example reaches no Conv or Linear module that hone can take", stacklevel=3)
 
-    problems = {call: call.layer.problem(call.key) for call in calls}
-    distinct = list(dict.fromkeys(problems.values()))
-    tags = {plan.problem: plan.tag for plan in tune(distinct, context, budget=budget, progress=progress, **options)}
-    report = []
-    layers = list(dict.fromkeys(call.layer for call in calls))
-    for layer in layers:
-        own = [call for call in calls if call.layer is layer]
-        layer.tags, layer.used = {call.key: tags[problems[call]] for call in own}, True
-        times = [call.race() for call in own] if race else []
-        layer.used = sum(ours - theirs for ours, theirs in times) <= 0
-        if not layer.used:
-            layer.drop_plans()
-        for index, call in enumerate(own):
-            ours, theirs = times[index] if race else (None, None)
-            report.append(LayerReport(layer.name, problems[call].text, layer.tags[call.key], layer.used, ours, theirs))
-    optimized = Optimized(model, twin, [layer for layer in layers if layer.used], report)
-    _run(optimized, example)  # Packs whatever the races have not, so that the first call is as quick as the next.
+    trial, names = _copy_of(model), list(dict.fromkeys(each.name for each in report if each.used))
+    tried = _install(trial, names, planner, None)
+    if names and not agree(results_of(trial, example), expected):
+        warnings.warn("with hone the model gives another result for the example, so PyTorch runs it all", stacklevel=3)
+        report, names, tried = [replace(each, used=False) for each in report], [], []
+
+    optimized = _copy_of(model)
+    has_room = not hasattr(optimized, "report") and not hasattr(optimized, "packed_bytes")
+    if has_room:
+        vars(optimized).update(report=_Report(report), packed_bytes=0)
+    for layer, checked in zip(_install(optimized, names, planner, optimized if has_room else None), tried, strict=True):
+        layer.take_steps_of(checked)
+    _release(layer.module for layer in tried)
     return optimized

@@ -1,0 +1,43 @@
+"""Tells when hone may stand in for one of PyTorch's operations.
+
+hone reads and writes memory behind the back of PyTorch's dispatcher. That is right only where the dispatcher would go
+straight to a kernel. So the dispatch keys that are harmless are listed here, and any other, such as that of a sparse
+tensor, a pending negation, `vmap`, a tracer or a dispatch mode, leaves the operation to PyTorch.
+"""
+
+from functools import reduce
+from operator import or_
+from typing import Any
+
+import torch
+from torch.autograd import forward_ad
+from torch.overrides import _get_current_function_mode_stack
+from torch.utils._device import DeviceContext
+
+_dispatcher: Any = torch._C
+_function_modes: Any = _get_current_function_mode_stack
+
+
+def _key_set(*names: str) -> Any:
+    return reduce(or_, (_dispatcher.DispatchKeySet(getattr(_dispatcher.DispatchKey, name)) for name in names))
+
+
+_HARMLESS = _key_set(
+    "CPU", "CUDA", "AutogradCPU", "AutogradCUDA", "AutocastCPU", "AutocastCUDA", "ADInplaceOrView", "BackendSelect"
+)
+
+
+def are_plain(*tensors: object) -> bool:
+    """None is passed over. Autocast and gradients of the reverse mode are left to the caller."""
+    if torch.compiler.is_compiling() or forward_ad._current_level >= 0:
+        return False
+    # A default device is kept as a mode, but changes only the functions that make tensors.
+    if _dispatcher._is_torch_function_mode_enabled() and any(type(m) is not DeviceContext for m in _function_modes()):
+        return False
+    keys = _dispatcher._dispatch_tls_local_include_set()
+    for tensor in tensors:
+        if tensor is not None:
+            if type(tensor) not in (torch.Tensor, torch.nn.Parameter):
+                return False
+            keys = keys | _dispatcher._dispatch_keys(tensor)
+    return bool((keys - _HARMLESS).highestPriorityTypeId() == _dispatcher.DispatchKey.Undefined)

@@ -1,0 +1,98 @@
+"""One operation of a layer, with its plan and its packed weight."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from hone import _core
+from hone._context import Context
+from hone._plan import native_plan
+from hone._problem import Problem
+from hone._progress import Watch
+from hone._words import Setting, keys_of, words
+from hone.torch._operators import Operation, has_strides
+
+# Below this many rows or pixels, other kernels win than above.
+_FEW_ROWS = 32
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """Steps with the same `constant` share their packed weight."""
+
+    operation: Operation
+    context: Context
+    plan: _core.Plan
+    constant: object
+
+    def run(self, x: Tensor, weight: Tensor, bias: Tensor | None) -> Any:
+        wants_gradient = x.requires_grad or weight.requires_grad or (bias is not None and bias.requires_grad)
+        if wants_gradient and torch.is_grad_enabled():
+            return _with_gradient(self, x, weight, bias)
+        operation = self.operation
+        if not has_strides(x, operation.x_strides):
+            x = x.new_empty_strided(x.shape, operation.x_strides).copy_(x)
+        if bias is not None:
+            bias = (bias.float() if bias.itemsize < 4 else bias).contiguous()
+        y = x.new_empty_strided(operation.y_shape, operation.y_strides)
+        addresses = x.data_ptr(), None, None, y.data_ptr(), None if bias is None else bias.data_ptr()
+        self.context._execute(self.plan, addresses)
+        return y
+
+
+class _WithGradient(torch.autograd.Function):
+    """hone computes the result. If its gradient is ever asked for, PyTorch repeats the operation to find it."""
+
+    @staticmethod
+    def forward(ctx: Any, step: Step, x: Tensor, weight: Tensor, bias: Tensor | None) -> Any:
+        ctx.in_pytorch = step.operation.in_pytorch
+        ctx.save_for_backward(x, weight, bias)
+        return step.run(x, weight, bias)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> Any:
+        is_differentiated, needs = torch.is_grad_enabled(), ctx.needs_input_grad[1:]
+        with torch.enable_grad(), torch.autocast("cpu", enabled=False):
+            # The views end the search here: x may itself depend on the weight, and the tensors may have hooks.
+            operands = [None if each is None else each.view_as(each) for each in ctx.saved_tensors]
+            y = ctx.in_pytorch(*operands)
+        wanted: Any = [each for each, is_needed in zip(operands, needs, strict=True) if is_needed]
+        found = iter(torch.autograd.grad(y, wanted, gradients, create_graph=is_differentiated))
+        return None, *(next(found) if is_needed else None for is_needed in needs)
+
+
+_with_gradient: Any = _WithGradient.apply
+
+
+@dataclass(frozen=True)
+class Planner:
+    """Makes steps without tuning. `tags` are the choices for the problems that were tuned."""
+
+    context: Context
+    options: dict[str, Setting]
+    tags: dict[Problem, str]
+
+    def step(self, operation: Operation, weight: Tensor, others: list[Step]) -> Step:
+        """`others` are steps that have packed the same weight, each in its own way."""
+        plan = self._plan(operation, others)
+        # It is always a copy, as asking for the weight's own address would break its seal.
+        ordered = weight.detach().permute(operation.weight_order).clone(memory_format=torch.contiguous_format)
+        plan.set_constant(ordered.data_ptr())
+        constant = next((each.constant for each in others if plan.share_constant(each.plan)), object())
+        return Step(operation, self.context, plan, constant)
+
+    def _plan(self, operation: Operation, others: list[Step]) -> _core.Plan:
+        """A new shape follows the plan of a like one, and so packs the weight in the same way."""
+        make = partial(native_plan, self.context, operation.problem, watch=Watch(False))
+        if operation.problem in self.tags:
+            return make(words({**self.options, "tag": self.tags[operation.problem]}))
+        for other in others:
+            fewer, more = sorted((other.operation.rows, operation.rows))
+            if other.operation.kind == operation.kind and (fewer >= _FEW_ROWS or more <= 2 * fewer):
+                plan = make(words(self.options), like=other.plan)
+                if keys_of(plan.description)["source"] == "tag":  # Else no candidate packs as that step's does.
+                    return plan
+        return make(words(self.options))
