@@ -1,7 +1,9 @@
 // How much of the host the process may use.
 #pragma once
 
+#include <compare>
 #include <cstdint>
+#include <optional>
 #include <string>
 
 namespace hone::impl {
@@ -14,7 +16,17 @@ HostLimits cgroup_limits(const std::string& root = "");
 
 // By its affinity and its cgroup's quota.
 int usable_cpus();
-// In bytes, by the machine's size and its cgroup's limit.
+// The usable CPUs, or fewer where $OMP_NUM_THREADS says so, as launchers that start a process for each core do.
+int default_threads();
+// In bytes, by the machine's size, its cgroup's limits and its own resource limits.
 int64_t usable_memory();
+
+// In bytes.
+struct CoreCaches {
+  int64_t l1 = 0, l2 = 0;
+  auto operator<=>(const CoreCaches&) const = default;
+};
+// Those of the performance cores of an x86 processor that has cores of several kinds, and nothing for any other.
+std::optional<CoreCaches> hybrid_caches(const std::string& root = "");
 
 }  // namespace hone::impl

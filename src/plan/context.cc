@@ -35,7 +35,7 @@ constexpr std::array<Accelerator, 2> kAccelerators{{
 std::unique_ptr<Device> open_device(const Options& options, void* queue, Cache* binaries) {
   if (options.device == "cpu") {
     if (queue != nullptr) invalid("device=cpu has no queue to adopt; a parallel-for is given to each execution");
-    return cpu::make_device(cpu::detect_machine(cpu::default_isa(), options.threads.value_or(usable_cpus())),
+    return cpu::make_device(cpu::detect_machine(cpu::default_isa(), options.threads.value_or(default_threads())),
                             {{"onednn", onednn::load_engine}});
   }
   const std::vector<std::string> parts = split(options.device, ':');

@@ -9,6 +9,9 @@ import sys
 from hone._command import BAD_INPUT, FAILED, PROGRAM
 from hone._errors import Error, InvalidError
 
+# A node's $HONE_OPTIONS would override the driver's options, and even name another store. Ray sets $OMP_NUM_THREADS for
+# its own workers, which says nothing of the threads that the plans will be deployed on.
+_IGNORED_VARIABLES = ("HONE_OPTIONS", "HONE_RECORD", "OMP_NUM_THREADS")
 _PR_SET_PDEATHSIG = 1
 _prctl = ctypes.CDLL(None).prctl
 
@@ -19,8 +22,7 @@ class KilledError(Error):
 
 def run(*arguments: str, given: bytes | None = b"") -> bytes:
     """What it prints. `given` is its standard input, and None leaves it this process's own."""
-    # A node's $HONE_OPTIONS would override the driver's options, and even name another store.
-    environment = {name: value for name, value in os.environ.items() if name not in ("HONE_OPTIONS", "HONE_RECORD")}
+    environment = {name: value for name, value in os.environ.items() if name not in _IGNORED_VARIABLES}
     done = subprocess.run(
         [PROGRAM, *arguments],
         input=given,

@@ -1,19 +1,58 @@
 #include "backends/cpu/machine.h"
 
 #include <cpuinfo.h>
-#include <hwy/targets.h>
+#include <hwy/detect_targets.h>
 
 #include <algorithm>
 #include <array>
 #include <cstdlib>
 
+#include "engine/host.h"
 #include "problem/fail.h"
+#include "problem/once.h"
 #include "problem/words.h"
+
+#if defined(__x86_64__)
+#include <cpuid.h>
+#endif
 
 namespace hone::impl::cpu {
 namespace {
 
 constexpr std::array<std::string_view, 5> kIsaNames{"portable", "sse4", "avx2", "avx512", "neon"};
+
+// Highway's targets whose instructions the kernels can run here. Highway's own answer also asks for AES and PCLMULQDQ,
+// which no kernel uses, and which many virtual processors and some ARM boards lack.
+int64_t runnable_targets() {
+#if defined(__x86_64__)
+  __builtin_cpu_init();  // A program's static constructor may get here before the compiler's own has run.
+  if (!__builtin_cpu_supports("ssse3") || !__builtin_cpu_supports("sse4.1") || !__builtin_cpu_supports("sse4.2"))
+    return 0;
+  std::array<unsigned, 4> registers{};
+  auto& [a, b, c, d] = registers;
+  const bool has_f16c = __get_cpuid(1, &a, &b, &c, &d) != 0 && (c & bit_F16C) != 0;  // Clang 14 has no name for it.
+  if (!has_f16c || !__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") ||
+      !__builtin_cpu_supports("bmi") || !__builtin_cpu_supports("bmi2"))
+    return HWY_SSE4;
+  if (!__builtin_cpu_supports("avx512f") || !__builtin_cpu_supports("avx512cd") ||
+      !__builtin_cpu_supports("avx512vl") || !__builtin_cpu_supports("avx512dq") || !__builtin_cpu_supports("avx512bw"))
+    return HWY_SSE4 | HWY_AVX2;
+  return HWY_SSE4 | HWY_AVX2 | HWY_AVX3;
+#elif defined(__aarch64__)
+  return HWY_NEON;  // Linux's ABI for AArch64 requires it.
+#else
+  return 0;
+#endif
+}
+
+CoreCaches caches_of_a_core(CoreCaches unless_known) {
+#if defined(__x86_64__)
+  // On x86, cpuinfo gives every core the caches of the one that it happened to run on.
+  if (const auto& hybrid = made_once([] { return hybrid_caches(); })) return *hybrid;
+#endif
+  const cpuinfo_cache *l1 = cpuinfo_get_l1d_cache(0), *l2 = cpuinfo_get_l2_cache(0);
+  return {l1 != nullptr ? l1->size : unless_known.l1, l2 != nullptr ? l2->size : unless_known.l2};
+}
 
 }  // namespace
 
@@ -25,7 +64,7 @@ std::string Machine::fingerprint() const {
 }
 
 std::vector<Isa> available_isas() {
-  const int64_t targets = hwy::SupportedTargets() & HWY_TARGETS;
+  const int64_t targets = runnable_targets() & HWY_TARGETS;
   std::vector<Isa> isas;
   for (const auto& [target, isa] :
        {std::pair{HWY_AVX3, Isa::avx512}, {HWY_AVX2, Isa::avx2}, {HWY_SSE4, Isa::sse4}, {HWY_NEON, Isa::neon}}) {
@@ -60,8 +99,9 @@ Machine detect_machine(Isa isa, int threads) {
     machine.model += fmt::format(" ({:x})", core->midr);
 #endif
   }
-  if (const cpuinfo_cache* l1 = cpuinfo_get_l1d_cache(0)) machine.l1 = std::max<int64_t>(l1->size, 16 << 10);
-  if (const cpuinfo_cache* l2 = cpuinfo_get_l2_cache(0)) machine.l2 = std::clamp<int64_t>(l2->size, 128 << 10, 2 << 20);
+  const CoreCaches caches = caches_of_a_core({machine.l1, machine.l2});
+  machine.l1 = std::max<int64_t>(caches.l1, 16 << 10);
+  machine.l2 = std::clamp<int64_t>(caches.l2, 128 << 10, 2 << 20);
   machine.byte_dots =
       (isa == Isa::avx512 && cpuinfo_has_x86_avx512vnni()) || (isa == Isa::neon && cpuinfo_has_arm_neon_dot());
   machine.bf16_dots = isa == Isa::avx512 && cpuinfo_has_x86_avx512bf16();

@@ -5,6 +5,7 @@
 #include <span>
 #include <system_error>
 
+#include "engine/affinity.h"
 #include "problem/fail.h"
 
 namespace hone::impl::cpu {
@@ -46,6 +47,7 @@ ThreadPool::~ThreadPool() { stop(); }
 
 void ThreadPool::start() {
   started_in_ = {};
+  const Unpinned unpinned;
   int64_t worker = 0;
   for (Helper& helper : helpers_) {
     helper.thread = std::make_unique<std::thread>(serve, std::ref(helper), ++worker);

@@ -2,6 +2,8 @@
 #pragma once
 
 #define HWY_COMPILE_ALL_ATTAINABLE
+// The kernels also run on processors that lack these two, as machine.cc does not ask for them.
+#define HWY_DISABLE_PCLMUL_AES
 #ifndef HONE_VECTOR_TARGETS
 #define HONE_VECTOR_TARGETS (HWY_AVX3 | HWY_AVX2 | HWY_SSE4 | HWY_NEON)
 #endif
