@@ -5,6 +5,7 @@
 #include <thread>
 #include <vector>
 
+#include "engine/affinity.h"
 #include "engine/cancellation.h"
 
 namespace hone::impl {
@@ -33,6 +34,7 @@ void in_parallel(int threads, int64_t count, const std::function<void(int64_t)>&
   };
   std::vector<std::jthread> others;
   try {
+    const Unpinned unpinned;
     while (std::ssize(others) + 1 < std::min<int64_t>(threads, count)) others.emplace_back(work);
   } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): those that have started will do.
   }

@@ -57,7 +57,7 @@ constexpr std::array<std::string_view, 3> kIsolationNames{"0", "1", "gpu"};
 constexpr auto kKeys = std::to_array<OptionKey>({
     {"device", true, "NAME", "Where to run; `hone devices` lists them (default: cpu)",
      [](const Word& w, Options& o) { o.device = w.value; }},
-    {"threads", true, "N", "Threads (default: the CPUs that the process may use)",
+    {"threads", true, "N", "Threads (default: the CPUs that the process may use, up to $OMP_NUM_THREADS)",
      [](const Word& w, Options& o) { o.threads = int(w.integer(1, kMostThreads)); }},
     {"db", true, "PATH", "The store, or `none` for memory only (default: $HONE_DB, else in the cache folder)",
      [](const Word& w, Options& o) {

@@ -14,6 +14,7 @@
 #include <filesystem>
 #include <thread>
 
+#include "engine/affinity.h"
 #include "engine/cancellation.h"
 #include "engine/installation.h"
 #include "engine/stopwatch.h"
@@ -57,6 +58,7 @@ std::vector<char*> pointers_to(std::vector<std::string>& strings) {
 int spawn(pid_t& id, const std::string& program, const std::string& folder, int socket) {
   std::vector<std::string> words{"hone-worker", own_argument}, variables = environment_with(folder);
   const std::vector<char*> arguments = pointers_to(words), environment = pointers_to(variables);
+  const Unpinned unpinned;
   posix_spawn_file_actions_t files;
   posix_spawn_file_actions_init(&files);
   const std::unique_ptr<posix_spawn_file_actions_t, int (*)(posix_spawn_file_actions_t*)> owner(
