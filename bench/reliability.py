@@ -1,4 +1,4 @@
-"""The figures of docs/reliability.md: look-up in a large store, the wait for a lock, and what a refusal costs."""
+"""The figures of docs/reliability.md: a large store with its export and import, a stuck lock, and refusals."""
 
 import gzip
 import json
@@ -48,6 +48,29 @@ def look_ups(store: Path) -> None:
     report_look_ups(store, problems)
 
 
+def timed(*arguments: str | Path) -> subprocess.Popen[str]:
+    command: list[str | Path] = ["time", "-f", "%e s, of which %U + %S s of processor time, and %M KiB", BIN / "hone"]
+    return subprocess.Popen([*command, *arguments], stderr=subprocess.PIPE, text=True)
+
+
+def export_and_import(store: Path) -> None:
+    text, other = store.with_name("plans.txt"), store.with_name("other.db")
+    print(f"Its export takes {timed('db', 'export', text).communicate()[1].strip()}")
+    look_up: tuple[str | Path, ...] = ("tune", "gemm m=8 n=8 k=8", "--db", other)
+    hone(*look_up)
+    waits = []
+    with timed("db", "import", text, "--db", other) as job:
+        while job.poll() is None:
+            start = time.monotonic()
+            hone(*look_up, "--mode", "frozen")
+            waits.append(time.monotonic() - start)
+            time.sleep(0.1)
+        print(f"The import of those {text.stat().st_size / 1e6:.0f} MB takes {job.communicate()[1].strip()}")
+    print(
+        f"A process that looks a plan up meanwhile takes {statistics.median(waits):.3f} s, at most {max(waits):.3f} s"
+    )
+
+
 def stuck_lock(store: Path) -> None:
     with closing(sqlite3.connect(store, isolation_level=None)) as holder:
         holder.execute("BEGIN EXCLUSIVE")
@@ -65,7 +88,6 @@ def refusals(file: Path) -> None:
     cases: dict[str, tuple[str, Callable[[], object]]] = {
         "a file of 16 GiB": ('"$0" list "$1"', lambda: sparse(file)),
         "an endless pipe": ('yes gemm | "$0" list -', lambda: None),
-        "an endless pipe of exports": ('yes hone store 1 | "$0" db import -', lambda: None),
         "a line of 255 MiB": ('"$0" list "$1"', lambda: file.write_bytes(b"a " * (255 * MIB // 2))),
         "255 million lines": ('"$0" list "$1"', lambda: file.write_bytes(b"\n" * 255 * MIB)),
         "JSON nested 8 million deep": ('"$0" kernel "$1"', lambda: file.write_bytes(b"[" * 8 * MIB)),
@@ -77,8 +99,8 @@ def refusals(file: Path) -> None:
     }
     for name, (command, prepare) in cases.items():
         prepare()
-        timed = ["time", "-f", "%e s, %M KiB", "sh", "-c", command, str(BIN / "hone"), str(file)]
-        done = subprocess.run(timed, capture_output=True, text=True)
+        measured = ["time", "-f", "%e s, %M KiB", "sh", "-c", command, str(BIN / "hone"), str(file)]
+        done = subprocess.run(measured, capture_output=True, text=True)
         lines = done.stderr.splitlines()
         print(f"{name}: status {done.returncode}, {lines[-1]}: {lines[0]}")
 
@@ -88,6 +110,7 @@ def main() -> None:
         store = Path(folder, "plans.db")
         os.environ["HONE_DB"] = str(store)
         look_ups(store)
+        export_and_import(store)
         stuck_lock(store)
         refusals(Path(folder, "input"))
 

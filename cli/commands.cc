@@ -1,5 +1,7 @@
 #include "commands.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <atomic>
 #include <csignal>
@@ -11,6 +13,14 @@ namespace hone::impl::cli {
 namespace {
 
 std::atomic<bool> stop_requested = false;
+
+void on_stop_signals(void (*handler)(int), unsigned flags) {
+  struct sigaction action {};
+  action.sa_handler = handler;
+  action.sa_flags = int(SA_RESETHAND | flags);
+  sigaction(SIGINT, &action, nullptr);
+  sigaction(SIGTERM, &action, nullptr);
+}
 
 }  // namespace
 
@@ -45,14 +55,27 @@ std::string description_of(const Device& device) {
 
 void print_json(const Json& object) { fmt::print("{}\n", object.dump(2, ' ', false, Json::error_handler_t::replace)); }
 
+std::string count_text(size_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
 Json seconds_or_null(double seconds) { return seconds > 0 ? Json(seconds) : Json(); }
 
 void catch_interrupts() {
-  struct sigaction action {};
-  action.sa_handler = [](int) { stop_requested = true; };
-  action.sa_flags = int(SA_RESETHAND | SA_RESTART);
-  sigaction(SIGINT, &action, nullptr);
-  sigaction(SIGTERM, &action, nullptr);
+  on_stop_signals([](int) { stop_requested = true; }, SA_RESTART);
+}
+
+void catch_interrupts_with_deadline() {
+  std::signal(SIGALRM, [](int) {
+    constexpr std::string_view kMessage = "hone: interrupted\n";
+    [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, kMessage.data(), kMessage.size());
+    _exit(kInterrupted);
+  });
+  const auto stop = [](int) {
+    constexpr unsigned kDeadline = 2;
+    if (!stop_requested.exchange(true)) alarm(kDeadline);
+  };
+  on_stop_signals(stop, 0);
 }
 
 bool interrupted() { return stop_requested; }

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "formats/inputs.h"
+#include "onnx/summary.h"
 #include "plan/planner.h"
 #include "problem/fail.h"
 #include "problem/text.h"
@@ -17,7 +18,7 @@ namespace hone::impl::cli {
 
 using Json = nlohmann::ordered_json;
 
-enum Exit { kDone = 0, kFailed = 1, kBadInput = 2, kInterrupted = 130 };
+enum Exit { kDone = 0, kFailed = 1, kBadInput = 2, kUntuned = 3, kInterrupted = 130 };
 
 struct KernelFlags {
   std::optional<std::string> strategy, max_evaluations;
@@ -38,6 +39,7 @@ struct Arguments {
   std::optional<std::string> keep, older_than;
   bool replace = false, other_devices = false;
   InputOptions reading;
+  std::vector<ModelSummary> models;  // Reading the inputs adds one for each model.
   KernelFlags kernel;
 };
 
@@ -70,11 +72,16 @@ std::string flag_of(std::string_view option);
 // Its fingerprint, and its threads if it has any.
 std::string description_of(const Device& device);
 void print_json(const Json& object);
+// "1 problem", "2 problems".
+std::string count_text(size_t count, std::string_view noun);
 // A time of 0 was not measured.
 Json seconds_or_null(double seconds);
 
 // From now on, the first SIGINT or SIGTERM asks the command to stop and keep what it has; a second ends the process.
 void catch_interrupts();
+// As that, for a command that an end at any moment cannot harm. The signal also cuts a wait for input short, and the
+// process ends two seconds later at the latest.
+void catch_interrupts_with_deadline();
 bool interrupted();
 
 }  // namespace hone::impl::cli

@@ -7,18 +7,20 @@
 #include "engine/files.h"
 #include "engine/log.h"
 #include "formats/local_size_file.h"
-#include "store/export_text.h"
+#include "store/import.h"
+#include "store/journal.h"
 #include "store/prune.h"
-#include "store/tables.h"
 #include "table.h"
 
 namespace hone::impl::cli {
 namespace {
 
+const Patience::Limits kUntilInterrupted{.interrupted = interrupted};
+
 Store open_store(const Arguments& arguments) {
   const StorePlace place = store_place(context_options(arguments.options).db);
   if (place.homeless) fail(Status::store_error, "{}", kHomeless);
-  return Store(place);
+  return Store(place, "", kUntilInterrupted);
 }
 
 // A file of local sizes does not say whose they are.
@@ -28,14 +30,16 @@ LocalSizeTable table_of(Store& store, const Arguments& arguments) {
 
 // What the files of an import hold between them.
 struct Imports {
-  Snapshot snapshot;
+  Import results{kUntilInterrupted};
   std::optional<LocalSizes> sizes;
 
   void add(const std::string& path) {
-    if (path != "-" && is_database_file(path)) return snapshot.merge(take_snapshot(*Store::read_only(path)));
-    const std::string contents = read_text_file(open_file(path), path, kMostExportBytes);
+    if (path != "-" && is_database_file(path)) return results.add(*Store::read_only(path, kUntilInterrupted));
+    TextStream text(open_file(path), path);
+    if (at_place(shown_path(path), [&] { return is_export(text.start()); }))
+      return at_place(shown_path(path), [&] { results.add(text); });
+    const std::string contents = text.read_all();
     at_place(shown_path(path), [&] {
-      if (is_export(contents)) return snapshot.merge(read_export(contents));
       if (trimmed(contents).empty()) return warn(shown_path(path) + " is empty, so it adds nothing");
       if (!is_local_size_file(contents))
         invalid(
@@ -56,9 +60,12 @@ bool is_tuned(const std::shared_ptr<Context>& context, const Problem& problem) {
   }
 }
 
-Json counts_of(const Snapshot& snapshot, size_t local_sizes) {
-  for (const auto& [key, value] : snapshot.artefacts) local_sizes += key.first == kLocalSizeKind ? 1 : 0;
-  return {{"problems", snapshot.entries.size()}, {"local_sizes", local_sizes}};
+Json json_of(const ExportCounts& counts) {
+  return {{"problems", counts.problems}, {"local_sizes", counts.local_sizes}};
+}
+
+void throw_if_interrupted() {
+  if (interrupted()) fail(Status::store_error, "interrupted");
 }
 
 }  // namespace
@@ -68,14 +75,18 @@ int list_store(const Arguments& arguments) {
   Json plans = Json::array();
   Table table({"problem", ">time", "plan", "cache", ">threads", "device"});
   for (const auto& [key, tag, seconds] : store.list()) {
+    throw_if_interrupted();
+    if (!arguments.json) {
+      table.add({printable(key.problem, 400), time_text(seconds), printable(tag, 200), printable(key.cache),
+                 std::to_string(key.threads), printable(key.device, 200)});
+      continue;
+    }
     plans.push_back({{"problem", key.problem},
                      {"device", key.device},
                      {"tag", tag},
                      {"seconds", seconds},
                      {"threads", key.threads},
                      {"cache", key.cache}});
-    table.add({printable(key.problem, 400), time_text(seconds), printable(tag, 200), printable(key.cache),
-               std::to_string(key.threads), printable(key.device, 200)});
   }
   arguments.json ? print_json({{"plans", plans}}) : table.print();
   return kDone;
@@ -92,15 +103,18 @@ int export_store(const Arguments& arguments) {
   Store store = open_store(arguments);
   if (std::error_code ignored; std::filesystem::equivalent(path, store.path(), ignored))
     invalid("{} is the store itself", shown_path(path));
-  const Snapshot snapshot = format == "hone" ? take_snapshot(store, arguments.fingerprint) : Snapshot{};
-  const LocalSizes sizes = format == "hone" ? LocalSizes{} : table_of(store, arguments).export_all();
-  const std::string text = format == "hone" ? export_text(snapshot) : write_local_sizes(sizes, format == "lws");
-  if (text.size() > kMostExportBytes) {
-    warn(fmt::format("this export is over {} MiB, more than hone imports; ship the store's own file, or prune it",
-                     kMostExportBytes >> 20U));
-  }
-  path == "-" ? fmt::print("{}", text) : write_file(path, text);
-  if (arguments.json) print_json(counts_of(snapshot, sizes.size()));
+  ExportCounts counts;
+  const auto produce = [&](const Append& append) {
+    if (format == "hone") {
+      counts = write_export(store, arguments.fingerprint, append);
+    } else {
+      const LocalSizes sizes = table_of(store, arguments).export_all();
+      counts.local_sizes = std::ssize(sizes);
+      append(write_local_sizes(sizes, format == "lws"));
+    }
+  };
+  path == "-" ? produce([](std::string_view piece) { fmt::print("{}", piece); }) : write_file_in_pieces(path, produce);
+  if (arguments.json) print_json(json_of(counts));
   return kDone;
 }
 
@@ -109,9 +123,11 @@ int import_store(const Arguments& arguments) {
   for (const std::string& path : arguments.inputs) imports.add(path);
   Store store = open_store(arguments);
   if (imports.sizes) table_of(store, arguments).import_all(*imports.sizes, arguments.replace);
-  Json counts = counts_of(imports.snapshot, imports.sizes ? imports.sizes->size() : 0);
-  counts["changed"] = add_snapshot(store, imports.snapshot, arguments.replace);
-  if (arguments.json) print_json(counts);
+  Import::Counts counts = imports.results.merge_into(store, arguments.replace);
+  if (imports.sizes) counts.local_sizes += std::ssize(*imports.sizes);
+  Json result = json_of(counts);
+  result["changed"] = counts.changed;
+  if (arguments.json) print_json(result);
   return kDone;
 }
 
@@ -147,6 +163,7 @@ int list_missing(const Arguments& arguments) {
   std::set<std::string> seen;
   Json problems = Json::array();
   for (const Item& item : items) {
+    throw_if_interrupted();
     const Problem& problem = item.problem.value();
     if (!seen.insert(key_text(problem)).second) continue;
     if (context->options.mode != Mode::retune && is_tuned(context, problem)) continue;
@@ -156,8 +173,14 @@ int list_missing(const Arguments& arguments) {
                         {"flops", problem.flops()}});
     if (!arguments.json) fmt::print("{}\n", labelled_text(problem));
   }
-  if (arguments.json) print_json({{"problems", problems}, {"distinct", seen.size()}});
-  return kDone;
+  if (arguments.json) {
+    print_json({{"problems", problems}, {"distinct", seen.size()}});
+  } else if (!problems.empty()) {
+    std::fflush(stdout);
+    fmt::print(stderr, "hone: `hone tune` has not finished {} of {}\n", problems.size(),
+               count_text(seen.size(), "problem"));
+  }
+  return problems.empty() ? kDone : kUntuned;
 }
 
 }  // namespace hone::impl::cli

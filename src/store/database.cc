@@ -1,8 +1,8 @@
 #include "store/database.h"
 
 #include <sqlite3.h>
-#include <unistd.h>
 
+#include <cerrno>
 #include <filesystem>
 #include <new>
 #include <system_error>
@@ -10,6 +10,16 @@
 #include "problem/fail.h"
 
 namespace hone::impl {
+namespace {
+
+// Null if the database has no open file.
+sqlite3_file* file_of(sqlite3* handle) {
+  sqlite3_file* file = nullptr;
+  sqlite3_file_control(handle, "main", SQLITE_FCNTL_FILE_POINTER, static_cast<void*>(&file));
+  return file != nullptr && file->pMethods != nullptr ? file : nullptr;
+}
+
+}  // namespace
 
 int64_t Database::Row::integer(int column) const { return sqlite3_column_int64(statement_, column); }
 
@@ -22,34 +32,49 @@ std::string Database::Row::text(int column) const {
   return {};
 }
 
-Database::Database(const std::string& path, Access access, Patience* patience) : handle_(nullptr, sqlite3_close) {
+Database::Database(const std::string& path, Access access, Patience* patience) : handle_(nullptr, sqlite3_close_v2) {
   // An absolute path cannot be taken for a URI, or for ":memory:".
-  const std::string name = path.empty() ? ":memory:" : std::filesystem::absolute(path).string();
+  const std::string name = !path.empty()            ? std::filesystem::absolute(path).string()
+                           : access == private_file ? ""
+                                                    : ":memory:";
   sqlite3* handle = nullptr;
-  const int flags = access == read_only ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE;
-  const int status = sqlite3_open_v2(name.c_str(), &handle, flags, nullptr);
+  const bool writes = access == read_write || access == private_file,
+             locks = access == read_write || access == read_only;
+  const int flags = writes ? SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE : SQLITE_OPEN_READONLY;
+  const int status = sqlite3_open_v2(name.c_str(), &handle, flags, locks ? nullptr : "unix-none");
   handle_.reset(handle);
   if (status != SQLITE_OK) refuse();
-  if (patience != nullptr) {
-    sqlite3_busy_handler(
-        handle, [](void* self, int failures) { return int(static_cast<Patience*>(self)->wait(failures)); }, patience);
-  }
+  if (patience == nullptr) return;
+  sqlite3_busy_handler(
+      handle, [](void* self, int failures) { return int(static_cast<Patience*>(self)->wait(failures)); }, patience);
+  constexpr int kStepsBetweenLooks = 10'000;
+  sqlite3_progress_handler(
+      handle, kStepsBetweenLooks, [](void* self) { return int(static_cast<Patience*>(self)->interrupted()); },
+      patience);
 }
 
 void Database::refuse() const {
   const int code = sqlite3_errcode(handle_.get());
   if (code == SQLITE_NOMEM) throw std::bad_alloc();
-  const std::string message = sqlite3_errmsg(handle_.get());
+  std::string message = sqlite3_errmsg(handle_.get());
   if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB) throw DamagedDatabase(message);
   const int cause = code == SQLITE_CANTOPEN || code == SQLITE_IOERR ? sqlite3_system_errno(handle_.get()) : 0;
-  fail(Status::store_error, "{}{}", message, cause != 0 ? " (" + std::generic_category().message(cause) + ')' : "");
+  if (cause != 0) message += " (" + std::generic_category().message(cause) + ')';
+  if (code == SQLITE_READONLY || code == SQLITE_CANTOPEN || code == SQLITE_IOERR) throw InaccessibleDatabase(message);
+  fail(Status::store_error, "{}", message);
 }
 
 void Database::run(std::string_view sql, std::initializer_list<Value> values,
                    const std::function<void(const Row&)>& each_row) {
-  sqlite3_stmt* statement = nullptr;
-  if (sqlite3_prepare_v2(handle_.get(), sql.data(), int(sql.size()), &statement, nullptr) != SQLITE_OK) refuse();
-  const std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> owner(statement, sqlite3_finalize);
+  auto idle = idle_statements_.find(sql);
+  if (idle == idle_statements_.end()) {
+    sqlite3_stmt* made = nullptr;
+    if (sqlite3_prepare_v2(handle_.get(), sql.data(), int(sql.size()), &made, nullptr) != SQLITE_OK) refuse();
+    Statement prepared(made, sqlite3_finalize);
+    idle = idle_statements_.emplace(sql, std::move(prepared)).first;
+  }
+  auto running = idle_statements_.extract(idle);  // A failure finalises it.
+  sqlite3_stmt* statement = running.mapped().get();
   int index = 0;
   for (const Value& value : values) {
     int status = SQLITE_OK;
@@ -67,6 +92,9 @@ void Database::run(std::string_view sql, std::initializer_list<Value> values,
     if (status != SQLITE_ROW) refuse();
     if (each_row) each_row(Row(statement));
   }
+  sqlite3_reset(statement);
+  sqlite3_clear_bindings(statement);
+  idle_statements_.insert(std::move(running));
 }
 
 int64_t Database::integer(std::string_view sql, std::initializer_list<Value> values) {
@@ -75,17 +103,33 @@ int64_t Database::integer(std::string_view sql, std::initializer_list<Value> val
   return result;
 }
 
-// The lock is taken whole at the start, so that no waiting comes after the journal is made: Patience would take that
-// for another's progress.
-void Database::transaction(const std::function<void()>& changes) {
+void Database::run_between(std::string_view begin, const std::function<void()>& statements) {
   try {
-    run("BEGIN EXCLUSIVE");
-    changes();
+    run(begin);
+    statements();
     run("COMMIT");
   } catch (...) {
     sqlite3_exec(handle_.get(), "ROLLBACK", nullptr, nullptr, nullptr);
     throw;
   }
+}
+
+// The lock is taken whole at the start, so that no waiting comes after the journal is made: Patience would take that
+// for another's progress.
+void Database::transaction(const std::function<void()>& changes) { run_between("BEGIN EXCLUSIVE", changes); }
+
+void Database::read_transaction(const std::function<void()>& queries) { run_between("BEGIN", queries); }
+
+// SQLite reports ENOLCK as it does another's lock, so only errno tells them apart. The lock is asked for on SQLite's
+// own descriptor, since a process that closes any other loses every lock that it has on the file.
+bool Database::lacks_locks() const {
+  sqlite3_file* file = file_of(handle_.get());
+  if (file == nullptr) return false;
+  errno = 0;
+  const bool refused = file->pMethods->xLock(file, SQLITE_LOCK_SHARED) != SQLITE_OK;
+  const int cause = errno;
+  file->pMethods->xUnlock(file, SQLITE_LOCK_NONE);
+  return refused && (cause == ENOLCK || cause == ENOSYS || cause == EOPNOTSUPP || cause == EINVAL);
 }
 
 // Only faults of pages count, whose report starts so. Of the others, SQLite 3.40 reports false ones: NULLs in tables
@@ -103,18 +147,9 @@ bool Database::has_moved() const {
 }
 
 std::string Database::first_bytes(size_t count) const {
-  sqlite3_file* file = nullptr;
-  sqlite3_file_control(handle_.get(), "main", SQLITE_FCNTL_FILE_POINTER, static_cast<void*>(&file));
+  sqlite3_file* file = file_of(handle_.get());
   std::string bytes(count, '\0');
-  const bool open = file != nullptr && file->pMethods != nullptr;
-  return open && file->pMethods->xRead(file, bytes.data(), int(count), 0) == SQLITE_OK ? bytes : "";
-}
-
-bool is_database_file(const std::string& path) {
-  constexpr std::string_view kMagic = "SQLite format 3";
-  std::error_code ignored;
-  return std::filesystem::is_regular_file(path, ignored) && access(path.c_str(), R_OK) == 0 &&
-         Database(path, Database::read_only).first_bytes(kMagic.size()) == kMagic;
+  return file != nullptr && file->pMethods->xRead(file, bytes.data(), int(count), 0) == SQLITE_OK ? bytes : "";
 }
 
 }  // namespace hone::impl

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <utility>
 
 #include "engine/knobs.h"
 #include "measure/fields.h"
 #include "problem/fail.h"
-#include "problem/limits.h"
 #include "problem/lines.h"
 #include "store/local_size_table.h"
 #include "store/schema.h"
@@ -106,6 +106,8 @@ SavedResult read_result(Line& line) {
 
 class Reader {
  public:
+  explicit Reader(const PartSink& each) : each_(each) {}
+
   void read(const std::vector<std::string>& words) {
     if (!open_) return begin(words);
     if (words.size() == 1 && words[0] == kEnd) {
@@ -118,9 +120,16 @@ class Reader {
     line.finish();
   }
 
-  Snapshot finish() {
+  // A part ends between entries, so that an entry is seldom merged more than once.
+  void pass_on_if_full() {
+    if (++lines_ < kRowsOfAPart || in_entry_) return;
+    each_(std::exchange(snapshot_, {}));
+    lines_ = 0;
+  }
+
+  void finish() {
     if (open_) invalid("the line '{}' is missing, so this export is cut short", kEnd);
-    return std::move(snapshot_);
+    each_(snapshot_);
   }
 
  private:
@@ -171,6 +180,7 @@ class Reader {
       invalid("no line starts with {}=; {}", printable(line.first_key()), suggestion(line.first_key(), kKinds));
     }
     if (kind <= kEngine) depth_ = kind + 1;
+    in_entry_ = kind != kProblem && kind != kArtefact;
   }
 
   void add(SavedResult result) {
@@ -190,8 +200,10 @@ class Reader {
     snapshot_.merge({kind, unescaped(line.take("key"))}, value);
   }
 
+  const PartSink& each_;
   Snapshot snapshot_;
-  bool open_ = false;
+  size_t lines_ = 0;  // Since the last part.
+  bool open_ = false, in_entry_ = false;
   int depth_ = 0;  // How many of device, problem and engine are set.
   StoreKey key_;
   std::string engine_, version_;
@@ -199,39 +211,55 @@ class Reader {
 
 }  // namespace
 
-std::string export_text(const Snapshot& snapshot) {
-  std::string text = fmt::format("{} {}\n", kHeader, kFormatVersion), last_device;
-  for (const auto& [key, entry] : snapshot.entries) {
-    const std::string device = fmt::format("\ndevice={} threads={}\n", escaped(key.device), key.threads);
-    if (std::exchange(last_device, device) != device) text += device;
-    text += fmt::format("\nproblem={} cache={}\n{}", escaped(key.problem), escaped(key.cache), entry_lines(entry));
-  }
-  if (!snapshot.artefacts.empty()) text += '\n';
-  for (const auto& [key, value] : snapshot.artefacts)
-    text += fmt::format("artefact={} key={} value={}\n", escaped(key.first), escaped(key.second), escaped(value));
-  return text + fmt::format("\n{}\n", kEnd);
+void ExportCounts::add(const Snapshot& part) {
+  problems += std::ssize(part.entries);
+  for (const auto& [key, value] : part.artefacts) local_sizes += key.first == kLocalSizeKind ? 1 : 0;
 }
 
-bool is_export(std::string_view contents) {
+ExportCounts write_export(Store& store, std::string_view part_of_device,
+                          const std::function<void(std::string_view)>& write) {
+  ExportCounts counts;
+  // The header waits for the first part, so that a store which cannot be read gives no text.
+  std::string text = fmt::format("{} {}\n", kHeader, kFormatVersion), last_device;
+  bool among_artefacts = false;
+  for_each_part(store, part_of_device, [&](const Snapshot& part) {
+    for (const auto& [key, entry] : part.entries) {
+      const std::string device = fmt::format("\ndevice={} threads={}\n", escaped(key.device), key.threads);
+      if (std::exchange(last_device, device) != device) text += device;
+      text += fmt::format("\nproblem={} cache={}\n{}", escaped(key.problem), escaped(key.cache), entry_lines(entry));
+    }
+    for (const auto& [key, value] : part.artefacts) {
+      if (!std::exchange(among_artefacts, true)) text += '\n';
+      text += fmt::format("artefact={} key={} value={}\n", escaped(key.first), escaped(key.second), escaped(value));
+    }
+    write(text);
+    text.clear();
+    counts.add(part);
+  });
+  write(text + fmt::format("\n{}\n", kEnd));
+  return counts;
+}
+
+bool is_export(std::string_view start) {
   bool found = false;
-  for_each_line(contents, [&](int64_t number, std::string_view line) {
+  for_each_line(start, [&](int64_t, std::string_view line) {
     line = trimmed(line);
     found = line.starts_with(kHeader);
-    return (line.empty() || line.starts_with('#')) && size_t(number) < kMostLines;
+    return line.empty() || line.starts_with('#');
   });
   return found;
 }
 
-Snapshot read_export(std::string_view contents) {
-  Reader reader;
-  for_each_line(contents, [&](int64_t number, std::string_view line) {
-    if (trimmed(line).empty()) return true;
+void read_export(TextStream& text, const PartSink& each) {
+  Reader reader(each);
+  text.for_each_line(kMostExportBytes, [&](int64_t number, std::string_view line) {
+    if (trimmed(line).empty()) return;
     at_place(fmt::format("line {}", number), [&] {
       if (const std::vector<std::string> words = split_words(line); !words.empty()) reader.read(words);
     });
-    return true;
+    reader.pass_on_if_full();
   });
-  return reader.finish();
+  reader.finish();
 }
 
 }  // namespace hone::impl

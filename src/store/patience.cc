@@ -11,14 +11,15 @@ Patience::Marks Patience::marks() const {
   Marks all{};
   for (size_t i = 0; i < files_.size(); ++i) {
     struct stat status {};
-    if (stat(files_[i].c_str(), &status) == 0) all[i] = {status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
+    if (stat(files_[i].c_str(), &status) == 0)
+      all[i] = {int64_t(status.st_ino), status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
   }
   return all;
 }
 
 bool Patience::wait(int failures) noexcept {
   const Marks now = marks();
-  if (now == given_up_at_) return false;
+  if (now == given_up_at_ || interrupted()) return false;
   if (failures == 0) waiting_ = {};
   if (failures == 0 || now != seen_) unchanged_ = {};
   seen_ = now;
@@ -26,9 +27,17 @@ bool Patience::wait(int failures) noexcept {
     given_up_at_ = now;
     return false;
   }
-  // The longest sleep is short, or those who came later would always be first.
-  std::this_thread::sleep_for(std::chrono::microseconds(100) * std::min(failures + 1, 50));
+  std::this_thread::sleep_for(std::min(std::chrono::microseconds(100) * (failures + 1), kLongestSleep));
   return true;
+}
+
+void Courtesy::in_turn(const std::function<void()>& transaction) {
+  std::this_thread::sleep_until(next_turn_);
+  const auto start = std::chrono::steady_clock::now();
+  transaction();
+  const auto end = std::chrono::steady_clock::now();
+  // Those who wait sleep longer the longer they have waited, so after a short transaction a short pause is enough.
+  next_turn_ = end + std::min<std::chrono::steady_clock::duration>(end - start, 2 * Patience::kLongestSleep);
 }
 
 }  // namespace hone::impl

@@ -1,8 +1,10 @@
-// How long to wait for a lock on a database.
+// How long to wait for a lock on a database, and how not to keep others waiting.
 #pragma once
 
 #include <array>
+#include <chrono>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -17,22 +19,39 @@ class Patience {
   // In seconds. A commit takes milliseconds, but on a busy network file system it can take some seconds.
   struct Limits {
     double unchanged = 5, in_all = 60;
-  };
+    bool (*interrupted)() = nullptr;  // Once it returns true, waits and long statements fail.
 
-  Patience(const std::string& path, Limits limits) : files_{path, path + "-journal"}, limits_(limits) {}
+    bool are_interrupted() const { return interrupted != nullptr && interrupted(); }
+  };
+  // It is short, or those who came later would always be first.
+  static constexpr std::chrono::microseconds kLongestSleep{5000};
+
+  Patience(const std::string& path, Limits limits) : files_{path, path + "-journal", path + "-wal"}, limits_(limits) {}
 
   // After `failures` earlier tries for one lock. Sleeps a little and returns true, or gives up.
   bool wait(int failures) noexcept;
+  bool interrupted() const noexcept { return limits_.are_interrupted(); }
 
- private:
-  using Marks = std::array<std::array<int64_t, 3>, 2>;  // The size and time of each file.
+  // The inode, size and time of the file and of each kind of journal. They change with every write.
+  using Marks = std::array<std::array<int64_t, 4>, 3>;
   Marks marks() const;
 
-  std::array<std::string, 2> files_;
+ private:
+  std::array<std::string, 3> files_;
   Limits limits_;
   Marks seen_{};
   std::optional<Marks> given_up_at_;
   Stopwatch waiting_, unchanged_;
+};
+
+// SQLite's locks have no queue, so one transaction straight after another would keep everybody else out.
+class Courtesy {
+ public:
+  // Runs it once those who waited for the last one have had time to take the lock.
+  void in_turn(const std::function<void()>& transaction);
+
+ private:
+  std::chrono::steady_clock::time_point next_turn_;
 };
 
 }  // namespace hone::impl

@@ -8,69 +8,80 @@
 namespace hone::impl {
 namespace {
 
-constexpr std::string_view kEngineOfTag = "substr(tag, 1, instr(tag || ':', ':') - 1)";
-constexpr std::string_view kKey = "problem, device, threads, cache";
-// Results come last, since they tell the age of a key.
-constexpr std::array<std::string_view, 3> kKeyedTables{"searches", "wins", "results"};
+// The engine of a row of `results`.
+#define HONE_ENGINE "substr(tag, 1, instr(tag || ':', ':') - 1)"
 
-void remove_stale(Database& database) {
-  const auto remove = [&](std::string_view table, std::string_view engine) {
-    database.run(
-        fmt::format("DELETE FROM {0} WHERE version != (SELECT version FROM at_hand WHERE at_hand.device = "
-                    "{0}.device AND at_hand.name = {1})",
-                    table, engine));
-  };
-  remove("searches", "engine");
-  remove("results", kEngineOfTag);
+// Each of these returns the number of results that it has removed.
+int64_t remove_key(Database& database, const StoreKey& key) {
+  database.run("DELETE FROM wins WHERE " HONE_KEY, {key.problem, key.device, key.threads, key.cache});
+  const int64_t results = database.integer("SELECT count(*) FROM results WHERE " HONE_KEY,
+                                           {key.problem, key.device, key.threads, key.cache});
+  erase_record(database, key);
+  return results;
 }
 
-void remove_other_devices(Database& database) {
-  for (const std::string_view table : kKeyedTables)
-    database.run(fmt::format("DELETE FROM {} WHERE device NOT IN (SELECT device FROM at_hand)", table));
-  // The keys of these kinds start with their device, and then a blank or a line end.
+int64_t remove_stale(Database& database, const StoreKey& key, const std::string& engine, const std::string& version) {
+  const std::initializer_list<Database::Value> values{key.problem, key.device, key.threads, key.cache, engine, version};
+  database.run("DELETE FROM searches WHERE " HONE_KEY " AND engine = ? AND version != ?", values);
+  database.run("DELETE FROM results WHERE " HONE_KEY " AND " HONE_ENGINE " = ? AND version != ?", values);
+  return database.integer("SELECT changes()");
+}
+
+int64_t remove_slower(Database& database, const StoreKey& key, int64_t keep) {
+  database.run(
+      "DELETE FROM results WHERE " HONE_KEY
+      " AND tag IN (SELECT tag FROM (SELECT tag, row_number() OVER "
+      "(PARTITION BY " HONE_ENGINE " ORDER BY chosen DESC, seconds, tag) AS place FROM results WHERE " HONE_KEY
+      " AND status = 'ok') WHERE place > ?)",
+      {key.problem, key.device, key.threads, key.cache, key.problem, key.device, key.threads, key.cache, keep});
+  return database.integer("SELECT changes()");
+}
+
+bool is_older(Database& database, const StoreKey& key, double days) {
+  return database.integer("SELECT max(stored_at) <= strftime('%s') - ? * 86400 FROM results WHERE " HONE_KEY,
+                          {days, key.problem, key.device, key.threads, key.cache}) != 0;
+}
+
+int64_t prune_key(Database& database, const StoreKey& key, const Pruning& pruning) {
+  int64_t removed = 0;
+  if (const auto device = pruning.devices.find(key.device); device != pruning.devices.end()) {
+    for (const auto& [engine, version] : device->second) removed += remove_stale(database, key, engine, version);
+  } else if (pruning.other_devices) {
+    return remove_key(database, key);
+  }
+  if (pruning.older_than && is_older(database, key, *pruning.older_than)) return removed + remove_key(database, key);
+  return removed + (pruning.keep ? remove_slower(database, key, *pruning.keep) : 0);
+}
+
+// The keys of these kinds start with their device, and then a blank or a line end.
+void remove_artefacts_of_other_devices(Database& database, const Pruning& pruning) {
+  database.run("CREATE TEMP TABLE at_hand (device)");
+  for (const auto& [device, versions] : pruning.devices) database.run("INSERT INTO at_hand VALUES (?)", {device});
   database.run(
       "DELETE FROM artefacts WHERE kind IN (?, ?) AND NOT EXISTS (SELECT 1 FROM at_hand WHERE "
       "instr(replace(key, char(10), ' '), device || ' ') = 1)",
       {kLocalSizeKind, kBinaryKind});
-}
-
-void remove_older(Database& database, double days) {
-  for (const std::string_view table : kKeyedTables) {
-    database.run(fmt::format("DELETE FROM {0} WHERE ({1}) IN (SELECT {1} FROM results GROUP BY {1} HAVING "
-                             "max(stored_at) <= strftime('%s') - ? * 86400)",
-                             table, kKey),
-                 {days});
-  }
-}
-
-void remove_slower(Database& database, int64_t keep) {
-  database.run(fmt::format("DELETE FROM results WHERE ({0}, tag) IN (SELECT {0}, tag FROM (SELECT *, row_number() OVER "
-                           "(PARTITION BY {0}, {1} ORDER BY chosen DESC, seconds, tag) AS place FROM results WHERE "
-                           "status = 'ok') WHERE place > ?)",
-                           kKey, kEngineOfTag),
-               {keep});
+  database.run("DROP TABLE at_hand");
 }
 
 }  // namespace
 
 int64_t prune(Store& store, const Pruning& pruning) {
   if (std::error_code ignored; !store.path().empty() && !std::filesystem::exists(store.path(), ignored)) return 0;
-  int64_t removed = 0;
-  store.write_or_throw([&](Database& database) {
-    removed = database.integer("SELECT count(*) FROM results");
-    database.run("CREATE TEMP TABLE at_hand (device, name, version)");
-    for (const auto& [device, versions] : pruning.devices) {
-      for (const auto& [engine, version] : versions)
-        database.run("INSERT INTO at_hand VALUES (?, ?, ?)", {device, engine, version});
-    }
-    remove_stale(database);
-    if (pruning.other_devices) remove_other_devices(database);
-    if (pruning.older_than) remove_older(database, *pruning.older_than);
-    if (pruning.keep) remove_slower(database, *pruning.keep);
-    database.run("DROP TABLE at_hand");
-    removed -= database.integer("SELECT count(*) FROM results");
+  int64_t removed = 0, free_pages = 0;
+  Courtesy courtesy;
+  store.for_each_key([&](const std::vector<StoreKey>& keys) {
+    courtesy.in_turn([&] {
+      store.write_or_throw([&](Database& database) {
+        for (const StoreKey& key : keys) removed += prune_key(database, key, pruning);
+      });
+    });
   });
-  store.read_or_throw([](Database& database) { database.run("VACUUM"); });  // It cannot be part of a transaction.
+  store.write_or_throw([&](Database& database) {
+    if (pruning.other_devices) remove_artefacts_of_other_devices(database, pruning);
+    free_pages = database.integer("PRAGMA freelist_count");
+  });
+  if (removed > 0 || free_pages > 0) store.shrink();
   return removed;
 }
 

@@ -17,7 +17,7 @@ struct Pruning {
   std::optional<int64_t> keep = {};       // Working candidates of each engine. Failures stay, so that they are avoided.
 };
 
-// Returns the number of results removed. The file shrinks to what is left.
+// Returns the number of results removed. It takes a few keys at a time, and then the file shrinks to what is left.
 int64_t prune(Store& store, const Pruning& pruning);
 
 }  // namespace hone::impl

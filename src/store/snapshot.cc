@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <cstring>
+#include <deque>
 #include <tuple>
 
 #include "engine/knobs.h"
 #include "measure/fields.h"
+#include "problem/fail.h"
 #include "store/local_size_table.h"
 #include "store/tables.h"
 
@@ -76,6 +78,44 @@ void write_entry(Database& database, const StoreKey& key, const StoreEntry& entr
   }
 }
 
+size_t rows_of(const StoreEntry& entry) {
+  size_t rows = entry.wins.size();
+  for (const auto& [name, engine] : entry.engines) rows += engine.results.size() + engine.searched.size();
+  return rows;
+}
+
+// One part, for as many of the first `keys` as fit in it. Those are removed.
+Snapshot take_entries(Store& store, std::deque<StoreKey>& keys) {
+  Snapshot part;
+  const size_t before = keys.size();
+  store.read_or_throw([&](Database& database) {
+    for (size_t rows = 0; rows < kRowsOfAPart && !keys.empty(); keys.pop_front()) {
+      StoreEntry entry = read_entry(database, keys.front());
+      rows += rows_of(entry);
+      if (rows_of(entry) > 0) part.entries.emplace(keys.front(), std::move(entry));
+    }
+  });
+  if (keys.size() == before) fail(Status::store_error, "the store was removed while it was being read");
+  return part;
+}
+
+void for_each_part_of_kind(Store& store, std::string_view kind, std::string_view part_of_key, const PartSink& each) {
+  for (std::string least;;) {
+    Snapshot part;
+    store.read_or_throw([&](Database& database) {
+      database.run(
+          "SELECT key, value FROM artefacts WHERE kind = ? AND key >= ? AND instr(key, ?) ORDER BY key LIMIT ?",
+          {kind, least, part_of_key, int64_t{kRowsOfAPart}}, [&](const Database::Row& row) {
+            if (row.text(0) < least) throw DamagedDatabase("its keys are out of order");
+            part.artefacts[{std::string(kind), row.text(0)}] = row.text(1);
+          });
+    });
+    if (part.artefacts.empty()) return;
+    each(part);
+    least = part.artefacts.rbegin()->first.second + '\0';
+  }
+}
+
 }  // namespace
 
 void StoreEntry::merge(const std::string& engine, const EngineResults& theirs) {
@@ -100,26 +140,28 @@ void Snapshot::merge(const ArtefactKey& key, const std::string& value) {
   if (outranks(key.first, value, ours)) ours = value;
 }
 
-void Snapshot::merge(const Snapshot& theirs) {
-  for (const auto& [key, entry] : theirs.entries) entries[key].merge(entry);
-  for (const auto& [key, value] : theirs.artefacts) merge(key, value);
-}
-
-Snapshot take_snapshot(Store& store, std::string_view part_of_device) {
-  Snapshot snapshot;
-  store.read_or_throw([&](Database& database) {
-    // While this statement runs, no writer can come between the ones inside it.
-    database.run(
-        "SELECT * FROM (SELECT problem, device, threads, cache FROM results UNION SELECT problem, device, threads, "
-        "cache FROM searches UNION SELECT problem, device, threads, cache FROM wins) WHERE instr(device, ?)",
-        {part_of_device},
-        [&](const Database::Row& row) { snapshot.entries[key_in(row)] = read_entry(database, key_in(row)); });
-    database.run("SELECT kind, key, value FROM artefacts WHERE kind = ? OR (kind = ? AND instr(key, ?))",
-                 {kMeasurementKind, kLocalSizeKind, part_of_device}, [&](const Database::Row& row) {
-                   snapshot.artefacts[{row.text(0), row.text(1)}] = row.text(2);
-                 });
+void for_each_part(Store& store, std::string_view part_of_device, const PartSink& each) {
+  // The tables are in the order of problems, so the keys are sorted by device outside the store.
+  Database sorted("", Database::private_file);
+  sorted.run(
+      "CREATE TABLE keys (problem, device, threads, cache, PRIMARY KEY (device, threads, problem, cache)) WITHOUT "
+      "ROWID");
+  sorted.transaction([&] {
+    store.for_each_key([&](const std::vector<StoreKey>& keys) {
+      for (const StoreKey& key : keys) {
+        if (key.device.find(part_of_device) != std::string::npos)
+          sorted.run("INSERT INTO keys VALUES (?, ?, ?, ?)", {key.problem, key.device, key.threads, key.cache});
+      }
+    });
   });
-  return snapshot;
+  std::deque<StoreKey> waiting;
+  sorted.run("SELECT * FROM keys ORDER BY device, threads, problem, cache", {}, [&](const Database::Row& row) {
+    waiting.push_back(key_in(row));
+    if (waiting.size() >= kRowsOfAPart) each(take_entries(store, waiting));
+  });
+  while (!waiting.empty()) each(take_entries(store, waiting));
+  for_each_part_of_kind(store, kLocalSizeKind, part_of_device, each);
+  for_each_part_of_kind(store, kMeasurementKind, "", each);
 }
 
 int64_t add_snapshot(Store& store, const Snapshot& snapshot, bool replace) {

@@ -1,9 +1,10 @@
-// A store's results of tuning, as a value that can be merged with another store's.
+// Some of a store's results of tuning, as a value that can be merged with another store's.
 //
 // Each rule of the merge takes the greater of two things by a fixed order, or their union. So it gives the same result
 // in any order, in any grouping, and when repeated.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <set>
 #include <string>
@@ -39,11 +40,17 @@ struct Snapshot {
   std::map<ArtefactKey, std::string> artefacts;  // Local sizes, and measurements of users' kernels.
 
   void merge(const ArtefactKey& key, const std::string& value);
-  void merge(const Snapshot& theirs);
 };
 
-// Of the devices whose fingerprints hold `part_of_device`. A user's kernel does not tell its device, and always comes.
-Snapshot take_snapshot(Store& store, std::string_view part_of_device = "");
+// A whole store is passed on in parts of about this many rows. That takes a few megabytes, and holds the store's lock
+// for some tens of milliseconds.
+constexpr size_t kRowsOfAPart = 4000;
+using PartSink = std::function<void(const Snapshot& part)>;
+
+// The entries in their order, and then the artefacts in theirs. The store is not locked during the calls, so each entry
+// is whole, but two may be from different times. It keeps to the devices whose fingerprints hold `part_of_device`; a
+// user's kernel does not tell its device, and always comes.
+void for_each_part(Store& store, std::string_view part_of_device, const PartSink& each);
 
 // Merges it into the store, all or nothing. With `replace`, what it has takes the place of the store's under that key.
 // Returns the number of entries that changed.

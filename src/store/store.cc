@@ -8,6 +8,7 @@
 #include "engine/log.h"
 #include "problem/fail.h"
 #include "store/export_text.h"
+#include "store/journal.h"
 #include "store/schema.h"
 #include "store/tables.h"
 
@@ -39,13 +40,20 @@ StorePlace made_absolute(StorePlace place) {
 }  // namespace
 
 Store::Store(StorePlace place, std::unique_ptr<Store> base, Patience::Limits limits)
-    : place_(made_absolute(std::move(place))), base_(std::move(base)) {
+    : place_(made_absolute(std::move(place))), limits_(limits), base_(std::move(base)) {
   if (!path().empty()) file_.emplace(path(), Database::read_write, limits);
 }
 
-std::unique_ptr<Store> Store::read_only(std::string path) {
-  auto store = std::make_unique<Store>(std::move(path));
+std::unique_ptr<Store> Store::read_only(std::string path, Patience::Limits limits) {
+  auto store = std::unique_ptr<Store>(new Store({std::move(path)}, std::unique_ptr<Store>(), limits));
   store->unopened_ = true;
+  return store;
+}
+
+std::unique_ptr<Store> Store::temporary(Patience::Limits limits) {
+  auto store = std::make_unique<Store>(StorePlace{}, "", limits);
+  store->memory_.emplace("", Database::private_file).run("PRAGMA journal_mode = OFF");
+  store->write_or_throw([](Database&) {});
   return store;
 }
 
@@ -55,13 +63,16 @@ void Store::open_read_only() try {
   file_.reset();
   if (!std::filesystem::is_regular_file(path())) fail(Status::store_error, "there is no such file");
   if (is_database_file(path())) {
-    file_.emplace(path(), Database::read_only, Patience::Limits{});
+    file_.emplace(path(), Database::read_only, limits_);
     return;
   }
-  const std::string contents = read_text_file(open_file(path()), path(), kMostExportBytes);
-  if (!is_export(contents)) fail(Status::store_error, "it is neither a store nor an export of one");
+  TextStream text(open_file(path()), path());
+  if (!is_export(text.start())) fail(Status::store_error, "it is neither a store nor an export of one");
+  if (std::filesystem::file_size(path()) > kMostExportBytes)
+    fail(Status::store_error, "it is over {} MiB, the limit for an export as a base; import it",
+         kMostExportBytes >> 20U);
   Store filled("");
-  add_snapshot(filled, read_export(contents));
+  read_export(text, [&](const Snapshot& part) { add_snapshot(filled, part); });
   memory_ = std::move(filled.memory_);
 } catch (const std::bad_alloc&) {
   unopened_ = true;
@@ -113,24 +124,50 @@ void Store::write(const std::function<void(Database&)>& changes) {
   });
 }
 
-void Store::read_or_throw(const std::function<void(Database&)>& query) {
+void Store::insist(std::string_view done, const std::function<void()>& action) {
   const std::lock_guard lock(mutex_);
+  if (limits_.are_interrupted()) fail(Status::store_error, "interrupted");
   try {
-    if (unopened_) open_read_only();
-    if (file_) file_->read([&](Database& database) { return query(database), true; });
-    if (memory_) query(*memory_);
+    action();
   } catch (const std::runtime_error& error) {
-    fail(Status::store_error, "the store {} cannot be read: {}", printable(path(), 400), error.what());
+    if (limits_.are_interrupted()) fail(Status::store_error, "interrupted");
+    const std::string name = path().empty() ? "the temporary store" : "the store " + printable(path(), 400);
+    fail(Status::store_error, "{} cannot be {}: {}", name, done, error.what());
   }
 }
 
+void Store::read_or_throw(const std::function<void(Database&)>& query) {
+  insist("read", [&] {
+    if (unopened_) open_read_only();
+    if (file_) {
+      file_->read([&](Database& database) { return query(database), true; });
+    } else if (memory_) {
+      memory_->read_transaction([&] { query(*memory_); });
+    }
+  });
+}
+
 void Store::write_or_throw(const std::function<void(Database&)>& changes) {
-  const std::lock_guard lock(mutex_);
-  try {
+  insist("written", [&] {
     if (file_) file_->write(changes);
     if (!file_ || memory_) write_memory(changes);
-  } catch (const std::runtime_error& error) {
-    fail(Status::store_error, "the store {} cannot be written: {}", printable(path(), 400), error.what());
+  });
+}
+
+void Store::shrink() {
+  insist("written", [&] {
+    if (file_) file_->shrink();
+  });
+}
+
+void Store::for_each_key(const std::function<void(const std::vector<StoreKey>&)>& each) {
+  constexpr int64_t kKeysAtOnce = 250;
+  for (StoreKey last{"", "", INT64_MIN, ""};;) {
+    std::vector<StoreKey> keys;
+    read_or_throw([&](Database& database) { keys = read_keys(database, last, kKeysAtOnce); });
+    if (keys.empty()) return;
+    each(keys);
+    last = keys.back();
   }
 }
 
@@ -181,15 +218,18 @@ int64_t Store::count_win(const StoreKey& key, const std::string& tag) {
 
 std::vector<StoredPlan> Store::list() {
   std::vector<StoredPlan> plans;
-  read_or_throw([&](Database& database) {
-    database.run(
-        "SELECT problem, device, threads, cache, tag, seconds FROM (SELECT *, row_number() OVER (PARTITION BY problem, "
-        "device, threads, cache ORDER BY chosen DESC, seconds, tag) AS place FROM results WHERE status = 'ok') WHERE "
-        "place = 1 ORDER BY device, problem, threads, cache",
-        {}, [&](const Database::Row& row) {
-          plans.push_back({key_in(row), row.text(4), row.real(5)});
-        });
+  for_each_key([&](const std::vector<StoreKey>& keys) {
+    read_or_throw([&](Database& database) {
+      for (const StoreKey& key : keys) {
+        database.run("SELECT tag, seconds FROM results WHERE " HONE_KEY
+                     " AND status = 'ok' ORDER BY chosen DESC, seconds, tag LIMIT 1",
+                     {key.problem, key.device, key.threads, key.cache}, [&](const Database::Row& row) {
+                       plans.push_back({key, row.text(0), row.real(1)});
+                     });
+      }
+    });
   });
+  std::ranges::stable_sort(plans, {}, [](const StoredPlan& plan) -> const std::string& { return plan.key.device; });
   return plans;
 }
 
@@ -204,8 +244,12 @@ Artefacts Store::artefacts(std::string_view kind, std::string_view key_prefix) {
 
 Artefacts Store::artefacts_or_throw(std::string_view kind, std::string_view key_prefix) {
   Artefacts found = base_ ? base_->artefacts(kind, key_prefix) : Artefacts{};
-  read_or_throw([&](Database& database) {
+  const auto add = [&](Database& database) {
     for (auto& [key, value] : read_artefacts(database, kind, key_prefix)) found[key] = std::move(value);
+  };
+  read_or_throw(add);
+  insist("read", [&] {
+    if (file_ && memory_) add(*memory_);
   });
   return found;
 }

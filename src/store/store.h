@@ -34,7 +34,9 @@ class Store final : public Cache {
   // An empty path keeps everything in memory.
   explicit Store(std::string path) : Store({std::move(path)}, std::unique_ptr<Store>(), {}) {}
   // Somebody else's store or export, which must exist.
-  static std::unique_ptr<Store> read_only(std::string path);
+  static std::unique_ptr<Store> read_only(std::string path, Patience::Limits limits = {});
+  // One that takes little memory however much it holds, and leaves no file behind.
+  static std::unique_ptr<Store> temporary(Patience::Limits limits);
 
   // Absolute, as the program may change its folder.
   const std::string& path() const { return place_.path; }
@@ -58,19 +60,27 @@ class Store final : public Cache {
   // Its own replace the base's.
   Artefacts artefacts(std::string_view kind, std::string_view key_prefix);
 
-  // The rest throw if the file cannot be read or written. They are for those who look after the store.
+  // The rest throw if the file cannot be read or written, or once the limits say that the work is interrupted. They are
+  // for those who look after the store.
   std::vector<StoredPlan> list();
   Artefacts artefacts_or_throw(std::string_view kind, std::string_view key_prefix);
   // In one transaction. Those whose keys start with `replaced` are removed first.
   void put_all(std::string_view kind, const Artefacts& rows, const std::optional<std::string>& replaced);
 
-  // These leave the base out.
+  // Calls `each` with a few keys at a time, in the order of the tables. The store is not locked during the calls.
+  void for_each_key(const std::function<void(const std::vector<StoreKey>&)>& each);
+  // Gives unused room back to the file system. Others wait for as long as it takes to copy the file twice.
+  void shrink();
+
+  // These leave the base out. The query is called at most once: on the file, or on memory if the store has no file.
   void read_or_throw(const std::function<void(Database&)>& query);
   void write_or_throw(const std::function<void(Database&)>& changes);
 
  private:
   Store(StorePlace place, std::unique_ptr<Store> base, Patience::Limits limits);
   void open_read_only();
+  // Runs `action` under the lock, and throws its failure as that of a store which cannot be `done`.
+  void insist(std::string_view done, const std::function<void()>& action);
 
   void write_memory(const std::function<void(Database&)>& changes);
   // Returns whether the file took them.
@@ -84,6 +94,7 @@ class Store final : public Cache {
   void warn_once(const std::string& message);
 
   const StorePlace place_;
+  const Patience::Limits limits_;
   const std::unique_ptr<Store> base_;
   Mutex mutex_;
   std::optional<StoreFile> file_;

@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "problem/fail.h"
+#include "store/journal.h"
 #include "store/schema.h"
 
 namespace hone::impl {
@@ -31,6 +32,9 @@ bool StoreFile::open(bool create) {
     fail(Status::store_error, "file is not a database");
   }
   database_.emplace(path_, access_, &patience_);
+  // Where there are no locks no hone can write, so reading needs none.
+  lacks_locks_ = database_->lacks_locks();
+  if (lacks_locks_) database_.emplace(path_, Database::read_without_locks, &patience_);
   opened_in_ = {};
   has_schema_ = checked_ = false;
   return true;
@@ -56,20 +60,65 @@ void StoreFile::check_for_damage() {
   checked_ = true;
 }
 
+void StoreFile::make_copy(const InaccessibleDatabase& failure) {
+  constexpr std::string_view kCure =
+      "to mend it, run `hone db list --db` on it as a user who may write the file and its folder, or on a copy that "
+      "has the journal beside it; do not remove the journal";
+  copied_at_ = patience_.marks();
+  copied_in_ = {};
+  try {
+    copy_ = played_back_copy(path_);
+  } catch (const std::runtime_error& error) {
+    fail(Status::store_error,
+         "a writer has left a journal, which can be played back neither there ({}) nor in $TMPDIR ({}); {}",
+         failure.what(), error.what(), kCure);
+  }
+  if (patience_.marks() != copied_at_) copy_.reset();
+}
+
 bool StoreFile::read(const std::function<bool(Database&)>& query) {
+  const auto ask = [&](Database& database) {
+    bool found = false;
+    database.read_transaction([&] {
+      has_schema_ = has_schema_ || has_schema(database);
+      found = has_schema_ && query(database);
+    });
+    return found;
+  };
   return watched([&] {
+    if (copy_ && (copied_in_.is_inherited() || patience_.marks() != copied_at_)) copy_.reset();
+    if (copy_) return ask(*copy_);
     if (!open(false)) return false;
-    has_schema_ = has_schema_ || has_schema(*database_);
-    return has_schema_ && query(*database_);
+    try {
+      return ask(*database_);
+    } catch (const InaccessibleDatabase& failure) {
+      if (!needs_playback(path_)) throw;
+      make_copy(failure);
+    }
+    // There is no copy if the file changed meanwhile, and then another process has most likely played it back.
+    return ask(copy_ ? *copy_ : *database_);
   });
+}
+
+void StoreFile::open_to_write() {
+  open(true);
+  if (lacks_locks_) fail(Status::store_error, "its file system has no locks, without which writers would damage it");
+  if (!damage_.empty()) throw DamagedDatabase(damage_);
+  check_for_damage();
 }
 
 void StoreFile::write(const std::function<void(Database&)>& changes) {
   watched([&] {
-    open(true);
-    if (!damage_.empty()) throw DamagedDatabase(damage_);
-    check_for_damage();
+    open_to_write();
     change_store(*database_, changes);
+    return true;
+  });
+}
+
+void StoreFile::shrink() {
+  watched([&] {
+    open_to_write();
+    database_->run("VACUUM");
     return true;
   });
 }

@@ -11,29 +11,38 @@
 
 namespace hone::impl {
 
-// For one thread at a time. Both functions throw the cause of a failure, and try afresh when they are called again.
+// For one thread at a time. Its functions throw the cause of a failure, and try afresh when they are called again.
 class StoreFile {
  public:
   StoreFile(std::string path, Database::Access access, Patience::Limits limits);
 
-  // False without a call if nothing has been stored yet. It creates nothing.
+  // False without a call if nothing has been stored yet. It creates nothing. No writer comes between its statements.
   bool read(const std::function<bool(Database&)>& query);
   // In one transaction.
   void write(const std::function<void(Database&)>& changes);
+  // Gives the pages that are not in use back to the file system.
+  void shrink();
 
  private:
   // Runs `action`, and notes what a failure says about the file.
   bool watched(const std::function<bool()>& action);
   // False if there is no file, and none is to be made.
   bool open(bool create);
+  void open_to_write();
   void check_for_damage();
+  // After `failure` to read the file itself.
+  void make_copy(const InaccessibleDatabase& failure);
 
   const std::string path_;
   const Database::Access access_;
   Patience patience_;
   std::optional<Database> database_;
   Origin opened_in_;
-  bool has_schema_ = false, checked_ = false;
+  bool has_schema_ = false, checked_ = false, lacks_locks_ = false;
+  // It is read in place of a file that needs playback (journal.h), for as long as that has these marks.
+  std::optional<Database> copy_;
+  Patience::Marks copied_at_{};
+  Origin copied_in_;
   std::string damage_;
 };
 

@@ -1,10 +1,32 @@
 #include "store/tables.h"
 
+#include <fmt/format.h>
+
+#include <algorithm>
 #include <cmath>
+#include <set>
+#include <tuple>
 
 namespace hone::impl {
 
 StoreKey key_in(const Database::Row& row) { return {row.text(0), row.text(1), row.integer(2), row.text(3)}; }
+
+std::vector<StoreKey> read_keys(Database& database, const StoreKey& last, int64_t most) {
+  const auto before = [](const StoreKey& a, const StoreKey& b) {
+    return std::tie(a.problem, a.device, a.threads, a.cache) < std::tie(b.problem, b.device, b.threads, b.cache);
+  };
+  std::set<StoreKey, decltype(before)> keys;
+  for (const std::string_view table : {"results", "searches", "wins"}) {
+    database.run(fmt::format("SELECT DISTINCT {0} FROM {1} WHERE ({0}) > (?, ?, ?, ?) ORDER BY {0} LIMIT ?",
+                             "problem, device, threads, cache", table),
+                 {last.problem, last.device, last.threads, last.cache, most}, [&](const Database::Row& row) {
+                   // A key of the wrong type would come again and again.
+                   if (!before(last, *keys.insert(key_in(row)).first))
+                     throw DamagedDatabase("its keys are out of order");
+                 });
+  }
+  return {keys.begin(), std::next(keys.begin(), std::min(most, int64_t(keys.size())))};
+}
 
 void read_results(Database& database, const StoreKey& key, const std::function<void(Measurement, bool)>& each) {
   database.run(

@@ -17,6 +17,9 @@ constexpr std::string_view kLocalSizeKind = "local size", kMeasurementKind = "me
 // Of a query whose first columns are problem, device, threads and cache.
 StoreKey key_in(const Database::Row& row);
 
+// The first `most` keys that come after `last` in the tables' own order: by problem, device, threads and cache.
+std::vector<StoreKey> read_keys(Database& database, const StoreKey& last, int64_t most);
+
 // Best first. After a merge, the plan that each tuning chose is marked, and the fastest of them leads.
 void read_results(Database& database, const StoreKey& key, const std::function<void(Measurement, bool chosen)>& each);
 std::vector<FinishedSearch> read_searches(Database& database, const StoreKey& key);

@@ -1,5 +1,6 @@
 import re
 import sqlite3
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +19,11 @@ def planned(hone, problem, *flags, mode="cached"):
 
 
 def missing(hone, *arguments):
-    return hone("db", "missing", *arguments).stdout.splitlines()
+    done = subprocess.run([hone.program, "db", "missing", *arguments], capture_output=True, text=True)
+    lines = done.stdout.splitlines()
+    assert done.returncode == (3 if lines else 0), done.stderr
+    assert (f"has not finished {len(lines)} of" in done.stderr) == bool(lines)
+    return lines
 
 
 @pytest.fixture

@@ -1,7 +1,5 @@
 // The store among other processes, on failing disks, and on files that are not its own.
-#include <fcntl.h>
 #include <fmt/format.h>
-#include <sqlite3.h>
 #include <sys/stat.h>
 
 #include <atomic>
@@ -9,6 +7,7 @@
 #include <thread>
 
 #include "engine/files.h"
+#include "store/faulty_disk.h"
 #include "store/store.h"
 #include "support/captured_log.h"
 #include "support/child.h"
@@ -20,64 +19,6 @@ namespace {
 using ::testing::AnyOf;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
-
-// While it lives, SQLite's calls of the system meet `fault`, which returns an errno, or 0 to let the call through.
-class FaultyDisk : Scoped {
- public:
-  enum Call { open_to_write, write, remove, lock };
-  using Fault = std::function<int(Call)>;
-
-  explicit FaultyDisk(Fault given) {
-    fault = std::move(given);
-    replace(
-        "open", +[](const char* path, int flags, int mode) {
-          return (flags & O_RDWR) != 0 && fails(open_to_write) ? -1 : ::open(path, flags, mode);
-        });
-    replace(
-        "write",
-        +[](int file, const void* from, size_t count) { return fails(write) ? -1 : ::write(file, from, count); });
-    for (const char* name : {"pwrite", "pwrite64"}) {
-      replace(
-          name, +[](int file, const void* from, size_t count, off_t at) {
-            return fails(write) ? -1 : pwrite(file, from, count, at);
-          });
-    }
-    replace(
-        "unlink", +[](const char* path) { return fails(remove) ? -1 : unlink(path); });
-    replace(
-        "fcntl", +[](int file, int command, void* argument) {
-          return command == F_SETLK && fails(lock) ? -1 : fcntl(file, command, argument);
-        });
-  }
-  ~FaultyDisk() { system_->xSetSystemCall(system_, nullptr, nullptr); }
-
- private:
-  static bool fails(Call call) {
-    const int error = fault(call);
-    if (error != 0) errno = error;
-    return error != 0;
-  }
-
-  template <class Function>
-  void replace(const char* name, Function* function) {
-    if (system_->xGetSystemCall(system_, name) != nullptr)
-      system_->xSetSystemCall(system_, name, reinterpret_cast<sqlite3_syscall_ptr>(function));
-  }
-
-  static inline Fault fault;
-  sqlite3_vfs* system_ = sqlite3_vfs_find(nullptr);
-};
-
-StoreKey numbered_key(int number = 0) { return {"gemm m=1 n=1 k=" + std::to_string(number), "device", 1, "hot"}; }
-
-void add_result(Store& store, const std::string& tag, int number = 0, const std::string& message = "") {
-  store.update(numbered_key(number), [&](Record record) {
-    record.ranking.push_back({tag, Outcome::ok, message, 1});
-    return record;
-  });
-}
-
-size_t results_in(const std::string& path) { return Store(path).load(numbered_key()).ranking.size(); }
 
 class StoreFaults : public ::testing::Test {
  protected:
@@ -236,7 +177,7 @@ TEST_F(StoreFaults, AReadOnlyDisk) {
 }
 
 TEST_F(StoreFaults, AFileSystemWithoutLocks) {
-  expect_goes_on_and_recovers([](auto call) { return call == FaultyDisk::lock ? ENOLCK : 0; }, "locked");
+  expect_goes_on_and_recovers([](auto call) { return call == FaultyDisk::lock ? ENOLCK : 0; }, "has no locks");
 }
 
 TEST_F(StoreFaults, AReadOnlyStoreStillAnswers) {
@@ -254,6 +195,16 @@ TEST_F(StoreFaults, ALockThatNeverClears) {
     Store store({path}, "", kShort);
     expect_goes_on(store, "locked");
   }
+}
+
+TEST_F(StoreFaults, AnInterruptEndsTheWaitForALock) {
+  static int asked;
+  asked = 0;
+  Database holder(path);
+  holder.run("BEGIN EXCLUSIVE");
+  Store store({path}, "", {.unchanged = 1e9, .in_all = 60, .interrupted = [] { return ++asked > 3; }});
+  EXPECT_THAT([&] { store.list(); }, Fails(Status::store_error, "interrupted"));
+  EXPECT_LT(asked, 10);
 }
 
 TEST_F(StoreFaults, PatienceLastsWhileTheFileChangesAndIsSpentOnce) {

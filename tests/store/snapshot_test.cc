@@ -4,7 +4,7 @@
 
 #include "engine/files.h"
 #include "measure/fields.h"
-#include "store/export_text.h"
+#include "store/exports.h"
 #include "store/tables.h"
 #include "support/captured_log.h"
 
@@ -22,8 +22,9 @@ void fill(Store& store, std::mt19937& random) {
       for (int candidate = 0; candidate < 3; ++candidate) {
         const Outcome outcome = pick({Outcome::ok, Outcome::ok, Outcome::ok, Outcome::wrong, Outcome::timeout});
         record.ranking.push_back({engine + pick({":k=1", ":k=2", ":k=3"}), outcome,
-                                  outcome == Outcome::ok ? "" : pick({"two\r\nlines", "50%"}), pick({0.1, 1e-7 / 3}), 0,
-                                  pick({0.0, 1e-7, HUGE_VAL}), Notes(pick({0, 1})), size_t(pick({0, 64})), version});
+                                  outcome == Outcome::ok ? "" : pick({"two\r\nlines", "50% \xE9"}),
+                                  pick({0.1, 1e-7 / 3}), 0, pick({0.0, 1e-7, HUGE_VAL}), Notes(pick({0, 1})),
+                                  size_t(pick({0, 64})), version});
       }
       if (pick({false, true})) record.finished.push_back({engine, version, pick({"", "exclude=a max_workspace=1"})});
     }
@@ -35,12 +36,10 @@ void fill(Store& store, std::mt19937& random) {
   }
 }
 
-std::string text_of(Store& store) { return export_text(take_snapshot(store)); }
-
 std::string imported(const std::vector<std::string>& texts) {
   Store store("");
-  for (const std::string& text : texts) add_snapshot(store, read_export(text));
-  return text_of(store);
+  for (const std::string& text : texts) import_text(store, text);
+  return export_of(store);
 }
 
 TEST(Snapshot, MergesAlikeInAnyOrderAndGroupingAndWhenRepeated) {
@@ -51,7 +50,7 @@ TEST(Snapshot, MergesAlikeInAnyOrderAndGroupingAndWhenRepeated) {
     for (int i = 0; i < 3; ++i) {
       Store store("");
       fill(store, random);
-      texts.push_back(text_of(store));
+      texts.push_back(export_of(store));
       ASSERT_EQ(imported({texts.back()}), texts.back());
     }
     std::ranges::sort(texts);
@@ -68,7 +67,7 @@ class Merging : public ::testing::Test {
  protected:
   int64_t add(const std::string& lines, bool replace = false) {
     const std::string text = "hone store 1\ndevice=d threads=1\nproblem=p cache=hot\n" + lines + "\nend";
-    return add_snapshot(store, read_export(text), replace);
+    return import_text(store, text, replace).changed;
   }
 
   std::string ranking() {
