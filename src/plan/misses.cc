@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdlib>
 #include <filesystem>
@@ -12,6 +13,7 @@
 #include <mutex>
 #include <set>
 #include <system_error>
+#include <vector>
 
 #include "engine/fork.h"
 #include "engine/log.h"
@@ -73,7 +75,59 @@ class MissList {
   bool line_is_open_ = false, warned_ = false;
 };
 
+// The parts of a key as a message names them. Those that two keys may be compared by have the same place.
+std::vector<std::string> parts_of_key(const StoreKey& key) {
+  const std::string cache = "cache=" + printable(key.cache), threads = fmt::format("threads={}", key.threads);
+  // A processor's fingerprint is "cpu: MODEL, INSTRUCTION SET, L2 SIZE".
+  constexpr std::string_view kProcessor = "cpu: ";
+  const std::string& device = key.device;
+  const size_t size_at = device.rfind(", "), isa_at = device.substr(0, size_at).rfind(", ");
+  if (!device.starts_with(kProcessor) || isa_at == std::string::npos)
+    return {cache, threads, fmt::format("the device '{}'", printable(device, 200))};
+  return {cache, threads, "the instruction set " + printable(device.substr(isa_at + 2, size_at - isa_at - 2)),
+          fmt::format("the processor '{}'", printable(device.substr(kProcessor.size(), isa_at - kProcessor.size()))),
+          printable(device.substr(size_at + 2))};
+}
+
+struct KeyDifference {
+  std::string ours, theirs;
+  size_t distance = 0;
+};
+
+KeyDifference difference_between(const StoreKey& key, const StoreKey& other) {
+  const std::vector<std::string> ours = parts_of_key(key), theirs = parts_of_key(other);
+  KeyDifference difference;
+  const auto add = [&](const std::string& our, const std::string& their, size_t distance) {
+    if (our == their) return;
+    const char* joint = difference.distance == 0 ? "" : " and ";
+    difference = {difference.ours + joint + our, difference.theirs + joint + their, difference.distance + distance};
+  };
+  if (ours.size() == theirs.size()) {
+    for (size_t i = 0; i < ours.size(); ++i) add(ours[i], theirs[i], 1);
+  } else {  // Between a processor and an accelerator, the other parts say nothing.
+    constexpr size_t kFarthest = 100;
+    add(fmt::format("the device '{}'", printable(key.device, 200)),
+        fmt::format("the device '{}'", printable(other.device, 200)), kFarthest);
+  }
+  return difference;
+}
+
 }  // namespace
+
+std::string explain_miss(Store& store, const StoreKey& key) {
+  constexpr size_t kMostNamed = 3;
+  std::vector<KeyDifference> others;
+  for (const StoreKey& other : store.keys_of(key.problem)) {
+    if (other != key) others.push_back(difference_between(key, other));
+  }
+  std::ranges::stable_sort(others, {}, &KeyDifference::distance);
+  std::string text = "the store has no plan for it";
+  for (size_t i = 0; i < std::min(others.size(), kMostNamed); ++i)
+    text += fmt::format("{} with {} in place of {}", i == 0 ? ", but has one" : ", and one", others[i].theirs,
+                        others[i].ours);
+  if (others.size() > kMostNamed) text += fmt::format(", and {} more", others.size() - kMostNamed);
+  return text;
+}
 
 void record_miss(const Problem& problem) {
   const char* path = std::getenv("HONE_RECORD");

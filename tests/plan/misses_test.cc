@@ -15,6 +15,7 @@ namespace hone::impl {
 namespace {
 
 using ::testing::ElementsAre;
+using ::testing::EndsWith;
 using ::testing::HasSubstr;
 
 class Recording : public ::testing::Test {
@@ -69,6 +70,25 @@ TEST_F(Recording, AListThatCannotBeWrittenCostsOneWarning) {
     plan("gemm m=2 n=8 k=8");
     EXPECT_THAT(log.lines, ElementsAre(HasSubstr("$HONE_RECORD: cannot write " + bad)));
   }
+}
+
+TEST(Miss, NamesWhatDiffersFromTheStoredKeys) {
+  const StoreKey ours{"p", "cpu: Some Chip, 8 cores, avx2, L2 512 KiB", 2, "hot"};
+  const auto beside = [&](const std::vector<StoreKey>& keys) {
+    Store store("");
+    for (const StoreKey& key : keys) store.update(key, [](const Record&) { return Record{{{"e", Outcome::ok}}, {}}; });
+    return explain_miss(store, ours);
+  };
+  EXPECT_EQ(beside({{"q", ours.device, 4, "hot"}}), "the store has no plan for it");
+  EXPECT_THAT(beside({{"p", ours.device, 4, "hot"}}), EndsWith(", but has one with threads=4 in place of threads=2"));
+  EXPECT_THAT(
+      beside({{"p", "cpu: Some Chip, 8 cores, avx512+dot8, L2 512 KiB", 2, "cold"}}),
+      EndsWith(
+          "with cache=cold and the instruction set avx512+dot8 in place of cache=hot and the instruction set avx2"));
+  EXPECT_THAT(beside({{"p", "cpu: Other, avx2, L2 1024 KiB", 2, "hot"}}),
+              EndsWith("'Other' and L2 1024 KiB in place of the processor 'Some Chip, 8 cores' and L2 512 KiB"));
+  EXPECT_THAT(beside({{"p", "a: GPU, 4 units, driver 1", 0, "hot"}, {"p", ours.device, 2, "cold"}}),
+              HasSubstr("cache=cold in place of cache=hot, and one with the device 'a: GPU, 4 units, driver 1'"));
 }
 
 }  // namespace
