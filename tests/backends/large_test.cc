@@ -2,6 +2,9 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <cmath>
+#include <optional>
+#include <set>
 
 #include "problem/text.h"
 #include "search/catalogue.h"
@@ -19,11 +22,11 @@ std::shared_ptr<std::byte> untouched(size_t bytes) {
   return {static_cast<std::byte*>(memory), [bytes](std::byte* start) { munmap(start, bytes); }};
 }
 
-// D's elements in their order, from the engine's favourite candidate.
-std::vector<float> result_of(const Engine* engine, const std::string& text) {
+// D's elements in their order, from the engine's favourite candidate. Nothing if the engine does not apply.
+std::optional<std::vector<float>> result_of(const Engine* engine, const std::string& text) {
   const Problem problem = parse_problem(text);
   const Catalogue catalogue({&engine, 1}, problem, false);
-  if (catalogue.list().empty()) return {};
+  if (catalogue.list().empty()) return std::nullopt;
   const Built built = catalogue.build(catalogue.list().front());
   const Buffer workspace(host(), built.kernel->workspace_size());
   Launch launch{.workspace = {workspace.data()}};
@@ -44,17 +47,30 @@ std::vector<float> result_of(const Engine* engine, const std::string& text) {
 }
 
 TEST(Offsets, BeyondTwoToThe31GiveTheSameResults) {
+  std::set<std::string> compared;
   for (const auto& [text, gaps] : {std::pair{"conv c=32 k=40 in=48x48 filter=3 pad=1", " lda=1000000 ldd=1000000"},
                                    {"conv c=3 k=3 in=48x48 filter=3 pad=1 dir=dgrad", " lda=1000000 ldd=1000000"},
                                    {"conv c=32 k=32 groups=32 in=48x48 filter=3 pad=1", " lda=1000000 ldd=1000000"},
                                    {"conv c=32 k=32 in=48x48 filter=3 pad=1 dir=wgrad", " lda=1000000 ldb=1000000"},
                                    {"gemm m=50 n=50 k=50 a=col", " lda=50000000 ldb=50000000 ldd=50000000"}}) {
+    const Tensor d = tensor_of(parse_problem(text), uid::d);
+    ASSERT_GT(tensor_of(parse_problem(std::string(text) + gaps), uid::a).bytes(), int64_t{sizeof(float)} * INT32_MAX);
+    int engines = 0;
     for (const Engine* engine : host().engines(false).engines) {
-      EXPECT_THAT(result_of(engine, std::string(text) + gaps),
-                  ::testing::Pointwise(::testing::FloatNear(0.1), result_of(engine, text)))
-          << engine->info().name << ": " << text;
+      SCOPED_TRACE(engine->info().name + ": " + text);
+      const auto dense = result_of(engine, text), spread = result_of(engine, std::string(text) + gaps);
+      ASSERT_EQ(spread.has_value(), dense.has_value());
+      if (!dense) continue;
+      ASSERT_EQ(std::ssize(*dense), d.elements());
+      // D starts with values up to 5, so an engine that wrote neither result would agree with itself.
+      EXPECT_GT(std::ranges::count_if(*dense, [](float value) { return std::abs(value) > 5.5F; }), d.elements() / 2);
+      EXPECT_THAT(*spread, ::testing::Pointwise(::testing::FloatNear(0.1), *dense));
+      compared.insert(engine->info().name);
+      ++engines;
     }
+    EXPECT_GT(engines, 0) << text;
   }
+  EXPECT_THAT(compared, ::testing::IsSupersetOf({"implicit", "gemm", "dot", "winograd", "depthwise"}));
 }
 
 // The filter moves each channel one pixel up and to the left, so the result is known without a reference.
