@@ -14,7 +14,9 @@ using Command = int (*)(const Arguments&);
 class Parser {
  public:
   Parser() {
-    arguments_.reading.read_model = read_onnx_model;
+    arguments_.reading.read_model = [this](FILE* file, const std::string& source, const Bindings& bindings) {
+      return read_onnx_model(file, source, bindings, arguments_.models.emplace_back());
+    };
     app_.set_version_flag("--version", "hone " HONE_VERSION);
     app_.require_subcommand(1);
     app_.footer(
@@ -22,7 +24,8 @@ class Parser {
         "CSV, a benchdnn batch, MIOpenDriver or cutlass_profiler commands, or a CUTLASS result listing:\n"
         "  hone tune 'conv c=64 k=64 in=56x56 filter=3x3 pad=1 act=relu const=b'\n"
         "  hone bench suites/resnet50.txt --against onednn\n"
-        "Exit status: 0 done, 1 a check failed or no candidate worked, 2 bad input.");
+        "Exit status: 0 done, 1 a check failed or no candidate worked, 2 bad input, 3 problems are left untuned,\n"
+        "130 interrupted.");
     add_reports(add_shard(add_job("tune", "Find and store the fastest plan of each problem", tune)));
     add_job("find", "Rank all candidates of one problem, and say why the others failed", find);
     CLI::App* command = add_job("run", "Execute a plan on .npy files", run);
@@ -38,7 +41,8 @@ class Parser {
         ->type_name("ENGINE");
     command
         ->add_option("--against-options", arguments_.against_options, "Options for that engine, such as mode=heuristic")
-        ->type_name("WORDS");
+        ->type_name("WORDS")
+        ->needs("--against");
     command = add_job("check", "Check engines against the reference, or against a CUTLASS listing", check);
     command->add_option("--write-listing", arguments_.write_listing, "Add each problem's line to this listing")
         ->type_name("FILE");
@@ -67,6 +71,7 @@ class Parser {
       }
       invalid("{}; --help shows the usage", error.what());
     }
+    if (app_.got_subcommand("db")) catch_interrupts_with_deadline();
     return command_(arguments_);
   }
 
@@ -221,8 +226,9 @@ int main(int count, char** words) {
   hone::impl::be_own_worker("worker");
   try {
     const int status = Parser().run_command(count, words);
-    if (std::fflush(stdout) != 0) return complain("cannot write to standard output", kFailed);
-    return interrupted() ? complain("interrupted", kInterrupted) : status;
+    const bool flushed = std::fflush(stdout) == 0;
+    if (interrupted()) return complain("interrupted", kInterrupted);
+    return flushed ? status : complain("cannot write to standard output", kFailed);
   } catch (const hone::Error& error) {
     const bool ours = error.code() == Status::no_plan || error.code() == Status::device_error ||
                       error.code() == Status::internal_error;
@@ -230,6 +236,6 @@ int main(int count, char** words) {
   } catch (const std::bad_alloc&) {
     return complain("out of memory", kBadInput);
   } catch (const std::exception& error) {
-    return complain(error.what(), kFailed);
+    return complain(error.what(), interrupted() ? kInterrupted : kFailed);
   }
 }

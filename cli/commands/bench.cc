@@ -1,150 +1,127 @@
-// hone bench: a list as one pass, in which every occurrence of a layer has tensors of its own, as in a network.
+// hone bench.
 #include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "commands.h"
-#include "engine/stopwatch.h"
-#include "measure/kernel_runner.h"
+#include "pass.h"
 #include "plan_all.h"
 #include "report/output.h"
 #include "report/tuning.h"
+#include "shortfall.h"
 #include "table.h"
-#include "verify/test_data.h"
 
 namespace hone::impl::cli {
 namespace {
 
-double median(std::vector<double> values) {
-  std::ranges::sort(values);
-  return values[values.size() / 2];
+double flops_of_pass(const Pass& pass) {
+  double flops = 0;
+  for (const Plan& plan : pass.plans()) flops += plan.problem().flops() * double(plan.problem().count);
+  return flops;
 }
 
-class Pass {
- public:
-  Pass(const Device& device, std::vector<Plan> plans)
-      : device_(device), plans_(std::move(plans)), seconds_(plans_.size(), HUGE_VAL) {
-    size_t workspace = 0;
-    for (const Plan& plan : plans_) workspace = std::max(workspace, plan.workspace_size());
-    workspace_ = Buffer(device, workspace);
-    for (size_t layer = 0; layer < plans_.size(); ++layer) add_steps(layer);
+// The time of the pass if it can have a share of the peak, which takes that all its layers can. Otherwise 0.
+double time_with_share(const Pass& pass) {
+  const auto has_share = [](const Plan& plan) { return reason_for_no_share(plan).empty(); };
+  return std::ranges::all_of(pass.plans(), has_share) ? pass.total() : 0;
+}
+
+// Takes the passes' turns, and measures the peak between them so that it meets the machine as they do.
+Peak time_in_turns(const Device& device, std::vector<Pass>& passes) {
+  constexpr int kTurns = 6;
+  Peak peak;
+  for (int turn = 0; turn < kTurns; ++turn) {
+    peak.measure(device);
+    for (Pass& pass : passes) pass.take_turn();
   }
-
-  // A turn is as many passes as fit in a moment. Its medians count, and the best turn stands.
-  void take_turn() {
-    constexpr double kTurn = 0.25;
-    let_threads_sleep();
-    run();
-    std::vector<std::vector<double>> layers(plans_.size());
-    std::vector<double> passes;
-    // By the host's clock: on a GPU, timing a short kernel takes many times as long as running it.
-    for (const Stopwatch watch; passes.size() < 3 || (watch.seconds() < kTurn && passes.size() < 1000);) {
-      passes.push_back(0);
-      const std::vector<double> seconds = run();
-      for (size_t i = 0; i < seconds.size(); ++i) {
-        layers[i].push_back(seconds[i] / double(plans_[i].problem().count));
-        passes.back() += seconds[i];
-      }
-    }
-    total_ = std::min(total_, median(passes));
-    for (size_t i = 0; i < layers.size(); ++i) seconds_[i] = std::min(seconds_[i], median(layers[i]));
+  for (const Pass& pass : passes) {
+    for (size_t i = 0; i < pass.plans().size(); ++i) peak.note(pass.plans()[i], pass.seconds(i));
+    peak.note(flops_of_pass(pass), time_with_share(pass));
   }
+  return peak;
+}
 
-  const std::vector<Plan>& plans() const { return plans_; }
-  double seconds(size_t layer) const { return seconds_[layer]; }
-  double total() const { return total_; }
-
- private:
-  void add_steps(size_t layer) {
-    const Problem& problem = plans_[layer].problem();
-    const TestData data(problem, DataKind::real);
-    const size_t first = steps_.size();
-    steps_.resize(first + problem.count, {layer, {.workspace = {workspace_.data()}}});
-    for (const int64_t id : used_uids(problem)) {
-      std::vector<std::byte> host(tensor_of(problem, id).bytes());
-      if (!is_output(id)) data.fill(id, host.data(), device_);
-      for (size_t step = first; step < steps_.size(); ++step) {
-        Launch& launch = steps_[step].launch;
-        if (id == uid::d && uses(problem, uid::c)) {
-          launch.tensors[id] = launch.tensors[uid::c];
-        } else if (id == uid::b && problem.const_b) {
-          launch.tensors[id] = {
-              buffers_.emplace_back(pack_constant(device_, plans_[layer].kernel(), host.data())).data()};
-        } else {
-          launch.tensors[id] = {buffers_.emplace_back(device_, host.size()).data()};
-          if (!host.empty()) device_.upload(launch.tensors[id], host.data(), host.size());
-        }
-      }
-    }
-  }
-
-  std::vector<double> run() const {
-    std::vector<double> seconds(plans_.size());
-    for (const Step& step : steps_)
-      seconds[step.layer] += device_.time([&] { plans_[step.layer].kernel().run(step.launch); });
-    return seconds;
-  }
-
-  struct Step {
-    size_t layer;
-    Launch launch;
-  };
-
-  const Device& device_;
-  std::vector<Plan> plans_;
-  Buffer workspace_;
-  std::vector<Buffer> buffers_;
-  std::vector<Step> steps_;
-  std::vector<double> seconds_;
-  double total_ = HUGE_VAL;
-};
-
-// `other` is that of --against, if there is one.
-void print(const Arguments& arguments, const Device& device, double peak, const Pass& own, const Pass& other) {
-  const bool against = !arguments.against.empty();
-  std::vector<std::string> headings{"layer", ">count", ">time", ">GFLOP/s", ">of peak", "plan"};
-  if (against) headings.insert(headings.end() - 1, {'>' + arguments.against, ">speed-up"});
-  Table table(headings);
-  const auto add_row = [&](const std::string& label, const std::string& count, double flops, double seconds,
-                           double theirs, const std::string& tag) {
-    std::vector<std::string> row{label,
-                                 count,
-                                 time_text(seconds),
-                                 rate_text(flops, seconds),
-                                 fmt::format("{:.0f}%", 100 * flops / seconds / peak),
-                                 tag};
-    if (against) row.insert(row.end() - 1, {time_text(theirs), fmt::format("{:.2f}", theirs / seconds)});
-    table.add(row);
-  };
+// In these two, `other` is the pass of --against, or null.
+Json bench_json(const Arguments& arguments, const Device& device, const Peak& peak, const Pass& own,
+                const Pass* other) {
   Json layers = Json::array();
-  double flops = 0;
   for (size_t i = 0; i < own.plans().size(); ++i) {
-    const Problem& p = own.plans()[i].problem();
-    const std::string& tag = own.plans()[i].measurement().tag;
-    flops += p.flops() * double(p.count);
-    add_row(label_of(p), std::to_string(p.count), p.flops(), own.seconds(i), other.seconds(i), tag);
+    const Plan& plan = own.plans()[i];
+    const Problem& p = plan.problem();
     layers.push_back({{"problem", canonical_text(p)},
                       {"name", p.name},
                       {"count", p.count},
-                      {"tag", tag},
+                      {"tag", plan.measurement().tag},
+                      {"source", name(plan.source())},
                       {"flops", p.flops()},
-                      {"seconds", own.seconds(i)}});
-    if (against) layers.back()["against_seconds"] = other.seconds(i);
+                      {"seconds", seconds_or_null(own.seconds(i))},
+                      {"share_of_peak", peak.share(plan, own.seconds(i))}});
+    if (other == nullptr) continue;
+    const Plan* theirs = i < other->plans().size() ? &other->plans()[i] : nullptr;
+    layers.back().update({{"against_seconds", seconds_or_null(other->seconds(i))},
+                          {"against_tag", theirs != nullptr ? Json(theirs->measurement().tag) : Json()},
+                          {"against_source", theirs != nullptr ? Json(name(theirs->source())) : Json()}});
   }
-  add_row("the whole pass", "", flops, own.total(), other.total(), "");
   Json result{{"device", device.fingerprint()},
               {"threads", device.threads()},
-              {"peak_flops", peak},
               {"problems", layers},
-              {"seconds", own.total()}};
-  if (against) result.update({{"against", arguments.against}, {"against_seconds", other.total()}});
-  if (arguments.json) return print_json(result);
-  table.print();
-  fmt::print("\n{}; measured f32 peak {:.0f} GFLOP/s\n", description_of(device), peak / 1e9);
-  fmt::print("Rates count the multiply-adds of the textbook method, so Winograd can pass the peak.\n");
+              {"seconds", seconds_or_null(own.total())},
+              {"share_of_peak", peak.share(flops_of_pass(own), time_with_share(own))}};
+  peak.describe(result);
+  if (other != nullptr)
+    result.update({{"against", arguments.against}, {"against_seconds", seconds_or_null(other->total())}});
+  return result;
 }
 
-// The rival is tuned under the same conditions, but none of hone's filters applies to it.
+void print_layers(const Arguments& arguments, const Peak& peak, const Pass& own, const Pass* other) {
+  std::vector<std::string> headings{"layer", ">count", ">time", ">GFLOP/s", ">of peak", "plan"};
+  if (other != nullptr) headings.insert(headings.end() - 1, {'>' + arguments.against, ">speed-up"});
+  Table table(headings);
+  const auto add_row = [&](const std::string& label, const std::string& count, double flops, double seconds,
+                           const Json& share, double theirs, const std::string& tag) {
+    const std::string percent = share.is_null() ? "-" : fmt::format("{:.0f}%", 100 * share.get<double>());
+    const std::string speed_up = seconds > 0 && theirs > 0 ? fmt::format("{:.2f}", theirs / seconds) : "-";
+    std::vector<std::string> row{label, count, time_text(seconds), rate_text(flops, seconds), percent, tag};
+    if (other != nullptr) row.insert(row.end() - 1, {time_text(theirs), speed_up});
+    table.add(row);
+  };
+  for (size_t i = 0; i < own.plans().size(); ++i) {
+    const Plan& plan = own.plans()[i];
+    const Problem& p = plan.problem();
+    add_row(label_of(p), std::to_string(p.count), p.flops(), own.seconds(i), peak.share(plan, own.seconds(i)),
+            other != nullptr ? other->seconds(i) : 0, plan.measurement().tag);
+  }
+  const double flops = flops_of_pass(own);
+  add_row("the whole pass", "", flops, own.total(), peak.share(flops, time_with_share(own)),
+          other != nullptr ? other->total() : 0, "");
+  table.print();
+}
+
+void print_notes(const Arguments& arguments, const Device& device, const Peak& peak, const Pass& own) {
+  constexpr double kNoticeable = 0.01;
+  fmt::print("\n{}{}\n", description_of(device),
+             peak.rate() > 0 ? fmt::format("; measured f32 peak {:.0f} GFLOP/s", peak.rate() / 1e9) : "");
+  if (peak.is_a_layers())
+    fmt::print("The peak is a layer's rate: the loop that measures it ran slower, as it does on a busy machine.\n");
+  std::set<std::string_view> reasons;
+  double sum = 0;
+  for (size_t i = 0; i < own.plans().size(); ++i) {
+    reasons.insert(reason_for_no_share(own.plans()[i]));
+    sum += own.seconds(i) * double(own.plans()[i].problem().count);
+  }
+  reasons.erase("");
+  if (!reasons.empty()) {
+    fmt::print("Rates count the multiply-adds of the textbook method. A layer has no share of the peak where {}.\n",
+               fmt::join(reasons, ", or "));
+  }
+  if (own.total() > 0 && std::abs(sum / own.total() - 1) > kNoticeable)
+    fmt::print("The rows add up to {}, which noise makes differ from the pass.\n", trimmed(time_text(sum)));
+  if (!arguments.models.empty()) fmt::print("The pass is of the listed layers only, and is not the model's latency.\n");
+}
+
+// The rival is tuned under the same conditions, but none of hone's filters applies to it. $HONE_OPTIONS reaches it only
+// through those conditions, which --against-options overrides.
 Options rival_options(const Arguments& arguments, const Options& own) {
   Options rival;
   rival.mode = Mode::tune;
@@ -153,22 +130,22 @@ Options rival_options(const Arguments& arguments, const Options& own) {
   rival.cold = own.cold;
   rival.isolate = own.isolate;
   rival.timeout = own.timeout;
-  if (!arguments.against_options.empty()) rival = plan_options(rival, arguments.against_options);
+  rival = at_place("--against-options", [&] { return with_plan_words(rival, arguments.against_options); });
+  if (!rival.engines.empty()) invalid("--against-options: engines= has no place here, as --against names the engine");
   rival.engines = {arguments.against};
   return rival;
 }
 
 // The times of a pass replace those of the races.
 void put_times(Json& report, const char* key, const Pass* pass) {
-  report[key] = pass != nullptr ? Json(pass->total()) : Json();
+  report[key] = pass != nullptr ? seconds_or_null(pass->total()) : Json();
   for (size_t i = 0; i < report["layers"].size(); ++i)
-    report["layers"][i][key] = pass != nullptr ? Json(pass->seconds(i)) : Json();
+    report["layers"][i][key] = pass != nullptr ? seconds_or_null(pass->seconds(i)) : Json();
 }
 
 }  // namespace
 
 int bench(const Arguments& arguments) {
-  constexpr int kTurns = 6;
   const ReportOutput output(arguments);
   const std::vector<Item> items = read_problems(arguments.inputs, arguments.reading);
   const auto context = std::make_shared<Context>("mode=tune " + arguments.options);
@@ -198,22 +175,39 @@ int bench(const Arguments& arguments) {
   for (const Options& options : contestants)
     passes.emplace_back(device,
                         plan_all(context, items, options, output.wanted() && passes.empty() ? &trials : nullptr));
-  for (int turn = 0; turn < kTurns; ++turn) {
-    for (Pass& pass : passes) {
-      if (interrupted()) return kInterrupted;
-      pass.take_turn();
-    }
+  const Pass &own = passes.front(), *other = against ? &passes[1] : nullptr;
+  const Shortfall ours(context, context->options, own.plans());
+  const Shortfall theirs(context, contestants[against ? 1 : 0], against ? other->plans() : std::span<const Plan>());
+  Peak peak = time_in_turns(device, passes);
+  if (arguments.json) {
+    Json result = bench_json(arguments, device, peak, own, other);
+    result.update({{"untuned", ours.untuned()}, {"unfinished", ours.unfinished()}});
+    if (against) result.update({{"against_untuned", theirs.untuned()}, {"against_unfinished", theirs.unfinished()}});
+    print_json(result);
+  } else if (!output.takes_standard_output()) {
+    print_layers(arguments, peak, own, other);
+    print_notes(arguments, device, peak, own);
+    ours.print_unfinished();
+    theirs.print_unfinished(arguments.against);
   }
-  const double peak = device.measure_peak();
-  if (!output.takes_standard_output()) print(arguments, device, peak, passes.front(), passes[against ? 1 : 0]);
-  if (!output.wanted()) return kDone;
-  Json report = describe_tuning("bench", arguments, context, passes.front().plans(), trials, items.size(), peak);
-  report["against"] = against ? Json(arguments.against) : Json();
-  put_times(report, "seconds", &passes.front());
-  put_times(report, "against_seconds", against ? &passes[1] : nullptr);
-  put_times(report, "heuristic_seconds", &passes.back());
-  output.write(std::move(report));
-  return kDone;
+  if (output.wanted()) {
+    Json report = describe_tuning("bench", arguments, context, own.plans(), trials, items.size());
+    report["against"] = against ? Json(arguments.against) : Json();
+    report["untuned"] = ours.untuned();
+    // A run that was interrupted before any layer of the pass was timed keeps the times of its races.
+    if (own.seconds(0) > 0) {
+      put_times(report, "seconds", &own);
+      put_times(report, "against_seconds", other);
+      put_times(report, "heuristic_seconds", &passes.back());
+      report["share_of_peak"] = peak.share(flops_of_pass(own), time_with_share(own));
+    } else {
+      for (const Plan& plan : own.plans()) peak.note(plan, plan.measurement().seconds);
+    }
+    describe_shares(report, own.plans(), peak);
+    output.write(std::move(report));
+  }
+  const int status = ours.tell_untuned();
+  return std::max(status, theirs.tell_untuned(arguments.against));
 }
 
 }  // namespace hone::impl::cli

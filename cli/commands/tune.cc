@@ -6,6 +6,7 @@
 #include "progress.h"
 #include "report/output.h"
 #include "report/tuning.h"
+#include "shortfall.h"
 #include "table.h"
 
 namespace hone::impl::cli {
@@ -33,11 +34,23 @@ int tune(const Arguments& arguments) {
     table.add({label_of(p), std::to_string(p.count), time_text(m.seconds), rate_text(p.flops(), m.seconds),
                std::string(name(plan.source())), m.tag});
   }
-  if (!output.takes_standard_output()) arguments.json ? print_json({{"problems", problems}}) : table.print();
-  if (output.wanted())
-    output.write(
-        describe_tuning("tune", arguments, context, plans, trials, items.size(), context->device->measure_peak()));
-  return kDone;
+  const Shortfall shortfall(context, context->options, plans);
+  if (arguments.json) {
+    print_json({{"problems", problems}, {"untuned", shortfall.untuned()}, {"unfinished", shortfall.unfinished()}});
+  } else if (!output.takes_standard_output()) {
+    table.print();
+    shortfall.print_unfinished();
+  }
+  if (output.wanted()) {
+    Peak peak;
+    if (arguments.report) peak.measure(*context->device);
+    for (const Plan& plan : plans) peak.note(plan, plan.measurement().seconds);
+    Json report = describe_tuning("tune", arguments, context, plans, trials, items.size());
+    describe_shares(report, plans, peak);
+    report["untuned"] = shortfall.untuned();
+    output.write(std::move(report));
+  }
+  return shortfall.tell_untuned();
 }
 
 int find(const Arguments& arguments) {

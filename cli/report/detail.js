@@ -22,10 +22,14 @@ function commandLine(line) {
   return html("div", { class: "copies" }, code, html("button", { class: "action", click: copy }, "Copy"));
 }
 
-function roofText({ peak_flops: peak, bandwidth }, { rate, intensity }) {
-  if (!(peak && bandwidth && intensity)) return "";
-  const roof = Math.min(peak, bandwidth * intensity);
-  return `, ${percentText(rate / roof)} of ${roof < peak ? "what the bandwidth allows" : "the f32 peak"}`;
+function roofText({ peak_flops: peak, bandwidth }, { rate, intensity, share_of_peak: share, no_share: reason }) {
+  if (reason) return `, counting the textbook method. It has no share of the f32 peak, as ${reason}`;
+  if (!(share > 0)) return "";
+  const ofPeak = `, ${percentText(share)} of the f32 peak`;
+  const allowed = bandwidth * intensity;
+  if (!(allowed > 0 && allowed < peak)) return ofPeak;
+  if (rate > allowed) return `${ofPeak}, and more than the measured bandwidth of memory could feed`;
+  return `${ofPeak} and ${percentText(rate / allowed)} of what the bandwidth allows`;
 }
 
 function layerFacts(report, layer) {

@@ -1,6 +1,8 @@
 // What was gained. Each figure is taken over the layers that have all it needs, and says so if that is not all.
 
-const NOISY = 1.1;
+// Medians do not add up exactly. A gap of more than this share shows in the figures, and needs a word.
+const NOTICEABLE = 0.01;
+const disagree = (a, b) => a > 0 && b > 0 && Math.abs(a / b - 1) > NOTICEABLE;
 
 function card(id, title, kind, figure, ...lines) {
   return html(
@@ -17,8 +19,8 @@ function coverage(some, all, what) {
   return `Only the ${countText(some.length)} of ${counted(all.length, "layer")} with ${what}.`;
 }
 
-function timeCard({ layers, timed, total, seconds: pass, isKernel }) {
-  const title = isKernel ? "Best time" : pass ? "One pass" : "Time of all layers";
+function timeCard({ layers, timed, total, seconds: pass, isKernel, models }) {
+  const title = isKernel ? "Best time" : pass ? "One pass of the listed layers" : "Time of the listed layers";
   if (timed.length === 0) return card("total", title, "unknown", "Not measured");
   if (isKernel) return card("total", title, "", timeText(total), breakable(layers[0].tag));
   const runs = sum(timed, (layer) => layer.count);
@@ -28,7 +30,8 @@ function timeCard({ layers, timed, total, seconds: pass, isKernel }) {
     "",
     timeText(pass ?? total),
     `${counted(timed.length, "layer")}, ${counted(runs, "run")} in all.`,
-    pass > NOISY * total && `The machine was noisy: the layers' own medians add up to ${timeText(total)}.`,
+    models.length > 0 && "This is not the model's latency, which includes the nodes left out.",
+    disagree(pass, total) && `The rows add up to ${timeText(total)}: noise makes them and this total disagree.`,
     coverage(timed, layers, "a time"),
   );
 }
@@ -52,14 +55,16 @@ function rivalCard(report, rival) {
   const both = layers.filter((layer) => rival.speedUp(layer) !== null);
   const lack = isKernel && !layers[0].heuristic_tag ? "--baseline names one." : "This needs both times.";
   if (both.length === 0) return card(rival.kind, title, "unknown", "Not compared", lack);
-  const own = report.seconds ?? sum(both, (layer) => layer.total);
-  const theirs = rival.seconds(report) ?? sum(both, (layer) => rival.seconds(layer) * layer.count);
+  const rows = [sum(both, (layer) => layer.total), sum(both, (layer) => rival.seconds(layer) * layer.count)];
+  const [own, theirs] = report.seconds && rival.seconds(report) ? [report.seconds, rival.seconds(report)] : rows;
   const same = isKernel ? 0 : both.filter(rival.samePlan).length;
   return card(
     rival.kind,
     title,
     ...verdictOf(theirs / own),
     [`${timeText(own)} against ${timeText(theirs)}.`, same > 0 && ` The same plan on ${counted(same, "layer")}.`],
+    disagree(theirs / own, rows[1] / rows[0]) &&
+      `The rows give ${verdictOf(rows[1] / rows[0])[1].toLowerCase()}: noise makes them and the passes disagree.`,
     coverage(both, layers, "both times"),
     !isKernel && lossesText(both, rival),
   );
@@ -69,7 +74,16 @@ function noVendorCard() {
   return card("vendor", "Against a vendor", "unknown", "Not compared", "hone bench --against ENGINE times one.");
 }
 
-function rateCard({ layers, seconds: pass, peak_flops: peak }) {
+function shareText({ layers, share_of_peak: ofPass }) {
+  const some = layers.filter((layer) => layer.share_of_peak > 0);
+  if (some.length === 0) return null;
+  const share = ofPass ?? sum(some, (layer) => layer.share_of_peak * layer.total) / sum(some, (layer) => layer.total);
+  const scope = ` on the ${countText(some.length)} of ${counted(layers.length, "layer")} that it bounds`;
+  return `${percentText(share)} of the measured f32 peak${some.length < layers.length ? scope : ""}.`;
+}
+
+function rateCard(report) {
+  const { layers, seconds: pass } = report;
   const rated = layers.filter((layer) => layer.rate !== null);
   if (rated.length === 0) return null;
   const rate = sum(rated, (layer) => layer.flops * layer.count) / (pass ?? sum(rated, (layer) => layer.total));
@@ -78,7 +92,8 @@ function rateCard({ layers, seconds: pass, peak_flops: peak }) {
     "Rate",
     "",
     `${gigaText(rate)} GFLOP/s`,
-    peak > 0 && `${percentText(rate / peak)} of the measured f32 peak, counting the textbook method.`,
+    "By the multiply-adds of the textbook method.",
+    shareText(report),
     coverage(rated, layers, "a rate"),
   );
 }

@@ -25,7 +25,8 @@ function readReport() {
   const [name, title] = isKernel ? ["baseline", "the baseline"] : ["heuristic", "the heuristic plan"];
   const rivals = [rivalOf("heuristic", name, title, "heuristic_seconds", (layer) => layer.tag === layer.heuristic_tag)];
   if (report.against) rivals.push(rivalOf("vendor", report.against, report.against, "against_seconds"));
-  return { ...report, isKernel, layers, ranked, timed, rivals, total: sum(timed, (layer) => layer.total) };
+  const total = sum(timed, (layer) => layer.total);
+  return { models: [], ...report, isKernel, layers, ranked, timed, rivals, total };
 }
 
 function subjectOf({ inputs }) {
@@ -39,6 +40,12 @@ function interruption({ interrupted, unplanned }) {
   return interrupted && html("p", { id: "interrupted", class: "card loss" }, `The run was interrupted${rest}.`);
 }
 
+function shortfall({ interrupted, untuned }) {
+  if (interrupted || !(untuned > 0)) return null;
+  const text = `The budget ended with ${counted(untuned, "layer")} untuned.`;
+  return html("p", { id: "untuned", class: "card loss" }, text);
+}
+
 function contents(report) {
   if (report.layers.length === 0) return note("The run ended before any layer had a result.");
   return [
@@ -46,6 +53,7 @@ function contents(report) {
     headline(report),
     report.command === "tune" &&
       note("Each layer was timed by itself. hone bench times them as one pass, as a network runs them."),
+    report.models.map(modelSection),
     !report.isKernel && [html("div", { class: "pair" }, timeByLayer(report), roofline(report)), layerTable(report)],
     detailSection(report),
   ];
@@ -59,7 +67,8 @@ document.addEventListener("DOMContentLoaded", () => {
     "header",
     {},
     html("h1", {}, command, " ", html("span", {}, subject)),
+    report.selection && html("p", { id: "selection", class: "code" }, report.selection),
     note([report.device, `hone ${report.version}`, report.date].join(" · ")),
   );
-  document.body.append(html("main", {}, header, interruption(report), contents(report)));
+  document.body.append(html("main", {}, header, interruption(report), shortfall(report), contents(report)));
 });

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "engine/cancellation.h"
 #include "engine/log.h"
 #include "plan/problem_workshop.h"
 
@@ -15,16 +16,24 @@ void take_rounds(Workshop& workshop, std::string_view device, Samples& samples) 
   constexpr int kFewestRounds = 5, kMostRounds = 41;
   constexpr double kSeconds = 0.1;
   std::vector<std::pair<std::unique_ptr<Contestant>, std::vector<double>*>> field;
-  for (auto& [tag, taken] : samples) field.emplace_back(workshop.build(tag), &taken);
+  for (auto& [tag, taken] : samples) {
+    if (interrupted()) return;
+    field.emplace_back(workshop.build(tag), &taken);
+  }
   Turns turns(device);
   const Turns::Turn turn = turns.take(interrupted);
   for (const auto& [contestant, taken] : field) {
+    if (interrupted()) return;
     if (const Verdict verdict = contestant->check(); !verdict.right()) fail(Status::no_plan, "{}", verdict.fault);
+    if (interrupted()) return;
     contestant->sample();  // The first finds the caches as the check left them.
   }
   const Stopwatch watch;
   for (int round = 0; round < kFewestRounds || (round < kMostRounds && watch.seconds() < kSeconds); ++round) {
-    for (const auto& [contestant, taken] : field) taken->push_back(contestant->sample());
+    for (const auto& [contestant, taken] : field) {
+      if (interrupted()) return;
+      taken->push_back(contestant->sample());
+    }
     std::ranges::reverse(field);
   }
 }
@@ -41,12 +50,16 @@ std::vector<double> rematch(Context& context, const Problem& problem, const Cata
   if (samples.size() > 1) {
     if (interrupted()) return ratios;
     try {
-      take_rounds(*problem_workshop(context, problem, context.options, catalogue, nullptr), context.options.device,
-                  samples);
+      Cancellation::run(interrupted, [&] {
+        take_rounds(*problem_workshop(context, problem, context.options, catalogue, nullptr), context.options.device,
+                    samples);
+      });
     } catch (const std::exception& error) {
       warn(fmt::format("the report cannot compare the plan of {}: {}", label_of(problem), error.what()));
       return ratios;
     }
+    // The rounds before an interrupt count.
+    if (std::ranges::any_of(samples, [](const auto& each) { return each.second.empty(); })) return ratios;
   }
   std::ranges::transform(rivals, ratios.begin(), [&](const std::string& tag) {
     if (tag.empty() || tag == winner) return tag.empty() ? 0.0 : 1.0;

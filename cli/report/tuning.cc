@@ -38,6 +38,32 @@ Json bandwidth_or_null(const Device& device) {
   }
 }
 
+Json describe_models(const std::vector<ModelSummary>& models) {
+  Json all = Json::array();
+  for (const ModelSummary& model : models) {
+    Json others = Json::array(), remarks = Json::array();
+    for (const auto& [op, nodes] : model.others) others.push_back({{"op", op}, {"nodes", nodes}});
+    for (const auto& [first, nodes, text] : model.remarks)
+      remarks.push_back({{"first", first}, {"nodes", nodes}, {"text", text}});
+    all.push_back({{"source", model.source},
+                   {"layers", model.layers},
+                   {"folded", model.folded},
+                   {"dropped", model.dropped},
+                   {"others", std::move(others)},
+                   {"remarks", std::move(remarks)}});
+  }
+  return all;
+}
+
+std::string describe_selection(const InputOptions& reading) {
+  std::vector<std::string> words;
+  for (const std::string& value : reading.dims) words.insert(words.end(), {"--dim", value});
+  for (const std::string& value : reading.set) words.insert(words.end(), {"--set", value});
+  for (const std::string& value : reading.only) words.insert(words.end(), {"--only", value});
+  if (reading.shard) words.insert(words.end(), {"--shard", *reading.shard});
+  return shell_line(words);
+}
+
 class Describer {
  public:
   Describer(const Arguments& arguments, const std::shared_ptr<Context>& context, bool compares)
@@ -141,7 +167,7 @@ class Describer {
 }  // namespace
 
 Json describe_tuning(std::string_view command, const Arguments& arguments, const std::shared_ptr<Context>& context,
-                     const std::vector<Plan>& plans, const Trials& trials, size_t problems, double peak_flops) {
+                     const std::vector<Plan>& plans, const Trials& trials, size_t problems) {
   const Device& device = *context->device;
   Describer describer(arguments, context, command == "tune");
   Json layers = Json::array();
@@ -151,11 +177,21 @@ Json describe_tuning(std::string_view command, const Arguments& arguments, const
   }
   return {{"command", command},
           {"device", description_of(device)},
-          {"peak_flops", peak_flops},
-          {"bandwidth", arguments.report ? bandwidth_or_null(device) : Json()},
+          {"bandwidth", arguments.report && !interrupted() ? bandwidth_or_null(device) : Json()},
           {"against", describer.vendors()},
           {"unplanned", problems - plans.size()},
+          {"models", describe_models(arguments.models)},
+          {"selection", describe_selection(arguments.reading)},
           {"layers", std::move(layers)}};
+}
+
+void describe_shares(Json& report, const std::vector<Plan>& plans, const Peak& peak) {
+  peak.describe(report);
+  for (size_t i = 0; i < plans.size(); ++i) {
+    Json& layer = report["layers"][i];
+    layer["share_of_peak"] = peak.share(plans[i], layer["seconds"].is_null() ? 0 : layer["seconds"].get<double>());
+    layer["no_share"] = reason_for_no_share(plans[i]);
+  }
 }
 
 }  // namespace hone::impl::cli

@@ -1,3 +1,4 @@
+import json
 import os
 import pty
 import signal
@@ -8,6 +9,7 @@ from pathlib import Path
 import pytest
 
 SMALL = "conv c=16 k=16 in=12x12 filter=3x3 pad=1 const=b"
+GEMM = "gemm m=8 n=8 k=8"
 
 
 def test_tuning_is_remembered(hone):
@@ -36,8 +38,34 @@ def test_an_interrupt_keeps_what_was_found(hone):
     assert hone.json("tune", SMALL, "--mode", "frozen")["problems"][0]["source"] == "stored"
 
 
-def test_a_spent_budget_is_no_error(hone):
-    assert hone.json("tune", SMALL, "--budget", 0)["problems"][0]["source"] == "heuristic"
+@pytest.mark.parametrize("command", ["tune", "bench"])
+def test_a_budget_that_leaves_problems_untuned_says_so(hone, command):
+    hone("tune", GEMM)
+    done = hone(command, SMALL, GEMM, "--budget", 0, "--json", status=3)
+    result = json.loads(done.stdout)
+    assert [each["source"] for each in result["problems"]] == ["heuristic", "stored"]
+    assert (result["untuned"], result["unfinished"]) == (1, 0)
+    assert "the budget ended with 1 of 2 problems untuned" in done.stderr
+
+
+def test_a_search_that_was_cut_short_has_tuned_its_problem(hone):
+    hone("tune", SMALL, "--max-plans", 1)
+    result = hone.json("tune", SMALL, "--budget", 0)
+    assert (result["untuned"], result["unfinished"]) == (0, 1)
+    assert "The search of 1 problem is unfinished" in hone("tune", SMALL, "--budget", 0).stdout
+    assert hone.json("tune", GEMM, "--budget", 0, "--mode", "cached")["untuned"] == 0
+
+
+def test_a_frozen_miss_names_the_difference(hone, monkeypatch):
+    def miss(*flags):
+        return hone("tune", GEMM, "--mode", "frozen", *flags, status=1).stderr
+
+    hone("tune", GEMM, "--threads", 1)
+    assert "has one with threads=1 in place of threads=2:" in miss("--threads", 2)
+    assert "cache=hot in place of cache=cold:" in miss("--threads", 1, "--cache", "cold")
+    assert "threads=1 in place of threads=2:" in miss("--threads", 2, "--db", "none", "--base-db", "plans.db")
+    monkeypatch.setenv("HONE_MAX_ISA", "portable")
+    assert "in place of the instruction set portable:" in miss("--threads", 1)
 
 
 def test_a_terminal_gets_a_progress_bar(hone):
@@ -59,6 +87,32 @@ def test_bench_reports_each_layer_and_the_pass(hone):
     lines = hone("bench", f"{SMALL} name=first", "gemm m=8 n=8 k=8 count=3").stdout.splitlines()
     assert "of peak" in lines[0]
     assert [line.split()[0] for line in lines[1:4]] == ["first", "gemm", "the"]
+
+
+def test_the_environment_does_not_override_against_options(hone, monkeypatch):
+    def sources(*flags):
+        (layer,) = hone.json("bench", GEMM, "--db", "none", "--against", "gemm", *flags)["problems"]
+        return layer["source"], layer["against_source"]
+
+    monkeypatch.setenv("HONE_OPTIONS", "mode=tune max_plans=1")
+    assert sources("--against-options", "mode=heuristic") == ("tuned", "heuristic")
+    monkeypatch.setenv("HONE_OPTIONS", "mode=heuristic exclude=gemm*")
+    assert sources("--against-options", "max_plans=1") == ("heuristic", "tuned")
+    assert "requires --against" in hone.refusal("bench", GEMM, "--against-options", "mode=tune")
+    assert "engines=" in hone.refusal("bench", GEMM, "--against", "gemm", "--against-options", "engines=dot")
+
+
+def test_an_interrupted_bench_keeps_its_plans_and_its_report(hone):
+    # Once both are stored, its turns take three more seconds.
+    command = [hone.program, "bench", GEMM, "gemm m=64 n=64 k=64 count=99", "--max-plans", "1", "--report", "r.html"]
+    with subprocess.Popen([*command, "--json"], stdout=subprocess.PIPE) as job:
+        while job.poll() is None and len(hone.json("db", "list")["plans"]) < 2:
+            time.sleep(0.01)
+        job.send_signal(signal.SIGINT)
+        result = json.load(job.stdout)
+    assert job.returncode == 130
+    assert [each["source"] for each in result["problems"]] == ["tuned", "tuned"]
+    assert '"interrupted":true' in Path("r.html").read_text(encoding="utf-8")
 
 
 def test_onednn_is_raced_only_when_asked_for(hone):

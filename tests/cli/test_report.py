@@ -1,7 +1,6 @@
 """--report, as headless Chromium draws it, and --csv."""
 
 import csv
-import html
 import io
 import json
 import os
@@ -14,53 +13,10 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from pages import CONV, GEMM, MARKUP, data, in_browser, report
 from specifications import knob, save, specification, twice
 
-GEMM = "gemm m=8 n=8 k=8"
-CONV = "conv c=16 k=16 in=8x8 filter=3x3 pad=1"
-MARKUP = ["</script><script>document.title=1</script>", "<!--<script>", "<img src=x onerror=document.title=1>", "&lt;"]
 FORMULAS = ["=1+1", "+1", "-1", "@SUM(A1)"]
-DATA = re.compile(r'(?<=<script id="report" type="application/json">).*?(?=</script>)')
-
-# The page lies in a frame, because a headless window cannot be as narrow as a phone.
-FRAME = """<!DOCTYPE html><meta charset="utf-8"><script>
-function probe({{ contentDocument: page }}) {{
-  const all = (selector) => [...page.querySelectorAll(selector)];
-  const texts = (selector) => all(selector).map((node) => node.textContent.replaceAll("\\u00a0", " "));
-  const text = (selector) => texts(selector).join("|");
-  const heading = (table, title) => all(`${{table}} th button`).find((button) => button.textContent === title);
-  const column = (table, title) =>
-    texts(`${{table}} td:nth-child(${{heading(table, title).parentNode.cellIndex + 1}})`);
-  document.body.textContent = JSON.stringify((() => {{ {script} }})());
-}}
-</script><iframe width="{width}" height="800" onload="probe(this)" srcdoc="{page}"></iframe>"""
-
-
-def in_browser(script, width=1200, dark=False):
-    """What `script` returns on r.html. An exception or a breach of the page's policy fails the test."""
-    frame = Path("frame.html").resolve()
-    page = html.escape(Path("r.html").read_text(encoding="utf-8"))
-    frame.write_text(FRAME.format(script=script, width=width, page=page), encoding="utf-8")
-    flags = "--headless --no-sandbox --disable-gpu --disable-background-networking --disable-component-update"
-    flags += " --no-first-run --no-proxy-server --enable-logging=stderr --dump-dom"
-    flags += f" --blink-settings=preferredColorScheme={0 if dark else 1}"
-    no_hosts = "--host-resolver-rules=MAP * ~NOTFOUND"
-    command = ["chromium", *flags.split(), no_hosts, f"--user-data-dir={frame.parent / 'profile'}", frame.as_uri()]
-    done = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=120, check=True)
-    assert [line for line in done.stderr.splitlines() if ":CONSOLE" in line] == []
-    return json.loads(html.unescape(re.search("<body>(.*)</body>", done.stdout, re.DOTALL)[1]))
-
-
-def report(hone, *arguments):
-    """Writes r.html, and returns the rows of the CSV file."""
-    hone(*arguments, "--report", "r.html", "--csv", "r.csv")
-    with open("r.csv", encoding="utf-8", newline="") as file:
-        return list(csv.DictReader(file, strict=True))
-
-
-def data():
-    """What r.html was drawn from."""
-    return json.loads(DATA.search(Path("r.html").read_text(encoding="utf-8"))[0])
 
 
 def in_shell(hone, line):
@@ -68,30 +24,6 @@ def in_shell(hone, line):
     done = subprocess.run(["sh", "-c", f"{line} --json"], env=os.environ | {"PATH": path}, capture_output=True)
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)
-
-
-def layer(name, seconds, **figures):
-    unknown = dict.fromkeys(["flops", "bytes", "heuristic_seconds", "against_seconds"])
-    texts = {"name": name, "problem": GEMM, "tag": "t0", "source": "tuned", "reproduce": f"hone find {name}"}
-    return texts | unknown | {"count": 1, "seconds": seconds, "candidates": []} | figures
-
-
-def candidate(tag, seconds, status="ok", **figures):
-    unknown = {"stored": False, "samples": [], "error": None, "workspace": None, "cause": "", "message": ""}
-    return {"tag": tag, "status": status, "seconds": seconds} | unknown | figures
-
-
-@pytest.fixture
-def show(hone):
-    """Puts chosen figures into a real page, since measured ones cannot be made to lose, fail or be missing."""
-    report(hone, "tune", GEMM)
-    page = Path("r.html").read_text(encoding="utf-8")
-
-    def show(layers, **keys):
-        text = json.dumps(data() | {"layers": layers} | keys).replace("<", "\\u003c")
-        Path("r.html").write_text(DATA.sub(lambda _: text, page), encoding="utf-8")
-
-    return show
 
 
 @pytest.mark.parametrize("command", ["tune", "bench"])
@@ -333,116 +265,3 @@ def test_the_page_needs_nothing_else_and_refuses_markup(hone):
         return [all("meta[http-equiv]")[0].content, all("[src], [href]").length, refusal];""")
     assert policy.startswith("default-src 'none';")
     assert (references, refusal) == (0, "checked")
-
-
-def test_headlines_show_losses_and_what_they_leave_out(show):
-    layers = [
-        layer("wins", 1e-3, count=2, heuristic_seconds=4e-3, against_seconds=0.5e-3),
-        layer("loses", 2e-3, heuristic_seconds=1e-3, against_seconds=2e-3),
-        layer("alone", 5e-3),
-        layer("failed", None, heuristic_seconds=1.0),
-    ]
-    show(layers, against="onednn")
-    total, heuristic, vendor, losses = in_browser(
-        'return ["#total p", "#heuristic p", "#vendor p", "#layers .loss"].map(texts)'
-    )
-    assert (total[0], total[-1]) == ("9.00 ms", "Only the 3 of 4 layers with a time.")
-    assert heuristic == [
-        "2.25× faster",
-        "4.00 ms against 9.00 ms.",
-        "Only the 2 of 4 layers with both times.",
-        "Slower on 1 layer, down to 0.50× on loses.",
-    ]
-    assert (vendor[0], vendor[-1]) == ("1.33× slower", "Slower on 1 layer, down to 0.50× on wins.")
-    assert losses == ["0.50×", "0.50×"]
-
-
-def test_a_plan_does_not_lose_to_itself(show):
-    show([layer("same", 2e-3, heuristic_tag="t0", heuristic_seconds=1.9e-3)])
-    lines, losses = in_browser('return ["#heuristic .note", "#layers .loss"].map(texts)')
-    assert (lines, losses) == (["2.00 ms against 1.90 ms. The same plan on 1 layer.", "Slower on no layer."], [])
-
-
-def test_the_detail_steps_from_the_longest_layer_to_the_shortest(show):
-    show([layer("short", 1e-3), layer("long", 1e-3, count=3), layer("middle", 2e-3)])
-    titles = in_browser("""return ["longer", "shorter", "shorter", "shorter", "longer"].map(
-        (id) => (page.getElementById(id).click(), text("#detail h2")))""")
-    assert titles == ["long", "middle", "short", "short", "middle"]
-
-
-@pytest.mark.parametrize(
-    ("layers", "roofs", "expected"),
-    [
-        ([], {}, "before any layer had a result"),
-        ([layer("a", None)], {}, "No layer has a measured time"),
-        ([layer("a", 1.0)], {}, "Not compared"),
-        ([layer("a", 1.0, flops=1e9, bytes=1e6)], {"peak_flops": 1e11}, "bandwidth was not measured"),
-        ([layer("a", 1.0, flops=1e9, bytes=1e6)], {"bandwidth": 1e10}, "peak was not measured"),
-    ],
-)
-def test_missing_figures_are_named(show, layers, roofs, expected):
-    show(layers, **{"peak_flops": None, "bandwidth": None} | roofs)
-    drawn = in_browser('return all("main")[0].outerHTML')
-    assert expected in drawn
-    assert not re.search("NaN|Infinity|null|undefined", drawn)
-
-
-def test_tables_sort_by_value_with_unknowns_last(show):
-    show([layer("conv10", 9e-6), layer("conv9", 2.0), layer("none", None), layer("conv1", 10e-3)])
-    states = in_browser("""return ["Time", "Time", "Layer"].map((title) => {
-        const button = heading("#layers", title);
-        button.focus();
-        page.activeElement.click();
-        return [button.tabIndex, button.parentNode.ariaSort, ...column("#layers", "Layer")];
-    })""")
-    assert states == [
-        [0, "descending", "conv9", "conv1", "conv10", "none"],
-        [0, "ascending", "conv10", "conv1", "conv9", "none"],
-        [0, "ascending", "conv1", "conv9", "conv10", "none"],
-    ]
-
-
-def test_candidates_show_spread_failures_and_the_search(show):
-    candidates = [
-        candidate("slow", 4e-3),
-        candidate("left", None, "skipped"),
-        candidate("cheat", 1e-6, "wrong", error=0.5),
-        candidate("t0", 2e-3, samples=[9e-3, 1.9e-3, 2e-3, 2.1e-3, 1.8e-3], error=1e-7, workspace=2048),
-        *(candidate(tag, None, "build_failed", cause=MARKUP[2], message=f"{MARKUP[2]}\nin {tag}") for tag in "xy"),
-    ]
-    stored = [each | {"stored": True} for each in candidates]
-    show(
-        [layer("searched", 2e-3, candidates=candidates, heuristic_tag="slow"), layer("listed", 1e-3, candidates=stored)]
-    )
-    seen = in_browser("""const seen = {
-        first: texts("#candidates tbody tr:first-child td"), causes: texts("#causes li"), logs: texts("td pre"),
-        records: texts("#search .record"), standings: column("#candidates", "Status"),
-        search: text("#search .note")};
-        all("#layers .link")[1].click();
-        return {...seen, unsearched: [text("#detail h2"), all("#search").length]};""")
-    assert seen["first"] == ["3", "t0", "2.00 ms", "chosen", "", "10.0%", "5", "1.0e-7", "2.00 KiB", ""]
-    assert seen["standings"] == ["chosen", "heuristic", "skipped", "wrong", "build failed", "build failed"]
-    assert seen["causes"] == [f"2 × build failed: {MARKUP[2]}", "1 × wrong"]
-    assert seen["logs"] == [f"{MARKUP[2]}\nin {tag}" for tag in "xy"]
-    assert seen["records"] == ["slow\n4.00 ms", "t0\n2.00 ms"]
-    assert "evaluation 3 of 5" in seen["search"]
-    assert seen["unsearched"] == ["listed", 0]
-
-
-def test_a_long_search_is_drawn_in_part_but_sorted_and_filtered_whole(show):
-    candidates = [candidate(f"t{i}", 1e-3 * (i + 1)) for i in reversed(range(20_000))]
-    show([layer("", 1e-3, candidates=candidates, heuristic_seconds=3e-3)], command="kernel")
-    seen = in_browser("""const tags = () => column("#candidates", "Configuration");
-        const seen = {headline: text("#heuristic h2, #heuristic .figure"), first: tags(), size: all("*").length};
-        heading("#candidates", "Time").click();
-        all(".more")[0].click();
-        seen.slowest = tags();
-        const [filter] = all("input");
-        filter.value = "T12345";
-        filter.dispatchEvent(new Event("input"));
-        return {...seen, filtered: tags()};""")
-    assert seen["headline"] == "Against the baseline|3.00× faster"
-    assert seen["first"] == [f"t{i}" for i in range(30)]
-    assert seen["size"] < 5000
-    assert seen["slowest"] == [f"t{19_999 - i}" for i in range(530)]
-    assert seen["filtered"] == ["t12345"]
