@@ -60,7 +60,7 @@ bool is_tuned(const std::shared_ptr<Context>& context, const Problem& problem) {
   }
 }
 
-Json json_of(const ExportCounts& counts) {
+Json counts_json(const ExportCounts& counts) {
   return {{"problems", counts.problems}, {"local_sizes", counts.local_sizes}};
 }
 
@@ -114,7 +114,7 @@ int export_store(const Arguments& arguments) {
     }
   };
   path == "-" ? produce([](std::string_view piece) { fmt::print("{}", piece); }) : write_file_in_pieces(path, produce);
-  if (arguments.json) print_json(json_of(counts));
+  if (arguments.json) print_json(counts_json(counts));
   return kDone;
 }
 
@@ -125,7 +125,7 @@ int import_store(const Arguments& arguments) {
   if (imports.sizes) table_of(store, arguments).import_all(*imports.sizes, arguments.replace);
   Import::Counts counts = imports.results.merge_into(store, arguments.replace);
   if (imports.sizes) counts.local_sizes += std::ssize(*imports.sizes);
-  Json result = json_of(counts);
+  Json result = counts_json(counts);
   result["changed"] = counts.changed;
   if (arguments.json) print_json(result);
   return kDone;

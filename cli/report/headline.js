@@ -2,7 +2,7 @@
 
 // Medians do not add up exactly. A gap of more than this share shows in the figures, and needs a word.
 const NOTICEABLE = 0.01;
-const disagree = (a, b) => a > 0 && b > 0 && Math.abs(a / b - 1) > NOTICEABLE;
+const disagree = (a, b, gap = NOTICEABLE) => a > 0 && b > 0 && Math.abs(a / b - 1) > gap;
 
 function card(id, title, kind, figure, ...lines) {
   return html(
@@ -63,7 +63,7 @@ function rivalCard(report, rival) {
     title,
     ...verdictOf(theirs / own),
     [`${timeText(own)} against ${timeText(theirs)}.`, same > 0 && ` The same plan on ${counted(same, "layer")}.`],
-    disagree(theirs / own, rows[1] / rows[0]) &&
+    disagree(theirs / own, rows[1] / rows[0], 2 * NOTICEABLE) &&
       `The rows give ${verdictOf(rows[1] / rows[0])[1].toLowerCase()}: noise makes them and the passes disagree.`,
     coverage(both, layers, "both times"),
     !isKernel && lossesText(both, rival),
