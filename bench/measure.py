@@ -32,7 +32,7 @@ class Standing:
     device: str
     peak: float
     seconds: float
-    share_of_peak: float
+    rate: float  # By the multiply-adds of the textbook method.
     whole_pass: float
     layers: dict[str, float]
 
@@ -53,7 +53,7 @@ def against_onednn(suite: str, runs: int) -> Standing:
                     device=f"{report['device']}; {report['threads']} threads",
                     peak=report["peak_flops"],
                     seconds=report["seconds"],
-                    share_of_peak=flops / report["seconds"] / report["peak_flops"],
+                    rate=flops / report["seconds"],
                     whole_pass=report["against_seconds"] / report["seconds"],
                     layers={each["name"]: each["against_seconds"] / each["seconds"] for each in report["problems"]},
                 )

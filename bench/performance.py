@@ -26,10 +26,10 @@ def standings(suites: str, runs: int) -> dict[str, measure.Standing]:
 
 
 def table(found: dict[str, measure.Standing]) -> str:
-    rows = ["| list | hone's time | of f32 peak | speed-up | layers' geometric mean | worst layer |", "|---" * 6 + "|"]
+    rows = ["| list | hone's time | GFLOP/s | speed-up | layers' geometric mean | worst layer |", "|---" * 6 + "|"]
     for suite, each in found.items():
         ratios = f"**{each.whole_pass:.2f}** | {each.geomean:.2f} | {min(each.layers.values()):.2f}"
-        rows.append(f"| {suite} | {each.seconds * 1e3:.1f} ms | {each.share_of_peak:.0%} | {ratios} |")
+        rows.append(f"| {suite} | {each.seconds * 1e3:.1f} ms | {each.rate / 1e9:.0f} | {ratios} |")
     return "\n".join(rows)
 
 

@@ -60,6 +60,12 @@ void Account::add_other(const Node& node) {
     ++others_[node.op];
 }
 
+ModelSummary Account::summary(const std::string& source) const {
+  ModelSummary summary{source, layers_, folded_, dropped_, others_};
+  for (const auto& [first, text, nodes] : remarks_) summary.remarks.push_back({first, nodes, text});
+  return summary;
+}
+
 void Account::print(const std::string& source) const {
   for (const auto& [first, text, nodes] : remarks_)
     warn(fmt::format("{}: {}{}: {}", source, first, nodes > 1 ? fmt::format(" and {} more", nodes - 1) : "", text));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "graph.h"
+#include "summary.h"
 
 namespace hone::impl::cli::network {
 
@@ -17,6 +18,7 @@ class Account {
 
   // To standard error.
   void print(const std::string& source) const;
+  ModelSummary summary(const std::string& source) const;
 
  private:
   struct Remark {

@@ -40,7 +40,7 @@ Problem checked(const Problem& unchecked, const Node& node) {
   return parse_problem(labelled_text(problem));
 }
 
-std::vector<Item> items_of(const std::string& source, const FlatModel& model) {
+std::vector<Item> items_of(const std::string& source, const FlatModel& model, ModelSummary& summary) {
   std::vector<Item> items;
   std::set<const Node*> folded;
   Account account;
@@ -62,17 +62,19 @@ std::vector<Item> items_of(const std::string& source, const FlatModel& model) {
     }
   }
   account.print(source);
+  summary = account.summary(source);
   return items;
 }
 
 }  // namespace
 }  // namespace network
 
-std::vector<Item> read_onnx_model(FILE* file, const std::string& source, const Bindings& bindings) {
+std::vector<Item> read_onnx_model(FILE* file, const std::string& source, const Bindings& bindings,
+                                  ModelSummary& summary) {
   return at_place(source, [&] {
     const network::FlatModel model = network::flatten(network::read_outline(file), bindings);
     network::warn_of_unused(source, model, bindings);
-    return network::items_of(source, model);
+    return network::items_of(source, model, summary);
   });
 }
 

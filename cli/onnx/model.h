@@ -6,10 +6,13 @@
 #include <vector>
 
 #include "formats/inputs.h"
+#include "summary.h"
 
 namespace hone::impl::cli {
 
-// An item for each layer. `source` names the file in messages. What was left out, and why, goes to standard error.
-std::vector<Item> read_onnx_model(FILE* file, const std::string& source, const Bindings& bindings);
+// An item for each layer. `source` names the file in messages. What was left out, and why, goes to standard error
+// and into `summary`.
+std::vector<Item> read_onnx_model(FILE* file, const std::string& source, const Bindings& bindings,
+                                  ModelSummary& summary);
 
 }  // namespace hone::impl::cli

@@ -12,7 +12,7 @@ from hone import _core
 from hone._errors import Error, InvalidError
 
 PROGRAM = str(Path(_core.__file__).parent / "bin" / "hone")
-DONE, FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130  # Its exit statuses.
+DONE, FAILED, BAD_INPUT, UNTUNED, INTERRUPTED = 0, 1, 2, 3, 130  # Its exit statuses.
 
 
 def main() -> NoReturn:

@@ -115,6 +115,10 @@ bool is_written_in_place(const std::string& path) {
 }
 
 void write_file(const std::string& path, std::string_view contents) {
+  write_file_in_pieces(path, [&](const Append& append) { append(contents); });
+}
+
+void write_file_in_pieces(const std::string& path, const std::function<void(const Append&)>& produce) {
   namespace fs = std::filesystem;
   std::error_code ignored;
   // A link is followed and kept.
@@ -127,13 +131,18 @@ void write_file(const std::string& path, std::string_view contents) {
       stream != nullptr ? borrowed(stream) : File(std::fopen(written.c_str(), in_place ? "wbe" : "wbxe"), std::fclose);
   if (!file) refuse("write", path, errno);
   if (!in_place && fs::exists(old)) fs::permissions(written, old.permissions(), ignored);
-  if (std::fwrite(contents.data(), 1, contents.size(), file.get()) == contents.size() && std::fflush(file.get()) == 0 &&
-      (in_place || (fsync(fileno(file.get())) == 0 && std::rename(written.c_str(), target.c_str()) == 0))) {
-    return;
+  try {
+    produce([&](std::string_view piece) {
+      if (std::fwrite(piece.data(), 1, piece.size(), file.get()) != piece.size()) refuse("write", path, errno);
+    });
+    if (std::fflush(file.get()) != 0 ||
+        (!in_place && (fsync(fileno(file.get())) != 0 || std::rename(written.c_str(), target.c_str()) != 0))) {
+      refuse("write", path, errno);
+    }
+  } catch (...) {
+    if (!in_place) fs::remove(written, ignored);
+    throw;
   }
-  const int error = errno;
-  if (!in_place) fs::remove(written, ignored);
-  refuse("write", path, error);
 }
 
 void require_writable(const std::string& path) {

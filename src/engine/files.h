@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdio>
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -26,6 +27,9 @@ bool same_file(const std::string& one, const std::string& other);
 bool is_written_in_place(const std::string& path);
 // Readers see the old contents or the new, never a part.
 void write_file(const std::string& path, std::string_view contents);
+// The same, for contents that `produce` gives piece by piece. If it throws, the old contents stay.
+using Append = std::function<void(std::string_view)>;
+void write_file_in_pieces(const std::string& path, const std::function<void(const Append&)>& produce);
 // Throws now what write_file() would throw later, and also for a read-only file. It leaves nothing behind.
 void require_writable(const std::string& path);
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdio>
+#include <functional>
 #include <map>
 #include <optional>
 #include <span>
@@ -22,7 +23,7 @@ struct InputOptions {
   std::optional<std::string> shard = {};  // "I/N", for read_problems().
   int64_t most_problems = kMostProblems;  // That ranges and comma lists may expand to.
   // Gives an item for each layer. The command line supplies it, so that the library links no protobuf.
-  std::vector<Item> (*read_model)(FILE* file, const std::string& source, const Bindings& bindings) = nullptr;
+  std::function<std::vector<Item>(FILE* file, const std::string& source, const Bindings& bindings)> read_model = {};
 };
 
 // Throws at the first bad problem. Repeated lines of a listing are dropped, and equal layers of a model merged.

@@ -140,9 +140,13 @@ Options context_options(std::string_view text) {
   return options;
 }
 
-Options plan_options(const Options& of_context, std::string_view text) {
-  Options options = of_context;
+Options with_plan_words(Options options, std::string_view text) {
   read_words(text, false, options);
+  return options;
+}
+
+Options plan_options(const Options& of_context, std::string_view text) {
+  Options options = with_plan_words(of_context, text);
   read_environment(options);
   return options;
 }

@@ -67,6 +67,8 @@ std::span<const OptionKey> option_keys();
 // `text`, and then $HONE_OPTIONS. A context takes plan options too, as the defaults of its plans.
 Options context_options(std::string_view text);
 Options plan_options(const Options& of_context, std::string_view text);
+// `text` alone, which $HONE_OPTIONS does not override.
+Options with_plan_words(Options options, std::string_view text);
 
 // "winograd,tensor_core".
 std::string notes_text(Notes notes);

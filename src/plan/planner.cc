@@ -82,7 +82,7 @@ Plan Planner::choose() {
     record_miss(problem_);
   }
   if (plan) return std::move(*plan);
-  why_ = record.ranking.empty() ? "the store has no plan for it"
+  why_ = record.ranking.empty() ? explain_miss(context_->store, key_)
                                 : "the stored plans are stale, or the options permit none";
   record_miss(problem_);
   if (options_.mode == Mode::frozen) fail(Status::no_plan, "mode=frozen, and {}: {}", why_, canonical_text(problem_));

@@ -40,7 +40,7 @@ TEST(Opencl, LocalMemoryRoundsAndSplitSums) {
 TEST(Opencl, NothingToSumAndNothingToWrite) {
   Conformance conformance(open());
   for (const char* text : {"conv dir=wgrad n=0 c=3 k=4 in=5 filter=2 beta=2", "gemm m=0 n=4 k=4 reduce=1 const=b"})
-    conformance.check(parse_problem(text), 0);
+    conformance.check_engine(parse_problem(text), std::string_view(text).starts_with("conv") ? "implicit" : "gemm", 0);
 }
 
 TEST(Opencl, OnlyIm2colNeedsMoreThanTwiceTheTensors) {

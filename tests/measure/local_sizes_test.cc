@@ -27,6 +27,7 @@ TEST(LocalSizes, EachSetContinuesTheLastWithinTheLimits) {
 }
 
 TEST(LocalSizes, AKernelWithoutAGuardGetsOnlyDivisors) {
+  EXPECT_THAT(local_size_candidates(stage(false), Breadth::exhaustive), Contains(WorkSize{25, 3, 1}));
   for (const WorkSize& size : local_size_candidates(stage(false), Breadth::exhaustive)) {
     EXPECT_TRUE(size == kDriversChoice || 100 % size[0] + 9 % size[1] + 3 % size[2] == 0);
   }

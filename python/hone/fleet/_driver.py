@@ -231,7 +231,8 @@ def _checked_flags(options: dict[str, Setting]) -> dict[str, str]:
         raise InvalidError(f"mode={options['mode']}: expected tune or retune")
     flags = flags_of(options)
     # Bad values are refused before a cluster is bothered. Only a device can tell its engines.
-    run("db", "missing", "gemm m=1 n=1 k=1", "--db=none", *(flag for key, flag in flags.items() if key != "engines"))
+    checked = [flag for key, flag in flags.items() if key != "engines"]
+    run("db", "missing", "gemm m=1 n=1 k=1", "--db=none", "--json", *checked)
     return flags
 
 

@@ -6,7 +6,7 @@ import signal
 import subprocess
 import sys
 
-from hone._command import BAD_INPUT, FAILED, PROGRAM
+from hone._command import BAD_INPUT, FAILED, PROGRAM, UNTUNED
 from hone._errors import Error, InvalidError
 
 # A node's $HONE_OPTIONS would override the driver's options, and even name another store. Ray sets $OMP_NUM_THREADS for
@@ -32,9 +32,9 @@ def run(*arguments: str, given: bytes | None = b"") -> bytes:
         preexec_fn=lambda: _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL),  # An orphan would spoil the next owner's timings.
     )
     said = done.stderr.decode(errors="backslashreplace")
-    if done.returncode == 0:
+    if done.returncode == 0 or (done.returncode == UNTUNED and arguments[:2] == ("db", "missing")):
         sys.stderr.write(said)
         return done.stdout
-    if done.returncode not in (FAILED, BAD_INPUT):
+    if done.returncode not in (FAILED, BAD_INPUT, UNTUNED):
         raise KilledError(f"hone {arguments[0]} ended with status {done.returncode}")
     raise (InvalidError if done.returncode == BAD_INPUT else Error)(said.strip().removeprefix("hone: "))

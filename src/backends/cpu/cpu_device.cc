@@ -102,8 +102,10 @@ class CpuDevice final : public Device {
     constexpr int64_t kTrials = 20, kRounds = 100'000;
     const int64_t tasks = int64_t{8} * machine_.threads;
     const double flops = spin_multiply_adds(machine_.isa, kRounds) * double(tasks);
+    constexpr double kMostSeconds = 0.25;  // With more threads than cores, a trial takes long.
+    const Stopwatch watch;
     double best = 0;
-    for (int64_t trial = 0; trial < kTrials; ++trial) {
+    for (int64_t trial = 0; trial < kTrials && (trial == 0 || watch.seconds() < kMostSeconds); ++trial) {
       const auto spin = [&](int64_t /*index*/, int64_t /*worker*/) { spin_multiply_adds(machine_.isa, kRounds); };
       best = std::max(best, flops / time([&] { team_.for_each(tasks, spin); }));
     }
