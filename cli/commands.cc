@@ -1,5 +1,6 @@
 #include "commands.h"
 
+#include <sys/time.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -14,12 +15,17 @@ namespace {
 
 std::atomic<bool> stop_requested = false;
 
-void on_stop_signals(void (*handler)(int), unsigned flags) {
-  struct sigaction action {};
-  action.sa_handler = handler;
-  action.sa_flags = int(SA_RESETHAND | flags);
-  sigaction(SIGINT, &action, nullptr);
-  sigaction(SIGTERM, &action, nullptr);
+// Some work cannot be cancelled, such as a run of another library's kernel. Results are in the store by then, and files
+// are replaced whole, so ending the process loses nothing.
+void end_at_deadline(int /*signal*/) {
+  constexpr std::string_view kMessage = "hone: interrupted\n";
+  [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, kMessage.data(), kMessage.size());
+  _exit(kInterrupted);
+}
+
+void request_stop(int /*signal*/) {
+  constexpr itimerval kDeadline{.it_interval = {}, .it_value = {.tv_sec = 2, .tv_usec = 500'000}};
+  if (!stop_requested.exchange(true)) setitimer(ITIMER_REAL, &kDeadline, nullptr);
 }
 
 }  // namespace
@@ -61,21 +67,13 @@ std::string count_text(size_t count, std::string_view noun) {
 
 Json seconds_or_null(double seconds) { return seconds > 0 ? Json(seconds) : Json(); }
 
-void catch_interrupts() {
-  on_stop_signals([](int) { stop_requested = true; }, SA_RESTART);
-}
-
-void catch_interrupts_with_deadline() {
-  std::signal(SIGALRM, [](int) {
-    constexpr std::string_view kMessage = "hone: interrupted\n";
-    [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, kMessage.data(), kMessage.size());
-    _exit(kInterrupted);
-  });
-  const auto stop = [](int) {
-    constexpr unsigned kDeadline = 2;
-    if (!stop_requested.exchange(true)) alarm(kDeadline);
-  };
-  on_stop_signals(stop, 0);
+void catch_interrupts(Waits waits) {
+  std::signal(SIGALRM, end_at_deadline);
+  struct sigaction action {};
+  action.sa_handler = request_stop;
+  action.sa_flags = int(SA_RESETHAND | (waits == Waits::go_on ? SA_RESTART : 0));
+  sigaction(SIGINT, &action, nullptr);
+  sigaction(SIGTERM, &action, nullptr);
 }
 
 bool interrupted() { return stop_requested; }

@@ -77,11 +77,11 @@ std::string count_text(size_t count, std::string_view noun);
 // A time of 0 was not measured.
 Json seconds_or_null(double seconds);
 
-// From now on, the first SIGINT or SIGTERM asks the command to stop and keep what it has; a second ends the process.
-void catch_interrupts();
-// As that, for a command that an end at any moment cannot harm. The signal also cuts a wait for input short, and the
-// process ends two seconds later at the latest.
-void catch_interrupts_with_deadline();
+// What the signal does to a system call that is waiting, as for input.
+enum class Waits { go_on, fail };
+// From now on, the first SIGINT or SIGTERM asks the command to stop and keep what it has. A second one ends the
+// process, and so does a deadline of two and a half seconds.
+void catch_interrupts(Waits waits = Waits::go_on);
 bool interrupted();
 
 }  // namespace hone::impl::cli

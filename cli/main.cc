@@ -71,7 +71,7 @@ class Parser {
       }
       invalid("{}; --help shows the usage", error.what());
     }
-    if (app_.got_subcommand("db")) catch_interrupts_with_deadline();
+    if (app_.got_subcommand("db")) catch_interrupts(Waits::fail);
     return command_(arguments_);
   }
 

@@ -130,6 +130,7 @@ Options rival_options(const Arguments& arguments, const Options& own) {
   rival.cold = own.cold;
   rival.isolate = own.isolate;
   rival.timeout = own.timeout;
+  rival.consent = kNeedConsent;  // It runs at its best, as its own users would run it.
   rival = at_place("--against-options", [&] { return with_plan_words(rival, arguments.against_options); });
   if (!rival.engines.empty()) invalid("--against-options: engines= has no place here, as --against names the engine");
   rival.engines = {arguments.against};

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "backends/cpu/cpu_device.h"
+#include "backends/gpu/operands.h"
 #include "plan/filter.h"
 #include "problem/text.h"
 #include "search/catalogue.h"
@@ -58,7 +59,8 @@ void Conformance::check(const Problem& problem, int others, bool favourite) {
         served = true;
       }
     }
-    EXPECT_TRUE(served || !fenced) << "no engine applies on " << device->fingerprint();
+    EXPECT_TRUE(served || (!fenced && !gpu::is_served(problem, false)))
+        << "no engine applies on " << device->fingerprint();
   }
 }
 
