@@ -1,0 +1,25 @@
+import subprocess
+import sys
+
+SCRIPT = """
+import hone
+
+def build(tile):
+    from kernels.outer import SECONDS
+    return hone.Runner(lambda: SECONDS, own_clock=True)
+
+print(hone.measure([{"tile": 1}], lambda tile: print("built") or build(tile), name="k", db="plans.db")[0].seconds)
+"""
+
+
+def test_stored_results_end_with_a_change_to_a_module_that_the_builder_imports(tmp_path):
+    def run(seconds):
+        (tmp_path / "kernels/inner.py").write_text(f"SECONDS = {seconds}\n")
+        return subprocess.check_output([sys.executable, "-B", "script.py"], cwd=tmp_path, text=True).split()
+
+    (tmp_path / "script.py").write_text(SCRIPT)
+    (tmp_path / "kernels").mkdir()
+    (tmp_path / "kernels/outer.py").write_text("from .inner import SECONDS\n")
+    assert run(0.5) == ["built", "0.5"]
+    assert run(0.5) == ["0.5"]
+    assert run(0.25) == ["built", "0.25"]
