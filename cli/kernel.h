@@ -18,7 +18,8 @@ struct Subject {
   Space space;
   Wishes wishes;
   bool checked;
-  std::string check;  // What the outputs are compared with, or that nothing is.
+  std::string check;                                // What the outputs are compared with, or that nothing is.
+  std::function<std::string(const Point&)> macros;  // What a header needs to hold for a configuration.
   // It may change the tuning, whose keys it sets. A dry run does not call it.
   std::function<std::unique_ptr<Workshop>(const Options&, SpaceTuning&)> open;
 };
@@ -32,6 +33,11 @@ struct Findings : SpaceResults {
   // Null if none worked.
   const Measurement* best() const;
 };
+
+class Deadline;
+// Returns what has been found by the deadline, if the search has not ended by then.
+Findings search(const std::shared_ptr<const Subject>& subject, SpaceTuning tuning, const Options& options,
+                Deadline& deadline);
 
 // Whether the option is a flag of this command.
 bool kernel_takes(const OptionKey& key);

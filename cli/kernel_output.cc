@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "custom/kernel/sources.h"
 #include "custom/t1/t4.h"
 #include "engine/log.h"
 #include "kernel.h"
@@ -111,7 +110,7 @@ std::string header_of(const Subject& subject, const Findings& findings) {
   const Measurement& best = *findings.best();
   return fmt::format("// The fastest configuration of {} that hone found: {} on {}.\n// {}.\n{}", subject.name,
                      trimmed(time_text(best.seconds)), printable(findings.device, 400), subject.check,
-                     macros_of(subject.space, subject.space.find(best.tag).value()));
+                     subject.macros(subject.space.find(best.tag).value()));
 }
 
 }  // namespace hone::impl::cli

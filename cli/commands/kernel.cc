@@ -1,19 +1,18 @@
 #include "kernel.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
+#include "custom/kernel/sources.h"
 #include "custom/t1/kernel_job.h"
 #include "custom/t1/recording.h"
 #include "custom/t1/t4.h"
+#include "deadline.h"
 #include "engine/files.h"
 #include "engine/log.h"
 #include "report/kernel_search.h"
 #include "report/output.h"
-#include "table.h"
 
 namespace hone::impl::cli {
 namespace {
@@ -24,12 +23,19 @@ Subject subject_of_specification(const Arguments& arguments) {
   const auto job = std::make_shared<KernelJob>(arguments.inputs.front(), arguments.kernel.baseline);
   const Specification& specification = job->specification();
   for (const std::string& warning : specification.warnings) warn(warning);
+  std::vector<fs::path> files = specification.data_files();
+  files.insert(files.end(), {arguments.inputs.front(), specification.kernel.file});
+  if (specification.reference) files.push_back(specification.reference->kernel.file);
+  const auto macros = [job](const Point& point) {
+    return SourceText(job->specification().kernel, job->specification().space).header(point);
+  };
   return {specification.kernel.name,
-          {arguments.inputs.front(), specification.kernel.file},
+          files,
           specification.space,
           specification.wishes,
           !specification.expectations.empty(),
           job->check(),
+          macros,
           [job](const Options& options, SpaceTuning& tuning) { return job->open(options, tuning); }};
 }
 
@@ -51,6 +57,7 @@ Subject subject_of_recording(const std::string& path) {
           {},
           false,
           "nothing was run or checked: the results are those recorded",
+          [recording](const Point& point) { return macros_of(recording->space, point); },
           open};
 }
 
@@ -83,45 +90,16 @@ void require_output(const std::string& path, const Subject& subject) {
   }
 }
 
-// One line on standard error, if that is a terminal.
-class Ticker {
- public:
-  Ticker() = default;
-  Ticker(const Ticker&) = delete;
-  Ticker& operator=(const Ticker&) = delete;
-  ~Ticker() {
-    if (!tried_.empty()) std::fputs("\r\033[K", stderr);
-  }
-
-  void show(const Measurement& result) {
-    if (isatty(STDERR_FILENO) == 0) return;
-    tried_.insert(result.tag);
-    if (result.failed()) failed_.insert(result.tag);
-    if (result.ok() && (best_ == 0 || result.seconds < best_)) best_ = result.seconds;
-    fmt::print(stderr, "\r\033[K{} tried, {} failed, best {}  {:.0f} s", tried_.size(), failed_.size(),
-               time_text(best_), watch_.seconds());
-  }
-
- private:
-  Stopwatch watch_;
-  std::set<std::string> tried_, failed_;
-  double best_ = 0;
-};
-
-Findings search(const Subject& subject, SpaceTuning tuning, const Options& options) {
-  constexpr double kManyCandidates = 10'000;
-  Store store(store_place(options.db), options.base_db);
-  tuning.store = &store;
-  const std::unique_ptr<Workshop> workshop = subject.open(options, tuning);
-  if (const double size = subject.space.size().admitted;
-      size > kManyCandidates && tuning.budget == 0 && tuning.max_evaluations == 0)
-    warn(fmt::format("there are {:.0f} configurations, and no --budget or --max-evaluations; Ctrl-C ends the search",
-                     size));
-  catch_interrupts();
-  Ticker ticker;
-  tuning.on_result = [&](const Measurement& result) { ticker.show(result); };
-  return {tune_space(subject.space, *workshop, tuning), tuning.device,
-          tuning.first.empty() ? "" : subject.space.tag(tuning.first.front())};
+// Listing a space can take long, and so can standard input.
+std::shared_ptr<const Subject> read_subject(const Arguments& arguments, Deadline& deadline) {
+  const auto subject = std::make_shared<std::optional<Subject>>();
+  const bool read = deadline.run([subject, arguments] {
+    subject->emplace(arguments.kernel.replay ? subject_of_recording(arguments.inputs.front())
+                                             : subject_of_specification(arguments));
+  });
+  if (!read)
+    fail(Status::no_plan, "{}", interrupted() ? "interrupted" : "the budget ended while the space was being read");
+  return {subject, &subject->value()};
 }
 
 }  // namespace
@@ -135,9 +113,13 @@ int kernel(const Arguments& arguments) {
   const KernelFlags& flags = arguments.kernel;
   if (arguments.inputs.empty()) invalid("SPEC or --replay FILE is required");
   const Options options = context_options(arguments.options + (flags.replay ? " db=none" : ""));
-  const Subject subject =
-      flags.replay ? subject_of_recording(arguments.inputs.front()) : subject_of_specification(arguments);
+  catch_interrupts();
+  Deadline deadline;
+  if (!flags.dry_run) deadline.set_budget(options.budget.value_or(0));
+  const std::shared_ptr<const Subject> shared = read_subject(arguments, deadline);
+  const Subject& subject = *shared;
   const SpaceTuning tuning = tuning_for(subject.wishes, flags, options);
+  deadline.set_budget(options.budget.value_or(subject.wishes.budget));
   if (flags.dry_run) {
     print_space(subject, arguments.json);
     return kDone;
@@ -146,7 +128,7 @@ int kernel(const Arguments& arguments) {
   for (const std::string& path : {output, flags.header}) require_output(path, subject);
   const ReportOutput report(arguments, {{"--output", output}, {"--header", flags.header}});
 
-  const Findings findings = search(subject, tuning, options);
+  const Findings findings = search(shared, tuning, options, deadline);
   if (!report.takes_standard_output()) {
     print_findings(subject, findings, arguments.json);
   } else if (!subject.checked) {
@@ -156,7 +138,9 @@ int kernel(const Arguments& arguments) {
   if (!output.empty())
     write_file(output,
                write_t4(subject.space, findings.results, {subject.wishes.time_unit, findings.device, subject.check}));
-  if (findings.best() == nullptr && !interrupted()) fail(Status::no_plan, "no candidate worked");
+  if (findings.best() == nullptr && !interrupted())
+    fail(Status::no_plan, "{}",
+         deadline.missed() ? "the budget ended before any candidate had worked" : "no candidate worked");
   if (findings.best() != nullptr && !flags.header.empty()) write_file(flags.header, header_of(subject, findings));
   return kDone;
 }

@@ -3,8 +3,11 @@
 #include <dlfcn.h>
 
 #include <filesystem>
+#include <mutex>
 
 #include "api/spaces.h"
+#include "custom/dependencies.h"
+#include "engine/fork.h"
 #include "engine/stopwatch.h"
 #include "problem/fail.h"
 
@@ -33,7 +36,7 @@ class UsersContestant final : public Contestant {
   const Runner runner_;
 };
 
-class UsersWorkshop final : public Workshop {
+class UsersWorkshop : public Workshop {
  public:
   explicit UsersWorkshop(BuildFunction function) : function_(std::move(function)) {
     if (!function_) invalid("the builder is empty");
@@ -47,6 +50,28 @@ class UsersWorkshop final : public Workshop {
   const BuildFunction function_;
 };
 
+// A module's results depend on all the libraries of its process, among them those that it opens to build a candidate.
+class ModuleWorkshop final : public UsersWorkshop {
+ public:
+  using UsersWorkshop::UsersWorkshop;
+
+  Entry try_build(const std::string& tag) override {
+    // A library that is replaced on disk stays as it was in this process, so the first digest of each is the true one.
+    static Mutex mutex;
+    static Dependencies as_loaded("/");
+    Entry entry = UsersWorkshop::try_build(tag);
+    Paths libraries;
+    for (const std::filesystem::path& path : loaded_libraries()) {
+      // One that is gone already was made for a candidate.
+      if (std::error_code ignored; std::filesystem::exists(path, ignored))
+        libraries.insert(std::filesystem::absolute(path));
+    }
+    const std::lock_guard lock(mutex);
+    entry.result.version = as_loaded.list(libraries);
+    return entry;
+  }
+};
+
 }  // namespace
 
 // It is never unloaded, as what it has thrown or started may outlive the tuning.
@@ -55,7 +80,7 @@ std::unique_ptr<Workshop> load_module(const std::string& path) {
   if (library == nullptr) invalid("the module cannot be loaded: {}", dlerror());
   auto* entry = reinterpret_cast<void (*)(const Configuration&, Runner&)>(dlsym(library, "hone_builder_1"));
   if (entry == nullptr) invalid("the module {} has no HONE_BUILDER", printable(path, 400));
-  return std::make_unique<UsersWorkshop>([entry](const Configuration& configuration) {
+  return std::make_unique<ModuleWorkshop>([entry](const Configuration& configuration) {
     Runner runner;
     entry(configuration, runner);
     return runner;

@@ -1,5 +1,7 @@
 // measure.hpp.
 #include <algorithm>
+#include <cstdlib>
+#include <filesystem>
 
 #include "api/builder_workshop.h"
 #include "api/guard.h"
@@ -54,6 +56,12 @@ class Session {
       invalid("db={}: results are stored under a name, so give name= too", printable(*options.db, 400));
     if (!tuning.kernel.empty()) tuning.store = &store_.emplace(store_place(options.db), options.base_db);
     workshop = builder_workshop(builder, isolate, {.run = options.timeout}, tuning.threads);
+    if (const auto* module = std::get_if<Module>(&builder)) {
+      const char* libraries = std::getenv("LD_LIBRARY_PATH");
+      tuning.kernel += fmt::format("\n{}\n{}", std::filesystem::absolute(module->path).string(),
+                                   libraries != nullptr ? libraries : "");
+      tuning.folder = "/";
+    }
   }
 
   SpaceTuning tuning;

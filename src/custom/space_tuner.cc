@@ -49,6 +49,7 @@ SpaceResults tune_space(const Space& space, Workshop& workshop, const SpaceTunin
   SpaceResults found{one_for_each_point(space, measurer.stored())};
   found.stored = found.results.size();
   found.exploration = tuning.exploration.value_or(default_exploration(space, tuning, found.stored));
+  if (tuning.on_start) tuning.on_start(found);
   const std::unique_ptr<Explorer> explorer = make_explorer(space, found.exploration, tuning.seed);
   std::set<std::string> known;
   for (const Measurement& result : found.results) {
@@ -70,8 +71,11 @@ SpaceResults tune_space(const Space& space, Workshop& workshop, const SpaceTunin
     measurer.measure(tags);
     told.resize(points.size(), -1.0);
     for (size_t i = 0; i < points.size(); ++i) {
-      const std::optional<double> seconds = time_if_ok(measurer.results()[i]);
-      if (std::exchange(told[i], seconds) != seconds) explorer->observe(points[i], seconds);
+      const Measurement& result = measurer.results()[i];
+      const std::optional<double> seconds = time_if_ok(result);
+      if (std::exchange(told[i], seconds) == seconds) continue;
+      explorer->observe(points[i], seconds);
+      if (seconds && tuning.on_result) tuning.on_result(result);
     }
   }
   measurer.finish();

@@ -1,7 +1,9 @@
 // A measurer for users' candidates that stores each result as it comes, and keeps to the limits of one tuning.
 #pragma once
 
+#include <filesystem>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -23,8 +25,11 @@ struct Tuning {
   Store* store = nullptr;   // Results found there under the two keys are not measured again.
   std::string device = {};  // The device's fingerprint.
   std::string kernel = {};  // Stands for all else that a result depends on, the lists of values aside.
-  bool afresh = false;      // Measure again what the store has.
-  double timeout = 0;       // The workshop's limit of a run. What timed out under a shorter one is measured again.
+  // If it is set, the workshop gives each result a `version`, which lists the files that its build read as the
+  // Dependencies of this folder. The result is stored with that list, and not at all without one.
+  std::optional<std::filesystem::path> folder = {};
+  bool afresh = false;  // Measure again what the store has.
+  double timeout = 0;   // The workshop's limit of a run. What timed out under a shorter one is measured again.
   std::function<bool()> interrupted = {};
   std::function<void(const Measurement&)> on_result = {};  // As Measurer::Settings says.
 };
@@ -48,14 +53,20 @@ class StoredMeasurer {
   // Why nothing more is tried; empty while something is.
   std::string reason_to_stop() const;
   void keep(const Measurement& result);
+  // As the store holds it; nothing if it is not to be stored.
+  std::optional<std::string> row_of(Measurement result) const;
 
   const Stopwatch watch_;
   const Tuning& tuning_;
   const std::string prefix_;  // Of its keys in the store.
   std::optional<Vigil> vigil_;
+  const std::unique_ptr<Workshop> workshop_;
   Measurer measurer_;
   bool any_tried_ = false;
 };
+
+// For a tuner that ends on purpose while a candidate runs, so that its end is not held against that candidate.
+void excuse_running_candidate(const Tuning& tuning);
 
 // One result for each tag, in order.
 std::vector<Measurement> measure_list(std::span<const std::string> tags, Workshop& workshop, const Tuning& tuning);

@@ -65,13 +65,6 @@ int64_t offset_of(const std::vector<Dim>& dims, int64_t index) {
   return offset;
 }
 
-struct Header {
-  std::string code;
-  bool big_endian, fortran;
-  std::vector<int64_t> shape;
-  std::string_view data;
-};
-
 // What follows `key:` in the header's Python dictionary, from after `open` up to one of `close`.
 std::string field(std::string header, std::string_view key, std::string_view open, std::string_view close) {
   std::erase(header, ' ');
@@ -82,8 +75,12 @@ std::string field(std::string header, std::string_view key, std::string_view ope
   return header.substr(begin + start.size(), end - begin - start.size());
 }
 
-Header read_header(std::string_view file) {
-  if (!file.starts_with(kMagic) || file.size() < 12) invalid("this is not a .npy file");
+}  // namespace
+
+bool is_npy(std::string_view contents) { return contents.starts_with(kMagic); }
+
+NpyHeader read_npy_header(std::string_view file) {
+  if (!is_npy(file) || file.size() < 12) invalid("this is not a .npy file");
   if (file[6] < 1 || file[6] > 3) invalid("it has .npy version {}, and hone reads 1 to 3", int{file[6]});
   const size_t start = file[6] == 1 ? 10 : 12;
   uint32_t length = 0;
@@ -96,21 +93,19 @@ Header read_header(std::string_view file) {
       (order != "True" && order != "False")) {
     invalid("its header is damaged");
   }
-  Header header{code.substr(1), code[0] == '>', order == "True", {}, file.substr(start + length)};
+  NpyHeader header{code.substr(1), code[0] == '>', order == "True", {}, file.substr(start + length)};
   for (const std::string& size : split(field(text, "shape", "(", ")"), ',')) {
     if (!size.empty()) header.shape.push_back(Word{"shape", size}.integer(0, INT64_MAX));
   }
   return header;
 }
 
-}  // namespace
-
 size_t most_npy_bytes(const Problem& problem, int64_t id) {
   return 2 * kMostHeaderBytes + count_of(array_dims(problem, id)) * sizeof(double);
 }
 
 void read_npy(std::string_view contents, const Problem& problem, int64_t id, std::byte* tensor) {
-  const Header header = read_header(contents);
+  const NpyHeader header = read_npy_header(contents);
   const Type type = tensor_of(problem, id).type;
   const bool wide_integer = header.code == "i8";  // NumPy's usual integer, which no tensor has.
   const auto* known =

@@ -7,10 +7,23 @@
 #include <cstddef>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "problem/problem.h"
 
 namespace hone::impl {
+
+struct NpyHeader {
+  std::string code;  // Of the elements' type, such as "f4".
+  bool big_endian, fortran;
+  std::vector<int64_t> shape;
+  std::string_view data;  // All that follows the header.
+};
+
+// No header reaches further into its file.
+inline constexpr size_t kMostNpyHeaderBytes = (1 << 16) + 12;
+bool is_npy(std::string_view contents);
+NpyHeader read_npy_header(std::string_view file);
 
 // The size of the largest file that could hold the tensor.
 size_t most_npy_bytes(const Problem& problem, int64_t uid);

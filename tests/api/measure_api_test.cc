@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <csignal>
+#include <filesystem>
 #include <fstream>
 #include <latch>
 #include <thread>
@@ -209,6 +210,24 @@ TEST(Resuming, ALongerTimeoutOrRetuneMeasuresAgain) {
     EXPECT_EQ(result.status, "timeout");
     EXPECT_EQ(result.seconds, 0);
     EXPECT_EQ(lines_of(folder / "log").size(), builds += again) << options;
+  }
+}
+
+TEST(Resuming, AChangeToTheModuleOrToALibraryThatItOpensMeasuresAgain) {
+  const TemporaryFolder folder;
+  const Module module{folder / "module.so"};
+  const std::string library = folder / "library.so";
+  for (const std::string& copy : {module.path, library}) std::filesystem::copy_file(kFaulty.path, copy);
+  const Variable log("FAULTY_LOG", folder / "log"), opened("FAULTY_LIBRARY", library);
+  const auto builds_so_far = [&] {
+    EXPECT_TRUE(measure(std::vector{faulty("none")}, module, "name=t db=" + folder / "store").at(0).ok());
+    return lines_of(folder / "log").size();
+  };
+  size_t builds = builds_so_far();
+  for (const std::string& changed : {module.path, library}) {
+    EXPECT_EQ(builds_so_far(), builds);
+    std::ofstream(changed, std::ios::app) << '\n';
+    EXPECT_EQ(builds_so_far(), ++builds) << changed;
   }
 }
 

@@ -1,6 +1,7 @@
-"""Makes the specifications that the tests of `hone kernel` tune."""
+"""Makes the specifications that the tests of `hone kernel` tune, and watches their tuners."""
 
 import json
+import time
 from pathlib import Path
 
 N = 64
@@ -61,3 +62,21 @@ def save(document, source=None, folder="."):
 
 def by_knob(report, field="status"):
     return {each["configuration"]["K"]: each[field] for each in report["candidates"]}
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def use_compiler(monkeypatch, lines):
+    """Shell lines that run before the real compiler, and can ask whether `is VALUE` is the knob's."""
+    script = Path("compiler").resolve()
+    script.write_text(
+        "#!/bin/sh\nfor word; do case $word in *.c) unit=$word;; esac; done\n"
+        f'is() {{ grep -q "define K $1" "$unit"; }}\n{lines}\nexec cc "$@"\n'
+    )
+    script.chmod(0o755)
+    monkeypatch.setenv("CC", str(script))

@@ -4,46 +4,13 @@ import json
 import os
 import signal
 import subprocess
-import time
 from pathlib import Path
 
 import numpy as np
 import pytest
-from specifications import N, by_knob, knob, save, specification, twice, vector
+from specifications import N, by_knob, eventually, knob, save, specification, twice, use_compiler, vector
 
-
-def eventually(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-
-
-@pytest.fixture
-def leftovers(tmp_path, monkeypatch):
-    """Lists the processes and the temporary files that the tuners of this test have left."""
-    scratch = tmp_path / "scratch"
-    scratch.mkdir()
-    monkeypatch.setenv("TMPDIR", str(scratch))
-
-    def is_ours(process):
-        try:
-            return f"TMPDIR={scratch}".encode() in (process / "environ").read_bytes()
-        except OSError:
-            return False
-
-    return lambda: [*filter(is_ours, Path("/proc").glob("[0-9]*")), *filter(Path.is_dir, scratch.iterdir())]
-
-
-def use_compiler(monkeypatch, lines):
-    """Shell lines that run before the real compiler, and can ask whether `is VALUE` is the knob's."""
-    script = Path("compiler").resolve()
-    script.write_text(
-        "#!/bin/sh\nfor word; do case $word in *.c) unit=$word;; esac; done\n"
-        f'is() {{ grep -q "define K $1" "$unit"; }}\n{lines}\nexec cc "$@"\n'
-    )
-    script.chmod(0o755)
-    monkeypatch.setenv("CC", str(script))
+pytest_plugins = ["leftovers"]
 
 
 @pytest.mark.parametrize("example", ["product", "transpose"])
@@ -225,11 +192,9 @@ def test_a_faulty_reference_ends_the_command(hone, code, cause):
     assert "the baseline K=0" in message and cause in message
 
 
-def test_it_says_when_nothing_was_checked(hone):
-    path = save(specification(ReferenceArguments=None), twice(after="y[K * n] = 7;"))
-    report = hone.json("kernel", path)
-    assert report["checked"] is False and by_knob(report) == {0: "ok", 1: "wrong"}
-    assert "nothing was checked" in hone("kernel", path).stdout
+def test_guard_zones_serve_without_a_reference(hone):
+    path = save(specification(ReferenceArguments=None, Baseline="none"), twice(after="y[K * n] = 7;"))
+    assert by_knob(hone.json("kernel", path)) == {0: "ok", 1: "wrong"}
 
 
 def test_when_no_candidate_works_there_is_no_header(hone):

@@ -47,10 +47,67 @@ def test_opencl_faults_cost_one_candidate(hone):
         {"GlobalSize": {"X": f"{N} - 3"}},
         {"GlobalSize": {"X": "99999"}, "ProblemSize": [2 * N], "GridDivX": ["8", "2"]},
         {"GlobalSize": None, "ProblemSize": N},
+        {"ProblemSize": [N], "GridDivX": [], "GridDivY": []},
+        {"GridDivY": []},
     ],
 )
 def test_each_way_to_state_a_grid(hone, grid):
     assert by_knob(hone.json("kernel", opencl_specification([0], **grid))) == {0: "ok"}
+
+
+def in_opencl(knobs, source, **kernel):
+    return save(specification(knobs, Language="OpenCL", **{**GRID, **kernel}), source)
+
+
+def test_a_kernel_has_the_macros_of_kernel_tuner_and_so_has_its_header(hone):
+    source = """
+        #ifndef kernel_tuner
+        #define block_size_x 16
+        #endif
+        __kernel void twice(int n, __global float* x, __global float* y) {
+          const int i = get_group_id(0) * block_size_x + get_local_id(0);
+          if (grid_size_x * block_size_x == n && block_size_y == 2 && grid_size_y * grid_size_z * block_size_z == 3)
+            y[i] = 2 * x[i];
+        }
+    """
+    grid = {"ProblemSize": [N, 6], "GridDivY": [], "LocalSize": {"X": "block_size_x", "Y": "2"}}
+    report = hone.json("kernel", in_opencl([knob("block_size_x", [8, 32])], source, **grid), "--header", "best.h")
+    assert [each["status"] for each in report["candidates"]] == ["ok", "ok"]
+    assert all(f"#define {each}\n" in Path("best.h").read_text() for each in ["kernel_tuner 1", "grid_size_y 3"])
+
+
+def test_a_knob_may_name_the_kernel(hone):
+    source = "".join(
+        f"__kernel void {name}(int n, __global float* x, __global float* y) {{"
+        f"  y[get_global_id(0)] = {factor} * x[get_global_id(0)]; }}\n"
+        for name, factor in [("twice", 2), ("thrice", 3)]
+    )
+    path = in_opencl([knob("K", ["twice", "thrice"], "string")], source, KernelName="K")
+    assert by_knob(hone.json("kernel", path)) == {"twice": "ok", "thrice": "wrong"}
+
+
+def test_opencl_parameters_must_have_the_types_of_the_arguments(hone):
+    source = """
+        #if K == 2
+        typedef uint4 real;
+        #else
+        typedef float real;
+        #endif
+        #if K == 3
+        #define int float
+        #endif
+        __kernel void twice(int n, __global const real* x, __global TYPE* y) {
+          y[get_global_id(0)] = 2 * ((__global const float*)x)[get_global_id(0)];
+        }
+    """
+    knobs = [knob("K", [2, 0, 1, 3]), knob("TYPE", ["float", "long"], "string")]
+    document = specification(knobs, ["(K == 1) == (TYPE == 'long')"], Language="OpenCL", **GRID)
+    assert by_knob(hone.json("kernel", save(document, source), "--threads", 1), "message") == {
+        0: "",
+        1: "KernelSpecification.Arguments[2]: y has the Type float, and the kernel declares it with long",
+        2: "KernelSpecification.Arguments[1]: x has the Type float, and the kernel declares it with int",
+        3: "KernelSpecification.Arguments[0]: n has the Type int32, and the kernel declares it with float",
+    }
 
 
 def test_a_reference_in_c_checks_a_kernel_in_opencl(hone):
@@ -110,21 +167,60 @@ def test_cuda_on_the_stand_ins(hone, stand_ins):
 
 @pytest.mark.parametrize(
     ("first", "cause"),
-    [("long n", "parameter 1 of twice has 8 bytes, and its argument has 4"), ("int m, int n", "takes 5 arguments")],
+    [
+        ("void* n", "parameter 1 of twice has 8 bytes, and its argument has 4"),
+        ("float n", "n has the Type int32, and the kernel declares it with float"),
+        ("int n, void* m", "takes 5 arguments"),
+    ],
 )
 def test_cuda_parameters_must_fit_the_arguments(hone, stand_ins, first, cause):
     path = cuda_specification(source=CUDA.replace("int n", first))
     assert cause in by_knob(hone.json("kernel", path, "--cuda-libraries", stand_ins, status=1), "message")[1]
 
 
-def test_the_real_nvrtc_compiles_what_it_is_given(hone, stand_ins):
+@pytest.fixture
+def real_nvrtc(stand_ins):
+    """Makes `driver` a folder of libraries with the stand-in for the driver alone."""
     try:
         ctypes.CDLL("libnvrtc.so.13")
     except OSError:
         pytest.skip("there is no NVRTC")
     Path("driver").mkdir()
     Path("driver/libcuda.so.1").symlink_to(stand_ins / "libcuda.so.1")
+
+
+def test_the_real_nvrtc_compiles_what_it_is_given(hone, real_nvrtc):
     path = cuda_specification("#include <cuda_fp16.h>")
     messages = by_knob(hone.json("kernel", path, "--cuda-libraries", "driver", status=1), "message")
     # The stand-in for the driver cannot load a real cubin.
     assert "cuModuleLoadData" in messages[1] and "kernel.src(9): error" in messages[3]
+
+
+def test_the_real_nvrtc_is_given_templates_unroll_factors_and_headers_as_by_other_tuners(hone, real_nvrtc):
+    def messages():
+        report = hone.json("kernel", path, "--cuda-libraries", "driver", status=1)
+        return [each["message"] for each in report["candidates"] if not each["stored"]]
+
+    source = """
+        #if __CUDA_ARCH__ >= 300
+        #define HEADER "real.h"
+        #include HEADER
+        #endif
+        #ifdef loop_unroll_factor_i
+        #error A pragma needs a constant.
+        #endif
+        template <class T, int kGroups> __global__ void twice(int n, const real* __restrict__ x, T* y) {
+          static_assert(kGroups == grid_size_x && block_size_x == 8 && kernel_tuner, "");
+          #pragma unroll loop_unroll_factor_i
+          for (int i = 0; i < n; ++i) y[i] = 2 * x[i];
+        }
+    """
+    knobs = [knob("loop_unroll_factor_i", [0, 4]), knob("GROUPS", [N])]
+    options = ["--diag-error=20168"]  # That of an unroll factor which is not positive.
+    kernel = {"Language": "CUDA", "KernelTypeNames": ["float", "GROUPS"], "CompilerOptions": options, **GRID}
+    path = save(specification(knobs, **kernel), source, "kernel")
+    Path("kernel/real.h").write_text("typedef float real;")
+    assert ["cuModuleLoadData" in each for each in messages()] == [True, True]
+    assert messages() == []
+    Path("kernel/real.h").write_text("typedef double real;")
+    assert ["x has the Type float, and the kernel declares it with double" in each for each in messages()] == [True] * 2

@@ -3,8 +3,11 @@
 import gzip
 import itertools
 import json
+import math
 import os
+import random
 import statistics
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -54,6 +57,16 @@ def t4_of_runtimes():
     return document
 
 
+def t4_in_units_of_its_own(objectives):
+    document = t4() | {"metadata": {}}
+    for entry in document["results"]:
+        if not isinstance(time := entry["measurements"].pop()["value"], str):
+            overhead = {"name": "Overhead", "value": 1, "unit": "Microseconds"}
+            entry["measurements"] += [overhead, overhead | {"name": "TotalDuration", "value": time * 1000}]
+            entry |= {"objectives": objectives, "times": {"runtimes": [time * 1000]}}
+    return document
+
+
 def cache_with_error_keys():
     document = cache()
     for entry in document["cache"].values():
@@ -70,6 +83,8 @@ FORMS = {
     "cache in UTF-16": lambda: json.dumps(cache()).encode("utf-16"),
     "T4": t4,
     "T4 of runtimes": t4_of_runtimes,
+    "T4 with a time of another name": lambda: t4_in_units_of_its_own(["TotalDuration"]),
+    "T4 of runtimes in the unit of its measurements": lambda: t4_in_units_of_its_own(["energy"]),
     "T4, gzipped": lambda: gzip.compress(json.dumps(t4()).encode()),
 }
 
@@ -163,6 +178,17 @@ def test_a_faulty_recording_is_refused_with_its_place(hone, contents, cause):
     assert "recording: " in message and cause in message
 
 
+def test_a_result_that_is_recorded_as_incorrect_cannot_win(hone):
+    document = results({"a": 1}, {"a": 2})
+    document["results"][0] |= {"correctness": 0, "times": {"runtimes": [0.5]}}
+    assert hone.json("kernel", "--replay", saved(document))["best"]["configuration"] == {"a": 2}
+
+
+def test_a_recorded_value_leaves_the_next_macro_alone(hone):
+    hone("kernel", "--replay", saved(results({"a": "x\\ ", "b": 7})), "--header", "best.h")
+    assert "#define b 7" in subprocess.check_output(["cc", "-E", "-dM", "best.h"], text=True).splitlines()
+
+
 def test_wrong_uses_are_refused(hone):
     path = saved(cache())
     assert "--replay" in hone.refusal("kernel")
@@ -173,13 +199,50 @@ def test_wrong_uses_are_refused(hone):
 
 
 @pytest.mark.skipif("HONE_TUNING" not in os.environ, reason="$HONE_TUNING is not set")
-def test_the_model_comes_near_the_best_of_real_recordings(hone):
-    shares = []
-    for name, size in ("convolution_A100", 4362), ("convolution_MI250X_T4", 4362), ("gemm_RTX_3090", 17956):
-        path = Path(os.environ["HONE_TUNING"], f"spaces/{name}.json.gz")
-        whole = hone.json("kernel", "--replay", path)
-        assert whole["evaluations"] == size
-        for seed in range(3):
-            found = hone.json("kernel", "--replay", path, "--max-evaluations", 100, "--seed", seed)
-            shares.append(whole["best"]["seconds"] / found["best"]["seconds"])
-    assert statistics.mean(shares) > 0.93
+@pytest.mark.parametrize(
+    ("name", "size"), [("convolution_A100", 4362), ("convolution_MI250X_T4", 4362), ("gemm_RTX_3090", 17956)]
+)
+def test_real_recordings_are_read_whole(hone, name, size):
+    path = Path(os.environ["HONE_TUNING"], f"spaces/{name}.json.gz")
+    assert hone.json("kernel", "--replay", path, "--dry-run")["space"]["size"] == size
+
+
+def made_up_times(seed):
+    """Milliseconds by configuration. Knobs have a best value or arbitrary ones, some pairs interact, and a tenth fails.
+
+    No constant of the search was chosen on these spaces, and none may be.
+    """
+    draw = random.Random(seed)
+    counts = [8, 6, 5, 4, 3]
+    draw.shuffle(counts)
+
+    def effects(count):
+        best, weight = draw.randrange(count), draw.uniform(0.3, 1.5)
+        is_ordered = draw.random() < 0.6
+        return [weight * (abs(i - best) / count if is_ordered else draw.random()) for i in range(count)]
+
+    alone = [effects(count) for count in counts]
+    pairs = [(*draw.sample(range(len(counts)), 2), [draw.gauss(0, 0.15) for _ in range(64)]) for _ in range(3)]
+
+    def time(point):
+        joint = sum(table[point[one] * 8 + point[other]] for one, other, table in pairs)
+        return math.exp(sum(map(list.__getitem__, alone, point)) + joint + draw.gauss(0, 0.02))
+
+    points = itertools.product(*map(range, counts))
+    return {point: time(point) if draw.random() > 0.1 else "RuntimeFailedConfig" for point in points}
+
+
+def test_the_model_beats_random_search_on_spaces_that_it_has_not_seen(hone):
+    shares = {"model": [], "random": []}
+    for seed in range(12):
+        times = made_up_times(seed)
+        entries = {str(point): dict(zip("abcde", point, strict=True), time=time) for point, time in times.items()}
+        path = saved({"tune_params_keys": list("abcde"), "cache": entries})
+        best = min(time for time in times.values() if not isinstance(time, str)) / 1e3
+        for strategy, found in shares.items():
+            flags = ("--strategy", strategy, "--max-evaluations", 60, "--seed", seed)
+            found.append(best / hone.json("kernel", "--replay", path, *flags)["best"]["seconds"])
+    # A search that learns nothing wins ten of twelve by chance in one try of fifty.
+    assert sum(ours > theirs for ours, theirs in zip(shares["model"], shares["random"], strict=True)) >= 10, shares
+    assert 1 - statistics.mean(shares["model"]) < (1 - statistics.mean(shares["random"])) / 2, shares
+    print(shares, [statistics.mean(x) for x in shares.values()])

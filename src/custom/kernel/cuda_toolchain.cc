@@ -6,9 +6,36 @@
 #include "backends/cuda/compiler.h"
 #include "backends/cuda/cuda_device.h"
 #include "backends/cuda/driver.h"
+#include "custom/kernel/parameter_types.h"
+#include "custom/kernel/system_compiler.h"
 
 namespace hone::impl {
 namespace {
+
+// `hone_signature(kernel)` has a type that puts each of the kernel's parameters through `hone_check`.
+constexpr std::string_view kSignatureTemplates = R"(
+template <int, class...> struct hone_parameters {};
+template <int hone_i, class hone_t, class... hone_rest>
+struct hone_parameters<hone_i, hone_t, hone_rest...> : hone_check<hone_i, hone_t, int>,
+                                                       hone_parameters<hone_i + 1, hone_rest...> {};
+template <class... hone_t> __device__ hone_parameters<0, hone_t...> hone_signature(void (*)(hone_t...));
+)";
+
+bool is_cuda_parameter(const Argument& argument) {
+  return argument.memory == Argument::scalar || argument.memory == Argument::vector;
+}
+
+// It follows the kernel's source, and does not compile if a parameter has numbers of another type than its argument.
+std::string signature_check(const Order& order) {
+  std::vector<const Argument*> passed;
+  for (const Operand& operand : order.operands) {
+    if (is_cuda_parameter(operand.argument)) passed.push_back(&operand.argument);
+  }
+  return fmt::format(
+      "\n#if __cplusplus >= 201103L\n#line 1 \"the check of Arguments\"\n{}{}"
+      "static_assert(sizeof(hone_signature({})) > 0, \"\");\n#endif\n",
+      cpp_type_checks(passed), kSignatureTemplates, order.name);
+}
 
 class CudaToolchain final : public Toolchain {
  public:
@@ -18,8 +45,10 @@ class CudaToolchain final : public Toolchain {
   std::string version() const override { return compiler_.version(); }
 
   Launcher build(const Order& order) const override {
-    const WorkSize grid = order.groups(), block = order.local_size();
-    const auto built = compiler_.compile(order.source, order.kernel.name, driver_.capability(), options_of(order));
+    const WorkSize grid = groups_of(order.kernel, order.point), block = local_size_of(order.kernel, order.point);
+    order.read = files_read_on_device(order, predefined_macros());
+    const auto built =
+        compiler_.compile(order.source + signature_check(order), order.name, driver_.capability(), options_of(order));
     const std::shared_ptr<CUfunc_st> function = driver_.load(built.cubin, built.symbol);
     size_t shared_bytes = order.kernel.shared_bytes ? order.kernel.shared_bytes->count(order.point, 0) : 0;
     std::vector<Bytes> values;
@@ -27,10 +56,9 @@ class CudaToolchain final : public Toolchain {
       const Argument& argument = operand.argument;
       shared_bytes += order.local_bytes(argument);
       if (argument.fills_symbol) at_place(argument.place, [&] { fill_symbol(function.get(), operand); });
-      if (argument.memory == Argument::scalar || argument.memory == Argument::vector)
-        values.push_back(value_of(operand));
+      if (is_cuda_parameter(argument)) values.push_back(value_of(operand));
     }
-    require_parameters(function.get(), order.kernel.name, values);
+    require_parameters(function.get(), order.name, values);
     if (shared_bytes > 0) {
       driver_.call(fmt::format("asking for {} bytes of shared memory", shared_bytes), driver_.api.cuFuncSetAttribute,
                    function.get(), CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
@@ -44,6 +72,13 @@ class CudaToolchain final : public Toolchain {
   }
 
  private:
+  std::vector<std::string> predefined_macros() const {
+    int major = 0, minor = 0;
+    compiler_.nvrtcVersion(&major, &minor);
+    return {"__CUDACC__", "__CUDACC_RTC__", fmt::format("__CUDA_ARCH__={}0", driver_.capability()),
+            fmt::format("__CUDACC_VER_MAJOR__={}", major), fmt::format("__CUDACC_VER_MINOR__={}", minor)};
+  }
+
   // NVRTC by itself finds none of its toolkit's headers, such as cuda_fp16.h.
   std::vector<std::string> options_of(const Order& order) const {
     std::vector<std::string> words = order.options();

@@ -1,22 +1,13 @@
 #include "custom/kernel/fill.h"
 
 #include <cmath>
-#include <cstring>
 
-#include "engine/files.h"
+#include "custom/kernel/data_file.h"
 #include "problem/fail.h"
 #include "search/random.h"
 
 namespace hone::impl {
 namespace {
-
-Bytes from_file(const Fill& fill, size_t bytes) {
-  const std::string contents = read_file(open_file(fill.path), fill.path, bytes, "this argument");
-  if (contents.size() != bytes)
-    invalid("{} has {} bytes, and the argument has {}", fill.path.string(), contents.size(), bytes);
-  const auto* start = reinterpret_cast<const std::byte*>(contents.data());
-  return {start, start + bytes};
-}
 
 // From 0 up to, and without, the bound.
 void fill_at_random(const Fill& fill, const ElementType& type, Bytes& bytes) {
@@ -33,7 +24,7 @@ void fill_at_random(const Fill& fill, const ElementType& type, Bytes& bytes) {
 }  // namespace
 
 Bytes contents_of(const Fill& fill, const Argument& argument) {
-  if (fill.kind == Fill::file) return at_place(fill.place, [&] { return from_file(fill, argument.bytes()); });
+  if (fill.kind == Fill::file) return at_place(fill.place, [&] { return read_data_file(fill.path, argument); });
   const ElementType& type = argument.type;
   Bytes bytes(argument.bytes());
   if (fill.kind == Fill::random) {

@@ -1,83 +1,62 @@
 // C and C++: the system's compiler makes a shared library of the kernel, with one entry that passes it its arguments.
 #include <dlfcn.h>
-#include <link.h>
 
-#include <fstream>
+#include <algorithm>
+#include <cstdlib>
 
+#include "custom/kernel/host_entry.h"
 #include "custom/kernel/subprocess.h"
+#include "custom/kernel/system_compiler.h"
 #include "custom/kernel/toolchain.h"
 #include "engine/host.h"
 #include "measure/workshop.h"
 #include "problem/fail.h"
+#include "problem/words.h"
 
 namespace hone::impl {
 namespace {
 
 namespace fs = std::filesystem;
 
-// Pointers convert to whatever the kernel declares, as its element type may have another name there.
-constexpr std::string_view kEntry = R"(
-#line 1 "the call that hone makes from Arguments"
-#ifdef __cplusplus
-struct hone_pointer {
-  explicit hone_pointer(void* hone_given) : hone_data(hone_given) {}
-  template <class hone_type> operator hone_type*() const { return static_cast<hone_type*>(hone_data); }
-  void* hone_data;
-};
-extern "C"
-#else
-#define hone_pointer(data) data
-#endif
-__attribute__((visibility("default"))) void hone_entry(void* const* hone_arguments);
-void hone_entry(void* const* hone_arguments) {
-  (void)hone_arguments;
-  )";
-
-std::string variable(const char* name, const char* otherwise) {
-  const char* value = std::getenv(name);
-  return value != nullptr && !trimmed(value).empty() ? value : otherwise;
-}
-
 // OpenMP's runtime, for one, leaves threads running, and must not be unloaded with the kernel that brought it in.
 void keep_libraries_other_than_kernels(const fs::path& kernel_name) {
-  std::vector<fs::path> paths;
-  dl_iterate_phdr(
-      [](dl_phdr_info* info, size_t, void* found) {
-        static_cast<std::vector<fs::path>*>(found)->emplace_back(info->dlpi_name);
-        return 0;
-      },
-      &paths);
-  for (const fs::path& path : paths) {
-    if (!path.empty() && path.filename() != kernel_name) dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+  for (const fs::path& path : loaded_libraries()) {
+    if (path.filename() != kernel_name) dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
   }
+}
+
+// The linker's trace has a line for each of its inputs, or for each member that it takes from an archive.
+Paths files_linked(const std::string& trace, const fs::path& folder) {
+  Paths files;
+  std::error_code ignored;
+  for (const std::string& line : split(trace, '\n')) {
+    const fs::path file = folder / line.substr(0, line.ends_with(')') ? line.rfind('(') : line.size());
+    if (fs::is_regular_file(file, ignored)) files.insert(file);
+  }
+  return files;
 }
 
 class HostProgram {
  public:
-  HostProgram(const Order& order, std::vector<std::string> command, const fs::path& working_folder) {
-    std::vector<std::string> passed;
+  HostProgram(const Order& order, std::vector<std::string> compiler) : compiler_(std::move(compiler)) {
     for (const auto& [argument, start, memory] : order.operands) {
-      if (argument.memory == Argument::local) continue;
-      if (!memory && argument.type.parts > 1) invalid("{}: C takes a scalar only of a plain type", argument.place);
-      passed.push_back(memory ? fmt::format("hone_pointer(hone_arguments[{}])", passed.size())
-                              : fmt::format("*(const {}*)hone_arguments[{}]", argument.type.c_name, passed.size()));
-      arguments_.push_back(memory ? memory->address().pointer() : start.data());
+      if (argument.memory != Argument::local) arguments_.push_back(memory ? memory->address().pointer() : start.data());
     }
-    const fs::path source = folder_.path() / (order.kernel.language == Language::c ? "unit.c" : "unit.cc");
-    // Within brackets, a name that is not declared is an error in C too.
-    if (!(std::ofstream(source) << order.source << kEntry
-                                << fmt::format("({})({});\n}}\n", order.kernel.name, fmt::join(passed, ", "))
-                                << std::flush))
-      fail(Status::device_error, "cannot write {}", source.string());
     // The kernel's names stay its own, even where the C library or another candidate has the same.
-    command.insert(command.end(), {"-O2", "-shared", "-fPIC", "-fvisibility=hidden", "-Wl,-Bsymbolic", "-Wl,-z,defs",
-                                   source, "-o", library_});
-    std::ranges::move(order.options(), std::back_inserter(command));
-    command.emplace_back("-lm");
-    const Ending ending = run_program(command, working_folder, folder_.path() / "log");
-    if (ending.failure.empty()) return;
-    throw CandidateFailure(ending.killed ? Outcome::crashed : Outcome::build_failed,
-                           fmt::format("the compiler {}:\n{}", ending.failure, ending.output));
+    std::vector<std::string> last{"-lm", "-shared", "-Wl,-Bsymbolic", "-Wl,-z,defs",
+                                  "-o",  library_,  "-Wl,--trace",    "-MD"};
+    last.insert(last.end(), kListingOptions.begin(), kListingOptions.end());
+    // Clang, which alone has this option, lists the modules that it finds there only on request.
+    if (std::ranges::any_of(order.kernel.options,
+                            [](const std::string& word) { return word.starts_with("-fprebuilt-module-path"); }))
+      last.insert(last.end(), {"-Xclang", "-module-file-deps"});
+    const Ending ending = compile(order, host_entry(order), last);
+    note_files(order, ending);
+    if (!ending.failure.empty())
+      throw CandidateFailure(ending.killed ? Outcome::crashed : Outcome::build_failed,
+                             fmt::format("the compiler {}:\n{}", ending.failure, ending.errors));
+    require_pointer_types(order, ending.errors,
+                          [&](const std::string& probe) { return compile(order, probe, {"-fsyntax-only"}).errors; });
   }
 
   // It is loaded by its first run, as its constructors may crash or hang like the kernel itself.
@@ -89,6 +68,25 @@ class HostProgram {
  private:
   using Entry = void(const void* const*);
 
+  Ending compile(const Order& order, const std::string& appendix, const std::vector<std::string>& last) const {
+    const std::string unit = std::string(kUnitName) + (order.kernel.language == Language::c ? ".c" : ".cc");
+    std::vector<std::string> command = compiler_;
+    command.insert(command.end(),
+                   {"-O2", "-fPIC", "-fvisibility=hidden", folder_.write(unit, order.source + appendix)});
+    std::ranges::move(order.options(), std::back_inserter(command));
+    command.insert(command.end(), last.begin(), last.end());
+    return run_program(command, order.folder, folder_);
+  }
+
+  // A header or a library that was not found is in no list, so such a failure cannot be told from a mended one later.
+  static void note_files(const Order& order, const Ending& ending) {
+    Paths linked = files_linked(ending.output, order.folder);
+    const bool may_lack_a_file = !linked.empty() || ending.errors.find("fatal error") != std::string::npos;
+    if (ending.killed || (!ending.failure.empty() && may_lack_a_file)) return;
+    order.read = files_read(order, ending.output);
+    if (order.read) order.read->merge(linked);
+  }
+
   void load() {
     void* handle = dlopen(library_.c_str(), RTLD_NOW | RTLD_LOCAL);
     if (handle == nullptr) fail(Status::device_error, "it cannot be loaded: {}", dlerror());
@@ -98,6 +96,7 @@ class HostProgram {
     if (entry_ == nullptr) fail(Status::device_error, "it cannot be called: {}", dlerror());
   }
 
+  const std::vector<std::string> compiler_;
   const ScratchFolder folder_;
   const fs::path library_ = folder_.path() / "hone-candidate.so";
   std::vector<const void*> arguments_;
@@ -107,19 +106,15 @@ class HostProgram {
 
 class HostToolchain final : public Toolchain {
  public:
-  HostToolchain(Language language, fs::path folder) : folder_(std::move(folder)) {
-    const auto [key, usual] = language == Language::c ? std::pair{"CC", "cc"} : std::pair{"CXX", "c++"};
-    compiler_ = split_words(variable(key, usual));
-    const std::optional<fs::path> program = compiler_.empty() ? std::nullopt : find_program(compiler_.front());
-    if (!program)
-      fail(Status::unsupported, "there is no {} compiler '{}'; install one, or name it in ${}", name(language),
-           printable(variable(key, usual)), key);
-    compiler_.front() = *program;
-  }
+  explicit HostToolchain(Language language) : compiler_(system_compiler(language)) {}
 
   // The compiler is not asked, as nothing here could stop it if it hung. Any word may name it, as in "ccache gcc".
   std::string version() const override {
-    std::string text = fmt::format("{} CPUs, OMP_NUM_THREADS={}", usable_cpus(), variable("OMP_NUM_THREADS", ""));
+    std::string text = fmt::format("{} CPUs", usable_cpus());
+    for (const char* variable :
+         {"OMP_NUM_THREADS", "CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH", "LD_LIBRARY_PATH"}) {
+      if (const char* value = std::getenv(variable)) text += fmt::format(" {}={}", variable, value);
+    }
     for (const std::string& word : compiler_) {
       text += ' ' + word;
       if (const auto program = find_program(word))
@@ -130,18 +125,15 @@ class HostToolchain final : public Toolchain {
   }
 
   Launcher build(const Order& order) const override {
-    return [program = std::make_shared<HostProgram>(order, compiler_, folder_)] { program->run(); };
+    return [program = std::make_shared<HostProgram>(order, compiler_)] { program->run(); };
   }
 
  private:
-  const fs::path folder_;
-  std::vector<std::string> compiler_;
+  const std::vector<std::string> compiler_;
 };
 
 }  // namespace
 
-std::unique_ptr<Toolchain> host_toolchain(Language language, const fs::path& folder) {
-  return std::make_unique<HostToolchain>(language, folder);
-}
+std::unique_ptr<Toolchain> host_toolchain(Language language) { return std::make_unique<HostToolchain>(language); }
 
 }  // namespace hone::impl

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "custom/dependencies.h"
 #include "custom/kernel/judge.h"
 #include "custom/kernel/rig.h"
 #include "custom/kernel/sources.h"
@@ -16,16 +17,17 @@ namespace {
 class Bench {
  public:
   Bench(const Specification& specification, const KernelSource& kernel, const Options& options)
-      : rig(kernel.language, specification.folder, options),
+      : rig(kernel.language, options),
         operands(*rig.device, specification.arguments),
-        space_(specification.space),
+        folder_(specification.folder),
         kernel_(kernel),
-        text_(read_source(kernel)) {}
+        source_(kernel, specification.space) {}
 
-  Launcher build(const Point& point) const {
+  Launcher build(const Point& point, std::optional<Paths>& read) const {
     constexpr size_t kLongestMessage = 2000;  // It is stored for each candidate, and the first errors tell the most.
     try {
-      return rig.toolchain->build({kernel_, point, macros_of(space_, point) + text_, operands.all()});
+      return rig.toolchain->build(
+          {kernel_, point, source_.name(point), source_.unit(point), operands.all(), folder_, read});
     } catch (const Error& error) {
       const std::string_view message = trimmed(error.what());
       const auto* failure = dynamic_cast<const CandidateFailure*>(&error);
@@ -46,20 +48,25 @@ class Bench {
   Operands operands;
 
  private:
-  const Space& space_;
+  const std::filesystem::path& folder_;
   const KernelSource& kernel_;
-  const std::string text_;
+  const SourceText source_;
+};
+
+// What candidates are judged by.
+struct Wanted {
+  std::vector<Bytes> outputs;           // One for each expectation.
+  std::optional<Paths> read = Paths();  // By the build of the reference.
 };
 
 // Replaces what is wanted of those outputs that have no fill.
-void consult(const Reference& reference, const Specification& specification, const Options& options,
-             std::vector<Bytes>& wanted) {
+void consult(const Reference& reference, const Specification& specification, const Options& options, Wanted& wanted) {
   Bench bench(specification, reference.kernel, options);
-  bench.run_afresh(bench.build(reference.point));
+  bench.run_afresh(bench.build(reference.point, wanted.read));
   for (const std::string& fault : {bench.operands.find_overrun(), bench.operands.find_changed_input()}) {
     if (!fault.empty()) fail(Status::device_error, "{}", fault);
   }
-  for (size_t i = 0; i < wanted.size(); ++i) {
+  for (size_t i = 0; i < wanted.outputs.size(); ++i) {
     const Expectation& expectation = specification.expectations[i];
     if (expectation.fill) continue;
     const Argument& argument = specification.arguments[expectation.argument];
@@ -67,32 +74,68 @@ void consult(const Reference& reference, const Specification& specification, con
     if (!holds_a_result(argument, left.data()))
       fail(Status::device_error, "it left no number in {}{}", argument.name,
            argument.access == Argument::write_only ? ", which starts poisoned as it is WriteOnly" : "");
-    wanted[i].assign(left.data(), left.data() + argument.bytes());
+    wanted.outputs[i].assign(left.data(), left.data() + argument.bytes());
   }
 }
 
-// One for each expectation.
-std::vector<Bytes> wanted_outputs(const Specification& specification, const Options& options) {
-  std::vector<Bytes> wanted;
-  wanted.reserve(specification.expectations.size());
+Wanted wanted_of(const Specification& specification, const Options& options) {
+  Wanted wanted;
   for (const Expectation& each : specification.expectations)
-    wanted.push_back(each.fill ? contents_of(*each.fill, specification.arguments[each.argument]) : Bytes());
+    wanted.outputs.push_back(each.fill ? contents_of(*each.fill, specification.arguments[each.argument]) : Bytes());
   if (const auto& reference = specification.reference)
     at_place(reference->description, [&] { consult(*reference, specification, options, wanted); });
   return wanted;
+}
+
+// Refuses data on which a kernel that does nothing, or that loses terms of a sum, would pass.
+void require_a_check_that_can_fail(const Specification& specification, const Wanted& wanted, const Operands& operands) {
+  const auto all_zero = [](const Argument& argument, const Bytes& bytes) {
+    for (size_t i = 0; i < argument.count * argument.type.parts; ++i) {
+      if (argument.type.load(bytes.data(), i) != 0) return false;
+    }
+    return true;
+  };
+  std::vector<std::string_view> zeros;
+  for (const auto& [argument, start, memory] : operands.all()) {
+    if (!start.empty() && all_zero(argument, start)) zeros.push_back(argument.name);
+  }
+  for (size_t i = 0; i < wanted.outputs.size(); ++i) {
+    const auto& [argument, start, memory] = operands.all()[specification.expectations[i].argument];
+    if (wanted.outputs[i] != start && (zeros.empty() || !all_zero(argument, wanted.outputs[i]))) return;
+  }
+  if (wanted.outputs.empty()) return;
+  invalid("{}.Arguments: the check could not fail, as every output is expected to {}", specification.kernel.place,
+          zeros.empty() ? "stay as it starts"
+                        : fmt::format("be zero or to stay as it starts; these start as zero, and may need "
+                                      "\"FillType\": \"Random\" or a FillValue: {}",
+                                      fmt::join(zeros, ", ")));
 }
 
 class KernelWorkshop final : public Workshop {
  public:
   KernelWorkshop(Specification specification, const Options& options)
       : specification_(std::move(specification)),
-        wanted_(wanted_outputs(specification_, options)),
-        bench_(specification_, specification_.kernel, options) {}
+        wanted_(wanted_of(specification_, options)),
+        bench_(specification_, specification_.kernel, options) {
+    require_a_check_that_can_fail(specification_, wanted_, bench_.operands);
+  }
 
   std::unique_ptr<Contestant> build(const std::string& tag) override {
-    const std::optional<Point> point = specification_.space.find(tag);
-    if (!point) invalid("'{}' is no configuration of this kernel", printable(tag));
-    return std::make_unique<Configuration>(*this, bench_.build(*point));
+    std::optional<Paths> ignored;
+    return build(tag, ignored);
+  }
+
+  Entry try_build(const std::string& tag) override {
+    Entry entry{{.tag = tag}};
+    std::optional<Paths> read;
+    const Stopwatch watch;
+    attempt(entry.result, Outcome::build_failed, [&] { entry.contestant = build(tag, read); });
+    entry.result.build_seconds = watch.seconds();
+    if (read && wanted_.read) {
+      read->insert(wanted_.read->begin(), wanted_.read->end());
+      entry.result.version = Dependencies(specification_.folder).list(*read);
+    }
+    return entry;
   }
 
   bool healthy() override {
@@ -112,6 +155,12 @@ class KernelWorkshop final : public Workshop {
     const Launcher launch_;
   };
 
+  std::unique_ptr<Contestant> build(const std::string& tag, std::optional<Paths>& read) {
+    const std::optional<Point> point = specification_.space.find(tag);
+    if (!point) invalid("'{}' is no configuration of this kernel", printable(tag));
+    return std::make_unique<Configuration>(*this, bench_.build(*point, read));
+  }
+
   Verdict check(const Launcher& launch) {
     inputs_sound_ = false;
     bench_.run_afresh(launch);
@@ -120,10 +169,10 @@ class KernelWorkshop final : public Workshop {
     if ((overrun_ = !overrun.empty())) throw CandidateFailure(Outcome::wrong, overrun);
     Verdict worst{bench_.operands.find_changed_input()};
     inputs_sound_ = worst.right();
-    for (size_t i = 0; i < wanted_.size() && worst.right(); ++i) {
+    for (size_t i = 0; i < wanted_.outputs.size() && worst.right(); ++i) {
       const Expectation& each = specification_.expectations[i];
       const Verdict verdict = judge(specification_.arguments[each.argument], bench_.view(each.argument).data(),
-                                    wanted_[i].data(), each.tolerance);
+                                    wanted_.outputs[i].data(), each.tolerance);
       worst = {verdict.fault, std::max(worst.error, verdict.error)};
     }
     return worst;
@@ -144,7 +193,7 @@ class KernelWorkshop final : public Workshop {
   }
 
   const Specification specification_;
-  const std::vector<Bytes> wanted_;
+  const Wanted wanted_;
   Bench bench_;
   bool inputs_sound_ = false, overrun_ = false;
 };

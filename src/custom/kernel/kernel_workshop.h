@@ -10,6 +10,7 @@
 namespace hone::impl {
 
 // It fills the arguments, and builds and runs the reference; it fails if that does not work.
+// The `version` of a candidate's result lists the files that its build has read, as Dependencies does.
 std::unique_ptr<Workshop> kernel_workshop(Specification specification, const Options& options);
 
 }  // namespace hone::impl

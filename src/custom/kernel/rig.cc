@@ -26,11 +26,11 @@ std::string device_named(const std::string& wanted, Language language, Options o
 
 }  // namespace
 
-Rig::Rig(Language language, const std::filesystem::path& folder, Options options) {
+Rig::Rig(Language language, Options options) {
   if (!suits(options.device, language)) options.device = kind_of_device(language);
   options.threads = 1;  // hone's own would only compete with the kernel's.
   device = open_device(options, nullptr, nullptr);
-  toolchain = runs_on_host(language)         ? host_toolchain(language, folder)
+  toolchain = runs_on_host(language)         ? host_toolchain(language)
               : language == Language::opencl ? opencl_toolchain(*device)
                                              : cuda_toolchain(*device, options);
 }

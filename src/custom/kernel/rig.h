@@ -10,7 +10,7 @@ namespace hone::impl {
 
 struct Rig {
   // The device is the options' if that is of the language's kind, and else the first of that kind.
-  Rig(Language language, const std::filesystem::path& folder, Options options);
+  Rig(Language language, Options options);
 
   std::unique_ptr<Device> device;
   std::unique_ptr<Toolchain> toolchain;

@@ -1,8 +1,10 @@
 #include "custom/kernel/sources.h"
 
-#include <set>
+#include <algorithm>
+#include <cctype>
 
-#include "custom/kernel/fill.h"
+#include "custom/dependencies.h"
+#include "custom/kernel/toolchain.h"
 #include "engine/digest.h"
 #include "engine/files.h"
 #include "problem/fail.h"
@@ -12,43 +14,52 @@
 namespace hone::impl {
 namespace {
 
-namespace fs = std::filesystem;
-
-bool is_file(const fs::path& path) {
-  std::error_code ignored;
-  return fs::is_regular_file(path, ignored);
+// The file's text, behind a line that names it for the compiler's messages.
+std::string read_source(const KernelSource& kernel) {
+  std::string name = printable(kernel.file.filename().string(), SIZE_MAX);
+  std::erase_if(name, [](char c) { return c == '"' || c == '\\'; });
+  return at_place(kernel.place + ".KernelFile", [&] {
+    std::error_code ignored;
+    if (!std::filesystem::is_regular_file(kernel.file, ignored))
+      invalid("there is no file {}", printable(kernel.file.string(), 400));
+    return fmt::format("#line 1 \"{}\"\n{}\n", name, plain_text(read_text_file(open_file(kernel.file), kernel.file)));
+  });
 }
 
-// Empty unless the line is an #include of a plain name.
-std::string_view included_by(std::string_view line) {
-  for (const std::string_view word : {"#", "include"}) {
-    if (line = trimmed(line); !line.starts_with(word)) return "";
-    line.remove_prefix(word.size());
-  }
-  line = trimmed(line);
-  return line.starts_with('"') || line.starts_with('<') ? line.substr(1, line.find_first_of("\">", 1) - 1) : "";
+// A backslash, its trigraph or an open comment would take the next line with it. An empty comment ends all three.
+std::string definition(std::string_view name, std::string_view body) {
+  const std::string line = fmt::format("#define {} {}", name, body);
+  const bool may_go_on = line.find('\\') != std::string::npos || line.find("?/") != std::string::npos ||
+                         line.find("/*") != std::string::npos;
+  return line + (may_go_on ? " /**/\n" : "\n");
 }
 
-// Conditions are not looked at, so this may take more headers than the compiler does. Options can name files too.
-std::string digest_of_files(const KernelSource& kernel, const fs::path& working_folder) {
-  std::string digests = digest_of(read_source(kernel));
-  std::vector<fs::path> open{kernel.file};
-  for (const std::string& option : kernel.options) open.push_back(working_folder / option);
-  for (std::set<fs::path> seen; !open.empty();) {
-    const fs::path file = open.back();
-    open.pop_back();
-    if (!is_file(file) || !seen.insert(fs::canonical(file)).second) continue;
-    const std::string contents = read_file(open_file(file), file, kMostTextBytes, "a kernel's file");
-    digests += digest_of(contents);
-    for (size_t start = 0, end = 0; start < contents.size(); start = end + 1) {
-      end = std::min(contents.find('\n', start), contents.size());
-      const std::string_view header = included_by(std::string_view(contents).substr(start, end - start));
-      if (header.empty()) continue;
-      open.push_back(file.parent_path() / header);
-      for (const fs::path& folder : kernel.include_folders) open.push_back(folder / header);
-    }
+// CUDA's `#pragma unroll` expands no macros, so Kernel Tuner makes constants of the knobs that have such a name.
+bool is_unroll_factor(const KernelSource& kernel, const Dimension& knob) {
+  return kernel.language == Language::cuda && knob.name.find("loop_unroll_factor") != std::string::npos;
+}
+
+// Runs of letters, digits and underscores, and each other character by itself.
+std::vector<std::string> tokens_in(std::string_view text) {
+  const auto in_word = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
+  std::vector<std::string> tokens;
+  for (size_t i = 0; i < text.size(); ++i) {
+    if (i == 0 || !in_word(text[i]) || !in_word(text[i - 1])) tokens.emplace_back();
+    tokens.back() += text[i];
   }
-  return digests;
+  return tokens;
+}
+
+std::string without_unroll_pragmas(const std::string& text, const std::string& factor) {
+  const std::vector<std::string> pragma{"#", "pragma", "unroll", factor};
+  std::string kept;
+  for (const std::string& line : split(text, '\n')) {
+    std::vector<std::string> tokens = tokens_in(line);
+    std::erase_if(tokens, [](const std::string& token) { return trimmed(token).empty(); });
+    tokens.resize(pragma.size());
+    kept += (tokens == pragma ? "" : line) + '\n';
+  }
+  return kept;
 }
 
 }  // namespace
@@ -56,31 +67,65 @@ std::string digest_of_files(const KernelSource& kernel, const fs::path& working_
 std::string macros_of(const Space& space, const Point& point) {
   std::string text;
   for (size_t i = 0; i < point.size(); ++i)
-    text += fmt::format("#define {} {}\n", space.dimensions()[i].name, text_of(space.value(point, i)));
+    text += definition(space.dimensions()[i].name, text_of(space.value(point, i)));
   return text;
 }
 
-std::string read_source(const KernelSource& kernel) {
-  std::string name = printable(kernel.file.filename().string(), SIZE_MAX);
-  std::erase_if(name, [](char c) { return c == '"' || c == '\\'; });
-  return at_place(kernel.place + ".KernelFile", [&] {
-    if (!is_file(kernel.file)) invalid("there is no file {}", printable(kernel.file.string(), 400));
-    return fmt::format("#line 1 \"{}\"\n{}\n", name, plain_text(read_text_file(open_file(kernel.file), kernel.file)));
-  });
+SourceText::SourceText(const KernelSource& kernel, const Space& space)
+    : kernel_(kernel), space_(space), text_(read_source(kernel)) {}
+
+std::string SourceText::definitions(const Point& point) const {
+  const std::vector<Dimension>& knobs = space_.dimensions();
+  std::string text;
+  for (size_t i = 0; i < point.size(); ++i) {
+    const std::string value = text_of(space_.value(point, i));
+    text += is_unroll_factor(kernel_, knobs[i]) ? fmt::format("constexpr int {} = {};\n", knobs[i].name, value)
+                                                : definition(knobs[i].name, value);
+  }
+  const auto add = [&](const std::string& name, size_t value) {
+    if (std::ranges::count(knobs, name, &Dimension::name) == 0) text += definition(name, std::to_string(value));
+  };
+  if (!runs_on_host(kernel_.language)) {
+    const WorkSize groups = groups_of(kernel_, point), local = local_size_of(kernel_, point);
+    for (size_t i = 0; i < groups.size(); ++i) {
+      add(fmt::format("grid_size_{}", "xyz"[i]), groups[i]);
+      add(fmt::format("block_size_{}", "xyz"[i]), local[i]);
+    }
+  }
+  add("kernel_tuner", 1);
+  return text;
+}
+
+std::string SourceText::unit(const Point& point) const {
+  std::string text = text_;
+  for (size_t i = 0; i < point.size(); ++i) {
+    // A factor of 0 leaves the unrolling to the compiler.
+    if (const Dimension& knob = space_.dimensions()[i];
+        is_unroll_factor(kernel_, knob) && text_of(space_.value(point, i)) == "0")
+      text = without_unroll_pragmas(text, knob.name);
+  }
+  return definitions(point) + text;
+}
+
+std::string SourceText::header(const Point& point) const {
+  const bool needs_only_knobs = runs_on_host(kernel_.language) && text_.find("kernel_tuner") == std::string::npos;
+  return needs_only_knobs ? macros_of(space_, point) : definitions(point);
+}
+
+std::string SourceText::name(const Point& point) const {
+  const std::vector<Dimension>& knobs = space_.dimensions();
+  std::string name;
+  for (const std::string& token : tokens_in(kernel_.name)) {
+    const auto knob = std::ranges::find(knobs, token, &Dimension::name);
+    name += knob == knobs.end() ? token : text_of(space_.value(point, knob - knobs.begin()));
+  }
+  return name;
 }
 
 std::string digest_of(const Specification& specification) {
-  std::string all = specification.essence + digest_of_files(specification.kernel, specification.folder);
-  if (specification.reference) all += digest_of_files(specification.reference->kernel, specification.folder);
-  const auto add = [&](const Fill& fill, const Argument& argument) {
-    if (fill.kind != Fill::file) return;
-    const Bytes bytes = contents_of(fill, argument);
-    all += digest_of({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
-  };
-  for (const Argument& argument : specification.arguments) add(argument.fill, argument);
-  for (const Expectation& expectation : specification.expectations) {
-    if (expectation.fill) add(*expectation.fill, specification.arguments.at(expectation.argument));
-  }
+  std::string all = specification.essence + digest_of(read_source(specification.kernel));
+  if (specification.reference) all += digest_of(read_source(specification.reference->kernel));
+  for (const std::filesystem::path& file : specification.data_files()) all += digest_of_file(file);
   return digest_of(all);
 }
 

@@ -46,6 +46,7 @@ struct Fill {
   uint64_t seed = 0;
   std::optional<Expression> formula = {};
   std::filesystem::path path = {};
+  bool assumed = false;  // The specification gave none.
 };
 
 struct Argument {
@@ -85,6 +86,7 @@ struct Reference {
   KernelSource kernel;
   Point point;
   std::string description;
+  bool assumed = false;  // The specification named none, so this is its default configuration.
 };
 
 struct DeviceChoice {
@@ -118,6 +120,16 @@ struct Specification {
   Wishes wishes = {};
   std::string essence = {};  // All within it on which a candidate's result depends.
   std::vector<std::string> warnings = {};
+  bool may_go_unchecked = false;  // The baseline is "none".
+
+  // Those from which arguments and expectations are filled.
+  std::vector<std::filesystem::path> data_files() const {
+    std::vector<std::filesystem::path> files;
+    for (const Argument& argument : arguments) files.push_back(argument.fill.path);
+    for (const Expectation& expectation : expectations) files.push_back(expectation.fill.value_or(Fill{}).path);
+    std::erase(files, "");
+    return files;
+  }
 };
 
 }  // namespace hone::impl

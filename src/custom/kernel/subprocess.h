@@ -17,6 +17,8 @@ class ScratchFolder {
   ScratchFolder& operator=(const ScratchFolder&) = delete;
 
   const std::filesystem::path& path() const { return path_; }
+  // Makes or replaces a file in it, and returns that file's path.
+  std::filesystem::path write(const std::string& name, const std::string& contents) const;
 
  private:
   std::filesystem::path path_;
@@ -26,13 +28,12 @@ class ScratchFolder {
 std::optional<std::filesystem::path> find_program(const std::string& name);
 
 struct Ending {
-  std::string failure;  // Such as "exited with status 1". Empty if it succeeded.
-  std::string output;   // The start of both streams.
+  std::string failure;         // Such as "exited with status 1". Empty if it succeeded.
+  std::string output, errors;  // The start of each stream.
   bool killed = false;
 };
 
-// Runs it in `folder`, and waits. The first word is the program's path. Its output passes through the file `log`.
-Ending run_program(std::vector<std::string> words, const std::filesystem::path& folder,
-                   const std::filesystem::path& log);
+// Runs it in `folder`, and waits. The first word is the program's path. Its output passes through files in `scratch`.
+Ending run_program(std::vector<std::string> words, const std::filesystem::path& folder, const ScratchFolder& scratch);
 
 }  // namespace hone::impl

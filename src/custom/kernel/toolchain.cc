@@ -15,7 +15,7 @@ size_t bounded(const Expression& size, const Point& point, int64_t least) {
 
 }  // namespace
 
-WorkSize Order::groups() const {
+WorkSize groups_of(const KernelSource& kernel, const Point& point) {
   WorkSize counts{1, 1, 1};
   for (size_t i = 0; i < kernel.axes.size(); ++i) {
     int64_t count = kernel.axes[i].extent.count(point, 1);
@@ -26,7 +26,7 @@ WorkSize Order::groups() const {
   return counts;
 }
 
-WorkSize Order::local_size() const {
+WorkSize local_size_of(const KernelSource& kernel, const Point& point) {
   WorkSize size{1, 1, 1};
   for (size_t i = 0; i < kernel.axes.size(); ++i) size[i] = bounded(kernel.axes[i].local, point, 1);
   return size;
@@ -38,7 +38,7 @@ size_t Order::local_bytes(const Argument& argument) const {
 
 std::vector<std::string> Order::options() const {
   std::vector<std::string> words = kernel.options;
-  for (const auto& folder : kernel.include_folders) words.push_back("-I" + folder.string());
+  for (const auto& each : kernel.include_folders) words.push_back("-I" + each.string());
   return words;
 }
 

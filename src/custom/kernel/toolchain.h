@@ -3,23 +3,33 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 
+#include "custom/dependencies.h"
 #include "custom/kernel/operands.h"
 #include "engine/staged_kernel.h"
 #include "plan/options.h"
 
 namespace hone::impl {
 
+// The launch of one configuration on a device.
+WorkSize groups_of(const KernelSource& kernel, const Point& point);
+WorkSize local_size_of(const KernelSource& kernel, const Point& point);
+
+// The name, without its ending, of the file from which the system's compiler reads an order's source.
+inline constexpr std::string_view kUnitName = "hone-unit";
+
 // One configuration of a kernel, to be built.
 struct Order {
   const KernelSource& kernel;
   const Point& point;
-  std::string source;  // With its macros.
+  std::string name, source;  // As this configuration has them.
   std::span<const Operand> operands;
+  const std::filesystem::path& folder;  // The system's compiler runs there.
+  // The toolchain sets it to the other files on which the build depends, even if that fails, unless it cannot tell.
+  std::optional<Paths>& read;
 
-  WorkSize groups() const;
-  WorkSize local_size() const;
   size_t local_bytes(const Argument& argument) const;
   // The kernel's options, and its include folders as -I words.
   std::vector<std::string> options() const;
@@ -37,8 +47,7 @@ class Toolchain {
   virtual Launcher build(const Order& order) const = 0;
 };
 
-// The compiler runs in `folder`.
-std::unique_ptr<Toolchain> host_toolchain(Language language, const std::filesystem::path& folder);
+std::unique_ptr<Toolchain> host_toolchain(Language language);
 std::unique_ptr<Toolchain> opencl_toolchain(const Device& device);
 std::unique_ptr<Toolchain> cuda_toolchain(const Device& device, const Options& options);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 
 #include "custom/kernel/kernel_workshop.h"
 #include "custom/kernel/rig.h"
@@ -28,6 +29,26 @@ double seconds_to_check(const Specification& specification) {
   return std::floor(values / kValuesInASecond);
 }
 
+// Results that the store has need no reference, which may be slow.
+class LazyWorkshop final : public Workshop {
+ public:
+  explicit LazyWorkshop(std::function<std::unique_ptr<Workshop>()> open) : open_(std::move(open)) {}
+
+  std::unique_ptr<Contestant> build(const std::string& tag) override { return opened().build(tag); }
+  std::vector<Entry> build_all(std::span<const std::string> tags, int threads) override {
+    return opened().build_all(tags, threads);
+  }
+
+ private:
+  Workshop& opened() {
+    if (!inner_) inner_ = open_();
+    return *inner_;
+  }
+
+  const std::function<std::unique_ptr<Workshop>()> open_;
+  std::unique_ptr<Workshop> inner_;
+};
+
 }  // namespace
 
 KernelJob::KernelJob(const std::string& path, std::string baseline)
@@ -38,8 +59,8 @@ KernelJob::KernelJob(const std::string& path, std::string baseline)
 
 std::string KernelJob::check() const {
   const Specification& s = specification_;
-  if (s.expectations.empty())
-    return "nothing was checked: there are no ReferenceArguments, and no ReferenceKernel or Baseline is named";
+  if (s.expectations.empty() && s.may_go_unchecked) return "nothing was checked, as the baseline is none";
+  if (s.expectations.empty()) return "nothing can be checked, as the kernel may write none of its arguments";
   std::vector<std::string> parts;
   for (size_t i = 0; i < s.arguments.size(); ++i) {
     const auto found = std::ranges::find(s.expectations, i, &Expectation::argument);
@@ -50,35 +71,49 @@ std::string KernelJob::check() const {
       parts.push_back(s.arguments[i].name + " is not checked");
     }
   }
+  if (s.reference && s.reference->assumed) parts.back() += ", as no reference is named";
+  for (const Argument& argument : s.arguments) {
+    if (argument.fill.assumed) parts.push_back(argument.name + " has no fill, and starts with random numbers");
+  }
   return fmt::format("{}", fmt::join(parts, "; "));
 }
 
 std::unique_ptr<Workshop> KernelJob::open(Options options, SpaceTuning& tuning) const {
   return at_place(name_, [&] {
     const std::string digest = digest_of(specification_);
+    if (specification_.expectations.empty() && !specification_.may_go_unchecked)
+      invalid("{}.Arguments: {}; --baseline none tunes it unchecked", specification_.kernel.place, check());
     tuning.turns = options.device = device_for(specification_, options);
-    {
-      const Rig rig(specification_.kernel.language, specification_.folder, options);
-      require_room(*rig.device, specification_.arguments);
-      tuning.device = rig.device->fingerprint();
-      tuning.kernel = digest + ' ' + rig.toolchain->version();
-    }
+    const Rig rig(specification_.kernel.language, options);
+    require_room(*rig.device, specification_.arguments);
+    tuning.device = rig.device->fingerprint();
+    tuning.kernel = digest + ' ' + rig.toolchain->version();
+    tuning.folder = specification_.folder;
+    // A specification that names its own folder goes on reading from there when it is copied.
+    if (specification_.essence.find(specification_.folder) != std::string::npos) tuning.kernel += specification_.folder;
     if (specification_.baseline) tuning.first = {*specification_.baseline};
+    return std::make_unique<LazyWorkshop>([this, options, digest, threads = tuning.threads] {
+      return at_place(name_, [&] { return start(options, digest, threads); });
+    });
+  });
+}
+
+std::unique_ptr<Workshop> KernelJob::start(const Options& options, const std::string& digest, int threads) const {
+  try {
     if (!options.isolates(!runs_on_host(specification_.kernel.language)))
       return kernel_workshop(specification_, options);
     const Job job{std::string(kKernelJob),
                   {text_, specification_.folder, baseline_, digest, options.device, options.opencl_library,
                    options.cuda_libraries}};
-    try {
-      return isolated_workshop(job, {.run = options.timeout, .reference = seconds_to_check(specification_)},
-                               tuning.threads);
-    } catch (const Error& error) {
-      // A worker that dies cannot say why, but the reference is all that it has run so far.
-      const std::string culprit = specification_.reference ? specification_.reference->description : "";
-      if (error.code() != Status::device_error || std::string_view(error.what()).starts_with(culprit)) throw;
-      fail(error.code(), "{}: {}", culprit, error.what());
-    }
-  });
+    return isolated_workshop(job, {.run = options.timeout, .reference = seconds_to_check(specification_)}, threads);
+  } catch (const Error& error) {
+    const std::optional<Reference>& reference = specification_.reference;
+    if (!reference || error.code() != Status::device_error) throw;
+    // A worker that dies cannot say why, but the reference is all that it has run so far.
+    const bool named = std::string_view(error.what()).starts_with(reference->description);
+    fail(error.code(), "{}{}{}", named ? "" : reference->description + ": ", error.what(),
+         reference->assumed ? "\nThe others are checked against it; --baseline names one that works." : "");
+  }
 }
 
 std::unique_ptr<Workshop> open_kernel_job(const Job& job) {

@@ -23,9 +23,12 @@ class KernelJob {
   // What the outputs are compared with, or that nothing is.
   std::string check() const;
   // Also tells `tuning` the device, the key of the results, and the baseline. An empty `device` leaves the choice open.
+  // The arguments are filled, and the reference is run, when the first candidate is built. The job must outlive that.
   std::unique_ptr<Workshop> open(Options options, SpaceTuning& tuning) const;
 
  private:
+  std::unique_ptr<Workshop> start(const Options& options, const std::string& digest, int threads) const;
+
   const std::string name_, text_, baseline_;
   const Specification specification_;
 };

@@ -1,6 +1,7 @@
 // Arguments and ReferenceArguments.
 #include <algorithm>
 
+#include "custom/kernel/data_file.h"
 #include "custom/t1/sections.h"
 #include "problem/fail.h"
 
@@ -39,6 +40,7 @@ Fill read_fill(const Field& entry, const ElementType& type, size_t position, Set
     return fill;
   }
   const std::optional<Field> value = entry.find("FillValue"), seed = entry.find("RandomSeed");
+  fill.assumed = !value && !entry.find("FillType");
   fill.seed = seed ? seed->whole(INT64_MIN) : INT64_MAX - position;
   if (!value) return fill;
   fill.place = value->path();
@@ -51,22 +53,19 @@ Fill read_fill(const Field& entry, const ElementType& type, size_t position, Set
   return fill;
 }
 
-size_t size_of_file(const Fill& fill) {
-  std::error_code error;
-  const size_t bytes = std::filesystem::file_size(fill.path, error);
-  if (error) invalid("{}: cannot read {}: {}", fill.place, printable(fill.path.string(), 400), error.message());
-  return bytes;
+size_t elements_in_file(const Fill& fill, const Argument& argument) {
+  return at_place(fill.place, [&] { return count_in_data_file(fill.path, argument.type); });
 }
 
 void require_whole_file(const Fill& fill, const Argument& argument) {
-  if (fill.kind != Fill::file || size_of_file(fill) == argument.bytes()) return;
-  invalid("{}: the file has {} bytes, and {} has {} elements of {} bytes", fill.place, size_of_file(fill),
-          argument.name, argument.count, argument.type.bytes());
+  if (fill.kind != Fill::file || elements_in_file(fill, argument) == argument.count) return;
+  invalid("{}: the file has {} elements of {} bytes, and {} has {}", fill.place, elements_in_file(fill, argument),
+          argument.type.bytes(), argument.name, argument.count);
 }
 
 size_t read_count(const Field& entry, const Argument& argument, Setting& setting) {
   if (!entry.find("Size") && argument.fill.kind == Fill::file)
-    return std::max<size_t>(size_of_file(argument.fill) / argument.type.bytes(), 1);
+    return std::max<size_t>(elements_in_file(argument.fill, argument), 1);
   if (!entry.find("Size") && argument.memory == Argument::symbol) return 1;
   const Field size = entry.at("Size");
   const int64_t count = at_place(size.path(), [value = setting.constant(size)] { return value.whole(); });
@@ -140,7 +139,12 @@ size_t read_target(const Field& field, std::span<const Argument> arguments) {
 std::vector<Argument> read_arguments(const Field& section, Language language, Setting& setting) {
   std::vector<Argument> arguments;
   for (const Field& entry : section.items_of("Arguments")) {
-    const Argument argument = read_argument(entry, arguments.size(), language, setting);
+    Argument argument = read_argument(entry, arguments.size(), language, setting);
+    // On zeros, almost any kernel agrees with any other. Outputs that are stated in advance are those of zeros, though.
+    Fill& fill = argument.fill;
+    fill.assumed = fill.assumed && argument.in_device_memory() && argument.access != Argument::write_only &&
+                   section.items_of("ReferenceArguments").empty();
+    if (fill.assumed) fill.kind = Fill::random;
     if (std::ranges::count(arguments, argument.name, &Argument::name) > 0)
       entry.refuse(fmt::format("two arguments are named '{}'", argument.name));
     arguments.push_back(argument);
@@ -174,8 +178,6 @@ std::vector<Expectation> read_expectations(const Field& section, std::span<const
         !is_expected(i))
       all.push_back({i, tolerance});
   }
-  if (has_reference && all.empty())
-    invalid("{}.Arguments: the kernel may write none of them, so there is nothing to compare", section.path());
   return all;
 }
 

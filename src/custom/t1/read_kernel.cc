@@ -18,11 +18,21 @@ Language read_language(const Field& field) {
 std::string read_name(const Field& field) {
   std::string name = field.string();
   const auto fits = [](unsigned char c) {
-    return std::isalnum(c) != 0 || std::string_view("_:<>, ").find(char(c)) != std::string::npos;
+    return std::isalnum(c) != 0 || std::string_view("_:<>,* ").find(char(c)) != std::string::npos;
   };
   if (name.empty() || !std::ranges::all_of(name, fits))
     field.refuse(fmt::format("'{}' cannot be a function's name", printable(name)));
   return name;
+}
+
+// KTT lists a template's arguments apart from its name.
+std::string read_template_arguments(const Field& section, Language language) {
+  std::vector<std::string> types;
+  for (const Field& each : section.items_of("KernelTypeNames")) {
+    if (language != Language::cpp && language != Language::cuda) each.refuse("only C++ and CUDA have templates");
+    types.push_back(read_name(each));
+  }
+  return types.empty() ? "" : fmt::format("<{}>", fmt::join(types, ", "));
 }
 
 // Drivers do not run in the specification's folder, so include folders are made absolute.
@@ -43,9 +53,11 @@ void read_options(const Field& list, const std::filesystem::path& folder, Kernel
 
 // Kernel Tuner's files state the grid by ProblemSize and GridDiv, and their GlobalSize is not to be trusted.
 std::vector<Axis> read_axes(const Field& section, Language language, Setting& setting) {
-  const auto divisors_of = [&](std::string_view axis) { return section.find(fmt::format("GridDiv{}", axis)); };
-  const bool by_problem = std::ranges::any_of(kAxisNames, [&](auto axis) { return divisors_of(axis).has_value(); }) ||
-                          (section.find("ProblemSize") && !section.find("GlobalSize"));
+  const auto divisors_of = [&](std::string_view axis) { return section.items_of(fmt::format("GridDiv{}", axis)); };
+  const auto has_key = [&](std::string_view axis) { return section.find(fmt::format("GridDiv{}", axis)).has_value(); };
+  const bool by_problem = section.find("ProblemSize")
+                              ? std::ranges::any_of(kAxisNames, has_key) || !section.find("GlobalSize")
+                              : std::ranges::any_of(kAxisNames, [&](auto axis) { return !divisors_of(axis).empty(); });
   const Field locals = section.at("LocalSize"), globals = section.at(by_problem ? "ProblemSize" : "GlobalSize");
   const auto by_axis = [](const Field& sizes) {
     sizes.expect_keys({"X", "Y", "Z"});
@@ -66,11 +78,8 @@ std::vector<Axis> read_axes(const Field& section, Language language, Setting& se
   for (const std::optional<Field>& local : by_axis(locals)) {
     const size_t i = axes.size();
     Axis axis{size_or_one(extents[i]), {}, size_or_one(local)};
-    if (const std::optional<Field> divisors = divisors_of(kAxisNames[i])) {
-      for (const Field& each : divisors->items()) axis.divisors.push_back(setting.varying(each));
-    } else if (by_problem || !counts_groups) {
-      axis.divisors = {axis.local};
-    }
+    for (const Field& each : divisors_of(kAxisNames[i])) axis.divisors.push_back(setting.varying(each));
+    if (axis.divisors.empty() && (by_problem || !counts_groups)) axis.divisors = {axis.local};
     axes.push_back(axis);
     if (local || extents[i]) rank = axes.size();
   }
@@ -89,6 +98,7 @@ KernelSource read_kernel(const Field& section, Setting& setting, const KernelSou
   const std::filesystem::path ending = kernel.file.extension();
   if (kernel.language == Language::c && (ending == ".cc" || ending == ".cpp" || ending == ".cxx"))
     kernel.language = Language::cpp;
+  kernel.name += read_template_arguments(section, kernel.language);
   if (inherits("CompilerOptions") && kernel.language == tuned->language) {
     kernel.options = tuned->options;
     kernel.include_folders = tuned->include_folders;

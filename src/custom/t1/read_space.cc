@@ -15,8 +15,7 @@ Value value_of(const Object& object, KnobType type) {
   if (type == KnobType::text) {
     // It becomes the rest of a #define's line.
     std::string text = object.is_number() ? object.text() : object.string();
-    if (printable(text, SIZE_MAX) != text || text.ends_with('\\'))
-      invalid("{} cannot be a macro's body", object.text());
+    if (printable(text, SIZE_MAX) != text) invalid("{} cannot be a macro's body", object.text());
     return text;
   }
   const int64_t whole = object.whole();

@@ -1,5 +1,6 @@
 #include "custom/t1/recording.h"
 
+#include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
 
@@ -18,12 +19,23 @@ using nlohmann::json;
 // Seconds. Both formats count in milliseconds unless they say otherwise.
 constexpr double kUsualUnit = 1e-3;
 
+constexpr auto kUnits =
+    std::to_array<std::string_view>({"seconds", "s", "milliseconds", "ms", "microseconds", "us", "nanoseconds", "ns"});
+
+// Nothing if it is no unit of time.
+std::optional<double> seconds_if_time(const Field& unit) {
+  const std::string text = lower_case(unit.string());
+  if (text == "miliseconds") return 1e-3;  // As the files of the benchmark hub spell it.
+  if (text == "\u00b5s" || text == "\u03bcs") return 1e-6;
+  const size_t place = std::ranges::find(kUnits, text) - kUnits.begin();
+  const size_t thousands = place / 2;
+  return place < kUnits.size() ? std::optional(std::pow(1e-3, thousands)) : std::nullopt;
+}
+
 double seconds_in(const Field& unit) {
-  constexpr auto kUnits = std::to_array<std::string_view>(
-      {"seconds", "s", "milliseconds", "ms", "microseconds", "us", "nanoseconds", "ns"});
-  if (unit.string() == "miliseconds") return 1e-3;  // As the files of the benchmark hub spell it.
-  const size_t thousands = unit.choice(kUnits) / 2;
-  return std::pow(1e-3, thousands);
+  const std::optional<double> seconds = seconds_if_time(unit);
+  if (!seconds) unit.choice(kUnits);  // It refuses the unit, and lists those that there are.
+  return seconds.value();
 }
 
 double time_in(const Field& field) {
@@ -49,6 +61,7 @@ Value value_in(const Field& field) {
 struct Reading {
   Recorded result;  // Skipped if it broke a constraint.
   std::optional<double> unit = {};
+  double likely_unit = kUsualUnit;  // If neither it nor the file states one.
 };
 
 Reading cache_result(const Field& entry) {
@@ -65,6 +78,32 @@ Reading cache_result(const Field& entry) {
   return {{kOutcomes.at(time.choice(kErrors)), 0, "recorded as " + time.string()}};
 }
 
+// The measurement that is named "time", else an objective that has a unit of time.
+std::optional<Reading> measured_time(const Field& entry) {
+  const std::vector<Field> objectives = entry.items_of("objectives");
+  std::optional<Reading> found;
+  for (const Field& measurement : entry.items_of("measurements")) {
+    const std::string name = measurement.at("name").string();
+    std::optional<Field> unit = measurement.find("unit");
+    if (unit && (!unit->is_string() || unit->string().empty())) unit.reset();
+    if (lower_case(name) == "time")
+      return Reading{{Outcome::ok, time_in(measurement.at("value"))},
+                     unit ? std::optional(seconds_in(*unit)) : std::nullopt};
+    if (!found && unit && seconds_if_time(*unit) && std::ranges::count(objectives, name, &Field::string) > 0)
+      found = {{Outcome::ok, time_in(measurement.at("value"))}, seconds_in(*unit)};
+  }
+  return found;
+}
+
+// Runtimes have no unit of their own, so a file that states none for all is taken to use that of its measured times.
+std::optional<double> unit_of_measurements(const Field& entry) {
+  for (const Field& measurement : entry.items_of("measurements")) {
+    const std::optional<Field> unit = measurement.find("unit");
+    if (unit && unit->is_string() && seconds_if_time(*unit)) return seconds_in(*unit);
+  }
+  return std::nullopt;
+}
+
 Reading t4_result(const Field& entry) {
   const Field invalidity = entry.at("invalidity");
   auto outcome = static_cast<Outcome>(invalidity.choice(kInvalidities));
@@ -73,17 +112,14 @@ Reading t4_result(const Field& entry) {
     if (status && status->is_string() && status->string() == name(Outcome::crashed)) outcome = Outcome::crashed;
     return {{outcome, 0, message && message->is_string() ? message->string() : "recorded as " + invalidity.string()}};
   }
-  for (const Field& measurement : entry.items_of("measurements")) {
-    if (lower_case(measurement.at("name").string()) != "time") continue;
-    const std::optional<Field> unit = measurement.find("unit");
-    return {{outcome, time_in(measurement.at("value"))},
-            unit && !unit->string().empty() ? std::optional(seconds_in(*unit)) : std::nullopt};
-  }
+  if (const auto correctness = entry.find("correctness"); correctness && correctness->number() == 0)
+    return {{Outcome::wrong, 0, "recorded with a correctness of 0"}};
+  if (const std::optional<Reading> measured = measured_time(entry)) return *measured;
   const std::vector<Field> runs = entry.at("times").items_of("runtimes");
   if (runs.empty()) entry.refuse("it is correct, but has neither a measurement named 'time' nor runtimes");
   double sum = 0;
   for (const Field& run : runs) sum += time_in(run);
-  return {{outcome, sum / runs.size()}};
+  return {{outcome, sum / runs.size()}, std::nullopt, unit_of_measurements(entry).value_or(kUsualUnit)};
 }
 
 // Takes the entries from the parser one by one: as a tree, a recording would need ten times the size of its text.
@@ -117,7 +153,7 @@ class Reader {
     add_cache_entries();
     const Field metadata = document.find("metadata").value_or(document);
     const std::optional<Field> unit = metadata.find("timeunit");
-    const double usual_unit = unit ? seconds_in(*unit) : kUsualUnit;
+    const std::optional<double> stated_unit = unit ? std::optional(seconds_in(*unit)) : std::nullopt;
 
     std::vector<Dimension> dimensions;
     std::vector<std::vector<uint32_t>> places;  // By knob, and by the order in which its values were met.
@@ -133,7 +169,7 @@ class Reader {
     std::map<Point, Recorded> results;
     for (auto& [point, reading] : rows_) {
       for (size_t i = 0; i < point.size(); ++i) point[i] = places[i][point[i]];
-      reading.result.seconds *= reading.unit.value_or(usual_unit);
+      reading.result.seconds *= reading.unit.value_or(stated_unit.value_or(reading.likely_unit));
       if (results.emplace(point, std::move(reading.result)).second) points.push_back(std::move(point));
     }
     if (points.empty()) invalid("it records no configuration within its constraints");

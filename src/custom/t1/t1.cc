@@ -114,30 +114,53 @@ void name_problem_size(const Field& size, t1::Setting& setting) {
 }
 
 void expect_kernel_keys(const Field& section) {
-  section.expect_keys({"Language", "KernelName", "KernelFile", "CompilerOptions", "GlobalSize", "LocalSize",
-                       "GlobalSizeType", "ProblemSize", "GridDivX", "GridDivY", "GridDivZ", "SharedMemory", "Device",
-                       "Arguments", "ReferenceArguments", "ReferenceKernel", "Baseline", "ValidationMethod",
-                       "ValidationThreshold"});
+  section.expect_keys({"Language",
+                       "KernelName",
+                       "KernelFile",
+                       "CompilerOptions",
+                       "GlobalSize",
+                       "LocalSize",
+                       "GlobalSizeType",
+                       "ProblemSize",
+                       "GridDivX",
+                       "GridDivY",
+                       "GridDivZ",
+                       "SharedMemory",
+                       "Device",
+                       "Arguments",
+                       "ReferenceArguments",
+                       "ReferenceKernel",
+                       "Baseline",
+                       "ValidationMethod",
+                       "ValidationThreshold",
+                       "KernelTypeNames"});
 }
 
 // A reference kernel may share its file with the tuned one, so it too is given a sound set of macros.
 void read_reference(const Field& document, const std::string& baseline, t1::Setting& setting, Specification& result) {
   const Field knobs = document.at("ConfigurationSpace"), section = document.at("KernelSpecification");
   const Space& space = result.space;
-  if (!baseline.empty()) {
+  const std::optional<Field> named = section.find("Baseline"), own = section.find("ReferenceKernel");
+  if (baseline.empty() ? named && named->is_string() && named->string() == "none" : baseline == "none") {
+    result.may_go_unchecked = true;
+  } else if (!baseline.empty()) {
     result.baseline = at_place("--baseline", [&] { return t1::read_baseline(knobs, space, baseline); });
-  } else if (const auto named = section.find("Baseline")) {
+  } else if (named) {
     result.baseline = t1::read_baseline(knobs, space, *named);
   }
-  if (const auto own = section.find("ReferenceKernel")) {
+  Point usual = result.baseline.value_or(t1::default_point(knobs, space));
+  if (!space.admits(usual)) usual = space.first();
+  if (own) {
     expect_kernel_keys(*own);
     const KernelSource kernel = t1::read_kernel(*own, setting, &result.kernel);
-    const Point usual = result.baseline.value_or(t1::default_point(knobs, space));
-    result.reference = {kernel, space.admits(usual) ? usual : space.first(), "the reference kernel " + kernel.name};
+    result.reference = {kernel, usual, "the reference kernel " + kernel.name};
   } else if (result.baseline) {
-    result.reference = {result.kernel, *result.baseline, "the baseline " + space.tag(*result.baseline)};
-    setting.essence += result.reference->description;
+    result.reference = {result.kernel, usual, "the baseline " + space.tag(usual)};
+  } else if (!result.may_go_unchecked && section.items_of("ReferenceArguments").empty()) {
+    result.baseline = usual;
+    result.reference = {result.kernel, usual, "the default configuration " + space.tag(usual), true};
   }
+  if (result.baseline) setting.essence += "checked by " + space.tag(*result.baseline);
 }
 
 }  // namespace
@@ -161,6 +184,8 @@ Specification read_t1(const std::string& text, const std::filesystem::path& fold
   result.arguments = t1::read_arguments(section, result.kernel.language, setting);
   read_reference(document, baseline, setting, result);
   result.expectations = t1::read_expectations(section, result.arguments, result.reference.has_value(), setting);
+  if (result.reference && !result.reference->assumed && result.expectations.empty())
+    invalid("{}.Arguments: the kernel may write none of them, so there is nothing to compare", section.path());
   result.essence = section.canonical_text() + setting.essence;
   if (const auto device = section.find("Device")) result.device = read_device(*device);
   if (const auto search = document.find("Search")) read_search(*search, result);

@@ -8,8 +8,8 @@
 
 namespace hone::impl {
 
-// `baseline`, unless it is empty, replaces the document's: "default", or a tag such as "a=1,b=2" or a part of one.
-// No source is opened.
+// `baseline`, unless it is empty, replaces the document's: "none", "default", or a tag
+// such as "a=1,b=2" or a part of one. No source is opened.
 Specification read_t1(const std::string& text, const std::filesystem::path& folder, const std::string& baseline);
 
 }  // namespace hone::impl

@@ -1,0 +1,59 @@
+#include "custom/dependencies.h"
+
+#include <link.h>
+
+#include <fstream>
+
+#include "engine/digest.h"
+#include "measure/fields.h"
+
+namespace hone::impl {
+
+std::string digest_of_file(const std::filesystem::path& path) {
+  constexpr size_t kPieceBytes = 1 << 16;  // A library or a file of data may be too large to hold at once.
+  std::error_code ignored;
+  if (!std::filesystem::is_regular_file(path, ignored)) return "";
+  std::string digests, piece(kPieceBytes, '\0');
+  std::ifstream file(path, std::ios::binary);
+  while (file.read(piece.data(), kPieceBytes).gcount() > 0) digests += digest_of({piece.data(), size_t(file.gcount())});
+  return file.eof() ? digest_of(digests) : "";
+}
+
+Paths loaded_libraries() {
+  Paths paths;
+  dl_iterate_phdr(
+      [](dl_phdr_info* info, size_t, void* found) {
+        // The program itself has no name here, and the vDSO has no folder.
+        const std::filesystem::path path = info->dlpi_name;
+        if (path.has_parent_path()) static_cast<Paths*>(found)->insert(path);
+        return 0;
+      },
+      &paths);
+  return paths;
+}
+
+const std::string& Dependencies::digest(const std::string& path) {
+  const auto [entry, is_new] = digests_.try_emplace(path);
+  if (is_new) entry->second = digest_of_file(folder_ / path);
+  return entry->second;
+}
+
+std::string Dependencies::list(const Paths& paths) {
+  const std::string start = folder_ / "";
+  Fields fields{std::to_string(paths.size())};
+  for (std::string path : paths) {
+    if (path.starts_with(start)) path.erase(0, path.find_first_not_of('/', start.size()));
+    fields.insert(fields.end(), {path, digest(path)});
+  }
+  return packed(fields);
+}
+
+bool Dependencies::unchanged(std::string_view listed) {
+  const Fields fields = unpacked(listed).value_or(Fields{});
+  for (size_t i = 1; i + 1 < fields.size(); i += 2) {
+    if (digest(fields[i]) != fields[i + 1]) return false;
+  }
+  return !fields.empty();
+}
+
+}  // namespace hone::impl
