@@ -168,7 +168,7 @@ def test_cuda_on_the_stand_ins(hone, stand_ins):
 @pytest.mark.parametrize(
     ("first", "cause"),
     [
-        ("void* n", "parameter 1 of twice has 8 bytes, and its argument has 4"),
+        ("bool n", "parameter 1 of twice has 1 bytes, and its argument has 4"),
         ("float n", "n has the Type int32, and the kernel declares it with float"),
         ("int n, void* m", "takes 5 arguments"),
     ],

@@ -245,4 +245,3 @@ def test_the_model_beats_random_search_on_spaces_that_it_has_not_seen(hone):
     # A search that learns nothing wins ten of twelve by chance in one try of fifty.
     assert sum(ours > theirs for ours, theirs in zip(shares["model"], shares["random"], strict=True)) >= 10, shares
     assert 1 - statistics.mean(shares["model"]) < (1 - statistics.mean(shares["random"])) / 2, shares
-    print(shares, [statistics.mean(x) for x in shares.values()])
