@@ -134,8 +134,10 @@ int kernel(const Arguments& arguments) {
   } else if (!subject.checked) {
     warn(subject.check);
   }
-  if (report.wanted()) report.write(describe_search(arguments, subject, findings));
-  if (!output.empty())
+  // A search that was ended before its first result must not replace the files of an earlier one.
+  const bool any = !findings.results.empty();
+  if (any && report.wanted()) report.write(describe_search(arguments, subject, findings));
+  if (any && !output.empty())
     write_file(output,
                write_t4(subject.space, findings.results, {subject.wishes.time_unit, findings.device, subject.check}));
   if (findings.best() == nullptr && !interrupted())

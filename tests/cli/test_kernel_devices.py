@@ -76,6 +76,13 @@ def test_a_kernel_has_the_macros_of_kernel_tuner_and_so_has_its_header(hone):
     assert all(f"#define {each}\n" in Path("best.h").read_text() for each in ["kernel_tuner 1", "grid_size_y 3"])
 
 
+def test_a_grid_that_kernel_tuner_would_take_from_elsewhere_is_named(hone):
+    def warnings(**grid):
+        return hone("kernel", in_opencl([knob("block_size_x", [8])], "", ProblemSize=[N], **grid), "--dry-run").stderr
+
+    assert "the grid is GlobalSize" in warnings() and warnings(GridDivX=[]) == ""
+
+
 def test_a_knob_may_name_the_kernel(hone):
     source = "".join(
         f"__kernel void {name}(int n, __global float* x, __global float* y) {{"

@@ -125,6 +125,7 @@ struct Specification {
   // Those from which arguments and expectations are filled.
   std::vector<std::filesystem::path> data_files() const {
     std::vector<std::filesystem::path> files;
+    files.reserve(arguments.size() + expectations.size());
     for (const Argument& argument : arguments) files.push_back(argument.fill.path);
     for (const Expectation& expectation : expectations) files.push_back(expectation.fill.value_or(Fill{}).path);
     std::erase(files, "");

@@ -80,7 +80,10 @@ Reading cache_result(const Field& entry) {
 
 // The measurement that is named "time", else an objective that has a unit of time.
 std::optional<Reading> measured_time(const Field& entry) {
-  const std::vector<Field> objectives = entry.items_of("objectives");
+  const std::optional<Field> named = entry.find("objectives");
+  const std::vector<Field> objectives = !named              ? std::vector<Field>()
+                                        : named->is_array() ? named->items()
+                                                            : std::vector{*named};
   std::optional<Reading> found;
   for (const Field& measurement : entry.items_of("measurements")) {
     const std::string name = measurement.at("name").string();
@@ -112,7 +115,7 @@ Reading t4_result(const Field& entry) {
     if (status && status->is_string() && status->string() == name(Outcome::crashed)) outcome = Outcome::crashed;
     return {{outcome, 0, message && message->is_string() ? message->string() : "recorded as " + invalidity.string()}};
   }
-  if (const auto correctness = entry.find("correctness"); correctness && correctness->number() == 0)
+  if (const auto correctness = entry.find("correctness"); correctness && !correctness->literal().truth())
     return {{Outcome::wrong, 0, "recorded with a correctness of 0"}};
   if (const std::optional<Reading> measured = measured_time(entry)) return *measured;
   const std::vector<Field> runs = entry.at("times").items_of("runtimes");

@@ -136,6 +136,15 @@ void expect_kernel_keys(const Field& section) {
                        "KernelTypeNames"});
 }
 
+// Kernel Tuner never reads GlobalSize, and KTT never reads ProblemSize.
+void warn_of_two_grids(const Field& section, Specification& result) {
+  const bool is_kernel_tuners = std::ranges::count(result.space.dimensions(), "block_size_x", &Dimension::name) > 0;
+  if (is_kernel_tuners && section.find("ProblemSize") && !result.kernel.axes.empty() &&
+      result.kernel.axes.front().extent.place().starts_with(section.path() + ".GlobalSize"))
+    result.warnings.push_back(section.path() +
+                              ": the grid is GlobalSize; add a GridDivX to divide ProblemSize, as Kernel Tuner does");
+}
+
 // A reference kernel may share its file with the tuned one, so it too is given a sound set of macros.
 void read_reference(const Field& document, const std::string& baseline, t1::Setting& setting, Specification& result) {
   const Field knobs = document.at("ConfigurationSpace"), section = document.at("KernelSpecification");
@@ -181,6 +190,7 @@ Specification read_t1(const std::string& text, const std::filesystem::path& fold
   t1::Setting setting{folder, {space.dimensions()}};
   if (const auto size = section.find("ProblemSize")) name_problem_size(*size, setting);
   Specification result{folder, space, t1::read_kernel(section, setting, nullptr)};
+  warn_of_two_grids(section, result);
   result.arguments = t1::read_arguments(section, result.kernel.language, setting);
   read_reference(document, baseline, setting, result);
   result.expectations = t1::read_expectations(section, result.arguments, result.reference.has_value(), setting);
