@@ -168,7 +168,7 @@ class Parser {
     flag("--max-evaluations", flags.max_evaluations, "N", "Stop after this many new candidates");
     flag("--seed", flags.seed, "N", "Of the search (default: 0)");
     flag("--baseline", flags.baseline, "KNOB=VALUE,...",
-         "The configuration that the others must agree with, or `default`");
+         "The configuration that the others must agree with, `default`, or `none` to check nothing");
     flag("--replay", arguments_.inputs, "FILE",
          "Search the results in Kernel Tuner's cache or a T4 file, and run nothing")
         ->expected(1)

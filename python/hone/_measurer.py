@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 from hone import _core
 from hone._command import run_command
 from hone._errors import NoPlanError
+from hone._imports import digest_of_imports
 from hone._progress import ShowProgress, Watch, is_drawn
 from hone._words import Setting, flags_of, words
 
@@ -107,6 +108,13 @@ def _native_builder(build: Builder, watch: Watch) -> Any:
     return partial(guarded, built)
 
 
+def _option_words(build: Builder, options: Mapping[str, Setting]) -> str:
+    """Results are stored under their name together with the modules that the builder imports."""
+    if options.get("name") and callable(build) and (digest := digest_of_imports(build)):
+        return words({**options, "name": f"{options['name']} {digest}"})
+    return words(options)
+
+
 def _results(found: list[_core.Result]) -> list[Result]:
     def message(result: _core.Result) -> str:
         """Of a traceback, only the last line."""
@@ -122,7 +130,7 @@ def measure(
     """Builds, checks and times each candidate. Keywords are the measurer's options. Results come in the same order."""
     listed = [{knob: _value(knob, value) for knob, value in each.items()} for each in candidates]
     watch = Watch(progress)
-    search = partial(_core.measure, listed, _native_builder(build, watch), words(options))
+    search = partial(_core.measure, listed, _native_builder(build, watch), _option_words(build, options))
     return _results(watch.run(f"{len(listed)} candidates", search))
 
 
@@ -153,7 +161,7 @@ def tune_space(
         return [each.name for each in parameters if each.name in knobs or each.default is each.empty]
 
     conditions: list[Any] = [(knobs_of(each), partial(holds, each)) for each in constraints]
-    search = partial(_core.tune_space, listed, conditions, _native_builder(build, watch), words(options))
+    search = partial(_core.tune_space, listed, conditions, _native_builder(build, watch), _option_words(build, options))
     return _results(watch.run(", ".join(knobs), search))
 
 

@@ -64,7 +64,8 @@ class Workshop {
 
   // One entry for each tag, in order.
   virtual std::vector<Entry> build_all(std::span<const std::string> tags, int threads);
-  Entry try_build(const std::string& tag);
+  // The `version` of its result may say what the candidate was built from.
+  virtual Entry try_build(const std::string& tag);
 };
 
 }  // namespace hone::impl

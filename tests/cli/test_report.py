@@ -220,7 +220,7 @@ def test_a_kernel_search_with_its_failures(hone):
 
 
 def test_a_kernel_that_is_unchecked_or_never_works_says_so(hone):
-    spec = save(specification(ReferenceArguments=None))
+    spec = save(specification(ReferenceArguments=None, Baseline="none"))
     assert "cannot write absent/r.html" in hone.refusal("kernel", spec, "--report", "absent/r.html")
     assert not Path("plans.db").exists()
     done = hone("kernel", spec, "--report", "r.html", "--csv")

@@ -1,5 +1,7 @@
 // A builder whose knob `fault` says what goes wrong, and `at` when: in the build (0), or in that run.
 // It adds a line to $FAULTY_LOG for each build, and a candidate takes `ms` milliseconds by its own clock.
+// It opens the library $FAULTY_LIBRARY, if there is one.
+#include <dlfcn.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -30,6 +32,7 @@ void commit(const std::string& fault) {
 
 hone::Runner build(const hone::Configuration& configuration) {
   if (const char* log = std::getenv("FAULTY_LOG")) std::ofstream(log, std::ios::app) << configuration.describe() + '\n';
+  if (const char* library = std::getenv("FAULTY_LIBRARY")) dlopen(library, RTLD_NOW);
   const std::string fault = configuration.text("fault");
   if (configuration.integer("at") == 0) commit(fault);
   return {.check = [=] { return fault == "wrong" || (fault == "reader" && spoilt) ? "it is off" : ""; },

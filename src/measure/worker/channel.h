@@ -2,7 +2,7 @@
 //
 //   the tuner says                 the worker answers
 //   open KIND ARGUMENTS...         done, or error STATUS MESSAGE
-//   build THREADS (ID TAG)...      for each, in any order: started ID, and then result ID MEASUREMENT
+//   build THREADS (ID TAG)...      for each, in any order: started ID, and then result ID MEASUREMENT VERSION
 //   check ID, sample ID            result MEASUREMENT HEALTHY
 //   drop ID, close                 done
 #pragma once

@@ -183,6 +183,7 @@ class IsolatedWorkshop final : public Workshop {
           continue;
         }
         **order = {(*order)->id, measurement_in(*answer, 2), true};
+        if (answer->size() > 3) (*order)->result.version = (*answer)[3];
         if (!(*order)->result.failed()) held_.emplace((*order)->id, false);
         started.erase(*order);
         --left;

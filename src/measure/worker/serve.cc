@@ -58,7 +58,7 @@ class Server {
       send({"started", id});
       Entry entry = workshop_->try_build(request[3 + 2 * i]);
       if (const std::lock_guard lock(mutex_); entry.contestant) contestants_[id] = std::move(entry.contestant);
-      send({"result", id, packed(entry.result)});
+      send({"result", id, packed(entry.result), entry.result.version});
     });
   }
 
