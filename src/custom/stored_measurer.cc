@@ -53,12 +53,15 @@ StoredMeasurer::StoredMeasurer(Workshop& workshop, const Tuning& tuning)
       prefix_(prefix_of(tuning)),
       vigil_(tuning.store != nullptr ? std::optional<Vigil>(std::in_place, *tuning.store, prefix_) : std::nullopt),
       workshop_(std::make_unique<ListKeeper>(workshop, tuning.store)),
-      measurer_(*workshop_, {.sampling = tuning.sampling,
-                             .threads = tuning.threads,
-                             .device = tuning.turns,
-                             .reason_to_stop = [this](int64_t) { return reason_to_stop(); },
-                             .on_result = [this](const Measurement& result) { keep(result); },
-                             .vigil = vigil_ ? &*vigil_ : nullptr}) {}
+      measurer_(*workshop_,
+                {.sampling = tuning.sampling,
+                 .threads = tuning.threads,
+                 .device = tuning.turns,
+                 .reason_to_stop = [this](int64_t) { return reason_to_stop(); },
+                 // A user's code in this process expects no exception but its own.
+                 .abandon = workshop.isolated() ? [this] { return must_abandon(); } : std::function<bool()>(),
+                 .on_result = [this](const Measurement& result) { keep(result); },
+                 .vigil = vigil_ ? &*vigil_ : nullptr}) {}
 
 std::vector<Measurement> StoredMeasurer::stored() const {
   std::vector<Measurement> results;
@@ -85,6 +88,11 @@ std::vector<Measurement> StoredMeasurer::stored() const {
 std::string StoredMeasurer::reason_to_stop() const {
   if (tuning_.interrupted && tuning_.interrupted()) return "interrupted";
   return any_tried_ && tuning_.budget > 0 && watch_.seconds() >= tuning_.budget ? "the budget was spent" : "";
+}
+
+bool StoredMeasurer::must_abandon() const {
+  if (tuning_.interrupted && tuning_.interrupted()) return true;
+  return any_tried_ && tuning_.budget > 0 && watch_.seconds() >= tuning_.budget + overtime_for(tuning_.budget);
 }
 
 size_t StoredMeasurer::batch_size() const {

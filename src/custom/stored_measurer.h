@@ -52,6 +52,7 @@ class StoredMeasurer {
  private:
   // Why nothing more is tried; empty while something is.
   std::string reason_to_stop() const;
+  bool must_abandon() const;
   void keep(const Measurement& result);
   // As the store holds it; nothing if it is not to be stored.
   std::optional<std::string> row_of(Measurement result) const;
