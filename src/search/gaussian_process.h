@@ -5,6 +5,7 @@
 // long ranges, so that a trend is seen through rugged ground.
 #pragma once
 
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -20,6 +21,8 @@ class GaussianProcess {
 
   // The weights that it starts from, and leaves only on evidence.
   explicit GaussianProcess(std::span<const float> usual_weights);
+  ~GaussianProcess();
+  GaussianProcess(GaussianProcess&&) noexcept;
 
   // Replaces the data, of which there is some, and moves the weights and the noise one step towards the likeliest.
   // It takes time with the cube of the count.
@@ -29,28 +32,8 @@ class GaussianProcess {
   std::vector<Belief> predict(std::span<const Features> inputs) const;
 
  private:
-  // A positive number, learnt as its logarithm.
-  struct Parameter {
-    explicit Parameter(double usual_value, double usual_spread);
-    // `slope` is that of the log likelihood by the value.
-    void climb(double slope);
-
-    double usual, spread, logarithm, mean_square = 0, steps = 0;
-    float value;
-  };
-
-  void add_input(const Features& input);
-  // Divides a vector, whose first elements are 0 and left out, by the factor.
-  std::vector<float> whitened(std::vector<float> tail) const;
-  void learn();
-  float noise() const;
-
-  std::vector<Parameter> weights_;
-  Parameter noise_;
-  std::vector<Features> inputs_;
-  std::vector<std::vector<float>> correlations_, factor_;  // Lower triangles. The second is Cholesky's, with noise.
-  std::vector<float> residuals_;                           // The targets less their level, whitened.
-  double level_ = 0, variance_ = 1;
+  class Model;  // It keeps Eigen, which is slow to compile, out of this header.
+  std::unique_ptr<Model> model_;
 };
 
 }  // namespace hone::impl
