@@ -27,18 +27,17 @@ std::optional<Fields> unpacked(std::string_view bytes) {
   return fields;
 }
 
-std::string packed(const Measurement& result) {
+Fields fields_of(const Measurement& result) {
   Fields fields{result.tag, std::string(name(result.outcome)), result.message};
   for (const double number :
        {result.seconds, result.build_seconds, result.error, double(result.notes), double(result.workspace)})
     fields.push_back(fmt::to_string(number));
   for (const double sample : result.samples) fields.push_back(fmt::to_string(sample));
-  return packed(fields);
+  return fields;
 }
 
-std::optional<Measurement> unpacked_measurement(std::string_view bytes) {
+std::optional<Measurement> measurement_of(const Fields& fields) {
   enum Field { tag, status, message, seconds, build_seconds, error, notes, workspace, samples };
-  const Fields fields = unpacked(bytes).value_or(Fields{});
   if (fields.size() < samples) return std::nullopt;
   const auto outcome = outcome_named(fields[status]);
   if (!outcome) return std::nullopt;
@@ -54,6 +53,12 @@ std::optional<Measurement> unpacked_measurement(std::string_view bytes) {
                      .workspace = size_t(count(workspace))};
   for (size_t field = samples; field < fields.size(); ++field) result.samples.push_back(number(field));
   return result;
+}
+
+std::string packed(const Measurement& result) { return packed(fields_of(result)); }
+
+std::optional<Measurement> unpacked_measurement(std::string_view bytes) {
+  return measurement_of(unpacked(bytes).value_or(Fields{}));
 }
 
 }  // namespace hone::impl

@@ -1,4 +1,5 @@
-// A list of strings as one string, for workers and for the store. Each field is its length, a colon, and its bytes.
+// A list of strings as one string, as format 1 of the store has it in keys and values: each field is its length, a
+// colon, and its bytes.
 #pragma once
 
 #include <optional>
@@ -17,6 +18,8 @@ std::string packed(const Fields& fields);
 std::optional<Fields> unpacked(std::string_view bytes);
 
 // All but the engine's version. docs/store.md gives the order.
+Fields fields_of(const Measurement& result);
+std::optional<Measurement> measurement_of(const Fields& fields);
 std::string packed(const Measurement& result);
 std::optional<Measurement> unpacked_measurement(std::string_view bytes);
 

@@ -8,15 +8,36 @@
 #include <array>
 #include <cmath>
 #include <cstring>
+#include <nlohmann/json.hpp>
 
 #include "engine/stopwatch.h"
 
 namespace hone::impl {
 
+std::string to_cbor(const Fields& fields) {
+  nlohmann::json array = nlohmann::json::array();
+  for (const std::string& field : fields)
+    array.push_back(nlohmann::json::binary(std::vector<uint8_t>(field.begin(), field.end())));
+  std::string bytes;
+  nlohmann::json::to_cbor(array, bytes);
+  return bytes;
+}
+
+Fields from_cbor(std::string_view bytes) {
+  try {
+    Fields fields;
+    for (const nlohmann::json& field : nlohmann::json::from_cbor(bytes))
+      fields.emplace_back(field.get_binary().begin(), field.get_binary().end());
+    return fields;
+  } catch (const nlohmann::json::exception&) {
+    return {};
+  }
+}
+
 Channel::~Channel() { close(socket_); }
 
 void Channel::send(const Fields& message) const {
-  std::string bytes = packed(message);
+  std::string bytes = to_cbor(message);
   const uint64_t length = bytes.size();
   bytes.insert(0, reinterpret_cast<const char*>(&length), sizeof length);
   for (std::string_view rest = bytes; !rest.empty();) {
@@ -33,7 +54,7 @@ std::optional<Fields> Channel::receive(double seconds) {
       std::memcpy(&length, received_.data(), sizeof length);
       if (length > kLongestMessage) return Fields{};
       if (received_.size() >= sizeof length + length) {
-        Fields message = unpacked(std::string_view(received_).substr(sizeof length, length)).value_or(Fields{});
+        Fields message = from_cbor(std::string_view(received_).substr(sizeof length, length));
         received_.erase(0, sizeof length + length);
         return message;
       }

@@ -1,4 +1,4 @@
-// Messages between a tuner and its worker, over a socket.
+// Messages between a tuner and its worker, over a socket. Each is its length, and then its fields in CBOR.
 //
 //   the tuner says                 the worker answers
 //   open KIND ARGUMENTS...         done, or error STATUS MESSAGE
@@ -15,6 +15,11 @@
 namespace hone::impl {
 
 constexpr int kWorkersSocket = 3;  // Its descriptor in a worker that has just started.
+
+// A CBOR array of byte strings. A MEASUREMENT is such an array within a field.
+std::string to_cbor(const Fields& fields);
+// Empty if `bytes` is no such array.
+Fields from_cbor(std::string_view bytes);
 
 class Channel {
  public:
