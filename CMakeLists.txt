@@ -29,8 +29,11 @@ include(GNUInstallDirs)
 
 include(cmake/requirements.cmake)
 find_library(CPUINFO_LIBRARY cpuinfo REQUIRED)  # Debian 12's CMake package for it names files that are not there.
+find_library(CSV_LIBRARY csv REQUIRED)
+find_package(Eigen3 3.4 REQUIRED NO_MODULE)
 find_package(fmt REQUIRED)
 find_package(hwy REQUIRED)
+find_package(nlohmann_json REQUIRED)
 find_path(OPENCL_INCLUDE CL/cl.h REQUIRED)
 find_path(XXHASH_INCLUDE xxhash.h REQUIRED)
 find_package(SQLite3 REQUIRED)
@@ -61,7 +64,13 @@ hone_part(plan src/plan hone_search hone_store hone_cpu hone_vendors hone_opencl
 file(GLOB custom_sources CONFIGURE_DEPENDS src/custom/*.cc)  # Only the command line needs the folders within.
 add_library(hone_custom STATIC ${custom_sources})
 target_link_libraries(hone_custom PUBLIC hone_plan)
-hone_part(formats src/formats hone_search hone_store)
+file(GLOB list_sources CONFIGURE_DEPENDS src/formats/inputs.cc src/formats/lists/*.cc)  # Likewise.
+file(GLOB_RECURSE format_sources CONFIGURE_DEPENDS src/formats/*.cc)
+list(REMOVE_ITEM format_sources ${list_sources})
+add_library(hone_formats STATIC ${format_sources})
+target_link_libraries(hone_formats PUBLIC hone_search hone_store PRIVATE ${CSV_LIBRARY})
+target_link_libraries(hone_measure PRIVATE nlohmann_json::nlohmann_json)
+target_link_libraries(hone_search PRIVATE Eigen3::Eigen)
 
 target_include_directories(hone_engine SYSTEM PRIVATE ${XXHASH_INCLUDE})
 file(RELATIVE_PATH library_from_program ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
@@ -117,7 +126,9 @@ endif()
 if(HONE_CLI OR all_tests)
   # The command line links the parts themselves, so the library need export nothing for its sake.
   find_package(CLI11 REQUIRED)
-  find_package(nlohmann_json REQUIRED)
+  find_library(RE2_LIBRARY re2 REQUIRED)  # Debian 12 has no CMake package for it.
+  add_library(hone_lists STATIC ${list_sources})
+  target_link_libraries(hone_lists PUBLIC hone_formats PRIVATE ${RE2_LIBRARY})
   hone_part(expression src/custom/expression hone_search)
   hone_part(kernel src/custom/kernel hone_expression hone_plan hone_formats)
   hone_part(t1 src/custom/t1 hone_kernel hone_custom nlohmann_json::nlohmann_json)
@@ -129,7 +140,7 @@ if(HONE_CLI OR all_tests)
   file(GLOB report_files CONFIGURE_DEPENDS cli/report/*.css cli/report/*.js)
   hone_embed(hone_cli embedded_report.inc ${report_files})
   target_compile_options(hone_cli PRIVATE -O1)  # Nothing here is hot, and its libraries are slow to compile.
-  target_link_libraries(hone_cli PRIVATE hone_t1 hone_onnx CLI11::CLI11)
+  target_link_libraries(hone_cli PRIVATE hone_t1 hone_lists hone_onnx CLI11::CLI11)
   set_target_properties(hone_cli PROPERTIES OUTPUT_NAME hone)
 endif()
 

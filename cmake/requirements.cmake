@@ -6,10 +6,11 @@ endif()
 set(missing "")
 foreach(requirement IN ITEMS hwy/highway.h=libhwy-dev cpuinfo.h=libcpuinfo-dev sqlite3.h=libsqlite3-dev
         zlib.h=zlib1g-dev fmt/format.h=libfmt-dev CLI/CLI.hpp=libcli11-dev nlohmann/json.hpp=nlohmann-json3-dev
-        xxhash.h=libxxhash-dev CL/cl.h=opencl-c-headers)
+        xxhash.h=libxxhash-dev CL/cl.h=opencl-c-headers csv.h=libcsv-dev re2/re2.h=libre2-dev
+        Eigen/Cholesky=libeigen3-dev)
   string(REPLACE "=" ";" requirement ${requirement})
   list(POP_FRONT requirement header package)
-  find_path(folder_of_${package} ${header} NO_CACHE)
+  find_path(folder_of_${package} ${header} PATH_SUFFIXES eigen3 NO_CACHE)
   if(NOT folder_of_${package})
     string(APPEND missing " ${package}")
   endif()

@@ -37,6 +37,11 @@ function(bundle_licence library)
   endif()
 endfunction()
 
+# libcsv's copyright file only points to its licence.
+if(EXISTS /usr/share/common-licenses/LGPL-2.1)
+  configure_file(/usr/share/common-licenses/LGPL-2.1 ${package}/lib/licences/LGPL-2.1.txt COPYONLY)
+endif()
+
 foreach(library IN LISTS libraries)
   cmake_path(GET library FILENAME name)
   bundle(${library} lib/hone-${name} $ORIGIN)

@@ -9,8 +9,7 @@
 #include "formats/listing/check.h"
 #include "formats/lists/benchdnn.h"
 #include "formats/lists/csv.h"
-#include "formats/lists/cutlass_profiler.h"
-#include "formats/lists/miopen.h"
+#include "formats/lists/logs.h"
 #include "formats/lists/problem_list.h"
 #include "formats/lists/selection.h"
 #include "formats/lists/shards.h"
@@ -25,7 +24,7 @@ using lists::is_operation;
 using lists::Reading;
 using lists::Source;
 
-enum class Format { unknown, problems, listing, csv, commands, benchdnn };
+enum class Format { unknown, problems, listing, csv, log, benchdnn };
 
 bool is_file(const std::string& argument) {
   std::error_code ignored;
@@ -60,10 +59,13 @@ Format format_of(const Source& source) {
   if (has(is_listing_line)) return Format::listing;
   const auto first = std::ranges::find_if_not(source.lines, is_blank);
   if (first != source.lines.end() && lists::is_problem_line(*first)) return Format::problems;
-  if (lists::has_csv_header(source)) return Format::csv;
-  if (has([](std::string_view line) { return lists::is_miopen_line(line) || lists::is_profiler_line(line); }))
-    return Format::commands;
-  return has(lists::is_benchdnn_line) ? Format::benchdnn : Format::unknown;
+  // A table is the user's own only if no tool came before it that might have printed it.
+  const std::optional<size_t> header = lists::csv_header_line(source);
+  const size_t leading = header ? *header + 1 : source.lines.size();
+  if (lists::has_log_line(source, leading)) return Format::log;
+  if (std::any_of(source.lines.begin(), source.lines.begin() + leading, lists::has_benchdnn_problem))
+    return Format::benchdnn;
+  return header ? Format::csv : Format::unknown;
 }
 
 void read_listing(const Source& source, std::set<std::string>& seen, std::vector<Item>& items) {
@@ -77,13 +79,6 @@ void read_listing(const Source& source, std::set<std::string>& seen, std::vector
     }
     if (!item.line || seen.insert(item.line->text()).second) items.push_back(std::move(item));
   }
-}
-
-// A script or a log: whatever is not a command of a known tool is passed over.
-void read_commands(const Source& source, Reading& reading) {
-  lists::for_each_command(source, [&](const std::string& place, std::string_view command) {
-    if (!lists::read_miopen_line(place, command, reading)) lists::read_profiler_line(place, command, reading);
-  });
 }
 
 // It is most likely problem text with a mistake in its first line.
@@ -103,8 +98,8 @@ void read_source(const Source& source, std::set<std::string>& seen, Reading& rea
       return read_listing(source, seen, reading.items);
     case Format::csv:
       return lists::read_csv(source, reading);
-    case Format::commands:
-      return read_commands(source, reading);
+    case Format::log:
+      return lists::read_log(source, reading);
     case Format::benchdnn:
       return lists::read_benchdnn(source, reading);
     case Format::problems:
@@ -127,7 +122,8 @@ Bindings bindings_of(std::span<const std::string> dims) {
   Bindings bindings;
   for (const std::string& text : dims) {
     const Word word = to_word(text);
-    bindings[word.key] = word.integer(0, INT32_MAX);
+    const int64_t size = word.integer(0, INT32_MAX), first = bindings.try_emplace(word.key, size).first->second;
+    if (first != size) invalid("'{}' is given twice, as {} and as {}", printable(word.key), first, size);
   }
   return bindings;
 }

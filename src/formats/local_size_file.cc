@@ -3,7 +3,8 @@
 #include <algorithm>
 
 #include "engine/files.h"
-#include "formats/lists/cells.h"
+#include "formats/table/cells.h"
+#include "formats/table/rows.h"
 #include "problem/fail.h"
 #include "problem/lines.h"
 
@@ -19,7 +20,7 @@ bool is_header(std::string_view field) {
 
 // Without the empty fields with which a spreadsheet fills a row.
 Fields filled_fields(const std::string& line, char separator) {
-  Fields fields = fields_of(line, separator);
+  Fields fields = row_of(line, separator);
   while (!fields.empty() && fields.back().empty()) fields.pop_back();
   return fields;
 }

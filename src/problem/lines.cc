@@ -14,17 +14,38 @@ bool is_utf16(std::string_view contents) {
   return contents.starts_with("\xFF\xFE") || contents.starts_with("\xFE\xFF");
 }
 
-std::string from_utf16(std::string_view contents) {
-  std::string text(contents.size() / 2 * 3, '\0');
-  iconv_t converter = iconv_open("UTF-8", "UTF-16");
-  if (reinterpret_cast<intptr_t>(converter) == -1) invalid("this system cannot convert UTF-16: save the file as UTF-8");
-  char *from = const_cast<char*>(contents.data()), *to = text.data();
-  size_t unread = contents.size(), room = text.size();
+struct Conversion {
+  std::string text;  // As far as the bytes are in the encoding.
+  bool is_whole;
+};
+
+Conversion to_utf8(std::string_view bytes, const char* encoding, size_t most_bytes) {
+  std::string text(most_bytes, '\0');
+  iconv_t converter = iconv_open("UTF-8", encoding);
+  if (reinterpret_cast<intptr_t>(converter) == -1)
+    invalid("this system cannot convert {}: save the file as UTF-8", encoding);
+  char *from = const_cast<char*>(bytes.data()), *to = text.data();
+  size_t unread = bytes.size(), room = text.size();
   iconv(converter, &from, &unread, &to, &room);
   iconv_close(converter);
   text.resize(text.size() - room);
-  if (unread != 0) invalid("this UTF-16 text is damaged or cut short in line {}", std::ranges::count(text, '\n') + 1);
-  return text;
+  return {std::move(text), unread == 0};
+}
+
+std::string from_utf16(std::string_view contents) {
+  Conversion result = to_utf8(contents, "UTF-16", contents.size() / 2 * 3);
+  if (!result.is_whole)
+    invalid("this UTF-16 text is damaged or cut short in line {}", std::ranges::count(result.text, '\n') + 1);
+  return std::move(result.text);
+}
+
+// Line by line, as a log may join the output of several programs. One that is in neither encoding stays as it is.
+std::string decoded_line(std::string_view line) {
+  if (std::ranges::all_of(line, [](unsigned char c) { return c < 0x80; })) return std::string(line);
+  for (const char* encoding : {"UTF-8", "WINDOWS-1252"}) {
+    if (const Conversion result = to_utf8(line, encoding, 3 * line.size()); result.is_whole) return result.text;
+  }
+  return std::string(line);
 }
 
 // The contents as UTF-8, which lie in `converted` if they were not.
@@ -73,7 +94,7 @@ std::vector<std::string> lines_of(std::string_view contents) {
   if (count > kMostLines) invalid("this has over {} million lines, the limit for a text file", kMostLines / 1'000'000);
   std::vector<std::string> lines;
   lines.reserve(count);
-  visit_lines(text, [&](int64_t, std::string_view line) { return lines.emplace_back(line), true; });
+  visit_lines(text, [&](int64_t, std::string_view line) { return lines.push_back(decoded_line(line)), true; });
   return lines;
 }
 

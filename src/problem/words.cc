@@ -8,6 +8,7 @@
 
 #include "problem/fail.h"
 #include "problem/limits.h"
+#include "problem/lines.h"
 
 namespace hone::impl {
 namespace {
@@ -101,7 +102,9 @@ Word to_word(std::string_view text) {
 }
 
 std::string as_word(std::string_view value) {
-  if (std::ranges::none_of(value, [](char c) { return is_blank(c) || c == '"' || c == '#'; })) {
+  // In a list, a no-break space parts words too.
+  if (std::ranges::none_of(value, [](char c) { return is_blank(c) || c == '"' || c == '#'; }) &&
+      value.find(kNoBreakSpace) == std::string_view::npos) {
     return std::string(value);
   }
   std::string text = "\"";

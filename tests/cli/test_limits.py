@@ -10,7 +10,6 @@ import pytest
 MIB = 1 << 20
 CAP = 640 * MIB  # Of address space, which also holds the program, its libraries and its threads' stacks.
 PRODUCT = ("run", "gemm m=1 n=1 k=1", "--threads", "1", "--out", "d=d.npy", "--in", "b=input", "--in")
-BATCH = "ic1ih4oc1oh4kh1\n"
 
 
 def refusal(hone, *arguments, stdin=subprocess.DEVNULL):
@@ -59,9 +58,6 @@ CASES = {
     "tensor": (("list",), lambda: b"gemm m=2000000000 n=2000000000 k=1", "the limit is 2^48"),
     "memory": (("tune",), lambda: b"gemm m=4000000 n=4000000 k=1", "too large"),
     "ranges": (("list",), lambda: b"cutlass_profiler --m=1:9999 --n=1:9999 --k=1:9999", "1,000,000"),
-    "repeats": (("list",), lambda: f"--match=((a{{9}}){{9}}){{9}} {BATCH}".encode(), "may hold no repeat"),
-    "count": (("list",), lambda: f"--match=a{{32000}} {BATCH}".encode(), "counts up to 16"),
-    "pattern": (("list",), lambda: f"--match={'(' * 100_000} {BATCH}".encode(), "over 500 bytes"),
     "JSON": (("kernel",), lambda: b"[" * MIB, "nested more than 64"),
     "recording": (("kernel", "--replay"), lambda: b'{"a":' * MIB, "nested more than 64"),
     "gzip": (("kernel", "--replay"), lambda: gzip.compress(b" " * (16 * MIB)) * 1000, "250 times its size"),
@@ -86,8 +82,3 @@ def test_a_tensors_file_is_no_larger_than_the_tensor_needs(hone, tmp_path):
     assert "the limit for a .npy file" in refusal(hone, *PRODUCT, "a=/dev/zero")
     (tmp_path / "input").write_bytes(b"\x93NUMPY\x02\x00" + struct.pack("<I", 100_000) + b" " * 100_000)
     assert "its header is over" in refusal(hone, *PRODUCT, "a=input")
-
-
-@pytest.mark.parametrize("pattern", [".*ic1.*", "^ic[0-9]+ih(4|8){1,2}", "(ic|mb)1.*kh1$", r"\bic[*+]?1"])
-def test_ordinary_patterns_are_within_the_limit(hone, pattern):
-    assert hone("list", "-", stdin=f"--match={pattern} {BATCH}").stdout.startswith("conv")

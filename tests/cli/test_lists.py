@@ -125,7 +125,9 @@ REFUSALS = [
     ("ic3oc8ih9", "both ih and kh"),
     ("ic3oc8id9kd3ih9kh3", "both height and width"),
     ("4x5:6x7", "K is 5 in the first matrix and 6 in the second"),
-    ("--deconv ic3oc8ih9kh3", "conv and matmul only"),
+    ("--pool mb2ic8ih9kh3", "no problem like benchdnn --pool"),
+    ("--ip ic3oc8ih9kh3", "only mb, ic, id, ih, iw and oc"),
+    ("--match=a[ 4x5:5x6", "list:1: --match=a[: expected a regular expression"),
     ("--batch=absent", "list:1: --batch=absent: there is no such file"),
     ("4x5:5x6\n--batch=./list", "list:2: --batch=./list: this file includes itself"),
     (f"{MIOPEN} -N 8", "upper and lower case"),
@@ -136,7 +138,7 @@ REFUSALS = [
     ("cutlass_profiler --m 8", "expected --name=value"),
     ("c,k,in,strid\n1,1,1,2", "list:1: the column 'strid' is no key"),
     ("c,k,in,activation\n1,1,1,relu", "list:1: the column 'activation' is no key"),
-    ("c,k,in,kernel\n1,1,9,3x3", "list:2: the column 'kernel' is no key"),
+    ("c,k,in,kernel\n1,1,9,3x3", "list:1: the column 'kernel' is no key"),
     ("name,m,n,k\na,1,2,3\nTotal,1,2,3", "list:3: 'Total' looks like a row of sums"),
     ("Dear reader", "no mark of another format"),
     ("m,n,k\n1,024,2,3", "list:2: this row has 4 cells and the header 3"),
@@ -200,7 +202,7 @@ def test_includes_have_an_end(hone):
 
 def test_set_and_only(hone):
     both = f"{CONV} bias=1 name=stem\ngemm m=1 n=2 k=3 name=fc[0]"
-    assert listed(hone, both, "--set", "n=2", "--set", "N=4", "--set", "pad=2", "--set", "dtype=bf16") == [
+    assert listed(hone, both, "--set", "n=4", "--set", "N=4", "--set", "pad=2", "--set", "dtype=bf16") == [
         "conv n=4 c=16 k=32 in=14x12 filter=3x3 pad=2 dtype=bf16 bias=1 name=stem",
         "gemm m=1 n=2 k=3 dtype=bf16 name=fc[0]",
     ]
@@ -211,6 +213,8 @@ def test_set_and_only(hone):
     assert "no key 'stride'" in refusal(hone, both, "--only", "f*", "--set", "stride=2")
     assert "did you mean 'stride'?" in refusal(hone, both, "--set", "strid=2")
     assert "list:1: with --set: groups=3" in refusal(hone, both, "--set", "groups=3")
+    assert "--set: the key 'n' is given twice, as 2 and as 4" in refusal(hone, both, "--set", "n=2", "--set", "N=4")
+    assert "--dim: 'b' is given twice, as 2 and as 4" in refusal(hone, both, "--dim", "b=2", "--dim", "b=4")
 
 
 SHARED = [

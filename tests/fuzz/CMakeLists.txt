@@ -4,7 +4,7 @@
 # depth is not traced: a module that is loaded at run time would not find its variable.
 set(src ${PROJECT_SOURCE_DIR}/src)
 if(HONE_SANITIZE)
-  foreach(part hone_problem hone_formats hone_expression hone_store)
+  foreach(part hone_problem hone_formats hone_lists hone_expression hone_store)
     target_compile_options(${part} PRIVATE -fsanitize=fuzzer-no-link -fno-sanitize-coverage=stack-depth)
   endforeach()
   set_property(SOURCE ${src}/problem/types.cc ${src}/problem/tensor.cc ${src}/problem/problem.cc
@@ -24,7 +24,7 @@ endfunction()
 
 hone_fuzzer(problem hone_problem)
 hone_fuzzer(options hone_problem ${src}/plan/options.cc)  # Its own part would bring every back end.
-hone_fuzzer(lists hone_formats)
+hone_fuzzer(lists hone_lists)
 hone_fuzzer(listing hone_formats)
 hone_fuzzer(expression hone_expression)
 hone_fuzzer(npy hone_formats)

@@ -1,13 +1,8 @@
 #include "formats/lists/benchdnn.h"
 
 #include <algorithm>
-#include <filesystem>
-#include <memory>
 
 #include "engine/files.h"
-#include "formats/lists/benchdnn_descriptor.h"
-#include "formats/lists/benchdnn_options.h"
-#include "formats/lists/pattern.h"
 
 namespace hone::impl::lists {
 namespace {
@@ -17,24 +12,21 @@ namespace fs = std::filesystem;
 constexpr size_t kMostDepth = 32, kMostIncludes = 10000;
 // Options that start so choose an implementation or control the run.
 constexpr std::string_view kRunControls =
-    "conv matmul alg mode engine verbose impl skip-impl global- max-ms fix-times repeats perf-template cold-cache "
-    "fast-ref canonical allow- mem ctx- cpu-isa start summary bia-mask attr-scratchpad attr-deterministic";
-// Their descriptors look like those of conv and matmul, and mean something else.
-constexpr auto kOtherDrivers =
-    std::to_array<std::string_view>({"deconv", "ip", "pool", "lrn", "bnorm", "gnorm", "lnorm", "resampling", "rnn",
-                                     "binary", "concat", "prelu", "reduction", "brgemm", "graph"});
+    "alg mode engine verbose impl skip-impl global- max-ms fix-times repeats perf-template cold-cache fast-ref "
+    "canonical allow- mem ctx- cpu-isa start summary bia-mask attr-scratchpad scratchpad attr-deterministic "
+    "attr-same-pd-check check-ref-impl runtime- num-streams stream-kind execution-mode";
+constexpr auto kForeignDrivers = std::to_array<std::string_view>(
+    {"pool", "lrn",       "bnorm",  "gnorm", "lnorm",   "resampling", "rnn",     "binary",  "concat",  "prelu",
+     "sum",  "reduction", "brgemm", "graph", "eltwise", "reorder",    "shuffle", "softmax", "zeropad", "sdpa"});
 
-bool is_program(std::string_view token) {
-  const std::string text = lower_case(token);
-  return !text.starts_with('-') &&
-         (text == "benchdnn" || text.ends_with("/benchdnn") || text.ends_with("benchdnn.exe"));
+bool is_driver_option(std::string_view token) {
+  if (!token.starts_with("--")) return false;
+  const std::string name = lower_case(token.substr(2));
+  return std::ranges::count(kDriverNames, name) + std::ranges::count(kForeignDrivers, name) > 0;
 }
 
-// The program's name, if it comes before any comment or quote.
-auto program_in(std::span<const std::string_view> tokens) {
-  const auto found = std::ranges::find_if(
-      tokens, [](std::string_view token) { return token.find_first_of("#\"") < token.size() || is_program(token); });
-  return found != tokens.end() && is_program(*found) && !found->starts_with('#') ? found : tokens.end();
+bool states_problem(std::string_view token) {
+  return token.starts_with('-') ? lower_case(token).starts_with("--batch=") : looks_like_descriptor(token);
 }
 
 struct Token {
@@ -42,23 +34,16 @@ struct Token {
   size_t line;
 };
 
-// In a batch file, a backslash joins the next token to the last. In a shell's command, one that stands alone only goes
-// on to the next line, and there may be words before the program and after its arguments.
-std::vector<Token> batch_tokens(const Source& source) {
+// In a batch file, a backslash joins the next token to the last.
+std::vector<Token> batch_tokens(std::span<const std::string> lines) {
   std::vector<Token> tokens;
-  bool joins = false, in_command = false;
-  for (size_t line = 0; line < source.lines.size(); ++line) {
-    const std::vector<std::string_view> all = tokens_of(source.lines[line]);
-    const std::span texts(all);
-    const auto program = program_in(texts);
-    in_command = program != texts.end() || (in_command && trimmed(source.lines[line - 1]).ends_with('\\'));
+  bool joins = false;
+  for (size_t line = 0; line < lines.size(); ++line) {
     bool in_quotes = false;
-    for (auto at = program != texts.end() ? program : texts.begin(); at != texts.end(); ++at) {
-      if (!in_quotes && in_command && ends_command(*at)) at = program_in({at, texts.end()});
-      if (at == texts.end() || (!in_quotes && at->starts_with('#'))) break;
-      std::string_view text = *at;
+    for (std::string_view text : tokens_of(lines[line])) {
+      if (!in_quotes && text.starts_with('#')) break;
       if (text == "\\") {
-        joins |= !in_command && !tokens.empty();
+        joins = !tokens.empty();
         continue;
       }
       if (!in_quotes && (!joins || text.starts_with("--"))) tokens.push_back({"", line});
@@ -71,107 +56,140 @@ std::vector<Token> batch_tokens(const Source& source) {
   return tokens;
 }
 
-class BatchReader {
- public:
-  explicit BatchReader(Reading& reading) : reading_(reading) {}
-
-  void read(const Source& source) {  // NOLINT(misc-no-recursion): no deeper than kMostDepth
-    std::error_code ignored;
-    open_.push_back(fs::canonical(source.path, ignored));
-    const fs::path folder = fs::path(source.path).parent_path();
-    if (std::ranges::count(folders_, folder) == 0) folders_.push_back(folder);
-    for (const Token& token : batch_tokens(source)) {
-      const std::string place = source.place(token.line);
-      if (const std::optional<Source> included = at_place(place, [&] { return read_token(token.text, place); }))
-        read(*included);
-    }
-    open_.pop_back();
-  }
-
- private:
-  // Returns the file that the token includes.
-  std::optional<Source> read_token(const std::string& token, const std::string& place) {
-    if (is_program(token)) {
-      reset();
-    } else if (token.starts_with("--")) {
-      const size_t equals = std::min(token.find('='), token.size());
-      std::string option = lower_case(token.substr(2, equals - 2)),
-                  value = token.substr(std::min(equals + 1, token.size()));
-      std::ranges::replace(option, '_', '-');
-      if (value.size() > 1 && (value[0] == '"' || value[0] == '\'') && value.back() == value[0])
-        value = value.substr(1, value.size() - 2);
-      if (option == "batch") return open_included(value);
-      read_option(option, value, place);
-    } else if (!token.starts_with("-v")) {
-      at_place(fmt::format("benchdnn descriptor '{}'", printable(token)), [&] {
-        const Problem described = read_descriptor(token, place, reading_.warnings);
-        if (!pattern_ || pattern_->is_in(token)) options_.expand(described, place, reading_);
-      });
-    }
-    return std::nullopt;
-  }
-
-  void read_option(const std::string& option, const std::string& value, const std::string& place) {
-    if (std::ranges::count(kOtherDrivers, option) > 0)
-      invalid("--{}: hone reads benchdnn's conv and matmul only", option);
-    if (option == "reset") {
-      reset();
-    } else if (option == "match") {
-      pattern_ = value.empty() ? nullptr : std::make_unique<Pattern>(value);
-    } else if (!options_.set(option, plain(value)) && !starts_with_any(option, kRunControls)) {
-      reading_.warnings.add(place,
-                            fmt::format("--{} is ignored: hone reads no such option of benchdnn", printable(option)));
-    }
-  }
-
-  void reset() {
-    options_ = {};
-    pattern_.reset();
-  }
-
-  // As benchdnn, it tries the path as given, and then the folders of the files so far.
-  Source open_included(const std::string& name) {
-    std::error_code ignored;
-    fs::path path = name;
-    for (auto folder = folders_.rbegin(); folder != folders_.rend() && !fs::is_regular_file(path, ignored); ++folder)
-      path = *folder / name;
-    const std::string option = "--batch=" + printable(name, 400);
-    if (!fs::is_regular_file(path, ignored))
-      invalid("{}: there is no such file, here or beside the batch files so far", option);
-    if (std::ranges::count(open_, fs::canonical(path, ignored)) > 0) invalid("{}: this file includes itself", option);
-    if (open_.size() > kMostDepth) invalid("{}: includes are nested more than {} deep", option, kMostDepth);
-    // A few small files that each include the next many times would never end.
-    included_bytes_ += fs::file_size(path, ignored);
-    if (++includes_ > kMostIncludes || included_bytes_ > kMostTextBytes)
-      invalid("{}: the limit for all includes together is {} files and {} MiB", option, kMostIncludes,
-              kMostTextBytes >> 20U);
-    const std::string found = path == "-" ? "./-" : path.string();
-    return source_in(open_file(found), found);
-  }
-
-  Reading& reading_;
-  BenchdnnOptions options_;
-  std::unique_ptr<Pattern> pattern_;
-  std::vector<fs::path> open_, folders_;
-  size_t includes_ = 0, included_bytes_ = 0;
-};
-
 }  // namespace
 
-bool is_benchdnn_line(std::string_view line) {
-  const std::vector<std::string_view> tokens = tokens_of(line);
-  if (tokens.empty()) return false;
-  if (!tokens[0].starts_with("--") && program_in(tokens) == std::span(tokens).end())
-    return looks_like_descriptor(tokens[0]);
-  return std::ranges::any_of(tokens, [](std::string_view token) {
-    return lower_case(token).starts_with("--batch=") || looks_like_descriptor(token);
+bool is_batch_line(std::string_view line) {
+  line = trimmed(line);
+  const std::string_view first = line.substr(0, line.find_first_of(" \t"));
+  return is_long_option(first) || looks_like_descriptor(first);
+}
+
+bool has_benchdnn_problem(std::string_view line) {
+  return is_batch_line(line) && std::ranges::any_of(tokens_of(line), states_problem);
+}
+
+std::optional<size_t> benchdnn_arguments(Words words) {
+  for (size_t i = 0; i + 1 < words.size() && !states_problem(words[i]); ++i) {
+    const Words rest = words.subspan(i + 1);
+    const bool is_named = is_program(words[i], "benchdnn");
+    if (!is_named && !(is_variable(words[i]) && rest[0].starts_with('-'))) continue;
+    const bool has_driver = std::ranges::any_of(rest, is_driver_option);
+    const bool has_problem = std::ranges::any_of(rest, states_problem);
+    if (is_named ? has_driver || has_problem : has_driver && has_problem) return i + 1;
+    if (!is_named) break;
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string_view> reproducer_in(std::string_view line) {
+  if (is_batch_line(line)) return std::nullopt;
+  const std::string text = lower_case(line.substr(0, line.find(" #")));
+  for (const std::string_view mark : {"__repro:", "run: --", "create: --"}) {
+    const size_t at = text.find(mark);
+    if (at == std::string::npos) continue;
+    const std::string_view rest = line.substr(at + mark.find(':') + 1);
+    const std::vector<std::string_view> tokens = tokens_of(rest);
+    if (mark.ends_with(':') || std::ranges::any_of(tokens, is_driver_option)) return rest;
+  }
+  // In a line of times, it is the field of %prb%. Without options, it cannot be told from that of %desc%.
+  const size_t perf = text.find("perf,"), start = text.find(",--", perf);
+  if (start == std::string::npos) return std::nullopt;
+  size_t end = start + 1;
+  for (bool in_quotes = false; end < line.size() && (in_quotes || line[end] != ','); ++end)
+    in_quotes = in_quotes != (line[end] == '"');
+  const std::string_view field = line.substr(start + 1, end - start - 1);
+  return has_benchdnn_problem(field) ? std::optional(field) : std::nullopt;
+}
+
+BatchReader::BatchReader(Reading& reading, const std::string& path)
+    : reading_(reading), folders_{fs::path(path).parent_path()} {}
+
+void BatchReader::read(const Source& source) {  // NOLINT(misc-no-recursion): no deeper than kMostDepth
+  std::error_code ignored;
+  open_.push_back(fs::canonical(source.path, ignored));
+  const fs::path folder = fs::path(source.path).parent_path();
+  if (std::ranges::count(folders_, folder) == 0) folders_.push_back(folder);
+  for (const Token& token : batch_tokens(source.lines)) read_token(token.text, source.place(token.line));
+  open_.pop_back();
+}
+
+void BatchReader::read_line(std::string_view line, const std::string& place) {
+  for (const Token& token : batch_tokens(std::array{std::string(line)})) read_token(token.text, place);
+}
+
+void BatchReader::read_command(Words arguments, const std::string& place) {
+  open_.clear();
+  read_option("conv", "", place);
+  read_option("reset", "", place);
+  for (const std::string& argument : arguments) read_token(argument, place);
+}
+
+void BatchReader::read_token(const std::string& token, const std::string& place) {  // NOLINT(misc-no-recursion)
+  if (!token.starts_with("--")) {
+    if (!lower_case(token).starts_with("-v")) at_place(place, [&] { read_problem(token, place); });
+    return;
+  }
+  const size_t equals = std::min(token.find('='), token.size());
+  std::string option = lower_case(token.substr(2, equals - 2)),
+              value = token.substr(std::min(equals + 1, token.size()));
+  std::ranges::replace(option, '_', '-');
+  if (value.size() > 1 && (value[0] == '"' || value[0] == '\'') && value.back() == value[0])
+    value = value.substr(1, value.size() - 2);
+  if (option != "batch") return at_place(place, [&] { read_option(option, value, place); });
+  if (!foreign_driver_.empty()) return read_problem(token, place);
+  read(at_place(place, [&] { return open_included(value); }));
+}
+
+void BatchReader::read_option(const std::string& option, const std::string& value, const std::string& place) {
+  if (const auto* driver = std::ranges::find(kDriverNames, option); driver != kDriverNames.end()) {
+    driver_ = static_cast<Driver>(driver - kDriverNames.begin());
+    foreign_driver_.clear();
+  } else if (std::ranges::count(kForeignDrivers, option) > 0) {
+    foreign_driver_ = option;
+  } else if (option == "reset") {
+    options_ = {};
+    filter_.reset();
+  } else if (!foreign_driver_.empty()) {
+    return;
+  } else if (option == "match") {
+    filter_ = value.empty() ? std::nullopt : std::optional(MatchFilter(value));
+  } else if (!options_.set(option, plain(value)) && !value.empty() && !starts_with_any(option, kRunControls)) {
+    reading_.warnings.add(place,
+                          fmt::format("--{} is ignored: hone reads no such option of benchdnn", printable(option)));
+  }
+}
+
+void BatchReader::read_problem(const std::string& token, const std::string& place) {
+  if (!foreign_driver_.empty()) {
+    return reading_.warnings.add(place,
+                                 fmt::format("left out: hone has no problem like benchdnn --{}", foreign_driver_));
+  }
+  at_place(fmt::format("benchdnn descriptor '{}'", printable(token)), [&] {
+    options_.expand(read_descriptor(token, driver_, place, reading_.warnings), filter_ ? &*filter_ : nullptr, place,
+                    reading_);
   });
 }
 
-void read_benchdnn(const Source& source, Reading& reading) { BatchReader(reading).read(source); }
-
-std::string benchdnn_line(const Problem& problem) {
-  return fmt::format("--reset {} {}", benchdnn_options_of(problem), descriptor_of(problem));
+// As benchdnn, it tries the path as given, and then the folders of the files so far.
+Source BatchReader::open_included(const std::string& name) {
+  std::error_code ignored;
+  fs::path path = name;
+  for (auto folder = folders_.rbegin(); folder != folders_.rend() && !fs::is_regular_file(path, ignored); ++folder)
+    path = *folder / name;
+  const std::string option = "--batch=" + printable(name, 400);
+  if (!fs::is_regular_file(path, ignored))
+    invalid("{}: there is no such file, here or beside the batch files so far", option);
+  if (std::ranges::count(open_, fs::canonical(path, ignored)) > 0) invalid("{}: this file includes itself", option);
+  if (open_.size() > kMostDepth) invalid("{}: includes are nested more than {} deep", option, kMostDepth);
+  // A few small files that each include the next many times would never end.
+  included_bytes_ += fs::file_size(path, ignored);
+  if (++includes_ > kMostIncludes || included_bytes_ > kMostTextBytes)
+    invalid("{}: the limit for all includes together is {} files and {} MiB", option, kMostIncludes,
+            kMostTextBytes >> 20U);
+  const std::string found = path == "-" ? "./-" : path.string();
+  return source_in(open_file(found), found);
 }
+
+void read_benchdnn(const Source& source, Reading& reading) { BatchReader(reading, source.path).read(source); }
 
 }  // namespace hone::impl::lists

@@ -1,14 +1,49 @@
-// Batch files of benchdnn, oneDNN's benchmark, for its conv and matmul drivers.
+// Batch files, commands and output of benchdnn, oneDNN's benchmark, for its conv, deconv, matmul and ip drivers.
 #pragma once
 
-#include "formats/lists/reading.h"
+#include <filesystem>
+#include <optional>
+
+#include "formats/lists/benchdnn_options.h"
+#include "formats/lists/shell.h"
 
 namespace hone::impl::lists {
 
-bool is_benchdnn_line(std::string_view line);
-void read_benchdnn(const Source& source, Reading& reading);
+// Whether the line starts with an option or a descriptor.
+bool is_batch_line(std::string_view line);
+// Whether it is such a line, and has a descriptor or an include.
+bool has_benchdnn_problem(std::string_view line);
+// If the words are a command of benchdnn, the index of its first argument.
+std::optional<size_t> benchdnn_arguments(Words words);
+// If benchdnn printed the line about one problem, the options and the descriptor that run it again.
+std::optional<std::string_view> reproducer_in(std::string_view line);
 
-// A line of a batch file that does not depend on those before it. Throws if benchdnn has nothing near the problem.
-std::string benchdnn_line(const Problem& problem);
+// Holds the options in force. Errors name their place.
+class BatchReader {
+ public:
+  // Includes are also sought beside the file `path`.
+  BatchReader(Reading& reading, const std::string& path);
+
+  void read(const Source& source);
+  void read_line(std::string_view line, const std::string& place);
+  // It starts from benchdnn's defaults.
+  void read_command(Words arguments, const std::string& place);
+
+ private:
+  void read_token(const std::string& token, const std::string& place);
+  void read_option(const std::string& option, const std::string& value, const std::string& place);
+  void read_problem(const std::string& token, const std::string& place);
+  Source open_included(const std::string& name);
+
+  Reading& reading_;
+  Driver driver_ = Driver::conv;
+  std::string foreign_driver_;  // The driver in force, if hone has no problems like its own.
+  BenchdnnOptions options_;
+  std::optional<MatchFilter> filter_;
+  std::vector<std::filesystem::path> open_, folders_;
+  size_t includes_ = 0, included_bytes_ = 0;
+};
+
+void read_benchdnn(const Source& source, Reading& reading);
 
 }  // namespace hone::impl::lists

@@ -18,14 +18,22 @@ struct Axis {
   int64_t& size(size_t letter) { return *std::array{&in, &out, &filter, &stride, &pad, &dilation}.at(letter); }
 };
 
-void read_axis(const Axis& given, int axis, ConvShape& s) {
+void read_axis(Axis given, int axis, bool transposed, ConvShape& s) {
   const char letter = kAxisLetters[axis];
   if (given.in == 0 || given.filter == 0) invalid("expected both i{0} and k{0}, above 0", letter);
   if (given.stride == 0) invalid("s{}0: expected a stride above 0", letter);
-  s.in[axis] = given.in;
   s.filter[axis] = given.filter;
   s.stride[axis] = given.stride;
   s.dilation[axis] = given.dilation + 1;
+  if (transposed) {
+    if (given.out == 0) {
+      given.pad = std::max<int64_t>(given.pad, 0);
+      given.out = (given.in - 1) * given.stride + s.reach(axis) - 2 * given.pad;
+    }
+    if (given.out < 1 || given.out > kMostSize) invalid("these sizes make o{} {}", letter, given.out);
+    std::swap(given.in, given.out);
+  }
+  s.in[axis] = given.in;
   const int64_t spare = given.in - s.reach(axis);
   s.pad[axis] = given.pad != kAbsent ? given.pad : given.out == 0 ? 0 : ((given.out - 1) * given.stride - spare) / 2;
   const int64_t out = given.out != 0 ? given.out : (spare + 2 * s.pad[axis]) / given.stride + 1;
@@ -33,10 +41,13 @@ void read_axis(const Axis& given, int axis, ConvShape& s) {
   if (out > 0) fit_pad_end(s, axis, out);
 }
 
-ConvShape read_conv(std::string_view text) {
-  ConvShape s;
+using Axes = std::array<Axis, kAxes>;
+
+// Sets the batch, the channels, the groups (0 if they are not given) and the rank.
+Axes read_keys(std::string_view text, ConvShape& s) {
   s.n = 2;
-  std::array<Axis, kAxes> axes;
+  s.groups = 0;
+  Axes axes;
   while (!text.empty()) {
     const size_t digits = std::min(text.find_first_of("-0123456789"), text.size());
     const size_t end = std::min(text.find_first_not_of(kDigits, digits + 1), text.size());
@@ -51,18 +62,65 @@ ConvShape read_conv(std::string_view text) {
     text.remove_prefix(end + (text.substr(end, 1) == "_" ? 1 : 0));
   }
   if (s.c == 0 || s.k == 0) invalid("expected both ic and oc, above 0");
-  s.groups = std::max<int64_t>(s.groups, 1);
   auto& [depth, height, width] = axes;
   s.rank = depth.is_used() ? 3 : height.is_used() ? 2 : 1;
   if (s.rank == 3 && height.is_used() != width.is_used())
     invalid("with a depth, expected both height and width, or neither");
   if (s.rank == 3 && !height.is_used()) height = depth;
   if (s.rank > 1 && !width.is_used()) width = height;
-  for (int axis = kAxes - s.rank; axis < kAxes; ++axis) read_axis(axes[axis], axis, s);
-  return s;
+  return axes;
 }
 
-GemmShape read_matmul(std::string_view text, const std::string& place, Warnings& warnings) {
+// benchdnn prints only the first axis of a square or a cube, and leaves out strides and dilations that are all dense.
+std::string printed_sizes(const ConvShape& s, bool transposed) {
+  const Spatial in = transposed ? s.out() : s.in, out = transposed ? s.in : s.out();
+  const Spatial gaps{s.dilation[0] - 1, s.dilation[1] - 1, s.dilation[2] - 1};
+  const int first = kAxes - s.rank;
+  const auto is_uniform = [&](const Spatial& sizes) {
+    return std::count(sizes.begin() + first, sizes.end(), sizes.back()) == s.rank;
+  };
+  const bool is_cube = std::ranges::all_of(std::array{in, out, s.filter, s.stride, s.pad, gaps}, is_uniform);
+  const auto keys = [&](char key, const Spatial& sizes) {
+    std::string text;
+    for (int axis = first; axis < (is_cube ? first + 1 : kAxes); ++axis)
+      text += fmt::format("{}{}{}", key, kAxisLetters[axis], sizes[axis]);
+    return text;
+  };
+  return fmt::format("ic{}{}oc{}{}{}{}{}{}", transposed ? s.k : s.c, keys('i', in), transposed ? s.c : s.k,
+                     keys('o', out), keys('k', s.filter), s.stride == Spatial{1, 1, 1} ? "" : keys('s', s.stride),
+                     keys('p', s.pad), gaps == Spatial{} ? "" : keys('d', gaps));
+}
+
+void read_conv(std::string_view text, Descriptor& descriptor) {
+  const bool transposed = descriptor.driver == Driver::deconv;
+  ConvShape& s = descriptor.problem.conv;
+  const Axes axes = read_keys(text, s);
+  if (s.groups > 0) descriptor.before_batch = fmt::format("g{}", s.groups);
+  s.groups = std::max<int64_t>(s.groups, 1);
+  if (transposed) std::swap(s.c, s.k);
+  for (int axis = kAxes - s.rank; axis < kAxes; ++axis) read_axis(axes[axis], axis, transposed, s);
+  descriptor.after_batch = printed_sizes(s, transposed);
+}
+
+void read_inner_product(std::string_view text, Descriptor& descriptor) {
+  ConvShape& s = descriptor.problem.conv;
+  const Axes axes = read_keys(text, s);
+  descriptor.after_batch = fmt::format("ic{}", s.c);
+  const bool is_cube =
+      std::all_of(axes.end() - s.rank, axes.end(), [&](const Axis& each) { return each.in == axes.back().in; });
+  for (int axis = kAxes - s.rank; axis < kAxes; ++axis) {
+    const Axis& given = axes[axis];
+    if (given.filter != 0 || given.out != 0 || s.groups != 0) invalid("expected only mb, ic, id, ih, iw and oc for ip");
+    if (given.in == 0) continue;
+    if (!is_cube || axis == kAxes - s.rank)
+      descriptor.after_batch += fmt::format("i{}{}", kAxisLetters[axis], given.in);
+    s.c *= given.in;
+    if (s.c > kMostSize) invalid("the input is too large");
+  }
+  descriptor.after_batch += fmt::format("oc{}", s.k);
+}
+
+void read_matmul(std::string_view text, Descriptor& descriptor, const std::string& place, Warnings& warnings) {
   if (text.ends_with('_')) text.remove_suffix(1);
   std::vector<std::vector<int64_t>> tensors;
   for (const std::string& tensor : split(text, ':')) {
@@ -95,7 +153,11 @@ GemmShape read_matmul(std::string_view text, const std::string& place, Warnings&
   if (batch_b == 1) g.stride_b = 0;
   if ((batch_a != 1 && batch_a != g.batch) || (batch_b != 1 && batch_b != g.batch))
     warnings.add(place, "hone shares a matrix with the whole batch or not at all: each product gets its own copy");
-  return g;
+  descriptor.driver = Driver::matmul;
+  descriptor.problem.op = Operation::gemm;
+  descriptor.problem.gemm = g;
+  descriptor.tensors = {a, b, d};
+  descriptor.after_batch = text;
 }
 
 // The count that a name ends with, after a * or, in lists of matrix products, a colon. Convolutions are numbered so.
@@ -113,22 +175,27 @@ bool looks_like_descriptor(std::string_view token) {
   const auto has = [&](std::string_view part) { return sizes.find(part) != std::string::npos; };
   if (sizes.find_first_of(kDigits) == 0)
     return has("x") && has(":") && sizes.find_first_not_of("0123456789x:_") == std::string::npos;
+  if (sizes.find_first_not_of("abcdefghijklmopqrstuvwxyz0123456789_-\\") != std::string::npos) return false;
   const auto has_size = [&](std::string_view key) {
     return has(key) && sizes.find_first_of(kDigits, sizes.find(key)) == sizes.find(key) + key.size();
   };
-  return sizes.find_first_of(kDigits) <= 2 && !has(".") && !has("/") && (has_size("ic") || has_size("oc"));
+  return sizes.find_first_of(kDigits) <= 2 && (has_size("ic") || has_size("oc"));
 }
 
-Problem read_descriptor(std::string_view token, const std::string& place, Warnings& warnings) {
+Descriptor read_descriptor(std::string_view token, Driver driver, const std::string& place, Warnings& warnings) {
   const size_t name_at = std::min(token.find_first_of("nN"), token.size());
   const std::string sizes = plain(token.substr(0, name_at));
-  Problem problem;
+  Descriptor descriptor;
+  descriptor.driver = driver == Driver::matmul ? Driver::conv : driver;
   if (sizes.find_first_of(kDigits) == 0) {
-    problem.op = Operation::gemm;
-    problem.gemm = read_matmul(sizes, place, warnings);
+    read_matmul(sizes, descriptor, place, warnings);
+  } else if (driver == Driver::ip) {
+    read_inner_product(sizes, descriptor);
   } else {
-    problem.conv = read_conv(sizes);
+    read_conv(sizes, descriptor);
   }
+  Problem& problem = descriptor.problem;
+  if (name_at < token.size()) descriptor.after_batch.append(problem.is_conv() ? "" : "_").append(token.substr(name_at));
   problem.name = token.substr(std::min(name_at + 1, token.size()));
   if (std::ranges::count(problem.name, '"') % 2 != 0) invalid("a double quote is not closed");
   std::erase(problem.name, '"');
@@ -136,7 +203,7 @@ Problem read_descriptor(std::string_view token, const std::string& place, Warnin
     problem.count = *count;
     problem.name.resize(problem.name.find_last_not_of(kDigits));
   }
-  return problem;
+  return descriptor;
 }
 
 std::string descriptor_of(const Problem& problem) {

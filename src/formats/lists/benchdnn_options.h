@@ -1,9 +1,10 @@
-// benchdnn's options: what they make of a descriptor, and which of them state a problem.
+// benchdnn's options: what they make of a descriptor.
 #pragma once
 
 #include <array>
 
-#include "formats/lists/reading.h"
+#include "formats/lists/benchdnn_descriptor.h"
+#include "formats/lists/benchdnn_match.h"
 
 namespace hone::impl::lists {
 
@@ -12,14 +13,12 @@ class BenchdnnOptions {
  public:
   // `option` is without its dashes. Returns false if it says nothing about a problem.
   bool set(std::string_view option, std::string_view values);
-  // Adds each different problem that the options make of a descriptor's.
-  void expand(const Problem& described, const std::string& place, Reading& reading) const;
+  // Adds each different problem that the options make of a descriptor, and that `filter`, if any, lets through.
+  void expand(const Descriptor& descriptor, const MatchFilter* filter, const std::string& place,
+              Reading& reading) const;
 
  private:
-  std::array<std::vector<std::string>, 9> lists_;
+  std::array<std::vector<std::string>, 13> lists_;
 };
-
-// The nearest that benchdnn can state. Throws if nothing is near.
-std::string benchdnn_options_of(const Problem& problem);
 
 }  // namespace hone::impl::lists

@@ -1,18 +1,25 @@
 #include "formats/lists/csv.h"
 
 #include <algorithm>
+#include <array>
+#include <set>
 
-#include "formats/lists/cells.h"
+#include "formats/lists/csv_values.h"
+#include "formats/table/cells.h"
+#include "formats/table/rows.h"
 #include "problem/keys.h"
 #include "problem/text.h"
 
 namespace hone::impl::lists {
 namespace {
 
+using Cells = std::vector<std::string>;
+
 struct Header {
   size_t line;
   char separator;
-  std::vector<std::string> columns;
+  Cells titles;   // As the user wrote them.
+  Cells columns;  // Spelt as keys are.
 };
 
 bool is_among(std::string_view word, std::initializer_list<std::string_view> words) {
@@ -20,10 +27,11 @@ bool is_among(std::string_view word, std::initializer_list<std::string_view> wor
 }
 
 bool is_key(const std::string& column) { return std::ranges::count(problem_keys(), column) > 0; }
-bool is_operation_column(std::string_view column) { return is_among(column, {"op", "operation"}); }
+bool is_read(const std::string& column) { return is_key(column) || column == "op"; }
 
+// pandas calls its rows' numbers "Unnamed: 0".
 bool is_remark_column(std::string_view column) {
-  return column.empty() || column[0] == '#' ||
+  return column.empty() || column[0] == '#' || column.starts_with("unnamed:") ||
          is_among(column, {"note", "notes", "comment", "comments", "remark", "remarks", "description"});
 }
 
@@ -32,22 +40,31 @@ bool is_comment(std::string_view line, char separator) {
   return is_blank(line) && !trimmed(line).starts_with(std::string{'#', separator});
 }
 
-bool has_open_quote(std::string_view text) { return std::ranges::count(text, '"') % 2 != 0; }
+// Quotes in a table only protect the separator, so a no-break space is a blank within them too.
+Cells with_plain_blanks(Cells cells) {
+  for (std::string& cell : cells) {
+    replace_all(cell, kNoBreakSpace, " ");
+    cell = std::string(trimmed(cell));
+  }
+  return cells;
+}
 
-std::vector<std::string> columns_of(std::string_view line, char separator) {
-  std::vector<std::string> columns = fields_of(plain(line), separator);
-  for (std::string& column : columns) std::ranges::replace(column, ' ', '_');
-  return columns;
+std::string column_of(const std::string& title) {
+  std::string column = plain(title);
+  std::ranges::replace(column, ' ', '_');
+  return column == "operation" ? "op" : column;
 }
 
 std::optional<Header> find_header(const Source& source) {
   constexpr size_t kMostTitleLines = 100;
   for (size_t i = 0; i < std::min(source.lines.size(), kMostTitleLines); ++i) {
+    if (source.lines[i].starts_with("stats: ")) continue;  // MIOpenDriver's table lacks most sizes.
     for (const char separator : {',', ';', '\t', '|'}) {
       if (is_comment(source.lines[i], separator)) continue;
       try {
-        std::vector<std::string> columns = columns_of(source.lines[i], separator);
-        if (std::ranges::count_if(columns, is_key) >= 2) return Header{i, separator, std::move(columns)};
+        Header header{i, separator, with_plain_blanks(row_of(source.lines[i], separator)), {}};
+        for (const std::string& title : header.titles) header.columns.push_back(column_of(title));
+        if (std::ranges::count_if(header.columns, is_key) >= 2) return header;
       } catch (const Error&) {
         continue;  // A title need not close its quotes.
       }
@@ -56,43 +73,66 @@ std::optional<Header> find_header(const Source& source) {
   return std::nullopt;
 }
 
-bool is_read(const std::string& column) { return is_key(column) || is_operation_column(column); }
-
-[[noreturn]] void refuse_column(const std::string& column) {
-  invalid("the column '{}' is no key (put # before its name to pass over it); {}", printable(column),
-          suggestion(column, problem_keys()));
-}
-
-// As "strid" or "padding" is. To pass over such a column would make every problem wrong.
-bool is_like_a_key(const std::string& column) {
-  const auto starts = [&](std::string_view key) { return key.size() > 2 && column.starts_with(key); };
-  return std::ranges::any_of(problem_keys(), starts) || suggestion(column, problem_keys()).ends_with('?');
-}
-
-void check_columns(const std::vector<std::string>& columns, const std::string& place, Warnings& warnings) {
-  for (const std::string& column : columns) {
-    if (is_remark_column(column)) continue;
-    if (is_read(column)) {
-      if (std::ranges::count(columns, column) > 1) invalid("there are two columns '{}'", column);
-    } else if (is_like_a_key(column)) {
-      refuse_column(column);
-    } else {
-      warnings.add(place, fmt::format("the column '{}' is no key, and is passed over", printable(column)));
-    }
+// Calls `visit` with the place and the cells of each row that has any.
+void for_each_row(const Source& source, const Header& header,
+                  const std::function<void(const std::string&, const Cells&)>& visit) {
+  for (size_t i = header.line + 1; i < source.lines.size(); ++i) {
+    if (is_blank(source.lines[i]) || source.lines[i] == source.lines[header.line]) continue;
+    const std::string place = source.place(i);
+    at_place(place, [&] {
+      const Cells cells = with_plain_blanks(row_at(source.lines, i, header.separator));
+      // Markdown has a rule under its header.
+      const auto is_empty = [](const std::string& cell) { return cell.find_first_not_of("-:") == std::string::npos; };
+      if (!std::ranges::all_of(cells, is_empty)) visit(place, cells);
+    });
   }
 }
 
-std::string value_of(const std::string& key, const std::string& cell) {
-  if (key == "name") return cell;
-  std::string value = plain(cell);
-  for (const std::string_view spaced : {" x", "x "}) replace_all(value, spaced, "x");
-  if (is_among(value, {"true", "yes"})) return "1";
-  if (is_among(value, {"false", "no"})) return "0";
-  return plain_number({key, value}, is_among(key, {"alpha", "beta", "out_scale"}));
+// As "strid", "padding" or "A transposed" is.
+bool is_like_a_key(const std::string& column) {
+  const auto starts = [&](std::string_view key) { return key.size() > 2 && column.starts_with(key); };
+  const auto has = [&](std::string_view part) { return column.find(part) != std::string::npos; };
+  constexpr auto kParts = std::to_array<std::string_view>(
+      {"transpos", "trans_", "transa", "transb", "_trans", "dtype", "data_type", "datatype", "precision", "layout"});
+  return std::ranges::any_of(problem_keys(), starts) || std::ranges::any_of(kParts, has) ||
+         suggestion(column, problem_keys()).ends_with('?');
 }
 
-Problem read_row(const Header& header, const std::vector<std::string>& cells) {
-  const std::vector<std::string>& columns = header.columns;
+// To pass over a column that is a key by another name would make every problem wrong. All such are named at once.
+void check_columns(const Source& source, const Header& header, Warnings& warnings) {
+  const Cells& columns = header.columns;
+  const std::string place = source.place(header.line);
+  std::set<size_t> others, refused;
+  for (size_t i = 0; i < columns.size(); ++i) {
+    if (is_remark_column(columns[i])) continue;
+    if (!is_read(columns[i])) {
+      (is_like_a_key(columns[i]) ? refused : others).insert(i);
+    } else if (std::ranges::count(columns, columns[i]) > 1) {
+      at_place(place, [&] { invalid("there are two columns '{}'", columns[i]); });
+    }
+  }
+  if (!others.empty()) {
+    for_each_row(source, header, [&](const std::string&, const Cells& cells) {
+      for (size_t i = 0; i < cells.size(); ++i) {
+        if (others.contains(i) && looks_like_a_value(cells[i])) refused.insert(others.extract(i));
+      }
+    });
+  }
+  const auto title = [&](size_t i) { return fmt::format("'{}'", printable(header.titles[i])); };
+  for (const size_t i : others)
+    warnings.add(place, fmt::format("the column {} is no key, and is passed over", title(i)));
+  if (refused.empty()) return;
+  Cells titles(refused.size());
+  std::ranges::transform(refused, titles.begin(), title);
+  const bool is_one = titles.size() == 1;
+  at_place(place, [&] {
+    invalid("the column{} {} {}, and may change the problems (put # before a name to pass over its column); {}",
+            is_one ? "" : "s", printable(fmt::to_string(fmt::join(titles, ", ")), 1000),
+            is_one ? "is no key" : "are no keys", suggestion(is_one ? columns[*refused.begin()] : "", problem_keys()));
+  });
+}
+
+Problem read_row(const Cells& columns, const Cells& cells) {
   refuse_totals(cells);
   std::string operation, words;
   bool has_conv_key = false;
@@ -102,14 +142,12 @@ Problem read_row(const Header& header, const std::vector<std::string>& cells) {
       invalid("this row has {} cells and the header {}{}", cells.size(), columns.size(),
               i < cells.size() ? "; a cell that holds the separator goes in double quotes" : "");
     }
-    if (cells[i].empty()) continue;
-    if (is_operation_column(columns[i])) {
-      operation = as_word(plain(cells[i]));
-    } else if (!is_key(columns[i])) {
-      // Sizes under another name, such as "kernel".
-      if (plain(cells[i]).find_first_not_of("0123456789x ") == std::string::npos) refuse_column(columns[i]);
+    const std::string value = is_read(columns[i]) ? value_of(columns[i], cells[i]) : "";
+    if (value.empty()) continue;
+    if (columns[i] == "op") {
+      operation = as_word(value);
     } else {
-      words += ' ' + columns[i] + '=' + as_word(value_of(columns[i], cells[i]));
+      words += ' ' + columns[i] + '=' + as_word(value);
       has_conv_key |= !has_key(Operation::gemm, columns[i]);
     }
   }
@@ -119,28 +157,17 @@ Problem read_row(const Header& header, const std::vector<std::string>& cells) {
 
 }  // namespace
 
-bool has_csv_header(const Source& source) { return find_header(source).has_value(); }
+std::optional<size_t> csv_header_line(const Source& source) {
+  const std::optional<Header> header = find_header(source);
+  return header ? std::optional(header->line) : std::nullopt;
+}
 
 void read_csv(const Source& source, Reading& reading) {
   const Header header = find_header(source).value();
-  at_place(source.place(header.line),
-           [&] { check_columns(header.columns, source.place(header.line), reading.warnings); });
-  for (size_t i = header.line + 1; i < source.lines.size(); ++i) {
-    if (is_blank(source.lines[i]) || source.lines[i] == source.lines[header.line]) continue;
-    const std::string place = source.place(i);
-    std::string row = source.lines[i];
-    // A cell in quotes may span lines.
-    const size_t quote = row.rfind(std::string{header.separator, '"'});
-    bool open = has_open_quote(row) && (quote != std::string::npos || row[0] == '"');
-    while (open && i + 1 < source.lines.size()) {
-      row += ' ' + source.lines[++i];
-      open = !has_open_quote(source.lines[i]);
-    }
-    at_place(place, [&] {
-      const std::vector<std::string> cells = fields_of(row, header.separator);
-      if (!std::ranges::all_of(cells, &std::string::empty)) reading.add(place, read_row(header, cells));
-    });
-  }
+  check_columns(source, header, reading.warnings);
+  for_each_row(source, header, [&](const std::string& place, const Cells& cells) {
+    reading.unless_unsupported(place, [&] { reading.add(place, read_row(header.columns, cells)); });
+  });
 }
 
 }  // namespace hone::impl::lists

@@ -5,7 +5,8 @@
 
 namespace hone::impl::lists {
 
-bool has_csv_header(const Source& source);
+// The index of the header among the lines, if there is one.
+std::optional<size_t> csv_header_line(const Source& source);
 void read_csv(const Source& source, Reading& reading);
 
 }  // namespace hone::impl::lists

@@ -13,7 +13,8 @@ constexpr std::string_view kRunControls =
     "operation kernels ignore_kernels gemm_kind split_k op_class opcode_class cta_ cluster_ stages warps_ inst_ min_cc "
     "max_cc raster_order swizzle iterator_algo eq_gemm_provider mode device llc_ profiling warmup sleep workspace "
     "providers verification epsilon nonzero_floor save_workspace initialization dist seed library_algo output junit "
-    "append report tags verbose sort_results use_pdl";
+    "append report tags verbose sort_results use_pdl enable_ runtime_input_datatype min_iterations kernel_ "
+    "error_on print_ allocations";
 constexpr auto kGemmFlags =
     std::to_array<std::string_view>({"m", "n", "k", "batch_count", "a", "b", "c", "d", "alpha", "beta", "accum"});
 constexpr auto kConvFlags = std::to_array<std::string_view>(
@@ -46,31 +47,17 @@ struct Flags {
   }
 };
 
-Flags flags_in(std::string_view line) {
-  std::string text = plain(line);
-  std::erase_if(text, [](char c) { return c == '"' || c == '\''; });
-  const std::vector<std::string_view> tokens = tokens_of(text);
-  auto token = std::ranges::find_if(tokens, [](std::string_view each) {
-    return each[0] == '#' || each.ends_with("cutlass_profiler") || each.ends_with("cutlass_profiler.exe");
-  });
-  if (token != tokens.end() && !token->starts_with('#')) {
-    ++token;
-  } else if (!tokens.empty() && tokens[0].starts_with("--operation=")) {
-    token = tokens.begin();
-  }
+Flags flags_in(Words arguments) {
   Flags flags;
-  if (token == tokens.end() || !token->starts_with("--")) return flags;
-  for (; token != tokens.end() && !ends_command(*token); ++token) {
-    if (!token->starts_with("--")) {
-      flags.values[""] = *token;
-      continue;
-    }
-    const size_t equals = std::min(token->find('='), token->size());
-    const std::string flag = usual_name(std::string(token->substr(2, equals - 2)));
-    const std::string_view value = token->substr(std::min(equals + 1, token->size()));
+  for (const std::string& argument : arguments) {
+    const std::string token = plain(argument);
+    if (!token.starts_with("--")) invalid("'{}': expected --name=value, with no blank in it", printable(token));
+    const size_t equals = std::min(token.find('='), token.size());
+    const std::string flag = usual_name(token.substr(2, equals - 2));
+    const std::string value = token.substr(std::min(equals + 1, token.size()));
     // --Output is a tensor, and --output the file of results.
     const std::string type(value.substr(0, value.find_first_of(":,")));
-    if (flag == "output" && value.find(':') == std::string_view::npos && std::ranges::count(type_names(), type) == 0)
+    if (flag == "output" && type != "*" && std::ranges::count(type_names(), type) == 0 && !is_foreign_type(type))
       continue;
     flags.values[flag] = value;
   }
@@ -127,32 +114,44 @@ Sweep sweep_of(const std::string& flag, const Word& word) {
   return sweep;
 }
 
-// Of "type:layout", where either may be * or absent.
-std::optional<Type> type_in(const Word& word) {
-  const std::string type = word.value.substr(0, word.value.find(':'));
-  return type.empty() || type == "*" ? std::nullopt : std::optional(type_named(word.key, type));
+// A tensor's "type:layout", where either may be * or absent. Then the next of `tensors` gives it.
+std::optional<Word> part_of(const Flags& flags, std::initializer_list<std::string_view> tensors, size_t index) {
+  for (const std::string_view tensor : tensors) {
+    const Word word = flags.word(tensor);
+    const std::vector<std::string> parts = split(word.value, ':');
+    if (index < parts.size() && !parts[index].empty() && parts[index] != "*" && parts[index] != "void")
+      return Word{word.key, parts[index]};
+  }
+  return std::nullopt;
 }
 
-std::optional<size_t> layout_in(const Word& word, std::initializer_list<std::string_view> names) {
-  const size_t colon = word.value.find(':');
-  if (colon == std::string::npos || word.value.ends_with(":*")) return std::nullopt;
-  return Word{word.key, word.value.substr(colon + 1)}.choice(names);
+std::optional<Type> type_in(const Flags& flags, std::initializer_list<std::string_view> tensors) {
+  const std::optional<Word> type = part_of(flags, tensors, 0);
+  return type ? std::optional(type_named(type->key, type->value)) : std::nullopt;
+}
+
+// The index of the layout in `names`, whose first is the default.
+size_t layout_in(const Flags& flags, std::initializer_list<std::string_view> tensors,
+                 std::initializer_list<std::string_view> names) {
+  const std::optional<Word> layout = part_of(flags, tensors, 1);
+  if (layout && starts_with_any(layout->value, "nk tk"))
+    fail(Status::unsupported, "hone has no interleaved layout {}", printable(layout->value));
+  return layout ? layout->choice(names) : 0;
 }
 
 void read_gemm(const Flags& flags, Problem& problem) {
-  const auto order = [](const Word& word) {
-    return layout_in(word, {"row", "t", "column", "col", "n"}).value_or(0) < 2 ? Order::row : Order::col;
+  const auto order = [&](std::initializer_list<std::string_view> tensors) {
+    return layout_in(flags, tensors, {"row", "t", "column", "col", "n"}) < 2 ? Order::row : Order::col;
   };
-  const Word a = flags.word("a"), b = flags.word("b"), d = flags.word(flags.has("d") ? "d" : "c");
   problem.op = Operation::gemm;
   problem.gemm = {flags.integer("batch_count", 1),
                   flags.integer("m", 1024, 0),
                   flags.integer("n", 1024),
                   flags.integer("k", 1024),
-                  order(a),
-                  order(b),
-                  order(d)};
-  set_types(problem, type_in(a), type_in(b), type_in(d));
+                  order({"a"}),
+                  order({"b"}),
+                  order({"d", "c"})};
+  set_types(problem, type_in(flags, {"a"}), type_in(flags, {"b"}), type_in(flags, {"d", "c"}));
 }
 
 void read_conv(const Flags& flags, bool deep, Problem& problem) {
@@ -175,12 +174,11 @@ void read_conv(const Flags& flags, bool deep, Problem& problem) {
     s.pad[axis] = s.pad_end[axis] = flags.integer("pad_" + letter, 1, 0);
     if (flags.has(out)) fit_pad_end(s, axis, flags.integer(out, 1));
   }
-  const Word input = flags.word("activation"), output = flags.word("output");
   // In the order of Layout, and then again for 3-D.
-  const auto layout =
-      layout_in(input.value.empty() ? output : input, {"nhwc", "nchw", "nc32hw32", "nc64hw64", "ndhwc", "ncdhw"});
-  s.layout = static_cast<Layout>(layout.value_or(0) % kLayoutNames.size());
-  set_types(problem, type_in(input), type_in(flags.word("filter")), type_in(output));
+  const size_t layout =
+      layout_in(flags, {"activation", "output"}, {"nhwc", "nchw", "nc32hw32", "nc64hw64", "ndhwc", "ncdhw"});
+  s.layout = static_cast<Layout>(layout % kLayoutNames.size());
+  set_types(problem, type_in(flags, {"activation"}), type_in(flags, {"filter"}), type_in(flags, {"output"}));
 }
 
 Problem problem_of(const Flags& flags, std::string_view operation) {
@@ -194,19 +192,34 @@ Problem problem_of(const Flags& flags, std::string_view operation) {
 
 }  // namespace
 
-bool is_profiler_line(std::string_view line) {
-  return line.find("--") != std::string_view::npos && !flags_in(line).values.empty();
+std::optional<size_t> profiler_arguments(Words words) {
+  for (size_t i = 0; i < words.size(); ++i) {
+    if (!words[i].starts_with("--") && !is_variable(words[i])) continue;
+    if (i > 0 && is_program(words[i - 1], "cutlass_profiler")) return i;
+    if (is_variable(words[i])) continue;
+    const auto names_operation = [](const std::string& word) { return lower_case(word).starts_with("--operation="); };
+    if (i == 0 ? names_operation(words[0]) : is_variable(words[i - 1]) && std::ranges::any_of(words, names_operation))
+      return i;
+  }
+  return std::nullopt;
 }
 
-void read_profiler_line(const std::string& place, std::string_view line, Reading& reading) {
-  Flags flags = flags_in(line);
+bool is_profiler_problem_flag(std::string_view flag) {
+  const std::string name = usual_name(lower_case(flag));
+  return std::ranges::count(kGemmFlags, name) + std::ranges::count(kConvFlags, name) > 0 || name == "gemm_kind";
+}
+
+void read_profiler_command(const std::string& place, Words arguments, Reading& reading) {
+  Flags flags = flags_in(arguments);
   const std::string operation = operation_of(flags), kernels = flags.word("kernels").value;
   if (operation.empty() || flags.has("help")) return;
-  if (flags.has("")) invalid("'{}': expected --name=value, with no blank in it", printable(flags.word("").value));
   if (operation != "gemm" && operation != "conv2d" && operation != "conv3d") {
     return reading.warnings.add(place,
                                 fmt::format("left out: hone has no problem like --operation={}", printable(operation)));
   }
+  if (const std::string kind = flags.word("gemm_kind").value; starts_with_any(kind, "spgemm sparse grouped"))
+    return reading.warnings.add(place,
+                                fmt::format("left out: hone has no problem like --gemm_kind={}", printable(kind)));
   if (!kernels.empty() && !flags.has("a") && !flags.has("activation")) {
     reading.warnings.add(
         place, "types and layouts are not taken from the names in --kernels; --set dtype=TYPE gives the type");
@@ -238,7 +251,7 @@ void read_profiler_line(const std::string& place, std::string_view line, Reading
       flags.values[sweep.flag] = sweep.at(rest % sweep.count);
       rest /= sweep.count;
     }
-    reading.add_if_supported(place, [&] { return problem_of(flags, operation); });
+    reading.unless_unsupported(place, [&] { reading.add(place, problem_of(flags, operation)); });
   }
 }
 

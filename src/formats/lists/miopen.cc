@@ -10,8 +10,6 @@
 namespace hone::impl::lists {
 namespace {
 
-using Tokens = std::span<const std::string_view>;
-
 constexpr std::array<std::pair<std::string_view, Type>, 4> kDrivers{
     {{"conv", Type::f32}, {"convfp16", Type::f16}, {"convbfp16", Type::bf16}, {"convint8", Type::s8}}};
 
@@ -38,7 +36,10 @@ enum Flag {
   kVectorised,
   kInCast,
   kOutCast,
-  kFilterCast
+  kFilterCast,
+  kVectorLength,
+  kMathType,
+  kPoison
 };
 
 struct Spelling {
@@ -52,10 +53,11 @@ constexpr std::string_view kSpellings =
     "-% --trans_output_pad_d  -Y --trans_output_pad_h  -X --trans_output_pad_w "
     "-n --batchsize  -c --in_channels  -k --out_channels  -g --group_count  -_ --spatial_dim  -F --forw  -b --bias "
     "-m --mode  -z --pad_mode  -I --in_layout  -O --out_layout  -f --fil_layout "
-    "-Z --tensor_vect  -U --in_cast_type  -T --out_cast_type  -R --wei_cast_type "
+    "-Z --tensor_vect  -U --in_cast_type  -T --out_cast_type  -R --wei_cast_type  -L --vector_length "
+    "-M --math_type  -N --init_output_nan "
     "-t --time  -i --iter  -V --verify  -s --search  -w --wall  -S --solution  -P --printconv  -G --gpualloc "
     "-C --verification_cache  -o --dump_output  -d --in_data  -e --weights  -a --in_bias  -D --dout_data "
-    "-r --pad_val  -L --vector_length";
+    "-r --pad_val  -~ --gpubuffer_check  -& --tuning_policy  -J --use_hip_graph";
 
 const std::vector<Spelling>& spellings() {
   static const auto all = [] {
@@ -67,7 +69,7 @@ const std::vector<Spelling>& spellings() {
   return all;
 }
 
-size_t flag_named(std::string_view token) {
+std::optional<size_t> flag_named(std::string_view token) {
   static const auto flags = [] {
     std::unordered_map<std::string_view, size_t> all;
     for (size_t i = 0; i < spellings().size(); ++i) all[spellings()[i].brief] = all[spellings()[i].full] = i;
@@ -75,26 +77,46 @@ size_t flag_named(std::string_view token) {
   }();
   auto found = flags.find(token);
   if (found == flags.end() && token.starts_with("--")) found = flags.find(lower_case(token));
-  if (found != flags.end()) return found->second;
-  if (!token.starts_with('-'))
+  return found == flags.end() ? std::nullopt : std::optional(found->second);
+}
+
+// Each release of the driver has new flags that control the run. But a slip in a size must not pass for one of those.
+void refuse_if_misspelt(std::string_view token) {
+  if (token.size() < 2 || token[0] != '-' || (token[1] != '-' && token.size() > 2))
     invalid("'{}': expected a flag of MIOpenDriver, or # before a comment", printable(token));
-  if (!token.starts_with("--")) {
+  std::vector<std::string_view> names;
+  for (size_t flag = 0; flag < kPoison; ++flag) {
+    const auto& [brief, full] = spellings()[flag];
+    names.push_back(full);
+    if (lower_case(brief) != lower_case(token)) continue;
     invalid("'{}' is no flag of MIOpenDriver that hone knows; upper and lower case are different short flags",
             printable(token));
   }
-  std::vector<std::string_view> names(spellings().size());
-  std::ranges::transform(spellings(), names.begin(), &Spelling::full);
-  invalid("'{}' is no flag of MIOpenDriver that hone knows; {}", printable(token), suggestion(token, names));
+  if (token.size() == 2) return;
+  const std::string hint = suggestion(token, names);
+  const std::string text = lower_case(token);
+  const auto has = [&](std::string_view part) { return text.find(part) != std::string::npos; };
+  constexpr auto kShapeWords = std::to_array<std::string_view>(
+      {"pad", "stride", "dilat", "group", "batch", "channel", "layout", "fil", "kernel", "height", "width", "depth"});
+  if (hint.ends_with('?') || std::ranges::any_of(kShapeWords, has))
+    invalid("'{}' is no flag of MIOpenDriver that hone knows; {}", printable(token), hint);
 }
 
 class Flags {
  public:
-  explicit Flags(Tokens tokens) {
-    for (size_t i = 0; i < tokens.size() && !ends_command(tokens[i]); ++i) {
-      const size_t equals = tokens[i].find('='), flag = flag_named(tokens[i].substr(0, equals));
-      if (equals == std::string_view::npos && ++i == tokens.size())
-        invalid("{} has no value", printable(tokens.back()));
-      values_[flag] = tokens[i].substr(equals == std::string_view::npos ? 0 : equals + 1);
+  Flags(Words words, const std::string& place, Warnings& warnings) {
+    for (size_t i = 0; i < words.size(); ++i) {
+      const std::string_view text = words[i];
+      const size_t equals = text.find('=');
+      const std::string_view name = text.substr(0, equals);
+      const std::optional<size_t> flag = flag_named(name);
+      if (!flag) {
+        refuse_if_misspelt(name);
+        warnings.add(place, fmt::format("{} is ignored: hone knows no such flag of MIOpenDriver", printable(name)));
+      }
+      if (equals == std::string_view::npos && ++i == words.size()) invalid("{} has no value", printable(name));
+      if (flag)
+        values_[*flag] = equals == std::string_view::npos ? std::string_view(words[i]) : text.substr(equals + 1);
     }
   }
 
@@ -116,20 +138,21 @@ class Flags {
   std::vector<std::string_view> values_ = std::vector<std::string_view>(spellings().size());
 };
 
-// The name of the driver and what follows it, or nothing. A log puts its own words before the program's name.
-Tokens command_in(Tokens tokens) {
-  const auto has_flags = [&](size_t driver) { return driver + 1 < tokens.size() && tokens[driver + 1][0] == '-'; };
-  if (has_flags(0) && tokens[1].size() > 1) {
-    const std::string first = lower_case(tokens[0]);
-    if (std::ranges::count(kDrivers, first, [](const auto& driver) { return driver.first; }) > 0) return tokens;
+std::optional<Type> type_of_driver(std::string_view name) {
+  const auto found = std::ranges::find(kDrivers, lower_case(name), [](const auto& each) { return each.first; });
+  return found == kDrivers.end() ? std::nullopt : std::optional(found->second);
+}
+
+// The first flag that asks for tensors that hone does not have.
+std::optional<Flag> foreign_flag(const Flags& flags) {
+  for (const Flag flag : {kVectorised, kVectorLength, kInCast, kOutCast, kFilterCast}) {
+    const std::string_view usual = flag == kVectorised ? "0" : flag == kVectorLength ? "1" : "-1";
+    if (flags.has(flag) && flags.word(flag).value != usual) return flag;
   }
-  for (size_t i = 0; i + 1 < tokens.size() && tokens[i][0] != '#'; ++i) {
-    const std::string token = lower_case(tokens[i]);
-    if (!token.ends_with("miopendriver") && !token.ends_with("miopendriver.exe")) continue;
-    if (has_flags(i + 1) || (i + 2 == tokens.size() && lower_case(tokens[i + 1]).starts_with("conv")))
-      return tokens.subspan(i + 1);
+  for (const Flag flag : {kInLayout, kOutLayout, kFilterLayout}) {
+    if (starts_with_any(flags.word(flag).value, "chwn nchwc")) return flag;
   }
-  return {};
+  return std::nullopt;
 }
 
 Layout read_layout(const Flags& flags, const std::string& place, Warnings& warnings) {
@@ -185,12 +208,9 @@ ConvShape read_shape(const Flags& flags, bool transposed, const std::string& pla
 }
 
 // A comment that starts as miopen_line() writes one.
-void read_label(std::string_view line, Tokens tokens, Problem& problem) {
-  const auto mark = std::ranges::find(tokens, "#");
-  if (tokens.end() - mark < 2) return;
-  const std::string first = lower_case(mark[1]);
-  if (!first.starts_with("name=") && !first.starts_with("count=")) return;
-  for (const std::string& text : split_words(line.substr(mark[1].data() - line.data()))) {
+void read_label(std::string_view comment, Problem& problem) {
+  if (!starts_with_any(lower_case(trimmed(comment)), "name= count=")) return;
+  for (const std::string& text : split_words(comment)) {
     const std::string word = plain_word(text);
     if (word.starts_with("name=")) problem.name = to_word(word).value;
     if (word.starts_with("count=")) problem.count = to_word(word).integer(1, INT32_MAX);
@@ -199,34 +219,40 @@ void read_label(std::string_view line, Tokens tokens, Problem& problem) {
 
 }  // namespace
 
-bool is_miopen_line(std::string_view line) {
-  const std::vector<std::string_view> tokens = tokens_of(line);
-  return !command_in(tokens).empty();
+std::optional<size_t> miopen_arguments(Words words) {
+  if (words.back() == "--help" || words.back() == "-h") return std::nullopt;
+  for (size_t i = 0; i < words.size(); ++i) {
+    const bool is_last = i + 1 == words.size();
+    // Flags in a variable cannot be read, which is an error and no reason to pass over the command.
+    if (!is_last && !is_variable(words[i + 1]) && (words[i + 1].size() < 2 || words[i + 1][0] != '-')) continue;
+    if (i > 0 && is_program(words[i - 1], "miopendriver") && !words[i].starts_with('-') &&
+        (!is_last || type_of_driver(words[i])))
+      return i;
+    if (!is_last && (i == 0 || is_variable(words[i - 1])) && type_of_driver(words[i])) return i;
+  }
+  return std::nullopt;
 }
 
-bool read_miopen_line(const std::string& place, std::string_view line, Reading& reading) {
-  const std::vector<std::string_view> tokens = tokens_of(line);
-  const Tokens command = command_in(tokens);
-  if (command.empty()) return false;
-  const std::string driver_name = lower_case(command[0]);
-  const auto driver = std::ranges::find(kDrivers, driver_name, [](const auto& each) { return each.first; });
-  if (driver == kDrivers.end()) {
-    reading.warnings.add(place,
-                         fmt::format("left out: hone has no problem like MIOpenDriver {}", printable(command[0])));
-    return true;
+void read_miopen_command(const std::string& place, Words arguments, std::string_view comment, Reading& reading) {
+  std::optional<Type> type = type_of_driver(arguments[0]);
+  if (!type) {
+    return reading.warnings.add(
+        place, fmt::format("left out: hone has no problem like MIOpenDriver {}", printable(arguments[0])));
   }
-  const Flags flags(command.subspan(1));
-  for (const Flag flag : {kVectorised, kInCast, kOutCast, kFilterCast}) {
-    if (!flags.has(flag) || flags.word(flag).value == (flag == kVectorised ? "0" : "-1")) continue;
-    reading.warnings.add(place, fmt::format("left out: hone has no problem with {}", spellings()[flag].full));
-    return true;
+  const Flags flags(arguments.subspan(1), place, reading.warnings);
+  if (const std::optional<Flag> flag = foreign_flag(flags)) {
+    return reading.warnings.add(place, fmt::format("left out: hone has no problem with {} {}", spellings()[*flag].full,
+                                                   printable(flags.word(*flag).value)));
   }
+  if (flags.has(kPoison) && to_integer(flags.word(kPoison).value).value_or(0) > 1)
+    flags.word(kPoison).refuse("expected 0 or 1, as -N is not -n; upper and lower case are different short flags");
+  if (flags.integer(kMathType, -1, -1, 1) == 0 && type == Type::f32) type = Type::tf32;
   const bool transposed = flags.choice(kMode, {"conv", "trans"}) == "trans";
   Problem problem;
   problem.conv = read_shape(flags, transposed, place, reading.warnings);
   problem.conv.layout = read_layout(flags, place, reading.warnings);
-  set_types(problem, driver->second, driver->second, std::nullopt);
-  read_label(line, command, problem);
+  set_types(problem, type, type, std::nullopt);
+  read_label(comment, problem);
   const int64_t passes = flags.integer(kPasses, 0, 0, 7);
   std::array directions{Direction::fprop, Direction::dgrad, Direction::wgrad};
   if (transposed) std::swap(directions[0], directions[1]);
@@ -236,7 +262,6 @@ bool read_miopen_line(const std::string& place, std::string_view line, Reading& 
     problem.bias = pass == 0 && flags.integer(kBias, 0, 0) != 0;
     reading.add(place, checked(problem));
   }
-  return true;
 }
 
 std::string miopen_line(const Problem& problem) {
@@ -259,6 +284,7 @@ std::string miopen_line(const Problem& problem) {
   if (s.layout == Layout::nhwc) {
     for (const Flag flag : {kInLayout, kFilterLayout, kOutLayout}) add(spellings()[flag].full, deep ? "NDHWC" : "NHWC");
   }
+  if (problem.type_a == Type::tf32) add("-M", 0);
   if (problem.bias && s.dir == Direction::fprop) add("-b", 1);
   line += fmt::format(" -m conv -g {} -F {} -t 1", s.groups,
                       s.dir == Direction::fprop   ? 1

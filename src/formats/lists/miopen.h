@@ -2,12 +2,14 @@
 #pragma once
 
 #include "formats/lists/reading.h"
+#include "formats/lists/shell.h"
 
 namespace hone::impl::lists {
 
-bool is_miopen_line(std::string_view line);
-// Returns false if the line holds no such command.
-bool read_miopen_line(const std::string& place, std::string_view line, Reading& reading);
+// If the words are such a command, the index of the driver's name, such as convfp16.
+std::optional<size_t> miopen_arguments(Words words);
+// `comment` is what follows the command's #.
+void read_miopen_command(const std::string& place, Words arguments, std::string_view comment, Reading& reading);
 
 // The nearest that the driver can state, with `name` and `count` in a comment; the name must be printable().
 // Throws if nothing is near.

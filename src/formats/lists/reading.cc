@@ -1,9 +1,10 @@
 #include "formats/lists/reading.h"
 
 #include <algorithm>
+#include <cctype>
 
 #include "engine/log.h"
-#include "problem/lines.h"
+#include "problem/text.h"
 
 namespace hone::impl::lists {
 namespace {
@@ -20,19 +21,28 @@ void drop_colour_codes(std::string& line) {
   if (done != 0) line = kept.append(line, done);
 }
 
-// Those that `&&` or a final `;` part, up to a comment.
-std::vector<std::string_view> commands_in(std::string_view line) {
-  std::vector<std::string_view> commands;
-  const char* start = line.data();
-  for (const std::string_view token : tokens_of(line)) {
-    if (token.starts_with('#')) break;
-    if (token != "&&" && !token.ends_with(';')) continue;
-    commands.emplace_back(start, token == "&&" ? token.begin() : token.end() - 1);
-    start = token.end();
+// Three backticks, and perhaps the name of a language.
+bool is_markdown_fence(std::string_view line) {
+  line = trimmed(line);
+  return line.starts_with("```") && line.find_first_of(" \t") == std::string_view::npos;
+}
+
+// Text copied from a page has no-break spaces between its words. Within double quotes, they are part of a name.
+void replace_no_break_spaces(std::string& line) {
+  if (line.find(kNoBreakSpace) == std::string::npos) return;
+  std::string result;
+  bool in_quotes = false;
+  for (size_t i = 0; i < line.size(); ++i) {
+    if (!in_quotes && line.compare(i, kNoBreakSpace.size(), kNoBreakSpace) == 0) {
+      result += ' ';
+      ++i;
+      continue;
+    }
+    result += line[i];
+    if (line[i] == '"') in_quotes = !in_quotes;
+    if (in_quotes && line[i] == '\\' && i + 1 < line.size()) result += line[++i];
   }
-  commands.emplace_back(start, line.end());
-  std::erase_if(commands, is_blank);
-  return commands;
+  line = std::move(result);
 }
 
 }  // namespace
@@ -44,7 +54,8 @@ std::string Source::place(size_t index) const {
 Source source_of(std::string_view contents, std::string path) {
   Source source{std::move(path), lines_of(contents)};
   for (std::string& line : source.lines) {
-    replace_all(line, "\xC2\xA0", " ");  // Text copied from a page has no-break spaces.
+    replace_no_break_spaces(line);
+    if (is_markdown_fence(line)) line.clear();
     drop_colour_codes(line);
   }
   return source;
@@ -68,13 +79,18 @@ void Warnings::report() const {
   }
 }
 
-void Reading::add_if_supported(const std::string& place, const std::function<Problem()>& make) {
+void Reading::unless_unsupported(const std::string& place, const std::function<void()>& read) {
   try {
-    add(place, make());
+    read();
   } catch (const Error& error) {
     if (error.code() != Status::unsupported) throw;
     warnings.add(place, fmt::format("left out: {}", error.what()));
   }
+}
+
+void Reading::drop_repeats(size_t first, std::set<std::string>& seen) {
+  const auto is_repeat = [&](const Item& item) { return !seen.insert(identity_of(item)).second; };
+  items.erase(std::remove_if(items.begin() + first, items.end(), is_repeat), items.end());
 }
 
 void Reading::allow_expansion(double problems) {
@@ -83,6 +99,8 @@ void Reading::allow_expansion(double problems) {
     invalid("the list expands to {:.0f} problems here, and the limit is {}", expanded_,
             fmt::group_digits(most_problems_));
 }
+
+std::string identity_of(const Item& item) { return labelled_text(item.problem.value()); }
 
 bool is_blank(std::string_view line) {
   const size_t first = line.find_first_not_of(" \t\v\f");
@@ -103,12 +121,11 @@ std::string plain(std::string_view text) {
   std::string result = lower_case(text);
   replace_all(result, "×", "x");
   replace_all(result, "−", "-");
-  std::ranges::replace(result, '\xD7', 'x');  // As spreadsheets on Windows save the sign.
+  replace_all(result, kNoBreakSpace, " ");
   return result;
 }
 
 std::vector<std::string_view> tokens_of(std::string_view text) {
-  const auto is_space = [](char c) { return c == ' ' || (c >= '\t' && c <= '\r'); };
   std::vector<std::string_view> tokens;
   for (auto end = text.begin();;) {
     const auto begin = std::find_if_not(end, text.end(), is_space);
@@ -126,26 +143,8 @@ bool starts_with_any(std::string_view text, std::string_view starts) {
   return false;
 }
 
-void for_each_command(const Source& source,
-                      const std::function<void(const std::string& place, std::string_view command)>& visit) {
-  for (size_t i = 0; i < source.lines.size(); ++i) {
-    if (is_blank(source.lines[i])) continue;
-    const std::string place = source.place(i);
-    const auto goes_on = [&] {
-      return trimmed(source.lines[i]).ends_with('\\') && source.lines[i].find(" #") == std::string::npos;
-    };
-    std::string command(trimmed(source.lines[i]));
-    while (goes_on()) {
-      command.back() = ' ';
-      if (i + 1 == source.lines.size()) break;
-      command += trimmed(source.lines[++i]);
-    }
-    for (const std::string_view each : commands_in(command)) at_place(place, [&] { visit(place, each); });
-  }
-}
-
-bool ends_command(std::string_view token) {
-  return token.starts_with("2>") || std::string_view("#|>&;").find(token.front()) != std::string_view::npos;
+bool is_long_option(std::string_view token) {
+  return token.size() > 2 && token.starts_with("--") && std::isalpha(static_cast<unsigned char>(token[2])) != 0;
 }
 
 }  // namespace hone::impl::lists

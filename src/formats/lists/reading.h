@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <map>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -10,6 +11,7 @@
 #include "engine/files.h"
 #include "formats/lists/item.h"
 #include "problem/fail.h"
+#include "problem/lines.h"
 
 namespace hone::impl::lists {
 
@@ -47,8 +49,10 @@ class Reading {
   Warnings warnings;
 
   void add(const std::string& place, Problem problem) { items.push_back({place, std::move(problem)}); }
-  // Adds what `make` returns. If that throws Status::unsupported, it warns instead: the rest of the list is of use.
-  void add_if_supported(const std::string& place, const std::function<Problem()>& make);
+  // If `read` throws Status::unsupported, it warns that the problem is left out: the rest of the list is of use.
+  void unless_unsupported(const std::string& place, const std::function<void()>& read);
+  // Of the items from `first` on, it keeps those whose identity_of() is new to `seen`.
+  void drop_repeats(size_t first, std::set<std::string>& seen);
   // To be called before ranges or comma lists are multiplied out. Throws if all of them together give too many
   // problems.
   void allow_expansion(double problems);
@@ -58,20 +62,20 @@ class Reading {
   double expanded_ = 0;
 };
 
+// The problem and its name.
+std::string identity_of(const Item& item);
+
+inline bool is_space(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
 // Empty, or a comment.
 bool is_blank(std::string_view line);
 void replace_all(std::string& text, std::string_view old, std::string_view with);
-// In lower case, with ASCII's signs for times and minus.
+// In lower case, with ASCII's blank and its signs for times and minus.
 std::string plain(std::string_view text);
 // Splits at blanks; quotes mean nothing.
 std::vector<std::string_view> tokens_of(std::string_view text);
 // `starts` are separated by single blanks.
 bool starts_with_any(std::string_view text, std::string_view starts);
-
-// Visits each command of a shell's script. A final backslash joins two lines.
-void for_each_command(const Source& source,
-                      const std::function<void(const std::string& place, std::string_view command)>& visit);
-// Whether a shell would end a program's arguments at this token.
-bool ends_command(std::string_view token);
+// Two dashes and a letter.
+bool is_long_option(std::string_view token);
 
 }  // namespace hone::impl::lists

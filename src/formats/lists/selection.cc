@@ -28,7 +28,8 @@ Values values_of(std::span<const std::string> settings) {
       invalid("--set {}: there is no key '{}'; {}", printable(setting), printable(word.key),
               suggestion(word.key, problem_keys()));
     }
-    values[word.key] = word.value;
+    if (const std::string& first = values.try_emplace(word.key, word.value).first->second; first != word.value)
+      invalid("--set: the key '{}' is given twice, as {} and as {}", word.key, printable(first), printable(word.value));
   }
   return values;
 }

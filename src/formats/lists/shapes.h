@@ -15,7 +15,9 @@ constexpr int64_t kMostSize = INT32_MAX;
 // 0.
 void fit_pad_end(ConvShape& shape, int axis, int64_t out);
 
-// Throws Status::unsupported for a type that other tools have and hone lacks.
+// Whether it is a type that other tools have and hone lacks.
+bool is_foreign_type(std::string_view text);
+// Throws Status::unsupported for such a type.
 Type type_named(std::string_view option, std::string_view text);
 // Takes the types by their roles in the forward problem, so the direction must be set. One that is absent is as its
 // neighbour, or for the result hone's default.

@@ -4,6 +4,8 @@
 
 #include "engine/log.h"
 #include "formats/lists/benchdnn.h"
+#include "formats/lists/benchdnn_writer.h"
+#include "formats/lists/logs.h"
 #include "formats/lists/miopen.h"
 #include "formats/lists/shapes.h"
 #include "problem/text.h"
@@ -36,7 +38,7 @@ std::vector<std::string> keys_lost(const Problem& problem, const std::string& li
   Reading reading;
   try {
     if (format == ListFormat::benchdnn) read_benchdnn({.lines = {line}}, reading);
-    if (format == ListFormat::miopen) read_miopen_line("", line, reading);
+    if (format == ListFormat::miopen) read_log({.lines = {line}}, reading);
   } catch (const Error&) {
     invalid("it cannot state this padding or these sizes");
   }

@@ -15,7 +15,4 @@ std::string plain_number(const Word& cell, bool is_real);
 // Throws if the row's first text says that it sums the others: it would pass for one of them.
 void refuse_totals(std::span<const std::string> cells);
 
-// The fields of a row of a table, without blanks round them. Within double quotes, "" is a quote.
-std::vector<std::string> fields_of(std::string_view line, char separator);
-
 }  // namespace hone::impl

@@ -1,4 +1,4 @@
-#include "formats/lists/cells.h"
+#include "formats/table/cells.h"
 
 #include <algorithm>
 #include <cmath>
@@ -27,25 +27,6 @@ void refuse_totals(std::span<const std::string> cells) {
   const auto first = std::ranges::find_if_not(cells, &std::string::empty);
   if (first != cells.end() && (*first == "Total" || *first == "TOTAL" || *first == "Grand Total"))
     invalid("'{}' looks like a row of sums: remove it, or give it another name", *first);
-}
-
-std::vector<std::string> fields_of(std::string_view line, char separator) {
-  std::vector<std::string> fields(1);
-  bool quoted = false;
-  for (size_t i = 0; i < line.size(); ++i) {
-    if (quoted && line.substr(i, 2) == "\"\"") {
-      fields.back() += line[i++];
-    } else if (line[i] == '"' && (quoted || trimmed(fields.back()).empty())) {
-      quoted = !quoted;
-    } else if (line[i] == separator && !quoted) {
-      fields.emplace_back();
-    } else {
-      fields.back() += line[i];
-    }
-  }
-  if (quoted) invalid("a double quote is never closed in: {}", printable(line));
-  for (std::string& field : fields) field = std::string(trimmed(field));
-  return fields;
 }
 
 }  // namespace hone::impl
