@@ -22,30 +22,30 @@ constexpr double kWeightSpread = 0.7, kNoiseSpread = 1.5;
 // So many points are correlated at once. It is also a multiple of the rows that Eigen's kernels take at once.
 constexpr int kStrip = 16;
 
-// A positive number, learnt as its logarithm.
-struct Hyperparameter {
-  Hyperparameter(double usual_value, double usual_spread)
-      : usual(std::log(usual_value)), spread(usual_spread), logarithm(usual), value(usual_value) {}
-
-  // RMSProp, with steps that shrink once the slopes are small. `slope` is that of the log likelihood by the value.
-  void gradient_step(double slope) {
-    constexpr double kRate = 0.2, kMemory = 0.9, kSmallSlope = 0.3;
-    const double pull = slope * value - (logarithm - usual) / (spread * spread);
-    mean_square = kMemory * mean_square + (1 - kMemory) * pull * pull;
-    logarithm += kRate * pull / (std::sqrt(mean_square / (1 - std::pow(kMemory, ++steps))) + kSmallSlope);
-    value = std::exp(logarithm);
-  }
-
-  double usual, spread, logarithm, mean_square = 0, steps = 0;
-  float value;
-};
-
 // The capped squared differences between one feature's values and `own`.
 auto squared_gaps(const auto& values, float own) { return (values.array() - own).square().min(1.0F); }
 
 }  // namespace
 
 class GaussianProcess::Model {
+  // A positive number, learnt as its logarithm.
+  struct Hyperparameter {
+    Hyperparameter(double usual_value, double usual_spread)
+        : usual(std::log(usual_value)), spread(usual_spread), logarithm(usual), value(usual_value) {}
+
+    // RMSProp, with steps that shrink once the slopes are small. `slope` is that of the log likelihood by the value.
+    void gradient_step(double slope) {
+      constexpr double kRate = 0.2, kMemory = 0.9, kSmallSlope = 0.3;
+      const double pull = slope * value - (logarithm - usual) / (spread * spread);
+      mean_square = kMemory * mean_square + (1 - kMemory) * pull * pull;
+      logarithm += kRate * pull / (std::sqrt(mean_square / (1 - std::pow(kMemory, ++steps))) + kSmallSlope);
+      value = std::exp(logarithm);
+    }
+
+    double usual, spread, logarithm, mean_square = 0, steps = 0;
+    float value;
+  };
+
   // The factor, or its lower right corner from row and column `first`.
   auto factor(Index first = 0) const {
     return factor_.block(first, first, count_ - first, count_ - first).triangularView<Eigen::Lower>();
