@@ -26,8 +26,9 @@ std::optional<std::vector<int64_t>> strides_of(std::span<const int64_t> sizes, s
   if (axes.size() != sizes.size() || !std::ranges::is_permutation(tag, axes)) return std::nullopt;
   std::vector<int64_t> strides(sizes.size());
   int64_t stride = 1;
-  for (auto letter = tag.rbegin(); letter != tag.rend(); ++letter) {
-    const size_t axis = axes.find(*letter);
+  std::ranges::reverse(tag);
+  for (const char letter : tag) {
+    const size_t axis = axes.find(letter);
     strides[axis] = stride;
     if (sizes[axis] > kMostStride / stride) return std::nullopt;
     stride *= std::max<int64_t>(sizes[axis], 1);

@@ -49,8 +49,13 @@ constexpr auto kSynonyms = std::to_array<Synonyms>({
     {" act ", " gelu "},
 });
 
+// `words` start and end with a blank.
 bool is_listed(std::string_view word, std::string_view words) {
-  return word.find(' ') == std::string_view::npos && words.find(fmt::format(" {} ", word)) != std::string_view::npos;
+  if (word.empty() || word.find(' ') != std::string_view::npos) return false;
+  for (size_t at = words.find(word); at != std::string_view::npos; at = words.find(word, at + 1)) {
+    if (words[at - 1] == ' ' && words[at + word.size()] == ' ') return true;
+  }
+  return false;
 }
 
 // Python prints torch.float16, <class 'numpy.float32'>, dtype('int8') and ReLU(inplace=True).
@@ -75,7 +80,7 @@ std::string own_word(std::string_view key, const std::string& text) {
 // 3x3 for 3 x 3, 3*3, (3, 3) or [3, 3].
 std::string joined_sizes(std::string text) {
   static const RE2 sequence(R"([(\[] *(-?\d+(?: *, *-?\d+)*) *,? *[)\]])"), sign(R"((\d) *[x*] *)");
-  if (std::string sizes; RE2::FullMatch(text, sequence, &sizes)) {
+  if (std::string sizes; text.find_first_of("([") == 0 && RE2::FullMatch(text, sequence, &sizes)) {
     text = sizes;
     std::ranges::replace(text, ',', 'x');
   }
@@ -91,6 +96,7 @@ std::string value_of(const std::string& key, const std::string& cell) {
   if (key == "name") return cell;
   const std::string text = plain(cell);
   if (is_no_value(text)) return "";
+  if (to_integer(text)) return plain_number({key, text}, false);
   if (is_listed(key, kTypeKeys) && text.find('\'') == std::string::npos) {
     std::vector<std::string> types = split(text, ':');
     for (std::string& type : types) type = own_word(key, std::string(trimmed(type)));

@@ -25,6 +25,12 @@ struct Invocation {
   Words arguments() const { return Words(command.words).subspan(first_argument); }
 };
 
+bool starts_profiler_flags(std::string_view line) { return lower_case(line.substr(0, 12)) == "--operation="; }
+
+bool is_output(std::string_view line) {
+  return !is_batch_line(line) && (is_onednn_verbose_line(line) || starts_profiler_output(line));
+}
+
 // NOLINTNEXTLINE(misc-no-recursion): each level of quotes needs twice the backslashes of the last.
 void add_invocations(std::string_view line, std::vector<Invocation>& found) {
   for (Command& command : commands_in(line)) {
@@ -36,7 +42,7 @@ void add_invocations(std::string_view line, std::vector<Invocation>& found) {
       found.push_back({Tool::profiler, std::move(command), *of_profiler});
     } else if (const auto of_benchdnn = benchdnn_arguments(command.words)) {
       found.push_back({Tool::benchdnn, std::move(command), *of_benchdnn});
-    } else if (!is_batch_line(line)) {
+    } else {
       for (const std::string& text : command.quoted) add_invocations(text, found);
     }
   }
@@ -44,14 +50,16 @@ void add_invocations(std::string_view line, std::vector<Invocation>& found) {
 
 std::vector<Invocation> invocations_in(std::string_view line) {
   std::vector<Invocation> found;
-  add_invocations(line, found);
+  // The names in a batch file of benchdnn may hold anything.
+  if (!is_batch_line(line) || starts_profiler_flags(line)) add_invocations(line, found);
   return found;
 }
 
 bool starts_with_flag(std::string_view line) {
-  const std::string_view first = tokens_of(line).front();
+  line = trimmed(line);
+  const std::string_view first = line.substr(0, line.find_first_of(" \t"));
   return (first.size() == 2 && first[0] == '-' && first[1] != '-') ||
-         (is_long_option(first) && !lower_case(first).starts_with("--operation="));
+         (is_long_option(first) && !starts_profiler_flags(first));
 }
 
 // Whether flags on the next line belong to this one. A mail or a page that wraps a command adds no backslash.
@@ -92,6 +100,7 @@ class LogReader {
       read_line(line, place);
     }
     throw_if_unread();
+    if (!has_output_) return;
     // What a tool prints adds nothing to the command that it ran.
     if (!tools_.contains(Tool::profiler)) read_profiler_output(source_, reading_);
     if (!tools_.contains(Tool::benchdnn)) read_onednn_verbose(source_, reading_);
@@ -111,7 +120,9 @@ class LogReader {
         at_place(place, [&] { read_miopen_command(place, each.arguments(), each.command.comment, reading_); });
       }
     }
-    if (found.empty() && tools_.contains(Tool::benchdnn) && is_batch_line(line)) batch_.read_line(line, place);
+    if (!found.empty()) return;
+    has_output_ = has_output_ || is_output(line);
+    if (tools_.contains(Tool::benchdnn) && is_batch_line(line)) batch_.read_line(line, place);
   }
 
   // MIOpenDriver prints its own command, and the library logs its search for a kernel and then the kernel's run.
@@ -154,6 +165,7 @@ class LogReader {
   Reading& reading_;
   BatchReader batch_;
   std::set<Tool> tools_;
+  bool has_output_ = false;     // Of oneDNN or of the profiler.
   std::set<std::string> seen_;  // The problems of benchdnn so far.
   std::exception_ptr unread_;
   struct {
@@ -168,8 +180,7 @@ bool has_log_line(const Source& source, size_t count) {
   for (size_t i = 0; i < count; ++i) {
     if (is_blank(source.lines[i])) continue;
     const std::string line = logical_line(source, i);
-    if (!invocations_in(line).empty() || reproducer_in(line)) return true;
-    if (!is_batch_line(line) && (is_onednn_verbose_line(line) || starts_profiler_output(line))) return true;
+    if (!invocations_in(line).empty() || reproducer_in(line) || is_output(line)) return true;
   }
   return false;
 }
