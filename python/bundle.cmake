@@ -37,6 +37,12 @@ function(bundle_licence library)
   endif()
 endfunction()
 
+# These are compiled in from their headers.
+foreach(owner libcli11-dev libeigen3-dev nlohmann-json3-dev)
+  if(EXISTS /usr/share/doc/${owner}/copyright)
+    configure_file(/usr/share/doc/${owner}/copyright ${package}/lib/licences/${owner}.txt COPYONLY)
+  endif()
+endforeach()
 # libcsv's copyright file only points to its licence.
 if(EXISTS /usr/share/common-licenses/LGPL-2.1)
   configure_file(/usr/share/common-licenses/LGPL-2.1 ${package}/lib/licences/LGPL-2.1.txt COPYONLY)
