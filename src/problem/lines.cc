@@ -39,13 +39,17 @@ std::string from_utf16(std::string_view contents) {
   return std::move(result.text);
 }
 
-// Line by line, as a log may join the output of several programs. One that is in neither encoding stays as it is.
+// Line by line, as a log may join the output of several programs. Windows-1252 leaves five bytes undefined, which
+// become question marks, so that every line ends up as UTF-8.
 std::string decoded_line(std::string_view line) {
-  if (std::ranges::all_of(line, [](unsigned char c) { return c < 0x80; })) return std::string(line);
-  for (const char* encoding : {"UTF-8", "WINDOWS-1252"}) {
-    if (const Conversion result = to_utf8(line, encoding, 3 * line.size()); result.is_whole) return result.text;
-  }
-  return std::string(line);
+  std::string text(line);
+  const bool is_ascii = std::ranges::all_of(line, [](unsigned char c) { return c < 0x80; });
+  if (is_ascii || to_utf8(line, "UTF-8", line.size()).is_whole) return text;
+  const auto is_undefined = [](char c) {
+    return std::string_view("\x81\x8D\x8F\x90\x9D").find(c) != std::string::npos;
+  };
+  std::ranges::replace_if(text, is_undefined, '?');
+  return to_utf8(text, "WINDOWS-1252", 3 * text.size()).text;
 }
 
 // The contents as UTF-8, which lie in `converted` if they were not.

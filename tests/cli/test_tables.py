@@ -74,6 +74,7 @@ def test_a_stray_quote_is_text_and_never_swallows_a_row(hone):
 def test_windows_1252_is_converted_and_utf_8_is_left_alone(hone):
     table = "name;c;k;in\nGröße\N{NO-BREAK SPACE}€;4;8;7×7\n"
     assert listed(hone, table.encode("cp1252")).stdout == 'conv c=4 k=8 in=7x7 name="Größe €"\n'
+    assert listed(hone, b"gemm m=1 n=2 k=3 name=\x81\xe9").stdout == "gemm m=1 n=2 k=3 name=?é\n"
     assert listed(hone, "name,m,n,k\nשם,1,2,3").stdout == "gemm m=1 n=2 k=3 name=שם\n"
 
 
