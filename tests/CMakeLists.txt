@@ -13,7 +13,7 @@ file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *_test.cc)
 list(FILTER test_sources EXCLUDE REGEX "/tests/(api|cuda|memory)/")
 
 add_executable(hone_tests ${test_sources} ${support_sources})
-target_link_libraries(hone_tests PRIVATE hone_t1 SQLite::SQLite3)
+target_link_libraries(hone_tests PRIVATE hone_t1 hone_lists SQLite::SQLite3)
 target_compile_definitions(hone_tests PRIVATE HONE_OCLGRIND="${OCLGRIND_LIBRARY}")
 # These see only what users see: the public headers and the shared library.
 add_executable(hone_api_tests ${api_test_sources})

@@ -22,7 +22,7 @@ CandidateFailure timeout(std::string_view step, double limit) {
 }
 
 Measurement measurement_in(const Fields& answer, size_t field) {
-  const auto result = field < answer.size() ? unpacked_measurement(answer[field]) : std::nullopt;
+  const auto result = field < answer.size() ? measurement_of(from_cbor(answer[field])) : std::nullopt;
   if (!result) throw CandidateFailure(Outcome::crashed, "it garbled its process's answer");
   return *result;
 }

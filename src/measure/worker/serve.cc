@@ -58,7 +58,7 @@ class Server {
       send({"started", id});
       Entry entry = workshop_->try_build(request[3 + 2 * i]);
       if (const std::lock_guard lock(mutex_); entry.contestant) contestants_[id] = std::move(entry.contestant);
-      send({"result", id, packed(entry.result), entry.result.version});
+      send({"result", id, to_cbor(fields_of(entry.result)), entry.result.version});
     });
   }
 
@@ -70,7 +70,7 @@ class Server {
       result.error = verdict.error;
       result.seconds = check ? 0 : contestant.sample();
     });
-    send({"result", packed(result), ran || workshop_->healthy() ? "1" : "0"});
+    send({"result", to_cbor(fields_of(result)), ran || workshop_->healthy() ? "1" : "0"});
   }
 
   Channel& channel_;
