@@ -1,19 +1,22 @@
 # The reader of ONNX models, for the command line alone. Without protobuf and ONNX it only says that it is absent.
 if(HONE_ONNX)
   find_package(Protobuf QUIET)
-  find_package(ONNX QUIET)
+  # scripts/build unpacks the package there. pip installs it as a requirement of the build, in CMAKE_PREFIX_PATH.
+  find_path(HONE_ONNX_SOURCE onnx/inliner/inliner.cc HINTS ${PROJECT_SOURCE_DIR}/build/onnx-source
+            DOC "The folder that holds the Python package onnx, whose C++ sources are compiled")
 endif()
 
 add_library(hone_onnx STATIC)
 target_link_libraries(hone_onnx PUBLIC hone_formats)
-if(NOT Protobuf_FOUND OR NOT ONNX_FOUND OR NOT HONE_ONNX)
+if(NOT HONE_ONNX OR NOT Protobuf_FOUND OR NOT Protobuf_PROTOC_EXECUTABLE OR NOT HONE_ONNX_SOURCE)
   message(STATUS "protobuf and ONNX are not in use, so hone will not read ONNX models")
   target_sources(hone_onnx PRIVATE cli/onnx/absent.cc)
   return()
 endif()
 
+include(cmake/libonnx.cmake)
 file(GLOB onnx_sources CONFIGURE_DEPENDS cli/onnx/*.cc)
 list(FILTER onnx_sources EXCLUDE REGEX "/absent.cc$")
 target_sources(hone_onnx PRIVATE ${onnx_sources})
 target_compile_options(hone_onnx PRIVATE -O1)
-target_link_libraries(hone_onnx PRIVATE onnx)
+target_link_libraries(hone_onnx PRIVATE hone_libonnx)

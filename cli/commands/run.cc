@@ -5,12 +5,14 @@
 #include "commands.h"
 #include "engine/files.h"
 #include "formats/npy.h"
+#include "layer_inputs.h"
 
 namespace hone::impl::cli {
 namespace {
 
-// The paths by uid. Every input is needed; of the outputs, at least one.
-std::map<int64_t, std::string> paths_of(const Problem& problem, const std::vector<std::string>& words, bool outputs) {
+// The paths by uid. Every input is needed, unless a model holds it; of the outputs, at least one.
+std::map<int64_t, std::string> paths_of(const Item& item, const std::vector<std::string>& words, bool outputs) {
+  const Problem& problem = *item.problem;
   const std::string_view flag = outputs ? "--out" : "--in";
   std::map<std::string, int64_t> ids;
   std::vector<std::string_view> names;
@@ -25,17 +27,39 @@ std::map<int64_t, std::string> paths_of(const Problem& problem, const std::vecto
     if (!paths.emplace(ids[word.key], word.value).second) invalid("{} {} is given twice", flag, word.key);
   }
   for (const auto& [name, id] : ids) {
+    if (item.terms && model_holds(*item.terms, id)) continue;
     if (!paths.contains(id) && (!outputs || paths.empty())) invalid("the problem needs {} {}=FILE.npy", flag, name);
   }
   return paths;
 }
 
+HostTensors read_tensors(const Item& item, const std::map<int64_t, std::string>& paths) {
+  const Problem& problem = *item.problem;
+  HostTensors host;
+  for (const int64_t id : used_uids(problem)) {
+    host[id].bytes.resize(tensor_of(problem, id).bytes());
+    if (!paths.contains(id)) continue;
+    const std::string& path = paths.at(id);
+    const std::string contents =
+        read_file(open_file(path), path, most_npy_bytes(problem, id), "a .npy file of this tensor");
+    at_place(printable(path, 400), [&] { read_npy(contents, problem, id, host[id].bytes.data()); });
+    host[id].is_given = true;
+    host[id].held_integers = read_npy_header(contents).code.find_first_of("iu") == 0;
+  }
+  if (item.terms) at_place(item.place, [&] { apply_terms(*item.terms, problem, host); });
+  return host;
+}
+
 }  // namespace
 
 int run(const Arguments& arguments) {
-  const Problem problem = only_problem(arguments);
-  const auto inputs = paths_of(problem, arguments.tensors_in, false),
-             outputs = paths_of(problem, arguments.tensors_out, true);
+  const std::vector<Item> items = read_problems(arguments.inputs, arguments.reading);
+  if (items.size() != 1) invalid("expected one problem, and there are {}", items.size());
+  const Item& item = items.front();
+  const Problem& problem = *item.problem;
+  if (item.terms) require_runnable(item, arguments.reading.set);
+  const auto inputs = paths_of(item, arguments.tensors_in, false),
+             outputs = paths_of(item, arguments.tensors_out, true);
   std::vector<OutputFile> files;
   for (const auto& [id, path] : outputs) {
     require_writable(path);
@@ -45,32 +69,27 @@ int run(const Arguments& arguments) {
   const auto context = std::make_shared<Context>(arguments.options);
   const Device& device = *context->device;
   Planner planner(context, problem, context->options);
-  std::array<std::vector<std::byte>, kUidLimit> host;
-  for (const int64_t id : used_uids(problem)) {
-    host[id].resize(tensor_of(problem, id).bytes());
-    if (is_output(id)) continue;
-    const std::string contents =
-        read_file(open_file(inputs.at(id)), inputs.at(id), most_npy_bytes(problem, id), "a .npy file of this tensor");
-    at_place(printable(inputs.at(id), 400), [&] { read_npy(contents, problem, id, host[id].data()); });
-  }
+  HostTensors host = read_tensors(item, inputs);
   Plan plan = planner.plan();
   std::array<Buffer, kUidLimit> buffers;
   std::vector<hone_binding> bindings;
   for (const int64_t id : used_uids(problem)) {
+    const std::vector<std::byte>& bytes = host[id].bytes;
     if (id == uid::b && problem.const_b) {
-      plan.set_constant(id, host[id].data());
+      plan.set_constant(id, bytes.data());
       continue;
     }
-    buffers[id] = Buffer(device, host[id].size());
+    buffers[id] = Buffer(device, bytes.size());
     bindings.push_back({id, buffers[id].data(), 0});
-    if (!host[id].empty()) device.upload({buffers[id].data()}, host[id].data(), host[id].size());
+    if (!bytes.empty()) device.upload({buffers[id].data()}, bytes.data(), bytes.size());
   }
   const Buffer workspace(device, plan.workspace_size());
   plan.execute(bindings, workspace.data());
   for (const auto& [id, data, offset] : bindings) {
     if (!outputs.contains(id)) continue;
-    if (!host[id].empty()) device.download(host[id].data(), {data, offset}, host[id].size());
-    write_file(outputs.at(id), write_npy(problem, id, host[id].data()));
+    std::vector<std::byte>& bytes = host[id].bytes;
+    if (!bytes.empty()) device.download(bytes.data(), {data, offset}, bytes.size());
+    write_file(outputs.at(id), write_npy(problem, id, bytes.data()));
   }
   if (arguments.json)
     print_json(

@@ -6,8 +6,9 @@ namespace hone::impl::cli {
 
 std::vector<Item> read_onnx_model(FILE*, const std::string& source, const Bindings&) {
   fail(Status::unsupported,
-       "{}: this looks like an ONNX model, and this build of hone cannot read ONNX; install protobuf and ONNX (on "
-       "Debian, libprotobuf-dev and libonnx-dev) and build it again with -DHONE_ONNX=ON",
+       "{}: this looks like an ONNX model, and this build of hone cannot read ONNX; install protobuf (on "
+       "Debian, libprotobuf-dev and protobuf-compiler) and build it again with scripts/build -DHONE_ONNX=ON, or with "
+       "pip",
        source);
 }
 

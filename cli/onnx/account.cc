@@ -7,9 +7,9 @@
 #include <functional>
 
 #include "engine/log.h"
+#include "infer.h"
 #include "layers.h"
 #include "problem/words.h"
-#include "shapes.h"
 
 namespace hone::impl::cli::network {
 namespace {
@@ -30,9 +30,18 @@ std::string tally_text(const std::map<std::string, int64_t>& tally) {
 }  // namespace
 
 void Account::remark(const Node& node, const std::string& text) {
-  const auto [entry, is_new] = remark_index_.emplace(node.op + ' ' + text, remarks_.size());
+  constexpr size_t kMostOperators = 20;
+  // The last clause is the cause itself. What precedes it may name the node where the trouble began.
+  const size_t colon = text.rfind(": ");
+  const auto [entry, is_new] =
+      remark_index_.emplace(text.substr(colon == std::string::npos ? 0 : colon), remarks_.size());
   if (is_new) remarks_.push_back({node.label(), text});
-  ++remarks_[entry->second].nodes;
+  Remark& remark = remarks_[entry->second];
+  ++remark.nodes;
+  std::set<std::string>& named = named_operators_[entry->second];
+  if (named.size() > kMostOperators || !named.insert(node.op).second || is_new) return;
+  remark.text += named.size() > kMostOperators ? " and other operators"
+                                               : (named.size() == 2 ? "; likewise " : ", ") + printable(node.op);
 }
 
 void Account::add_layer(const Node& node, const std::vector<std::string>& caveats) {
@@ -51,7 +60,8 @@ void Account::add_other(const Node& node) {
     if (holds_products(op)) ++inside[op];
   }
   if (!inside.empty())
-    add_dropped(node, fmt::format("it is not known how often its subgraphs run, which hold {}", tally_text(inside)));
+    add_dropped(node, fmt::format("it is not known how often its subgraphs run, which hold {}",
+                                  printable(tally_text(inside), 400)));
   else if (holds_products(node.op))
     add_dropped(node, "hone does not read the convolutions or products within this operator");
   else if (!is_known(node))

@@ -1,11 +1,13 @@
 // Telling the user what became of a model's nodes.
 #pragma once
 
+#include <set>
+
 #include "graph.h"
 
 namespace hone::impl::cli::network {
 
-// Like remarks on many nodes become one line.
+// Remarks with one cause become one line.
 class Account {
  public:
   void add_layer(const Node& node, const std::vector<std::string>& caveats);
@@ -29,7 +31,8 @@ class Account {
   int64_t layers_ = 0, folded_ = 0, dropped_ = 0;
   std::map<std::string, int64_t> others_;  // By operator.
   std::vector<Remark> remarks_;
-  std::map<std::string, size_t> remark_index_;
+  std::map<std::string, size_t> remark_index_;               // By cause.
+  std::map<size_t, std::set<std::string>> named_operators_;  // In each remark.
 };
 
 }  // namespace hone::impl::cli::network

@@ -3,34 +3,13 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
-#include <numeric>
 
+#include "elements.h"
 #include "problem/fail.h"
-#include "shapes.h"
+#include "problem/types.h"
 
 namespace hone::impl::cli::network {
 namespace {
-
-// The elements of a tensor in order, each from its index on every axis.
-Numbers tabulate(const Shape& shape, const std::function<double(const Shape&)>& element) {
-  Numbers numbers;
-  Shape index(shape.size());
-  for (int64_t left = elements(shape); left > 0; --left) {
-    numbers.push_back(element(index));
-    for (size_t axis = shape.size(); axis-- > 0 && ++index[axis] == shape[axis];) index[axis] = 0;
-  }
-  return numbers;
-}
-
-// An index wraps round its axis, and leading ones may be spare. That serves broadcasts and tiles alike.
-double element_of(const Node& node, size_t input, const Shape& index) {
-  const Shape& shape = node.shape(input);
-  if (index.size() < shape.size() || elements(shape) == 0) invalid("input {} has no such element", input);
-  int64_t offset = 0;
-  for (size_t i = 0; i < shape.size(); ++i)
-    offset = offset * shape[i] + index[index.size() - shape.size() + i] % shape[i];
-  return node.numbers(input).at(offset);
-}
 
 using Unary = double (*)(double);
 using Binary = double (*)(double, double);
@@ -38,11 +17,17 @@ using Binary = double (*)(double, double);
 const std::map<std::string, Unary> kUnary{
     {"Abs", [](double a) { return std::abs(a); }},
     {"Ceil", [](double a) { return std::ceil(a); }},
+    {"Exp", [](double a) { return std::exp(a); }},
     {"Floor", [](double a) { return std::floor(a); }},
+    {"Log", [](double a) { return std::log(a); }},
     {"Neg", [](double a) { return -a; }},
     {"Not", [](double a) -> double { return a == 0 ? 1 : 0; }},
     {"Reciprocal", [](double a) { return 1 / a; }},
+    {"Relu", [](double a) { return std::max(a, 0.0); }},
     {"Round", [](double a) { return std::nearbyint(a); }},
+    {"Sign", [](double a) { return a > 0   ? 1
+                                   : a < 0 ? -1
+                                           : a; }},
     {"Sqrt", [](double a) { return std::sqrt(a); }},
 };
 
@@ -68,6 +53,7 @@ const std::map<std::string, Binary> kBinary{
     {"Pow", [](double a, double b) { return std::pow(a, b); }},
     {"Sub", apply<std::minus<>>},
     {"Sum", apply<std::plus<>>},
+    {"Xor", apply<std::not_equal_to<>>},
 };
 
 const std::map<std::string, std::string> kReductions{
@@ -80,39 +66,45 @@ double combined(const Node& node, const Shape& index) {
   return result;
 }
 
-double gathered(const Node& node, Shape index) {
-  const Shape& from = node.shape(0);
-  const size_t axis = axis_of(node.integer("axis", 0), from.size());
-  const auto first = index.begin() + static_cast<int64_t>(axis), last = first + std::ssize(node.shape(1));
-  const size_t chosen = axis_of(whole(element_of(node, 1, {first, last})), from[axis]);
-  index.insert(index.erase(first, last), static_cast<int64_t>(chosen));
-  return element_of(node, 0, index);
+double clipped(const Node& node, const Shape& index) {
+  const auto bound = [&](size_t input, const std::string& key, double otherwise) {
+    return node.find_input(input) != nullptr ? node.numbers(input).at(0) : node.real(key, otherwise);
+  };
+  return std::min(std::max(element_of(node, 0, index), bound(1, "min", -HUGE_VAL)), bound(2, "max", HUGE_VAL));
 }
 
-double concatenated(const Node& node, Shape index) {
-  const size_t axis = axis_of(node.integer("axis", 0), index.size());
-  size_t input = 0;
-  while (index[axis] >= node.shape(input).at(axis)) index[axis] -= node.shape(input++)[axis];
-  return element_of(node, input, index);
+double chosen(const Node& node, const Shape& index) {
+  return element_of(node, element_of(node, 0, index) != 0 ? 1 : 2, index);
 }
 
-double split_off(const Node& node, size_t output, Shape index) {
-  const size_t axis = axis_of(node.integer("axis", 0), index.size());
-  for (size_t i = 0; i < output; ++i) index[axis] += node.outputs[i]->shape.value_or(Shape()).at(axis);
-  return element_of(node, 0, index);
+double counted_on(const Node& node, const Shape& index) {
+  return node.numbers(0).at(0) + double(index.at(0)) * node.numbers(2).at(0);
 }
 
-double sliced(const Node& node, Shape index) {
-  const Slicing slicing = slicing_of(node);
-  for (size_t i = 0; i < index.size(); ++i) index[i] = slicing.first[i] + index[i] * slicing.step[i];
-  return element_of(node, 0, index);
+double summed_so_far(const Node& node, Shape index) {
+  const size_t axis = axis_of(whole(node.numbers(1).at(0)), index.size());
+  const int64_t step = node.integer("reverse", 0) != 0 ? 1 : -1;
+  double sum = node.integer("exclusive", 0) != 0 ? 0 : element_of(node, 0, index);
+  for (index[axis] += step; index[axis] >= 0 && index[axis] < node.shape(0).at(axis); index[axis] += step)
+    sum += element_of(node, 0, index);
+  return sum;
 }
 
-double transposed(const Node& node, const Shape& index) {
-  const Shape order = node.integers("perm");
-  Shape source(index.rbegin(), index.rend());
-  for (size_t i = 0; i < order.size(); ++i) source[axis_of(order[i], index.size())] = index.at(i);
-  return element_of(node, 0, source);
+Numbers reduced(const Node& node) {
+  Shape kept = node.shape(0);
+  const Shape axes = node.integers_or_input("axes", 1);
+  if (axes.empty() && node.integer("noop_with_empty_axes", 0) == 0) kept.assign(kept.size(), 1);
+  for (const int64_t axis : axes) kept[axis_of(axis, kept.size())] = 1;
+  std::map<int64_t, double> results;
+  tabulate(node.shape(0), [&](const Shape& index) {
+    const double element = element_of(node, 0, index);
+    const auto [result, is_first] = results.emplace(offset_in(kept, index), element);
+    if (!is_first) result->second = kBinary.at(kReductions.at(node.op))(result->second, element);
+    return element;
+  });
+  Numbers numbers;
+  for (const auto& [offset, result] : results) numbers.push_back(result);
+  return numbers;
 }
 
 std::optional<Numbers> from_shape(const Node& node, const Shape& shape) {
@@ -127,41 +119,29 @@ std::optional<Numbers> from_numbers(const Node& node, size_t output, const Shape
   const auto each = [&](auto element) {
     return tabulate(shape, [&](const Shape& index) { return element(node, index); });
   };
-  if (node.is_any({"Cast", "CastLike", "Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze"}))
-    return node.numbers(0);
   if (kBinary.contains(node.op)) return each(combined);
-  if (node.op == "Gather") return each(gathered);
-  if (node.op == "Concat") return each(concatenated);
-  if (node.op == "Slice") return each(sliced);
-  if (node.op == "Transpose") return each(transposed);
-  if (node.op == "Split") return tabulate(shape, [&](const Shape& index) { return split_off(node, output, index); });
-  if (node.is_any({"Expand", "Tile"}))
-    return tabulate(shape, [&](const Shape& index) { return element_of(node, 0, index); });
   if (kUnary.contains(node.op))
     return tabulate(shape, [&](const Shape& index) { return kUnary.at(node.op)(element_of(node, 0, index)); });
-  if (node.op == "Where") {
-    return tabulate(
-        shape, [&](const Shape& index) { return element_of(node, element_of(node, 0, index) != 0 ? 1 : 2, index); });
-  }
-  if (node.op == "Range") {
-    return tabulate(
-        shape, [&](const Shape& index) { return node.numbers(0).at(0) + double(index.at(0)) * node.numbers(2).at(0); });
-  }
+  if (kReductions.contains(node.op)) return reduced(node);
+  if (node.op == "Clip") return each(clipped);
+  if (node.op == "CumSum") return each(summed_so_far);
+  if (node.op == "Range") return each(counted_on);
+  if (node.op == "Where") return each(chosen);
   if (node.op == "ConstantOfShape") {
     const std::optional<Value> given = node.tensor("value");
     if (const std::optional<double> fill = given ? given->uniform() : 0.0) return Numbers(elements(shape), *fill);
   }
-  if (kReductions.contains(node.op) && elements(shape) == 1 && !node.numbers(0).empty()) {
-    const Numbers& all = node.numbers(0);
-    return Numbers{std::accumulate(all.begin() + 1, all.end(), all.front(), kBinary.at(kReductions.at(node.op)))};
-  }
-  return std::nullopt;
+  return moved_elements(node, output);
 }
 
 double as_type(double number, int type) {
   if (type == kBool) return number != 0 ? 1 : 0;
   if (type == kF64) return number;
-  return is_real(type) ? float(number) : std::trunc(number);
+  if (!is_real(type)) return std::trunc(number);
+  const Type rounded = type == kF32 ? Type::f32 : type == kF16 ? Type::f16 : Type::bf16;
+  uint32_t stored = 0;
+  store_part(rounded, &stored, 0, number);
+  return load_part(rounded, &stored, 0);
 }
 
 }  // namespace
@@ -170,11 +150,11 @@ void evaluate(const Node& node) {
   const bool measures = node.reads_only_shape();
   const auto has_numbers = [](const Value* input) { return input == nullptr || input->numbers; };
   // The second input of CastLike lends only its type.
-  const auto read = std::span(node.inputs).first(node.op == "CastLike" ? 1 : node.inputs.size());
+  const auto read = std::span(node.inputs).first(std::min(node.op == "CastLike" ? 1 : SIZE_MAX, node.inputs.size()));
   if (!measures && !std::ranges::all_of(read, has_numbers)) return;
   for (size_t i = 0; i < node.outputs.size(); ++i) {
     Value& output = *node.outputs[i];
-    if (!output.shape || elements(*output.shape) > kMostNumbers) continue;
+    if (output.numbers || !output.shape || elements(*output.shape) > kMostNumbers) continue;
     const Shape shape = *output.shape;
     std::optional<Numbers> numbers = measures ? from_shape(node, shape) : from_numbers(node, i, shape);
     if (!numbers || std::ssize(*numbers) != elements(shape)) continue;

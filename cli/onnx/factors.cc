@@ -3,13 +3,22 @@
 #include <algorithm>
 
 #include "problem/fail.h"
+#include "signatures.h"
 
 namespace hone::impl::cli::network {
+namespace {
+
+// FusedMatMul may take a factor whose rows come before its batch.
+Shape batch_first(Shape shape, bool is_transposed) {
+  if (is_transposed && shape.size() > 2) std::rotate(shape.begin(), shape.begin() + 1, shape.end() - 1);
+  return shape;
+}
+
+}  // namespace
 
 Factors factors_of(const Node& node) {
-  if (node.integer("transBatchA", 0) != 0 || node.integer("transBatchB", 0) != 0)
-    fail(Status::unsupported, "hone does not read transposed batches");
-  const Shape &given_a = node.shape(0), &given_b = node.shape(node.weights_index());
+  const Shape given_a = batch_first(node.shape(0), node.integer("transBatchA", 0) != 0);
+  const Shape given_b = batch_first(node.shape(signature_of(node).b), node.integer("transBatchB", 0) != 0);
   Shape a = given_a, b = given_b;
   Factors factors;
   factors.transposes_a = a.size() > 1 && node.integer("transA", 0) != 0;

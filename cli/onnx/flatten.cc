@@ -1,71 +1,30 @@
 #include "flatten.h"
 
-#include <google/protobuf/unknown_field_set.h>
-#include <onnx/onnx_pb.h>
-
 #include <algorithm>
 #include <unordered_map>
 
+#include "functions.h"
 #include "infer.h"
+#include "library_shapes.h"
 #include "problem/fail.h"
 #include "problem/words.h"
 
 namespace hone::impl::cli::network {
 namespace {
 
-constexpr int kMostDepth = 100;
-constexpr int64_t kMostNodes = 2'000'000;  // Functions that call each other twice grow without bound.
-
-// Fields that are newer than the library, which keeps them unparsed.
-constexpr int kNodeOverload = 8, kFunctionDefaults = 11, kFunctionOverload = 13;
-
-std::vector<std::string> newer_field(const google::protobuf::MessageLite& message, int number) {
-  google::protobuf::UnknownFieldSet fields;
-  fields.ParseFromString(message.SerializeAsString());
-  std::vector<std::string> found;
-  for (int i = 0; i < fields.field_count(); ++i) {
-    const auto& field = fields.field(i);
-    if (field.number() == number && field.type() == google::protobuf::UnknownField::TYPE_LENGTH_DELIMITED)
-      found.push_back(field.length_delimited());
-  }
-  return found;
+std::string qualified_op(const onnx::NodeProto& node) {
+  return is_standard(node.domain()) ? node.op_type() : node.domain() + "." + node.op_type();
 }
 
-std::string overload_of(const google::protobuf::MessageLite& message, int number) {
-  const std::vector<std::string> found = newer_field(message, number);
-  return found.empty() ? "" : found.back();
-}
-
-bool is_standard(const std::string& domain) { return domain.empty() || domain == "ai.onnx"; }
-std::string qualified(const std::string& domain, const std::string& op) {
-  return is_standard(domain) ? op : domain + "." + op;
-}
-
-template <class Proto>
-int opset_of(const Proto& proto, int otherwise) {
-  for (const auto& opset : proto.opset_import()) {
-    if (is_standard(opset.domain())) return static_cast<int>(std::clamp<int64_t>(opset.version(), 1, 1000));
-  }
-  return otherwise;
-}
-
-struct Function {
-  const onnx::FunctionProto* proto = nullptr;
-  std::vector<onnx::AttributeProto> defaults;
+// The model, or a call of a function.
+struct Frame {
+  std::string prefix;  // Of its nodes' names.
+  int opset = 1;
 };
 
-struct Storage {
-  onnx::ModelProto model;
-  std::map<std::string, std::map<std::string, Function>> functions;  // By name, then by overload.
-};
-
-// The names of one graph, or of one call of a function.
+// The names of one graph.
 struct Scope {
   const Scope* outer = nullptr;
-  int depth = 0;
-  int opset = 1;
-  std::string prefix;
-  std::map<std::string, const onnx::AttributeProto*> arguments;
   std::unordered_map<std::string, Value*> values;
   std::unordered_map<std::string, const onnx::TypeProto*> declared;
 
@@ -81,27 +40,17 @@ struct Scope {
     if (value == nullptr) invalid("no input, weight or earlier node gives '{}'", printable(name, 200));
     return value;
   }
-
-  Scope nested() const {
-    if (depth == kMostDepth) invalid("functions call themselves, or are nested more than {} deep", kMostDepth);
-    Scope inner;
-    inner.depth = depth + 1;
-    inner.opset = opset;
-    inner.prefix = prefix;
-    return inner;
-  }
 };
 
-// NOLINTBEGIN(misc-no-recursion): graphs and functions nest, to kMostDepth.
+// NOLINTBEGIN(misc-no-recursion): graphs and types nest, as deeply as the file lets them.
 class Flattener {
  public:
-  Flattener(const Storage& storage, const Bindings& bindings, FlatModel& flat)
-      : storage_(storage), bindings_(bindings), flat_(flat) {}
+  Flattener(const Bindings& bindings, FlatModel& flat) : bindings_(bindings), flat_(flat) {}
 
-  void add_model() {
-    const onnx::GraphProto& graph = storage_.model.graph();
+  void add_model(const onnx::ModelProto& model) {
+    const onnx::GraphProto& graph = model.graph();
+    frames_ = {{"", std::max(opset_of(model.opset_import()), 1)}};
     Scope scope;
-    scope.opset = opset_of(storage_.model, 1);
     add_weights(graph, scope);
     for (const auto& input : graph.input()) {
       // Old models list their weights among the inputs.
@@ -140,25 +89,30 @@ class Flattener {
     return found == bindings_.end() ? std::nullopt : std::optional(found->second);
   }
 
-  void add_input(const onnx::ValueInfoProto& input, Scope& scope) {
-    const auto& tensor = input.type().tensor_type();
-    Value& value = define(input.name(), scope);
-    value.type = tensor.elem_type();
-    value.doubt = fmt::format("the model gives no shape for its input '{}'", printable(input.name(), 200));
-    Shape shape;
-    for (const auto& size : tensor.shape().dim()) {
-      if (size.has_dim_value() && size.dim_value() >= 0) {
-        shape.push_back(size.dim_value());
-        continue;
-      }
+  // Puts the bindings in place of the symbolic sizes. Returns whether all are bound.
+  bool bind_sizes(onnx::TypeProto& type, const std::string& name) {
+    if (type.has_sequence_type()) return bind_sizes(*type.mutable_sequence_type()->mutable_elem_type(), name);
+    if (type.has_optional_type()) return bind_sizes(*type.mutable_optional_type()->mutable_elem_type(), name);
+    bool all_bound = true;
+    for (int axis = 0; axis < type.tensor_type().shape().dim_size(); ++axis) {
+      auto& size = *type.mutable_tensor_type()->mutable_shape()->mutable_dim(axis);
+      if (size.has_dim_value() && size.dim_value() >= 0) continue;
       const bool is_named = !size.dim_param().empty() && size.dim_param() != "?";
-      const std::string symbol = is_named ? size.dim_param() : fmt::format("{}:{}", input.name(), shape.size());
+      const std::string symbol = is_named ? size.dim_param() : fmt::format("{}:{}", name, axis);
       const std::optional<int64_t> bound = size_of(symbol);
       if (!bound && std::ranges::count(flat_.unbound, symbol) == 0) flat_.unbound.push_back(symbol);
-      value.unbound |= !bound;
-      shape.push_back(bound.value_or(0));
+      all_bound &= bound.has_value();
+      bound ? size.set_dim_value(*bound) : size.clear_value();
     }
-    if (tensor.has_shape() && !value.unbound) at_place(printable(input.name(), 200), [&] { value.set_shape(shape); });
+    return all_bound;
+  }
+
+  void add_input(const onnx::ValueInfoProto& input, Scope& scope) {
+    onnx::TypeProto type = input.type();
+    Value& value = define(input.name(), scope);
+    value.unbound = !bind_sizes(type, input.name());
+    value.doubt = fmt::format("the model gives no shape for its input '{}'", printable(input.name(), 200));
+    at_place(printable(input.name(), 200), [&] { adopt_type(type, value); });
   }
 
   void adopt_declared(const onnx::TypeProto& declared, Value& value) {
@@ -174,49 +128,48 @@ class Flattener {
     value.set_shape(shape);
   }
 
-  // Where the data decides a length, such as that of an utterance, the user may state it.
-  void bind_length(const Node& node, const std::string& name) {
-    Value& value = *node.outputs.front();
-    const auto has_shape = [](const Value* input) { return input != nullptr && input->shape; };
-    if (!node.is_any({"NonZero", "Range"}) || value.shape || !std::ranges::all_of(node.inputs, has_shape)) return;
-    Shape shape = node.op == "NonZero" ? Shape{std::ssize(node.shape(0))} : Shape{};
-    const std::string symbol = fmt::format("{}:{}", name, shape.size());
-    value.doubt =
-        fmt::format("the length of {} is only known when the model runs; give {}", node.label(), dim_flag(symbol));
-    if (const std::optional<int64_t> length = size_of(symbol)) {
-      shape.push_back(*length);
-      value.type = node.op == "NonZero" ? kS64 : node.input(0).type;
-      value.set_shape(shape);
+  // Where the data decides a size, such as the length of an utterance, the user may state it.
+  void bind_open_sizes(const Node& node, const std::string& name, Value& value) {
+    const auto lacks_shape = [](const Value* input) { return input != nullptr && !input->shape; };
+    if (value.shape || value.unbound || !value.partial || std::ranges::any_of(node.inputs, lacks_shape)) return;
+    Shape shape;
+    std::string flags;
+    for (const auto& size : value.partial->tensor_type().shape().dim()) {
+      const std::string symbol = fmt::format("{}:{}", name, shape.size());
+      const std::optional<int64_t> known = size.has_dim_value() ? size.dim_value() : size_of(symbol);
+      if (!known) flags += ' ' + dim_flag(symbol);
+      shape.push_back(known.value_or(0));
     }
+    if (!flags.empty())
+      value.doubt = fmt::format("the size of {} is only known when the model runs; give{}", node.label(), flags);
+    else if (!shape.empty())
+      value.set_shape(shape);
   }
 
-  static Node read_node(const onnx::NodeProto& proto, const Scope& scope) {
+  Node read_node(const onnx::NodeProto& proto, const Scope& scope) const {
     Node node;
-    node.op = qualified(proto.domain(), proto.op_type());
-    node.name = scope.prefix + (proto.name().empty() && proto.output_size() > 0 ? proto.output(0) : proto.name());
-    node.opset = scope.opset;
+    node.op = qualified_op(proto);
+    node.domain = is_standard(proto.domain()) ? "" : proto.domain();
+    node.name = frames_.back().prefix + given_name(proto);
+    node.opset = frames_.back().opset;
     at_place(node.label(), [&] {
       if (proto.output_size() == 0) invalid("it has no output");
-      for (const std::string& name : proto.input()) {
-        // A function's own inputs may be omitted by its caller.
-        const bool omitted = name.empty() || (scope.depth > 0 && scope.find(name) == nullptr);
-        node.inputs.push_back(omitted ? nullptr : scope.at(name));
-      }
+      for (const std::string& name : proto.input()) node.inputs.push_back(name.empty() ? nullptr : scope.at(name));
     });
     while (!node.inputs.empty() && node.inputs.back() == nullptr) node.inputs.pop_back();
-    for (const auto& attribute : proto.attribute()) {
-      if (attribute.ref_attr_name().empty()) node.attributes[attribute.name()] = &attribute;
-      if (const auto given = scope.arguments.find(attribute.ref_attr_name()); given != scope.arguments.end())
-        node.attributes[attribute.name()] = given->second;
-    }
+    for (const auto& attribute : proto.attribute()) node.attributes[attribute.name()] = &attribute;
     return node;
   }
 
-  const Function* function_of(const onnx::NodeProto& proto) const {
-    const auto overloads = storage_.functions.find(qualified(proto.domain(), proto.op_type()));
-    if (overloads == storage_.functions.end()) return nullptr;
-    const auto found = overloads->second.find(overload_of(proto, kNodeOverload));
-    return found == overloads->second.end() ? nullptr : &found->second;
+  void follow_mark(const onnx::NodeProto& mark) {
+    if (mark.op_type() == kLeaveMark && frames_.size() > 1) frames_.pop_back();
+    if (mark.op_type() != kEnterMark) return;
+    Frame frame = frames_.back();
+    for (const auto& attribute : mark.attribute()) {
+      if (attribute.name() == "call") frame.prefix += attribute.s() + "/";
+      if (attribute.name() == "opset" && attribute.i() > 0) frame.opset = static_cast<int>(attribute.i());
+    }
+    frames_.push_back(std::move(frame));
   }
 
   static const onnx::GraphProto* certain_branch(const Node& node) {
@@ -226,24 +179,9 @@ class Flattener {
     return condition && branch != node.attributes.end() ? &branch->second->g() : nullptr;
   }
 
-  std::vector<Value*> call(const Function& function, const Node& node, const Scope& scope) {
-    Scope inner = scope.nested();
-    inner.opset = opset_of(*function.proto, scope.opset);
-    inner.prefix = node.name + "/";
-    inner.arguments = node.attributes;
-    for (const auto& attribute : function.defaults) inner.arguments.emplace(attribute.name(), &attribute);
-    for (int i = 0; i < function.proto->input_size() && i < std::ssize(node.inputs); ++i)
-      inner.values[function.proto->input(i)] = node.inputs[i];
-    for (const auto& body : function.proto->node()) add_node(body, inner);
-    std::vector<Value*> results;
-    for (const std::string& name : function.proto->output()) results.push_back(inner.at(name));
-    return results;
-  }
-
   std::vector<Value*> enter(const onnx::GraphProto& branch, const Scope& scope) {
-    Scope inner = scope.nested();
+    Scope inner;
     inner.outer = &scope;
-    inner.arguments = scope.arguments;
     add_weights(branch, inner);
     for (const auto& body : branch.node()) add_node(body, inner);
     std::vector<Value*> results;
@@ -252,29 +190,24 @@ class Flattener {
   }
 
   // Notes what a subgraph that is not entered holds, and which of the tensors round it it reads.
-  void survey(const google::protobuf::RepeatedPtrField<onnx::NodeProto>& nodes, const Scope& scope, int depth,
-              Node& owner) {
-    if (depth == kMostDepth) invalid("functions call themselves, or are nested more than {} deep", kMostDepth);
-    for (const auto& proto : nodes) {
-      count_node();
-      for (const std::string& name : proto.input()) {
-        if (Value* value = scope.find(name)) value->escapes = true;
-      }
-      if (const Function* function = function_of(proto))
-        survey(function->proto->node(), Scope(), depth + 1, owner);
-      else
-        owner.inner_ops.push_back(qualified(proto.domain(), proto.op_type()));
-      for (const auto& attribute : proto.attribute()) survey(attribute.g().node(), scope, depth + 1, owner);
+  static void survey(const onnx::GraphProto& graph, const Scope& scope, Node& owner) {
+    const auto capture = [&](const std::string& name) {
+      Value* value = scope.find(name);
+      if (value == nullptr) return;
+      value->escapes = true;
+      owner.captured[name] = value;
+    };
+    for (const auto& proto : graph.node()) {
+      for (const std::string& name : proto.input()) capture(name);
+      owner.inner_ops.push_back(qualified_op(proto));
+      for (const auto& attribute : proto.attribute()) survey(attribute.g(), scope, owner);
     }
-  }
-
-  void count_node() {
-    if (++nodes_seen_ > kMostNodes) invalid("the model has more than {} nodes", kMostNodes);
+    for (const auto& output : graph.output()) capture(output.name());
   }
 
   void add_operator(const onnx::NodeProto& proto, Node read, Scope& scope) {
     Node& node = flat_.graph.nodes.emplace_back(std::move(read));
-    for (const auto& [key, attribute] : node.attributes) survey(attribute->g().node(), scope, 0, node);
+    for (const auto& [key, attribute] : node.attributes) survey(attribute->g(), scope, node);
     for (Value* input : node.inputs) {
       if (input != nullptr && !node.reads_only_shape()) input->readers.push_back(&node);
     }
@@ -283,24 +216,22 @@ class Flattener {
     for (int i = 0; i < proto.output_size(); ++i) {
       if (const auto found = scope.declared.find(proto.output(i)); found != scope.declared.end())
         adopt_declared(*found->second, *node.outputs[i]);
+      at_place(node.label(), [&] { bind_open_sizes(node, proto.output(i), *node.outputs[i]); });
     }
-    at_place(node.label(), [&] { bind_length(node, proto.output(0)); });
   }
 
   void add_node(const onnx::NodeProto& proto, Scope& scope) {
-    count_node();
+    if (proto.domain() == kMarkDomain) return follow_mark(proto);
     Node node = read_node(proto, scope);
-    const Function* function = function_of(proto);
     const onnx::GraphProto* branch = certain_branch(node);
-    if (function == nullptr && branch == nullptr) return add_operator(proto, std::move(node), scope);
-    const std::vector<Value*> results = function != nullptr ? call(*function, node, scope) : enter(*branch, scope);
+    if (branch == nullptr) return add_operator(proto, std::move(node), scope);
+    const std::vector<Value*> results = enter(*branch, scope);
     for (int i = 0; i < proto.output_size() && i < std::ssize(results); ++i) scope.values[proto.output(i)] = results[i];
   }
 
-  const Storage& storage_;
   const Bindings& bindings_;
   FlatModel& flat_;
-  int64_t nodes_seen_ = 0;
+  std::vector<Frame> frames_;
 };
 // NOLINTEND(misc-no-recursion)
 
@@ -311,22 +242,12 @@ std::string dim_flag(const std::string& symbol) {
   return word.find_first_of(" *()<>&|;$") == std::string::npos ? "--dim " + word : "--dim '" + word + "'";
 }
 
-FlatModel flatten(const std::string& outline, const Bindings& bindings) {
-  const auto storage = std::make_shared<Storage>();
-  onnx::ModelProto& model = storage->model;
-  if (!model.ParseFromString(outline)) invalid("the model is damaged: a type, a shape or an attribute is malformed");
-  for (const auto& proto : model.functions()) {
-    Function& function =
-        storage->functions[qualified(proto.domain(), proto.name())][overload_of(proto, kFunctionOverload)];
-    function.proto = &proto;
-    for (const std::string& bytes : newer_field(proto, kFunctionDefaults)) {
-      if (!function.defaults.emplace_back().ParseFromString(bytes))
-        invalid("the model is damaged: an attribute of the function '{}' is malformed", printable(proto.name()));
-    }
-  }
+FlatModel flatten(onnx::ModelProto model, const Bindings& bindings) {
+  inline_functions(model);
+  const auto storage = std::make_shared<const onnx::ModelProto>(std::move(model));
   FlatModel flat;
   flat.storage = storage;
-  Flattener(*storage, bindings, flat).add_model();
+  Flattener(bindings, flat).add_model(*storage);
   return flat;
 }
 

@@ -1,5 +1,7 @@
-// From a serialised model to its graph.
+// From a model to its graph.
 #pragma once
+
+#include <onnx/onnx_pb.h>
 
 #include <memory>
 #include <set>
@@ -22,6 +24,6 @@ std::string dim_flag(const std::string& symbol);
 
 // Puts the body of each function in place of its call, and of each If the branch that is known to run. Works out
 // shapes and small constants on the way; where that fails, the shape that the model declares stands in.
-FlatModel flatten(const std::string& outline, const Bindings& bindings);
+FlatModel flatten(onnx::ModelProto model, const Bindings& bindings);
 
 }  // namespace hone::impl::cli::network

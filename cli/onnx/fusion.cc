@@ -1,5 +1,7 @@
 #include "fusion.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cfloat>
 #include <cmath>
@@ -21,10 +23,11 @@ const Value* other_operand(const Node& node, const Value& value) {
   return node.inputs.size() == 2 ? node.inputs[node.inputs[0] == &value ? 1 : 0] : nullptr;
 }
 
-// The tolerance admits a constant that was rounded to 16 bits.
+// The tolerance admits a constant that was rounded to its type, or written with five digits.
 bool is_about(const Value* value, double number) {
-  return value != nullptr && value->numbers && value->numbers->size() == 1 &&
-         std::abs(value->numbers->front() - number) <= number / 256;
+  if (value == nullptr || !value->numbers || value->numbers->size() != 1) return false;
+  const double tolerance = value->type == kBf16 ? 0x1p-8 : value->type == kF16 ? 0x1p-11 : 1e-5;
+  return std::abs(value->numbers->front() - number) <= number * tolerance;
 }
 
 bool multiplies_by(const Node& node, const Value& value, double factor) {
@@ -55,24 +58,24 @@ Nodes spelled_gelu(const Value& x, const Node* inner, const Node* outer) {
   return halves_last || halves_first ? Nodes{inner, erf, sum, first, second} : Nodes{};
 }
 
-Activation clip_activation(const Node& clip) {
+Activation clip_node_activation(const Node& clip) {
   const auto bound = [&](size_t index, const std::string& key, double otherwise) {
     return clip.find_input(index) != nullptr ? clip.input(index).uniform() : clip.real(key, otherwise);
   };
-  const std::optional<double> least = bound(1, "min", -FLT_MAX), most = bound(2, "max", FLT_MAX);
-  if (least != 0) return Activation::none;
-  return most == 6 ? Activation::relu6 : most >= FLT_MAX ? Activation::relu : Activation::none;
+  return clip_activation(bound(1, "min", -FLT_MAX), bound(2, "max", FLT_MAX));
 }
 
 Activation single_activation(const Node& node) {
   if (node.op == "Relu") return Activation::relu;
-  if (node.op == "Clip") return clip_activation(node);
+  if (node.op == "Clip") return clip_node_activation(node);
   if (node.op == "Swish") return node.real("alpha", 1) == 1 ? Activation::silu : Activation::none;
+  if (node.op == "com.microsoft.QuickGelu") return node.real("alpha", 1.702) == 1 ? Activation::silu : Activation::none;
   return node.text("approximate", "none") == "none" ? Activation::gelu : Activation::none;
 }
 
 std::pair<Activation, Nodes> activation_after(const Value& x) {
-  if (const Node* node = sole_reader(x, {"Relu", "Clip", "Swish", "Gelu", "com.microsoft.Gelu"})) {
+  if (const Node* node =
+          sole_reader(x, {"Relu", "Clip", "Swish", "Gelu", "com.microsoft.Gelu", "com.microsoft.QuickGelu"})) {
     const Activation activation = single_activation(*node);
     if (activation != Activation::none) return {activation, {node}};
   }
@@ -88,13 +91,45 @@ std::pair<Activation, Nodes> activation_after(const Value& x) {
 bool runs_along_channels(const Shape& operand, const Shape& result, const Layer& layer) {
   if (operand.size() > result.size() || elements(operand) != layer.problem.channels()) return false;
   if (elements(operand) == 1) return true;
-  const size_t from_end = result.size() - axis_of(layer.problem.is_conv() ? 1 : -1, result.size());
+  const size_t from_end = result.size() - axis_of(layer.has_channels_second ? 1 : -1, result.size());
   return from_end <= operand.size() && operand[operand.size() - from_end] == elements(operand);
 }
 
 // Constant real weights absorb a constant factor for each channel, as they do in any runtime.
-void scale_channels(Problem& problem, bool by_constant) {
-  if (!problem.const_b || !by_constant || is_integer(problem.type_b)) problem.scale = true;
+void scale_channels(Layer& layer, bool by_constant) {
+  Problem& problem = layer.problem;
+  if (problem.scale || (problem.const_b && by_constant && !is_integer(problem.type_b))) return;
+  problem.scale = true;
+  layer.terms.scale = {1};
+}
+
+// The numbers are missing if they come at run time, lie in another file, or take a large computation.
+void add_follower(const Node& node, const LayerTerms::Affine& affine, Layer& layer) {
+  if (affine.factor.empty() || affine.offset.empty())
+    layer.terms.obstacles.emplace(
+        "", fmt::format("hone does not have the numbers of {}, which is folded into it", node.label()));
+  else
+    layer.terms.followers.push_back(affine);
+}
+
+LayerTerms::Affine batch_norm_affine(const Node& norm, int64_t channels) {
+  LayerTerms::Affine affine{{}, {}};
+  const auto is_read = [&](const Value* value) {
+    return value != nullptr && value->numbers && std::ssize(*value->numbers) == channels;
+  };
+  if (norm.inputs.size() != 5 || !std::all_of(norm.inputs.begin() + 1, norm.inputs.end(), is_read)) return affine;
+  const Numbers &gain = norm.numbers(1), &shift = norm.numbers(2), &mean = norm.numbers(3), &variance = norm.numbers(4);
+  const double epsilon = norm.real("epsilon", 1e-5);
+  for (int64_t i = 0; i < channels; ++i) {
+    affine.factor.push_back(gain[i] / std::sqrt(variance[i] + epsilon));
+    affine.offset.push_back(shift[i] - mean[i] * affine.factor.back());
+  }
+  return affine;
+}
+
+void add_bias(const Node& node, const Value& operand, Layer& layer) {
+  if (!layer.problem.bias) return layer.take_bias(operand);
+  add_follower(node, {.offset = operand.numbers.value_or(Numbers())}, layer);
 }
 
 bool fold_batch_norm(const Node& norm, const Value& x, Layer& layer) {
@@ -102,11 +137,12 @@ bool fold_batch_norm(const Node& norm, const Value& x, Layer& layer) {
   const bool infers =
       norm.outputs.size() == 1 && norm.integer("training_mode", 0) == 0 && norm.integer("spatial", 1) == 1;
   const bool channels_second =
-      problem.is_conv() || (x.shape && x.shape->size() == 2 && x.shape->back() == problem.gemm.n);
+      layer.has_channels_second || (x.shape && x.shape->size() == 2 && x.shape->back() == problem.gemm.n);
   if (!infers || !channels_second || norm.inputs[0] != &x || problem.beta != 0.0) return false;
   const auto is_constant = [](const Value* value) { return value != nullptr && value->constant; };
-  scale_channels(problem, std::all_of(norm.inputs.begin() + 1, norm.inputs.end(), is_constant));
-  problem.bias = true;
+  scale_channels(layer, std::all_of(norm.inputs.begin() + 1, norm.inputs.end(), is_constant));
+  add_follower(norm, batch_norm_affine(norm, problem.channels()), layer);
+  problem.bias = layer.terms.followers_add_bias = true;
   return true;
 }
 
@@ -121,11 +157,12 @@ bool fold_arithmetic(const Node& node, const Value& x, Layer& layer) {
   const bool per_channel = runs_along_channels(shape, *x.shape, layer), whole_tensor = shape == *x.shape;
   if (node.op == "Mul") {
     if (!per_channel || !operand->constant || problem.channels() == 1 || problem.beta != 0.0) return false;
-    scale_channels(problem, true);
+    scale_channels(layer, true);
+    add_follower(node, {.factor = operand->numbers.value_or(Numbers())}, layer);
   } else if (per_channel && (operand->constant || (!whole_tensor && !problem.bias))) {
-    problem.bias = true;
+    add_bias(node, *operand, layer);
   } else if (whole_tensor && problem.beta == 0.0) {
-    problem.beta = 1;
+    layer.take_residual(*operand, 1);
   } else {
     return false;
   }
@@ -142,13 +179,18 @@ bool fold(const Node& node, const Value& x, Layer& layer) {
 }  // namespace
 
 void fold_followers(const Node& node, Layer& layer, std::set<const Node*>& folded) {
-  // A quantised result is offset by its zero point, so what follows it does not act on Z.
-  if (node.op.starts_with("QLinear")) return;
+  if (layer.is_closed) return;
   const Value* x = &result_of(node);
   while (const Node* next = sole_reader(*x, {"Add", "BatchNormalization", "Dropout", "Identity", "Mul", "Sum"})) {
     if (folded.contains(next) || !fold(*next, *x, layer)) return;
     folded.insert(next);
     x = &result_of(*next);
+  }
+  if (const Node* next = sole_reader(*x, {"com.microsoft.BiasGelu"})) {
+    if (folded.contains(next) || !fold_arithmetic(*next, *x, layer)) return;
+    layer.problem.act = Activation::gelu;
+    folded.insert(next);
+    return;
   }
   const auto [activation, nodes] = activation_after(*x);
   layer.problem.act = activation;

@@ -48,6 +48,14 @@ Numbers numbers_of(const onnx::TensorProto& tensor) {
       return decode<uint8_t>(raw, tensor.int32_data());
     case kS8:
       return decode<int8_t>(raw, tensor.int32_data());
+    case onnx::TensorProto::INT16:
+      return decode<int16_t>(raw, tensor.int32_data());
+    case onnx::TensorProto::UINT16:
+      return decode<uint16_t>(raw, tensor.int32_data());
+    case onnx::TensorProto::UINT32:
+      return decode<uint32_t>(raw, tensor.uint64_data());
+    case onnx::TensorProto::UINT64:
+      return decode<uint64_t>(raw, tensor.uint64_data());
     case kS32:
       return decode<int32_t>(raw, tensor.int32_data());
     case kS64:
@@ -55,15 +63,6 @@ Numbers numbers_of(const onnx::TensorProto& tensor) {
     default:
       return {};
   }
-}
-
-Value constant_of(int type, const Shape& shape, Numbers numbers) {
-  Value value;
-  value.type = type;
-  value.constant = true;
-  value.set_shape(shape);
-  if (std::ssize(numbers) == elements(shape) && std::ssize(numbers) <= kMostNumbers) value.numbers = std::move(numbers);
-  return value;
 }
 
 const onnx::AttributeProto* find_attribute(const Node& node, const std::string& key) {
@@ -105,6 +104,16 @@ int64_t whole(double number) {
 
 std::string shape_text(const Shape& shape) { return printable(fmt::format("[{}]", fmt::join(shape, ", "))); }
 
+Shape channels_last(Shape shape) {
+  if (shape.size() > 1) std::rotate(shape.begin() + 1, shape.begin() + 2, shape.end());
+  return shape;
+}
+
+Shape channels_first(Shape shape) {
+  if (shape.size() > 1) std::rotate(shape.begin() + 1, shape.end() - 1, shape.end());
+  return shape;
+}
+
 void check_shape(const Shape& sizes) {
   double product = 1;
   for (const int64_t size : sizes) {
@@ -125,11 +134,33 @@ std::optional<double> Value::uniform() const {
   return numbers->front();
 }
 
+Value constant_of(int type, const Shape& shape, Numbers numbers) {
+  Value value;
+  value.type = type;
+  value.constant = true;
+  value.set_shape(shape);
+  if (std::ssize(numbers) == elements(shape)) value.numbers = std::move(numbers);
+  return value;
+}
+
 Value value_of(const onnx::TensorProto& tensor) {
   return constant_of(tensor.data_type(), {tensor.dims().begin(), tensor.dims().end()}, numbers_of(tensor));
 }
 
 bool Node::is_any(std::initializer_list<std::string_view> ops) const { return std::ranges::count(ops, op) > 0; }
+
+bool Node::has_channels_last() const {
+  return domain == "com.ms.internal.nhwc" || op.starts_with("com.microsoft.Nhwc") || integer("channels_last", 0) != 0;
+}
+
+Node Node::as_standard(const std::string& standard_op, std::vector<Value*> other_inputs) const {
+  Node standard = *this;
+  standard.op = standard_op;
+  standard.domain.clear();
+  standard.opset = INT32_MAX;
+  standard.inputs = std::move(other_inputs);
+  return standard;
+}
 
 std::string Node::label() const { return fmt::format("{} '{}'", printable(op), printable(name, 200)); }
 
@@ -148,6 +179,12 @@ const Numbers& Node::numbers(size_t index) const {
   const Value& value = input(index);
   if (!value.numbers) fail(Status::unsupported, "it depends on the elements of input {}, which are not known", index);
   return *value.numbers;
+}
+
+void Node::set_output(size_t index, Shape sizes, int type) const {
+  if (index >= outputs.size()) return;
+  outputs[index]->type = type;
+  outputs[index]->set_shape(std::move(sizes));
 }
 
 int64_t Node::integer(const std::string& key, int64_t otherwise) const {

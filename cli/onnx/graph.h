@@ -5,6 +5,7 @@
 #include <deque>
 #include <initializer_list>
 #include <map>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -13,7 +14,9 @@
 
 namespace onnx {
 class AttributeProto;
+class GraphProto;
 class TensorProto;
+class TypeProto;
 }  // namespace onnx
 
 namespace hone::impl::cli::network {
@@ -21,7 +24,7 @@ namespace hone::impl::cli::network {
 using Shape = std::vector<int64_t>;
 // Elements of any type. A double holds every size exactly, and arithmetic on it cannot overflow.
 using Numbers = std::vector<double>;
-constexpr int64_t kMostNumbers = 4096;
+constexpr int64_t kMostNumbers = 4096;  // Of a tensor that is computed.
 
 // ONNX's codes for the element types that matter here.
 enum ElementType { kF32 = 1, kU8 = 2, kS8 = 3, kS32 = 6, kS64 = 7, kBool = 9, kF16 = 10, kF64 = 11, kBf16 = 16 };
@@ -39,15 +42,23 @@ size_t axis_of(int64_t axis, size_t rank);
 int64_t whole(double number);
 std::string shape_text(const Shape& shape);
 
+// From and to ONNX's order of sizes, in which the channels come second.
+Shape channels_last(Shape shape);
+Shape channels_first(Shape shape);
+
 struct Node;
+struct Value;
+using Items = std::vector<std::shared_ptr<const Value>>;
 
 struct Value {
   int type = 0;
-  std::optional<Shape> shape;      // Only if every size is known.
-  std::optional<Numbers> numbers;  // Only of small constants.
-  bool constant = false;           // The same on every run.
-  std::string doubt;               // Why there is no shape.
-  bool unbound = false;            // A symbolic size is to blame for that.
+  std::optional<Shape> shape;                      // Only if every size is known.
+  std::optional<Numbers> numbers;                  // Only of small constants, and of vectors that the model stores.
+  std::shared_ptr<const onnx::TypeProto> partial;  // What is known of a value without a shape.
+  std::optional<Items> items;                      // Of a sequence or an optional.
+  bool constant = false;                           // The same on every run.
+  std::string doubt;                               // Why there is no shape.
+  bool unbound = false;                            // A symbolic size is to blame for that.
   const Node* writer = nullptr;
   std::vector<const Node*> readers;  // Of its elements.
   bool escapes = false;              // Also read by the model's caller or in a subgraph.
@@ -57,27 +68,35 @@ struct Value {
   std::optional<double> uniform() const;
 };
 
+// It keeps the numbers only if they fill the shape.
+Value constant_of(int type, const Shape& shape, Numbers numbers);
 Value value_of(const onnx::TensorProto& tensor);
 
 struct Node {
-  std::string op;  // Outside the standard set, with its domain in front: com.microsoft.Gelu.
+  std::string op;      // Outside the standard set, with its domain in front: com.microsoft.Gelu.
+  std::string domain;  // Empty for the standard set.
   std::string name;
   int opset = 0;
   std::vector<Value*> inputs;  // Null where an optional one is omitted.
   std::vector<Value*> outputs;
   std::map<std::string, const onnx::AttributeProto*> attributes;
-  std::vector<std::string> inner_ops;  // Those of subgraphs that may run any number of times.
+  std::vector<std::string> inner_ops;            // Those of subgraphs that may run any number of times.
+  std::map<std::string, const Value*> captured;  // What those subgraphs read from the graphs round them.
 
   bool is_any(std::initializer_list<std::string_view> ops) const;
   bool reads_only_shape() const { return is_any({"Shape", "Size"}); }
-  // Which input is the second factor of a convolution or a product.
-  size_t weights_index() const { return op.starts_with("QLinear") ? 3 : 1; }
+  // Whether its activations have their channels last, as those of some of ONNX Runtime's operators do.
+  bool has_channels_last() const;
+  // The newest form of a standard operator on other inputs, with this node's attributes and outputs.
+  Node as_standard(const std::string& standard_op, std::vector<Value*> other_inputs) const;
   std::string label() const;
   const Value* find_input(size_t index) const { return index < inputs.size() ? inputs[index] : nullptr; }
   // These throw if the input is missing, or what is asked for is unknown.
   const Value& input(size_t index) const;
   const Shape& shape(size_t index) const;
   const Numbers& numbers(size_t index) const;
+  // Does nothing if the node omits that output.
+  void set_output(size_t index, Shape sizes, int type) const;
 
   int64_t integer(const std::string& key, int64_t otherwise) const;
   double real(const std::string& key, double otherwise) const;

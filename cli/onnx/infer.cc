@@ -4,8 +4,12 @@
 #include <stdexcept>
 
 #include "evaluate.h"
+#include "layers.h"
+#include "library_shapes.h"
 #include "problem/fail.h"
-#include "shapes.h"
+#include "runtime_shapes.h"
+#include "sequences.h"
+#include "standard_shapes.h"
 
 namespace hone::impl::cli::network {
 namespace {
@@ -19,32 +23,46 @@ bool is_constant(const Node& node) {
 // Of several, one with an unbound size, as the user can remove that cause.
 const Value* shapeless_input(const Node& node) {
   const Value* found = nullptr;
-  for (const Value* input : node.inputs) {
-    if (input != nullptr && !input->shape && (found == nullptr || input->unbound)) found = input;
-  }
+  const auto consider = [&](const Value* input) {
+    if (input != nullptr && !input->shape && !input->items && (found == nullptr || input->unbound)) found = input;
+  };
+  for (const Value* input : node.inputs) consider(input);
+  for (const auto& [name, input] : node.captured) consider(input);
   return found;
+}
+
+void infer_shapes(const Node& node) {
+  if (node.op == "Constant" && !node.attributes.empty()) {
+    if (auto value = node.tensor(node.attributes.begin()->first)) *node.outputs.front() = std::move(*value);
+  } else if (is_layer(node)) {
+    infer_layer(node);
+  } else if (const ShapeRule rule = runtime_rule(node)) {
+    rule(node);
+  } else {
+    infer_standard(node);
+  }
 }
 
 }  // namespace
 
+bool is_known(const Node& node) { return runtime_rule(node) != nullptr || library_knows(node); }
+
 void infer(const Node& node) {
-  std::string cause = "it is only known when the model runs";
+  std::string cause;
   for (Value* output : node.outputs) output->constant = is_constant(node);
-  try {
-    if (node.op == "Constant" && !node.attributes.empty()) {
-      if (auto value = node.tensor(node.attributes.begin()->first)) *node.outputs.front() = std::move(*value);
-    } else {
-      infer_shapes(node);
-      evaluate(node);
+  for (const auto step : {infer_shapes, follow_items, evaluate}) {
+    try {
+      step(node);
+    } catch (const Error& error) {
+      if (cause.empty()) cause = error.what();
+    } catch (const std::out_of_range&) {
+      if (cause.empty()) cause = "its inputs do not fit each other";
     }
-  } catch (const Error& error) {
-    cause = error.what();
-  } catch (const std::out_of_range&) {
-    cause = "its inputs do not fit each other";
   }
+  if (cause.empty()) cause = "it is only known when the model runs";
   const Value* earlier = shapeless_input(node);
   for (Value* output : node.outputs) {
-    if (output->shape) continue;
+    if (output->shape || !output->doubt.empty()) continue;
     output->unbound = earlier != nullptr && earlier->unbound;
     output->doubt = earlier != nullptr ? earlier->doubt : fmt::format("no shape after {}: {}", node.label(), cause);
   }

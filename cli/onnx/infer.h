@@ -5,6 +5,9 @@
 
 namespace hone::impl::cli::network {
 
+// Whether hone or the ONNX library has heard of an operator that is no layer.
+bool is_known(const Node& node);
+
 // Gives each output its type, its shape or the cause for lacking one, and its numbers if it is a small constant.
 void infer(const Node& node);
 

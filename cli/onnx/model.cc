@@ -6,7 +6,7 @@
 #include "engine/log.h"
 #include "flatten.h"
 #include "fusion.h"
-#include "outline.h"
+#include "model_file.h"
 #include "problem/fail.h"
 #include "problem/text.h"
 #include "problem/words.h"
@@ -53,8 +53,10 @@ std::vector<Item> items_of(const std::string& source, const FlatModel& model) {
       expect_bound(node, model);
       Layer layer = layer_of(node);
       fold_followers(node, layer, folded);
-      items.push_back(
-          {.place = source + ": " + node.label(), .problem = checked(layer.problem, node), .model = source});
+      items.push_back({.place = source + ": " + node.label(),
+                       .problem = checked(layer.problem, node),
+                       .model = source,
+                       .terms = std::make_shared<LayerTerms>(std::move(layer.terms))});
       account.add_layer(node, layer.caveats);
     } catch (const Error& error) {
       if (error.code() != Status::unsupported) fail(error.code(), "{}: {}", node.label(), error.what());
@@ -70,7 +72,7 @@ std::vector<Item> items_of(const std::string& source, const FlatModel& model) {
 
 std::vector<Item> read_onnx_model(FILE* file, const std::string& source, const Bindings& bindings) {
   return at_place(source, [&] {
-    const network::FlatModel model = network::flatten(network::read_outline(file), bindings);
+    const network::FlatModel model = network::flatten(network::read_model_file(file), bindings);
     network::warn_of_unused(source, model, bindings);
     return network::items_of(source, model);
   });

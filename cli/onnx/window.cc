@@ -5,6 +5,7 @@
 #include "problem/fail.h"
 #include "problem/integers.h"
 #include "problem/words.h"
+#include "signatures.h"
 
 namespace hone::impl::cli::network {
 namespace {
@@ -58,28 +59,25 @@ void share_padding(Window& window, size_t axis, int64_t total, const std::string
   window.pad_end[axis] = total - window.pad[axis];
 }
 
-Window forward_window(const Node& node, const Shape& filter) {
+Window forward_window(const Node& node, const Shape& x, const Shape& filter) {
   Window window = as_written(node, filter);
-  window.in = spatial(node.shape(0));
+  window.in = spatial(x);
   const std::string mode = auto_pad(node);
   for (size_t i = 0; i < filter.size(); ++i) {
     const int64_t in = window.in[i], stride = window.stride[i];
     if (mode.starts_with("SAME"))
       share_padding(window, i, (ceil_div(in, stride) - 1) * stride + reach(window, i) - in, mode);
-    int64_t out = floor_div(travel(window, i), stride) + 1;
-    // A pooling may add a last window that overhangs, unless it would start beyond the input.
-    if (node.integer("ceil_mode", 0) != 0 && travel(window, i) % stride != 0 && out * stride < in + window.pad[i])
-      ++out;
+    const int64_t out = floor_div(travel(window, i), stride) + 1;
     if (out < 1) invalid("the filter {} does not fit the padded input {}", shape_text(filter), shape_text(window.in));
     window.out.push_back(out);
   }
   return window;
 }
 
-Window transposed_window(const Node& node, const Shape& filter) {
+Window transposed_window(const Node& node, const Shape& x, const Shape& filter) {
   const size_t rank = filter.size();
   Window window = as_written(node, filter);
-  window.out = spatial(node.shape(0));
+  window.out = spatial(x);
   const std::string mode = auto_pad(node);
   const Shape extra = per_axis(node, "output_padding", rank, 0, 0);
   // Some exporters put the batch and the channels in front.
@@ -103,24 +101,24 @@ Window transposed_window(const Node& node, const Shape& filter) {
 
 }  // namespace
 
-int64_t groups_of(const Node& node) {
+Window convolution_window(const Node& node) {
+  const Signature& signature = signature_of(node);
+  const Shape x = node.has_channels_last() ? channels_first(node.shape(0)) : node.shape(0);
+  const Shape w = node.op == "com.microsoft.NhwcConv" ? channels_first(node.shape(1)) : node.shape(signature.b);
   const int64_t groups = node.integer("group", 1);
   if (groups < 1 || groups > kMostStep) invalid("group={}: expected a number from 1 to {}", groups, kMostStep);
-  return groups;
-}
-
-Window convolution_window(const Node& node) {
-  const Shape &x = node.shape(0), &w = node.shape(node.weights_index());
-  const bool is_transposed = node.op == "ConvTranspose";
   const Shape filter = spatial(w);
-  if (x.size() != w.size() || x[1] != (is_transposed ? w[0] : w[1] * groups_of(node))) {
-    invalid("the input {} does not fit the weights {} with group={}", shape_text(x), shape_text(w), groups_of(node));
-  }
-  return is_transposed ? transposed_window(node, filter) : forward_window(node, filter);
-}
-
-Window pooling_window(const Node& node) {
-  return forward_window(node, per_axis(node, "kernel_shape", spatial(node.shape(0)).size(), 1, 1));
+  const int64_t channels = signature.transposed ? w[0] : w[1] * groups;
+  // ONNX Runtime's blocked layout pads the channels.
+  const bool is_padded = node.domain == "com.microsoft.nchwc";
+  if (x.size() != w.size() || (is_padded ? x[1] > channels : x[1] != channels))
+    invalid("the input {} does not fit the weights {} with group={}", shape_text(x), shape_text(w), groups);
+  Window window = signature.transposed ? transposed_window(node, x, filter) : forward_window(node, x, filter);
+  window.n = x[0];
+  window.c = w[1] * groups;
+  window.k = w[0];
+  window.groups = groups;
+  return window;
 }
 
 }  // namespace hone::impl::cli::network

@@ -1,20 +1,18 @@
-// How the filter of a convolution or a pooling moves over its input.
+// How the filter of a convolution moves over its input.
 #pragma once
 
 #include "graph.h"
 
 namespace hone::impl::cli::network {
 
-// An entry for each spatial axis. As in a problem, a transposed convolution is told by the forward one that it
-// undoes: its result has the sizes `in`.
+// The lists have an entry for each spatial axis. As in a problem, a transposed convolution is told by the forward one
+// that it undoes: its result has the sizes `in`.
 struct Window {
+  int64_t n = 0, c = 0, k = 0, groups = 1;
   Shape in, out, filter, stride, dilation, pad, pad_end;
 };
 
-// Both throw if the node's attributes and shapes contradict each other.
+// Throws if the node's attributes and shapes contradict each other.
 Window convolution_window(const Node& node);
-Window pooling_window(const Node& node);
-
-int64_t groups_of(const Node& node);
 
 }  // namespace hone::impl::cli::network

@@ -1,15 +1,20 @@
-"""Making small ONNX models, and executing a model's one layer through hone."""
+"""Making small ONNX models, and executing them through hone and through ONNX Runtime."""
 
+import os
+import re
 import shlex
 
 import numpy as np
 import onnx
 from onnx import numpy_helper, parser
 
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import onnxruntime  # noqa: E402  # It reads that variable as it loads.
+
 
 def save(inputs, body, weights=None, outputs="y", opset=17, functions="", path="model.onnx"):
     """Writes a model from ONNX's text syntax. A weight is an array, or the shape of one that holds f32 ones."""
-    imports = f'"": {opset}, "local": 1, "com.microsoft": 1'
+    imports = f'"": {opset}, "local": 1, "com.microsoft": 1, "com.ms.internal.nhwc": 1'
     model = parser.parse_model(
         f"<ir_version: 10, opset_import: [{imports}]> main ({inputs}) => ({outputs}) {{ {body} }} {functions}"
     )
@@ -24,22 +29,40 @@ def keys_of(line):
     return dict(word.split("=", 1) for word in shlex.split(line)[1:])
 
 
+def listed(hone, *arguments):
+    """The problems without their names."""
+    return [re.sub(r' name=("[^"]*"|\S+)', "", line) for line in hone("list", *arguments).stdout.splitlines()]
+
+
+def session_of(path, level="ORT_DISABLE_ALL", optimized=""):
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 3
+    options.graph_optimization_level = getattr(onnxruntime.GraphOptimizationLevel, level)
+    options.optimized_model_filepath = optimized
+    return onnxruntime.InferenceSession(path, options)
+
+
+def by_onnx_runtime(path, feed):
+    return session_of(path).run(None, feed)[0]
+
+
+def tensor_flags(**inputs):
+    """Saves the inputs, and gives the flags with which `hone run` reads them and writes d.npy."""
+    for name, array in inputs.items():
+        np.save(f"{name}.npy", np.ascontiguousarray(array))
+    return [*(word for name in inputs for word in ("--in", f"{name}={name}.npy")), "--out", "d=d.npy"]
+
+
 def execute(hone, path, feed, layout="nhwc"):
-    """The result of the model's one convolution or product, with all tensors in ONNX's order."""
+    """The result of the model's one convolution or product, from its node's own tensors in ONNX's order."""
     graph = onnx.load(path).graph
     tensors = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer} | feed
     (node,) = [node for node in graph.node if any(word in node.op_type for word in ("Conv", "Gemm", "MatMul"))]
-    given = [tensors.get(name) for name in node.input] + [None] * 9
+    given = [tensors.get(name) for name in node.input]
     line = hone("list", path).stdout
     keys = keys_of(line)
-    rescales = node.op_type.startswith("QLinear")
-    inputs = {"a": given[0], "b": given[3 if rescales else 1]}
-    factor = given[1] * given[4] if rescales else next((a.f for a in node.attribute if a.name == "beta"), 1)
-    if "scale" in keys:
-        factor = inputs["scale"] = factor / given[6]
-    if "bias" in keys:
-        channels = int(keys["n" if line.startswith("gemm") else "c" if "dir" in keys else "k"])
-        inputs["bias"] = np.broadcast_to((given[8 if rescales else 2] * factor).ravel(), channels).astype(np.float32)
+    inputs = {"a": given[0], "b": given[3 if node.op_type.startswith("QLinear") else 1]}
     if "beta" in keys:
         inputs["c"] = given[2]
     channels_last = line.startswith("conv") and layout == "nhwc"
@@ -51,11 +74,7 @@ def execute(hone, path, feed, layout="nhwc"):
         elif inputs[name].ndim > 2 and line.startswith("gemm"):
             matrices = int(keys.get("batch", 1)) if f"stride_{name}" not in keys else 1
             inputs[name] = inputs[name].reshape(matrices, -1, inputs[name].shape[-1])
-    words = [] if layout == "nhwc" else ["--set", f"layout={layout}"]
-    for name, array in inputs.items():
-        np.save(f"{name}.npy", np.ascontiguousarray(array))
-        words += ["--in", f"{name}={name}.npy"]
-    hone("run", path, *words, "--out", "d=d.npy")
+    hone("run", path, *([] if layout == "nhwc" else ["--set", f"layout={layout}"]), *tensor_flags(**inputs))
     return np.moveaxis(np.load("d.npy"), -1, 1) if channels_last else np.load("d.npy")
 
 

@@ -8,18 +8,14 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from onnx_models import keys_of, save
+from onnx_models import keys_of, listed, save
 
 IMAGE = "float[1,4,8,8] x"
 CONV = "conv c=4 k=4 in=8x8"
 WEIGHTS = {"w": (4, 4, 1, 1), "v": (4,), "per_channel": (4, 1, 1), "per_column": (8,)}
 WEIGHTS |= {name: np.float32(n) for name, n in [("zero", 0), ("half", 0.5), ("one", 1), ("root", 2**0.5), ("six", 6)]}
+WEIGHTS["near"] = np.float32(1.41)
 RESNET = Path(onnx.__file__).parent / "backend/test/data/light/light_resnet50.onnx"
-
-
-def listed(hone, *arguments):
-    """The problems without their names."""
-    return [re.sub(r" name=\S+", "", line) for line in hone("list", *arguments).stdout.splitlines()]
 
 
 def test_resnet_50(hone):
@@ -67,6 +63,9 @@ def test_a_model_in_a_pipe(hone, name):
         ("a = Div (z, root) e = Erf (a) s = Add (e, one) p = Mul (z, s) y = Mul (p, half)", "act=gelu"),
         ("h = Mul (z, half) a = Div (z, root) e = Erf (a) s = Add (one, e) y = Mul (h, s)", "act=gelu"),
         ("a = Div (z, six) e = Erf (a) s = Add (e, one) p = Mul (z, s) y = Mul (p, half)", ""),
+        ("a = Div (z, near) e = Erf (a) s = Add (e, one) p = Mul (z, s) y = Mul (p, half)", ""),
+        ("y = com.microsoft.QuickGelu <alpha = 1.0> (z)", "act=silu"),
+        ("y = com.microsoft.QuickGelu (z)", ""),
         ("n = BatchNormalization (z, v, v, v, v) s = Add (x, n) y = Relu (s)", "beta=1 bias=1 act=relu"),
         ("y, mean, variance = BatchNormalization <training_mode = 1> (z, v, v, v, v)", ""),
         ("p = Mul (z, per_channel) y = Add (p, per_channel)", "bias=1"),
@@ -173,7 +172,18 @@ def test_a_length_that_the_data_decides_can_be_given(hone):
     assert listed(hone, path, "--dim", "r:0=50")[1] == "gemm m=50 n=7 k=1 const=b"
 
 
-def test_operators_newer_than_the_library(hone):
+def test_the_rows_that_a_mask_keeps_can_be_given(hone):
+    path = save("float[9,4] x, bool[9] mask", "t = Compress <axis = 0> (x, mask) y = MatMul (t, w)", {"w": (4, 7)})
+    assert "give --dim t:0=N" in hone.refusal("list", path)
+    assert listed(hone, path, "--dim", "t:0=5") == ["gemm m=5 n=7 k=4 const=b"]
+
+
+def test_an_unbound_size_is_named_after_a_computation_on_shapes(hone):
+    path = save("float[rows,4] x", "s = Shape (x) t = ConstantOfShape (s) y = MatMul (t, w)", {"w": (4, 7)})
+    assert hone.refusal("list", path).endswith("give --dim rows=N\n")
+
+
+def test_recent_operators(hone):
     body = """
         a = Mish (x)
         b = GroupNormalization <num_groups = 2> (a, v, v)
@@ -188,34 +198,18 @@ def test_operators_newer_than_the_library(hone):
     assert listed(hone, path) == ["conv c=4 k=4 in=5x5 const=b"]
 
 
-def test_functions_and_certain_branches_are_entered(hone):
-    block = """<domain: "local", opset_import: ["": 17]> Block <step> (x, w) => (y) {
-        y = Conv <strides: ints = @step> (x, w)
-    }"""
-    body = """
-        a = local.Block <step = [2, 2]> (x, w)
-        y = If (yes) <then_branch = t () => (p) { p = Conv (a, w) }, else_branch = e () => (q) { q = Conv (x, w) }>
-    """
-    path = save(IMAGE, body, WEIGHTS | {"yes": True}, functions=block)
-    assert listed(hone, path) == [f"{CONV} stride=2 const=b", "conv c=4 k=4 in=4x4 const=b"]
-
-
-def test_a_function_that_calls_itself_is_refused(hone):
-    endless = '<domain: "local", opset_import: ["local": 1]> F (x) => (y) { y = local.F (x) }'
-    assert "functions call themselves" in hone.refusal("list", save(IMAGE, "y = local.F (x)", functions=endless))
-
-
 @pytest.mark.parametrize(
     ("inputs", "body", "warning"),
     [
         ("float[] u", "y = Conv (u, w)", "Conv 'y': left out: the model gives no shape for its input 'u'"),
         ("float[1] u", "t = local.Odd (x) y = Conv (t, w)", "Conv 'y': left out: no shape after local.Odd 't'"),
-        ("float[1] u", f"t = DepthToSpace <blocksize = {2**32}> (x) y = Conv (t, w)", "its blocksize is too large"),
-        ("int64[1] u", "t = MaxUnpool <kernel_shape = [2, 2]> (x, u) y = Conv (t, w)", "its indices do not fit"),
+        ("float[1] u", f"t = DepthToSpace <blocksize = {2**32}> (x) y = Conv (t, w)", "after DepthToSpace"),
+        ("int64[1] u", "t = MaxUnpool <kernel_shape = [2, 2]> (x, u) y = Conv (t, w)", "after MaxUnpool"),
         ("float[1] u", "y = local.Odd (x)", "local.Odd 'y': left out: hone does not know this operator"),
         ("float[1,1,2,2,2,2] u", "y = Conv (u, u)", "Conv 'y': left out: hone has at most 3 spatial axes"),
         ("int64[2,2] u", "y = MatMul (u, u)", "MatMul 'y': left out: hone has no element type int64"),
-        ("float[1] u", "y = com.microsoft.FusedConv (x, w)", "FusedConv 'y': left out"),
+        ("float[1] u", 'y = com.microsoft.FusedConv <activation = "Tanh"> (x, w)', "no activation like its Tanh"),
+        ("float[1] u", "y = com.microsoft.MatMulNBits <K = 8, N = 8> (x, u, u)", "MatMulNBits 'y': left out"),
         ("float[2,2] u", 'y = Einsum <equation = "ij,jk"> (u, u)', "Einsum 'y': left out"),
         (
             "bool u",
@@ -228,6 +222,22 @@ def test_a_function_that_calls_itself_is_refused(hone):
 )
 def test_nothing_is_dropped_or_changed_silently(hone, inputs, body, warning):
     assert warning in hone("list", save(f"{IMAGE}, {inputs}", f"first = Conv (x, w) {body}", WEIGHTS)).stderr
+
+
+def test_many_unknown_operators_give_one_warning_for_each_cause(hone):
+    body = " ".join(f"t{i} = local.Odd{i} (x) c{i} = Conv (t{i}, w)" for i in range(10_000))
+    lines = hone("list", save(IMAGE, f"{body} y = Conv (x, w)", WEIGHTS)).stderr.splitlines()
+    assert len(lines) == 3 and max(map(len, lines)) < 500
+    assert "local.Odd0 't0' and 9999 more: left out: " in lines[0] and "local.Odd7" in lines[0]
+    assert "Conv 'c0' and 9999 more: left out: " in lines[1]
+
+
+@pytest.mark.parametrize("length", [520, 20_000])
+def test_a_constant_counts_however_long_its_name_is(hone, length):
+    six, shape = "s" * length, "t" * length
+    body = f"r = Reshape (x, {shape}) z = Conv (r, w) y = Clip (z, zero, {six})"
+    path = save(IMAGE, body, WEIGHTS | {six: np.float32(6), shape: [1, 4, 2, 32]})
+    assert listed(hone, path) == ["conv c=4 k=4 in=2x32 act=relu6 const=b"]
 
 
 def test_a_declared_shape_stands_in_after_an_unknown_operator(hone):

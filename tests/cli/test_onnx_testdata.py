@@ -2,14 +2,15 @@
 
 import math
 import re
+import warnings
 from pathlib import Path
 
 import numpy as np
 import onnx
-import onnxruntime
 import pytest
 from onnx import helper, numpy_helper, parser
-from onnx_models import assert_same, execute, keys_of, save
+from onnx.backend.test.case.node import collect_testcases
+from onnx_models import assert_same, by_onnx_runtime, execute, keys_of, save
 
 DATA = Path("/usr/share/libonnx-testdata/data")
 CASES = sorted(path.parent for path in DATA.glob("*/*/model.onnx"))
@@ -67,26 +68,44 @@ SHOW_SHAPE = """<domain: "local", opset_import: ["": 13, "local": 1]> ShowShape 
 }"""
 
 
-def probed(hone, function, numbers_of):
+@pytest.fixture(scope="module")
+def operator_cases():
+    """The name, the model and the outputs of each test that the onnx package has for an operator on tensors."""
+    with warnings.catch_warnings(action="ignore"):
+        cases = collect_testcases(None)
+    found = []
+    for case in cases:
+        graph = case.model.graph
+        if "expanded" in case.name or not all(v.type.HasField("tensor_type") for v in [*graph.input, *graph.output]):
+            continue
+        inputs, outputs = (
+            [numpy_helper.to_array(t) if isinstance(t, onnx.TensorProto) else np.asarray(t) for t in tensors]
+            for tensors in case.data_sets[0]
+        )
+        graph.initializer.extend(map(numpy_helper.from_array, inputs, [given.name for given in graph.input]))
+        found.append((case.name, case.model, outputs))
+    return found
+
+
+def probed(hone, cases, function, numbers_of):
     """For each output of each operator's test, a checksum as hone infers it (or None) and as it was recorded."""
     wanted, paths = {}, []
-    for case in CASES:
-        graph = onnx.load(case / "model.onnx").graph
-        if case.parent.name != "node" or not all(v.type.HasField("tensor_type") for v in [*graph.input, *graph.output]):
-            continue
-        model = with_constant_inputs(case)
+    functions = list(map(parser.parse_function, [SHOW, SHOW_SHAPE]))
+    for case, original, outputs in cases:
+        model = onnx.ModelProto()
+        model.CopyFrom(original)
         model.opset_import.append(helper.make_opsetid("local", 1))
-        model.functions.extend(map(parser.parse_function, [SHOW, SHOW_SHAPE]))
-        for i, (output, array) in enumerate(zip(graph.output, recorded(case, "output"), strict=True)):
+        model.functions.extend(functions)
+        for i, (output, array) in enumerate(zip(original.graph.output, outputs, strict=True)):
             if (numbers := numbers_of(array)) is None:
                 continue
-            name, weights = f"{case.name}.{i}", 100.0 * np.arange(1, len(numbers) + 1) ** 2
+            name, weights = f"{case}.{i}", 100.0 * np.arange(1, len(numbers) + 1) ** 2
             constants = {f"{name}.weights": weights, f"{name}.column": np.ones((1, 1000 + i), np.float32)}
             model.graph.initializer.extend(map(numpy_helper.from_array, constants.values(), constants))
             model.graph.node.append(helper.make_node(function, [output.name, *constants], [name], domain="local"))
             wanted[name] = int(abs(numbers @ weights)) + 1
         del model.graph.output[:]  # Their declared shapes would give the answer away.
-        paths.append(f"{case.name}.onnx")
+        paths.append(f"{case}.onnx")
         onnx.save(model, paths[-1])
     got = {
         keys["name"].split("/")[0]: int(keys.get("m", 0))
@@ -95,28 +114,20 @@ def probed(hone, function, numbers_of):
     return {name: (got.get(name), checksum) for name, checksum in wanted.items()}
 
 
-@needs_data
-def test_no_operator_gets_a_wrong_shape_and_few_get_none(hone):
-    results = probed(hone, "ShowShape", lambda array: np.array(array.shape) if array.ndim > 0 else None)
+def test_no_operator_gets_a_wrong_shape_and_few_get_none(hone, operator_cases):
+    results = probed(hone, operator_cases, "ShowShape", lambda array: np.array(array.shape) if array.ndim > 0 else None)
     assert {name: pair for name, pair in results.items() if pair[0] not in (None, pair[1])} == {}
-    assert sum(got is not None for got, _ in results.values()) > 0.85 * len(results)
+    assert sum(got is not None for got, _ in results.values()) > 0.9 * len(results)
 
 
-@needs_data
-def test_no_operator_gives_wrong_constants(hone):
+def test_no_operator_gives_wrong_constants(hone, operator_cases):
     def small(array):
         fits = array.dtype.kind in "fiub" and 0 < array.size <= 64 and np.all(np.abs(array.astype(float)) < 200)
         return array.astype(float).ravel() if fits else None
 
-    known = {name: pair for name, pair in probed(hone, "Show", small).items() if pair[0] is not None}
+    known = {name: pair for name, pair in probed(hone, operator_cases, "Show", small).items() if pair[0] is not None}
     assert {name: pair for name, pair in known.items() if not math.isclose(*pair, rel_tol=1e-3, abs_tol=2)} == {}
     assert len(known) > 100
-
-
-def by_onnx_runtime(path, feed):
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    return onnxruntime.InferenceSession(path, options).run(None, feed)[0]
 
 
 @pytest.mark.parametrize("op", ["Conv", "ConvTranspose"])
