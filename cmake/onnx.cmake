@@ -1,9 +1,9 @@
 # The reader of ONNX models, for the command line alone. Without protobuf and ONNX it only says that it is absent.
 if(HONE_ONNX)
   find_package(Protobuf QUIET)
-  # scripts/build unpacks the package there. pip installs it as a requirement of the build, in CMAKE_PREFIX_PATH.
-  find_path(HONE_ONNX_SOURCE onnx/inliner/inliner.cc HINTS ${PROJECT_SOURCE_DIR}/build/onnx-source
-            DOC "The folder that holds the Python package onnx, whose C++ sources are compiled")
+  # scripts/build unpacks the Python package onnx there. pip installs it as a requirement of the build, in a folder of
+  # CMAKE_PREFIX_PATH that is new each time, and so is not cached.
+  find_path(HONE_ONNX_SOURCE onnx/inliner/inliner.cc HINTS ${PROJECT_SOURCE_DIR}/build/onnx-source NO_CACHE)
 endif()
 
 add_library(hone_onnx STATIC)

@@ -118,7 +118,7 @@ void inline_functions(onnx::ModelProto& model) {
   }
   const NodeProtos& nodes = model.graph().node();
   if (GrowthCounter(functions).of_nodes(nodes, 0).nodes - nodes.size() > kMostAddedNodes)
-    invalid("inlining the model's functions would add more than {} nodes", kMostAddedNodes);
+    invalid("inlining the model's functions would add more than {} nodes, where a call counts as two", kMostAddedNodes);
   try {
     onnx::inliner::InlineLocalFunctions(model);
   } catch (const std::runtime_error& error) {

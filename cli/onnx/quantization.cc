@@ -1,6 +1,7 @@
 #include "quantization.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "problem/fail.h"
 #include "problem/words.h"
@@ -29,18 +30,19 @@ void read_scales(const Node& node, Layer& layer) {
   Problem& problem = layer.problem;
   const Value *scale_a = node.find_input(signature.scale_a), *scale_d = node.find_input(signature.scale_d);
   const Value& scale_b = node.input(signature.scale_b);
-  const std::optional<double> a = scale_a != nullptr ? scale_a->uniform() : std::nullopt, b = scale_b.uniform();
-  const std::optional<double> d = scale_d != nullptr ? scale_d->uniform() : 1.0;
-  if (a && b && d) {
-    problem.alpha = shortened(problem.alpha.real() * *a * *b);
-    problem.out_scale = shortened(1 / *d);
+  // A scale that is not one constant is NaN here.
+  const double a = scale_a != nullptr ? scale_a->uniform().value_or(NAN) : NAN, b = scale_b.uniform().value_or(NAN);
+  const double d = scale_d != nullptr ? scale_d->uniform().value_or(NAN) : 1;
+  if (!std::isnan(a + b + d)) {
+    problem.alpha = shortened(problem.alpha.real() * a * b);
+    problem.out_scale = shortened(1 / d);
     return;
   }
   problem.scale = true;
   if (!fits_channels(scale_a, 1) || !fits_channels(&scale_b, problem.channels()) || !fits_channels(scale_d, 1)) {
     layer.differs("", "its scales differ by row or by matrix, and are taken as one for each channel");
-  } else if (a && d && scale_b.numbers) {
-    for (const double channel : *scale_b.numbers) layer.terms.scale.push_back(*a * channel / *d);
+  } else if (!std::isnan(a + d) && scale_b.numbers) {
+    for (const double channel : *scale_b.numbers) layer.terms.scale.push_back(a * channel / d);
   }
 }
 
@@ -65,16 +67,19 @@ void read_quantization(const Node& node, Layer& layer) {
 
 void note_dequantization(const Value& operand, int64_t id, std::optional<int64_t> channel_axis, Layer& layer) {
   const Node* node = operand.writer;
+  bool keeps_axes = true;
   while (node != nullptr && node->find_input(0) != nullptr &&
          node->is_any({"Cast", "Flatten", "Identity", "Reshape", "Squeeze", "Transpose", "Unsqueeze"})) {
-    if (!node->is_any({"Cast", "Identity"})) channel_axis.reset();
+    keeps_axes &= node->is_any({"Cast", "Identity"});
     node = node->input(0).writer;
   }
   if (node == nullptr || !node->op.ends_with("DequantizeLinear") || node->find_input(1) == nullptr) return;
   // A vector has only one axis, whichever the node names.
   const int64_t rank = std::ssize(operand.shape.value_or(Shape())), axis = node->integer("axis", 1);
-  const bool along_channels = channel_axis && node->integer("block_size", 0) == 0 && rank > 0 &&
-                              (rank == 1 || axis % rank == *channel_axis || axis % rank == *channel_axis - rank);
+  const bool along_channels = keeps_axes && node->integer("block_size", 0) == 0 &&
+                              channel_axis == (rank == 1  ? 0
+                                               : axis < 0 ? axis + rank
+                                                          : axis);
   const auto scale = channels_of(node->input(1), along_channels);
   const auto zero = node->find_input(2) != nullptr ? channels_of(node->input(2), along_channels) : Numbers{0};
   LayerTerms::Affine& affine = layer.terms.dequantized[id] = {{}, {}};

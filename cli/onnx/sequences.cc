@@ -78,9 +78,9 @@ Value joined_items(const Node& node, const Items& items) {
 void map_items(const Node& node, const Items& items) {
   std::vector<Items> results(node.outputs.size());
   for (size_t i = 0; i < items.size(); ++i) {
-    std::vector<Value> inputs;
-    for (size_t j = 0; j < node.inputs.size(); ++j)
-      inputs.push_back(node.input(j).items ? *node.input(j).items->at(i) : node.input(j));
+    std::vector<Value> inputs(node.inputs.size());
+    for (size_t j = 0; j < inputs.size(); ++j)
+      inputs[j] = node.input(j).items ? *node.input(j).items->at(i) : node.input(j);
     const std::vector<Value> outputs = infer_subgraph(node, node.attributes.at("body")->g(), inputs);
     for (size_t j = 0; j < results.size(); ++j) results[j].push_back(item_like(outputs.at(j)));
   }

@@ -24,11 +24,33 @@ void round_as_runtimes(const Node& node) {
   node.set_output(0, shape, node.input(0).type);
 }
 
-// The axes may have 32 bits, but the library reads them only in 64.
-void pad_axes(Node node) {
-  Value axes = node.input(3);
-  axes.type = kS64;
-  node.inputs[3] = &axes;
+// Runtimes take some inputs in forms that the library refuses. This gives input `index` the form that it expects.
+std::optional<Value> in_strict_form(const Node& node, size_t index) {
+  const Value* input = node.find_input(index);
+  if (input == nullptr || !input->shape) return std::nullopt;
+  Value strict;
+  strict.type = input->type;
+  strict.shape = input->shape;
+  if (node.op == "STFT" && index == 0 && input->shape->size() == 2)
+    strict.shape->push_back(1);
+  else if (node.op == "Pad" && index == 3)
+    strict.type = kS64;
+  else
+    return std::nullopt;
+  strict.numbers = input->numbers;
+  return strict;
+}
+
+void infer_leniently(Node node) {
+  // Runtimes have always dropped a last window that starts in the padding. The library does so from opset 22.
+  if (node.is_any({"AveragePool", "LpPool", "MaxPool"})) node.opset = std::max(node.opset, 22);
+  // They also take an empty list of axes to squeeze as no list.
+  if (node.op == "Squeeze" && node.find_input(1) != nullptr && node.input(1).shape == Shape{0}) node.inputs.resize(1);
+  std::vector<std::optional<Value>> strict(node.inputs.size());
+  for (size_t i = 0; i < strict.size(); ++i) {
+    strict[i] = in_strict_form(node, i);
+    if (strict[i]) node.inputs[i] = &*strict[i];
+  }
   infer_with_library(node);
 }
 
@@ -46,9 +68,10 @@ void find_nonzero(const Node& node) {
 // Whether the loop's condition starts true, and its body passes that on or states it again.
 bool never_breaks(const Node& loop, const onnx::GraphProto& body) {
   std::string source = body.output(0).name();
-  for (auto node = body.node().rbegin(); node != body.node().rend(); ++node) {
-    const bool copies = node->op_type() == "Identity" && node->input_size() == 1 && node->output_size() == 1;
-    if (copies && node->output(0) == source) source = node->input(0);
+  for (int i = body.node_size(); i-- > 0;) {
+    const onnx::NodeProto& node = body.node(i);
+    const bool copies = node.op_type() == "Identity" && node.input_size() == 1 && node.output_size() == 1;
+    if (copies && node.output(0) == source) source = node.input(0);
   }
   const bool stays =
       source == body.input(1).name() || (loop.captured.contains(source) && loop.captured.at(source)->uniform() == 1);
@@ -78,13 +101,9 @@ void follow_loop(const Node& loop) {
 }  // namespace
 
 void infer_standard(const Node& node) {
-  // Runtimes have always dropped a last window that starts in the padding. The library does so from opset 22.
-  if (node.is_any({"AveragePool", "LpPool", "MaxPool"}))
-    return infer_with_library(node.as_standard(node.op, node.inputs));
-  if (node.op == "Pad" && node.find_input(3) != nullptr) return pad_axes(node);
   // Without this, what is computed from the missing sizes would lose the cause for which they are missing.
   if (node.reads_only_shape()) node.shape(0);
-  infer_with_library(node);
+  infer_leniently(node);
   if (node.is_any({"Resize", "Upsample"})) round_as_runtimes(node);
   if (node.op == "NonZero" && node.input(0).numbers) find_nonzero(node);
   if (node.op == "Loop") follow_loop(node);
