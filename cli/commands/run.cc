@@ -4,6 +4,7 @@
 
 #include "commands.h"
 #include "engine/files.h"
+#include "engine/log.h"
 #include "formats/npy.h"
 #include "layer_inputs.h"
 
@@ -33,6 +34,13 @@ std::map<int64_t, std::string> paths_of(const Item& item, const std::vector<std:
   return paths;
 }
 
+// Whether a model holds this matrix transposed, and its shape cannot tell which way round a file has it.
+bool is_ambiguous(const Problem& problem, int64_t id) {
+  if (problem.is_conv() || (id != uid::a && id != uid::b)) return false;
+  const GemmShape& s = problem.gemm;
+  return (id == uid::a ? s.a : s.b) == Order::col && (id == uid::a ? s.m : s.n) == s.k && s.k > 1;
+}
+
 HostTensors read_tensors(const Item& item, const std::map<int64_t, std::string>& paths) {
   const Problem& problem = *item.problem;
   HostTensors host;
@@ -44,7 +52,15 @@ HostTensors read_tensors(const Item& item, const std::map<int64_t, std::string>&
         read_file(open_file(path), path, most_npy_bytes(problem, id), "a .npy file of this tensor");
     at_place(printable(path, 400), [&] { read_npy(contents, problem, id, host[id].bytes.data()); });
     host[id].is_given = true;
-    host[id].held_integers = read_npy_header(contents).code.find_first_of("iu") == 0;
+    const NpyHeader header = read_npy_header(contents);
+    host[id].held_integers = header.code.find_first_of("iu") == 0;
+    // NumPy saves the transpose of an array in Fortran's order.
+    if (item.terms && is_ambiguous(problem, id) && !header.fortran) {
+      warn(
+          fmt::format("{} is square and is taken as {}, but the model holds it transposed: if this is the model's own "
+                      "array, save its transpose",
+                      printable(path, 400), id == uid::a ? "m x k" : "k x n"));
+    }
   }
   if (item.terms) at_place(item.place, [&] { apply_terms(*item.terms, problem, host); });
   return host;

@@ -196,3 +196,13 @@ def test_constants_in_another_file_are_not_taken_for_absent(hone):
     model = onnx.load(model_of(f"z = Conv (x, w) y = {NORM}", ["x"]))
     onnx.save(model, "model.onnx", save_as_external_data=True, location="weights", size_threshold=0)
     assert "does not have the numbers" in hone.refusal("run", "model.onnx", *flags_of("Conv", {"a": "x", "b": "w"}))
+
+
+def test_square_weights_that_may_lack_their_transposition_are_pointed_out(hone):
+    x, w = normal(3, 4), normal(4, 4)
+    path = save("float[3, 4] x", "y = Gemm <transB = 1> (x, w)", {"w": w})
+    flags = tensor_flags(a=x, b=w)
+    assert "the model holds it transposed" in hone("run", path, *flags).stderr
+    np.save("b.npy", w.T)
+    assert "transposed" not in hone("run", path, *flags).stderr
+    assert_same(np.load("d.npy"), by_onnx_runtime(path, {"x": x}))
