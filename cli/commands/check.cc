@@ -86,7 +86,7 @@ void write_listing(const Arguments& arguments, const std::vector<Item>& items, c
 
 constexpr std::string_view kUnknownTag = "the tag names no candidate for it";
 
-struct Tally {
+struct CheckCounts {
   int64_t checked = 0, failed = 0, skipped = 0;
   Json reports = Json::array();
 };
@@ -119,7 +119,7 @@ int check(const Arguments& arguments) {
   catch_interrupts();
   Progress progress(items);
   std::set<std::string> seen;
-  Tally tally;
+  CheckCounts counts;
   const double budget = context.options.budget.value_or(HUGE_VAL);
   const auto abandon = [&] { return interrupted() || progress.seconds() >= budget + overtime_for(budget); };
   for (size_t i = 0; i < items.size() && !interrupted(); ++i) {
@@ -131,26 +131,28 @@ int check(const Arguments& arguments) {
                       Cancellation::run(abandon, [&] { outcome = check_item(context, item, engines); });
     if (!done) outcome = {interrupted() ? "interrupted" : "the budget was spent", false};
     const auto& [message, failed] = outcome;
-    ++(failed || message.empty() ? tally.checked : tally.skipped);
-    tally.failed += failed ? 1 : 0;
+    ++(failed || message.empty() ? counts.checked : counts.skipped);
+    counts.failed += failed ? 1 : 0;
     if (message.empty()) continue;
     const std::string subject = item.problem ? canonical_text(*item.problem)
                                 : item.line  ? printable(item.line->key.text(), 200)
                                              : "";
-    tally.reports.push_back(
+    counts.reports.push_back(
         {{"place", item.place}, {"problem", subject}, {"status", failed ? "failed" : "skipped"}, {"message", message}});
     progress.clear();
     if (!arguments.json) fmt::print("{} {} {}\n  {}\n", failed ? "FAILED" : "skipped", item.place, subject, message);
   }
   progress.clear();
   if (arguments.json)
-    print_json(
-        {{"checked", tally.checked}, {"failed", tally.failed}, {"skipped", tally.skipped}, {"reports", tally.reports}});
-  if (!arguments.json) fmt::print("{} checked, {} failed, {} skipped\n", tally.checked, tally.failed, tally.skipped);
+    print_json({{"checked", counts.checked},
+                {"failed", counts.failed},
+                {"skipped", counts.skipped},
+                {"reports", counts.reports}});
+  if (!arguments.json) fmt::print("{} checked, {} failed, {} skipped\n", counts.checked, counts.failed, counts.skipped);
   const auto misses_tag = [](const Json& report) { return report["message"].get<std::string>() == kUnknownTag; };
-  if (tally.checked == 0 && tally.skipped > 0 && std::ranges::all_of(tally.reports, misses_tag))
+  if (counts.checked == 0 && counts.skipped > 0 && std::ranges::all_of(counts.reports, misses_tag))
     fail(Status::no_plan, "the tag {} names no candidate for any of the problems", printable(context.options.tag));
-  return tally.failed > 0 ? kFailed : kDone;
+  return counts.failed > 0 ? kFailed : kDone;
 }
 
 }  // namespace hone::impl::cli

@@ -56,7 +56,7 @@ class Plan:
 
     @property
     def source(self) -> str:
-        """`tuned`, `stored`, `borrowed`, `heuristic` or `tag`."""
+        """`tuned`, `stored`, `borrowed`, `nearest`, `heuristic` or `tag`."""
         return keys_of(self._native.description)["source"]
 
     @property

@@ -23,7 +23,8 @@ Record Ledger::over_base(Record record, const Test& stale) const {
   Store* base = store_.base();
   if (base == nullptr || (search_finished(record) && std::ranges::none_of(record.ranking, stale))) return record;
   Record shipped = base->load(key_);
-  if (shipped.ranking.empty() || std::ranges::any_of(shipped.ranking, stale)) return record;
+  if (shipped.ranking.empty() || std::ranges::any_of(shipped.ranking, std::bind_front(&Ledger::is_outdated, this)))
+    return record;
   std::erase_if(record.ranking, stale);
   const std::string incumbent = shipped.ranking.front().tag;
   record.ranking = combine(std::move(shipped.ranking), record.ranking);
@@ -47,6 +48,11 @@ Record Ledger::merged(Record record, const Findings& findings, bool afresh, std:
 
 Record Ledger::merged_by(Record record, const Findings& findings, const Test& replaced, std::string incumbent) const {
   if (incumbent.empty() && !record.ranking.empty()) incumbent = record.ranking.front().tag;
+  // A search that has lost some of its results no longer counts as finished.
+  for (const Measurement& old : record.ranking) {
+    if (!findings.finished && replaced(old))
+      std::erase_if(record.finished, [&](const FinishedSearch& done) { return done.engine == engine_of(old.tag); });
+  }
   std::erase_if(record.ranking, replaced);
   std::vector<Measurement> results = findings.results;
   std::erase_if(results, std::mem_fn(&Measurement::lacked_memory));
@@ -118,9 +124,12 @@ std::vector<Measurement> Ledger::with_versions(std::vector<Measurement> results)
   return results;
 }
 
+bool Ledger::is_outdated(const Measurement& result) const {
+  return version_of(engine_of(result.tag)).value_or(result.version) != result.version;
+}
+
 bool Ledger::is_stale(const Measurement& result) const {
-  const auto version = version_of(engine_of(result.tag));
-  return version && (version != result.version || !catalogue_.find(result.tag));
+  return is_outdated(result) || (version_of(engine_of(result.tag)) && !catalogue_.find(result.tag));
 }
 
 std::vector<Measurement> Ledger::failures(const Record& record) const {

@@ -40,6 +40,9 @@ class Ledger {
   // Nothing unless the engine is permitted, and applies.
   std::optional<std::string> version_of(std::string_view engine) const;
   std::vector<Measurement> with_versions(std::vector<Measurement> results) const;
+  // Whether another version of its engine made it.
+  bool is_outdated(const Measurement& result) const;
+  // Whether it is outdated, or its tag names no candidate of its engine.
   bool is_stale(const Measurement& result) const;
   // Those that are not stale.
   std::vector<Measurement> failures(const Record& record) const;

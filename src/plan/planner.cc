@@ -77,7 +77,10 @@ Plan Planner::choose() {
     return tuned_plan(record, replaced ? plan->measurement().tag : "");
   }
   if (stands_in) {
-    why_ = fmt::format("the stored tag {} names no permitted candidate", printable(record.ranking.front().tag, 200));
+    const auto retired =
+        std::ranges::find_if(record.ranking, [&](const Measurement& m) { return ledger_.is_stale(m); });
+    const std::string& tag = (retired != record.ranking.end() ? *retired : record.ranking.front()).tag;
+    why_ = fmt::format("the stored tag {} names no permitted candidate", printable(tag, 200));
     warn(fmt::format("{}, so {} stands in until the next tuning: {}", why_, plan->measurement().tag, key_.problem));
     record_miss(problem_);
   }
@@ -115,9 +118,8 @@ Plan Planner::tagged_plan() const {
 std::optional<Plan> Planner::stored_plan(const Record& record, Source source) const {
   for (const Measurement& result : record.ranking) {
     if (!result.ok()) break;
-    const auto version = ledger_.version_of(engine_of(result.tag));
-    if (!version) continue;
-    if (version != result.version) return std::nullopt;
+    if (!ledger_.version_of(engine_of(result.tag))) continue;
+    if (ledger_.is_outdated(result)) return std::nullopt;
     const auto candidate = catalogue_.find(result.tag);
     if (!candidate) {
       if (auto plan = stand_in_for(result.tag, record)) return plan;

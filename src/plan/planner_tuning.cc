@@ -161,6 +161,7 @@ Plan Planner::tuned_plan(Record record, const std::string& successor) {
 }
 
 std::vector<Measurement> Planner::find() {
+  if (!options_.tag.empty()) tagged_plan();  // All candidates are ranked, but a slip in the tag is still refused.
   Findings findings = search({}, {}, options_.search.value_or(Strategy::exhaustive), true);
   if (findings.results.empty() && !findings.finished) fail(Status::no_plan, "nothing was tried: {}", reason_to_stop(0));
   sort_by_time(findings.results);

@@ -26,17 +26,17 @@ Verifier::Verifier(const Device& device, const Problem& problem, Cache* hashes)
     trials_.try_emplace(kind, device, problem, kind, hashes);
 }
 
-// The trial of real data stays, as kernels are timed on its tensors.
-void Verifier::drop_other_trials() {
-  std::erase_if(trials_, [](const auto& each) { return each.first != DataKind::real; });
+// The trial of real data is the first, and always stays, as kernels are timed on its tensors.
+void Verifier::keep_trials(size_t count) {
+  while (trials_.size() > count) trials_.erase(std::prev(trials_.end()));
 }
 
-void Verifier::allocate(const std::function<void()>& action) {
+void Verifier::allocate(size_t least_trials, const std::function<void()>& action) {
   try {
     action();
   } catch (const Error& error) {
-    if (error.code() != Status::out_of_memory || trials_.size() == 1) throw;
-    drop_other_trials();
+    if (error.code() != Status::out_of_memory || trials_.size() <= least_trials) throw;
+    keep_trials(least_trials);
     action();
   }
 }
@@ -44,9 +44,9 @@ void Verifier::allocate(const std::function<void()>& action) {
 Trial& Verifier::trial(DataKind kind) {
   if (trials_.contains(kind)) return trials_.at(kind);
   // A host hands out more memory than it has, so it would not refuse in time.
-  if (8 * double(bytes_of_a_trial(problem_)) > double(device_.memory_size())) drop_other_trials();
+  if (8 * double(bytes_of_a_trial(problem_)) > double(device_.memory_size())) keep_trials(1);
   try {
-    allocate([&] { trials_.try_emplace(kind, device_, problem_, kind, hashes_); });
+    allocate(1, [&] { trials_.try_emplace(kind, device_, problem_, kind, hashes_); });
   } catch (const Error& error) {
     if (error.code() == Status::out_of_memory) throw std::bad_alloc();  // The candidate in hand is not to blame.
     throw;
@@ -54,9 +54,10 @@ Trial& Verifier::trial(DataKind kind) {
   return trials_.at(kind);
 }
 
+// A workspace must leave room for two trials, or no kernel could be checked while it is held.
 Guarded& Verifier::workspace_for(const Kernel& kernel) {
   if (!workspace_ || workspace_->capacity() < kernel.workspace_size())
-    allocate([&] { workspace_.emplace(device_, kernel.workspace_size()); });
+    allocate(2, [&] { workspace_.emplace(device_, kernel.workspace_size()); });
   return *workspace_;
 }
 

@@ -31,9 +31,9 @@ class Verifier {
  private:
   // Those that not every kernel needs are set up when the first one does.
   Trial& trial(DataKind kind);
-  void drop_other_trials();
-  // Where memory is short, the trials take turns in it.
-  void allocate(const std::function<void()>& action);
+  void keep_trials(size_t count);
+  // Where memory is short, the trials take turns in it: all but this many are dropped, and the action is repeated.
+  void allocate(size_t least_trials, const std::function<void()>& action);
   Verdict judge(DataKind kind, const Kernel& kernel, Match match);
   Verdict check_on_ordinary_data(const Kernel& kernel, bool exact_kernel);
   Guarded& workspace_for(const Kernel& kernel);

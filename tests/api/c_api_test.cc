@@ -114,11 +114,14 @@ TEST_F(CApi, WarningsGoToTheCallback) {
         if (is_warning != 0) static_cast<std::vector<std::string>*>(user)->emplace_back(message);
       },
       &lines);
+  hone_context* unwritable = nullptr;
   hone_plan* made = nullptr;
-  EXPECT_EQ(hone_plan_create(context, "gemm m=1 n=1 k=1", "tag=gone:x=1", &made), HONE_OK);
+  EXPECT_EQ(hone_context_create("db=/dev/null/plans.db", &unwritable), HONE_OK);
+  EXPECT_EQ(hone_plan_create(unwritable, "gemm m=1 n=1 k=1", "mode=tune", &made), HONE_OK);
   hone_set_log_callback(nullptr, nullptr);
   hone_plan_destroy(made);
-  EXPECT_THAT(lines, ElementsAre(HasSubstr("gone:x=1")));
+  hone_context_destroy(unwritable);
+  EXPECT_THAT(lines, ElementsAre(HasSubstr("/dev/null/plans.db cannot be written")));
 }
 
 }  // namespace

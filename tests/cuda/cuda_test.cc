@@ -74,7 +74,7 @@ TEST_P(Cuda, CudnnInEveryDirection) {
 }
 
 TEST_P(Cuda, CudnnWith16BitEpilogues) {
-  for (const char* text : {"conv c=8 k=9 in=6x5 filter=3 pad=1 dtype=f16 alpha=0.01 bias=1 act=relu const=b",
+  for (const char* text : {"conv c=8 k=9 in=6x5 filter=3 pad=1 dtype=f16 alpha=0.01 bias=1 act=gelu const=b",
                            "conv c=8 k=8 in=6x5 filter=3 layout=nchw dtype=f16 bias=1 beta=1",
                            "conv dir=dgrad c=8 k=8 in=6x5 filter=2 dtype=bf16 act=silu pre_act=1"}) {
     check(text, "cudnn", 40);

@@ -115,6 +115,7 @@ TEST_F(Planning, ATagOverridesTheFilters) { EXPECT_EQ(plan("tag=clever deny=wino
 TEST_F(Planning, AnUnknownTagIsRefused) {
   EXPECT_THAT([&] { plan("tag=plain:v=9"); }, Fails(Status::invalid, "the nearest is plain:v=0"));
   EXPECT_THAT([&] { plan("tag=nonesuch mode=tune"); }, Fails(Status::invalid, "tag=nonesuch names no candidate"));
+  EXPECT_THAT([&] { found("tag=nonesuch"); }, Fails(Status::invalid, "tag=nonesuch names no candidate"));
 }
 
 TEST_F(Planning, AnEntryOfAnotherVersionIsAMiss) {
@@ -135,6 +136,25 @@ TEST_F(Planning, AStoredTagThatNamesNoCandidateMapsToTheNearestUntilItIsTunedAga
   EXPECT_THAT(log.lines, ElementsAre(HasSubstr("clever:v=77")));
   EXPECT_EQ(plan("mode=tune"), "clever tuned");
   EXPECT_EQ(plan("mode=frozen"), "clever stored");
+}
+
+TEST_F(Planning, ATuningThatReplacesARetiredTagGoesOnIfItIsCutShort) {
+  plants = {{"plain", {5e-3, 4e-3, 3e-3}}};
+  plan("mode=tune");
+  Database(folder / "plans.db").run("UPDATE results SET tag = tag || ',gone=1'");
+  EXPECT_EQ(plan("mode=tune max_plans=1"), "plain:v=0 tuned");
+  EXPECT_EQ(plan("mode=tune"), "plain:v=2 tuned");
+}
+
+TEST_F(Planning, ARetiredLoserDoesNotHideTheRestOfABaseStore) {
+  plan("mode=tune");
+  Database(folder / "plans.db").run("UPDATE results SET tag = 'plain:v=77' WHERE tag = 'plain:v=0'");
+  const auto over_base = [&](const std::string& options) {
+    const auto context = planted_context(plants, "db=" + folder / "own.db" + options);
+    return planner_for(context, kProblem).plan().measurement().tag;
+  };
+  EXPECT_EQ(over_base(" mode=tune max_plans=1"), "plain:v=0");
+  EXPECT_EQ(over_base(" mode=frozen base_db=" + folder / "plans.db"), "clever");
 }
 
 TEST_F(Planning, AFrozenDeploymentOutlivesTheEngineThatItWasTunedWith) {

@@ -17,7 +17,7 @@ class DepthwiseGradientPass final : public Pass {
         block_(round_up(config[kBlockGroups], 16)),  // Whole vectors on any instruction set.
         blocks_(ceil_div(c_.groups, block_)),
         lines_(c_.pixels() / c_.axes[kX].out),
-        runs_(std::min(lines_, ceil_div(config[kTasksEach] * config[kDepthwiseThreads], blocks_))),
+        runs_(std::min(lines_, ceil_div(depthwise_tasks(c_, config), blocks_))),
         sum_bytes_(c_.taps() * block_ * kFloat) {
     needs_.threads = config[kDepthwiseThreads];
     needs_.shared = blocks_ * runs_ * sum_bytes_;

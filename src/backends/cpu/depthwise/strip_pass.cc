@@ -51,7 +51,7 @@ class StripPass final : public Pass {
     }
     strips_ = c.pixels() / x.out / y.out * std::ssize(bands_) * line_strips_;
     vector_blocks_ = std::min(vectors_, ceil_div(c.groups, config[kBlockGroups]));
-    strip_blocks_ = std::min(strips_, ceil_div(config[kTasksEach] * config[kDepthwiseThreads], vector_blocks_));
+    strip_blocks_ = std::min(strips_, ceil_div(depthwise_tasks(c, config), vector_blocks_));
     while (strip_blocks_ * vector_blocks_ % config[kDepthwiseThreads] != 0 && strip_blocks_ < strips_) ++strip_blocks_;
     Regions scratch;
     const int64_t most_lines = 2 * c.taps() / x.taps;
