@@ -97,6 +97,49 @@ def test_tied_weights_stay_tied():
     assert left_to_pytorch(optimized, x) == 0
 
 
+@pytest.mark.parametrize("view", [torch.t, lambda w: w.detach().t(), lambda w: nn.Parameter(w.t())])
+def test_a_view_of_a_weight_follows_the_copy(view):
+    def make():
+        model = Function(lambda m, x: nn.functional.linear(m.a(x), m.back), a=nn.Linear(4, 6))
+        model.back = view(model.a.weight)
+        return model
+
+    with torch.enable_grad():
+        model, x = make(), torch.randn(2, 4)
+        optimized, state = optimize(model, x), make().state_dict()
+        for each in optimized, model:
+            assert not torch.equal(each.back, state["a.weight"].t())
+            each.load_state_dict(state)
+            each(x).square().sum().backward()
+    assert_same(optimized, model, x)
+    torch.testing.assert_close(optimized.a.weight.grad, model.a.weight.grad)
+
+
+def test_a_write_through_a_view_reaches_the_parameter():
+    def forward(m, x):
+        m.head.add_(1)
+        return m.a(x) + m.state
+
+    model, x = Function(forward, a=nn.Linear(4, 4)), torch.randn(2, 4)
+    model.state = nn.Parameter(torch.zeros(4), requires_grad=False)
+    model.head = model.state[:2]
+    optimized = optimize(model, x)
+    for _ in range(2):
+        assert_same(optimized, model, x)
+    assert optimized.state.tolist() == model.state.tolist() and left_to_pytorch(optimized, x) == 0
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+@pytest.mark.parametrize("norm", [nn.utils.weight_norm, nn.utils.spectral_norm])
+def test_a_weight_that_a_hook_computes_follows_the_copy(norm):
+    with torch.enable_grad():
+        model, other = (nn.Sequential(norm(nn.Linear(4, 4)), nn.Linear(4, 4)).eval() for _ in range(2))
+    x = torch.randn(2, 4)
+    optimized = optimize(model, x)
+    optimized.load_state_dict(other.state_dict())
+    assert_same(optimized, other, x)
+
+
 def test_a_new_type_counts():
     model = residual_net()
     optimized = optimize(model, IMAGE)

@@ -37,6 +37,19 @@ def test_gradients_of_a_layer_that_is_called_twice():
         assert gradgradcheck(lambda x, *_: optimized(x), (x, *optimized.parameters()))
 
 
+def test_the_input_of_a_frozen_layer_may_be_written_in_place():
+    def forward(m, x):
+        h = 2 * x
+        h += m.a(h)
+        return h.square().sum()
+
+    model, x = Function(forward, a=nn.Linear(4, 4)).requires_grad_(False), torch.randn(2, 4, requires_grad=True)
+    optimized = optimize(model, x)
+    with torch.enable_grad():
+        assert left_to_pytorch(optimized, x) == 0
+        assert_close(*(torch.autograd.grad(each(x), x) for each in (optimized, model)))
+
+
 def test_a_gradient_inside_forward():
     @torch.enable_grad()
     def force(m, x):

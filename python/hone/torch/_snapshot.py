@@ -1,8 +1,8 @@
 """A copy of a model that shares nothing with it.
 
-`copy.deepcopy` falls short of that in four ways. It shares functions and weak references, so a hook that closes over
+`copy.deepcopy` falls short of that in five ways. It shares functions and weak references, so a hook that closes over
 the model would write to the original. It shares the class of a parametrized module. It refuses tensors that were
-computed, such as a pruned weight. And it drops the attributes of parameters.
+computed, such as a pruned weight. It cuts a parameter from its views. And it drops the attributes of parameters.
 """
 
 import copy
@@ -23,6 +23,7 @@ from torch import Tensor, fx, nn
 from torch.nn.utils import parametrize
 
 from hone._errors import UnsupportedError
+from hone.torch._aliases import copies_of_aliases
 
 T = TypeVar("T")
 
@@ -88,12 +89,15 @@ class _Copier:
     def __init__(self, root: object) -> None:
         self._root, self._everything = root, reachable(root, _parts_and_captures)
         self._own = {id(each): each for each in reachable(root) if _is_mutable(each)}
+        self._aliases = copies_of_aliases(self._everything) if isinstance(root, nn.Module) else {}
         self._memo: dict[int, Any] = {}
 
     def run(self) -> Any:
         for each in self._everything:
             if is_a(each, *_SHARED):
                 self._memo[id(each)] = each
+            elif id(each) in self._aliases:
+                self._memo[id(each)] = self._aliases[id(each)]
             elif is_a(each, Tensor) and not isinstance(self._root, nn.Module):
                 # An argument may be a slice of a whole data set, all of which deepcopy would copy.
                 self._memo[id(each)] = each.detach().clone().requires_grad_(each.requires_grad)
@@ -115,7 +119,7 @@ class _Copier:
         return twin
 
     def _finish(self, twin: Any, original: Any) -> None:
-        if type(original) is nn.Parameter:
+        if type(original) is nn.Parameter or id(original) in self._aliases:
             vars(twin).update(copy.deepcopy(vars(original), self._memo))
         elif is_a(original, nn.Module) and parametrize.is_parametrized(original):
             _give_own_class(twin)

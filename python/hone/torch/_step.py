@@ -49,15 +49,25 @@ class _WithGradient(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, step: Step, x: Tensor, weight: Tensor, bias: Tensor | None) -> Any:
         ctx.in_pytorch = step.operation.in_pytorch
-        ctx.save_for_backward(x, weight, bias)
+        # Each of x and the weight is needed only for the other's gradient. What is not saved may be written in place.
+        _, for_x, for_weight, _ = ctx.needs_input_grad
+        ctx.save_for_backward(x if for_weight else None, weight if for_x else None, None)
+        ctx.shapes, ctx.dtype = [None if each is None else each.shape for each in (x, weight, bias)], x.dtype
         return step.run(x, weight, bias)
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> Any:
         is_differentiated, needs = torch.is_grad_enabled(), ctx.needs_input_grad[1:]
         with torch.enable_grad(), torch.autocast("cpu", enabled=False):
-            # The views end the search here: x may itself depend on the weight, and the tensors may have hooks.
-            operands = [None if each is None else each.view_as(each) for each in ctx.saved_tensors]
+            operands: list[Tensor | None] = []
+            for saved, shape, is_needed in zip(ctx.saved_tensors, ctx.shapes, needs, strict=True):
+                if saved is not None:
+                    # The view ends the search here: x may itself depend on the weight, and a tensor may have hooks.
+                    operands.append(saved.view_as(saved))
+                elif shape is not None:
+                    operands.append(torch.zeros(shape, dtype=ctx.dtype, device="cpu", requires_grad=is_needed))
+                else:
+                    operands.append(None)
             y = ctx.in_pytorch(*operands)
         wanted: Any = [each for each, is_needed in zip(operands, needs, strict=True) if is_needed]
         found = iter(torch.autograd.grad(y, wanted, gradients, create_graph=is_differentiated))
