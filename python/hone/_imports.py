@@ -3,9 +3,11 @@
 import ast
 import hashlib
 import inspect
+import os
 import site
 import sys
 import sysconfig
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
@@ -14,7 +16,25 @@ from importlib.util import resolve_name
 from pathlib import Path
 
 # A module that is edited runs as it was until it is reloaded, which gives it a new spec.
-_as_loaded: dict[str, tuple[ModuleSpec, bytes]] = {}
+_as_loaded: dict[str, tuple[ModuleSpec, tuple[bytes, bytes]]] = {}
+
+
+def _start_of_process() -> float:
+    """On the clock that stamps files. Linux counts it in whole ticks since the boot, so it is rounded up."""
+    try:
+        ticks = int(Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()[19]) + 1
+    except OSError:
+        return 0
+    return time.time() - time.clock_gettime(time.CLOCK_BOOTTIME) + ticks / os.sysconf("SC_CLK_TCK")
+
+
+_STARTED = _start_of_process()
+
+
+def _read(name: str, file: Path) -> tuple[bytes, bytes]:
+    """The source and a salt. A module's file that is newer than this process may not hold the code that runs."""
+    source = file.read_bytes()
+    return source, os.urandom(16) if name in sys.modules and file.stat().st_ctime > _STARTED else b""
 
 
 def _spec_of(name: str) -> ModuleSpec | None:
@@ -57,7 +77,7 @@ def _roots(build: object) -> list[str]:
 def digest_of_imports(build: object) -> str:
     """Empty if there are none. The standard library and installed packages do not count."""
     installed = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
-    sources: dict[str, bytes] = {}
+    sources: dict[str, tuple[bytes, bytes]] = {}
     seen, waiting = {"", "__main__", "hone"}, _roots(build)
     while waiting:
         if (name := waiting.pop()) in seen or name.startswith("hone."):
@@ -69,7 +89,7 @@ def digest_of_imports(build: object) -> str:
         if spec is None or not file.is_file() or any(map(file.is_relative_to, installed)):
             continue
         if name not in _as_loaded or _as_loaded[name][0] is not spec:
-            _as_loaded[name] = spec, file.read_bytes()
+            _as_loaded[name] = spec, _read(name, file)
         sources[name] = _as_loaded[name][1]
-        waiting += _imported_by(sources[name], name if file.stem == "__init__" else name.rpartition(".")[0])
+        waiting += _imported_by(sources[name][0], name if file.stem == "__init__" else name.rpartition(".")[0])
     return hashlib.sha256(repr(sorted(sources.items())).encode()).hexdigest()[:32] if sources else ""

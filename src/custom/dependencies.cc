@@ -1,13 +1,27 @@
 #include "custom/dependencies.h"
 
 #include <link.h>
+#include <sys/stat.h>
 
+#include <algorithm>
+#include <ctime>
 #include <fstream>
 
 #include "engine/digest.h"
 #include "measure/fields.h"
 
 namespace hone::impl {
+namespace {
+
+int64_t nanoseconds_in(const timespec& time) { return time.tv_sec * int64_t{1'000'000'000} + time.tv_nsec; }
+
+int64_t file_clock_now() {
+  timespec now{};
+  clock_gettime(CLOCK_REALTIME_COARSE, &now);
+  return nanoseconds_in(now);
+}
+
+}  // namespace
 
 std::string digest_of_file(const std::filesystem::path& path) {
   constexpr size_t kPieceBytes = 1 << 16;  // A library or a file of data may be too large to hold at once.
@@ -54,6 +68,21 @@ bool Dependencies::unchanged(std::string_view listed) {
     if (digest(fields[i]) != fields[i + 1]) return false;
   }
   return !fields.empty();
+}
+
+WatchedFiles::WatchedFiles(const std::filesystem::path& folder)
+    : folder_(folder), since_(file_clock_now()), first_seen_(folder) {}
+
+// The time shows an edit before a file was first seen here, and the contents show a later removal or exchange.
+std::string WatchedFiles::list(const Paths& paths) {
+  const std::string listed = Dependencies(folder_).list(paths);
+  const auto touched = [&](const std::filesystem::path& path) {
+    struct stat status {};
+    return stat((folder_ / path).c_str(), &status) == 0 && S_ISREG(status.st_mode) &&
+           nanoseconds_in(status.st_ctim) >= since_;
+  };
+  const std::lock_guard lock(mutex_);
+  return first_seen_.unchanged(listed) && std::ranges::none_of(paths, touched) ? listed : "";
 }
 
 }  // namespace hone::impl

@@ -1,8 +1,10 @@
 // The files from which a user's candidate was built. Its stored result holds for as long as they stay as they were.
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <map>
+#include <mutex>
 #include <set>
 #include <string>
 #include <string_view>
@@ -27,6 +29,21 @@ class Dependencies {
 
   const std::filesystem::path folder_;
   std::map<std::string, std::string> digests_;
+};
+
+// The files of a series of builds. It must be made before the first of them begins. Threads may share it.
+class WatchedFiles {
+ public:
+  explicit WatchedFiles(const std::filesystem::path& folder);
+
+  // As Dependencies lists them. Empty if one has changed since this was made, as a build may have read either text.
+  std::string list(const Paths& paths);
+
+ private:
+  const std::filesystem::path folder_;
+  const int64_t since_;  // In nanoseconds, by the clock that stamps files.
+  std::mutex mutex_;
+  Dependencies first_seen_;
 };
 
 // Empty if it is no regular file, or cannot be read.

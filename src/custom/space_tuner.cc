@@ -57,13 +57,22 @@ SpaceResults tune_space(const Space& space, Workshop& workshop, const SpaceTunin
     known.insert(result.tag);
   }
 
-  std::vector<Point> waiting, points;
+  std::vector<Point> waiting, postponed, points;
+  for (const std::string& tag : measurer.postponed()) {
+    const std::optional<Point> point = space.find(tag);
+    if (point && known.insert(space.tag(*point)).second)
+      explorer->observe(postponed.emplace_back(*point), std::nullopt);
+  }
   for (const Point& point : tuning.first) {
     if (known.insert(space.tag(point)).second) waiting.push_back(point);
   }
   std::vector<std::optional<double>> told;  // What the explorer last heard of each point: a race refines its times.
   for (size_t count = 0; (count = measurer.batch_size()) > 0;) {
     if (waiting.empty()) waiting = explorer->propose(count);
+    if (waiting.empty() && !postponed.empty()) {
+      waiting = {postponed.front()};
+      postponed.erase(postponed.begin());
+    }
     if (waiting.empty()) break;
     std::vector<std::string> tags;
     for (; !waiting.empty() && tags.size() < count; waiting.erase(waiting.begin()))

@@ -32,6 +32,8 @@ struct Tuning {
   double timeout = 0;   // The workshop's limit of a run. What timed out under a shorter one is measured again.
   std::function<bool()> interrupted = {};
   std::function<void(const Measurement&)> on_result = {};  // As Measurer::Settings says.
+  // Is told which candidates are being built or tried, whenever that changes.
+  std::function<void(std::span<const std::string>)> on_work = {};
 };
 
 class StoredMeasurer {
@@ -41,6 +43,8 @@ class StoredMeasurer {
 
   // What earlier tunings found.
   std::vector<Measurement> stored() const;
+  // What earlier budgets gave up. Under a budget they are to be tried after all others, singly and in this order.
+  std::vector<std::string> postponed() const;
   // How many candidates to pass to the next measure(); 0 when the limits are reached.
   size_t batch_size() const;
   void measure(std::span<const std::string> tags) { measurer_.measure(tags); }
@@ -53,6 +57,8 @@ class StoredMeasurer {
   // Why nothing more is tried; empty while something is.
   std::string reason_to_stop() const;
   void keep(const Measurement& result);
+  void work_on(std::span<const std::string> tags);
+  std::string key_of(const Measurement& result) const;
   // As the store holds it; nothing if it is not to be stored.
   std::optional<std::string> row_of(Measurement result) const;
 
@@ -63,10 +69,14 @@ class StoredMeasurer {
   const std::unique_ptr<Workshop> workshop_;
   Measurer measurer_;
   bool any_tried_ = false;
+  std::vector<std::string> in_hand_;
 };
 
 // For a tuner that ends on purpose while a candidate runs, so that its end is not held against that candidate.
 void excuse_running_candidate(const Tuning& tuning);
+
+// Warns that the budget has given these candidates up, and puts them last for later tunings.
+void postpone(const Tuning& tuning, std::span<const std::string> tags);
 
 // One result for each tag, in order.
 std::vector<Measurement> measure_list(std::span<const std::string> tags, Workshop& workshop, const Tuning& tuning);

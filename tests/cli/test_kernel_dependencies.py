@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from specifications import N, by_knob, knob, save, specification
+from specifications import N, by_knob, knob, save, specification, use_compiler
 
 GRID = {"GlobalSize": {"X": str(N)}, "LocalSize": {"X": "8"}}
 IN_C = "void twice(int n, float* x, float* y) { while (n--) y[n] = FACTOR * x[n]; }"
@@ -96,6 +96,56 @@ def test_a_header_of_the_reference_counts_for_all(hone):
     assert measured(hone, path) == {0: "ok", 1: "wrong"}
     factor("factor.h", 3)
     assert measured(hone, path) == {0: "wrong", 1: "ok"}
+
+
+def test_an_old_export_replaces_no_result_and_edits_do_not_pile_up(hone):
+    def rows():
+        hone("db", "export", "now.txt")
+        return Path("now.txt").read_text().count("K=1")
+
+    factor("factor.h", 2)
+    assert measured(hone, choosy())
+    hone("db", "export", "old.txt")
+    count = rows()
+    factor("factor.h", 3)
+    assert measured(hone, "spec.json") == {0: "ok", 1: "wrong"}
+    assert rows() == count > 0
+    hone("db", "import", "old.txt")
+    assert measured(hone, "spec.json") == {}
+
+
+@pytest.mark.parametrize("of_reference", [True, False])
+def test_a_header_that_is_edited_during_the_search_leaves_no_result(hone, monkeypatch, of_reference):
+    use_compiler(monkeypatch, 'is 1 && [ -e new.h ] && { cc "$@"; mv new.h factor.h; exit; }')
+    if of_reference:
+        Path("plain.c").write_text('#include "factor.h"\n' + IN_C)
+        reference = {"KernelName": "twice", "KernelFile": "plain.c"}
+        path = save(specification(ReferenceArguments=None, ReferenceKernel=reference), IN_C.replace("FACTOR", "2"))
+    else:
+        path = choosy()
+    factor("factor.h", 2)
+    factor("new.h", 3)
+    assert by_knob(hone.json("kernel", path, "--threads", 1)) == {0: "ok", 1: "ok"}
+    assert by_knob(hone.json("kernel", path, status=int(of_reference)))[1] == "wrong"
+
+
+@pytest.mark.parametrize(
+    ("lines", "is_stored"),
+    [
+        ('#include "outer.h"', True),
+        ('#define NAME "outer.h"\n#include NAME', True),
+        ("#define QUOTED(name) #name\n#include QUOTED(outer.h)", False),
+    ],
+)
+def test_a_header_counts_under_a_macro_that_only_the_driver_has(hone, lines, is_stored):
+    source = f"#ifdef __clang__\n{lines}\n#else\n#define FACTOR 2\n#endif\n" + IN_OPENCL
+    path = save(specification(Language="OpenCL", **GRID), source.replace("FACTOR *", "(K ? FACTOR : 2) *"))
+    Path("outer.h").write_text('#include "factor.h"\n')
+    factor("factor.h", 2)
+    assert measured(hone, path) == {0: "ok", 1: "ok"}
+    assert (measured(hone, path) == {}) == is_stored
+    factor("factor.h", 3)
+    assert measured(hone, path).keys() == {0, 1}
 
 
 def test_a_library_that_is_linked_counts(hone):

@@ -66,6 +66,15 @@ def test_the_budget_gives_up_a_run(hone):
     assert by_knob(hone.json("kernel", path, "--budget", 0.1, *PATIENT)) == {0: "ok"}
 
 
+def test_a_candidate_that_the_budget_gave_up_is_named_and_tried_last(hone):
+    path = save(specification([knob("K", "range(4)")]), twice(f"if (K == 1) {HANG}"))
+    flags = ["--strategy", "exhaustive", *PATIENT]
+    hone("kernel", path, "--max-evaluations", 1, *flags)
+    assert "K=1 was given up" in hone("kernel", path, "--budget", 0.1, *flags).stderr
+    Path("mended").touch()
+    assert list(by_knob(hone.json("kernel", path, "--budget", 1000, *flags))) == [0, 2, 3, 1]
+
+
 @pytest.mark.parametrize("step", ["reference", "space"])
 def test_the_budget_ends_a_tuning_that_has_found_nothing(hone, step):
     knobs = [knob(name, "range(1000)") for name in "KLM"]

@@ -23,3 +23,16 @@ def test_stored_results_end_with_a_change_to_a_module_that_the_builder_imports(t
     assert run(0.5) == ["built", "0.5"]
     assert run(0.5) == ["0.5"]
     assert run(0.25) == ["built", "0.25"]
+
+
+def test_a_module_that_is_edited_after_its_import_leaves_no_result_for_the_new_text(tmp_path):
+    def run(*edit):
+        return subprocess.check_output([sys.executable, "-B", "script.py", *edit], cwd=tmp_path, text=True).split()
+
+    start = "import sys, kernels.outer\nif sys.argv[1:]: open('kernels/outer.py', 'w').write(sys.argv[1])\n"
+    (tmp_path / "script.py").write_text(start + SCRIPT)
+    (tmp_path / "kernels").mkdir()
+    (tmp_path / "kernels/outer.py").write_text("SECONDS = 0.5")
+    assert run("SECONDS = 0.25") == ["built", "0.5"]
+    assert run() == ["built", "0.25"]
+    assert run() == ["0.25"]

@@ -60,9 +60,12 @@ struct Wanted {
 };
 
 // Replaces what is wanted of those outputs that have no fill.
-void consult(const Reference& reference, const Specification& specification, const Options& options, Wanted& wanted) {
+void consult(const Reference& reference, const Specification& specification, const Options& options,
+             WatchedFiles& files, Wanted& wanted) {
   Bench bench(specification, reference.kernel, options);
-  bench.run_afresh(bench.build(reference.point, wanted.read));
+  const Launcher launch = bench.build(reference.point, wanted.read);
+  if (wanted.read && files.list(*wanted.read).empty()) wanted.read.reset();
+  bench.run_afresh(launch);
   for (const std::string& fault : {bench.operands.find_overrun(), bench.operands.find_changed_input()}) {
     if (!fault.empty()) fail(Status::device_error, "{}", fault);
   }
@@ -78,12 +81,12 @@ void consult(const Reference& reference, const Specification& specification, con
   }
 }
 
-Wanted wanted_of(const Specification& specification, const Options& options) {
+Wanted wanted_of(const Specification& specification, const Options& options, WatchedFiles& files) {
   Wanted wanted;
   for (const Expectation& each : specification.expectations)
     wanted.outputs.push_back(each.fill ? contents_of(*each.fill, specification.arguments[each.argument]) : Bytes());
   if (const auto& reference = specification.reference)
-    at_place(reference->description, [&] { consult(*reference, specification, options, wanted); });
+    at_place(reference->description, [&] { consult(*reference, specification, options, files, wanted); });
   return wanted;
 }
 
@@ -115,7 +118,8 @@ class KernelWorkshop final : public Workshop {
  public:
   KernelWorkshop(Specification specification, const Options& options)
       : specification_(std::move(specification)),
-        wanted_(wanted_of(specification_, options)),
+        files_(specification_.folder),
+        wanted_(wanted_of(specification_, options, files_)),
         bench_(specification_, specification_.kernel, options) {
     require_a_check_that_can_fail(specification_, wanted_, bench_.operands);
   }
@@ -133,7 +137,7 @@ class KernelWorkshop final : public Workshop {
     entry.result.build_seconds = watch.seconds();
     if (read && wanted_.read) {
       read->insert(wanted_.read->begin(), wanted_.read->end());
-      entry.result.version = Dependencies(specification_.folder).list(*read);
+      entry.result.version = files_.list(*read);
     }
     return entry;
   }
@@ -193,6 +197,7 @@ class KernelWorkshop final : public Workshop {
   }
 
   const Specification specification_;
+  WatchedFiles files_;
   const Wanted wanted_;
   Bench bench_;
   bool inputs_sound_ = false, overrun_ = false;

@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <utility>
 
+#include "custom/kernel/named_headers.h"
 #include "custom/kernel/subprocess.h"
 #include "problem/fail.h"
 #include "problem/words.h"
@@ -118,7 +119,7 @@ std::optional<Paths> files_read_on_device(const Order& order, const std::vector<
   }
   // These compilers also look in the current folder. With -MG, a header that only they have is listed by its name.
   std::vector<fs::path> folders = order.kernel.include_folders;
-  const fs::path& current = folders.emplace_back(fs::current_path());
+  const fs::path current = folders.emplace_back(fs::current_path());
   const ScratchFolder scratch;
   const fs::path unit =
       scratch.write(std::string(kUnitName) + (order.kernel.language == Language::cuda ? ".cc" : ".c"), order.source);
@@ -129,7 +130,15 @@ std::optional<Paths> files_read_on_device(const Order& order, const std::vector<
   for (const fs::path& folder : folders) command.push_back("-I" + folder.string());
   const std::vector<std::string> names = prerequisites_in(run_program(command, current, scratch).output);
   if (names.empty()) return std::nullopt;
-  Paths files;
+  std::string text;
+  for (size_t i = 0; i + 1 < options.size(); i += 2) {
+    if (options[i] == "-D") text += "#define " + options[i + 1] + '\n';
+    if (options[i] == "-include") text += "#include \"" + options[i + 1] + "\"\n";
+    if (options[i] == "-I") folders.push_back(current / options[i + 1]);
+  }
+  std::optional<Paths> named = named_headers(text + order.source, folders);
+  if (!named) return std::nullopt;
+  Paths files = std::move(*named);
   for (const std::string& name : names) {
     if (name != unit) add_with_namesakes(current / name, folders, files);
   }

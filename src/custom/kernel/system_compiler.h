@@ -19,7 +19,8 @@ inline const std::vector<std::string> kListingOptions{"-MF", "-", "-MT", "hone"}
 std::optional<Paths> files_read(const Order& order, const std::string& listing);
 
 // OpenCL's compilers and NVRTC have no -M, so the system's preprocessor is given the source with the `macros` that they
-// predefine, each as NAME=BODY. Nothing if there is no preprocessor.
+// predefine, each as NAME=BODY. A driver has macros of its own too, so its named_headers() count as well.
+// Nothing if there is no preprocessor, or if those cannot be told.
 std::optional<Paths> files_read_on_device(const Order& order, const std::vector<std::string>& macros);
 
 }  // namespace hone::impl
