@@ -250,8 +250,7 @@ def test_names_stay_text(hone):
 
 
 def test_quotes_and_invalid_utf8_in_a_name(hone):
-    Path("list.txt").write_bytes(GEMM.encode() + b' name="a\xff \\"b\\""\n')
-    (row,) = report(hone, "tune", "list.txt", "--json")
+    (row,) = report(hone, "tune", GEMM + ' name="a\udcff \\"b\\""', "--json")
     assert row["name"] == in_browser('return text("#layers .link")') == 'a\ufffd "b"'
 
 
