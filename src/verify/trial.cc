@@ -133,7 +133,7 @@ void Trial::compute_expected() {
   for (const int64_t id : used_uids(problem_)) {
     if (is_output(id)) {
       const size_t bytes = tensors_[id]->capacity();
-      expected[id] = std::make_unique_for_overwrite<std::byte[]>(bytes);  // NOLINT(*-avoid-c-arrays)
+      expected[id] = std::make_unique_for_overwrite<std::byte[]>(bytes);
       fill_bytes(expected[id].get(), bytes, poison_, device_);
     }
     host[id] = miniature_      ? miniature_tensors_[id].data()

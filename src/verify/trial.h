@@ -54,8 +54,8 @@ class Trial {
   std::array<std::optional<Guarded>, kUidLimit> tensors_;
   std::array<uint64_t, kUidLimit> checksums_{};
   std::array<std::vector<std::byte>, kUidLimit> miniature_tensors_;
-  std::optional<std::array<std::unique_ptr<std::byte[]>, kUidLimit>> expected_;  // NOLINT(*-avoid-c-arrays)
-  std::list<std::shared_ptr<PackedConstant>> constants_;                         // The most recently used first.
+  std::optional<std::array<std::unique_ptr<std::byte[]>, kUidLimit>> expected_;
+  std::list<std::shared_ptr<PackedConstant>> constants_;  // The most recently used first.
 };
 
 }  // namespace hone::impl

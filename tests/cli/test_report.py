@@ -251,7 +251,7 @@ def test_names_stay_text(hone):
 
 def test_quotes_and_invalid_utf8_in_a_name(hone):
     (row,) = report(hone, "tune", GEMM + ' name="a\udcff \\"b\\""', "--json")
-    assert row["name"] == in_browser('return text("#layers .link")') == 'a\ufffd "b"'
+    assert row["name"] == in_browser('return text("#layers .link")') == 'a\xff "b"'  # As Windows-1252 has it.
 
 
 def test_the_page_needs_nothing_else_and_refuses_markup(hone):

@@ -153,9 +153,9 @@ def test_other_threads_run_during_an_execution(noise):
     assert ran_meanwhile
 
 
-def test_warnings_go_to_the_logger(context, caplog):
-    hone.Plan(GEMM, context, tag="nonesuch")
-    assert [(each.name, "nonesuch" in each.message) for each in caplog.records] == [("hone", True)]
+def test_warnings_go_to_the_logger(caplog):
+    hone.Plan(GEMM, hone.Context(db="/dev/null/plans.db"), mode="tune")
+    assert [(each.name, "cannot be written" in each.message) for each in caplog.records] == [("hone", True)]
 
 
 def test_opencl_works_on_buffers(noise):
