@@ -97,6 +97,7 @@ class GaussianProcess::Model {
   }
 
   std::vector<Belief> predict(std::span<const Features> inputs) const {
+    if (inputs.empty()) return {};  // Eigen's solver takes the address of the first element.
     const MatrixXf points = as_rows(inputs, round_up(std::ssize(inputs), kStrip));
     MatrixXf solved(points.rows(), count_);
     for (Index j = 0; j < count_; ++j) correlate(points, j, solved.col(j));
