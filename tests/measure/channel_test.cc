@@ -22,8 +22,8 @@ TEST(WorkerChannel, FieldsMayHoldAnyBytes) {
 
 TEST(WorkerChannel, NonsenseIsAnEmptyMessage) {
   const std::string whole = to_cbor({"done"});
-  EXPECT_EQ(whole, "\x81\x44" + std::string("done"));
-  for (const std::string& bytes : {whole.substr(0, 4), whole + "x", std::string("\x81\x01"), std::string()})
+  EXPECT_EQ(whole, "\x44" + std::string("done"));
+  for (const std::string& bytes : {whole.substr(0, 4), whole + "x", whole + "\x01", "\x81" + whole, std::string()})
     EXPECT_EQ(from_cbor(bytes), Fields{});
 }
 

@@ -9,25 +9,29 @@
 #include <cmath>
 #include <cstring>
 #include <nlohmann/json.hpp>
+#include <sstream>
 
 #include "engine/stopwatch.h"
 
 namespace hone::impl {
 
+// nlohmann's arrays allocate while they are destroyed, which ends the process when memory is short. So there is none
+// here, and each field is an item of its own.
 std::string to_cbor(const Fields& fields) {
-  nlohmann::json array = nlohmann::json::array();
-  for (const std::string& field : fields)
-    array.push_back(nlohmann::json::binary(std::vector<uint8_t>(field.begin(), field.end())));
   std::string bytes;
-  nlohmann::json::to_cbor(array, bytes);
+  for (const std::string& field : fields)
+    nlohmann::json::to_cbor(nlohmann::json::binary_t(std::vector<uint8_t>(field.begin(), field.end())), bytes);
   return bytes;
 }
 
 Fields from_cbor(std::string_view bytes) {
+  std::istringstream stream{std::string(bytes)};
   try {
     Fields fields;
-    for (const nlohmann::json& field : nlohmann::json::from_cbor(bytes))
+    while (stream.peek() != EOF) {
+      const nlohmann::json field = nlohmann::json::from_cbor(stream, /*strict=*/false);
       fields.emplace_back(field.get_binary().begin(), field.get_binary().end());
+    }
     return fields;
   } catch (const nlohmann::json::exception&) {
     return {};

@@ -16,9 +16,9 @@ namespace hone::impl {
 
 constexpr int kWorkersSocket = 3;  // Its descriptor in a worker that has just started.
 
-// A CBOR array of byte strings. A MEASUREMENT is such an array within a field.
+// A CBOR sequence of byte strings. A MEASUREMENT is such a sequence within a field.
 std::string to_cbor(const Fields& fields);
-// Empty if `bytes` is no such array.
+// Empty if `bytes` is no such sequence.
 Fields from_cbor(std::string_view bytes);
 
 class Channel {

@@ -27,7 +27,7 @@ namespace {
 std::string own_argument;  // NOLINT(cppcoreguidelines-avoid-non-const-global-variables)
 
 [[noreturn]] void cannot_start(std::string_view step, int error) {
-  throw WorkshopFailure(Status::unsupported,
+  throw WorkshopFailure(error == ENOMEM ? Status::out_of_memory : Status::unsupported,
                         fmt::format("a worker process cannot be started: {}: {}", step, std::strerror(error)));
 }
 
