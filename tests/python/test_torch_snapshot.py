@@ -252,3 +252,14 @@ def test_the_result_can_be_copied_and_optimized_again_but_not_pickled():
     assert_same(optimized, model, IMAGE)
     with pytest.raises(TypeError, match="cannot be pickled"):
         pickle.dumps(optimize(conv(3), IMAGE))
+
+
+def test_a_shallow_copy_of_a_layer_follows_its_own_attributes():
+    model = conv(3)
+    optimized = optimize(model, IMAGE)
+    twin, expected = copy.copy(optimized), copy.copy(model)
+    twin.padding = expected.padding = (2, 0)
+    assert twin.weight is optimized.weight
+    assert_same(twin, expected, IMAGE)
+    assert_same(optimized, model, IMAGE)
+    assert left_to_pytorch(optimized, IMAGE) == 0

@@ -26,6 +26,16 @@ class StandIn:
     def __init__(self, module: nn.Module) -> None:
         self.module = module
 
+    def install(self) -> None:
+        vars(self.module).update(forward=self, __getstate__=self._state_of_module)
+
+    def remove(self) -> None:
+        for name in "forward", "__getstate__":
+            vars(self.module).pop(name, None)
+
+    def _state_of_module(self) -> "_State":
+        return _State(self)
+
     def __call__(self, input: Any, *args: Any, **kwargs: Any) -> Any:  # The name is that of PyTorch's parameter.
         module: Any = self.module
         if not (torch.compiler.is_compiling() or args or kwargs or module.training) and is_operator(module):
@@ -39,6 +49,20 @@ class StandIn:
 
     def _step_for(self, x: Tensor, weight: Tensor, bias: Tensor | None) -> Step | None:
         raise NotImplementedError
+
+
+class _State(dict[str, Any]):
+    """What `copy` takes of a module. A shallow copy gets no stand-in, as that would go on looking at the original."""
+
+    def __init__(self, stand_in: StandIn) -> None:
+        self._whole = type(stand_in.module).__getstate__(stand_in.module)  # type: ignore[no-untyped-call]
+        super().__init__(self._whole)
+        del self["__getstate__"]
+        if self.get("forward") is stand_in:
+            del self["forward"]
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Any:
+        return copy.deepcopy(self._whole, memo)
 
 
 def _are_for_hone(x: Any, weight: Tensor, bias: Tensor | None) -> bool:

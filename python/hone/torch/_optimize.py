@@ -80,7 +80,6 @@ class _Observer(StandIn):
         if operation is not None:
             module = copy.copy(self.module)
             module._parameters = dict(module._parameters)
-            del module.forward
             self._calls[self._name, _Call(self._name, module, operation.problem, x.shape, x.stride(), x.dtype)] = None
 
 
@@ -89,7 +88,7 @@ def _copy_of(model: Model) -> Model:
     twin = snapshot("model", model)
     for attributes in map(vars, twin.modules()):
         if isinstance(attributes.get("forward"), Layer):
-            del attributes["forward"]
+            attributes["forward"].remove()
         if isinstance(attributes.get("report"), _Report):
             del attributes["report"], attributes["packed_bytes"]
     return twin
@@ -98,17 +97,18 @@ def _copy_of(model: Model) -> Model:
 def _observe(model: nn.Module, example: Any) -> tuple[list[Tensor], list[_Call]]:
     twin, calls = _copy_of(model), dict[tuple[str, _Call], None]()
     operators = {name: each for name, each in twin.named_modules() if is_operator(each) and "forward" not in vars(each)}
-    for name, module in operators.items():
-        module.forward = _Observer(name, module, calls)
+    observers = [_Observer(name, module, calls) for name, module in operators.items()]
+    for observer in observers:
+        observer.install()
     results = results_of(twin, example)
-    _release(operators.values())
+    _release(observers)
     return results, [call for _, call in calls]
 
 
-def _release(modules: Iterable[nn.Module]) -> None:
+def _release(stand_ins: Iterable[StandIn]) -> None:
     """A module and its stand-in refer to each other, which would keep a spent copy's weights for a while."""
-    for module in modules:
-        vars(module).pop("forward", None)
+    for stand_in in stand_ins:
+        stand_in.remove()
 
 
 def _report(calls: list[_Call], planner: Planner, race: bool) -> list[LayerReport]:
@@ -128,7 +128,7 @@ def _install(model: nn.Module, names: Iterable[str], planner: Planner, owner: nn
     modules = dict(model.named_modules())
     layers = [Layer(modules[name], planner, owner) for name in names]
     for layer in layers:
-        layer.module.forward = layer
+        layer.install()
     return layers
 
 
@@ -194,5 +194,5 @@ def optimize(
         vars(optimized).update(report=_Report(report), packed_bytes=0)
     for layer, checked in zip(_install(optimized, names, planner, optimized if has_room else None), tried, strict=True):
         layer.take_steps_of(checked)
-    _release(layer.module for layer in tried)
+    _release(tried)
     return optimized
