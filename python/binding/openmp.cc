@@ -3,6 +3,7 @@
 #include <nanobind/stl/string.h>
 
 #include "binding.h"
+#include "engine/affinity.h"
 #include "hone/error.hpp"
 #include "hone/hone.h"
 
@@ -55,6 +56,10 @@ class OpenMp {
 
 void bind_openmp(nb::module_& module) {
   nb::class_<OpenMp>(module, "OpenMp").def(nb::init<const std::string&>()).def_prop_ro("queue", &OpenMp::queue);
+  module.def("unpinned", [](const nb::callable& action) {
+    const impl::Unpinned unpinned;
+    return action();
+  });
 }
 
 }  // namespace hone::python

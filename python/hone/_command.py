@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -18,7 +19,7 @@ DONE, FAILED, BAD_INPUT, UNTUNED, INTERRUPTED = 0, 1, 2, 3, 130  # Its exit stat
 def main() -> NoReturn:
     for ignored_by_python in signal.SIGPIPE, signal.SIGXFSZ:
         signal.signal(ignored_by_python, signal.SIG_DFL)
-    os.execv(PROGRAM, ["hone", *sys.argv[1:]])
+    _core.unpinned(partial(os.execv, PROGRAM, ["hone", *sys.argv[1:]]))
 
 
 def fleet() -> int:
@@ -35,8 +36,10 @@ def run_command(*arguments: str, show_progress: bool = False) -> Any:
     """What the command prints with --json. Progress needs the terminal, and the cause of an error then goes there."""
     messages = None if show_progress else subprocess.PIPE
     command = [PROGRAM, *arguments, "--json"]
-    with subprocess.Popen(
-        command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=messages, text=True, errors="backslashreplace"
+    with _core.unpinned(
+        lambda: subprocess.Popen(
+            command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=messages, errors="backslashreplace"
+        )
     ) as process:
         try:
             output, said = process.communicate()

@@ -65,6 +65,29 @@ def test_openmp_pins_the_caller_but_only_taskset_confines_hone(runtime, variable
     assert affinities(runtime, variables, "threads=2", CPUS[1:2]) == [CPUS[1:2]] * 2
 
 
+@pytest.mark.skipif(len(CPUS) < 2, reason="it needs two CPUs")
+@pytest.mark.parametrize(
+    "start",
+    [
+        "print(json.dumps(_command.run_command('devices')))",
+        "sys.argv[1:] = 'devices', '--json'; _command.main()",
+        "print(_program.run('devices', '--json').decode())",
+    ],
+)
+def test_the_command_line_does_not_inherit_the_core_of_a_pinned_thread(start):
+    program = f"""
+import ctypes, json, os, sys
+ctypes.CDLL("/usr/lib/{platform.machine()}-linux-gnu/libgomp.so.1")
+from hone import _command
+from hone.fleet import _program
+assert len(os.sched_getaffinity(0)) == 1
+{start}
+"""
+    command = ["taskset", "--cpu-list", ",".join(map(str, CPUS[:2])), sys.executable, "-c", program]
+    printed = subprocess.check_output(command, env=os.environ | {"OMP_PROC_BIND": "true", "OMP_NUM_THREADS": "2"})
+    assert json.loads(printed)["devices"][0]["threads"] == 2
+
+
 def test_a_fleet_tunes_for_a_nodes_cpus_whatever_ray_sets(monkeypatch):
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     tuner = Tuner("cpu", [], [])
