@@ -8,6 +8,11 @@
 #include "problem/text.h"
 
 namespace hone::impl {
+namespace {
+
+std::string stored_scope(const std::vector<std::string>& words) { return fmt::format("{}", fmt::join(words, " ")); }
+
+}  // namespace
 
 StoreKey store_key(const Problem& problem, const Device& device, const Options& options) {
   return {key_text(problem), device.fingerprint(), device.threads(), std::string(options.cache_for(problem))};
@@ -62,7 +67,7 @@ Record Ledger::merged_by(Record record, const Findings& findings, const Test& re
   rank(record.ranking, incumbent);
   for (size_t engine = 0; findings.finished && engine < catalogue_.engine_count(); ++engine) {
     const FinishedSearch done{catalogue_.info(engine).name, catalogue_.info(engine).version,
-                              fmt::format("{}", fmt::join(filter_.scope(catalogue_, engine), " "))};
+                              stored_scope(filter_.scope(catalogue_, engine))};
     std::erase_if(record.finished,
                   [&](const FinishedSearch& old) { return old.engine == done.engine && old.scope == done.scope; });
     record.finished.push_back(done);
@@ -97,7 +102,7 @@ bool Ledger::search_finished(const Record& record) const {
     const std::vector<std::string> wanted = filter_.scope(catalogue_, engine);
     const auto covers = [&](const FinishedSearch& done) {
       if (done.engine != info.name || done.version != info.version) return false;
-      if (done.scope == fmt::format("{}", fmt::join(wanted, " "))) return true;
+      if (done.scope == stored_scope(wanted)) return true;
       if (done.scope.empty()) return !misled || !filter_.lacks_consent(catalogue_.possible_notes(engine));
       return std::ranges::all_of(split(done.scope, ' '),
                                  [&](const std::string& word) { return std::ranges::count(wanted, word) > 0; });

@@ -63,6 +63,16 @@ int64_t Tensor::span() const {
   return elements() == 0 ? 0 : last + 1;
 }
 
+bool Tensor::overlaps_itself() const {
+  const std::vector<Dim> outermost_first = runs();
+  int64_t covered = 1;
+  for (size_t i = outermost_first.size(); i-- > 0;) {
+    if (outermost_first[i].stride < covered) return true;
+    covered += (outermost_first[i].extent - 1) * outermost_first[i].stride;
+  }
+  return false;
+}
+
 int64_t Tensor::channel_offset(int64_t channel) const {
   const int64_t lanes = dims[kLane].extent;
   if (lanes == 1) return channel * dims[kChannel].stride;

@@ -44,6 +44,8 @@ struct Tensor {
   Tensor with_lanes(int64_t lanes) const;
   // The dimensions of more than one element in memory order, outermost first, with neighbours that leave no gap joined.
   std::vector<Dim> runs() const;
+  // Whether some memory belongs to two elements. A matrix that a whole batch shares counts once.
+  bool overlaps_itself() const;
 
   bool operator==(const Tensor&) const = default;
 };

@@ -82,14 +82,9 @@ void check_batch_strides(Problem& p) {
   drop_if_dense(uid::b, p.gemm.stride_b);
   drop_if_dense(uid::d, p.gemm.stride_d);
   // The matrices of D may follow each other or interleave, as attention heads do, but no two may share an element.
-  std::array<Dim, Tensor::kRank> dims = tensor_of(p, uid::d).dims;
-  std::ranges::sort(dims, {}, &Dim::stride);
-  int64_t covered = 1;
-  for (const Dim& dim : dims) {
-    if (dim.extent <= 1 || p.gemm.m == 0) continue;
-    if (dim.stride < covered) invalid("stride_d={}: the matrices of D overlap", p.gemm.stride_d);
-    covered += (dim.extent - 1) * dim.stride;
-  }
+  const bool is_one_for_all = p.gemm.batch > 1 && p.gemm.stride_d == 0;
+  if (p.gemm.m > 0 && (is_one_for_all || tensor_of(p, uid::d).overlaps_itself()))
+    invalid("stride_d={}: the matrices of D overlap", p.gemm.stride_d);
 }
 
 void check_types(const Problem& p) {

@@ -41,8 +41,8 @@ bool Miniature::is_worthwhile(const Problem& problem) {
 }
 
 bool Miniature::exists_for(const Problem& problem) {
-  return problem.flops() > 0 && !problem.reduce && !overlaps_itself(tensor_of(problem, uid::a)) &&
-         !overlaps_itself(tensor_of(problem, uid::b));
+  return problem.flops() > 0 && !problem.reduce && !tensor_of(problem, uid::a).overlaps_itself() &&
+         !tensor_of(problem, uid::b).overlaps_itself();
 }
 
 Miniature::Miniature(Problem large, int order) : large_(std::move(large)), small_(large_), order_(order) {

@@ -1,19 +1,8 @@
 #include "verify/tensor_lines.h"
 
-#include <vector>
-
 #include "problem/integers.h"
 
 namespace hone::impl {
-
-bool overlaps_itself(const Tensor& tensor) {
-  const std::vector<Dim> dims = tensor.runs();
-  int64_t covered = 1;
-  for (size_t i = dims.size(); i-- > 0; covered += (dims[i].extent - 1) * dims[i].stride) {
-    if (dims[i].stride < covered) return true;
-  }
-  return false;
-}
 
 void for_each_line(const Tensor& tensor, const Device& device, const std::function<void(const Point&)>& visit) {
   constexpr int64_t kElementsPerTask = 1 << 16;

@@ -23,9 +23,6 @@ inline int64_t offset_of(const Tensor& t, int64_t outer, const Spatial& at) {
   return outer * t.dims[0].stride + at[0] * t.dims[1].stride + at[1] * t.dims[2].stride + at[2] * t.dims[3].stride;
 }
 
-// Whether some memory belongs to two elements. A matrix that a whole batch shares counts once.
-bool overlaps_itself(const Tensor& tensor);
-
 // Visits each line once, on the host's threads unless lines can share a byte.
 void for_each_line(const Tensor& tensor, const Device& device, const std::function<void(const Point&)>& visit);
 

@@ -73,7 +73,7 @@ int64_t windowed_operand(const Problem& p) { return p.is_wgrad() ? uid::b : uid:
 bool TestData::suits(const Problem& p, DataKind kind) {
   if (kind == DataKind::real || kind == DataKind::whole) return true;
   if (is_integer(p.type_a) || is_integer(p.type_b) || p.parts() > 1 || p.alpha == 0.0 || p.flops() == 0) return false;
-  if (overlaps_itself(tensor_of(p, uid::a)) || overlaps_itself(tensor_of(p, uid::b))) return false;
+  if (tensor_of(p, uid::a).overlaps_itself() || tensor_of(p, uid::b).overlaps_itself()) return false;
   return kind == DataKind::skewed || !is_integer(p.type_d);
 }
 

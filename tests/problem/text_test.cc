@@ -66,6 +66,7 @@ TEST(ProblemText, BadTextIsRefusedByName) {
       {"gemm m=1 n=1 k=1 zero_a=3", "f32 has no zero point"},
       {"gemm m=1 n=1 k=1 dtype=u8 zero_a=256", "zero_a=256: expected a value of u8"},
       {"gemm m=2 n=2 k=1 batch=2 stride_d=1", "the matrices of D overlap"},
+      {"gemm m=2 n=2 k=1 batch=2 stride_d=0", "the matrices of D overlap"},
       {"gemm m=1 n=1 k=1 align=3", "power of two"},
       {"gemm m=1 n=1 k=1 name=\"open", "not closed"},
       {"gemm m = 1", "expected key=value"}};
