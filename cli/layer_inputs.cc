@@ -131,6 +131,18 @@ void require_runnable(const Item& layer, std::span<const std::string> settings) 
   }
 }
 
+Item for_running(Item layer) {
+  const auto has_factor = [](const Affine& follower) { return !all_equal(follower.factor, 1); };
+  if (!layer.terms || layer.problem->scale || bits(layer.problem->type_b) != 16 ||
+      std::ranges::none_of(layer.terms->followers, has_factor))
+    return layer;
+  const auto terms = std::make_shared<LayerTerms>(*layer.terms);
+  terms->scale = {1};
+  layer.terms = terms;
+  layer.problem->scale = true;
+  return layer;
+}
+
 bool model_holds(const LayerTerms& terms, int64_t id) {
   if (id == uid::scale) return !terms.scale.empty();
   return id == uid::bias && (terms.has_own_bias ? !terms.own_bias.empty() : terms.followers_add_bias);

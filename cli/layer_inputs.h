@@ -23,6 +23,9 @@ using HostTensors = std::array<HostTensor, kUidLimit>;
 // Throws if the problem would not give the layer's result. `settings` are the words of --set.
 void require_runnable(const Item& layer, std::span<const std::string> settings);
 
+// The layer as it is run. Weights of 16 bits could overflow or vanish if they absorbed a factor, so it becomes a scale.
+Item for_running(Item layer);
+
 // Whether the model holds the input, so that the user need not give it.
 bool model_holds(const LayerTerms& terms, int64_t uid);
 

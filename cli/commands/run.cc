@@ -71,7 +71,7 @@ HostTensors read_tensors(const Item& item, const std::map<int64_t, std::string>&
 int run(const Arguments& arguments) {
   const std::vector<Item> items = read_problems(arguments.inputs, arguments.reading);
   if (items.size() != 1) invalid("expected one problem, and there are {}", items.size());
-  const Item& item = items.front();
+  const Item item = for_running(items.front());
   const Problem& problem = *item.problem;
   if (item.terms) require_runnable(item, arguments.reading.set);
   const auto inputs = paths_of(item, arguments.tensors_in, false),

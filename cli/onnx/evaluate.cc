@@ -134,10 +134,22 @@ std::optional<Numbers> from_numbers(const Node& node, size_t output, const Shape
   return moved_elements(node, output);
 }
 
-double as_type(double number, int type) {
+// The least value and the number of values of the integer types that are narrower than 64 bits, by ONNX's code.
+const std::map<int, std::pair<double, double>> kIntegerRanges{{kU8, {0, 0x1p8}},   {kS8, {-0x1p7, 0x1p8}},
+                                                              {kU16, {0, 0x1p16}}, {kS16, {-0x1p15, 0x1p16}},
+                                                              {kU32, {0, 0x1p32}}, {kS32, {-0x1p31, 0x1p32}}};
+
+// Nothing if the result is not known, as for 8-bit floats.
+std::optional<double> as_type(double number, int type) {
   if (type == kBool) return number != 0 ? 1 : 0;
   if (type == kF64) return number;
-  if (!is_real(type)) return std::trunc(number);
+  if (type == kS64 || type == kU64) return std::trunc(number);
+  if (const auto range = kIntegerRanges.find(type); range != kIntegerRanges.end()) {
+    if (std::abs(number) >= 0x1p53) return std::nullopt;  // A double has lost the low bits, which are those that stay.
+    const auto [least, count] = range->second;
+    return std::trunc(number) - count * std::floor((std::trunc(number) - least) / count);
+  }
+  if (!is_real(type)) return std::nullopt;
   const Type rounded = type == kF32 ? Type::f32 : type == kF16 ? Type::f16 : Type::bf16;
   uint32_t stored = 0;
   store_part(rounded, &stored, 0, number);
@@ -149,16 +161,19 @@ double as_type(double number, int type) {
 void evaluate(const Node& node) {
   const bool measures = node.reads_only_shape();
   const auto has_numbers = [](const Value* input) { return input == nullptr || input->numbers; };
-  // The second input of CastLike lends only its type.
-  const auto read = std::span(node.inputs).first(std::min(node.op == "CastLike" ? 1 : SIZE_MAX, node.inputs.size()));
-  if (!measures && !std::ranges::all_of(read, has_numbers)) return;
+  if (!measures && !std::ranges::all_of(node.data_inputs(), has_numbers)) return;
   for (size_t i = 0; i < node.outputs.size(); ++i) {
     Value& output = *node.outputs[i];
     if (output.numbers || !output.shape || elements(*output.shape) > kMostNumbers) continue;
     const Shape shape = *output.shape;
     std::optional<Numbers> numbers = measures ? from_shape(node, shape) : from_numbers(node, i, shape);
     if (!numbers || std::ssize(*numbers) != elements(shape)) continue;
-    for (double& number : *numbers) number = as_type(number, output.type);
+    const auto convert = [&](double& number) {
+      const std::optional<double> converted = as_type(number, output.type);
+      number = converted.value_or(0);
+      return converted.has_value();
+    };
+    if (!std::ranges::all_of(*numbers, convert)) continue;
     output.numbers = std::move(numbers);
     output.constant = true;
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "engine/log.h"
 #include "functions.h"
 #include "infer.h"
 #include "library_shapes.h"
@@ -56,6 +57,7 @@ class Flattener {
       // Old models list their weights among the inputs.
       if (scope.find(input.name()) == nullptr) add_input(input, scope);
     }
+    may_be_stale_ = !flat_.symbols.empty();
     for (const auto& node : graph.node()) add_node(node, scope);
     for (const auto& output : graph.output()) {
       if (Value* value = scope.find(output.name())) value->escapes = true;
@@ -115,17 +117,29 @@ class Flattener {
     at_place(printable(input.name(), 200), [&] { adopt_type(type, value); });
   }
 
-  void adopt_declared(const onnx::TypeProto& declared, Value& value) {
+  // A declared shape may be left over from the sizes that the model was exported with. So it is not taken while an
+  // input is unbound, and the user may overrule it.
+  void adopt_declared(const onnx::TypeProto& declared, const std::string& name, Value& value) {
     const auto& tensor = declared.tensor_type();
     if (value.type == 0) value.type = tensor.elem_type();
-    // While an input is unbound, a declared shape may be left over from the sizes that the model was exported with.
     if (value.shape || value.unbound || !tensor.has_shape()) return;
     Shape shape;
+    bool follows_bindings = false;
     for (const auto& size : tensor.shape().dim()) {
-      if (size.dim_value() <= 0 && !bindings_.contains(size.dim_param())) return;
-      shape.push_back(size.dim_value() > 0 ? size.dim_value() : size_of(size.dim_param()).value_or(0));
+      const std::string by_axis = fmt::format("{}:{}", name, shape.size());
+      const std::string& symbol = bindings_.contains(by_axis) ? by_axis : size.dim_param();
+      const bool is_bound = bindings_.contains(symbol);
+      if (!is_bound && size.dim_value() <= 0) return;
+      shape.push_back(is_bound ? size_of(symbol).value_or(0) : size.dim_value());
+      follows_bindings |= is_bound;
     }
     value.set_shape(shape);
+    if (follows_bindings || value.constant || shape.empty() || !may_be_stale_) return;
+    may_be_stale_ = false;
+    warn(
+        fmt::format("the shape of '{}' cannot be inferred, and the model declares {} whatever its inputs' sizes; {} "
+                    "overrules a size",
+                    printable(name, 200), shape_text(shape), dim_flag(name + ":0")));
   }
 
   // Where the data decides a size, such as the length of an utterance, the user may state it.
@@ -215,7 +229,7 @@ class Flattener {
     infer(node);
     for (int i = 0; i < proto.output_size(); ++i) {
       if (const auto found = scope.declared.find(proto.output(i)); found != scope.declared.end())
-        adopt_declared(*found->second, *node.outputs[i]);
+        adopt_declared(*found->second, proto.output(i), *node.outputs[i]);
       at_place(node.label(), [&] { bind_open_sizes(node, proto.output(i), *node.outputs[i]); });
     }
   }
@@ -232,6 +246,7 @@ class Flattener {
   const Bindings& bindings_;
   FlatModel& flat_;
   std::vector<Frame> frames_;
+  bool may_be_stale_ = false;  // Some input has a symbolic size, and no declared shape has been warned of.
 };
 // NOLINTEND(misc-no-recursion)
 

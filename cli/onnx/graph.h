@@ -1,6 +1,7 @@
 // A model as one flat list of nodes, and what is known of the tensors between them.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <deque>
 #include <initializer_list>
@@ -27,7 +28,7 @@ using Numbers = std::vector<double>;
 constexpr int64_t kMostNumbers = 4096;  // Of a tensor that is computed.
 
 // ONNX's codes for the element types that matter here.
-enum ElementType { kF32 = 1, kU8 = 2, kS8 = 3, kS32 = 6, kS64 = 7, kBool = 9, kF16 = 10, kF64 = 11, kBf16 = 16 };
+enum ElementType { kF32 = 1, kU8, kS8, kU16, kS16, kS32, kS64, kBool = 9, kF16, kF64, kU32, kU64, kBf16 = 16 };
 constexpr bool is_real(int type) { return type == kF32 || type == kF16 || type == kF64 || type == kBf16; }
 std::string type_name(int type);
 
@@ -57,6 +58,7 @@ struct Value {
   std::shared_ptr<const onnx::TypeProto> partial;  // What is known of a value without a shape.
   std::optional<Items> items;                      // Of a sequence or an optional.
   bool constant = false;                           // The same on every run.
+  bool dequantized = false;                        // It is real, and comes from DequantizeLinear through no layer.
   std::string doubt;                               // Why there is no shape.
   bool unbound = false;                            // A symbolic size is to blame for that.
   const Node* writer = nullptr;
@@ -85,6 +87,10 @@ struct Node {
 
   bool is_any(std::initializer_list<std::string_view> ops) const;
   bool reads_only_shape() const { return is_any({"Shape", "Size"}); }
+  // Those whose elements count. The second input of CastLike lends only its type.
+  std::span<Value* const> data_inputs() const {
+    return std::span(inputs).first(std::min(op == "CastLike" ? 1 : SIZE_MAX, inputs.size()));
+  }
   // Whether its activations have their channels last, as those of some of ONNX Runtime's operators do.
   bool has_channels_last() const;
   // The newest form of a standard operator on other inputs, with this node's attributes and outputs.

@@ -14,10 +14,21 @@
 namespace hone::impl::cli::network {
 namespace {
 
+bool is_random(const Node& node) {
+  if (node.op == "Dropout") return node.find_input(2) != nullptr && node.input(2).uniform() != 0;
+  return node.op.starts_with("Random") || node.is_any({"Bernoulli", "Multinomial"});
+}
+
 bool is_constant(const Node& node) {
   const auto varies = [](const Value* input) { return input != nullptr && !input->constant; };
-  return !node.inputs.empty() && node.inner_ops.empty() && !node.op.starts_with("Random") &&
-         std::ranges::none_of(node.inputs, varies);
+  return !node.inputs.empty() && node.inner_ops.empty() && !is_random(node) &&
+         std::ranges::none_of(node.data_inputs(), varies);
+}
+
+bool passes_on_dequantized(const Node& node) {
+  const auto is_dequantized = [](const Value* input) { return input != nullptr && input->dequantized; };
+  return node.op.ends_with("DequantizeLinear") ||
+         (!is_layer(node) && std::ranges::any_of(node.data_inputs(), is_dequantized));
 }
 
 // Of several, one with an unbound size, as the user can remove that cause.
@@ -62,6 +73,7 @@ void infer(const Node& node) {
   if (cause.empty()) cause = "it is only known when the model runs";
   const Value* earlier = shapeless_input(node);
   for (Value* output : node.outputs) {
+    output->dequantized = is_real(output->type) && passes_on_dequantized(node);
     if (output->shape || !output->doubt.empty()) continue;
     output->unbound = earlier != nullptr && earlier->unbound;
     output->doubt = earlier != nullptr ? earlier->doubt : fmt::format("no shape after {}: {}", node.label(), cause);

@@ -12,7 +12,7 @@ struct Layer {
   std::vector<std::string> caveats;  // Where the problem differs from the node.
   LayerTerms terms;
   bool has_channels_second = false;  // In the node's result. Otherwise they are last.
-  bool is_closed = false;            // Its result is activated or quantised already, so what follows does not act on Z.
+  bool is_closed = false;            // Its result is activated, quantised or in integers, so it folds in no more.
 
   // Notes a difference that keeps the problem from giving the node's result, unless the user sets `key`.
   void differs(const std::string& key, const std::string& caveat);

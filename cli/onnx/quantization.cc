@@ -63,14 +63,18 @@ void read_quantization(const Node& node, Layer& layer) {
   if (signature.scale_b != Signature::kNone) read_scales(node, layer);
   layer.terms.bias_is_quantized = signature.scale_d != Signature::kNone && problem.bias;
   layer.is_closed |= node.find_input(signature.scale_d) != nullptr;
+  // An epilogue computes in f32, which would round what the model adds to its 32-bit sums.
+  layer.is_closed |= problem.type_d == Type::s32;
 }
 
 void note_dequantization(const Value& operand, int64_t id, std::optional<int64_t> channel_axis, Layer& layer) {
+  if (!operand.dequantized) return;
+  LayerTerms::Affine& affine = layer.terms.dequantized[id] = {{}, {}};
   const Node* node = operand.writer;
   bool keeps_axes = true;
   while (node != nullptr && node->find_input(0) != nullptr &&
-         node->is_any({"Cast", "Flatten", "Identity", "Reshape", "Squeeze", "Transpose", "Unsqueeze"})) {
-    keeps_axes &= node->is_any({"Cast", "Identity"});
+         node->is_any({"Cast", "CastLike", "Flatten", "Identity", "Reshape", "Squeeze", "Transpose", "Unsqueeze"})) {
+    keeps_axes &= node->is_any({"Cast", "CastLike", "Identity"});
     node = node->input(0).writer;
   }
   if (node == nullptr || !node->op.ends_with("DequantizeLinear") || node->find_input(1) == nullptr) return;
@@ -82,7 +86,6 @@ void note_dequantization(const Value& operand, int64_t id, std::optional<int64_t
                                                           : axis);
   const auto scale = channels_of(node->input(1), along_channels);
   const auto zero = node->find_input(2) != nullptr ? channels_of(node->input(2), along_channels) : Numbers{0};
-  LayerTerms::Affine& affine = layer.terms.dequantized[id] = {{}, {}};
   if (scale.empty() || zero.empty() || (scale.size() != zero.size() && scale.size() > 1 && zero.size() > 1)) return;
   affine.factor = scale;
   for (size_t i = 0; i < std::max(scale.size(), zero.size()); ++i)

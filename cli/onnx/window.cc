@@ -86,7 +86,8 @@ Window transposed_window(const Node& node, const Shape& x, const Shape& filter) 
   for (size_t i = 0; i < rank; ++i) {
     const int64_t stride = window.stride[i], covered = stride * (window.out[i] - 1) + reach(window, i);
     int64_t size = asked[asked.size() - rank + i];
-    if (size == 0 && mode.starts_with("SAME")) size = window.out[i] * stride;
+    // As in ONNX Runtime and ONNX's shape inference, SAME adds no positions that a short filter does not reach.
+    if (size == 0 && mode.starts_with("SAME")) size = std::min(window.out[i] * stride, covered + extra[i]);
     if (size != 0)
       share_padding(window, i, covered + extra[i] - size, mode);
     else

@@ -245,6 +245,29 @@ def test_a_declared_shape_stands_in_after_an_unknown_operator(hone):
     assert listed(hone, path) == ["conv c=4 k=4 in=5x6 const=b"]
 
 
+def test_a_declared_shape_that_may_be_stale_is_named_and_can_be_overruled(hone):
+    body = "t = local.Odd (x) y = Conv (t, w)"
+    path = save("float[batch,4,8,8] x", body, WEIGHTS, outputs="y, float[1,4,5,6] t")
+    assert "--dim t:0=N overrules" in hone("list", path, "--dim", "batch=8").stderr
+    assert listed(hone, path, "--dim", "batch=8", "--dim", "t:0=8") == ["conv n=8 c=4 k=4 in=5x6 const=b"]
+
+
+@pytest.mark.parametrize(
+    ("factor", "is_constant"),
+    [("CastLike (w, x)", True), ("Dropout (w)", True), ("Bernoulli (w)", False), ("Dropout (w, half, yes)", False)],
+)
+def test_a_factor_is_constant_only_if_every_run_has_the_same(hone, factor, is_constant):
+    weights = {"w": (100, 100), "half": np.float32(0.5), "yes": np.bool_(True)}
+    path = save("float[2,100] x", f"v = {factor} y = MatMul (x, v)", weights)
+    assert listed(hone, path) == ["gemm m=2 n=100 k=100" + " const=b" * is_constant]
+
+
+def test_nothing_is_folded_into_integer_sums(hone):
+    weights = {"w": np.ones((4, 2), np.int8), "b": np.int32([2**24 + 1, 0])}
+    path = save("uint8[1,4] x", "z = MatMulInteger (x, w) y = Add (z, b)", weights)
+    assert listed(hone, path) == ["gemm m=1 n=2 k=4 dtype=u8:s8 const=b"]
+
+
 def test_every_node_is_accounted_for(hone):
     path = save(IMAGE, "a = Conv (x, w) b = Relu (a) c = Tanh (b) d = Tanh (c) y = Softmax (d)", WEIGHTS)
     assert hone("list", path).stderr == (

@@ -100,6 +100,9 @@ def names_of(text):
         ("y = MatMulInteger (pq, qq, zu, zs)", "a=pq b=qq", ""),
         (f"{QDQ} k = DequantizeLinear <axis = 0> (biasq, each) y = Conv (u, v, k)", "a=xq b=wq bias=biasq", ""),
         ("v = DequantizeLinear (qq, each, unlike) y = MatMul (p, v)", "a=p b=qq", ""),
+        ("u = DequantizeLinear (qq, each, unlike) v = CastLike (u, p) y = MatMul (p, v)", "a=p b=qq", ""),
+        ("n = Cast <to = 2> (zs) y = MatMulInteger (pq, qq, n, zs)", "a=pq b=qq", ""),
+        ('y = ConvTranspose <auto_pad = "SAME_UPPER", strides = [2, 3]> (x, w)', "a=x b=w", ""),
         ("v = DequantizeLinear (wq, t, zs) y = Conv (x, v)", "a=x b=wq", ""),
         ('y = com.microsoft.FusedConv <activation = "Relu"> (x, w, bias, skip)', "a=x b=w c=skip", "skip"),
         ('y = com.microsoft.FusedConv <activation = "Clip", activation_params = [0.0, 6.0]> (x, w)', "a=x b=w", ""),
@@ -145,6 +148,20 @@ def test_the_bias_of_a_quantized_convolution_is_quantized(hone):
     assert np.load("d.npy").ravel().tolist() == [10, 18]
 
 
+@pytest.mark.parametrize(("element", "weight", "factor"), [(0.01, 100, 1000), (1e4, 2e-4, 1e-4)])
+def test_a_factor_does_not_take_weights_out_of_the_range_of_f16(hone, element, weight, factor):
+    x, w = np.full((1, 4), element, np.float16), np.full((4, 2), weight, np.float16)
+    path = save("float16[1,4] x", "z = MatMul (x, w) y = Mul (z, g)", {"w": w, "g": np.float16([factor, 1])})
+    hone("run", path, *tensor_flags(a=x, b=w))
+    np.testing.assert_allclose(np.load("d.npy"), by_onnx_runtime(path, {"x": x}), rtol=2e-3)
+
+
+def test_a_bias_that_was_rounded_to_8_bits_is_not_guessed(hone):
+    body = "small = Cast <to = 17> (bias) c = Cast <to = 1> (small) y = Gemm (p, q, c)"
+    path = save("float[3,5] p", body, {name: TENSORS[name] for name in ("q", "bias")}, opset=21)
+    assert "needs --in bias" in hone.refusal("run", path, *flags_of(body, {"a": "p", "b": "q"}))
+
+
 def test_a_wide_batch_norm_is_read(hone):
     x, w = normal(2, 3), normal(3, 5000)
     constants = {"w": w, "gain": normal(5000), "shift": normal(5000), "mean": normal(5000), "variance": positive(5000)}
@@ -175,6 +192,7 @@ def test_what_comes_at_run_time_can_be_given(hone):
         (f"z = Conv (x, w) y = {NORM}", "a=x b=w bias=shift", "", "whole bias comes from the nodes"),
         ("v = DequantizeLinear <axis = 0> (qq, by_row) y = MatMul (p, v)", "a=p b=qq", "", "give the dequantised"),
         ("v = DequantizeLinear (qq, s) y = MatMul (p, v)", "a=p b=qq", "s", "give the dequantised"),
+        ("u = DequantizeLinear (qq, s) v = Relu (u) y = MatMul (p, v)", "a=p b=qq", "", "give the dequantised"),
         ('y = com.microsoft.FusedConv <activation = "Tanh"> (x, w)', "a=x b=w", "", "no activation like its Tanh"),
         ("y = com.microsoft.GemmFastGelu (p, q)", "a=p b=q", "", "no activation like its FastGelu"),
         ("y = com.microsoft.DynamicQuantizeMatMul (p, qq, s)", "a=p b=qq", "", "quantises A as it runs"),
