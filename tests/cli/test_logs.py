@@ -49,6 +49,14 @@ MIOPEN_LOGS = [
     f"./bin/MIOpenDriver \\\n  conv {FLAGS}",
     f"C:\\bin\\MIOpenDriver.exe conv ^\n {FLAGS}",
     f"./bin/MIOpenDriver conv {FLAGS[:16]}\n{FLAGS[17:]}",
+    f"$ ./bin/MIOpenDriver conv {FLAGS[:16]} \\\n> {FLAGS[17:]} \\\n> out.log",
+    f"PS> MIOpenDriver.exe `\n>> conv {FLAGS}",
+    f"> > ./bin/MIOpenDriver conv {FLAGS[:16]}\n> > {FLAGS[17:]}",
+    DRIVER.replace("-", "\N{EN DASH}"),
+    DRIVER.replace("-n", "\N{EM DASH}batchsize"),
+    f"host:/opt/rocm # {DRIVER}",
+    f"[rank #0] {DRIVER}",
+    f"#8 0.512 {DRIVER}",
     f'"{DRIVER}"',
     f"commands = [\n  '{DRIVER}',\n]",
     f'{{"command": "{DRIVER} -I \\"NCHW\\"", "ms": 3}}',
@@ -82,6 +90,14 @@ READINGS = {
         "conv dir=dgrad c=64 k=64 in=16x16 filter=3x3 pad=1 layout=nchw dtype=f16"
     ],
     f"$ ./{GEMM} --A=f16\n\nCSV Results:\n\n{RESULTS}": ["gemm m=96 n=48 k=24 dtype=f16"],
+    f"$ {GEMM} \\\n> --A=f16": ["gemm m=96 n=48 k=24 dtype=f16"],
+    "$ benchdnn --matmul 1x2:2x3 \\\n> 4x5:5x6": ["gemm m=1 n=3 k=2", "gemm m=4 n=6 k=5"],
+    "cutlass_profiler --m=96 --n=48\n --operation=Gemm --k=24\n--operation=Gemm --m=1 --n=2 --k=3": [
+        "gemm m=96 n=48 k=24",
+        "gemm m=1 n=2 k=3",
+    ],
+    "Taken from MIOpenDriver conv\nm,n,k\n1,2,3": ["gemm m=1 n=2 k=3"],
+    "Shapes for cutlass_profiler --operation=Gemm\nm,n,k\n1,2,3": ["gemm m=1 n=2 k=3"],
     RESULTS: RESULT_PROBLEMS,
     RESULTS.replace(",", ";").replace(".", ","): RESULT_PROBLEMS,
     "\n".join(",".join(reversed(row.split(","))) for row in RESULTS.splitlines()): RESULT_PROBLEMS,
@@ -160,9 +176,13 @@ def test_each_problem_of_a_log_is_read_once(hone, text):
         ("benchdnn --matmul --encoding=csr+0.9:: 2x3:3x4", "sparse"),
         (product("src:f8_e4m3:ab wei:f8_e4m3:ab dst:f32:ab", "2x3:3x4"), "hone has no type f8_e4m3"),
         (convolution()[:-60], "cut short"),
+        ("mb2ic8ih8oc8kh3", "this problem is in a script or log"),
+        ("gemm m=1 n=2 k=3", "this problem is in a script or log"),
+        ("m,n,k\n1,2,3", "this table is in a script or log"),
+        (f"root@host ~ # {DRIVER}", "taken as a comment"),
     ],
 )
-def test_what_hone_lacks_is_left_out_with_a_warning(hone, other, warning):
+def test_what_hone_lacks_or_cannot_place_is_left_out_with_a_warning(hone, other, warning):
     done = read(hone, f"{DRIVER}\n{other}")
     assert done.stdout == LAYER + "\n"
     assert "log:2: left out: " in done.stderr and warning in done.stderr
@@ -187,6 +207,8 @@ def test_a_flag_of_a_later_driver_is_ignored_with_a_warning(hone):
         (f"{DRIVER}\nMIOpenDriver conv $SIZES -F 1", "log:2: '$SIZES': expected a flag"),
         (f"{GEMM}\ncutlass_profiler $SIZES", "log:2: '$sizes': expected --name=value"),
         ("benchdnn --conv --batch=elsewhere\ntests:0 passed:0", "log:1: --batch=elsewhere: there is no such file"),
+        (f"{DRIVER}\nMIOpenDriver convfp16 n 2 -F 1", "log:2: 'n': expected a flag"),
+        ("benchdnn --conv ic8ih8oc8kz3\n0:PASSED __REPRO: --conv ic8ih8oc8kh3", "log:1: benchdnn descriptor"),
         (RESULTS[:-30], "log:4: this row has 12 cells"),
     ],
 )

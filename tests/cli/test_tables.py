@@ -57,6 +57,19 @@ def test_every_column_that_may_change_the_problems_is_named(hone, titles, cells)
     assert ", ".join(f"'{title}'" for title in titles.split(",")) in message and "Model" not in message
 
 
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        ("m,n,k,count,\n1,024,512,64,", "list:2: 1,024 may be one number or two cells"),
+        ("name,m,n,k,notes\nb,16,4,096,32", "list:2: 4,096 may be one number or two cells"),
+        ("m,n,k,,\n8,16,32,T,N", "list:2: column 4 holds 'T' but has no name"),
+    ],
+)
+def test_a_spare_column_hides_no_value(hone, table, message):
+    Path("list").write_text(table)
+    assert message in hone.refusal("list", "list")
+
+
 def test_a_table_may_be_copied_from_markdown(hone):
     assert listed(hone, "```text\n| m | n | k |\n|---|:-:|--:|\n| 1 | 2 | 3 |\n```").stdout == "gemm m=1 n=2 k=3\n"
 

@@ -119,6 +119,7 @@ void BatchReader::read_line(std::string_view line, const std::string& place) {
 
 void BatchReader::read_command(Words arguments, const std::string& place) {
   open_.clear();
+  lacks_include_ = false;
   read_option("conv", "", place);
   read_option("reset", "", place);
   for (const std::string& argument : arguments) read_token(argument, place);
@@ -177,8 +178,8 @@ Source BatchReader::open_included(const std::string& name) {
   for (auto folder = folders_.rbegin(); folder != folders_.rend() && !fs::is_regular_file(path, ignored); ++folder)
     path = *folder / name;
   const std::string option = "--batch=" + printable(name, 400);
-  if (!fs::is_regular_file(path, ignored))
-    invalid("{}: there is no such file, here or beside the batch files so far", option);
+  lacks_include_ = !fs::is_regular_file(path, ignored);
+  if (lacks_include_) invalid("{}: there is no such file, here or beside the batch files so far", option);
   if (std::ranges::count(open_, fs::canonical(path, ignored)) > 0) invalid("{}: this file includes itself", option);
   if (open_.size() > kMostDepth) invalid("{}: includes are nested more than {} deep", option, kMostDepth);
   // A few small files that each include the next many times would never end.

@@ -28,6 +28,8 @@ class BatchReader {
   void read_line(std::string_view line, const std::string& place);
   // It starts from benchdnn's defaults.
   void read_command(Words arguments, const std::string& place);
+  // Whether the last command failed because a batch file is not there.
+  bool lacks_include() const { return lacks_include_; }
 
  private:
   void read_token(const std::string& token, const std::string& place);
@@ -42,6 +44,7 @@ class BatchReader {
   std::optional<MatchFilter> filter_;
   std::vector<std::filesystem::path> open_, folders_;
   size_t includes_ = 0, included_bytes_ = 0;
+  bool lacks_include_ = false;
 };
 
 void read_benchdnn(const Source& source, Reading& reading);

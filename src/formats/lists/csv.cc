@@ -1,5 +1,7 @@
 #include "formats/lists/csv.h"
 
+#include <re2/re2.h>
+
 #include <algorithm>
 #include <array>
 #include <set>
@@ -102,8 +104,9 @@ bool is_like_a_key(const std::string& column) {
 void check_columns(const Source& source, const Header& header, Warnings& warnings) {
   const Cells& columns = header.columns;
   const std::string place = source.place(header.line);
-  std::set<size_t> others, refused;
+  std::set<size_t> others, nameless, refused;
   for (size_t i = 0; i < columns.size(); ++i) {
+    if (i > 0 && columns[i].empty()) nameless.insert(i);
     if (is_remark_column(columns[i])) continue;
     if (!is_read(columns[i])) {
       (is_like_a_key(columns[i]) ? refused : others).insert(i);
@@ -111,10 +114,14 @@ void check_columns(const Source& source, const Header& header, Warnings& warning
       at_place(place, [&] { invalid("there are two columns '{}'", columns[i]); });
     }
   }
-  if (!others.empty()) {
+  if (!others.empty() || !nameless.empty()) {
     for_each_row(source, header, [&](const std::string&, const Cells& cells) {
       for (size_t i = 0; i < cells.size(); ++i) {
         if (others.contains(i) && looks_like_a_value(cells[i])) refused.insert(others.extract(i));
+        if (nameless.contains(i) && looks_like_a_value(cells[i])) {
+          invalid("column {} holds '{}' but has no name; name it, or head it with # to pass over it", i + 1,
+                  printable(cells[i]));
+        }
       }
     });
   }
@@ -130,6 +137,17 @@ void check_columns(const Source& source, const Header& header, Warnings& warning
             is_one ? "" : "s", printable(fmt::to_string(fmt::join(titles, ", ")), 1000),
             is_one ? "is no key" : "are no keys", suggestion(is_one ? columns[*refused.begin()] : "", problem_keys()));
   });
+}
+
+// Where a row has a cell to spare, the count of its cells does not show that 1,024 has become two.
+void refuse_split_numbers(const Header& header, const Cells& cells) {
+  static const RE2 thousands(R"([1-9]\d{0,2},0\d\d)");
+  if (header.separator != ',' || (is_read(header.columns.back()) && cells.size() <= header.columns.size())) return;
+  for (size_t i = 0; i + 1 < std::min(cells.size(), header.columns.size()); ++i) {
+    if (!is_read(header.columns[i]) || !cells[i + 1].starts_with('0')) continue;
+    if (const std::string both = cells[i] + ',' + cells[i + 1]; RE2::FullMatch(both, thousands))
+      invalid("{} may be one number or two cells; write numbers without commas and leading zeros", both);
+  }
 }
 
 Problem read_row(const Cells& columns, const Cells& cells) {
@@ -167,6 +185,7 @@ void read_csv(const Source& source, Reading& reading) {
   check_columns(source, header, reading.warnings);
   for_each_row(source, header, [&](const std::string& place, const Cells& cells) {
     reading.unless_unsupported(place, [&] { reading.add(place, read_row(header.columns, cells)); });
+    refuse_split_numbers(header, cells);
   });
 }
 

@@ -6,9 +6,12 @@
 #include <utility>
 
 #include "formats/lists/benchdnn.h"
+#include "formats/lists/csv.h"
 #include "formats/lists/cutlass_profiler.h"
 #include "formats/lists/miopen.h"
 #include "formats/lists/onednn_verbose.h"
+#include "formats/lists/pasted_text.h"
+#include "formats/lists/problem_list.h"
 #include "formats/lists/profiler_output.h"
 #include "formats/lists/shell.h"
 
@@ -58,14 +61,16 @@ std::vector<Invocation> invocations_in(std::string_view line) {
 bool starts_with_flag(std::string_view line) {
   line = trimmed(line);
   const std::string_view first = line.substr(0, line.find_first_of(" \t"));
-  return (first.size() == 2 && first[0] == '-' && first[1] != '-') ||
-         (is_long_option(first) && !starts_profiler_flags(first));
+  return (first.size() == 2 && first[0] == '-' && first[1] != '-') || is_long_option(first);
 }
 
-// Whether flags on the next line belong to this one. A mail or a page that wraps a command adds no backslash.
-bool may_wrap(const std::string& line) {
+// Whether the flags of `next` belong to this line. A mail or a page that wraps a command adds no backslash.
+bool may_wrap(const std::string& line, std::string_view next) {
   const std::vector<Invocation> found = invocations_in(line);
-  return !found.empty() && found.back().tool != Tool::benchdnn && found.back().command.comment.empty();
+  if (found.empty() || found.back().tool == Tool::benchdnn || !found.back().command.comment.empty()) return false;
+  // The profiler's flags are a command by themselves if they start with the operation, and a command has only one.
+  return !starts_profiler_flags(next) ||
+         (found.back().tool == Tool::profiler && std::ranges::none_of(found.back().arguments(), starts_profiler_flags));
 }
 
 // Joins the lines of the command that starts at lines[index], and moves `index` to the last of them.
@@ -80,7 +85,10 @@ std::string logical_line(const Source& source, size_t& index) {
     if (has_mark) text.pop_back();
     if (next == source.lines.size()) return text;
     const std::string& line = source.lines[next];
-    if (!has_mark) wraps = starts_with_flag(line) && (wraps || may_wrap(text));
+    if (!has_mark) {
+      const std::string_view flags = trimmed(line);
+      wraps = starts_with_flag(flags) && ((wraps && !starts_profiler_flags(flags)) || may_wrap(text, flags));
+    }
     if (!has_mark && !wraps) return text;
     if (!has_mark || is_space(line[0]) || line[0] == '-') text += ' ';
     text += trimmed(line);
@@ -100,6 +108,8 @@ class LogReader {
       read_line(line, place);
     }
     throw_if_unread();
+    if (const auto header = csv_header_line(source_); header && !is_output(source_.lines[*header]))
+      left_out(source_.place(*header), "this table");
     if (!has_output_) return;
     // What a tool prints adds nothing to the command that it ran.
     if (!tools_.contains(Tool::profiler)) read_profiler_output(source_, reading_);
@@ -122,7 +132,17 @@ class LogReader {
     }
     if (!found.empty()) return;
     has_output_ = has_output_ || is_output(line);
-    if (tools_.contains(Tool::benchdnn) && is_batch_line(line)) batch_.read_line(line, place);
+    if (tools_.contains(Tool::benchdnn) && is_batch_line(line)) {
+      batch_.read_line(line, place);
+    } else if (has_benchdnn_problem(line) || is_problem_line(line)) {
+      left_out(place, "this problem");
+    } else if (line.find('#') != std::string::npos && !invocations_in(commands_in(line).back().comment).empty()) {
+      reading_.warnings.add(place, "left out: the command after # is taken as a comment");
+    }
+  }
+
+  void left_out(const std::string& place, std::string_view what) {
+    reading_.warnings.add(place, fmt::format("left out: {} is in a script or log; give it in a file of its own", what));
   }
 
   // MIOpenDriver prints its own command, and the library logs its search for a kernel and then the kernel's run.
@@ -143,6 +163,7 @@ class LogReader {
     try {
       batch_.read_command(arguments, place);
     } catch (const Error&) {
+      if (!batch_.lacks_include()) throw;
       unread_ = std::current_exception();
     }
     for (size_t i = first; i < reading_.items.size(); ++i) seen_.insert(identity_of(reading_.items[i]));
@@ -177,14 +198,22 @@ class LogReader {
 }  // namespace
 
 bool has_log_line(const Source& source, size_t count) {
+  const Source typed = as_typed(source, count);
+  // The title of a table may name a tool and its operation.
+  const auto is_command = [&](const Invocation& each) {
+    return count == source.lines.size() || each.tool == Tool::benchdnn || each.arguments().size() > 1;
+  };
   for (size_t i = 0; i < count; ++i) {
-    if (is_blank(source.lines[i])) continue;
-    const std::string line = logical_line(source, i);
-    if (!invocations_in(line).empty() || reproducer_in(line) || is_output(line)) return true;
+    if (is_blank(typed.lines[i])) continue;
+    const std::string line = logical_line(typed, i);
+    if (std::ranges::any_of(invocations_in(line), is_command) || reproducer_in(line) || is_output(line)) return true;
   }
   return false;
 }
 
-void read_log(const Source& source, Reading& reading) { LogReader(source, reading).read(); }
+void read_log(const Source& source, Reading& reading) {
+  const Source typed = as_typed(source, source.lines.size());
+  LogReader(typed, reading).read();
+}
 
 }  // namespace hone::impl::lists

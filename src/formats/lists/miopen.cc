@@ -221,10 +221,12 @@ void read_label(std::string_view comment, Problem& problem) {
 
 std::optional<size_t> miopen_arguments(Words words) {
   if (words.back() == "--help" || words.back() == "-h") return std::nullopt;
+  const auto is_flag = [](const std::string& word) { return word.size() > 1 && word[0] == '-'; };
   for (size_t i = 0; i < words.size(); ++i) {
     const bool is_last = i + 1 == words.size();
-    // Flags in a variable cannot be read, which is an error and no reason to pass over the command.
-    if (!is_last && !is_variable(words[i + 1]) && (words[i + 1].size() < 2 || words[i + 1][0] != '-')) continue;
+    // Flags in a variable, or a first flag without its dash, are an error and no reason to pass over the command.
+    const bool has_slip = i + 3 < words.size() && is_flag(words[i + 3]) && to_integer(words[i + 2]);
+    if (!is_last && !is_variable(words[i + 1]) && !is_flag(words[i + 1]) && !has_slip) continue;
     if (i > 0 && is_program(words[i - 1], "miopendriver") && !words[i].starts_with('-') &&
         (!is_last || type_of_driver(words[i])))
       return i;
