@@ -171,8 +171,7 @@ bool fold_arithmetic(const Node& node, const Value& x, Layer& layer) {
 
 bool fold(const Node& node, const Value& x, Layer& layer) {
   if (node.op == "BatchNormalization") return fold_batch_norm(node, x, layer);
-  // Dropout passes its input on, unless its third input says that the model is being trained.
-  if (node.is_any({"Dropout", "Identity"})) return node.find_input(2) == nullptr || node.input(2).uniform() == 0;
+  if (node.is_any({"Dropout", "Identity"})) return !node.drops_elements();
   return fold_arithmetic(node, x, layer);
 }
 

@@ -87,6 +87,8 @@ struct Node {
 
   bool is_any(std::initializer_list<std::string_view> ops) const;
   bool reads_only_shape() const { return is_any({"Shape", "Size"}); }
+  // Dropout passes its input on, unless its third input may say that the model is being trained.
+  bool drops_elements() const { return op == "Dropout" && find_input(2) != nullptr && input(2).uniform() != 0; }
   // Those whose elements count. The second input of CastLike lends only its type.
   std::span<Value* const> data_inputs() const {
     return std::span(inputs).first(std::min(op == "CastLike" ? 1 : SIZE_MAX, inputs.size()));

@@ -15,8 +15,7 @@ namespace hone::impl::cli::network {
 namespace {
 
 bool is_random(const Node& node) {
-  if (node.op == "Dropout") return node.find_input(2) != nullptr && node.input(2).uniform() != 0;
-  return node.op.starts_with("Random") || node.is_any({"Bernoulli", "Multinomial"});
+  return node.op.starts_with("Random") || node.is_any({"Bernoulli", "Multinomial"}) || node.drops_elements();
 }
 
 bool is_constant(const Node& node) {
