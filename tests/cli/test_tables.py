@@ -62,12 +62,23 @@ def test_every_column_that_may_change_the_problems_is_named(hone, titles, cells)
     [
         ("m,n,k,count,\n1,024,512,64,", "list:2: 1,024 may be one number or two cells"),
         ("name,m,n,k,notes\nb,16,4,096,32", "list:2: 4,096 may be one number or two cells"),
+        ("m,n,k,notes\n1,536,512,64", "list:2: 1,536 may be one number or two cells"),
+        ("m,n,k,alpha,Comments\n8,16,32,0,5", "list:2: 0,5 may be one number or two cells"),
+        ("m,n,k,alpha,\n1,536,32,8,0.5", "list:2: 1,536 may be one number or two cells"),
         ("m,n,k,,\n8,16,32,T,N", "list:2: column 4 holds 'T' but has no name"),
     ],
 )
 def test_a_spare_column_hides_no_value(hone, table, message):
     Path("list").write_text(table)
     assert message in hone.refusal("list", "list")
+
+
+@pytest.mark.parametrize(
+    "table",
+    ["m,n,k,notes\n1,536,512,head", "m,n,k,notes\n1,536,512,", "m,n,k,notes\n1,536,512", "m,n,k,#ms\n1,536,512,64"],
+)
+def test_sizes_that_look_like_one_number_stay_apart_where_nothing_has_spilt(hone, table):
+    assert listed(hone, table).stdout == "gemm m=1 n=536 k=512\n"
 
 
 def test_a_table_may_be_copied_from_markdown(hone):

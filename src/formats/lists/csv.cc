@@ -31,10 +31,13 @@ bool is_among(std::string_view word, std::initializer_list<std::string_view> wor
 bool is_key(const std::string& column) { return std::ranges::count(problem_keys(), column) > 0; }
 bool is_read(const std::string& column) { return is_key(column) || column == "op"; }
 
+bool is_prose_column(std::string_view column) {
+  return is_among(column, {"note", "notes", "comment", "comments", "remark", "remarks", "description"});
+}
+
 // pandas calls its rows' numbers "Unnamed: 0".
 bool is_remark_column(std::string_view column) {
-  return column.empty() || column[0] == '#' || column.starts_with("unnamed:") ||
-         is_among(column, {"note", "notes", "comment", "comments", "remark", "remarks", "description"});
+  return column.empty() || column[0] == '#' || column.starts_with("unnamed:") || is_prose_column(column);
 }
 
 // A first cell of # alone heads the rows' numbers.
@@ -139,14 +142,29 @@ void check_columns(const Source& source, const Header& header, Warnings& warning
   });
 }
 
-// Where a row has a cell to spare, the count of its cells does not show that 1,024 has become two.
+// A row's last value ends up under its notes, or under no name, when an earlier one has become two cells.
+bool has_spilt_number(const Cells& columns, const Cells& cells) {
+  const size_t next = columns.rend() - std::find_if(columns.rbegin(), columns.rend(), is_read);
+  return next < std::min(columns.size(), cells.size()) && (columns[next].empty() || is_prose_column(columns[next])) &&
+         to_real(cells[next]).has_value();
+}
+
+// Where a row has a cell to spare, the count of its cells does not show that a number with a comma has become two.
+// A leading zero gives 1,024 away. 1,536 and 0,5 are also two ordinary cells, so they take a spilt number as well.
 void refuse_split_numbers(const Header& header, const Cells& cells) {
-  static const RE2 thousands(R"([1-9]\d{0,2},0\d\d)");
-  if (header.separator != ',' || (is_read(header.columns.back()) && cells.size() <= header.columns.size())) return;
-  for (size_t i = 0; i + 1 < std::min(cells.size(), header.columns.size()); ++i) {
-    if (!is_read(header.columns[i]) || !cells[i + 1].starts_with('0')) continue;
-    if (const std::string both = cells[i] + ',' + cells[i + 1]; RE2::FullMatch(both, thousands))
-      invalid("{} may be one number or two cells; write numbers without commas and leading zeros", both);
+  static const RE2 with_leading_zero(R"([1-9]\d{0,2},0\d\d)");
+  static const RE2 grouped(R"([1-9]\d{0,2},\d\d\d)");
+  static const RE2 decimal(R"(-?\d+,\d+)");
+  const Cells& columns = header.columns;
+  if (header.separator != ',' || (is_read(columns.back()) && cells.size() <= columns.size())) return;
+  const bool has_spilt = has_spilt_number(columns, cells);
+  for (size_t i = 0; i + 1 < std::min(cells.size(), columns.size()); ++i) {
+    if (!is_read(columns[i]) || (!has_spilt && !cells[i + 1].starts_with('0'))) continue;
+    const RE2& split = !has_spilt ? with_leading_zero : is_real_key(columns[i]) ? decimal : grouped;
+    if (const std::string both = cells[i] + ',' + cells[i + 1]; RE2::FullMatch(both, split)) {
+      invalid("{} may be one number or two cells; write numbers without commas and leading zeros{}", both,
+              has_spilt ? ", or head the column of remarks with # if it does hold a number" : "");
+    }
   }
 }
 

@@ -92,6 +92,8 @@ bool is_no_value(std::string_view text) { return text.empty() || is_listed(text,
 
 }  // namespace
 
+bool is_real_key(std::string_view key) { return is_listed(key, " alpha beta out_scale "); }
+
 std::string value_of(const std::string& key, const std::string& cell) {
   if (key == "name") return cell;
   const std::string text = plain(cell);
@@ -106,7 +108,7 @@ std::string value_of(const std::string& key, const std::string& cell) {
     return own_word(key, text);
   if (is_listed(text, " true yes ")) return "1";
   if (is_listed(text, " false no ")) return "0";
-  return plain_number({key, joined_sizes(text)}, is_listed(key, " alpha beta out_scale "));
+  return plain_number({key, joined_sizes(text)}, is_real_key(key));
 }
 
 bool looks_like_a_value(const std::string& cell) {

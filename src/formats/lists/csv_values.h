@@ -6,6 +6,7 @@
 
 namespace hone::impl::lists {
 
+bool is_real_key(std::string_view key);
 // The cell as problem text spells it for this key, or for "op". It is empty if the cell gives no value.
 // Throws Status::unsupported for a type that hone lacks.
 std::string value_of(const std::string& key, const std::string& cell);
