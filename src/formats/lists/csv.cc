@@ -152,7 +152,6 @@ bool has_spilt_number(const Cells& columns, const Cells& cells) {
 // Where a row has a cell to spare, the count of its cells does not show that a number with a comma has become two.
 // A leading zero gives 1,024 away. 1,536 and 0,5 are also two ordinary cells, so they take a spilt number as well.
 void refuse_split_numbers(const Header& header, const Cells& cells) {
-  static const RE2 with_leading_zero(R"([1-9]\d{0,2},0\d\d)");
   static const RE2 grouped(R"([1-9]\d{0,2},\d\d\d)");
   static const RE2 decimal(R"(-?\d+,\d+)");
   const Cells& columns = header.columns;
@@ -160,7 +159,7 @@ void refuse_split_numbers(const Header& header, const Cells& cells) {
   const bool has_spilt = has_spilt_number(columns, cells);
   for (size_t i = 0; i + 1 < std::min(cells.size(), columns.size()); ++i) {
     if (!is_read(columns[i]) || (!has_spilt && !cells[i + 1].starts_with('0'))) continue;
-    const RE2& split = !has_spilt ? with_leading_zero : is_real_key(columns[i]) ? decimal : grouped;
+    const RE2& split = has_spilt && is_real_key(columns[i]) ? decimal : grouped;
     if (const std::string both = cells[i] + ',' + cells[i + 1]; RE2::FullMatch(both, split)) {
       invalid("{} may be one number or two cells; write numbers without commas and leading zeros{}", both,
               has_spilt ? ", or head the column of remarks with # if it does hold a number" : "");
