@@ -4,7 +4,7 @@ find_program(PATCHELF patchelf REQUIRED)
 
 file(GLOB binding_sources CONFIGURE_DEPENDS binding/*.cc)
 # The package starts the command line, which must not inherit the one core to which OpenMP has pinned a thread.
-nanobind_add_module(_core NB_SUPPRESS_WARNINGS ${binding_sources} ${PROJECT_SOURCE_DIR}/src/engine/affinity.cc)
+nanobind_add_module(_core NB_SUPPRESS_WARNINGS ${binding_sources} ${PROJECT_SOURCE_DIR}/src/base/affinity.cc)
 target_include_directories(_core PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(_core PRIVATE hone ${CMAKE_DL_LIBS})
 add_dependencies(_core hone_cli hone_worker)

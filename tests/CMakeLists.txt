@@ -13,7 +13,7 @@ file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *_test.cc)
 list(FILTER test_sources EXCLUDE REGEX "/tests/(api|cuda|memory)/")
 
 add_executable(hone_tests ${test_sources} ${support_sources})
-target_link_libraries(hone_tests PRIVATE hone_t1 hone_lists SQLite::SQLite3)
+target_link_libraries(hone_tests PRIVATE hone_t1 SQLite::SQLite3)
 target_compile_definitions(hone_tests PRIVATE HONE_OCLGRIND="${OCLGRIND_LIBRARY}")
 # These see only what users see: the public headers and the shared library.
 add_executable(hone_api_tests ${api_test_sources})
@@ -47,7 +47,7 @@ if(CUDA_INCLUDE AND NVRTC_INCLUDE AND CUDNN_INCLUDE AND CUBLASLT_INCLUDE)
   target_include_directories(mock_cuda SYSTEM PRIVATE ${CUDA_INCLUDE} ${NVRTC_INCLUDE} ${CUDNN_INCLUDE} ${CUBLASLT_INCLUDE})
   target_compile_definitions(mock_cuda PRIVATE MOCK_SOURCES="${CMAKE_CURRENT_SOURCE_DIR}/mock_cuda")
   target_compile_options(mock_cuda PRIVATE -O1)
-  target_link_libraries(mock_cuda PRIVATE hone_problem ${CMAKE_DL_LIBS})
+  target_link_libraries(mock_cuda PRIVATE hone_ops ${CMAKE_DL_LIBS})
   set_target_properties(mock_cuda PROPERTIES CXX_VISIBILITY_PRESET default LIBRARY_OUTPUT_DIRECTORY ${mock_folder})
   # The stand-in for NVRTC asks the loader for this by name, as the real one does. It need hold nothing.
   file(CONFIGURE OUTPUT empty.c CONTENT "")

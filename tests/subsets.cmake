@@ -8,7 +8,6 @@ else()
   set(program hone_thread_tests)
   add_executable(${program} ${support} api/c_api_test.cc api/threads_test.cc backends/threads_test.cc
                  store/store_test.cc ${api_sources})
-  target_link_libraries(${program} PRIVATE hone_custom hone_formats)
 endif()
 target_include_directories(${program} PRIVATE .)
 target_compile_options(${program} PRIVATE -O0)

@@ -67,8 +67,13 @@ void hone_free(hone_context* context, void* memory);
 hone_status hone_plan_create(hone_context* context, const char* problem, const char* options, hone_plan** out);
 /* The tag, then key=value words. It lives as long as the plan. */
 const char* hone_plan_describe(const hone_plan* plan);
-/* Copies the data. It may be called again, but not while the plan executes. */
+/* Copies the data. It may be called again, but not while the plan executes.
+   With ranges, it is set on the plan that has them, before or after reshaping, and then holds for every size. */
 hone_status hone_plan_set_constant(hone_plan* plan, int64_t uid, const void* host_data);
+/* A plan for these sizes ("m=37", "n=4 in=40x56") that shares the packed constants of `plan`, whose problem has ranges.
+   It is executed and destroyed like any plan, and may outlive `plan`. Threads may call this at once. */
+hone_status hone_plan_reshape(const hone_plan* plan, const char* sizes, hone_plan** out);
+/* That of a plan with ranges is enough for every size. */
 size_t hone_plan_workspace_size(const hone_plan* plan);
 /* The workspace is aligned to 256 bytes, and may be null if its size is 0. Threads that share a plan need one each. */
 hone_status hone_plan_execute(const hone_plan* plan, const hone_binding* bindings, size_t count, void* workspace);

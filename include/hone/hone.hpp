@@ -88,8 +88,8 @@ class HONE_EXPORT VariantPack {
 class HONE_EXPORT Plan {
  public:
   Plan(const Context& context, const Problem& problem, std::string_view options = {});
-  // For another size of the problem of `like`: the nearest candidate that packs B as that does, so that the two can
-  // share their constant. If there is none, it is the plan that the options give.
+  // For other sizes of the problem of `like`. If any candidates pack B as that plan does, the mode chooses among those,
+  // so that the two can share their constant. Where the store has nothing, the choice of `like` is fitted to the size.
   Plan(const Context& context, const Problem& problem, std::string_view options, const Plan& like);
   Plan(Plan&&) noexcept;
   Plan& operator=(Plan&&) noexcept;
@@ -100,11 +100,19 @@ class HONE_EXPORT Plan {
   const std::string& describe() const;
   // The time that it was measured at; 0 if it never was.
   double seconds() const;
+  // That of a plan with ranges is enough for every size.
   size_t workspace_size() const;
+  Problem problem() const;
+
+  // A plan for these sizes ("m=37", "n=4 in=40x56") that shares the packed constants of this one, whose problem has
+  // ranges. It times and packs nothing, and may outlive this plan. Threads may call it at once.
+  Plan reshape(std::string_view sizes) const;
 
   // Copies the data from the host. It may be called again, but not while the plan executes.
+  // With ranges, it is set on the plan that has them, before or after reshaping, and then holds for every size.
   void set_constant(int64_t uid, const void* host_data);
   // If `other`, a plan of the same context, holds the same packed bytes, uses those from now on and frees its own.
+  // If its own is not set, it takes those of `other` without packing, provided that it would pack B in the same way.
   // Setting the constant of either later does not affect the other. It must not be called while this plan executes.
   bool share_constant(const Plan& other);
   // The bytes of the packed constant; 0 until it is set.
@@ -117,6 +125,19 @@ class HONE_EXPORT Plan {
   explicit Plan(std::unique_ptr<impl::Plan> state);
   std::unique_ptr<impl::Plan> state_;
 };
+
+// A problem that a program runs `count` times for each of its own calls.
+struct Workload {
+  Problem problem;
+  int64_t count = 1;
+};
+
+// A plan for each problem, in order. They share the options' budget, and those that take most of the time get most of
+// it. After a Watch has stopped the search, the remaining plans are made without timing. `on_step` is told the index of
+// the problem whose turn it is.
+HONE_EXPORT std::vector<Plan> make_plans(const Context& context, std::span<const Workload> workloads,
+                                         std::string_view options = {},
+                                         const std::function<void(size_t)>& on_step = {});
 
 // What find() shows a caller's predicate.
 struct Candidate {

@@ -94,6 +94,7 @@ struct Gemm {
 };
 
 // A valid problem. Every constructor throws Status::invalid, naming the key at fault, for one that is not.
+// Its text may have ranges, as in "gemm m=1..512 n=768 k=768"; bytes(), conv() and gemm() then give the upper ends.
 class HONE_EXPORT Problem {
  public:
   Problem(const Conv& conv);

@@ -2,8 +2,8 @@
 #include <dlfcn.h>
 #include <nanobind/stl/string.h>
 
+#include "base/affinity.h"
 #include "binding.h"
-#include "engine/affinity.h"
 #include "hone/error.hpp"
 #include "hone/hone.h"
 

@@ -6,13 +6,13 @@
 
 #include "api/access.h"
 #include "api/guard.h"
-#include "engine/log.h"
+#include "base/fail.h"
+#include "base/log.h"
 #include "hone/hone.h"
 #include "hone/opencl.hpp"
 #include "hone/watch.hpp"
-#include "plan/planner.h"
-#include "problem/fail.h"
-#include "problem/text.h"
+#include "ops/text.h"
+#include "plan/planning.h"
 
 using namespace hone::impl;  // NOLINT(google-build-using-namespace): the C functions cannot be inside it.
 
@@ -144,9 +144,9 @@ hone_status hone_plan_create(hone_context* context, const char* problem, const c
     *needed(out, "out") = nullptr;
     const std::shared_ptr<Context>& state = Access::state(needed(context, "context")->handle);
     *out =
-        new hone_plan{Planner(state, parse_problem(needed(problem, "problem")),
-                              plan_options(state->options, or_none(options)), {.interrupted = hone::Watch::current()})
-                          .plan()};
+        new hone_plan{make_plan(state, parse_problem(needed(problem, "problem")),
+                                plan_options(state->options, or_none(options)), {.interrupted = hone::Watch::current()})
+                          .plan};
   });
 }
 
@@ -156,6 +156,13 @@ const char* hone_plan_describe(const hone_plan* plan) {
 
 hone_status hone_plan_set_constant(hone_plan* plan, int64_t uid, const void* host_data) {
   return status_of([&] { needed(plan, "plan")->state.set_constant(uid, host_data); });
+}
+
+hone_status hone_plan_reshape(const hone_plan* plan, const char* sizes, hone_plan** out) {
+  return status_of([&] {
+    *needed(out, "out") = nullptr;
+    *out = new hone_plan{needed(plan, "plan")->state.reshape(needed(sizes, "sizes"))};
+  });
 }
 
 size_t hone_plan_workspace_size(const hone_plan* plan) { return plan != nullptr ? plan->state.workspace_size() : 0; }

@@ -1,12 +1,11 @@
 // hone.hpp.
 #include "api/access.h"
 #include "api/guard.h"
+#include "base/fail.h"
 #include "hone/hone.hpp"
 #include "hone/watch.hpp"
-#include "plan/alike.h"
-#include "plan/planner.h"
-#include "problem/fail.h"
-#include "problem/text.h"
+#include "ops/text.h"
+#include "plan/planning.h"
 
 namespace hone {
 
@@ -15,11 +14,15 @@ using impl::guarded;
 
 namespace {
 
-impl::Planner planner_for(const Context& context, const Problem& problem, std::string_view options,
-                          impl::Hooks hooks = {}) {
-  const auto& state = Access::state(context);
-  hooks.interrupted = Watch::current();
-  return {state, impl::parse_problem(problem.text()), impl::plan_options(state->options, options), std::move(hooks)};
+std::unique_ptr<impl::Plan> plan_for(const Context& context, const Problem& problem, std::string_view options,
+                                     const impl::Plan* like) {
+  return guarded([&] {
+    const auto& state = Access::state(context);
+    return std::make_unique<impl::Plan>(impl::make_plan(state, impl::parse_problem(problem.text()),
+                                                        impl::plan_options(state->options, options),
+                                                        {.interrupted = Watch::current()}, like)
+                                            .plan);
+  });
 }
 
 }  // namespace
@@ -73,22 +76,16 @@ VariantPack::VariantPack(std::span<const int64_t> uids, std::span<void* const> p
 std::string VariantPack::describe() const {
   std::string text;
   for (const auto& [id, data, offset] : bindings_) {
-    text +=
-        fmt::format("{}={}{} ", id > 0 && id < impl::kUidLimit ? std::string(impl::uid_name(id)) : std::to_string(id),
-                    data, offset != 0 ? fmt::format("+{}", offset) : "");
+    text += fmt::format("{}={}{} ", impl::uid_name(id).empty() ? std::to_string(id) : std::string(impl::uid_name(id)),
+                        data, offset != 0 ? fmt::format("+{}", offset) : "");
   }
   return text + fmt::format("workspace={}", workspace_);
 }
 
 Plan::Plan(const Context& context, const Problem& problem, std::string_view options)
-    : state_(guarded([&] { return std::make_unique<impl::Plan>(planner_for(context, problem, options).plan()); })) {}
+    : state_(plan_for(context, problem, options, nullptr)) {}
 Plan::Plan(const Context& context, const Problem& problem, std::string_view options, const Plan& like)
-    : Plan(context, problem, guarded([&] {
-             impl::Context& state = *Access::state(context);
-             const std::string tag = impl::tag_like(*like.state_, state, impl::parse_problem(problem.text()),
-                                                    impl::plan_options(state.options, options));
-             return (tag.empty() ? "" : "tag=" + tag + ' ') + std::string(options);
-           })) {}
+    : state_(plan_for(context, problem, options, like.state_.get())) {}
 Plan::Plan(std::unique_ptr<impl::Plan> state) : state_(std::move(state)) {}
 Plan::Plan(Plan&&) noexcept = default;
 Plan& Plan::operator=(Plan&&) noexcept = default;
@@ -98,6 +95,14 @@ const std::string& Plan::tag() const { return state_->measurement().tag; }
 const std::string& Plan::describe() const { return state_->description(); }
 double Plan::seconds() const { return state_->measurement().seconds; }
 size_t Plan::workspace_size() const { return state_->workspace_size(); }
+
+Problem Plan::problem() const {
+  return guarded([&] { return Problem(impl::canonical_text(state_->problem())); });
+}
+
+Plan Plan::reshape(std::string_view sizes) const {
+  return guarded([&] { return Access::wrap(state_->reshape(sizes)); });
+}
 
 void Plan::set_constant(int64_t uid, const void* host_data) {
   guarded([&] { state_->set_constant(uid, host_data); });
@@ -113,9 +118,32 @@ void Plan::execute(const VariantPack& pack, void* queue) const {
   guarded([&] { state_->execute(Access::bindings(pack), Access::workspace(pack), queue); });
 }
 
+std::vector<Plan> make_plans(const Context& context, std::span<const Workload> workloads, std::string_view options,
+                             const std::function<void(size_t)>& on_step) {
+  return guarded([&] {
+    const auto& state = Access::state(context);
+    std::vector<impl::Problem> problems;
+    for (const auto& [problem, count] : workloads)
+      problems.push_back(impl::parse_problem(fmt::format("{} count={}", problem.text(), count)));
+    const impl::Options parsed = impl::plan_options(state->options, options);
+    const auto surround = [&](size_t index, const impl::Hooks& hooks, const impl::PlanningStep& step) {
+      if (on_step) on_step(index);
+      step(hooks);
+    };
+    auto found = impl::make_plans(state, problems, parsed, {.interrupted = Watch::current()}, surround);
+    std::vector<Plan> plans;
+    for (size_t i = 0; i < problems.size(); ++i) {
+      const impl::Hooks stopped{.interrupted = [] { return true; }};
+      plans.push_back(
+          Access::wrap(found[i] ? std::move(*found[i]) : impl::make_plan(state, problems[i], parsed, stopped).plan));
+    }
+    return plans;
+  });
+}
+
 Ranking find(const Context& context, const Problem& problem, const FindOptions& options) {
   return guarded([&] {
-    impl::Hooks hooks;
+    impl::Hooks hooks{.interrupted = Watch::current()};
     if (options.accept) {
       hooks.predicate = [&](const std::string& tag, impl::Notes notes, size_t workspace) {
         return options.accept({tag, impl::Word{"notes", impl::notes_text(notes)}.list(), workspace});
@@ -127,7 +155,9 @@ Ranking find(const Context& context, const Problem& problem, const FindOptions& 
       callers = rules.resolve(Access::bindings(*options.time_on), nullptr, 0);
       hooks.callers_tensors = &callers;
     }
-    impl::Planner planner = planner_for(context, problem, options.options, hooks);
+    const auto& state = Access::state(context);
+    impl::Planner planner(state, impl::parse_problem(problem.text()),
+                          impl::plan_options(state->options, options.options), hooks);
     Ranking ranking;
     const std::vector<impl::Measurement> results = planner.find();
     for (const impl::Measurement& result : results) {

@@ -6,11 +6,11 @@
 #include "api/access.h"
 #include "api/guard.h"
 #include "api/spaces.h"
-#include "engine/cancellation.h"
+#include "base/cancellation.h"
+#include "base/fail.h"
 #include "hone/engine.hpp"
+#include "ops/text.h"
 #include "plan/filter.h"
-#include "problem/fail.h"
-#include "problem/text.h"
 
 namespace hone {
 namespace impl {
@@ -35,8 +35,9 @@ class UsersKernel final : public PlainConstantKernel {
   size_t workspace_size() const override { return kernel_.workspace_size; }
 
   void run(const Launch& launch) const override {
-    std::array<Binding, kUidLimit> tensors{};
-    for (int64_t id = 0; id < kUidLimit; ++id) tensors[id] = {id, launch.tensors[id].data, launch.tensors[id].offset};
+    std::array<Binding, uid::scale + 1> tensors{};
+    for (int64_t id = 0; id < std::ssize(tensors); ++id)
+      tensors[id] = {id, launch.tensors[id].data, launch.tensors[id].offset};
     const Operands operands{tensors,
                             {0, launch.workspace.data, launch.workspace.offset},
                             launch.queue != nullptr ? launch.queue : own_queue_};
@@ -85,6 +86,11 @@ class UsersFamily final : public Family {
     const bool admitted = std::ranges::all_of(
         conditions_, [point = point_of(config)](const Condition& each) { return each.holds(point); });
     return admitted ? std::optional(kGloom + place) : std::nullopt;
+  }
+
+  std::optional<Config> default_config(bool cold_constants,
+                                       const std::function<bool(const Config&)>& admits) const override {
+    return space_.find_if([&](const Config& config) { return estimate(config, cold_constants) && admits(config); });
   }
 
   std::unique_ptr<Kernel> build(const Config& config) const override {

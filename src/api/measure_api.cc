@@ -3,14 +3,14 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "api/builder_workshop.h"
 #include "api/guard.h"
+#include "api/module_builder.h"
 #include "api/spaces.h"
-#include "custom/space_tuner.h"
+#include "base/fail.h"
 #include "hone/watch.hpp"
 #include "plan/context.h"
+#include "plan/custom/space_tuner.h"
 #include "plan/ranking.h"
-#include "problem/fail.h"
 
 namespace hone {
 namespace impl {
@@ -19,12 +19,12 @@ namespace {
 // One call's options, and what they make of it.
 class Session {
  public:
-  Session(const Builder& builder, std::string_view text) {
+  Session(const hone::Builder& given, std::string_view text) {
     constexpr std::array<std::string_view, 7> kSharedKeys{"device", "threads",  "db",     "base_db",
                                                           "budget", "sampling", "timeout"};
     constexpr std::array<std::string_view, 6> kOwnKeys{"retune", "strategy", "max_evaluations",
                                                        "seed",   "name",     "isolate"};
-    bool isolate = std::holds_alternative<Module>(builder);
+    bool isolate = std::holds_alternative<Module>(given);
     Options options;
     for (const std::string& each : split_words(text)) {
       const Word word = to_word(each);
@@ -50,13 +50,13 @@ class Session {
     }
     apply_options(options, tuning);
     tuning.interrupted = Watch::current();
-    tuning.turns = options.device;
+    tuning.locked_device = options.device;
     tuning.device = open_device(options, nullptr, nullptr)->fingerprint();
     if (tuning.kernel.empty() && !options.db.value_or("").empty())
       invalid("db={}: results are stored under a name, so give name= too", printable(*options.db, 400));
     if (!tuning.kernel.empty()) tuning.store = &store_.emplace(store_place(options.db), options.base_db);
-    workshop = builder_workshop(builder, isolate, {.run = options.timeout}, tuning.threads);
-    if (const auto* module = std::get_if<Module>(&builder)) {
+    builder = module_builder(given, isolate, {.run = options.timeout}, tuning.threads);
+    if (const auto* module = std::get_if<Module>(&given)) {
       const char* libraries = std::getenv("LD_LIBRARY_PATH");
       tuning.kernel += fmt::format("\n{}\n{}", std::filesystem::absolute(module->path).string(),
                                    libraries != nullptr ? libraries : "");
@@ -65,18 +65,18 @@ class Session {
   }
 
   SpaceTuning tuning;
-  std::unique_ptr<Workshop> workshop;
+  std::unique_ptr<Builder> builder;
 
  private:
   std::optional<Store> store_;
 };
 
-// Lets a workshop of encoded configurations build the points of a space.
-class PointWorkshop final : public Workshop {
+// Lets a builder of encoded configurations build the points of a space.
+class PointBuilder final : public Builder {
  public:
-  PointWorkshop(const Space& space, Workshop& inner) : space_(space), inner_(inner) {}
+  PointBuilder(const Space& space, Builder& inner) : space_(space), inner_(inner) {}
 
-  std::unique_ptr<Contestant> build(const std::string& tag) override { return inner_.build(translated(tag)); }
+  std::unique_ptr<Runner> build(const std::string& tag) override { return inner_.build(translated(tag)); }
   bool isolated() const override { return inner_.isolated(); }
 
   std::vector<Entry> build_all(std::span<const std::string> tags, int threads) override {
@@ -95,7 +95,7 @@ class PointWorkshop final : public Workshop {
   std::string translated(const std::string& tag) const { return encoded(configuration(tag)); }
 
   const Space& space_;
-  Workshop& inner_;
+  Builder& inner_;
 };
 
 Result result_of(Configuration configuration, const Measurement& m) {
@@ -112,7 +112,7 @@ std::vector<Result> measure(std::span<const Configuration> candidates, const Bui
     std::vector<std::string> tags;
     for (const Configuration& candidate : candidates) tags.push_back(impl::encoded(candidate));
     std::vector<Result> results;
-    for (const impl::Measurement& each : impl::measure_list(tags, *session.workshop, session.tuning))
+    for (const impl::Measurement& each : impl::measure_list(tags, *session.builder, session.tuning))
       results.push_back(impl::result_of(candidates[results.size()], each));
     return results;
   });
@@ -122,10 +122,10 @@ std::vector<Result> tune(const Space& space, const Builder& builder, std::string
   return impl::guarded([&] {
     const impl::Space searched(impl::dimensions_of(space), impl::conditions_of(space));
     const impl::Session session(builder, options);
-    impl::PointWorkshop workshop(searched, *session.workshop);
+    impl::PointBuilder points(searched, *session.builder);
     std::vector<Result> results;
-    for (const impl::Measurement& each : impl::tune_space(searched, workshop, session.tuning).results)
-      results.push_back(impl::result_of(workshop.configuration(each.tag), each));
+    for (const impl::Measurement& each : impl::tune_space(searched, points, session.tuning).results)
+      results.push_back(impl::result_of(points.configuration(each.tag), each));
     return results;
   });
 }

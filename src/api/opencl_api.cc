@@ -5,12 +5,12 @@
 #include "api/guard.h"
 #include "backends/opencl/opencl_device.h"
 #include "backends/opencl/session.h"
-#include "engine/files.h"
-#include "formats/local_size_file.h"
+#include "base/fail.h"
+#include "base/files.h"
 #include "hone/opencl.hpp"
 #include "hone/watch.hpp"
 #include "plan/stages.h"
-#include "problem/fail.h"
+#include "store/local_size_file.h"
 
 namespace hone {
 namespace {

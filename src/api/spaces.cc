@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <numeric>
 
-#include "measure/fields.h"
-#include "problem/fail.h"
+#include "base/fail.h"
+#include "tune/measure/fields.h"
 
 namespace hone {
 namespace {

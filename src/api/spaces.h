@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "hone/space.hpp"
-#include "search/space.h"
+#include "tune/search/space.h"
 
 namespace hone::impl {
 

@@ -1,9 +1,9 @@
 // problem.hpp. A typed problem is written out as text and parsed, so that both forms obey the same rules.
 #include "api/guard.h"
+#include "base/fail.h"
 #include "hone/problem.hpp"
-#include "problem/fail.h"
-#include "problem/tensor.h"
-#include "problem/text.h"
+#include "ops/tensors.h"
+#include "ops/text.h"
 
 namespace hone {
 namespace {

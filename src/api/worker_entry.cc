@@ -1,7 +1,7 @@
 #include "api/worker_entry.h"
 
-#include "api/builder_workshop.h"
-#include "plan/problem_workshop.h"
+#include "api/module_builder.h"
+#include "plan/problem_builder.h"
 
 int hone_internal_worker() {
   namespace impl = hone::impl;

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "problem/fail.h"
+#include "base/fail.h"
 
 namespace hone::impl {
 
@@ -25,14 +25,14 @@ void require_buffer(const Device& device, int64_t bytes, std::string_view purpos
        bytes, device.largest_buffer());
 }
 
-Buffer pack_constant(const Device& device, const Kernel& kernel, const void* host_b) {
-  Buffer packed(device, kernel.constant_size());
+Buffer pack_constant(const Device& device, const Kernel& kernel, int64_t id, const void* given) {
+  Buffer packed(device, kernel.constant_size(id));
   if (device.shares_host_memory()) {
     // Gaps are zeroed, so that equal constants pack to equal bytes.
-    kernel.pack_constant(host_b, std::memset(packed.data(), 0, packed.size()));
+    kernel.pack_constant(id, given, std::memset(packed.data(), 0, packed.size()));
   } else {
     std::vector<std::byte> staged(packed.size());
-    kernel.pack_constant(host_b, staged.data());
+    kernel.pack_constant(id, given, staged.data());
     device.upload({packed.data()}, staged.data(), staged.size());
   }
   return packed;

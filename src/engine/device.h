@@ -99,7 +99,7 @@ void require_memory(const Device& device, int64_t bytes, std::string_view purpos
 // The same, for one buffer.
 void require_buffer(const Device& device, int64_t bytes, std::string_view purpose);
 
-// B, given in host memory, in the form that `kernel` reads on the device.
-Buffer pack_constant(const Device& device, const Kernel& kernel, const void* host_b);
+// A constant, given in host memory, in the form that `kernel` reads on the device.
+Buffer pack_constant(const Device& device, const Kernel& kernel, int64_t uid, const void* given);
 
 }  // namespace hone::impl

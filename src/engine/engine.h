@@ -7,14 +7,16 @@
 #include <array>
 #include <cstddef>
 #include <cstring>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "engine/knobs.h"
-#include "problem/problem.h"
-#include "problem/tensor.h"
+#include "ops/problem.h"
+#include "ops/tensors.h"
 
 namespace hone::impl {
 
@@ -29,7 +31,7 @@ struct Address {
 
 // All that one run of a kernel is given.
 struct Launch {
-  std::array<Address, kUidLimit> tensors{};  // By uid. With const=b, B is the packed constant.
+  UidMap<Address> tensors{};  // Constants are in their packed form.
   Address workspace{};
   void* queue = nullptr;  // The caller's stream or parallel-for; null for the device's own.
 };
@@ -43,6 +45,9 @@ constexpr Notes kFastMath = 8, kLosesNan = 16, kNeedConsent = kFastMath | kLoses
 inline constexpr std::array<std::string_view, 5> kNoteNames{"winograd", "tensor_core", "nondeterministic", "fast_math",
                                                             "loses_nan"};
 
+// The format of constants that are read as the caller gave them.
+constexpr std::string_view kPlainFormat = "plain";
+
 // A built candidate. It is immutable, so threads may run it at once, each with a workspace of its own.
 class Kernel {
  public:
@@ -52,11 +57,11 @@ class Kernel {
   // Reads and writes only the bytes of the tensors and the workspace. C may be bound to D's memory.
   virtual void run(const Launch& launch) const = 0;
 
-  // These three serve problems with const=b. Kernels of one problem with equal formats can share a packed constant.
+  // As its family states it for this candidate.
   virtual std::string constant_format() const = 0;
-  virtual size_t constant_size() const = 0;
-  // Both pointers are host memory.
-  virtual void pack_constant(const void* b, void* packed) const = 0;
+  // These two serve each constant of the problem's tensor table. Both pointers are host memory.
+  virtual size_t constant_size(int64_t uid) const = 0;
+  virtual void pack_constant(int64_t uid, const void* given, void* packed) const = 0;
 
   // Whether it runs on threads that the device does not manage, which spin for a while after each run.
   virtual bool has_own_threads() const { return false; }
@@ -70,13 +75,16 @@ class PlainConstantKernel : public Kernel {
  public:
   explicit PlainConstantKernel(size_t b_bytes) : b_bytes_(b_bytes) {}
 
-  std::string constant_format() const final { return "plain"; }
-  size_t constant_size() const final { return b_bytes_; }
-  void pack_constant(const void* b, void* packed) const final { std::memcpy(packed, b, b_bytes_); }
+  std::string constant_format() const final { return std::string(kPlainFormat); }
+  size_t constant_size(int64_t /*uid*/) const final { return b_bytes_; }
+  void pack_constant(int64_t /*uid*/, const void* b, void* packed) const final { std::memcpy(packed, b, b_bytes_); }
 
  private:
   size_t b_bytes_;
 };
+
+// The numbers that decide what a kernel does, once an engine has rounded and clamped its knobs to the problem.
+using Description = std::vector<int64_t>;
 
 // The candidates of one engine for one problem.
 class Family {
@@ -88,6 +96,16 @@ class Family {
   // Nothing if these values of the knobs do not go together: such a point is no candidate, and is never built.
   virtual std::optional<double> estimate(const Config& config, bool cold_constants) const = 0;
   virtual std::unique_ptr<Kernel> build(const Config& config) const = 0;
+
+  // The candidate for an untuned plan, of those that the caller `admits`. It is found without listing the space: unless
+  // an engine knows better, by a descent on the estimate. Nothing if none was found that way.
+  virtual std::optional<Config> default_config(bool cold_constants,
+                                               const std::function<bool(const Config&)>& admits) const;
+  // A candidate's identity: two with equal descriptions are the same kernel, and only one of them is timed.
+  virtual Description describe(const Config& config) const { return {config.begin(), config.end()}; }
+  // Names the layout of the packed constants. Candidates with equal formats read the same bytes, also for other sizes
+  // of the problem. To have a format at another size, a candidate keeps the knobs that are marked `decides_format`.
+  virtual std::string constant_format(const Config& /*config*/) const { return std::string(kPlainFormat); }
 
   // Filters ask these of many candidates, so an engine that is slow to build answers without.
   virtual size_t workspace_size(const Config& config) const { return build(config)->workspace_size(); }

@@ -1,8 +1,9 @@
 #include "engine/knobs.h"
 
 #include <algorithm>
+#include <cmath>
 
-#include "problem/fail.h"
+#include "base/fail.h"
 
 namespace hone::impl {
 namespace {
@@ -14,6 +15,37 @@ std::string word_of(const Knob& knob, int64_t value) {
 
 bool goes_unsaid(const Knob& knob) {
   return knob.shown == Knob::unless_first || (knob.shown == Knob::if_it_varies && knob.values.size() == 1);
+}
+
+// Removes the word that names the knob, and returns its value as text.
+std::optional<std::string> take_value(std::vector<std::string>& words, const Knob& knob) {
+  const auto named = std::ranges::find_if(
+      words, [&](const std::string& word) { return word.starts_with(knob.name) && word[knob.name.size()] == '='; });
+  if (named == words.end()) return std::nullopt;
+  std::string value = named->substr(knob.name.size() + 1);
+  words.erase(named);
+  return value;
+}
+
+std::vector<std::string> knob_words(std::string_view tag) {
+  const size_t colon = tag.find(':');
+  return colon == std::string_view::npos ? std::vector<std::string>{} : split(tag.substr(colon + 1), ',');
+}
+
+// Nothing unless the knob takes it.
+std::optional<int64_t> value_named(const Knob& knob, const std::string& text) {
+  std::optional<int64_t> value = to_integer(text);
+  if (!knob.labels.empty()) value = std::ranges::find(knob.labels, text) - knob.labels.begin();
+  const bool taken = value && (std::ranges::count(knob.values, *value) > 0 ||
+                               (*value >= knob.accepted.begin && *value < knob.accepted.end));
+  return taken ? value : std::nullopt;
+}
+
+// By ratio, as most knobs are sizes.
+std::vector<int64_t>::const_iterator nearest_value(const Knob& knob, int64_t wanted) {
+  return std::ranges::min_element(knob.values, {}, [&](int64_t value) {
+    return std::abs(std::log1p(double(value)) - std::log1p(std::max(0.0, double(wanted))));
+  });
 }
 
 }  // namespace
@@ -29,14 +61,33 @@ KnobSpace::KnobSpace(std::vector<Knob> knobs) : knobs_(std::move(knobs)) {
   }
 }
 
+Config KnobSpace::at(double position) const {
+  Config config{};
+  for (size_t i = 0; i < knobs_.size(); ++i) {
+    const std::vector<int64_t>& values = knobs_[i].values;
+    config[i] = values.at(size_t(position * double(values.size() - 1)));
+  }
+  return config;
+}
+
+KnobSpace KnobSpace::with_format_of(const Config& config) const {
+  KnobSpace pinned = *this;
+  for (size_t i = 0; i < knobs_.size(); ++i) {
+    if (!knobs_[i].decides_format) continue;
+    pinned.knobs_[i].values = {config[i]};
+    pinned.knobs_[i].accepted = {};
+  }
+  return pinned;
+}
+
 std::vector<Config> KnobSpace::neighbours(const Config& config) const {
   std::vector<Config> found;
   for (size_t i = 0; i < knobs_.size(); ++i) {
     const std::vector<int64_t>& values = knobs_[i].values;
-    const auto here = std::ranges::find(values, config[i]) - values.begin();
+    const auto here = nearest_value(knobs_[i], config[i]) - values.begin();
     for (int64_t j = 0; j < std::ssize(values); ++j) {
       // Labelled values have no order, so each is a neighbour of every other.
-      if (j == here || (knobs_[i].labels.empty() && std::abs(j - here) > 1)) continue;
+      if (values[j] == config[i] || (knobs_[i].labels.empty() && std::abs(j - here) > 1)) continue;
       found.push_back(config);
       found.back()[i] = values[j];
     }
@@ -54,19 +105,40 @@ std::string KnobSpace::tag(std::string_view engine, const Config& config) const 
   return text;
 }
 
+std::string KnobSpace::full_tag(std::string_view engine, const Config& config) const {
+  std::string text(engine);
+  for (size_t i = 0; i < knobs_.size(); ++i) text += (i == 0 ? ':' : ',') + word_of(knobs_[i], config[i]);
+  return text;
+}
+
 std::optional<Config> KnobSpace::parse(std::string_view tag) const {
-  const size_t colon = tag.find(':');
-  std::vector<std::string> words;
-  if (colon != std::string_view::npos) words = split(tag.substr(colon + 1), ',');
+  std::vector<std::string> words = knob_words(tag);
   Config config{};
   for (size_t i = 0; i < knobs_.size(); ++i) {
     const Knob& knob = knobs_[i];
-    const auto named =
-        std::ranges::find_if(knob.values, [&](int64_t value) { return std::erase(words, word_of(knob, value)) > 0; });
-    if (named == knob.values.end() && !goes_unsaid(knob)) return std::nullopt;
-    config[i] = named == knob.values.end() ? knob.values[0] : *named;
+    const std::optional<std::string> text = take_value(words, knob);
+    if (!text && !goes_unsaid(knob)) return std::nullopt;
+    const std::optional<int64_t> value = text ? value_named(knob, *text) : knob.values[0];
+    if (!value) return std::nullopt;
+    config[i] = *value;
   }
   if (!words.empty()) return std::nullopt;
+  return config;
+}
+
+Config KnobSpace::nearest(std::string_view tag) const {
+  Config config = at(0);
+  std::vector<std::string> words = knob_words(tag);
+  for (size_t i = 0; i < knobs_.size(); ++i) {
+    const Knob& knob = knobs_[i];
+    const std::optional<std::string> text = take_value(words, knob);
+    if (!text) continue;
+    if (const std::optional<int64_t> value = value_named(knob, *text)) {
+      config[i] = *value;
+    } else if (const std::optional<int64_t> number = to_integer(*text); number && knob.labels.empty()) {
+      config[i] = *nearest_value(knob, *number);
+    }
+  }
   return config;
 }
 

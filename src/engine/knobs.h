@@ -9,17 +9,21 @@
 #include <utility>
 #include <vector>
 
-#include "problem/words.h"
+#include "base/integers.h"
+#include "base/words.h"
 
 namespace hone::impl {
 
 struct Knob {
   std::string_view name;
-  std::vector<int64_t> values;  // In an order in which neighbours behave alike.
+  std::vector<int64_t> values;  // Those that a search tries, in an order in which neighbours behave alike.
   Names labels = {};            // If there are any, a tag shows labels[value] in place of the value.
   // When a tag shows it. A knob that is added to an engine later goes unsaid at its first value, so that the tags
   // which were stored before keep their meaning.
   enum Shown { if_it_varies, unless_first, always } shown = if_it_varies;
+  // Further values that work. A candidate may bring one along from another size of the problem, or from the store.
+  Range accepted = {};
+  bool decides_format = false;  // Whether the layout of packed constants depends on it.
 };
 
 constexpr size_t kMostKnobs = 12;
@@ -34,28 +38,57 @@ class KnobSpace {
 
   const std::vector<Knob>& knobs() const { return knobs_; }
 
-  template <class Visit>
-  void for_each(Visit&& visit) const {
+  // The first configuration for which `test` is true. The last knob varies fastest.
+  template <class Test>
+  std::optional<Config> find_if(const Test& test) const {
     Config config{};
-    walk(0, config, visit);
+    return walk(0, config, test) ? std::optional(config) : std::nullopt;
   }
+
+  template <class Visit>
+  void for_each(const Visit& visit) const {
+    find_if([&](const Config& config) { return visit(config), false; });
+  }
+
+  // Calls visit(changed, knob) for every other value of each knob from `first_knob` on.
+  template <class Visit>
+  void for_each_change(const Config& config, size_t first_knob, const Visit& visit) const {
+    for (size_t knob = first_knob; knob < knobs_.size(); ++knob) {
+      Config changed = config;
+      for (const int64_t value : knobs_[knob].values) {
+        changed[knob] = value;
+        if (value != config[knob]) visit(std::as_const(changed), knob);
+      }
+    }
+  }
+
+  // Each knob at this position in its values, from 0 for the first to 1 for the last.
+  Config at(double position) const;
+  // The same space, in which the knobs that decide the format have only the values of `config`.
+  KnobSpace with_format_of(const Config& config) const;
 
   // The configurations that differ from `config` by one step of one knob.
   std::vector<Config> neighbours(const Config& config) const;
 
   // "engine:knob=value,knob=value".
   std::string tag(std::string_view engine, const Config& config) const;
+  // The same with every knob named, so that it means the same for another size of the problem.
+  std::string full_tag(std::string_view engine, const Config& config) const;
   // The inverse of tag(); nothing if the tag does not name a point of this space.
   std::optional<Config> parse(std::string_view tag) const;
+  // For a tag from another size, device or release: each knob at the value that is nearest to the tag's.
+  Config nearest(std::string_view tag) const;
 
  private:
-  template <class Visit>
-  void walk(size_t knob, Config& config, Visit& visit) const {  // NOLINT(misc-no-recursion): at most kMostKnobs deep.
-    if (knob == knobs_.size()) return visit(std::as_const(config));
+  template <class Test>
+  bool walk(size_t knob, Config& config,
+            const Test& test) const {  // NOLINT(misc-no-recursion): at most kMostKnobs deep.
+    if (knob == knobs_.size()) return test(std::as_const(config));
     for (const int64_t value : knobs_[knob].values) {
       config[knob] = value;
-      walk(knob + 1, config, visit);
+      if (walk(knob + 1, config, test)) return true;
     }
+    return false;
   }
 
   std::vector<Knob> knobs_;

@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/fork.h"
 #include "engine/engine.h"
-#include "engine/fork.h"
 
 namespace hone::impl {
 

@@ -2,25 +2,26 @@
 
 #include <numeric>
 
-#include "problem/fail.h"
+#include "base/fail.h"
 
 namespace hone::impl {
 
 std::string tensor_text(int64_t id) {
-  return id > 0 && id < kUidLimit ? fmt::format("{} (uid {})", uid_name(id), id) : fmt::format("uid {}", id);
+  return uid_name(id).empty() ? fmt::format("uid {}", id) : fmt::format("{} (uid {})", uid_name(id), id);
 }
 
-BindingRules::BindingRules(const Problem& problem, const Device& device) : device_(&device), const_b_(problem.const_b) {
-  for (const int64_t id : used_uids(problem)) {
-    if (id == uid::b && const_b_) continue;
-    const Tensor tensor = tensor_of(problem, id);
+BindingRules::BindingRules(const Problem& problem, const Device& device) : device_(&device) {
+  for (const TensorEntry& entry : tensors_of(problem)) {
+    const Tensor& tensor = entry.tensor;
     int64_t run = 1, period = 0;
     for (const Dim& dim : tensor.runs()) dim.stride == 1 ? run = dim.extent : period = std::gcd(period, dim.stride);
     if (period * bits(tensor.type) % 8 != 0 || period == 0) run = tensor.span(), period = 0;
-    rules_[id] = {
-        true,
-        uint64_t(alignment_of(problem, id, device)),
-        {uint64_t(tensor.bytes()), uint64_t(bytes_of(tensor.type, run)), uint64_t(bytes_of(tensor.type, period))}};
+    rules_.push_back(
+        {entry.uid,
+         entry.role,
+         entry.in_place_of,
+         uint64_t(alignment_of(problem, entry.uid, device)),
+         {uint64_t(tensor.bytes()), uint64_t(bytes_of(tensor.type, run)), uint64_t(bytes_of(tensor.type, period))}});
   }
 }
 
@@ -35,11 +36,14 @@ bool BindingRules::overlap(const Place& one, const Extent& a, const Place& other
   return ahead < a.run || ahead + b.run > period;
 }
 
-void BindingRules::refuse(int64_t id) const {
-  if (id <= 0 || id >= kUidLimit)
-    invalid("{} is bound, but names no tensor: uids run from 1 to {}", tensor_text(id), kUidLimit - 1);
-  if (id == uid::b && const_b_) invalid("{} is bound, but it is a constant: set it on the plan", tensor_text(id));
-  invalid("{} is bound, but the problem does not use it", tensor_text(id));
+const BindingRules::Rule& BindingRules::rule_for(int64_t id) const {
+  const auto rule = std::ranges::find(rules_, id, &Rule::uid);
+  if (rule == rules_.end()) {
+    invalid("{} is bound, but {}", tensor_text(id),
+            uid_name(id).empty() ? "names no tensor" : "the problem does not use it");
+  }
+  if (rule->role == Role::constant) invalid("{} is bound, but it is a constant: set it on the plan", tensor_text(id));
+  return *rule;
 }
 
 Place BindingRules::locate(int64_t id, Address address, uint64_t bytes, uint64_t alignment) const {
@@ -57,30 +61,30 @@ Place BindingRules::locate(int64_t id, Address address, uint64_t bytes, uint64_t
 
 Launch BindingRules::resolve(std::span<const hone_binding> bindings, void* workspace, size_t workspace_size) const {
   Launch launch{.workspace = {workspace}};
-  std::array<bool, kUidLimit> seen{};
-  std::array<Place, kUidLimit> places;
+  UidMap<bool> seen{};
+  UidMap<Place> places;
   for (const auto& [id, data, offset] : bindings) {
-    if (id <= 0 || id >= kUidLimit || !rules_[id].bound) refuse(id);
+    const Rule& rule = rule_for(id);
     if (std::exchange(seen[id], true)) invalid("{} is bound twice", tensor_text(id));
-    if (data == nullptr && rules_[id].extent.bytes > 0) invalid("{} is bound to null", tensor_text(id));
+    if (data == nullptr && rule.extent.bytes > 0) invalid("{} is bound to null", tensor_text(id));
     launch.tensors[id] = {data, offset};
-    places[id] = locate(id, launch.tensors[id], rules_[id].extent.bytes, rules_[id].alignment);
+    places[id] = locate(id, launch.tensors[id], rule.extent.bytes, rule.alignment);
   }
   if (workspace_size > 0 && workspace == nullptr)
     invalid("the workspace is null, and the plan needs {} bytes", workspace_size);
   if (workspace_size > 0) places[0] = locate(0, launch.workspace, workspace_size, kAlignment);
-  for (int64_t id = 1; id < kUidLimit; ++id) {
-    const Extent& extent = rules_[id].extent;
-    if (extent.bytes == 0) continue;
+  for (const auto& [id, role, in_place_of, alignment, extent] : rules_) {
+    if (role == Role::constant || extent.bytes == 0) continue;
     if (!seen[id]) invalid("{} is not bound", tensor_text(id));
     const Place& start = places[id];
     if (overlap(start, extent, places[0], {workspace_size, workspace_size}))
       invalid("{} overlaps the workspace", tensor_text(id));
-    for (int64_t other = 1; other < kUidLimit && is_output(id); ++other) {
-      const Place& other_start = places[other];
-      if (other == id || !seen[other] || (id == uid::d && other == uid::c && start == other_start)) continue;
-      if (overlap(start, extent, other_start, rules_[other].extent))
-        invalid("{} overlaps {}", tensor_text(id), tensor_text(other));
+    if (role != Role::output) continue;
+    for (const Rule& other : rules_) {
+      const Place& other_start = places[other.uid];
+      if (other.uid == id || !seen[other.uid] || (other.uid == in_place_of && start == other_start)) continue;
+      if (overlap(start, extent, other_start, other.extent))
+        invalid("{} overlaps {}", tensor_text(id), tensor_text(other.uid));
     }
   }
   return launch;

@@ -1,10 +1,10 @@
 // Checks a caller's variant pack against a problem.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "engine/device.h"
 #include "hone/hone.h"
@@ -27,19 +27,21 @@ class BindingRules {
     uint64_t bytes = 0, run = 0, period = 0;
   };
   struct Rule {
-    bool bound = false;
-    uint64_t alignment = 1;
+    int64_t uid;
+    Role role;
+    int64_t in_place_of;
+    uint64_t alignment;
     Extent extent;
   };
 
   static bool overlap(const Place& one, const Extent& a, const Place& other, const Extent& b);
   // A uid of 0 is the workspace.
   Place locate(int64_t uid, Address address, uint64_t bytes, uint64_t alignment) const;
-  [[noreturn]] void refuse(int64_t uid) const;
+  // Throws unless the caller is to bind this uid.
+  const Rule& rule_for(int64_t uid) const;
 
   const Device* device_;
-  std::array<Rule, kUidLimit> rules_;
-  bool const_b_;
+  std::vector<Rule> rules_;
 };
 
 }  // namespace hone::impl

@@ -6,8 +6,8 @@
 #include "backends/cuda/cuda_device.h"
 #include "backends/onednn/onednn_engine.h"
 #include "backends/opencl/opencl_device.h"
-#include "engine/host.h"
-#include "problem/fail.h"
+#include "base/fail.h"
+#include "base/host.h"
 
 namespace hone::impl {
 namespace {

@@ -7,10 +7,10 @@
 #include <vector>
 
 #include "engine/device.h"
-#include "measure/worker.h"
 #include "plan/added_engines.h"
 #include "plan/options.h"
 #include "store/store.h"
+#include "tune/worker/worker.h"
 
 namespace hone::impl {
 

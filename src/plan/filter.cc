@@ -4,7 +4,8 @@
 
 #include <algorithm>
 
-#include "problem/fail.h"
+#include "base/digest.h"
+#include "base/fail.h"
 
 namespace hone::impl {
 namespace {
@@ -75,7 +76,7 @@ Filter::Filter(const Options& options, Predicate predicate)
 
 bool Filter::admits(const Catalogue& catalogue, const Candidate& candidate) const {
   const Notes notes = catalogue.notes(candidate);
-  if ((notes & denied_) != 0) return false;
+  if ((notes & denied_) != 0 || !catalogue.has_format(candidate)) return false;
   if (exclude_.empty() && !max_workspace_ && !predicate_) return true;
   const std::string tag = catalogue.tag(candidate);
   const EngineInfo& engine = catalogue.info(candidate.engine);
@@ -101,6 +102,7 @@ std::vector<std::string> Filter::scope(const Catalogue& catalogue, size_t engine
     words.push_back("deny=" + notes_text(loose));
   if (!exclude_.empty()) words.push_back(fmt::format("exclude={}", fmt::join(exclude_, ",")));
   if (max_workspace_) words.push_back(fmt::format("max_workspace={}", *max_workspace_));
+  if (catalogue.format()) words.push_back("format=" + digest_of(catalogue.format()->name));
   return words;
 }
 

@@ -8,7 +8,7 @@
 #include "engine/device.h"
 #include "plan/added_engines.h"
 #include "plan/options.h"
-#include "search/catalogue.h"
+#include "tune/search/catalogue.h"
 
 namespace hone::impl {
 
@@ -26,7 +26,8 @@ bool is_reserved(const Device& device, std::string_view name);
 // A caller's own test of a candidate's tag, notes and workspace.
 using Predicate = std::function<bool(const std::string&, Notes, size_t)>;
 
-// What `math`, `deny`, `exclude`, `max_workspace` and a predicate leave of those engines' candidates.
+// What `math`, `deny`, `exclude`, `max_workspace`, a predicate and the catalogue's format leave of those engines'
+// candidates.
 class Filter {
  public:
   Filter(const Options& options, Predicate predicate);

@@ -15,12 +15,12 @@
 #include <system_error>
 #include <vector>
 
-#include "engine/fork.h"
-#include "engine/log.h"
-#include "problem/fail.h"
-#include "problem/once.h"
-#include "problem/text.h"
-#include "problem/words.h"
+#include "base/fail.h"
+#include "base/fork.h"
+#include "base/log.h"
+#include "base/once.h"
+#include "base/words.h"
+#include "ops/text.h"
 
 namespace hone::impl {
 namespace {

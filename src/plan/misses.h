@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "problem/problem.h"
+#include "ops/problem.h"
 #include "store/store.h"
 
 namespace hone::impl {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "problem/fail.h"
+#include "base/fail.h"
 
 namespace hone::impl {
 namespace {

@@ -10,10 +10,10 @@
 #include <vector>
 
 #include "engine/engine.h"
-#include "measure/local_sizes.h"
-#include "measure/sampling.h"
-#include "search/search.h"
 #include "store/record.h"
+#include "tune/measure/local_sizes.h"
+#include "tune/measure/sampling.h"
+#include "tune/search/search.h"
 
 namespace hone::impl {
 

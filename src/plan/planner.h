@@ -1,4 +1,4 @@
-// From a problem and options to a plan: by look-up, by the cost model, or by measuring.
+// From a problem of one size and options to a plan: by look-up, by the cost model, or by measuring.
 #pragma once
 
 #include <functional>
@@ -7,13 +7,14 @@
 #include <string>
 #include <vector>
 
-#include "engine/stopwatch.h"
-#include "measure/measurer.h"
+#include "base/stopwatch.h"
 #include "plan/filter.h"
-#include "plan/ledger.h"
 #include "plan/plan.h"
+#include "plan/selector.h"
 #include "plan/stages.h"
-#include "search/catalogue.h"
+#include "plan/tuning_record.h"
+#include "tune/measure/measurer.h"
+#include "tune/search/catalogue.h"
 
 namespace hone::impl {
 
@@ -25,9 +26,16 @@ struct Hooks {
   bool glance = false;                      // Time one working candidate and no more, with its local sizes as they are.
   // The seconds by which the step in hand may overrun the budget, if that is a share of a larger one.
   std::optional<double> overtime = {};
-  // Is told the results of a tuning, in the order of their evaluation and with their samples.
-  std::function<void(const std::vector<Measurement>&)> tuned = {};
+  // Is told the results of tuning one size, in the order of their evaluation and with their samples.
+  std::function<void(const Problem&, const std::vector<Measurement>&)> tuned = {};
+  // Only candidates that read constants of this format are considered.
+  std::optional<PackedFormat> format = {};
+  // Where the store has nothing to go by, this is fitted in place of the heuristic choice.
+  std::optional<Choice> like = {};
 };
+
+// Throws Status::out_of_memory if the device cannot hold the problem's tensors.
+const Problem& checked_against_memory(const Problem& problem, const Device& device);
 
 class Planner {
  public:
@@ -44,22 +52,19 @@ class Planner {
   // The plan for a result of find().
   Plan plan_of(const Measurement& measurement) const;
   // Throws the error that says what was tried.
-  [[noreturn]] void give_up(const std::vector<Measurement>& results) const;
+  [[noreturn]] void give_up(const std::vector<Measurement>& results) const { selector_.give_up(results); }
 
  private:
   Plan choose();
   Plan tagged_plan() const;
   // The fastest of the record that the options permit, or what stands in for one whose tag has been retired.
   std::optional<Plan> stored_plan(const Record& record, Source source) const;
-  // The nearest candidate of the same engine. Nothing if none will do.
-  std::optional<Plan> stand_in_for(const std::string& tag, const Record& record) const;
-  bool is_usable(const Candidate& candidate, const Record& record) const;
-  // `record` is this device's, whose failures are avoided.
+  // In these, `record` is this problem's, whose failures are avoided.
+  Plan plan_after_miss(const Record& record);
   std::optional<Plan> borrowed_plan(const Record& record);
-  Plan heuristic_plan(const Record& record, Source source = Source::heuristic) const;
-  Built build(const Catalogue& catalogue, const Candidate& candidate) const;
-  // For a candidate that no tuning on this device has checked. Throws if it is doubtful, and fails a check now.
-  Plan unmeasured_plan(const Catalogue& catalogue, const Candidate& candidate, const Built& built, Source source) const;
+  // The choice of the nearest of these sizes that has one, up to this distance.
+  std::optional<Plan> neighbours_plan(const std::vector<Problem>& sizes, double farthest, const Record& record);
+  Plan untuned_plan(const Record& record, Source source = Source::heuristic) const;
 
   // In planner_tuning.cc.
   // With `successor`, the stored winner cannot be used, and the candidate that takes its place is measured.
@@ -67,7 +72,7 @@ class Planner {
   Findings search(const Record& known, std::vector<std::string> leaders, Strategy strategy, bool list_the_rest,
                   bool rerun_leaders = false);
   // Null if the tuning had to stop while it was being set up.
-  Workshop* workshop();
+  Builder* builder();
   // Tunes the local sizes of the best of `record`. Returns its result with them, if there were any to search.
   std::optional<Measurement> tune_stages(const Record& record);
   Measurer::Settings measuring(std::function<std::string(int64_t)> reason_to_stop) const;
@@ -81,12 +86,13 @@ class Planner {
   const Problem problem_;
   const Options options_;
   const Hooks hooks_;
-  const Filter filter_;
-  const Catalogue catalogue_;
+  const Selector selector_;
+  const Filter& filter_ = selector_.filter();
+  const Catalogue& catalogue_ = selector_.catalogue();
   const StoreKey key_;
-  const Ledger ledger_;
+  const TuningRecord tuning_record_;
   const StageTuner stages_;
-  std::unique_ptr<Workshop> workshop_;
+  std::unique_ptr<Builder> builder_;
   std::string why_;
   bool cut_short_ = false;
   mutable bool interrupted_ = false;

@@ -1,24 +1,24 @@
 // The half of the planner that measures.
 #include <algorithm>
 
-#include "engine/cancellation.h"
-#include "engine/host.h"
-#include "engine/log.h"
-#include "measure/fields.h"
+#include "base/cancellation.h"
+#include "base/fail.h"
+#include "base/host.h"
+#include "base/log.h"
 #include "plan/planner.h"
-#include "plan/problem_workshop.h"
+#include "plan/problem_builder.h"
 #include "plan/ranking.h"
 #include "plan/variant.h"
-#include "problem/fail.h"
+#include "tune/measure/fields.h"
 
 namespace hone::impl {
 
-Workshop* Planner::workshop() {
+Builder* Planner::builder() {
   const auto open = [&] {
-    workshop_ = problem_workshop(*context_, problem_, options_, catalogue_, hooks_.callers_tensors);
+    builder_ = problem_builder(*context_, problem_, options_, catalogue_, hooks_.callers_tensors);
   };
-  if (!workshop_) Cancellation::run([&] { return must_abandon(); }, open);
-  return workshop_.get();
+  if (!builder_) Cancellation::run([&] { return must_abandon(); }, open);
+  return builder_.get();
 }
 
 bool Planner::is_interrupted() const {
@@ -49,24 +49,24 @@ Measurer::Settings Planner::measuring(std::function<std::string(int64_t)> reason
 std::optional<Measurement> Planner::tune_stages(const Record& record) {
   const auto stop = [&] { return hooks_.glance || !reason_to_stop(-1).empty(); };
   const auto best =
-      std::ranges::find_if(record.ranking, [&](const Measurement& m) { return m.ok() && ledger_.admits(m); });
+      std::ranges::find_if(record.ranking, [&](const Measurement& m) { return m.ok() && tuning_record_.admits(m); });
   if (best == record.ranking.end() || !catalogue_.info(catalogue_.find(best->tag)->engine).staged || stop())
     return std::nullopt;
   std::optional<std::vector<WorkSize>> sizes;
   try {
-    const Built built = build(catalogue_, catalogue_.find(best->tag).value());
-    if (stages_.is_settled(*built.kernel) || workshop() == nullptr) return std::nullopt;
-    Turns turns(options_.device);
-    const Turns::Turn turn = turns.take(stop);
+    const Built built = selector_.build(catalogue_, catalogue_.find(best->tag).value());
+    if (stages_.is_settled(*built.kernel) || builder() == nullptr) return std::nullopt;
+    DeviceLock lock(options_.device);
+    const DeviceLock::Guard turn = lock.take(stop);
     Cancellation::run([&] { return must_abandon(); },
-                      [&] { sizes = stages_.tune(best->tag, *built.kernel, *workshop_, stop); });
+                      [&] { sizes = stages_.tune(best->tag, *built.kernel, *builder_, stop); });
   } catch (const Error& error) {
     warn(fmt::format("the local sizes of {} cannot be tuned: {}", best->tag, error.what()));
   }
   if (!sizes) return std::nullopt;
   // A size is kept only if it has beaten the one before in turns, so a longer time now is the machine's doing.
   const std::string variant = Variant{best->tag, *sizes}.text();
-  Measurement again = Measurer(*workshop_, measuring({})).measure({&variant, 1}).front();
+  Measurement again = Measurer(*builder_, measuring({})).measure({&variant, 1}).front();
   again.tag = best->tag;
   again.version = best->version;
   return again.ok() && again.seconds < best->seconds ? again : *best;
@@ -80,7 +80,7 @@ Findings Planner::search(const Record& known, std::vector<std::string> leaders, 
                 [&](const Candidate& candidate) { return filter_.admits(catalogue_, candidate); });
   std::vector<std::string> tags = search.next(known.ranking);
   if (tags.empty() && !rerun_leaders) return {{}, true};
-  if (workshop() == nullptr) return {};
+  if (builder() == nullptr) return {};
   std::erase_if(leaders, [&](const std::string& tag) { return std::ranges::count(tags, tag) > 0; });
   // A new candidate goes first, so that even the smallest budget gets further each time.
   tags.insert(tags.begin() + (tags.empty() ? 0 : 1), leaders.begin(), leaders.end());
@@ -101,21 +101,21 @@ Findings Planner::search(const Record& known, std::vector<std::string> leaders, 
   constexpr double kBetweenCheckpoints = 2, kSlowerThanAWrite = 0.1;
   std::vector<Measurement> unsaved;
   Stopwatch since_saved;
-  std::optional<Vigil> vigil;
+  std::optional<CrashMarker> crash_marker;
   if (!list_the_rest && options_.stable_wins == 1) {
     settings.on_result = [&](const Measurement& result) {
       // First samples must not replace the times of an earlier race.
       if (result.ok() && (options_.mode == Mode::retune || std::ranges::count(leaders, result.tag) > 0)) return;
       unsaved.push_back(result);
-      if (!workshop_->isolated() && result.seconds < kSlowerThanAWrite && since_saved.seconds() < kBetweenCheckpoints)
+      if (!builder_->isolated() && result.seconds < kSlowerThanAWrite && since_saved.seconds() < kBetweenCheckpoints)
         return;
-      ledger_.save({ledger_.with_versions(std::exchange(unsaved, {}))}, false);
+      tuning_record_.save({tuning_record_.with_versions(std::exchange(unsaved, {}))}, false);
       since_saved = {};
     };
     const Fields key{key_.problem, key_.device, std::to_string(key_.threads), key_.cache};
-    if (workshop_->isolated()) settings.vigil = &vigil.emplace(context_->store, packed(key));
+    if (builder_->isolated()) settings.crash_marker = &crash_marker.emplace(context_->store, packed(key));
   }
-  Measurer measurer(*workshop_, settings);
+  Measurer measurer(*builder_, settings);
   bool stopped = false;
   while (!tags.empty() && !stopped) {
     stopped = std::ranges::count(measurer.measure(tags), Outcome::skipped, &Measurement::outcome) > 0;
@@ -123,7 +123,7 @@ Findings Planner::search(const Record& known, std::vector<std::string> leaders, 
     std::erase_if(tags, [&](const std::string& tag) { return std::ranges::count(leaders, tag) > 0; });
   }
   measurer.run_final();
-  Findings findings{ledger_.with_versions(measurer.results()),
+  Findings findings{tuning_record_.with_versions(measurer.results()),
                     !stopped && std::ranges::none_of(measurer.results(), &Measurement::lacked_memory)};
   for (std::string& tag : list_the_rest ? search.passed_over() : std::vector<std::string>{}) {
     findings.results.push_back({std::move(tag), Outcome::skipped, "the search passed it over"});
@@ -132,19 +132,19 @@ Findings Planner::search(const Record& known, std::vector<std::string> leaders, 
 }
 
 Plan Planner::tuned_plan(Record record, const std::string& successor) {
-  std::erase_if(record.ranking, [&](const Measurement& result) { return ledger_.is_stale(result); });
+  std::erase_if(record.ranking, [&](const Measurement& result) { return tuning_record_.is_stale(result); });
   std::vector<std::string> leaders;
   for (const Measurement& result : record.ranking) {
-    if (result.ok() && leaders.size() < 2 && ledger_.admits(result)) leaders.push_back(result.tag);
+    if (result.ok() && leaders.size() < 2 && tuning_record_.admits(result)) leaders.push_back(result.tag);
   }
   if (!successor.empty() && std::ranges::count(leaders, successor) == 0) leaders.push_back(successor);
   const bool afresh = options_.mode == Mode::retune || options_.stable_wins > 1;
   Findings findings = search(afresh ? Record{} : record, leaders, options_.search.value_or(Strategy::guided), false,
                              !successor.empty());
-  if (const auto refined = tune_stages(ledger_.merged(record, findings, afresh)))
+  if (const auto refined = tune_stages(tuning_record_.merged(record, findings, afresh)))
     findings.results = combine(findings.results, {&*refined, 1});
-  if (hooks_.tuned) hooks_.tuned(findings.results);
-  record = ledger_.merged(std::move(record), findings, afresh);
+  if (hooks_.tuned) hooks_.tuned(problem_, findings.results);
+  record = tuning_record_.merged(std::move(record), findings, afresh);
 
   const auto timed = std::ranges::count_if(findings.results, &Measurement::ok);
   why_ = fmt::format("{} candidates timed{}", timed, findings.finished ? "" : "; the search was cut short");
@@ -154,10 +154,10 @@ Plan Planner::tuned_plan(Record record, const std::string& successor) {
       options_.stable_wins == 1 ||
       (plan && findings.finished && context_->store.count_win(key_, plan->measurement().tag) >= options_.stable_wins);
   if (proven && (findings.finished || !findings.results.empty()))
-    ledger_.save(findings, afresh, plan ? plan->measurement().tag : "");
+    tuning_record_.save(findings, afresh, plan ? plan->measurement().tag : "");
   if (plan) return std::move(*plan);
   if (findings.finished) give_up(record.ranking);
-  return heuristic_plan(record);
+  return untuned_plan(record);
 }
 
 std::vector<Measurement> Planner::find() {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <map>
 
-#include "measure/sampling.h"
-#include "problem/fail.h"
+#include "base/fail.h"
+#include "tune/measure/sampling.h"
 
 namespace hone::impl {
 

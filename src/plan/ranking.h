@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "measure/measurement.h"
+#include "tune/measure/measurement.h"
 
 namespace hone::impl {
 

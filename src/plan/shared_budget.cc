@@ -52,4 +52,34 @@ void share_budget(std::span<const Claim> claims, bool resumable, const std::func
   }
 }
 
+bool is_resumable(const Options& options) {
+  return options.mode == Mode::tune && options.stable_wins == 1 && !options.max_plans;
+}
+
+bool tune_within_budget(std::span<const Problem> problems, const Options& options, const Hooks& hooks,
+                        const std::function<StepResult(size_t, const Options&, const Hooks&)>& tune) {
+  const Stopwatch watch;
+  const auto interrupted = [&] { return hooks.interrupted && hooks.interrupted(); };
+  std::vector<StepResult> results(problems.size(), {0, false});
+  if (options.budget && problems.size() > 1) {
+    std::vector<Claim> claims;
+    claims.reserve(problems.size());
+    for (const Problem& problem : problems) claims.push_back({problem.flops(), problem.count});
+    const auto left = [&] { return interrupted() ? 0 : *options.budget - watch.seconds(); };
+    Options own = options;
+    Hooks own_hooks = hooks;
+    share_budget(claims, is_resumable(options), left, [&](const TuningStep& step) {
+      if (interrupted()) return StepResult{0, true};
+      own.budget = step.budget;
+      own_hooks.glance = step.glance;
+      // Work that is abandoned is lost, so only the end of the whole budget cuts a step short.
+      own_hooks.overtime = left() + hooks.overtime.value_or(overtime_for(*options.budget)) - step.budget;
+      return results[step.problem] = tune(step.problem, own, own_hooks);
+    });
+  } else {
+    for (size_t i = 0; i < problems.size() && !interrupted(); ++i) results[i] = tune(i, options, hooks);
+  }
+  return std::ranges::all_of(results, &StepResult::finished);
+}
+
 }  // namespace hone::impl

@@ -5,6 +5,8 @@
 #include <functional>
 #include <span>
 
+#include "plan/planner.h"
+
 namespace hone::impl {
 
 struct Claim {
@@ -28,5 +30,13 @@ struct StepResult {
 // `left` gives the seconds that remain. Without `resumable`, a step would start anew, so there is only one deal.
 void share_budget(std::span<const Claim> claims, bool resumable, const std::function<double()>& left,
                   const std::function<StepResult(const TuningStep&)>& tune);
+
+// Whether a second tuning with these options goes on from where the first stopped.
+bool is_resumable(const Options& options);
+
+// Calls `tune` for each problem, with the options and hooks of one step. Without a budget that is once each. It stops
+// at an interrupt. Returns whether more time would change nothing.
+bool tune_within_budget(std::span<const Problem> problems, const Options& options, const Hooks& hooks,
+                        const std::function<StepResult(size_t problem, const Options&, const Hooks&)>& tune);
 
 }  // namespace hone::impl

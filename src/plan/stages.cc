@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <map>
 
-#include "engine/log.h"
-#include "engine/stopwatch.h"
-#include "measure/turns.h"
+#include "base/fail.h"
+#include "base/log.h"
+#include "base/stopwatch.h"
 #include "plan/variant.h"
-#include "problem/fail.h"
+#include "tune/measure/device_lock.h"
 
 namespace hone::impl {
 namespace {
@@ -22,7 +22,8 @@ std::vector<StageShape> stages_of(const Kernel& kernel) {
 }  // namespace
 
 Built resized(const Built& built, std::span<const WorkSize> sizes) {
-  return {dynamic_cast<const StagedKernel&>(*built.kernel).with_local_sizes(sizes), built.engine, built.notes};
+  return {dynamic_cast<const StagedKernel&>(*built.kernel).with_local_sizes(sizes), built.engine, built.notes,
+          built.full_tag};
 }
 
 Built StageTuner::with_stored_sizes(const Built& built, const LocalSizeTable* lender) const {
@@ -51,7 +52,7 @@ bool StageTuner::is_settled(const Kernel& kernel) const {
   });
 }
 
-std::optional<std::vector<WorkSize>> StageTuner::tune(const std::string& tag, const Kernel& kernel, Workshop& workshop,
+std::optional<std::vector<WorkSize>> StageTuner::tune(const std::string& tag, const Kernel& kernel, Builder& builder,
                                                       const std::function<bool()>& stop) const {
   const std::vector<StageShape> stages = stages_of(kernel);
   std::vector<WorkSize> sizes(stages.size());
@@ -59,13 +60,13 @@ std::optional<std::vector<WorkSize>> StageTuner::tune(const std::string& tag, co
   std::vector<std::pair<std::string, LocalSizeChoice>> found;
   for (size_t i = 0; i < stages.size(); ++i) {
     if (!is_wanted(stages[i]) || stop()) continue;
-    std::map<WorkSize, std::unique_ptr<Contestant>> rivals;
+    std::map<WorkSize, std::unique_ptr<Runner>> rivals;
     const auto time = [&](const WorkSize& size) {
       if (!rivals.contains(size)) {
         if (rivals.size() == kMostRivals) rivals.clear();
         Variant variant{tag, sizes, i};
         variant.sizes[i] = size;
-        std::unique_ptr<Contestant> rival = workshop.build(variant.text());
+        std::unique_ptr<Runner> rival = builder.build(variant.text());
         rival->check();
         rivals[size] = std::move(rival);
       }
@@ -74,7 +75,7 @@ std::optional<std::vector<WorkSize>> StageTuner::tune(const std::string& tag, co
     found.emplace_back(stages[i].id, search_local_size(stages[i], options_.lws, start_of(stages[i]), time, stop));
     sizes[i] = found.back().second.size;
   }
-  if (const Verdict verdict = workshop.build(Variant{tag, sizes}.text())->check(); !verdict.right()) {
+  if (const Verdict verdict = builder.build(Variant{tag, sizes}.text())->check(); !verdict.right()) {
     warn(fmt::format("the fastest local sizes give a wrong result, and are not kept: {}", verdict.fault));
     return std::nullopt;
   }
@@ -96,10 +97,10 @@ WorkSize StageTuner::size_for(const StageShape& stage, const std::function<doubl
     return (interrupted && interrupted()) || watch.seconds() >= options_.budget.value_or(HUGE_VAL);
   };
   // The turn is taken at the first timing, so that a search with nothing left to try waits for nobody.
-  std::optional<Turns> turns;
-  Turns::Turn turn;
+  std::optional<DeviceLock> lock;
+  DeviceLock::Guard turn;
   const auto time_in_turn = [&](const WorkSize& size) {
-    if (!turns) turn = turns.emplace(options_.device).take(stop);
+    if (!lock) turn = lock.emplace(options_.device).take(stop);
     return time(size);
   };
   const LocalSizeChoice best = search_local_size(stage, options_.lws, start, time_in_turn, stop);

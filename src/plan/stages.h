@@ -3,10 +3,10 @@
 
 #include <functional>
 
-#include "measure/built.h"
-#include "measure/workshop.h"
+#include "engine/built.h"
 #include "plan/context.h"
 #include "store/local_size_table.h"
+#include "tune/measure/builder.h"
 
 namespace hone::impl {
 
@@ -23,7 +23,7 @@ class StageTuner {
   // Whether the options leave nothing to search.
   bool is_settled(const Kernel& kernel) const;
   // Searches, and stores the sizes once the kernel has passed its check with them. Returns them, if it has.
-  std::optional<std::vector<WorkSize>> tune(const std::string& tag, const Kernel& kernel, Workshop& workshop,
+  std::optional<std::vector<WorkSize>> tune(const std::string& tag, const Kernel& kernel, Builder& builder,
                                             const std::function<bool()>& stop) const;
   // For a stage of the caller's own, which there is no way to check. In mode=cached too, a miss is searched.
   WorkSize size_for(const StageShape& stage, const std::function<double(const WorkSize&)>& time,

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "problem/words.h"
+#include "base/words.h"
 
 namespace hone::impl {
 

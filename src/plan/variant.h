@@ -1,4 +1,4 @@
-// What a problem's workshop is asked to build.
+// What a problem's builder is asked to build.
 #pragma once
 
 #include <optional>

@@ -7,7 +7,7 @@
 #include <new>
 #include <system_error>
 
-#include "problem/fail.h"
+#include "base/fail.h"
 
 namespace hone::impl {
 namespace {
@@ -32,7 +32,8 @@ std::string Database::Row::text(int column) const {
   return {};
 }
 
-Database::Database(const std::string& path, Access access, Patience* patience) : handle_(nullptr, sqlite3_close_v2) {
+Database::Database(const std::string& path, Access access, BusyHandler* busy_handler)
+    : handle_(nullptr, sqlite3_close_v2) {
   // An absolute path cannot be taken for a URI, or for ":memory:".
   const std::string name = !path.empty()            ? std::filesystem::absolute(path).string()
                            : access == private_file ? ""
@@ -44,13 +45,14 @@ Database::Database(const std::string& path, Access access, Patience* patience) :
   const int status = sqlite3_open_v2(name.c_str(), &handle, flags, locks ? nullptr : "unix-none");
   handle_.reset(handle);
   if (status != SQLITE_OK) refuse();
-  if (patience == nullptr) return;
+  if (busy_handler == nullptr) return;
   sqlite3_busy_handler(
-      handle, [](void* self, int failures) { return int(static_cast<Patience*>(self)->wait(failures)); }, patience);
+      handle, [](void* self, int failures) { return int(static_cast<BusyHandler*>(self)->wait(failures)); },
+      busy_handler);
   constexpr int kStepsBetweenLooks = 10'000;
   sqlite3_progress_handler(
-      handle, kStepsBetweenLooks, [](void* self) { return int(static_cast<Patience*>(self)->interrupted()); },
-      patience);
+      handle, kStepsBetweenLooks, [](void* self) { return int(static_cast<BusyHandler*>(self)->interrupted()); },
+      busy_handler);
 }
 
 void Database::refuse() const {
@@ -114,7 +116,7 @@ void Database::run_between(std::string_view begin, const std::function<void()>& 
   }
 }
 
-// The lock is taken whole at the start, so that no waiting comes after the journal is made: Patience would take that
+// The lock is taken whole at the start, so that no waiting comes after the journal is made: BusyHandler would take that
 // for another's progress.
 void Database::transaction(const std::function<void()>& changes) { run_between("BEGIN EXCLUSIVE", changes); }
 

@@ -11,7 +11,7 @@
 #include <variant>
 
 #include "hone/error.hpp"
-#include "store/patience.h"
+#include "store/busy_handler.h"
 
 struct sqlite3;
 struct sqlite3_stmt;
@@ -48,8 +48,8 @@ class Database {
   // The last two take no locks. A private file is one that no other connection will open.
   enum Access { read_write, read_only, read_without_locks, private_file };
   // An empty path opens a database in memory, or with `private_file` one that spills into a nameless temporary file.
-  // Without `patience`, which must outlive it, it waits for no lock.
-  explicit Database(const std::string& path, Access access = read_write, Patience* patience = nullptr);
+  // Without `busy_handler`, which must outlive it, it waits for no lock.
+  explicit Database(const std::string& path, Access access = read_write, BusyHandler* busy_handler = nullptr);
 
   void run(std::string_view sql, std::initializer_list<Value> values = {},
            const std::function<void(const Row&)>& each_row = {});

@@ -5,13 +5,13 @@
 #include <cmath>
 #include <utility>
 
+#include "base/fail.h"
+#include "base/lines.h"
 #include "engine/knobs.h"
-#include "measure/fields.h"
-#include "problem/fail.h"
-#include "problem/lines.h"
 #include "store/local_size_table.h"
 #include "store/schema.h"
 #include "store/tables.h"
+#include "tune/measure/fields.h"
 
 namespace hone::impl {
 namespace {

@@ -1,6 +1,6 @@
 #include "store/import.h"
 
-#include "problem/fail.h"
+#include "base/fail.h"
 
 namespace hone::impl {
 

@@ -14,7 +14,7 @@ namespace hone::impl {
 class Import {
  public:
   // Once the limits say that it is interrupted, the function that is running throws.
-  explicit Import(Patience::Limits limits = {}) : staged_(Store::temporary(limits)) {}
+  explicit Import(BusyHandler::Limits limits = {}) : staged_(Store::temporary(limits)) {}
 
   void add(Store& other);
   void add(TextStream& export_text);

@@ -1,6 +1,6 @@
 #include "store/local_size_table.h"
 
-#include "problem/fail.h"
+#include "base/fail.h"
 #include "store/tables.h"
 
 namespace hone::impl {

@@ -5,8 +5,8 @@
 #include <optional>
 #include <string>
 
-#include "measure/local_sizes.h"
 #include "store/store.h"
+#include "tune/measure/local_sizes.h"
 
 namespace hone::impl {
 

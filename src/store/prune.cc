@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "problem/fail.h"
+#include "base/fail.h"
 #include "store/tables.h"
 
 namespace hone::impl {

@@ -9,7 +9,7 @@
 #include <tuple>
 #include <vector>
 
-#include "measure/measurement.h"
+#include "tune/measure/measurement.h"
 
 namespace hone::impl {
 

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "problem/fail.h"
+#include "base/fail.h"
 
 namespace hone::impl {
 namespace {

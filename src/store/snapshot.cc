@@ -5,11 +5,11 @@
 #include <deque>
 #include <tuple>
 
+#include "base/fail.h"
 #include "engine/knobs.h"
-#include "measure/fields.h"
-#include "problem/fail.h"
 #include "store/local_size_table.h"
 #include "store/tables.h"
+#include "tune/measure/fields.h"
 
 namespace hone::impl {
 namespace {

@@ -4,9 +4,9 @@
 #include <filesystem>
 #include <set>
 
-#include "engine/files.h"
-#include "engine/log.h"
-#include "problem/fail.h"
+#include "base/fail.h"
+#include "base/files.h"
+#include "base/log.h"
 #include "store/export_text.h"
 #include "store/journal.h"
 #include "store/schema.h"
@@ -39,18 +39,18 @@ StorePlace made_absolute(StorePlace place) {
 
 }  // namespace
 
-Store::Store(StorePlace place, std::unique_ptr<Store> base, Patience::Limits limits)
+Store::Store(StorePlace place, std::unique_ptr<Store> base, BusyHandler::Limits limits)
     : place_(made_absolute(std::move(place))), limits_(limits), base_(std::move(base)) {
   if (!path().empty()) file_.emplace(path(), Database::read_write, limits);
 }
 
-std::unique_ptr<Store> Store::read_only(std::string path, Patience::Limits limits) {
+std::unique_ptr<Store> Store::read_only(std::string path, BusyHandler::Limits limits) {
   auto store = std::unique_ptr<Store>(new Store({std::move(path)}, std::unique_ptr<Store>(), limits));
   store->unopened_ = true;
   return store;
 }
 
-std::unique_ptr<Store> Store::temporary(Patience::Limits limits) {
+std::unique_ptr<Store> Store::temporary(BusyHandler::Limits limits) {
   auto store = std::make_unique<Store>(StorePlace{}, "", limits);
   store->memory_.emplace("", Database::private_file).run("PRAGMA journal_mode = OFF");
   store->write_or_throw([](Database&) {});
@@ -188,6 +188,15 @@ std::vector<StoreKey> Store::keys_of(std::string_view problem) {
     return false;
   });
   return {keys.begin(), keys.end()};
+}
+
+std::vector<std::string> Store::problems_matching(std::span<const std::string> pattern, const StoreKey& key) {
+  std::set<std::string> problems;
+  read([&](Database& database) {
+    problems.merge(read_problems_matching(database, pattern, key));
+    return false;
+  });
+  return {problems.begin(), problems.end()};
 }
 
 void Store::update(const StoreKey& key, const std::function<Record(Record)>& change) {

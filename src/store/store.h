@@ -10,6 +10,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -29,14 +30,14 @@ struct StoredPlan {
 
 class Store final : public Cache {
  public:
-  explicit Store(StorePlace place, const std::string& base_path = "", Patience::Limits limits = {})
+  explicit Store(StorePlace place, const std::string& base_path = "", BusyHandler::Limits limits = {})
       : Store(std::move(place), base_path.empty() ? nullptr : read_only(base_path), limits) {}
   // An empty path keeps everything in memory.
   explicit Store(std::string path) : Store({std::move(path)}, std::unique_ptr<Store>(), {}) {}
   // Somebody else's store or export, which must exist.
-  static std::unique_ptr<Store> read_only(std::string path, Patience::Limits limits = {});
+  static std::unique_ptr<Store> read_only(std::string path, BusyHandler::Limits limits = {});
   // One that takes little memory however much it holds, and leaves no file behind.
-  static std::unique_ptr<Store> temporary(Patience::Limits limits);
+  static std::unique_ptr<Store> temporary(BusyHandler::Limits limits);
 
   // Absolute, as the program may change its folder.
   const std::string& path() const { return place_.path; }
@@ -47,6 +48,9 @@ class Store final : public Cache {
   Record load(const StoreKey& key);
   // Those of every device for which the problem has a plan, sorted.
   std::vector<StoreKey> keys_of(std::string_view problem);
+  // The problems that have a plan under the rest of `key`, and whose words are those of `pattern`. A word of the
+  // pattern that ends in `=` stands for that key with any value, or for its absence. Sorted.
+  std::vector<std::string> problems_matching(std::span<const std::string> pattern, const StoreKey& key);
   // Loads, changes and saves in one transaction, so that nothing which another process has stored meanwhile is lost.
   void update(const StoreKey& key, const std::function<Record(Record)>& change);
   // Returns the number of tunings that the tag has now won.
@@ -77,7 +81,7 @@ class Store final : public Cache {
   void write_or_throw(const std::function<void(Database&)>& changes);
 
  private:
-  Store(StorePlace place, std::unique_ptr<Store> base, Patience::Limits limits);
+  Store(StorePlace place, std::unique_ptr<Store> base, BusyHandler::Limits limits);
   void open_read_only();
   // Runs `action` under the lock, and throws its failure as that of a store which cannot be `done`.
   void insist(std::string_view done, const std::function<void()>& action);
@@ -94,7 +98,7 @@ class Store final : public Cache {
   void warn_once(const std::string& message);
 
   const StorePlace place_;
-  const Patience::Limits limits_;
+  const BusyHandler::Limits limits_;
   const std::unique_ptr<Store> base_;
   Mutex mutex_;
   std::optional<StoreFile> file_;

@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "problem/fail.h"
+#include "base/fail.h"
 #include "store/journal.h"
 #include "store/schema.h"
 
@@ -10,8 +10,8 @@ namespace hone::impl {
 
 namespace fs = std::filesystem;
 
-StoreFile::StoreFile(std::string path, Database::Access access, Patience::Limits limits)
-    : path_(std::move(path)), access_(access), patience_(path_, limits) {}
+StoreFile::StoreFile(std::string path, Database::Access access, BusyHandler::Limits limits)
+    : path_(std::move(path)), access_(access), busy_handler_(path_, limits) {}
 
 bool StoreFile::open(bool create) {
   // SQLite forbids a child to use its parent's connection. Closing it is harmless: no fork happens in a transaction.
@@ -31,10 +31,10 @@ bool StoreFile::open(bool create) {
   } else if (fs::file_size(path_) == 1) {  // SQLite takes such a file for an empty one.
     fail(Status::store_error, "file is not a database");
   }
-  database_.emplace(path_, access_, &patience_);
+  database_.emplace(path_, access_, &busy_handler_);
   // Where there are no locks no hone can write, so reading needs none.
   lacks_locks_ = database_->lacks_locks();
-  if (lacks_locks_) database_.emplace(path_, Database::read_without_locks, &patience_);
+  if (lacks_locks_) database_.emplace(path_, Database::read_without_locks, &busy_handler_);
   opened_in_ = {};
   has_schema_ = checked_ = false;
   return true;
@@ -64,7 +64,7 @@ void StoreFile::make_copy(const InaccessibleDatabase& failure) {
   constexpr std::string_view kCure =
       "to mend it, run `hone db list --db` on it as a user who may write the file and its folder, or on a copy that "
       "has the journal beside it; do not remove the journal";
-  copied_at_ = patience_.marks();
+  copied_at_ = busy_handler_.marks();
   copied_in_ = {};
   try {
     copy_ = played_back_copy(path_);
@@ -73,7 +73,7 @@ void StoreFile::make_copy(const InaccessibleDatabase& failure) {
          "a writer has left a journal, which can be played back neither there ({}) nor in $TMPDIR ({}); {}",
          failure.what(), error.what(), kCure);
   }
-  if (patience_.marks() != copied_at_) copy_.reset();
+  if (busy_handler_.marks() != copied_at_) copy_.reset();
 }
 
 bool StoreFile::read(const std::function<bool(Database&)>& query) {
@@ -86,7 +86,7 @@ bool StoreFile::read(const std::function<bool(Database&)>& query) {
     return found;
   };
   return watched([&] {
-    if (copy_ && (copied_in_.is_inherited() || patience_.marks() != copied_at_)) copy_.reset();
+    if (copy_ && (copied_in_.is_inherited() || busy_handler_.marks() != copied_at_)) copy_.reset();
     if (copy_) return ask(*copy_);
     if (!open(false)) return false;
     try {

@@ -5,16 +5,16 @@
 #include <optional>
 #include <string>
 
-#include "engine/fork.h"
+#include "base/fork.h"
+#include "store/busy_handler.h"
 #include "store/database.h"
-#include "store/patience.h"
 
 namespace hone::impl {
 
 // For one thread at a time. Its functions throw the cause of a failure, and try afresh when they are called again.
 class StoreFile {
  public:
-  StoreFile(std::string path, Database::Access access, Patience::Limits limits);
+  StoreFile(std::string path, Database::Access access, BusyHandler::Limits limits);
 
   // False without a call if nothing has been stored yet. It creates nothing. No writer comes between its statements.
   bool read(const std::function<bool(Database&)>& query);
@@ -35,13 +35,13 @@ class StoreFile {
 
   const std::string path_;
   const Database::Access access_;
-  Patience patience_;
+  BusyHandler busy_handler_;
   std::optional<Database> database_;
   Origin opened_in_;
   bool has_schema_ = false, checked_ = false, lacks_locks_ = false;
   // It is read in place of a file that needs playback (journal.h), for as long as that has these marks.
   std::optional<Database> copy_;
-  Patience::Marks copied_at_{};
+  BusyHandler::Marks copied_at_{};
   Origin copied_in_;
   std::string damage_;
 };

@@ -85,4 +85,32 @@ void write_artefact(Database& database, std::string_view kind, std::string_view 
   database.run("INSERT OR REPLACE INTO artefacts VALUES (?, ?, CAST(? AS BLOB))", {kind, key, value});
 }
 
+std::set<std::string> read_problems_matching(Database& database, std::span<const std::string> pattern,
+                                             const StoreKey& key) {
+  const auto first_from = [&](const std::string& start) {
+    std::string problem;
+    database.run("SELECT problem FROM results WHERE problem >= ? ORDER BY problem LIMIT 1", {start},
+                 [&](const Database::Row& row) { problem = row.text(0); });
+    return problem;
+  };
+  std::vector<std::string> prefixes{pattern.front()};
+  for (const std::string& word : pattern.subspan(1)) {
+    for (size_t i = 0, count = prefixes.size(); i < count; ++i) {
+      const std::string stem = prefixes[i] + ' ' + word;
+      if (!word.ends_with('=')) prefixes[i] = stem;
+      // '!' follows the blank, so the next seek passes over all problems with this value.
+      for (std::string next = word.ends_with('=') ? first_from(stem) : ""; next.starts_with(stem);
+           next = first_from(prefixes.back() + '!'))
+        prefixes.push_back(next.substr(0, next.find(' ', stem.size())));
+    }
+  }
+  std::set<std::string> problems;
+  for (const std::string& problem : prefixes) {
+    if (database.integer("SELECT EXISTS (SELECT 1 FROM results WHERE " HONE_KEY " AND status = 'ok')",
+                         {problem, key.device, key.threads, key.cache}) != 0)
+      problems.insert(problem);
+  }
+  return problems;
+}
+
 }  // namespace hone::impl

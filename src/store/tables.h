@@ -2,6 +2,8 @@
 #pragma once
 
 #include <functional>
+#include <set>
+#include <span>
 
 #include "store/database.h"
 #include "store/record.h"
@@ -31,5 +33,9 @@ void erase_record(Database& database, const StoreKey& key);
 void write_result(Database& database, const StoreKey& key, const Measurement& result, bool chosen);
 void write_search(Database& database, const StoreKey& key, const FinishedSearch& search);
 void write_artefact(Database& database, std::string_view kind, std::string_view key, std::string_view value);
+
+// As Store::problems_matching(). It seeks from one value of a key to the next, so other problems cost nothing.
+std::set<std::string> read_problems_matching(Database& database, std::span<const std::string> pattern,
+                                             const StoreKey& key);
 
 }  // namespace hone::impl

@@ -7,9 +7,9 @@
 #include <utility>
 #include <vector>
 
-#include "problem/fail.h"
-#include "problem/limits.h"
-#include "problem/lines.h"
+#include "base/fail.h"
+#include "base/limits.h"
+#include "base/lines.h"
 
 namespace hone::impl {
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "engine/files.h"
+#include "base/files.h"
 
 namespace hone::impl {
 

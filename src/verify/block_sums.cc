@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "problem/integers.h"
+#include "base/integers.h"
 
 #if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
 #define HONE_ALSO_WITH_FMA __attribute__((target_clones("fma", "default")))

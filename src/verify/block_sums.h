@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-#include "problem/problem.h"
+#include "ops/problem.h"
 
 namespace hone::impl {
 

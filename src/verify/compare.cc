@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "problem/fail.h"
-#include "problem/integers.h"
+#include "base/fail.h"
+#include "base/integers.h"
 
 namespace hone::impl {
 namespace {

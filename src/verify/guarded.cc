@@ -3,7 +3,7 @@
 #include <atomic>
 #include <cstring>
 
-#include "problem/integers.h"
+#include "base/integers.h"
 
 namespace hone::impl {
 namespace {

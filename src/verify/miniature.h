@@ -53,7 +53,7 @@ class Miniature {
   const Problem large_;
   Problem small_;
   const int64_t order_;
-  std::array<Dimensions, kUidLimit> dimensions_{};
+  UidMap<Dimensions> dimensions_{};
 };
 
 }  // namespace hone::impl

@@ -4,8 +4,8 @@
 #include <utility>
 #include <vector>
 
-#include "engine/cancellation.h"
-#include "problem/integers.h"
+#include "base/cancellation.h"
+#include "base/integers.h"
 #include "verify/block_sums.h"
 #include "verify/reference_epilogue.h"
 #include "verify/tensor_lines.h"

@@ -10,7 +10,7 @@
 namespace hone::impl {
 
 // Host memory, by uid. B is as the caller gives it.
-using HostTensors = std::array<std::byte*, kUidLimit>;
+using HostTensors = UidMap<std::byte*>;
 
 // Writes D, and PRE_ACT and REDUCED if the problem has them. The device only lends its host threads.
 void compute_reference(const Problem& problem, const HostTensors& tensors, const Device& device);

@@ -1,6 +1,6 @@
 #include "verify/tensor_lines.h"
 
-#include "problem/integers.h"
+#include "base/integers.h"
 
 namespace hone::impl {
 

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <vector>
 
-#include "problem/integers.h"
+#include "base/integers.h"
 #include "verify/tensor_lines.h"
 
 namespace hone::impl {

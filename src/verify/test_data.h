@@ -60,7 +60,7 @@ class TestData {
 
   const Problem problem_;
   const DataKind kind_;
-  std::array<Distribution, kUidLimit> inputs_;
+  UidMap<Distribution> inputs_;
   double magnitude_ = 1, huge_ = 0;
   bool exact_ = false;
 };

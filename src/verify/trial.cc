@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "problem/fail.h"
-#include "problem/text.h"
+#include "base/fail.h"
+#include "ops/text.h"
 #include "verify/crc.h"
 #include "verify/reference.h"
 
@@ -79,13 +79,13 @@ std::shared_ptr<PackedConstant> Trial::constant_for(const Kernel& kernel) {
     constants_.splice(constants_.begin(), constants_, found);
     return constants_.front();
   }
-  size_t kept = kernel.constant_size();
+  size_t kept = kernel.constant_size(uid::b);
   constants_.remove_if(
       [&](const auto& old) { return old.use_count() == 1 && (kept += old->memory.capacity()) > kKeptConstantBytes; });
-  auto constant = std::make_shared<PackedConstant>(PackedConstant{format, {device_, kernel.constant_size()}});
-  constant->memory.reset(kernel.constant_size(), kNotANumber);
+  auto constant = std::make_shared<PackedConstant>(PackedConstant{format, {device_, kernel.constant_size(uid::b)}});
+  constant->memory.reset(kernel.constant_size(uid::b), kNotANumber);
   const HostView view = constant->memory.view();
-  kernel.pack_constant(tensors_[uid::b]->view().data(), view.data());
+  kernel.pack_constant(uid::b, tensors_[uid::b]->view().data(), view.data());
   view.commit();
   constant->checksum = constant->memory.checksum();
   return constants_.emplace_front(std::move(constant));
@@ -93,9 +93,8 @@ std::shared_ptr<PackedConstant> Trial::constant_for(const Kernel& kernel) {
 
 Launch Trial::launch(const PackedConstant* constant, const Guarded& workspace) const {
   Launch launch{.workspace = workspace.address()};
-  for (int64_t id = 1; id < kUidLimit; ++id) {
-    if (tensors_[id]) launch.tensors[id] = tensors_[id == uid::c && c_in_d_ ? uid::d : id]->address();
-  }
+  for (const int64_t id : used_uids(problem_))
+    launch.tensors[id] = tensors_[id == uid::c && c_in_d_ ? uid::d : id]->address();
   if (constant != nullptr) launch.tensors[uid::b] = constant->memory.address();
   return launch;
 }
@@ -128,7 +127,7 @@ std::string Trial::find_damage(PackedConstant* constant, const Guarded& workspac
 
 void Trial::compute_expected() {
   decltype(expected_)::value_type expected;
-  std::array<std::optional<HostView>, kUidLimit> inputs;
+  UidMap<std::optional<HostView>> inputs;
   HostTensors host{};
   for (const int64_t id : used_uids(problem_)) {
     if (is_output(id)) {

@@ -51,10 +51,10 @@ class Trial {
   const std::byte poison_;
   Cache* const hashes_;
   const std::string hash_key_;
-  std::array<std::optional<Guarded>, kUidLimit> tensors_;
-  std::array<uint64_t, kUidLimit> checksums_{};
-  std::array<std::vector<std::byte>, kUidLimit> miniature_tensors_;
-  std::optional<std::array<std::unique_ptr<std::byte[]>, kUidLimit>> expected_;
+  UidMap<std::optional<Guarded>> tensors_;
+  UidMap<uint64_t> checksums_{};
+  UidMap<std::vector<std::byte>> miniature_tensors_;
+  std::optional<UidMap<std::unique_ptr<std::byte[]>>> expected_;
   std::list<std::shared_ptr<PackedConstant>> constants_;  // The most recently used first.
 };
 

@@ -1,8 +1,8 @@
 #include "verify/verifier.h"
 
-#include "engine/log.h"
-#include "problem/fail.h"
-#include "problem/text.h"
+#include "base/fail.h"
+#include "base/log.h"
+#include "ops/text.h"
 
 namespace hone::impl {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
-#include "problem/text.h"
-#include "search/catalogue.h"
+#include "ops/text.h"
 #include "support/expect.h"
+#include "tune/search/catalogue.h"
 
 namespace hone::impl {
 namespace {

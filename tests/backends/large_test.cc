@@ -6,11 +6,11 @@
 #include <optional>
 #include <set>
 
-#include "problem/text.h"
-#include "search/catalogue.h"
+#include "ops/text.h"
 #include "support/conformance.h"
 #include "support/expect.h"
 #include "support/planted.h"
+#include "tune/search/catalogue.h"
 
 namespace hone::impl {
 namespace {

@@ -3,7 +3,7 @@
 
 #include "backends/opencl/opencl_device.h"
 #include "backends/opencl/session.h"
-#include "problem/text.h"
+#include "ops/text.h"
 #include "support/conformance.h"
 #include "support/expect.h"
 #include "support/gpu_cases.h"

@@ -3,12 +3,12 @@
 #include <numeric>
 
 #include "backends/cpu/cpu_device.h"
-#include "backends/cpu/dense/blocking.h"
-#include "backends/cpu/winograd/passes.h"
-#include "problem/text.h"
-#include "search/catalogue.h"
+#include "backends/cpu/engines/dense/blocking.h"
+#include "backends/cpu/engines/winograd/passes.h"
+#include "ops/text.h"
 #include "support/conformance.h"
 #include "support/expect.h"
+#include "tune/search/catalogue.h"
 
 namespace hone::impl::cpu {
 namespace {

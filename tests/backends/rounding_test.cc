@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "backends/cpu/cpu_device.h"
-#include "problem/fail.h"
+#include "base/fail.h"
 #include "support/conformance.h"
 #include "support/expect.h"
 #include "support/planted.h"

@@ -1,4 +1,4 @@
-#include "problem/text.h"
+#include "ops/text.h"
 #include "support/conformance.h"
 #include "support/expect.h"
 

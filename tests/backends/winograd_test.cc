@@ -5,8 +5,8 @@
 
 #include "backends/cpu/cpu_device.h"
 #include "backends/opencl/opencl_device.h"
+#include "ops/text.h"
 #include "plan/filter.h"
-#include "problem/text.h"
 #include "support/conformance.h"
 #include "support/expect.h"
 #include "verify/compare.h"
@@ -54,7 +54,7 @@ class TileCheck {
     return worst;
   }
 
-  std::array<std::vector<float>, kUidLimit> data;
+  UidMap<std::vector<float>> data;
 
  private:
   static std::string tile_of(const std::string& tag) {
@@ -66,13 +66,13 @@ class TileCheck {
   }
 
   std::vector<std::byte> run(const Device& device, const Kernel& kernel) {
-    std::array<Buffer, kUidLimit> buffers;
+    UidMap<Buffer> buffers;
     const Buffer workspace(device, kernel.workspace_size());
     Launch launch{.workspace = {workspace.data()}};
     for (const int64_t id : used_uids(problem_)) {
       const bool packed = id == uid::b && problem_.const_b;
       buffers[id] =
-          packed ? pack_constant(device, kernel, data[id].data()) : Buffer(device, data[id].size() * sizeof(float));
+          packed ? pack_constant(device, kernel, id, data[id].data()) : Buffer(device, data[id].size() * sizeof(float));
       launch.tensors[id] = {buffers[id].data()};
       if (!packed && !is_output(id)) device.upload(launch.tensors[id], data[id].data(), buffers[id].size());
     }

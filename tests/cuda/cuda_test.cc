@@ -2,7 +2,7 @@
 
 #include "backends/cuda/cuda_device.h"
 #include "backends/cuda/driver.h"
-#include "problem/text.h"
+#include "ops/text.h"
 #include "support/conformance.h"
 #include "support/expect.h"
 #include "support/gpu_cases.h"

@@ -1,7 +1,7 @@
 // What hone makes of the traits and failures that the stand-ins of mock_cuda/ have planted in them.
 #include "backends/cuda/compiler.h"
 #include "backends/cuda/driver.h"
-#include "problem/fail.h"
+#include "base/fail.h"
 #include "support/expect.h"
 #include "support/planted.h"
 #include "verify/verifier.h"

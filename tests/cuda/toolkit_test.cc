@@ -6,9 +6,9 @@
 #include "backends/cuda/cudnn/operations.h"
 #include "backends/cuda/own_engines.h"
 #include "backends/gpu/gpu_device.h"
-#include "formats/inputs.h"
-#include "problem/text.h"
+#include "ops/text.h"
 #include "support/expect.h"
+#include "tools/formats/inputs.h"
 
 namespace hone::impl {
 namespace {

@@ -4,11 +4,13 @@
 # depth is not traced: a module that is loaded at run time would not find its variable.
 set(src ${PROJECT_SOURCE_DIR}/src)
 if(HONE_SANITIZE)
-  foreach(part hone_problem hone_formats hone_lists hone_expression hone_store)
+  foreach(part hone_base hone_ops hone_formats hone_expression hone_store)
     target_compile_options(${part} PRIVATE -fsanitize=fuzzer-no-link -fno-sanitize-coverage=stack-depth)
   endforeach()
-  set_property(SOURCE ${src}/problem/types.cc ${src}/problem/tensor.cc ${src}/problem/problem.cc
-               ${src}/formats/listing/data.cc DIRECTORY ${PROJECT_SOURCE_DIR} APPEND PROPERTY
+  file(GLOB listing_sources ${src}/verify/listing/*_key.cc)
+  set_property(SOURCE ${listing_sources} DIRECTORY ${PROJECT_SOURCE_DIR} APPEND PROPERTY
+               COMPILE_OPTIONS -fsanitize=fuzzer-no-link -fno-sanitize-coverage=stack-depth)
+  set_property(SOURCE ${src}/ops/tensors.cc ${src}/ops/problem.cc DIRECTORY ${PROJECT_SOURCE_DIR} APPEND PROPERTY
                COMPILE_OPTIONS -fno-sanitize=fuzzer-no-link)
 endif()
 
@@ -22,11 +24,11 @@ function(hone_fuzzer name part)
   add_dependencies(fuzzers fuzz_${name})
 endfunction()
 
-hone_fuzzer(problem hone_problem)
-hone_fuzzer(options hone_problem ${src}/plan/options.cc)  # Its own part would bring every back end.
-hone_fuzzer(lists hone_lists)
-hone_fuzzer(listing hone_formats)
+hone_fuzzer(problem hone_ops)
+hone_fuzzer(options hone_ops ${src}/plan/options.cc)  # Its own part would bring every back end.
+hone_fuzzer(lists hone_formats)
+hone_fuzzer(listing hone_verify)
 hone_fuzzer(expression hone_expression)
 hone_fuzzer(npy hone_formats)
-hone_fuzzer(local_sizes hone_formats)
+hone_fuzzer(local_sizes hone_store)
 hone_fuzzer(export hone_store)

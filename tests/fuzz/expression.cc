@@ -1,5 +1,5 @@
 // The expressions of T1 specifications.
-#include "custom/expression/expression.h"
+#include "tools/kernel_tuner/expression/expression.h"
 
 #include "target.h"
 

@@ -1,7 +1,7 @@
 // A line of a CUTLASS result listing.
-#include "formats/listing/key.h"
-#include "problem/text.h"
+#include "ops/text.h"
 #include "target.h"
+#include "verify/listing/key.h"
 
 void hone::impl::fuzz(std::string_view input) {
   constexpr size_t kReadings = 3;

@@ -4,12 +4,12 @@
 #include <filesystem>
 #include <fstream>
 
-#include "engine/log.h"
-#include "formats/inputs.h"
-#include "formats/lists/write_list.h"
-#include "problem/text.h"
-#include "problem/words.h"
+#include "base/log.h"
+#include "base/words.h"
+#include "ops/text.h"
 #include "target.h"
+#include "tools/formats/inputs.h"
+#include "tools/formats/lists/write_list.h"
 
 namespace hone::impl {
 namespace {

@@ -1,5 +1,5 @@
 // Tables of local work sizes.
-#include "formats/local_size_file.h"
+#include "store/local_size_file.h"
 #include "target.h"
 
 void hone::impl::fuzz(std::string_view input) {

@@ -1,8 +1,8 @@
 // .npy files. The first byte chooses the problem whose A the rest is read into.
-#include "formats/npy.h"
+#include "tools/formats/npy.h"
 
-#include "problem/tensor.h"
-#include "problem/text.h"
+#include "ops/tensors.h"
+#include "ops/text.h"
 #include "target.h"
 
 namespace hone::impl {

@@ -1,7 +1,7 @@
 // The options of contexts and plans. No context is made, so no path in them is opened.
 #include "plan/options.h"
 
-#include "problem/words.h"
+#include "base/words.h"
 #include "target.h"
 
 namespace hone::impl {

@@ -1,6 +1,6 @@
 // Problem text.
-#include "problem/tensor.h"
-#include "problem/text.h"
+#include "ops/tensors.h"
+#include "ops/text.h"
 #include "target.h"
 
 void hone::impl::fuzz(std::string_view input) {

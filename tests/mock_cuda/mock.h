@@ -15,7 +15,7 @@
 #include <string>
 #include <string_view>
 
-#include "problem/types.h"
+#include "graph/types.h"
 
 namespace mock {
 

@@ -5,9 +5,9 @@
 #include <fstream>
 #include <thread>
 
-#include "engine/files.h"
-#include "problem/lines.h"
-#include "problem/text.h"
+#include "base/files.h"
+#include "base/lines.h"
+#include "ops/text.h"
 #include "support/captured_log.h"
 #include "support/planted.h"
 

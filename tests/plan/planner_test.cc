@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "problem/text.h"
-#include "problem/words.h"
+#include "base/words.h"
+#include "ops/text.h"
 #include "support/captured_log.h"
 #include "support/planted.h"
 #include "verify/verifier.h"
@@ -73,7 +73,7 @@ TEST_F(Planning, WhatTimedOutIsTriedAgainUnderALongerLimit) {
   const Catalogue catalogue(context->device->engines(false).engines, problem, false);
   const Filter filter(context->options, {});
   const StoreKey key = store_key(problem, *context->device, context->options);
-  const auto under = [&](double limit) { return Ledger(context->store, key, catalogue, filter, limit); };
+  const auto under = [&](double limit) { return TuningRecord(context->store, key, catalogue, filter, limit); };
   under(2).save({under(2).with_versions({{"clever", Outcome::timeout}}), true}, false);
   for (const double limit : {0, 1, 2, 3}) {
     const Record record = under(limit).load();

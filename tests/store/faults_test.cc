@@ -6,7 +6,7 @@
 #include <csignal>
 #include <thread>
 
-#include "engine/files.h"
+#include "base/files.h"
 #include "store/faulty_disk.h"
 #include "store/store.h"
 #include "support/captured_log.h"
@@ -54,7 +54,7 @@ class StoreFaults : public ::testing::Test {
     EXPECT_EQ(results_in(path), 2);
   }
 
-  static constexpr Patience::Limits kShort{.unchanged = 0.05};
+  static constexpr BusyHandler::Limits kShort{.unchanged = 0.05};
   TemporaryFolder folder;
   std::string path = folder / "plans.db";
 };
@@ -208,22 +208,22 @@ TEST_F(StoreFaults, AnInterruptEndsTheWaitForALock) {
 }
 
 TEST_F(StoreFaults, PatienceLastsWhileTheFileChangesAndIsSpentOnce) {
-  Patience patience(path, {.unchanged = 0.02});
+  BusyHandler busy_handler(path, {.unchanged = 0.02});
   int failures = 0;
   for (const Stopwatch watch; watch.seconds() < 0.1; ++failures) {
     std::ofstream(path + "-journal", std::ios::app) << 'x';
-    ASSERT_TRUE(patience.wait(failures));
+    ASSERT_TRUE(busy_handler.wait(failures));
   }
-  while (patience.wait(failures)) ++failures;
-  EXPECT_FALSE(patience.wait(0));
+  while (busy_handler.wait(failures)) ++failures;
+  EXPECT_FALSE(busy_handler.wait(0));
   std::filesystem::remove(path + "-journal");
-  EXPECT_TRUE(patience.wait(0));
+  EXPECT_TRUE(busy_handler.wait(0));
 }
 
 TEST_F(StoreFaults, PatienceEndsEvenIfTheFileKeepsChanging) {
-  Patience patience(path, {.unchanged = 1e9, .in_all = 0.05});
+  BusyHandler busy_handler(path, {.unchanged = 1e9, .in_all = 0.05});
   const Stopwatch watch;
-  for (int failures = 0; patience.wait(failures); ++failures) {
+  for (int failures = 0; busy_handler.wait(failures); ++failures) {
     std::ofstream(path + "-journal", std::ios::app) << 'x';
     ASSERT_LT(watch.seconds(), 60);
   }

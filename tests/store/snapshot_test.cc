@@ -2,11 +2,11 @@
 
 #include <random>
 
-#include "engine/files.h"
-#include "measure/fields.h"
+#include "base/files.h"
 #include "store/exports.h"
 #include "store/tables.h"
 #include "support/captured_log.h"
+#include "tune/measure/fields.h"
 
 namespace hone::impl {
 namespace {

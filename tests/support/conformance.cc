@@ -6,10 +6,10 @@
 
 #include "backends/cpu/cpu_device.h"
 #include "backends/gpu/operands.h"
+#include "ops/text.h"
 #include "plan/filter.h"
-#include "problem/text.h"
-#include "search/catalogue.h"
 #include "support/fenced_run.h"
+#include "tune/search/catalogue.h"
 #include "verify/verifier.h"
 
 namespace hone::impl {

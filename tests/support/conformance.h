@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "backends/cpu/machine.h"
+#include "backends/cpu/machine/machine.h"
 #include "engine/device.h"
 #include "support/random_problems.h"
 

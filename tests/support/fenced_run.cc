@@ -8,8 +8,8 @@
 #include <csignal>
 #include <list>
 
+#include "base/integers.h"
 #include "hone/hone.h"
-#include "problem/integers.h"
 #include "support/expect.h"
 #include "verify/crc.h"
 #include "verify/test_data.h"
@@ -71,8 +71,9 @@ std::string FencedRun::fault_of(const Kernel& kernel) const {
       std::ranges::copy(tensors_[id], launch.tensors[id].pointer());
     }
     if (problem_.const_b) {
-      std::byte* packed = memory.emplace_back(round_up(int64_t(kernel.constant_size()), kAlignment), second).data();
-      kernel.pack_constant(launch.tensors[uid::b].data, packed);
+      std::byte* packed =
+          memory.emplace_back(round_up(int64_t(kernel.constant_size(uid::b)), kAlignment), second).data();
+      kernel.pack_constant(uid::b, launch.tensors[uid::b].data, packed);
       launch.tensors[uid::b] = {packed};
     }
     if (!runs_without_fault(kernel, launch, second)) {

@@ -20,7 +20,7 @@ class FencedRun {
 
  private:
   Problem problem_;
-  std::array<std::vector<std::byte>, kUidLimit> tensors_;
+  UidMap<std::vector<std::byte>> tensors_;
 };
 
 }  // namespace hone::impl

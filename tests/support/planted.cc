@@ -2,8 +2,8 @@
 
 #include <numeric>
 
-#include "problem/fail.h"
-#include "problem/text.h"
+#include "base/fail.h"
+#include "ops/text.h"
 #include "support/conformance.h"
 
 namespace hone::impl {
@@ -18,8 +18,8 @@ class PlantedKernel final : public Kernel {
 
   size_t workspace_size() const override { return std::max(plant_.workspace, real_->workspace_size()); }
   std::string constant_format() const override { return real_->constant_format(); }
-  size_t constant_size() const override { return real_->constant_size(); }
-  void pack_constant(const void* b, void* packed) const override { real_->pack_constant(b, packed); }
+  size_t constant_size(int64_t id) const override { return real_->constant_size(id); }
+  void pack_constant(int64_t id, const void* b, void* packed) const override { real_->pack_constant(id, b, packed); }
   void run(const Launch& launch) const override {
     ++planted_runs;
     planted_clock += seconds_;

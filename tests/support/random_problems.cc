@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <optional>
 
+#include "base/integers.h"
 #include "hone/error.hpp"
-#include "problem/integers.h"
-#include "problem/tensor.h"
-#include "problem/text.h"
+#include "ops/tensors.h"
+#include "ops/text.h"
 
 namespace hone::impl {
 

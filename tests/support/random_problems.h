@@ -6,7 +6,7 @@
 #include <random>
 #include <string>
 
-#include "problem/problem.h"
+#include "ops/problem.h"
 
 namespace hone::impl {
 

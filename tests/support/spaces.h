@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "search/space.h"
+#include "tune/search/space.h"
 
 namespace hone::impl {
 

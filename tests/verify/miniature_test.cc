@@ -4,7 +4,7 @@
 #include <cstring>
 #include <set>
 
-#include "problem/text.h"
+#include "ops/text.h"
 #include "support/conformance.h"
 #include "support/expect.h"
 #include "support/planted.h"
@@ -15,7 +15,7 @@
 namespace hone::impl {
 namespace {
 
-using Tensors = std::array<std::vector<std::byte>, kUidLimit>;
+using Tensors = UidMap<std::vector<std::byte>>;
 
 struct Repeated {
   Repeated(const Problem& problem, int order) : miniature(problem, order), data(problem, DataKind::whole) {

@@ -2,7 +2,7 @@
 #include <cmath>
 #include <cstring>
 
-#include "problem/text.h"
+#include "ops/text.h"
 #include "support/expect.h"
 #include "support/planted.h"
 #include "verify/verifier.h"

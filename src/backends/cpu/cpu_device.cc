@@ -8,14 +8,14 @@
 #include <cstring>
 #include <functional>
 
-#include "backends/cpu/cpu_engine.h"
-#include "backends/cpu/simd/peak.h"
-#include "engine/host.h"
-#include "engine/parallel.h"
-#include "engine/stopwatch.h"
-#include "problem/fail.h"
-#include "problem/integers.h"
-#include "problem/once.h"
+#include "backends/cpu/engines/cpu_engine.h"
+#include "backends/cpu/microkernels/peak.h"
+#include "base/fail.h"
+#include "base/host.h"
+#include "base/integers.h"
+#include "base/once.h"
+#include "base/parallel.h"
+#include "base/stopwatch.h"
 
 #if defined(__x86_64__)
 #include <cpuid.h>

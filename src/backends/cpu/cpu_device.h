@@ -4,7 +4,7 @@
 #include <functional>
 #include <memory>
 
-#include "backends/cpu/machine.h"
+#include "backends/cpu/machine/machine.h"
 #include "engine/device.h"
 
 namespace hone::impl::cpu {

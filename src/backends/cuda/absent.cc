@@ -1,7 +1,7 @@
 // Stands in for each part whose headers were not found at build time.
 #include "backends/cuda/cuda_device.h"
 #include "backends/cuda/vendors.h"
-#include "problem/fail.h"
+#include "base/fail.h"
 
 namespace hone::impl::cuda {
 namespace {

@@ -3,8 +3,8 @@
 #include <filesystem>
 #include <memory>
 
-#include "engine/log.h"
-#include "problem/fail.h"
+#include "base/fail.h"
+#include "base/log.h"
 
 namespace hone::impl::cuda {
 

@@ -8,7 +8,7 @@
 #include "backends/cuda/vendors.h"
 #include "backends/gpu/gpu_device.h"
 #include "backends/gpu/gpu_engine.h"
-#include "problem/fail.h"
+#include "base/fail.h"
 
 namespace hone::impl::cuda {
 namespace {

@@ -4,9 +4,9 @@
 
 #include "backends/cuda/libraries.h"
 #include "backends/gpu/kernel_source.h"
-#include "engine/fork.h"
-#include "engine/stopwatch.h"
-#include "problem/fail.h"
+#include "base/fail.h"
+#include "base/fork.h"
+#include "base/stopwatch.h"
 
 namespace hone::impl::cuda {
 

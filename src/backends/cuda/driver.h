@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/library.h"
+#include "base/library.h"
 #include "engine/staged_kernel.h"
 
 namespace hone::impl::cuda {

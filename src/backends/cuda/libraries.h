@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "engine/library.h"
-#include "problem/fail.h"
+#include "base/fail.h"
+#include "base/library.h"
 
 namespace hone::impl::cuda {
 

@@ -4,7 +4,7 @@
 
 #include "backends/gpu/operands.h"
 #include "backends/gpu/recipe_kernel.h"
-#include "problem/fail.h"
+#include "base/fail.h"
 
 namespace hone::impl::cuda {
 namespace {

@@ -1,9 +1,9 @@
 #include "backends/gpu/gpu_device.h"
 
-#include "engine/digest.h"
-#include "engine/host.h"
-#include "engine/parallel.h"
-#include "problem/fail.h"
+#include "base/digest.h"
+#include "base/fail.h"
+#include "base/host.h"
+#include "base/parallel.h"
 
 namespace hone::impl::gpu {
 namespace {

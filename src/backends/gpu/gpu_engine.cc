@@ -23,14 +23,15 @@ class GpuFamily final : public Family {
     const double most =
         std::min(double(setting_.traits.largest_buffer), algorithm_.hungry ? HUGE_VAL : setting_.most_workspace());
     if (cost->workspace > 0 && cost->workspace + overhead_ > most) return std::nullopt;
-    // The model cannot tell all kernels apart, and a catalogue would take those for one.
-    double nudge = 0;
-    for (const int64_t value : config) nudge = nudge * 0.61 + double(value);
-    return cost->seconds * (1 + 1e-7 * nudge);
+    return cost->seconds;
   }
 
   std::unique_ptr<Kernel> build(const Config& config) const override {
     return make_kernel(device_, recipe_of(algorithm_, setting_, config));
+  }
+  std::string constant_format(const Config& config) const override {
+    return setting_.problem.const_b ? recipe_of(algorithm_, setting_, config).constant_format()
+                                    : std::string(kPlainFormat);
   }
   size_t workspace_size(const Config& config) const override {
     return recipe_of(algorithm_, setting_, config).workspace;

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "problem/fail.h"
+#include "base/fail.h"
 
 namespace hone::impl::gpu {
 

@@ -5,7 +5,7 @@
 #include <numbers>
 
 #include "backends/gpu/traits.h"
-#include "problem/text.h"
+#include "ops/text.h"
 
 namespace hone::impl::gpu {
 namespace {

@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "backends/gpu/operands.h"
-#include "problem/fail.h"
+#include "base/fail.h"
 
 namespace hone::impl::gpu {
 

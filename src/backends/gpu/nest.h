@@ -12,8 +12,8 @@
 #include <optional>
 #include <vector>
 
-#include "problem/integers.h"
-#include "problem/tensor.h"
+#include "base/integers.h"
+#include "ops/tensors.h"
 
 namespace hone::impl::gpu {
 

@@ -4,8 +4,8 @@
 #include <bit>
 
 #include "backends/gpu/macros.h"
+#include "base/digest.h"
 #include "engine/device.h"
-#include "engine/digest.h"
 
 namespace hone::impl::gpu {
 namespace {
@@ -150,12 +150,22 @@ void Recipe::pack_b(Nest& product, int64_t panel, const Nest* source, const Matr
   packed.zero = std::exchange(copy.a.zero, 0);
   product.b = packed;
   if (constant) {
-    // The macros leave out the extent of the outermost loop, which is all that tells two transforms apart.
-    packing = {copy, transform != nullptr ? std::optional(*transform) : std::nullopt, bytes,
-               digest_of(shape_macros(problem_, copy, 1) + std::to_string(bytes))};
+    packing = {copy, transform != nullptr ? std::optional(*transform) : std::nullopt, bytes};
   } else {
     transform != nullptr ? add_transform("winograd_filter", copy, *transform) : add_sum("pack", copy);
   }
+}
+
+// The format is the copy that packs B, as far as it has to do with B alone.
+std::string Recipe::constant_format() const {
+  if (!packing) return std::string(kPlainFormat);
+  const Nest& copy = packing->nest;
+  std::string text = fmt::format("{} {} {} {}", name(copy.d.type), copy.d.panel, copy.a.at.origin, packing->bytes);
+  for (const Loop loop : copy.batch + copy.row + copy.column + copy.tap + copy.cell_tap) {
+    if (copy.extents[loop] > 1)
+      text += fmt::format(" {}:{}:{}", copy.extents[loop], copy.a.at.steps[loop], copy.d.at.steps[loop]);
+  }
+  return digest_of(text);
 }
 
 Slot Recipe::given_b() {

@@ -45,7 +45,6 @@ struct Packing {
   Nest nest;
   std::optional<Matrix> transform;
   int64_t bytes;
-  std::string format;
   std::optional<int64_t> given_at = {};  // Where a copy of B as it was given follows, if one does.
 };
 
@@ -73,6 +72,9 @@ class Recipe {
   void end_rounds(int64_t times);
   // Adds the stages that write REDUCED, if the problem has it. Call it last.
   void add_totals();
+
+  // As Family::constant_format().
+  std::string constant_format() const;
 
   std::vector<Stage> stages;
   Range repeated;

@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "backends/gpu/packing.h"
-#include "problem/fail.h"
+#include "base/fail.h"
 
 namespace hone::impl::gpu {
 namespace {
@@ -17,6 +17,7 @@ class RecipeKernel final : public StagedKernel {
         rounds_(recipe.rounds),
         workspace_(recipe.workspace),
         packing_(recipe.packing),
+        format_(recipe.constant_format()),
         b_bytes_(tensor_of(recipe.problem(), uid::b).bytes()) {
     for (Stage& stage : stages_) {
       const size_t most = programs_.emplace_back(device.program_for(stage))->most_items();
@@ -30,10 +31,10 @@ class RecipeKernel final : public StagedKernel {
   }
 
   size_t workspace_size() const override { return workspace_; }
-  std::string constant_format() const override { return packing_ ? packing_->format : "plain"; }
-  size_t constant_size() const override { return packing_ ? packing_->bytes : b_bytes_; }
+  std::string constant_format() const override { return format_; }
+  size_t constant_size(int64_t /*uid*/) const override { return packing_ ? packing_->bytes : b_bytes_; }
 
-  void pack_constant(const void* b, void* packed) const override {
+  void pack_constant(int64_t /*uid*/, const void* b, void* packed) const override {
     if (packing_) return pack_on_host(*packing_, b, packed, device_);
     if (b_bytes_ > 0) std::memcpy(packed, b, b_bytes_);
   }
@@ -92,6 +93,7 @@ class RecipeKernel final : public StagedKernel {
   Range repeated_;
   int64_t rounds_, workspace_;
   std::optional<Packing> packing_;
+  std::string format_;
   int64_t b_bytes_;
 };
 

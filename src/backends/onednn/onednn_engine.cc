@@ -6,10 +6,12 @@
 #include <filesystem>
 
 #include "backends/onednn/module.h"
-#include "engine/fork.h"
-#include "engine/installation.h"
-#include "problem/fail.h"
-#include "problem/once.h"
+#include "base/digest.h"
+#include "base/fail.h"
+#include "base/fork.h"
+#include "base/installation.h"
+#include "base/once.h"
+#include "ops/text.h"
 
 namespace hone::impl::onednn {
 namespace {
@@ -86,8 +88,8 @@ bool applies(const Problem& p) {
 
 class OnednnKernel final : public Kernel {
  public:
-  OnednnKernel(const Module& module, const Request& request)
-      : module_(module), request_(request), primitive_(nullptr, module.destroy) {
+  OnednnKernel(const Module& module, const Request& request, std::string format)
+      : module_(module), request_(request), format_(std::move(format)), primitive_(nullptr, module.destroy) {
     onednn.use();
     Message message{};
     primitive_.reset(module.create(request, sizes_, message));
@@ -95,15 +97,15 @@ class OnednnKernel final : public Kernel {
   }
 
   size_t workspace_size() const override { return sizes_.workspace; }
-  std::string constant_format() const override { return request_.blocked ? "onednn blocked" : "onednn plain"; }
-  size_t constant_size() const override { return sizes_.constant; }
+  std::string constant_format() const override { return format_; }
+  size_t constant_size(int64_t /*uid*/) const override { return sizes_.constant; }
   bool has_own_threads() const override { return true; }
   void wake_threads() const override {
     onednn.use();
     module_.wake_threads(request_.threads);
   }
 
-  void pack_constant(const void* b, void* packed) const override {
+  void pack_constant(int64_t /*uid*/, const void* b, void* packed) const override {
     onednn.use();
     if (Message message{}; !module_.pack(primitive_.get(), b, packed, message))
       fail(Status::device_error, "oneDNN: {}", message.data());
@@ -121,6 +123,7 @@ class OnednnKernel final : public Kernel {
  private:
   const Module& module_;
   const Request request_;
+  const std::string format_;
   Sizes sizes_{};
   std::unique_ptr<void, void (*)(void*)> primitive_;
 };
@@ -130,6 +133,7 @@ class OnednnFamily final : public Family {
   OnednnFamily(const Module& module, const Problem& p, int threads)
       : module_(module),
         flops_(p.flops()),
+        problem_digest_(digest_of(canonical_text(p))),
         space_({{"layout", p.is_conv() || p.const_b ? std::vector<int64_t>{0, 1} : std::vector<int64_t>{0}, kLayouts},
                 {"clamp", {0, may_lose_nan(p) ? 1 : 0}, kClamps, Knob::unless_first}}) {
     Spatial gaps = p.conv.dilation;
@@ -165,7 +169,13 @@ class OnednnFamily final : public Family {
     Request request = request_;
     request.blocked = config[0] == 1;
     if (config[1] == 1) request.clamped = {};
-    return std::make_unique<OnednnKernel>(module_, request);
+    return std::make_unique<OnednnKernel>(module_, request, constant_format(config));
+  }
+
+  // oneDNN lays out a constant as it sees fit for each problem, so no other size can count on that.
+  std::string constant_format(const Config& config) const override {
+    return request_.const_b ? fmt::format("onednn-{}-{}", kLayouts.at(config[0]), problem_digest_)
+                            : std::string(kPlainFormat);
   }
 
  private:
@@ -173,6 +183,7 @@ class OnednnFamily final : public Family {
 
   const Module& module_;
   const double flops_;
+  const std::string problem_digest_;
   const KnobSpace space_;
   Request request_{};
 };

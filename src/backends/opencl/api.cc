@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <mutex>
 
-#include "engine/fork.h"
-#include "problem/fail.h"
+#include "base/fail.h"
+#include "base/fork.h"
 
 namespace hone::impl::opencl {
 namespace {

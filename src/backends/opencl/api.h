@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "engine/library.h"
+#include "base/library.h"
 
 namespace hone::impl::opencl {
 

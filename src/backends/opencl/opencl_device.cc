@@ -6,7 +6,7 @@
 #include "backends/gpu/gpu_device.h"
 #include "backends/gpu/gpu_engine.h"
 #include "backends/opencl/session.h"
-#include "problem/fail.h"
+#include "base/fail.h"
 
 namespace hone::impl::opencl {
 namespace {

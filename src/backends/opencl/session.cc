@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "problem/fail.h"
-#include "problem/integers.h"
+#include "base/fail.h"
+#include "base/integers.h"
 
 namespace hone::impl::opencl {
 namespace {

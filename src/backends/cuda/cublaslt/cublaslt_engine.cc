@@ -9,8 +9,8 @@
 #include "backends/cuda/libraries.h"
 #include "backends/cuda/vendors.h"
 #include "backends/gpu/operands.h"
-#include "engine/log.h"
-#include "problem/fail.h"
+#include "base/fail.h"
+#include "base/log.h"
 
 namespace hone::impl::cuda {
 namespace {

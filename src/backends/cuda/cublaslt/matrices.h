@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "problem/problem.h"
+#include "ops/problem.h"
 
 namespace hone::impl::cuda {
 

@@ -4,7 +4,7 @@
 #include <filesystem>
 
 #include "backends/cuda/libraries.h"
-#include "problem/fail.h"
+#include "base/fail.h"
 
 namespace hone::impl::cuda {
 

@@ -5,8 +5,8 @@
 #include "backends/cuda/cudnn/operations.h"
 #include "backends/cuda/driver.h"
 #include "backends/cuda/vendors.h"
-#include "engine/log.h"
-#include "problem/fail.h"
+#include "base/fail.h"
+#include "base/log.h"
 
 namespace hone::impl::cuda {
 namespace {

@@ -9,6 +9,8 @@
 namespace hone::impl::cuda {
 namespace {
 
+constexpr int64_t kFirstVirtualUid = uid::scale + 1;
+
 std::optional<cudnnDataType_t> data_type(Type type) {
   switch (stored_as(type)) {
     case Type::f64:
@@ -60,7 +62,9 @@ class Chain {
       if (uses(p_, id)) steps.push_back(id);
     }
     if (p_.act != Activation::none) steps.push_back(0);
-    const auto result = [&](size_t step) { return tensor(step == steps.size() ? uid::d : kUidLimit + int64_t(step)); };
+    const auto result = [&](size_t step) {
+      return tensor(step == steps.size() ? uid::d : kFirstVirtualUid + int64_t(step));
+    };
     Descriptor value = result(0);
     std::vector<Descriptor> all{convolution(value)};
     for (size_t i = 0; i < steps.size(); ++i) {
@@ -79,7 +83,7 @@ class Chain {
 
   // Dimensions are always in the order N, C, (D), H, W; the strides tell the layout. Uids beyond hone's are virtual.
   Descriptor tensor(int64_t id) const {
-    const bool is_virtual = id >= kUidLimit, is_vector = id == uid::bias || id == uid::scale;
+    const bool is_virtual = id >= kFirstVirtualUid, is_vector = id == uid::bias || id == uid::scale;
     const Tensor own = tensor_of(p_, is_virtual ? uid::d : id);
     const Type type = id == uid::bias ? bias_ : own.type;
     std::vector<int64_t> sizes, strides;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backends/cuda/cudnn/backend.h"
-#include "problem/problem.h"
+#include "ops/problem.h"
 
 namespace hone::impl::cuda {
 

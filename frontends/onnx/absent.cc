@@ -1,0 +1,15 @@
+// Stands in for the rest of this folder in a build without protobuf and ONNX.
+#include "base/fail.h"
+#include "frontends/onnx/model.h"
+
+namespace hone::impl::cli {
+
+std::vector<Item> read_onnx_model(FILE*, const std::string& source, const Bindings&, ModelSummary&) {
+  fail(Status::unsupported,
+       "{}: this looks like an ONNX model, and this build of hone cannot read ONNX; install protobuf (on "
+       "Debian, libprotobuf-dev and protobuf-compiler) and build it again with scripts/build -DHONE_ONNX=ON, or with "
+       "pip",
+       source);
+}
+
+}  // namespace hone::impl::cli

@@ -1,0 +1,11 @@
+// Running the small computations with which a model works out sizes, such as the target of a Reshape.
+#pragma once
+
+#include "frontends/onnx/graph.h"
+
+namespace hone::impl::cli::network {
+
+// Gives the outputs their numbers, if they are small and follow from shapes and constants. Expects their shapes.
+void evaluate(const Node& node);
+
+}  // namespace hone::impl::cli::network

@@ -1,0 +1,120 @@
+// What a CPU engine must supply: a way to compute one correlation.
+//
+// cpu_engine.h does the rest for all of them alike: other types and layouts, the phases of a gradient, the workspace.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "backends/cpu/machine/machine.h"
+#include "backends/cpu/machine/team.h"
+#include "backends/cpu/microkernels/arithmetic.h"
+#include "backends/cpu/microkernels/correlation.h"
+#include "backends/cpu/microkernels/epilogue.h"
+#include "engine/engine.h"
+
+namespace hone::impl::cpu {
+
+// All that is fixed for the candidates of one problem.
+struct Setting {
+  Machine machine;
+  Problem problem;  // As lowered: A and B have the arithmetic's operand types.
+  Arithmetic arithmetic;
+};
+
+constexpr int64_t kFloat = sizeof(float);
+// Once each thread has many tasks, an odd one out no longer matters.
+constexpr int64_t kManyTasks = 32;
+
+// A pitch of at least `bytes` that is an odd number of cache lines, and so spreads rows over all the sets of a cache.
+constexpr int64_t spread_bytes(int64_t bytes) { return (ceil_div(bytes, kCacheLine) | 1) * kCacheLine; }
+// The same in floats.
+constexpr int64_t spread_pitch(int64_t floats) { return spread_bytes(floats * kFloat) / kFloat; }
+
+// Deals out the parts of a block of memory, each on cache lines of its own.
+class Regions {
+ public:
+  int64_t add(int64_t bytes) { return std::exchange(size_, size_ + round_up(bytes, kCacheLine)); }
+  int64_t size() const { return size_; }
+
+ private:
+  int64_t size_ = 0;
+};
+
+// The threads and memory that a pass works with.
+struct Resources {
+  Team team;
+  std::byte* shared;
+  std::byte* scratch;
+  int64_t scratch_pitch;
+
+  std::byte* scratch_of(int64_t worker) const { return scratch + worker * scratch_pitch; }
+};
+
+struct Operands {
+  const std::byte* a;
+  const std::byte* b;        // Packed, if the pass packs it.
+  const std::byte* given_b;  // As the caller gave it, if the pass asks for that too.
+  const Output& output;
+  int64_t channels;  // The length of a row of `output.totals`.
+
+  // The output for a task that adds to this row of totals. No other may add to the same channels of it.
+  Output output_for(int64_t row) const {
+    Output own = output;
+    if (own.totals != nullptr) own.totals += row * channels;
+    return own;
+  }
+};
+
+// One correlation, ready to run.
+class Pass {
+ public:
+  struct Needs {
+    int64_t threads = 1;
+    int64_t packed = 0;         // Bytes of packed B; 0 if B is read as the caller gave it.
+    bool also_given_b = false;  // Whether it reads B as the caller gave it, beside the packed one.
+    int64_t shared = 0;         // Bytes that all workers share.
+    int64_t scratch = 0;        // Bytes for each worker.
+    int64_t total_rows = 0;     // Rows of channel totals, should the problem ask for them.
+  };
+
+  virtual ~Pass() = default;
+  const Needs& needs() const { return needs_; }
+  virtual void pack(const std::byte* /*b*/, std::byte* /*packed*/, const Resources& /*resources*/) const {}
+  virtual void run(const Operands& operands, const Resources& resources) const = 0;
+
+ protected:
+  Needs needs_;
+};
+
+// The correlations that these are given have something to sum.
+struct Algorithm {
+  EngineInfo info;
+  bool shared_words = false;  // Whether it can use an arithmetic with several elements to a word.
+  // Nothing if it does not apply. Of several phases, it is given the one with most taps.
+  std::optional<KnobSpace> (*space)(const Setting&, const Correlation&) = nullptr;
+  // In cycles. Nothing if these values of the knobs do not go together.
+  std::optional<double> (*cost)(const Setting&, const Correlation&, const Config&, bool cold_constants) = nullptr;
+  std::unique_ptr<Pass> (*build)(const Setting&, const Correlation&, const Config&) = nullptr;
+  // Names the layout in which the pass packs a constant B.
+  std::string (*format)(const Setting&, const Correlation&, const Config&) = nullptr;
+  // Appends the numbers that decide what the pass does.
+  void (*describe)(const Setting&, const Correlation&, const Config&, Description&) = nullptr;
+  bool Machine::*needs = nullptr;  // If set, only machines with this feature have the engine.
+  // If set, this engine is the one for those problems of the operation that have nothing to sum.
+  std::optional<Operation> takes_empty_sums = std::nullopt;
+  // If set, the candidates for which this knob is not 0 have the note fast_math.
+  std::optional<size_t> fast_math_knob = std::nullopt;
+};
+
+Algorithm implicit_algorithm();
+Algorithm gemm_algorithm();
+Algorithm dot_algorithm();
+Algorithm paired_algorithm();
+Algorithm winograd_algorithm();
+Algorithm depthwise_algorithm();
+
+}  // namespace hone::impl::cpu

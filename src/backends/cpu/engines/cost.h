@@ -1,0 +1,104 @@
+// The terms of the CPU engines' cost models, in cycles of one core.
+//
+// Each term has a physical cause. The factors, here and in the engines' models, are a rounded fit to the times of some
+// 12,000 candidates of 250 problems, with AVX-512 and AVX2 on Zen 4. They only have to order candidates.
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+#include <vector>
+
+#include "backends/cpu/engines/algorithm.h"
+#include "backends/cpu/machine/machine.h"
+#include "backends/cpu/microkernels/tile.h"
+#include "base/integers.h"
+
+namespace hone::impl::cpu {
+
+constexpr double kCyclesPerSecond = 3e9;
+// For each byte. The first two are what remains visible of a transfer that runs beside multiply-adds.
+constexpr double kFromL2 = 1.0 / 400, kFromL3 = 1.0 / 32, kFromMemory = 1.0 / 6, kCopy = 1.0 / 6;
+constexpr double kHandOff = 2000;  // To start helpers and to hear back from them.
+constexpr double kTask = 150;
+
+// One word of a register tile's sum: two multiply-adds or two loads a cycle, and four cycles of latency.
+inline double tile_step(const Machine& machine, double rows, double width) {
+  const double products = rows * width / 2, loads = (rows + width) / 1.8;
+  return std::max(machine.vector_cycles * (std::max(products, loads) + 0.05 * loads), 4.0);
+}
+
+// One word of the sum for a whole matrix, in tiles of `width`.
+inline double tile_cycles(const Machine& machine, const TileSet& set, int64_t rows, int64_t columns, int64_t width) {
+  const int64_t tiles = ceil_div(rows, set.most_rows[width]), units = ceil_div(columns, set.unit);
+  const double tile_rows = double(rows) / double(tiles);
+  const int64_t full = units / width;
+  const double rest = units % width == 0 ? 0 : tile_step(machine, tile_rows, double(units % width));
+  // Pairing saves a third at best; less where another thread shares the core, and on the squat widest tiles.
+  return double(tiles) *
+         (!set.paired               ? 1
+          : width == kMostTileWidth ? 0.8
+                                    : 0.73) *
+         (double(full) * tile_step(machine, tile_rows, double(width)) + rest);
+}
+
+// The share of its taps that an average tile does not skip.
+inline double share_of_taps(const Correlation& c) {
+  double share = 1;
+  for (const Axis& axis : c.axes) share *= std::min(1.0, double(axis.in + 4) / double(axis.taps));
+  return share;
+}
+
+// What one more reading of a byte costs, where `footprint` bytes are touched between readings.
+inline double reread(const Machine& machine, double footprint) {
+  if (footprint <= 0.75 * double(machine.l1)) return 0;
+  const double spilled = std::clamp(footprint / double(machine.l2) * 0.5 - 0.16, 0.0, 1.0);
+  return kFromL2 + spilled * (kFromL3 - kFromL2);
+}
+
+// Memory that is read a few bytes from each of many rows uses only some of a cache's sets if the pitch is a multiple of
+// a large power of two. This is the size of the contiguous block that would be as hard to keep.
+inline double strided_footprint(double rows, double row_bytes, int64_t pitch) {
+  const int64_t alias = std::min<int64_t>(int64_t{1} << std::countr_zero(uint64_t(pitch)), 4096);
+  return rows * std::min(double(pitch), std::max({row_bytes, double(kCacheLine), double(alias)}));
+}
+
+// The time of `work` cycles in equal tasks. With few tasks, a thread that is late cannot be helped.
+inline double parallel_cycles(double work, int64_t tasks, int64_t threads) {
+  const double each = work / double(tasks) + kTask;
+  if (threads == 1 || tasks == 1) return each * double(tasks);
+  return each * (double(ceil_div(tasks, threads)) + 0.07) + kHandOff;
+}
+
+// What that leaves out if `units` do not divide evenly among `parts`: all threads but one wait for the last of the
+// larger tasks. The fitted factors already hold what two threads lose so.
+inline double unevenness(double work, int64_t tasks, int64_t threads, int64_t units, int64_t parts) {
+  const double excess = double(ceil_div(units, parts) * parts) / double(units) - 1;
+  return work / double(tasks) * excess * std::max(0.0, 1 - 2 / double(threads));
+}
+
+// Computing while `bytes` stream from memory, which a few cores saturate. They come in `parts` that different threads
+// can take, and are used `uses` times; only the first use can hide them, and not entirely.
+inline double with_stream(double cycles, double bytes, int64_t threads, int64_t parts, int64_t uses) {
+  parts = std::min(parts, threads);
+  const double stream = bytes * kFromMemory / double(std::min<int64_t>(parts, 6));
+  const double first = cycles * std::min(1.0, double(threads) / double(parts * uses));
+  return cycles - first + std::max(first, stream) + 0.33 * std::min(first, stream);
+}
+
+// The thread counts worth trying on about `work` cycles.
+inline std::vector<int64_t> thread_counts(const Machine& machine, double work) {
+  std::vector<int64_t> counts{machine.threads};
+  while (counts.back() > 1 && work / double(counts.back()) < 20 * kHandOff)
+    counts.push_back(ceil_div(counts.back(), 3));
+  if (counts.size() > 3) counts.erase(counts.begin(), counts.end() - 3);
+  return counts;
+}
+
+// `sizes` in rising order, with all those above four fifths of `limit` replaced by it.
+inline std::vector<int64_t> up_to(int64_t limit, std::vector<int64_t> sizes) {
+  for (int64_t& size : sizes) size = size * 5 > limit * 4 ? limit : size;
+  return sizes;
+}
+
+}  // namespace hone::impl::cpu

@@ -1,0 +1,34 @@
+// Winograd's knobs, and the tasks that follow from them.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+#include "backends/cpu/engines/algorithm.h"
+#include "backends/cpu/microkernels/tile.h"
+
+namespace hone::impl::cpu {
+
+// Whether each task transforms the inputs of its own tiles, or all are transformed first.
+inline constexpr std::array<std::string_view, 2> kInputNames{"fused", "shared"};
+
+// The knobs, by their place in a Config.
+enum WinogradKnob { kTileZ, kTileY, kTileX, kTileWidth, kBlockTiles, kChunkColumns, kInput, kPaired, kWinogradThreads };
+
+// How the tiles and features of a forward pass are cut into tasks.
+struct WinogradCut {
+  WinogradCut(const Correlation& correlation, Isa isa, int64_t tile_count, const Config& config);
+
+  int64_t tasks() const { return groups * tile_blocks * column_blocks; }
+
+  const TileSet& set;
+  int64_t groups, tiles, width, panel, panels;
+  int64_t row_tiles, tile_blocks;  // A row tile is as many Winograd tiles as a register tile has rows.
+  int64_t chunks;                  // The runs of panels whose products are held, for all points, at one time.
+  int64_t column_blocks;           // The tasks that share a block's chunks.
+  bool shared, paired;
+  int64_t threads;
+};
+
+}  // namespace hone::impl::cpu

@@ -1,0 +1,144 @@
+#include <cstring>
+
+#include "backends/cpu/engines/winograd/passes.h"
+
+namespace hone::impl::cpu {
+namespace {
+
+// Works in rounds: a round transforms some tiles, then adds their products to the sums of every point.
+class WinogradGradientPass final : public Pass {
+ public:
+  WinogradGradientPass(const Setting& setting, const Correlation& forward, const AxisTransforms& transforms,
+                       int64_t width, int64_t tiles_at_once, int64_t threads)
+      : c_(forward),
+        set_(tile_set(TileKind::across, Arithmetic::f32, setting.machine.isa)),
+        tiling_(setting, forward, transforms, set_.lanes),
+        width_(width),
+        rounds_(ceil_div(tiling_.tiles(), tiles_at_once)),
+        input_row_(spread_pitch(c_.channels)),
+        gradient_row_(spread_pitch(c_.features)),
+        sum_row_(round_up(c_.channels, set_.lanes)),
+        input_pitch_(spread_pitch(ceil_div(tiling_.tiles(), rounds_) * input_row_)),
+        gradient_pitch_(spread_pitch(ceil_div(tiling_.tiles(), rounds_) * gradient_row_)),
+        // After a single round, sums are finished as they are made, and never leave the cache.
+        held_features_(rounds_ > 1 ? c_.features : std::min(c_.features, kFeaturesAtOnce)),
+        held_row_(rounds_ > 1 ? sum_row_ : std::min(sum_row_, kVectorsAtOnce * set_.lanes)),
+        sum_pitch_(spread_pitch(held_features_ * held_row_)) {
+    Regions shared, scratch;
+    scratch.add(tiling_.scratch_bytes());
+    shared.add(tiling_.points() * input_pitch_ * kFloat);
+    gradients_at_ = shared.add(tiling_.points() * gradient_pitch_ * kFloat);
+    sums_at_ = (rounds_ > 1 ? shared : scratch).add(tiling_.points() * sum_pitch_ * kFloat);
+    needs_.threads = threads;
+    needs_.shared = shared.size();
+    needs_.scratch = scratch.size();
+  }
+
+  void run(const Operands& operands, const Resources& resources) const override {
+    for (int64_t group = 0; group < c_.groups; ++group) {
+      for (int64_t round = 0; round < rounds_; ++round) {
+        const Range tiles = share_of(tiling_.tiles(), rounds_, round);
+        transform(operands, resources, group, tiles);
+        rounds_ > 1 ? accumulate(resources, tiles.size(), round > 0) : multiply_and_finish(operands, resources, group);
+      }
+      if (rounds_ == 1) continue;
+      resources.team.for_each(c_.features, [&](int64_t feature, int64_t worker) {
+        tiling_.finish_filter({at(resources.shared, sums_at_) + feature * sum_row_, sum_pitch_}, group, feature,
+                              {0, c_.channels}, operands, at(resources.scratch_of(worker), 0));
+      });
+    }
+  }
+
+ private:
+  static constexpr int64_t kFeaturesAtOnce = 24, kVectorsAtOnce = 12;
+
+  static float* at(std::byte* base, int64_t offset) { return reinterpret_cast<float*>(base + offset); }
+
+  void transform(const Operands& operands, const Resources& resources, int64_t group, Range tiles) const {
+    const int64_t parts = std::min(tiles.size(), 4 * needs_.threads);
+    resources.team.for_each(parts, [&](int64_t part, int64_t worker) {
+      const Range own = share_of(tiles.size(), parts, part), numbered{tiles.begin + own.begin, tiles.begin + own.end};
+      float* scratch = at(resources.scratch_of(worker), 0);
+      float* inputs = at(resources.shared, 0) + own.begin * input_row_;
+      tiling_.transform_inputs(reinterpret_cast<const float*>(operands.b) + group * c_.a_group, numbered, c_.channels,
+                               {inputs, input_pitch_}, input_row_, scratch);
+      for (int64_t row = 0; sum_row_ > c_.channels && row < tiling_.points() * own.size(); ++row) {
+        std::memset(inputs + row / own.size() * input_pitch_ + row % own.size() * input_row_ + c_.channels, 0,
+                    (sum_row_ - c_.channels) * kFloat);
+      }
+      tiling_.transform_gradients(
+          reinterpret_cast<const float*>(operands.a) + group * c_.d_group, numbered, c_.features,
+          {at(resources.shared, gradients_at_) + own.begin * gradient_row_, gradient_pitch_}, gradient_row_, scratch);
+    });
+  }
+
+  void accumulate(const Resources& resources, int64_t tiles, bool add) const {
+    const int64_t points = tiling_.points(),
+                  parts = std::min(ceil_div(4 * needs_.threads, points), ceil_div(c_.features, kFeaturesAtOnce));
+    resources.team.for_each(points * parts, [&](int64_t index, int64_t /*worker*/) {
+      const Range features = share_of(c_.features, parts, index % parts);
+      multiply(resources.shared, index / parts, tiles, features, {0, sum_row_},
+               at(resources.shared, sums_at_) + index / parts * sum_pitch_ + features.begin * sum_row_, add);
+    });
+  }
+
+  void multiply_and_finish(const Operands& operands, const Resources& resources, int64_t group) const {
+    const int64_t row_blocks = ceil_div(c_.features, held_features_);
+    resources.team.for_each(row_blocks * ceil_div(sum_row_, held_row_), [&](int64_t index, int64_t worker) {
+      const Range features = block_of(c_.features, held_features_, index % row_blocks);
+      const Range columns = block_of(sum_row_, held_row_, index / row_blocks);
+      float* sums = at(resources.scratch_of(worker), sums_at_);
+      for (int64_t point = 0; point < tiling_.points(); ++point) {
+        multiply(resources.shared, point, tiling_.tiles(), features, columns, sums + point * sum_pitch_, false);
+      }
+      for (int64_t r = 0; r < features.size(); ++r) {
+        tiling_.finish_filter({sums + r * held_row_, sum_pitch_}, group, features.begin + r,
+                              intersect(columns, {0, c_.channels}), operands, at(resources.scratch_of(worker), 0));
+      }
+    });
+  }
+
+  void multiply(std::byte* shared, int64_t point, int64_t tiles, Range features, Range columns, float* sums,
+                bool add) const {
+    const float* gradients = at(shared, gradients_at_) + point * gradient_pitch_ + features.begin;
+    const float* inputs = at(shared, 0) + point * input_pitch_;
+    const int64_t panel = width_ * set_.lanes, row_tiles = ceil_div(features.size(), set_.most_rows[width_]);
+    Segment segment;
+    Tile tile{};
+    tile.segments = &segment;
+    tile.segment_count = 1;
+    tile.a_step = gradient_row_ * kFloat;
+    tile.b_step = input_row_ * kFloat;
+    tile.partial_pitch = held_row_ * kFloat;
+    tile.add_partial = add;
+    for (int64_t column = columns.begin; column < columns.end; column += panel) {
+      tile.b = tile.next_a.next = tile.next_b.next = reinterpret_cast<const std::byte*>(inputs + column);
+      tile.columns = std::min(panel, columns.end - column);
+      for (int64_t t = 0; t < row_tiles; ++t) {
+        const Range rows = share_of(features.size(), row_tiles, t);
+        segment = evenly_spaced(gradients + rows.begin, kFloat, tiles);
+        tile.partial = reinterpret_cast<std::byte*>(sums + rows.begin * held_row_ + column - columns.begin);
+        set_.run[tile.columns / set_.lanes][rows.size()](tile);
+      }
+    }
+  }
+
+  const Correlation c_;
+  const TileSet& set_;
+  const Tiling tiling_;
+  const int64_t width_, rounds_;
+  // In floats: a `row` is one tile's or one feature's, a `pitch` one point's.
+  const int64_t input_row_, gradient_row_, sum_row_, input_pitch_, gradient_pitch_, held_features_, held_row_,
+      sum_pitch_;
+  int64_t gradients_at_, sums_at_;
+};
+
+}  // namespace
+
+std::unique_ptr<Pass> make_winograd_gradient_pass(const Setting& setting, const Correlation& forward,
+                                                  const AxisTransforms& transforms, int64_t width,
+                                                  int64_t tiles_at_once, int64_t threads) {
+  return std::make_unique<WinogradGradientPass>(setting, forward, transforms, width, tiles_at_once, threads);
+}
+
+}  // namespace hone::impl::cpu

@@ -1,0 +1,21 @@
+// The two Winograd passes. Both multiply, for each point of the transform, one matrix by another.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "backends/cpu/engines/winograd/cut.h"
+#include "backends/cpu/engines/winograd/tiling.h"
+
+namespace hone::impl::cpu {
+
+// Outputs from transformed inputs and filters: tiles by channels, times channels by features.
+std::unique_ptr<Pass> make_winograd_pass(const Setting& setting, const Correlation& correlation,
+                                         const AxisTransforms& transforms, const WinogradCut& cut);
+
+// A filter's gradient from transformed inputs and gradients: features by tiles, times tiles by channels.
+std::unique_ptr<Pass> make_winograd_gradient_pass(const Setting& setting, const Correlation& forward,
+                                                  const AxisTransforms& transforms, int64_t width,
+                                                  int64_t tiles_at_once, int64_t threads);
+
+}  // namespace hone::impl::cpu

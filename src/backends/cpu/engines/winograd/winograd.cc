@@ -1,0 +1,234 @@
+// The engine `winograd`: its knobs and its cost model.
+#include <cmath>
+
+#include "backends/cpu/engines/cost.h"
+#include "backends/cpu/engines/winograd/passes.h"
+#include "backends/cpu/microkernels/paired.h"
+#include "base/fail.h"
+
+namespace hone::impl::cpu {
+namespace {
+
+const TileSet& tiles_of(const Setting& s) { return tile_set(TileKind::across, Arithmetic::f32, s.machine.isa); }
+
+// `growth` is the product over a tile's axes. Rounding errors grow with the root of a sum's length. The measured factor
+// is 1.9e-8 on average, but a few points of a tile make most of the error, so a small tensor can have far more.
+bool keeps_error_bound(double growth, int64_t terms) {
+  return 3.3e-8 * std::sqrt(growth * (double(terms) + 16)) <= kF32Error;
+}
+
+// What follows from the three tile sizes alone.
+struct Shape {
+  Shape(const Setting& s, const Correlation& c, const Config& config) : tiles(c.axes[kImage].out) {
+    for (int i = 0; i < kAxes; ++i) {
+      transforms[i] = find_transform(s.machine.isa, c.axes[i + 1], config[kTileZ + i]);
+      if (transforms[i] == nullptr) return;
+      tiles *= tiles_along(c.axes[i + 1], transforms[i]->outputs);
+      points *= double(transforms[i]->points);
+      error_growth *= transforms[i]->error_growth;
+      gradient_error_growth *= transforms[i]->gradient_error_growth;
+    }
+    exists = true;
+  }
+
+  // To transform one vector of one tile. Stores, or else arithmetic, set the pace.
+  double cycles(Stage stage) const {
+    double total = 0;
+    for (int i = 0; i < kAxes; ++i) {
+      const Transform::Part& part = (*transforms[i])[stage];
+      double lines = transforms[i]->points > 1 ? 1 : 0;
+      for (int j = 0; j < kAxes; ++j)
+        lines *= j == i ? 1 : double(j < i ? (*transforms[j])[stage].inputs : (*transforms[j])[stage].outputs);
+      total += lines * std::max(1.2 * double(part.outputs), double(part.steps + 2 * (part.inputs + part.outputs)) / 4);
+    }
+    return total;
+  }
+
+  bool exists = false;
+  AxisTransforms transforms{};
+  int64_t tiles;
+  double points = 1, error_growth = 1, gradient_error_growth = 1;
+};
+
+// The tile sizes worth trying on an axis: those that no smaller tile matches in products.
+std::vector<int64_t> tile_sizes(Isa isa, const Axis& axis) {
+  std::vector<int64_t> sizes;
+  int64_t fewest = INT64_MAX;
+  for (const Transform& t : transforms(isa)) {
+    if (find_transform(isa, axis, t.outputs) != &t) continue;
+    const int64_t products = tiles_along(axis, t.outputs) * t.points;
+    if (products < fewest) sizes.push_back(t.outputs);
+    fewest = std::min(fewest, products);
+  }
+  if (sizes.size() > 3) sizes.erase(sizes.begin());
+  return sizes;
+}
+
+std::optional<KnobSpace> space(const Setting& s, const Correlation& given) {
+  const Correlation& c = given.windows();
+  const TileSet& set = tiles_of(s);
+  if (s.arithmetic != Arithmetic::f32 || s.problem.acc == Type::s32 || !s.problem.is_conv()) return std::nullopt;
+  if (c.channels < std::max<int64_t>(set.lanes, 4) ||
+      c.features < (given.is_filter_gradient() ? std::max<int64_t>(set.lanes, 4) : 4))
+    return std::nullopt;
+  std::vector<Knob> knobs;
+  int64_t most_tiles = c.axes[kImage].out;
+  for (const std::string_view name : {"z", "y", "x"}) {
+    const Axis& axis = c.axes[knobs.size() + 1];
+    const Transform* largest = find_transform(s.machine.isa, axis, INT64_MAX);
+    if (largest == nullptr) return std::nullopt;
+    knobs.push_back({.name = name,
+                     .values = tile_sizes(s.machine.isa, axis),
+                     .accepted = {1, largest->outputs + 1},
+                     .decides_format = true});
+    most_tiles *= tiles_along(axis, std::min<int64_t>(2, knobs.back().values.back()));
+  }
+  const int64_t columns = given.is_filter_gradient() ? c.channels : c.features, vectors = ceil_div(columns, set.lanes);
+  const int64_t best_width = set.most_rows[4] >= 6 ? 4 : 2;
+  std::vector<int64_t> widths{std::min(vectors, best_width)};
+  if (vectors >= 3 && (vectors % best_width != 0 || most_tiles <= 64)) widths.push_back(3);
+  const bool pairable = s.machine.spare_adders && !given.is_filter_gradient() && c.channels >= 32 &&
+                        c.channels <= kLongestPairedSum && vectors > 1;
+  if (pairable) widths.push_back(2);
+  knobs.push_back({.name = "width",
+                   .values = widths,
+                   .accepted = {1, std::min(vectors, std::max<int64_t>(best_width, 3)) + 1},
+                   .decides_format = true});
+  if (given.is_filter_gradient()) {
+    knobs.push_back({"tiles", up_to(most_tiles, {48, 96, 192, 400})});
+    knobs.push_back({"columns", {columns}});
+    knobs.push_back({"input", {1}, kInputNames});
+  } else {
+    knobs.push_back({"tiles", up_to(most_tiles, {12, 24, 48, 100, 200})});
+    knobs.push_back({"columns", up_to(columns, {32, 64, 128})});
+    knobs.push_back({"input", {0, 1}, kInputNames});
+  }
+  knobs.push_back({.name = "paired", .values = {0, pairable ? 1 : 0}, .decides_format = true});
+  knobs.push_back(
+      {"threads", thread_counts(s.machine, double(c.groups * c.pixels()) * double(c.channels * vectors) * 2)});
+  return KnobSpace(std::move(knobs));
+}
+
+std::optional<double> forward_cost(const Setting& s, const Correlation& c, const Shape& shape, const Config& config,
+                                   bool cold) {
+  const WinogradCut cut(c, s.machine.isa, shape.tiles, config);
+  const TileSet& set = cut.set;
+  const auto tiles = double(shape.tiles), channels = double(c.channels), lanes = double(set.lanes),
+             groups = double(c.groups);
+  const auto features = double(round_up(c.features, set.lanes)), blocks = double(cut.tile_blocks),
+             chunks = double(cut.chunks);
+  const double inputs = shape.points * tiles * channels * 4, products = shape.points * tiles * features * 4;
+  const double filters = shape.points * channels * features * 4;
+  constexpr double kMostShared = 32 << 20;
+  if (cut.shared && (groups * inputs > kMostShared || cut.chunks == 1)) return std::nullopt;
+
+  const double footprint = (inputs + products / chunks) / blocks + std::min(filters, 2.0 * double(s.machine.l2)) * 0.16;
+  const double each_byte = reread(s.machine, footprint),
+               shared_byte = cut.shared ? kFromL3 * 3 * (groups * inputs > 8e6 ? 2 : 1) : each_byte;
+  double multiplying = shape.points * (channels + (cut.paired ? 16 : 5)) *
+                       tile_cycles(s.machine, set, shape.tiles, c.features, cut.width);
+  multiplying +=
+      shape.points * chunks * (double(cut.row_tiles) * 150 + blocks * 70) + inputs * chunks * shared_byte * 0.4;
+  multiplying += 0.35 * filters * blocks * reread(s.machine, filters + footprint);
+  multiplying += filters * (double(cut.row_tiles) - blocks) * reread(s.machine, filters / shape.points / chunks * 1.2);
+  double reading = tiles * (channels / lanes * shape.cycles(Stage::input) * s.machine.vector_cycles * 1.25 + 90) +
+                   inputs * shared_byte * 5;
+  if (cut.paired) reading += shape.points * tiles * (25 + channels / lanes * 12);
+  const double writing =
+      tiles * (features / lanes * shape.cycles(Stage::output) * s.machine.vector_cycles * 1.45 + 150 * chunks) +
+      products * each_byte * 6;
+
+  double cycles = parallel_cycles(groups * multiplying, cut.tasks(), cut.threads);
+  if (cold || groups * filters > kMostShared / 2)
+    cycles = with_stream(cycles, groups * filters, cut.threads, c.groups * cut.column_blocks, cut.tile_blocks);
+  const double transforming = writing + (cut.shared ? 0 : reading * double(cut.column_blocks));
+  cycles += parallel_cycles(groups * transforming, cut.tasks(), cut.threads) - kHandOff;
+  cycles += unevenness(groups * (multiplying + transforming), cut.tasks(), cut.threads, cut.row_tiles, cut.tile_blocks);
+  if (cut.shared) cycles += parallel_cycles(groups * reading, std::min(shape.tiles, 4 * cut.threads), cut.threads);
+  if (s.problem.const_b) return cycles;
+  const double packing = channels * features / lanes * (shape.cycles(Stage::filter) + 4 * double(c.taps())) +
+                         filters * kCopy * (cut.paired ? 4 : 2.5);
+  return cycles + parallel_cycles(groups * packing, 4 * cut.threads, cut.threads);
+}
+
+double gradient_cost(const Setting& s, const Correlation& c, const Shape& shape, const Config& config) {
+  const TileSet& set = tiles_of(s);
+  const auto tiles = double(shape.tiles), channels = double(c.channels), features = double(c.features),
+             lanes = double(set.lanes);
+  const auto rounds = double(ceil_div(shape.tiles, config[kBlockTiles]));
+  const double sums = shape.points * channels * features * 4,
+               transformed = shape.points * tiles * (channels + features) * 4;
+  double work = shape.points * (tiles + 8 * rounds) *
+                tile_cycles(s.machine, set, c.features, c.channels, config[kTileWidth]) * 1.3;
+  work += tiles * (channels * shape.cycles(Stage::input) + features * shape.cycles(Stage::output_transposed)) / lanes;
+  work += transformed * kFromL3 * 5 + channels * features / lanes * shape.cycles(Stage::filter_transposed) * 1.4;
+  work += rounds > 1 ? sums * rounds * kFromL3 * 1.7 : transformed * std::max(features / 48, 1.0) * kFromL3 * 1.2;
+  return double(c.groups) *
+         (parallel_cycles(work, 4 * config[kWinogradThreads], config[kWinogradThreads]) + 2 * rounds * kHandOff);
+}
+
+std::optional<double> cost(const Setting& s, const Correlation& given, const Config& config, bool cold) {
+  const Correlation& c = given.windows();
+  const Shape shape(s, c, config);
+  if (!shape.exists || config[kTileZ] * config[kTileY] * config[kTileX] == 1) return std::nullopt;
+  // A gradient sums a round's tiles, and then the rounds.
+  const int64_t terms = given.is_filter_gradient()
+                            ? std::min(shape.tiles, config[kBlockTiles]) + shape.tiles / config[kBlockTiles]
+                            : c.channels;
+  if (!keeps_error_bound(given.is_filter_gradient() ? shape.gradient_error_growth : shape.error_growth, terms))
+    return std::nullopt;
+  // Each kind of tile has a width that it is never best at.
+  const int64_t poor_width = config[kPaired] != 0 ? kMostTileWidth : s.machine.spare_adders ? 2 : 0;
+  if (!given.is_filter_gradient() && config[kTileWidth] == poor_width && c.features > 2 * tiles_of(s).lanes)
+    return std::nullopt;
+  if (given.is_filter_gradient()) return gradient_cost(s, c, shape, config);
+  return forward_cost(s, c, shape, config, cold);
+}
+
+std::unique_ptr<Pass> build(const Setting& s, const Correlation& given, const Config& config) {
+  const Correlation& c = given.windows();
+  const Shape shape(s, c, config);
+  if (given.is_filter_gradient())
+    return make_winograd_gradient_pass(s, c, shape.transforms, config[kTileWidth], config[kBlockTiles],
+                                       config[kWinogradThreads]);
+  return make_winograd_pass(s, c, shape.transforms, {c, s.machine.isa, shape.tiles, config});
+}
+
+std::string format(const Setting& s, const Correlation& given, const Config& config) {
+  if (given.is_filter_gradient()) return std::string(kPlainFormat);
+  std::string text = "winograd";
+  for (const Transform* each : Shape(s, given, config).transforms)
+    text += fmt::format(",{}of{}", each->outputs, each->points);
+  return text + fmt::format(",{}{}", config[kTileWidth], config[kPaired] != 0 ? ",balanced" : "");
+}
+
+void describe(const Setting& s, const Correlation& given, const Config& config, Description& description) {
+  const Shape shape(s, given.windows(), config);
+  for (const Transform* each : shape.transforms) description.push_back(each->outputs);
+  description.insert(description.end(),
+                     {config[kTileWidth], config[kPaired], config[kInput], config[kWinogradThreads]});
+  if (given.is_filter_gradient()) return description.push_back(config[kBlockTiles]);
+  const WinogradCut cut(given, s.machine.isa, shape.tiles, config);
+  description.insert(description.end(), {cut.tile_blocks, cut.chunks, cut.column_blocks});
+}
+
+}  // namespace
+
+Algorithm winograd_algorithm() {
+  return {{.name = "winograd",
+           .summary = "Winograd's minimal filtering, with a tile size for each axis",
+           .version = "1",
+           .notes = kWinograd,
+           .exact = false},
+          false,
+          space,
+          cost,
+          build,
+          format,
+          describe,
+          nullptr,
+          std::nullopt,
+          kPaired};
+}
+
+}  // namespace hone::impl::cpu

@@ -1,0 +1,43 @@
+// The threads on which one run of a kernel works: the device's pool, or the caller's parallel-for.
+#pragma once
+
+#include <cstdint>
+
+#include "backends/cpu/machine/thread_pool.h"
+#include "base/cancellation.h"
+#include "hone/hone.h"
+
+namespace hone::impl::cpu {
+
+class Team {
+ public:
+  Team(ThreadPool& pool, int size, const hone_parallel_for* callers = nullptr)
+      : pool_(&pool), callers_(callers), size_(size) {}
+
+  Team limited_to(int64_t size) const { return {*pool_, size < size_ ? static_cast<int>(size) : size_, callers_}; }
+
+  Team run_by(const hone_parallel_for* callers) const { return {*pool_, size_, callers}; }
+
+  // Calls task(index, worker) for every index below `count`. No two tasks run at once with the same `worker`, which is
+  // below the team's size. Which worker gets a task varies, so nothing but scratch memory may depend on it.
+  // Throws Cancelled, with some tasks left out, if the calling thread's work is cancelled.
+  template <class Task>
+  void for_each(int64_t count, const Task& task) const {
+    if (count <= 1 || (size_ <= 1 && Cancellation::current() == nullptr)) {
+      for (int64_t index = 0; index < count; ++index) task(index, 0);
+      return;
+    }
+    share(
+        count, [](const void* t, int64_t index, int64_t worker) { (*static_cast<const Task*>(t))(index, worker); },
+        &task);
+  }
+
+ private:
+  void share(int64_t count, void (*call)(const void*, int64_t, int64_t), const void* task) const;
+
+  ThreadPool* pool_;
+  const hone_parallel_for* callers_;
+  int size_;
+};
+
+}  // namespace hone::impl::cpu

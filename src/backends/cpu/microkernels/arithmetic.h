@@ -1,0 +1,45 @@
+// The multiply-add instructions on which kernels are built.
+//
+// Kernels see an operand as a row of words: one lane's worth, 32 bits (64 for f64). A word holds one element, or two or
+// four neighbours along the sum, whose products all add to the same lane. So one tile and one driver serve every type.
+#pragma once
+
+#include <cstdint>
+
+#include "backends/cpu/machine/machine.h"
+#include "ops/problem.h"
+
+namespace hone::impl::cpu {
+
+enum class Arithmetic { f32, f64, s32, s16_pairs, byte_quads, bf16_pairs };
+
+constexpr int64_t word_bytes(Arithmetic arithmetic) { return arithmetic == Arithmetic::f64 ? 8 : 4; }
+
+constexpr int64_t elements_per_word(Arithmetic arithmetic) {
+  if (arithmetic == Arithmetic::byte_quads) return 4;
+  return arithmetic == Arithmetic::s16_pairs || arithmetic == Arithmetic::bf16_pairs ? 2 : 1;
+}
+
+constexpr int64_t element_bytes(Arithmetic arithmetic) {
+  return word_bytes(arithmetic) / elements_per_word(arithmetic);
+}
+
+constexpr Type sum_type(Arithmetic arithmetic) {
+  if (arithmetic == Arithmetic::f64) return Type::f64;
+  return arithmetic == Arithmetic::f32 || arithmetic == Arithmetic::bf16_pairs ? Type::f32 : Type::s32;
+}
+
+struct OperandTypes {
+  Type a;
+  Type b;
+};
+OperandTypes operand_types(Arithmetic arithmetic, Isa isa);
+
+// Whether A's channels may be padded with zeros to fill whole words. For bytes and bf16, that beats any other way.
+bool can_pad_sum(const Problem& problem);
+
+// The fastest arithmetic that gives a real problem's sums as it demands. `shared_words` permits several elements a
+// word.
+Arithmetic choose_arithmetic(const Problem& problem, const Machine& machine, bool shared_words);
+
+}  // namespace hone::impl::cpu

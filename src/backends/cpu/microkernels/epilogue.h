@@ -1,0 +1,48 @@
+// From finished sums to D: scale, C, bias, activation, side outputs, rounding. Every engine ends here.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "backends/cpu/machine/machine.h"
+#include "ops/problem.h"
+
+namespace hone::impl::cpu {
+
+// A rectangle of sums. Its row r, column j is element offsets[r] + column + j of D, in channel `channel` + j.
+struct Sums {
+  const void* data = nullptr;
+  int64_t pitch = 0;  // Elements from row to row.
+  int64_t rows = 0;
+  int64_t columns = 0;
+  const int64_t* offsets = nullptr;
+  int64_t column = 0;
+  int64_t channel = 0;
+};
+
+// A problem's epilogue and, during a run, the tensors that it reads and writes. Null tensors are absent.
+struct Output {
+  using Finisher = void (*)(const Output&, const Sums&);
+
+  Output(const Problem& problem, Type sums, Isa isa);
+
+  void finish(const Sums& sums) const { finish_rows(*this, sums); }
+
+  Type sum_type, type;
+  int64_t element_bytes;
+  Activation act;
+  double alpha, beta, out_scale, zero;
+  // f32 throughout, with no more than alpha, beta, bias and a clamp: kernels apply such an epilogue in registers.
+  bool plain;
+  float plain_alpha, plain_beta, low, high;
+  Finisher finish_rows;
+
+  const void* bias = nullptr;
+  const void* scale = nullptr;
+  const void* c = nullptr;
+  void* d = nullptr;
+  void* pre_act = nullptr;
+  double* totals = nullptr;  // The running sum of act(Z) for each channel. No other task may add to the same ones.
+};
+
+}  // namespace hone::impl::cpu

@@ -1,0 +1,159 @@
+#include "backends/cpu/microkernels/movers.h"
+
+#include <algorithm>
+
+#include "base/integers.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backends/cpu/microkernels/movers.cc"
+#include <hwy/foreach_target.h>
+
+#include "backends/cpu/microkernels/elements-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace hone::impl::cpu::HWY_NAMESPACE {
+
+template <class T>
+HWY_INLINE const T* source(const Move& move, int64_t row) {
+  return reinterpret_cast<const T*>(static_cast<const std::byte*>(move.from) + row * move.from_pitch);
+}
+
+template <class T>
+HWY_INLINE T* target(const Move& move, int64_t row) {
+  return reinterpret_cast<T*>(static_cast<std::byte*>(move.to) + row * move.to_pitch);
+}
+
+// The rows of a large matrix lie pages apart, where the hardware does not look for them.
+constexpr int64_t kRowsAhead = 8, kFarPitch = 512;
+
+HWY_INLINE void copy_part(uint8_t* to, const uint8_t* from, int64_t bytes) {
+  if constexpr (HWY_TARGET != HWY_AVX3) return copy_few<kLanes<uint8_t>>(to, from, bytes);
+  // A masked store is as slow as the lines that the whole vector would touch, so it is kept short where it can be.
+  const hn::CappedTag<uint8_t, 16> quarter;
+  bytes <= 16 ? store_first(load_first(quarter, from, bytes), quarter, to, bytes)
+              : store_first(load_first(Tag<uint8_t>(), from, bytes), Tag<uint8_t>(), to, bytes);
+}
+
+void copy(const Move& given) {
+  const Move move = given;
+  const Tag<uint8_t> d;
+  for (int64_t r = 0; r < move.rows; ++r) {
+    const auto* from = source<uint8_t>(move, r);
+    auto* to = target<uint8_t>(move, r);
+    for (int64_t j = 0; move.from_pitch >= kFarPitch && j < move.columns; j += kCacheLine) {
+      __builtin_prefetch(from + kRowsAhead * move.from_pitch + j);
+    }
+    int64_t j = 0;
+    for (; j + kLanes<uint8_t> <= move.columns; j += kLanes<uint8_t>) hn::StoreU(hn::LoadU(d, from + j), d, to + j);
+    if (j < move.columns) copy_part(to + j, from + j, move.columns - j);
+  }
+}
+
+template <size_t kBytes>
+HWY_INLINE void transpose_singly(const Move& move, Range rows, Range columns) {
+  for (int64_t r = rows.begin; r < rows.end; ++r) {
+    for (int64_t j = columns.begin; j < columns.end; ++j) {
+      std::memcpy(target<char>(move, j) + r * kBytes, source<char>(move, r) + j * kBytes, kBytes);
+    }
+  }
+}
+
+#if HWY_TARGET != HWY_SCALAR
+// Four columns at a time. Each 128-bit block of a vector takes four rows, so no shuffle has to cross blocks.
+template <int kRows>
+HWY_INLINE void transpose_rows(const Move& move, int64_t& r) {
+  const hn::CappedTag<float, kRows> d;
+  const hn::Repartition<double, decltype(d)> pairs;
+  for (; r + kRows <= move.rows; r += kRows) {
+    int64_t j = 0;
+    for (; j + 4 <= move.columns; j += 4) {
+      // Four steps cross a line of each of eight rows, so each prefetches two.
+      const int64_t ahead = r + kRowsAhead + (j & 12) / 2;
+      __builtin_prefetch(source<float>(move, ahead) + j);
+      __builtin_prefetch(source<float>(move, ahead + 1) + j);
+      hn::Vec<decltype(d)> v[4];
+      HONE_UNROLL for (int i = 0; i < 4; ++i) {
+        const auto block = hn::LoadU(hn::Full128<float>(), source<float>(move, r + i) + j);
+        if constexpr (kRows == 4) {
+          v[i] = block;
+        } else {
+          v[i] = hn::Combine(d, hn::LoadU(hn::Full128<float>(), source<float>(move, r + i + 4) + j), block);
+        }
+      }
+      const auto low01 = hn::BitCast(pairs, hn::InterleaveLower(d, v[0], v[1]));
+      const auto low23 = hn::BitCast(pairs, hn::InterleaveLower(d, v[2], v[3]));
+      const auto high01 = hn::BitCast(pairs, hn::InterleaveUpper(d, v[0], v[1]));
+      const auto high23 = hn::BitCast(pairs, hn::InterleaveUpper(d, v[2], v[3]));
+      hn::StoreU(hn::BitCast(d, hn::InterleaveLower(pairs, low01, low23)), d, target<float>(move, j) + r);
+      hn::StoreU(hn::BitCast(d, hn::InterleaveUpper(pairs, low01, low23)), d, target<float>(move, j + 1) + r);
+      hn::StoreU(hn::BitCast(d, hn::InterleaveLower(pairs, high01, high23)), d, target<float>(move, j + 2) + r);
+      hn::StoreU(hn::BitCast(d, hn::InterleaveUpper(pairs, high01, high23)), d, target<float>(move, j + 3) + r);
+    }
+    transpose_singly<4>(move, {r, r + kRows}, {j, move.columns});
+  }
+}
+#endif
+
+void transpose(const Move& given, int64_t element_bytes) {
+  const Move move = given;
+  if (element_bytes == 8) return transpose_singly<8>(move, {0, move.rows}, {0, move.columns});
+  int64_t r = 0;
+#if HWY_TARGET != HWY_SCALAR
+  transpose_rows<std::min<int>(8, kLanes<float>)>(move, r);
+  transpose_rows<4>(move, r);
+#endif
+  transpose_singly<4>(move, {r, move.rows}, {0, move.columns});
+}
+
+template <class T>
+HWY_INLINE void convert_through(const Move move, Type from, Type to, double zero) {
+  const Vec<T> zeros = hn::Set(Tag<T>(), T(zero));
+  for (int64_t r = 0; r < move.rows; ++r) {
+    const auto convert_vector = [&](int64_t j, int64_t count) HWY_ATTR __attribute__((always_inline)) {
+      const Vec<T> v = load_as<T>(from, source<char>(move, r), j, count);
+      store_as<T>(hn::Sub(v, zeros), to, target<char>(move, r), j, count);
+    };
+    int64_t j = 0;
+    for (; j + kLanes<T> <= move.columns; j += kLanes<T>) convert_vector(j, kLanes<T>);
+    if (j < move.columns) convert_vector(j, move.columns - j);
+  }
+}
+
+void convert(const Move& move, Type from, Type to, double zero) {
+  const auto wide = [](Type type) { return type == Type::f64 || type == Type::s32; };
+  if (wide(from) || wide(to)) return convert_through<double>(move, from, to, zero);
+  convert_through<float>(move, from, to, zero);
+}
+
+template <class T>
+HWY_INLINE void add_as(const Move move) {
+  const Tag<T> d;
+  for (int64_t r = 0; r < move.rows; ++r) {
+    for (int64_t j = 0; j < move.columns; j += kLanes<T>) {
+      const int64_t count = std::min(kLanes<T>, move.columns - j);
+      T* to = target<T>(move, r) + j;
+      store_first(hn::Add(load_first(d, to, count), load_first(d, source<T>(move, r) + j, count)), d, to, count);
+    }
+  }
+}
+
+void add(const Move& move, Type type) {
+  if (type == Type::f32) return add_as<float>(move);
+  type == Type::f64 ? add_as<double>(move) : add_as<uint32_t>(move);
+}
+
+const Movers& all_movers() {
+  static constexpr Movers kMovers{copy, transpose, convert, add};
+  return kMovers;
+}
+
+}  // namespace hone::impl::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace hone::impl::cpu {
+
+const Movers& movers(Isa isa) { return HONE_FOR_ISA(isa, all_movers)(); }
+
+}  // namespace hone::impl::cpu
+#endif

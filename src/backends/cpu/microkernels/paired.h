@@ -1,0 +1,48 @@
+// Winograd's inner product, for processors whose adders stand idle beside their multipliers:
+//
+//   a1 b1 + a2 b2 = (a1 + b2) (a2 + b1) - a1 a2 - b1 b2
+//
+// The last two terms belong to a row of A and to a column of B, and are summed once for each. Of every six words of the
+// sum, the first four are taken as two such pairs and the others as usual. That is four multiply-adds and four
+// additions in place of six multiply-adds, and both kinds of unit are always busy.
+//
+// Adding A to B loses the smaller of the two, so both are first balanced, by powers of two:
+//
+//   1. Each row of B is divided by its geometric mean, and A's column is multiplied by it. Half the rows also change
+//      sign, so that the terms a1 a2 cancel where A is positive.
+//   2. Each column of B, and each row of A, is divided by its largest element.
+//
+// If a row of B is still small after that, or anything is not finite, the words are not paired at all.
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "backends/cpu/microkernels/tile.h"
+#include "base/integers.h"
+
+namespace hone::impl::cpu {
+
+// A balanced row or column has two more words: the sum of its pairs' products, and what it was divided by.
+constexpr int64_t kBalanceWords = 2;
+constexpr int64_t kPairingPeriod = 6;
+// Longer sums go in blocks of about this many words, since rounding errors grow with the length.
+constexpr int64_t kLongestPairedSum = 1056;
+
+// In floats, as all else here: the room for the factors of A's columns.
+constexpr int64_t factor_count(int64_t depth) { return 2 * round_up(depth, 16) + 16; }
+
+struct Pairing {
+  // Balances, in place, panels that have room for the two words. Writes the factors.
+  void (*balance_panels)(float* panels, int64_t depth, int64_t columns, int64_t panel_columns, float* factors);
+  // Gathers a tile's rows from their segments, which may be `to` itself. Words that no segment covers are zero.
+  void (*balance_rows)(std::span<const Segment> segments, int64_t rows, int64_t depth, const float* factors, float* to,
+                       int64_t pitch);
+  // They take one segment of balanced rows.
+  TileSet tiles;
+};
+
+// Only for a machine with `spare_adders`.
+const Pairing& pairing(Isa isa);
+
+}  // namespace hone::impl::cpu

@@ -1,0 +1,96 @@
+#include "plan/custom/space_tuner.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "base/host.h"
+
+namespace hone::impl {
+namespace {
+
+// The model too reaches every point in the end, so it is the choice wherever the end may not come.
+Exploration default_exploration(const Space& space, const SpaceTuning& tuning, size_t stored) {
+  constexpr double kMostWithoutLimit = 1000;
+  const double affordable = tuning.max_evaluations > 0 ? double(tuning.max_evaluations) : kMostWithoutLimit;
+  const bool covered = tuning.budget == 0 && space.size().admitted - double(stored) <= affordable;
+  return covered ? Exploration::exhaustive : Exploration::model;
+}
+
+std::optional<double> time_if_ok(const Measurement& result) {
+  return result.ok() ? std::optional(result.seconds) : std::nullopt;
+}
+
+// Earlier tunings may have had other values, or the knobs in another order. A result in this order is preferred.
+std::vector<Measurement> one_for_each_point(const Space& space, std::vector<Measurement> stored) {
+  std::map<std::string, Measurement> by_tag;
+  for (Measurement& result : stored) {
+    const std::optional<Point> point = space.find(result.tag);
+    if (!point) continue;
+    const std::string tag = space.tag(*point);
+    if (std::exchange(result.tag, tag) == tag || !by_tag.contains(tag)) by_tag[tag] = std::move(result);
+  }
+  stored.clear();
+  for (auto& [tag, result] : by_tag) stored.push_back(std::move(result));
+  return stored;
+}
+
+}  // namespace
+
+void apply_options(const Options& options, Tuning& tuning) {
+  tuning.threads = options.threads.value_or(usable_cpus());
+  if (options.budget) tuning.budget = std::max(*options.budget, 1e-9);
+  tuning.sampling = options.sampling;
+  tuning.timeout = options.timeout;
+}
+
+SpaceResults tune_space(const Space& space, Builder& builder, const SpaceTuning& tuning) {
+  StoredMeasurer measurer(builder, tuning);
+  SpaceResults found{one_for_each_point(space, measurer.stored())};
+  found.stored = found.results.size();
+  found.exploration = tuning.exploration.value_or(default_exploration(space, tuning, found.stored));
+  if (tuning.on_start) tuning.on_start(found);
+  const std::unique_ptr<Explorer> explorer = make_explorer(space, found.exploration, tuning.seed);
+  std::set<std::string> known;
+  for (const Measurement& result : found.results) {
+    explorer->observe(space.find(result.tag).value(), time_if_ok(result));
+    known.insert(result.tag);
+  }
+
+  std::vector<Point> waiting, postponed, points;
+  for (const std::string& tag : measurer.postponed()) {
+    const std::optional<Point> point = space.find(tag);
+    if (point && known.insert(space.tag(*point)).second)
+      explorer->observe(postponed.emplace_back(*point), std::nullopt);
+  }
+  for (const Point& point : tuning.first) {
+    if (known.insert(space.tag(point)).second) waiting.push_back(point);
+  }
+  std::vector<std::optional<double>> told;  // What the explorer last heard of each point: a race refines its times.
+  for (size_t count = 0; (count = measurer.batch_size()) > 0;) {
+    if (waiting.empty()) waiting = explorer->propose(count);
+    if (waiting.empty() && !postponed.empty()) {
+      waiting = {postponed.front()};
+      postponed.erase(postponed.begin());
+    }
+    if (waiting.empty()) break;
+    std::vector<std::string> tags;
+    for (; !waiting.empty() && tags.size() < count; waiting.erase(waiting.begin()))
+      tags.push_back(space.tag(points.emplace_back(waiting.front())));
+    measurer.measure(tags);
+    told.resize(points.size(), -1.0);
+    for (size_t i = 0; i < points.size(); ++i) {
+      const Measurement& result = measurer.results()[i];
+      const std::optional<double> seconds = time_if_ok(result);
+      if (std::exchange(told[i], seconds) == seconds) continue;
+      explorer->observe(points[i], seconds);
+      if (seconds && tuning.on_result) tuning.on_result(result);
+    }
+  }
+  measurer.finish();
+  std::ranges::copy_if(measurer.results(), std::back_inserter(found.results),
+                       [](const Measurement& result) { return result.outcome != Outcome::skipped; });
+  return found;
+}
+
+}  // namespace hone::impl

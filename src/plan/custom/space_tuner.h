@@ -1,0 +1,34 @@
+// Searches a space of users' candidates: proposes batches, measures them, and stores each result as it comes.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "plan/custom/stored_measurer.h"
+#include "plan/options.h"
+#include "tune/search/explorer.h"
+
+namespace hone::impl {
+
+struct SpaceResults {
+  // The stored ones that lie in the space, then the new in the order of evaluation. Tags are Space::tag's.
+  std::vector<Measurement> results;
+  size_t stored = 0;
+  Exploration exploration = Exploration::exhaustive;
+};
+
+struct SpaceTuning : Tuning {
+  std::optional<Exploration> exploration = {};  // Unset: exhaustive if the limits surely cover the space, else model.
+  uint64_t seed = 0;
+  std::vector<Point> first = {};  // Measured before all others, such as a baseline.
+  // Is told what the store has, before anything is built. `on_result` then also hears of each time that is refined.
+  std::function<void(const SpaceResults&)> on_start = {};
+};
+
+// Sets what a tuning shares with a plan's options: threads, sampling, timeout, and the budget if they have one.
+void apply_options(const Options& options, Tuning& tuning);
+
+SpaceResults tune_space(const Space& space, Builder& builder, const SpaceTuning& tuning);
+
+}  // namespace hone::impl

@@ -1,0 +1,85 @@
+// A measurer for users' candidates that stores each result as it comes, and keeps to the limits of one tuning.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/stopwatch.h"
+#include "store/store.h"
+#include "tune/measure/measurer.h"
+
+namespace hone::impl {
+
+struct Tuning {
+  int64_t max_evaluations = 0;  // Of new candidates. 0: no limit.
+  double budget = 0;            // Seconds. 0: no limit. One candidate is always tried.
+  int threads = 1;              // How many candidates are built at once, and so the size of a batch.
+  Sampling sampling = Sampling::race;
+  // The device as its option names it. Tuners with the same take turns to time. Empty: none.
+  std::string locked_device = "cpu";
+  Store* store = nullptr;   // Results found there under the two keys are not measured again.
+  std::string device = {};  // The device's fingerprint.
+  std::string kernel = {};  // Stands for all else that a result depends on, the lists of values aside.
+  // If it is set, the builder gives each result a `version`, which lists the files that its build read as the
+  // Dependencies of this folder. The result is stored with that list, and not at all without one.
+  std::optional<std::filesystem::path> folder = {};
+  bool afresh = false;  // Measure again what the store has.
+  double timeout = 0;   // The builder's limit of a run. What timed out under a shorter one is measured again.
+  std::function<bool()> interrupted = {};
+  std::function<void(const Measurement&)> on_result = {};  // As Measurer::Settings says.
+  // Is told which candidates are being built or tried, whenever that changes.
+  std::function<void(std::span<const std::string>)> on_work = {};
+};
+
+class StoredMeasurer {
+ public:
+  // Both must outlive it.
+  StoredMeasurer(Builder& builder, const Tuning& tuning);
+
+  // What earlier tunings found.
+  std::vector<Measurement> stored() const;
+  // What earlier budgets gave up. Under a budget they are to be tried after all others, singly and in this order.
+  std::vector<std::string> postponed() const;
+  // How many candidates to pass to the next measure(); 0 when the limits are reached.
+  size_t batch_size() const;
+  void measure(std::span<const std::string> tags) { measurer_.measure(tags); }
+  // In the order of evaluation. Those that a limit cut off are there as skipped.
+  const std::vector<Measurement>& results() const { return measurer_.results(); }
+  // Runs the final of the race, and stores the times that it has refined.
+  void finish();
+
+ private:
+  // Why nothing more is tried; empty while something is.
+  std::string reason_to_stop() const;
+  bool must_abandon() const;
+  void keep(const Measurement& result);
+  void work_on(std::span<const std::string> tags);
+  std::string key_of(const Measurement& result) const;
+  // As the store holds it; nothing if it is not to be stored.
+  std::optional<std::string> row_of(Measurement result) const;
+
+  const Stopwatch watch_;
+  const Tuning& tuning_;
+  const std::string prefix_;  // Of its keys in the store.
+  std::optional<CrashMarker> crash_marker_;
+  const std::unique_ptr<Builder> builder_;
+  Measurer measurer_;
+  bool any_tried_ = false;
+  std::vector<std::string> in_hand_;
+};
+
+// For a tuner that ends on purpose while a candidate runs, so that its end is not held against that candidate.
+void excuse_running_candidate(const Tuning& tuning);
+
+// Warns that the budget has given these candidates up, and puts them last for later tunings.
+void postpone(const Tuning& tuning, std::span<const std::string> tags);
+
+// One result for each tag, in order.
+std::vector<Measurement> measure_list(std::span<const std::string> tags, Builder& builder, const Tuning& tuning);
+
+}  // namespace hone::impl

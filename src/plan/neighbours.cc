@@ -1,0 +1,93 @@
+#include "plan/neighbours.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/fail.h"
+#include "ops/ranges.h"
+#include "ops/text.h"
+#include "plan/tuning_record.h"
+
+namespace hone::impl {
+namespace {
+
+// Of "cpu: MODEL, INSTRUCTION SET, L2 SIZE", the instruction set. Of "KIND: MODEL, N units, driver VERSION", the model.
+std::string_view family_of(std::string_view fingerprint) {
+  if (!fingerprint.starts_with("cpu: "))
+    return fingerprint.substr(0, fingerprint.rfind(", ", fingerprint.find(" units, ")));
+  fingerprint = fingerprint.substr(0, fingerprint.rfind(", "));
+  return fingerprint.substr(fingerprint.rfind(' ') + 1);
+}
+
+// The words of a problem's text, with only `key=` for each size that may be given at run time.
+std::vector<std::string> without_sizes(Problem problem, std::string (*text_of)(const Problem&)) {
+  problem.least = RuntimeSizes{-1};  // As a range, even a batch of 1 is written.
+  std::vector<std::string> words = split(text_of(problem), ' ');
+  for (std::string& word : words) {
+    const size_t equals = word.find('=');
+    if (std::ranges::count(runtime_keys(problem), word.substr(0, equals)) > 0) word.resize(equals + 1);
+  }
+  return words;
+}
+
+// The problem with the sizes of a stored key, whose other words may not parse. Nothing if the two do not go together.
+std::optional<Problem> with_sizes_of(const std::string& stored, const Problem& problem,
+                                     const std::vector<std::string>& own_words) {
+  std::string text;
+  for (const std::string& word : own_words) text += word.ends_with('=') ? "" : word + ' ';
+  for (const std::string& word : split(stored, ' ')) {
+    if (std::ranges::count(runtime_keys(problem), word.substr(0, word.find('='))) > 0) text += word + ' ';
+  }
+  try {
+    Problem other = parse_problem(text);
+    return other.conv.rank == problem.conv.rank ? std::optional(std::move(other)) : std::nullopt;
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+}  // namespace
+
+std::vector<StoreKey> like_keys(Store& store, const StoreKey& key) {
+  std::vector<StoreKey> keys = store.keys_of(key.problem);
+  std::erase_if(keys, [&](const StoreKey& other) {
+    return other == key || other.cache != key.cache || family_of(other.device) != family_of(key.device);
+  });
+  // Among equals, the later name is mostly the later driver.
+  std::ranges::reverse(keys);
+  std::ranges::stable_sort(keys, {}, [&](const StoreKey& other) {
+    return std::pair(other.device != key.device,
+                     std::abs(std::log(double(other.threads + 1) / double(key.threads + 1))));
+  });
+  return keys;
+}
+
+StoredSizes::StoredSizes(Context& context, const Problem& problem, const Options& options) {
+  const std::vector<std::string> own_words = without_sizes(problem, canonical_text);
+  const StoreKey key = store_key(problem, *context.device, options);
+  for (const std::string& stored : context.store.problems_matching(without_sizes(problem, key_text), key)) {
+    std::optional<Problem> other = with_sizes_of(stored, problem, own_words);
+    if (other && !other->least) sizes.push_back(*other);
+    if (other && other->least && covers(*other, problem) && (!covering || covers(*covering, *other)))
+      covering = std::move(other);
+  }
+  std::ranges::stable_sort(sizes, {},
+                           [&](const Problem& each) { return distance(runtime_sizes(each), runtime_sizes(problem)); });
+}
+
+std::vector<Sample> stored_samples(Context& context, const Selector& selector, const Options& options, size_t most) {
+  const Catalogue& catalogue = selector.catalogue();
+  const StoreKey key = store_key(selector.problem(), *context.device, options);
+  const TuningRecord tuning_record(context.store, key, catalogue, selector.filter(), 0);
+  std::vector<Sample> samples;
+  for (const Measurement& result : tuning_record.load().ranking) {
+    if (!result.ok() || samples.size() == most) break;
+    if (tuning_record.is_outdated(result) || !tuning_record.admits(result)) continue;
+    const Candidate candidate = catalogue.find(result.tag).value();
+    if (std::ranges::count(samples, catalogue.format_of(candidate), &Sample::format) == 0)
+      samples.push_back(selector.sample_of(candidate, result));
+  }
+  return samples;
+}
+
+}  // namespace hone::impl

@@ -1,0 +1,82 @@
+#include "plan/reshaper.h"
+
+#include <algorithm>
+
+#include "ops/ranges.h"
+
+namespace hone::impl {
+namespace {
+
+class SampleReshaper final : public Reshaper {
+ public:
+  SampleReshaper(std::shared_ptr<Context> context, Options options, RangeChoices choices)
+      : context_(std::move(context)), options_(std::move(options)), range_(std::move(choices)) {
+    // Options that name one engine spare a new size the families of all the others.
+    for (const Sample& sample : range_.samples)
+      with_one_engine_.emplace_back(options_).engines = {std::string(engine_of(sample.choice.tag))};
+    size_t most = workspace_at(runtime_sizes(range_.problem));
+    for (const Sample& sample : range_.samples) {
+      if (covers(range_.problem, sample.problem)) most = std::max(most, workspace_at(runtime_sizes(sample.problem)));
+    }
+    // Blocks are rounded differently at each size. The margin lets nearly all sizes keep their first choice.
+    options_.max_workspace =
+        std::min(options_.max_workspace.value_or(SIZE_MAX), size_t(round_up(int64_t(most + most / 4), kAlignment)));
+  }
+
+  const Problem& problem() const override { return range_.problem; }
+  std::vector<RuntimeSizes> sample_sizes() const override { return range_.sample_sizes; }
+  size_t workspace_size() const override { return options_.max_workspace.value(); }
+
+  Plan plan_for(const RuntimeSizes& sizes) const override {
+    Plan plan = planned_for(sizes);
+    return range_.planned.const_b == range_.problem.const_b ? std::move(plan)
+                                                            : Plan(std::move(plan), at_sizes(range_.problem, sizes));
+  }
+
+ private:
+  size_t nearest_sample(const RuntimeSizes& sizes) const {
+    const auto distance_to = [&](const Sample& sample) { return distance(runtime_sizes(sample.problem), sizes); };
+    return std::ranges::min_element(range_.samples, {}, distance_to) - range_.samples.begin();
+  }
+
+  size_t workspace_at(const RuntimeSizes& sizes) const {
+    const Selector selector(context_, at_sizes(range_.planned, sizes), options_, range_.format);
+    const Admits admits = selector.avoiding();
+    if (const auto fitted = selector.fit(range_.samples[nearest_sample(sizes)].choice, admits))
+      return selector.catalogue().workspace_size(*fitted);
+    return selector.heuristic_plan({}).workspace_size();
+  }
+
+  Plan planned_for(const RuntimeSizes& sizes) const {
+    const Problem problem = at_sizes(range_.planned, sizes);
+    const size_t nearest = nearest_sample(sizes);
+    const Sample& sample = range_.samples[nearest];
+    const bool is_guess = !sample.is_measured() && range_.source != Source::tag;
+    const Source source = is_guess ? Source::heuristic : Source::neighbour;
+    const Selector first(context_, problem, with_one_engine_[nearest], range_.format);
+    const Catalogue& catalogue = first.catalogue();
+    const auto own = runtime_sizes(sample.problem) == sizes ? catalogue.find(sample.measurement.tag) : std::nullopt;
+    std::optional<Plan> plan = own && sample.is_measured() ? Plan(context_, problem, first.build(catalogue, *own),
+                                                                  sample.measurement, range_.source)
+                               : own && !is_guess          ? first.unmeasured_plan(catalogue, *own, Source::tag)
+                                                           : first.fitted_plan(sample.choice, source, first.avoiding());
+    if (plan && plan->workspace_size() <= workspace_size()) return std::move(*plan);
+    // The sample's engine does not apply here, or its choice needs more workspace than the range has promised.
+    const Selector any(context_, problem, options_, range_.format);
+    if (auto fitted = any.fitted_plan(sample.choice, source, any.avoiding())) return std::move(*fitted);
+    return any.heuristic_plan({});
+  }
+
+  const std::shared_ptr<Context> context_;
+  Options options_;                       // Its max_workspace is the range's.
+  std::vector<Options> with_one_engine_;  // By sample.
+  const RangeChoices range_;
+};
+
+}  // namespace
+
+std::shared_ptr<const Reshaper> make_reshaper(std::shared_ptr<Context> context, Options options, RangeChoices choices) {
+  return std::make_shared<SampleReshaper>(std::move(context), std::move(options), std::move(choices));
+}
+
+}  // namespace hone::impl

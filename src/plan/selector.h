@@ -1,0 +1,75 @@
+// Chooses among the candidates of one size by the cost model, and makes plans of them. It times nothing.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "plan/filter.h"
+#include "plan/plan.h"
+#include "store/local_size_table.h"
+#include "tune/search/catalogue.h"
+
+namespace hone::impl {
+
+// A candidate that was chosen elsewhere: for another size, on a like device, or by an earlier release.
+struct Choice {
+  std::string tag;
+  // Its knobs are kept while the estimate is within this factor of the best that changing them would give. Beyond it,
+  // they do not suit the problem here, as when they leave threads idle.
+  double tolerance = 1.5;
+};
+
+// The choice for one size, which other sizes take over.
+struct Sample {
+  Problem problem;
+  Choice choice;
+  std::string format;
+  double estimate;
+  Measurement measurement;  // Its time is 0 unless it was measured.
+
+  bool is_measured() const { return measurement.seconds > 0; }
+};
+
+// The context and the options must outlive it.
+class Selector {
+ public:
+  // With a `format`, only the candidates that read it are admitted.
+  Selector(const std::shared_ptr<Context>& context, Problem problem, const Options& options,
+           std::optional<PackedFormat> format = {}, Predicate predicate = {});
+
+  const Problem& problem() const { return problem_; }
+  const Catalogue& catalogue() const { return catalogue_; }
+  const Filter& filter() const { return filter_; }
+
+  // Whether the filter admits a candidate, and it is none of the `failures`.
+  Admits avoiding(std::span<const Measurement> failures = {}) const;
+  // The choice, fitted to this problem. Nothing if its engine has no candidate that is admitted.
+  std::optional<Candidate> fit(const Choice& choice, const Admits& admits) const;
+  // `measurement` is the candidate's, if it has one.
+  Sample sample_of(const Candidate& candidate, std::optional<Measurement> measurement = {}) const;
+
+  // With the stored local sizes. Those that this device lacks come from the `lender`, if there is one.
+  Built build(const Catalogue& catalogue, const Candidate& candidate, const LocalSizeTable* lender = nullptr) const;
+  // For a candidate that no tuning on this device has checked. Throws if it is doubtful, and fails a check now.
+  Plan unmeasured_plan(const Catalogue& catalogue, const Candidate& candidate, Source source,
+                       const LocalSizeTable* lender = nullptr) const;
+  // Nothing if the choice cannot be fitted, or, with a warning, if the result does not work.
+  std::optional<Plan> fitted_plan(const Choice& choice, Source source, const Admits& admits,
+                                  const LocalSizeTable* lender = nullptr) const;
+  // The best default, or if that does not work, the first of all candidates that does.
+  Plan heuristic_plan(std::vector<Measurement> failures, Source source = Source::heuristic) const;
+  // Throws the error that says what was tried.
+  [[noreturn]] void give_up(const std::vector<Measurement>& results) const;
+
+ private:
+  const std::shared_ptr<Context>& context_;
+  const Problem problem_;
+  const Options& options_;
+  const Filter filter_;
+  const Catalogue catalogue_;
+};
+
+}  // namespace hone::impl

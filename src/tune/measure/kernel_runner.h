@@ -1,0 +1,43 @@
+// The runner for convolutions and matrix products: it checks against the reference, and times as deployed.
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "engine/built.h"
+#include "engine/staged_kernel.h"
+#include "verify/verifier.h"
+
+namespace hone::impl {
+
+class KernelRunner {
+ public:
+  // With `cold`, B is out of the caches when a sample starts. With `callers`, kernels are timed on those tensors, a
+  // constant B aside; they are still checked on private ones. A C that shares D's memory is restored.
+  KernelRunner(const Device& device, const Problem& problem, Cache* hashes, bool cold, const Launch* callers = nullptr);
+
+  Verdict check(const Built& built);
+  // Each call of the result times the kernel once more. It holds whatever that needs.
+  std::function<double()> sampler(const Built& built);
+
+  // As that, for one stage. With `prime`, a whole run first fills the workspace.
+  std::function<double()> stage_sampler(const Built& built, size_t stage, const WorkSize& local, bool prime);
+
+ private:
+  double time(const Kernel& kernel, const Launch& launch, size_t b_bytes, double previous);
+  void give_way_to(const Kernel& kernel);
+
+  const Device& device_;
+  const Problem problem_;
+  const bool cold_;
+  const std::optional<Launch> callers_;
+  Verifier verifier_;
+  std::vector<std::byte> saved_c_;
+  std::shared_ptr<PackedConstant> stages_constant_;  // Held, so that it is not packed again for each local size.
+  bool foreign_threads_ = false;
+};
+
+// Lets the threads of the last library go to sleep, so that they take no core from the next.
+void let_threads_sleep();
+
+}  // namespace hone::impl

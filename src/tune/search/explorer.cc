@@ -1,0 +1,32 @@
+#include "tune/search/explorer.h"
+
+#include "tune/search/stepwise_explorer.h"
+
+namespace hone::impl {
+namespace {
+
+class ExhaustiveExplorer final : public StepwiseExplorer {
+ public:
+  using StepwiseExplorer::StepwiseExplorer;
+
+ private:
+  std::optional<Point> choose() override { return next_in_turn(); }
+};
+
+class RandomExplorer final : public StepwiseExplorer {
+ public:
+  using StepwiseExplorer::StepwiseExplorer;
+
+ private:
+  std::optional<Point> choose() override { return next_at_random(); }
+};
+
+}  // namespace
+
+std::unique_ptr<Explorer> make_explorer(const Space& space, Exploration exploration, uint64_t seed) {
+  if (exploration == Exploration::exhaustive) return std::make_unique<ExhaustiveExplorer>(space, seed);
+  if (exploration == Exploration::random) return std::make_unique<RandomExplorer>(space, seed);
+  return exploration == Exploration::local ? local_explorer(space, seed) : model_explorer(space, seed);
+}
+
+}  // namespace hone::impl

@@ -1,0 +1,29 @@
+// Which points of a space to measure next.
+#pragma once
+
+#include <array>
+#include <memory>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "tune/search/space.h"
+
+namespace hone::impl {
+
+enum class Exploration { exhaustive, random, local, model };
+inline constexpr std::array<std::string_view, 4> kExplorationNames{"exhaustive", "random", "local", "model"};
+
+class Explorer {
+ public:
+  virtual ~Explorer() = default;
+  // Up to `count` admitted points that were neither proposed nor observed before. Empty when none is left.
+  virtual std::vector<Point> propose(size_t count) = 0;
+  // No time means that it failed. The point need not have been proposed, and a later call replaces an earlier.
+  virtual void observe(const Point& point, std::optional<double> seconds) = 0;
+};
+
+// The space must outlive it. The same seed and observations give the same proposals.
+std::unique_ptr<Explorer> make_explorer(const Space& space, Exploration exploration, uint64_t seed);
+
+}  // namespace hone::impl

@@ -1,0 +1,191 @@
+#include "tune/search/gaussian_process.h"
+
+// Eigen would size its blocks by this processor's caches, and a seed would then give another search on each machine.
+#define EIGEN_NO_CPUID
+#include <Eigen/Cholesky>
+#include <algorithm>
+#include <cmath>
+
+#include "base/integers.h"
+
+namespace hone::impl {
+namespace {
+
+using Eigen::Index;
+using Eigen::MatrixXf;
+using Eigen::VectorXf;
+
+// Noise is a share of the variance. The least keeps the factor sound in single precision.
+constexpr float kUsualNoise = 0.02F, kLeastNoise = 1e-3F;
+// Deviations of the logarithms. With a hundred results for thirty weights, a wider one lets chance switch a knob off.
+constexpr double kWeightSpread = 0.7, kNoiseSpread = 1.5;
+// So many points are correlated at once. It is also a multiple of the rows that Eigen's kernels take at once.
+constexpr int kStrip = 16;
+
+// The capped squared differences between one feature's values and `own`.
+auto squared_gaps(const auto& values, float own) { return (values.array() - own).square().min(1.0F); }
+
+}  // namespace
+
+class GaussianProcess::Model {
+  // A positive number, learnt as its logarithm.
+  struct Hyperparameter {
+    Hyperparameter(double usual_value, double usual_spread)
+        : usual(std::log(usual_value)), spread(usual_spread), logarithm(usual), value(usual_value) {}
+
+    // RMSProp, with steps that shrink once the slopes are small. `slope` is that of the log likelihood by the value.
+    void gradient_step(double slope) {
+      constexpr double kRate = 0.2, kMemory = 0.9, kSmallSlope = 0.3;
+      const double pull = slope * value - (logarithm - usual) / (spread * spread);
+      mean_square = kMemory * mean_square + (1 - kMemory) * pull * pull;
+      logarithm += kRate * pull / (std::sqrt(mean_square / (1 - std::pow(kMemory, ++steps))) + kSmallSlope);
+      value = std::exp(logarithm);
+    }
+
+    double usual, spread, logarithm, mean_square = 0, steps = 0;
+    float value;
+  };
+
+  // The factor, or its lower right corner from row and column `first`.
+  auto factor(Index first = 0) const {
+    return factor_.block(first, first, count_ - first, count_ - first).triangularView<Eigen::Lower>();
+  }
+  auto transposed_factor(Index first = 0) const {
+    const auto lower = factor(first);
+    return lower.transpose();
+  }
+
+ public:
+  explicit Model(std::span<const float> usual_weights) {
+    for (const float weight : usual_weights) weights_.emplace_back(weight, kWeightSpread);
+  }
+
+  void fit(std::span<const Features> inputs, std::span<const float> targets) {
+    if (count_ > 0) learn();
+    inputs_ = as_rows(inputs, std::ssize(inputs));
+    count_ = inputs_.rows();
+    correlations_.setZero(count_, count_);
+    for (Index j = 0; j < count_; ++j)
+      correlate(inputs_.bottomRows(count_ - j), j, correlations_.col(j).tail(count_ - j));
+    factor_ = correlations_;
+    factor_.diagonal().array() += noise();
+    const Eigen::LLT<Eigen::Ref<MatrixXf>> in_place(factor_);
+    // The level is fitted too, since a plain mean would lean towards the good regions, where the inputs crowd.
+    VectorXf ones = VectorXf::Ones(count_);
+    residuals_ = Eigen::Map<const VectorXf>(targets.data(), count_);
+    factor().solveInPlace(ones);
+    factor().solveInPlace(residuals_);
+    level_ = ones.dot(residuals_) / ones.dot(ones);
+    residuals_ -= level_ * ones;
+    variance_ = std::max(1e-6F, residuals_.dot(residuals_) / count_);
+  }
+
+  // The factor gains a row.
+  void await(const Features& input) {
+    constexpr Index kSpareRows = 32;
+    if (count_ == factor_.rows()) {
+      factor_.conservativeResize(count_ + kSpareRows, count_ + kSpareRows);
+      inputs_.conservativeResize(count_ + kSpareRows, inputs_.cols());
+    }
+    inputs_.row(count_) = Eigen::Map<const VectorXf>(input.data(), inputs_.cols());
+    VectorXf row(count_);
+    correlate(inputs_.topRows(count_), count_, row);
+    factor().solveInPlace(row);
+    factor_.row(count_).head(count_) = row;
+    factor_(count_, count_) = std::sqrt(std::max(kLeastNoise, 1 + noise() - row.dot(row)));
+    ++count_;
+  }
+
+  std::vector<Belief> predict(std::span<const Features> inputs) const {
+    if (inputs.empty()) return {};  // Eigen's solver takes the address of the first element.
+    const MatrixXf points = as_rows(inputs, round_up(std::ssize(inputs), kStrip));
+    MatrixXf solved(points.rows(), count_);
+    for (Index j = 0; j < count_; ++j) correlate(points, j, solved.col(j));
+    transposed_factor().solveInPlace<Eigen::OnTheRight>(solved);
+    const VectorXf means = solved.leftCols(residuals_.size()) * residuals_;
+    VectorXf explained = VectorXf::Zero(points.rows());
+    for (Index j = 0; j < count_; ++j) explained += solved.col(j).cwiseAbs2();
+    std::vector<Belief> beliefs(inputs.size());
+    for (Index i = 0; i < std::ssize(inputs); ++i)
+      beliefs[i] = {level_ + means[i], std::sqrt(variance_ * std::max(1e-6F, 1 - explained[i]))};
+    return beliefs;
+  }
+
+ private:
+  float noise() const { return noise_.value + kLeastNoise; }
+
+  // Rows beyond the inputs are zero.
+  MatrixXf as_rows(std::span<const Features> inputs, Index count) const {
+    MatrixXf rows = MatrixXf::Zero(count, std::ssize(weights_));
+    for (Index i = 0; i < std::ssize(inputs); ++i)
+      rows.row(i) = Eigen::Map<const VectorXf>(inputs[i].data(), rows.cols());
+    return rows;
+  }
+
+  // Gives the correlation of each row of `points` with one of the inputs.
+  void correlate(const Eigen::Ref<const MatrixXf>& points, Index input, Eigen::Ref<VectorXf> result) const {
+    Index row = 0;
+    // Sums of a fixed length stay in registers.
+    const auto in_strips = [&]<int kRows>() {
+      for (; row + kRows <= points.rows(); row += kRows) {
+        Eigen::Array<float, kRows, 1> sums = Eigen::Array<float, kRows, 1>::Ones();
+        for (Index f = 0; f < points.cols(); ++f)
+          sums += weights_[f].value * squared_gaps(points.col(f).segment<kRows>(row), inputs_(input, f));
+        result.segment<kRows>(row) = sums.inverse();
+      }
+    };
+    in_strips.operator()<kStrip>();
+    in_strips.operator()<1>();
+  }
+
+  // With K the correlations and a = K⁻¹ y, the slope by K[i][j] is (a[i] a[j] / variance − K⁻¹[i][j]) / 2.
+  void learn() {
+    count_ = residuals_.size();  // Awaited inputs are no evidence.
+    VectorXf a = residuals_, slopes = VectorXf::Zero(inputs_.cols());
+    transposed_factor().solveInPlace(a);
+    float noise_slope = 0;
+    // K⁻¹ is symmetric, and its columns from the diagonal down need only the factor's lower right corner.
+    constexpr Index kColumns = 32;
+    for (Index first = 0; first < count_; first += kColumns) {
+      const Index size = count_ - first;
+      MatrixXf inverse = MatrixXf::Identity(size, std::min(size, kColumns));
+      factor(first).solveInPlace(inverse);
+      transposed_factor(first).solveInPlace(inverse);
+      for (Index j = first; j < first + inverse.cols(); ++j) {
+        const Index below = count_ - j;
+        VectorXf column = inverse.col(j - first).tail(below) - a[j] / variance_ * a.tail(below);
+        noise_slope -= column[0] / 2;
+        column.array() *= correlations_.col(j).tail(below).array().square();
+        for (Index f = 0; f < slopes.size(); ++f)
+          slopes[f] += (column.array() * squared_gaps(inputs_.col(f).segment(j, below), inputs_(j, f))).sum();
+      }
+    }
+    for (Index f = 0; f < slopes.size(); ++f) weights_[f].gradient_step(slopes[f]);
+    noise_.gradient_step(noise_slope);
+  }
+
+  std::vector<Hyperparameter> weights_;
+  Hyperparameter noise_{kUsualNoise, kNoiseSpread};
+  Index count_ = 0;                 // Of the inputs, with those that are awaited.
+  MatrixXf inputs_;                 // One in each row.
+  MatrixXf correlations_, factor_;  // Lower triangles. The second is Cholesky's, with noise.
+  VectorXf residuals_;              // The targets less their level, divided by the factor.
+  float level_ = 0, variance_ = 1;
+};
+
+GaussianProcess::GaussianProcess(std::span<const float> usual_weights)
+    : model_(std::make_unique<Model>(usual_weights)) {}
+GaussianProcess::~GaussianProcess() = default;
+GaussianProcess::GaussianProcess(GaussianProcess&&) noexcept = default;
+
+void GaussianProcess::fit(std::span<const Features> inputs, std::span<const float> targets) {
+  model_->fit(inputs, targets);
+}
+
+void GaussianProcess::await(const Features& input) { model_->await(input); }
+
+std::vector<GaussianProcess::Belief> GaussianProcess::predict(std::span<const Features> inputs) const {
+  return model_->predict(inputs);
+}
+
+}  // namespace hone::impl

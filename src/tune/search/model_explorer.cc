@@ -1,0 +1,135 @@
+// Proposes the point of which a cost model hopes most. Every few turns it must be a neighbour of the fastest, so that
+// what the model overlooks is still found by local search. Awaited points count as known, which spreads a batch.
+#include <algorithm>
+#include <cmath>
+#include <deque>
+#include <set>
+
+#include "tune/search/cost_model.h"
+#include "tune/search/stepwise_explorer.h"
+
+namespace hone::impl {
+namespace {
+
+constexpr size_t kSamplesBeforeModel = 8, kLocalTurnEvery = 4;
+// The model is asked about some hundreds of points, in generations: each holds mutants of the best before it.
+constexpr size_t kSamples = 96, kMutants = 192, kParents = 8, kShortlisted = 32, kGenerations = 3;
+
+// The most promising of the points that it is offered.
+class Shortlist {
+ public:
+  explicit Shortlist(const CostModel& model) : model_(model) {}
+
+  void offer(const Point& point) {
+    if (offered_.insert(point).second) waiting_.push_back(point);
+  }
+
+  // The best first.
+  std::vector<Point> best() {
+    const std::vector<double> promises = model_.promise(waiting_);
+    for (size_t i = 0; i < waiting_.size(); ++i) ranked_.emplace(-promises[i], std::move(waiting_[i]));
+    waiting_.clear();
+    std::vector<Point> points;
+    for (auto each = ranked_.begin(); each != ranked_.end() && points.size() < kShortlisted; ++each)
+      points.push_back(each->second);
+    return points;
+  }
+
+ private:
+  const CostModel& model_;
+  std::set<Point> offered_;
+  std::vector<Point> waiting_;
+  std::multimap<double, Point> ranked_;
+};
+
+class ModelExplorer final : public StepwiseExplorer {
+ public:
+  ModelExplorer(const Space& space, uint64_t seed) : StepwiseExplorer(space, seed), model_(space) {
+    for (size_t dimension = 0; dimension < space.dimensions().size(); ++dimension) {
+      if (space.dimensions()[dimension].values.size() > 1) knobs_.push_back(dimension);
+    }
+  }
+
+ private:
+  std::optional<Point> choose() override {
+    if (record().size() < kSamplesBeforeModel || fastest() == nullptr) return next_at_random();
+    const std::vector<CostModel::Result> results = fit();
+    Shortlist shortlist(model_);
+    const auto offer = [&](const Point& point) {
+      if (on_record(point) == nullptr && space_.admits(point)) shortlist.offer(point);
+    };
+
+    std::ranges::for_each(fresh_neighbours(results), offer);
+    if (record().size() % kLocalTurnEvery == 0 && !neighbours_.empty()) return shortlist.best().front();
+
+    std::ranges::for_each(promising_, offer);
+    std::ranges::for_each(samples(), offer);
+    std::vector<Point> parents;
+    for (size_t i = 0; i < std::min(kParents, results.size()); ++i) parents.push_back(*results[i].point);
+    for (size_t generation = 0; generation < kGenerations && !parents.empty(); ++generation) {
+      for (size_t i = 0; i < kMutants; ++i) offer(mutant(parents[random_.below(std::min(kParents, parents.size()))]));
+      parents = shortlist.best();
+    }
+    promising_ = std::move(parents);
+    return promising_.empty() ? next_at_random() : promising_.front();
+  }
+
+  // Returns the results, the fastest first.
+  std::vector<CostModel::Result> fit() {
+    std::vector<CostModel::Result> results;
+    std::vector<const Point*> awaited;
+    size_t age = record().size();
+    for (const auto& [point, seconds] : record()) {
+      --age;
+      if (seconds) results.push_back({&point, *seconds, age});
+      if (!seconds) awaited.push_back(&point);
+    }
+    std::ranges::stable_sort(results, {}, &CostModel::Result::seconds);
+    model_.fit(results, awaited);
+    return results;
+  }
+
+  // Those of the fastest point that is not known to have none left.
+  const std::vector<Point>& fresh_neighbours(std::span<const CostModel::Result> results) {
+    const auto centre = std::ranges::find_if(results, [&](const auto& each) { return !spent_.contains(*each.point); });
+    if (centre != results.end() && *centre->point != centre_) {
+      centre_ = *centre->point;
+      neighbours_ = space_.neighbours(centre_);
+    }
+    std::erase_if(neighbours_, [&](const Point& point) { return on_record(point) != nullptr; });
+    if (neighbours_.empty()) spent_.insert(centre_);
+    return neighbours_;
+  }
+
+  // Where drawing takes backtracking, it may take milliseconds, so they are renewed one at a time.
+  const std::deque<Point>& samples() {
+    for (size_t left = space_.size().exact ? kSamples : 1; left > 0; --left) samples_.push_back(space_.sample(random_));
+    while (samples_.size() > kSamples) samples_.pop_front();
+    return samples_;
+  }
+
+  // Few changes are likelier than many, and short ones than long.
+  Point mutant(Point point) {
+    do {
+      const size_t knob = knobs_[random_.below(knobs_.size())], count = space_.dimensions()[knob].values.size();
+      const auto step = static_cast<size_t>(std::pow(count, random_.share()));
+      point[knob] = (point[knob] + (random_.below(2) == 0 ? step : count - step)) % count;
+    } while (random_.below(2) == 0);
+    return point;
+  }
+
+  CostModel model_;
+  std::vector<size_t> knobs_;  // The dimensions that have a choice.
+  Point centre_;
+  std::vector<Point> neighbours_, promising_;
+  std::set<Point> spent_;
+  std::deque<Point> samples_;
+};
+
+}  // namespace
+
+std::unique_ptr<Explorer> model_explorer(const Space& space, uint64_t seed) {
+  return std::make_unique<ModelExplorer>(space, seed);
+}
+
+}  // namespace hone::impl

@@ -1,0 +1,58 @@
+// Which candidates to measure next.
+//
+// A guided search starts from what the cost model likes: each engine's best few, and the best with each value of each
+// knob, so that a model which misjudges a knob is found out. Where the model is rough or there is none,
+// as on GPUs and for users' engines, one is learnt from the results and proposes more. Last, the search climbs from the
+// fastest to their neighbours.
+#pragma once
+
+#include <array>
+#include <functional>
+#include <map>
+#include <memory>
+#include <set>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tune/measure/measurement.h"
+#include "tune/search/catalogue.h"
+
+namespace hone::impl {
+
+enum class Strategy { guided, exhaustive };
+inline constexpr std::array<std::string_view, 2> kStrategyNames{"guided", "exhaustive"};
+
+class EngineExplorer;
+
+class Search {
+ public:
+  Search(const Catalogue& catalogue, Strategy strategy, Admits admits);
+
+  // Given every result so far, those of earlier searches too. Empty when the search is over.
+  // The first tag of a search with no results is the heuristic choice.
+  std::vector<std::string> next(std::span<const Measurement> results);
+  // The admitted candidates that were never proposed.
+  std::vector<std::string> passed_over() const;
+
+ private:
+  void propose(const Candidate& candidate);
+  void open();
+  void open_engine(size_t engine, double best_estimate);
+  bool is_vast(size_t engine) const;
+  void explore(std::span<const Measurement> results);
+  void climb(std::span<const Measurement> results);
+
+  const Catalogue& catalogue_;
+  const Strategy strategy_;
+  const Admits admits_;
+  const std::vector<Candidate> listed_;
+  std::vector<size_t> counts_;  // Of those, by engine.
+  std::set<std::pair<size_t, Description>> seen_;
+  std::vector<std::string> proposed_;
+  std::map<size_t, std::shared_ptr<EngineExplorer>> explorers_;
+  int round_ = 0;
+};
+
+}  // namespace hone::impl

@@ -1,0 +1,116 @@
+// hone run.
+#include <map>
+#include <nlohmann/json.hpp>
+
+#include "base/files.h"
+#include "base/log.h"
+#include "tools/cli/commands.h"
+#include "tools/cli/layer_inputs.h"
+#include "tools/formats/npy.h"
+
+namespace hone::impl::cli {
+namespace {
+
+// The paths by uid. Every input is needed, unless a model holds it; of the outputs, at least one.
+std::map<int64_t, std::string> paths_of(const Item& item, const std::vector<std::string>& words, bool outputs) {
+  const Problem& problem = *item.problem;
+  const std::string_view flag = outputs ? "--out" : "--in";
+  std::map<std::string, int64_t> ids;
+  std::vector<std::string_view> names;
+  for (const int64_t id : used_uids(problem)) {
+    if (is_output(id) == outputs) names.push_back(ids.emplace(lower_case(uid_name(id)), id).first->first);
+  }
+  std::map<int64_t, std::string> paths;
+  for (const std::string& text : words) {
+    const Word word = at_place(flag, [&] { return to_word(text); });
+    if (!ids.contains(word.key))
+      invalid("{} {}: the problem has no such tensor; {}", flag, printable(text), suggestion(word.key, names));
+    if (!paths.emplace(ids[word.key], word.value).second) invalid("{} {} is given twice", flag, word.key);
+  }
+  for (const auto& [name, id] : ids) {
+    if (item.terms && model_holds(*item.terms, id)) continue;
+    if (!paths.contains(id) && (!outputs || paths.empty())) invalid("the problem needs {} {}=FILE.npy", flag, name);
+  }
+  return paths;
+}
+
+// Whether a model holds this matrix transposed, and its shape cannot tell which way round a file has it.
+bool is_ambiguous(const Problem& problem, int64_t id) {
+  if (problem.is_conv() || (id != uid::a && id != uid::b)) return false;
+  const GemmShape& s = problem.gemm;
+  return (id == uid::a ? s.a : s.b) == Order::col && (id == uid::a ? s.m : s.n) == s.k && s.k > 1;
+}
+
+HostTensors read_tensors(const Item& item, const std::map<int64_t, std::string>& paths) {
+  const Problem& problem = *item.problem;
+  HostTensors host;
+  for (const int64_t id : used_uids(problem)) {
+    host[id].bytes.resize(tensor_of(problem, id).bytes());
+    if (!paths.contains(id)) continue;
+    const std::string& path = paths.at(id);
+    const std::string contents =
+        read_file(open_file(path), path, most_npy_bytes(problem, id), "a .npy file of this tensor");
+    at_place(printable(path, 400), [&] { read_npy(contents, problem, id, host[id].bytes.data()); });
+    host[id].is_given = true;
+    const NpyHeader header = read_npy_header(contents);
+    host[id].held_integers = header.code.find_first_of("iu") == 0;
+    // NumPy saves the transpose of an array in Fortran's order.
+    if (item.terms && is_ambiguous(problem, id) && !header.fortran) {
+      warn(
+          fmt::format("{} is square and is taken as {}, but the model holds it transposed: if this is the model's own "
+                      "array, save its transpose",
+                      printable(path, 400), id == uid::a ? "m x k" : "k x n"));
+    }
+  }
+  if (item.terms) at_place(item.place, [&] { apply_terms(*item.terms, problem, host); });
+  return host;
+}
+
+}  // namespace
+
+int run(const Arguments& arguments) {
+  const std::vector<Item> items = read_problems(arguments.inputs, arguments.reading);
+  if (items.size() != 1) invalid("expected one problem, and there are {}", items.size());
+  const Item item = for_running(items.front());
+  const Problem& problem = *item.problem;
+  if (item.terms) require_runnable(item, arguments.reading.set);
+  const auto inputs = paths_of(item, arguments.tensors_in, false),
+             outputs = paths_of(item, arguments.tensors_out, true);
+  std::vector<OutputFile> files;
+  for (const auto& [id, path] : outputs) {
+    require_writable(path);
+    files.emplace_back("--out " + lower_case(uid_name(id)), path);
+  }
+  require_distinct(files);
+  const auto context = std::make_shared<Context>(arguments.options);
+  const Device& device = *context->device;
+  Planner planner(context, problem, context->options);
+  HostTensors host = read_tensors(item, inputs);
+  Plan plan = planner.plan();
+  UidMap<Buffer> buffers;
+  std::vector<hone_binding> bindings;
+  for (const int64_t id : used_uids(problem)) {
+    const std::vector<std::byte>& bytes = host[id].bytes;
+    if (id == uid::b && problem.const_b) {
+      plan.set_constant(id, bytes.data());
+      continue;
+    }
+    buffers[id] = Buffer(device, bytes.size());
+    bindings.push_back({id, buffers[id].data(), 0});
+    if (!bytes.empty()) device.upload({buffers[id].data()}, bytes.data(), bytes.size());
+  }
+  const Buffer workspace(device, plan.workspace_size());
+  plan.execute(bindings, workspace.data());
+  for (const auto& [id, data, offset] : bindings) {
+    if (!outputs.contains(id)) continue;
+    std::vector<std::byte>& bytes = host[id].bytes;
+    if (!bytes.empty()) device.download(bytes.data(), {data, offset}, bytes.size());
+    write_file(outputs.at(id), write_npy(problem, id, bytes.data()));
+  }
+  if (arguments.json)
+    print_json(
+        {{"problem", canonical_text(problem)}, {"tag", plan.measurement().tag}, {"source", name(plan.source())}});
+  return kDone;
+}
+
+}  // namespace hone::impl::cli

@@ -1,0 +1,37 @@
+// A list as one pass, in which every occurrence of a layer has tensors of its own, as in a network.
+#pragma once
+
+#include <vector>
+
+#include "tools/cli/commands.h"
+
+namespace hone::impl::cli {
+
+// An interrupt ends its work after the layer that is running, and the times taken until then stand.
+class Pass {
+ public:
+  Pass(const Device& device, std::vector<Plan> plans);
+
+  // A turn is as many passes as fit in a moment. Its medians count, and the best turn stands.
+  void take_turn();
+
+  const std::vector<Plan>& plans() const { return plans_; }
+  // Each is 0 if it was not measured. A layer's is for one occurrence.
+  double seconds(size_t layer) const { return layer < seconds_.size() ? seconds_[layer] : 0; }
+  double total() const { return total_; }
+
+ private:
+  void add_launches(size_t layer);
+  // The time of all occurrences, for each layer that was run to its end.
+  std::vector<double> run() const;
+
+  const Device& device_;
+  std::vector<Plan> plans_;
+  Buffer workspace_;
+  std::vector<Buffer> buffers_;
+  std::vector<std::vector<Launch>> launches_;  // By layer.
+  std::vector<double> seconds_;
+  double total_ = 0;
+};
+
+}  // namespace hone::impl::cli

@@ -1,0 +1,16 @@
+// A race drops a loser after a sample or two, and one disturbed sample makes it look far worse than it is. So those
+// with which a report compares the winner are timed against it again.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "tools/cli/commands.h"
+
+namespace hone::impl::cli {
+
+// Each rival's time over the winner's. It is 0 for an empty tag, and for all if the rematch cannot be held.
+std::vector<double> rematch(Context& context, const Problem& problem, const Catalogue& catalogue,
+                            const std::string& winner, const std::vector<std::string>& rivals);
+
+}  // namespace hone::impl::cli

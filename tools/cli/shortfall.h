@@ -1,0 +1,29 @@
+// What a budget has left undone, and telling scripts and people of it.
+#pragma once
+
+#include <span>
+
+#include "tools/cli/commands.h"
+
+namespace hone::impl::cli {
+
+class Shortfall {
+ public:
+  // Of the `plans` that were made with `options`. Without a budget, or in a mode that does not tune, there is none.
+  Shortfall(const std::shared_ptr<Context>& context, const Options& options, std::span<const Plan> plans);
+
+  // Problems whose plan was never timed.
+  size_t untuned() const { return untuned_; }
+  // Those that have a timed plan, and whose search another run would continue.
+  size_t unfinished() const { return unfinished_; }
+
+  // Warns if there are untuned problems, and returns the exit status. `whose` is an engine's name, or empty for hone.
+  int tell_untuned(std::string_view whose = "") const;
+  // A line to go under a table, if there are unfinished ones.
+  void print_unfinished(std::string_view whose = "") const;
+
+ private:
+  size_t problems_, untuned_ = 0, unfinished_ = 0;
+};
+
+}  // namespace hone::impl::cli

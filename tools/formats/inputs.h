@@ -1,0 +1,35 @@
+// The INPUT arguments of the command line: problem text, or a file whose format its content tells.
+#pragma once
+
+#include <cstdio>
+#include <functional>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "tools/formats/lists/item.h"
+
+namespace hone::impl {
+
+// A model's symbolic sizes, by name.
+using Bindings = std::map<std::string, int64_t>;
+
+struct InputOptions {
+  std::vector<std::string> set = {};      // `key=value` words that override each problem's own.
+  std::vector<std::string> only = {};     // Globs, one of which a problem's name must match.
+  std::vector<std::string> dims = {};     // `name=size` words for models.
+  std::optional<std::string> shard = {};  // "I/N", for read_problems().
+  int64_t most_problems = kMostProblems;  // That ranges and comma lists may expand to.
+  // Gives an item for each layer. The command line supplies it, so that the library links no protobuf.
+  std::function<std::vector<Item>(FILE* file, const std::string& source, const Bindings& bindings)> read_model = {};
+};
+
+// Throws at the first bad problem. Repeated lines of a listing are dropped, and equal layers of a model merged.
+// With `set`, the hashes of a listing no longer hold, so its lines become problems.
+std::vector<Item> read_items(std::span<const std::string> arguments, const InputOptions& options = {});
+// The same, with each line of a listing turned into its problem, and damage an error.
+std::vector<Item> read_problems(std::span<const std::string> arguments, const InputOptions& options = {});
+
+}  // namespace hone::impl
