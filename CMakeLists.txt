@@ -128,7 +128,7 @@ if(HONE_CLI OR all_tests)
   hone_part(t1 tools/kernel_tuner/t1 hone_kernel nlohmann_json::nlohmann_json)
   include(cmake/onnx.cmake)
   file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS tools/cli/*.cc)
-  add_executable(hone_cli ${cli_sources})
+  add_executable(hone_cli ${cli_sources} src/api/listing_api.cc)
   file(GLOB report_files CONFIGURE_DEPENDS tools/cli/report/*.css tools/cli/report/*.js)
   hone_embed(hone_cli embedded_report.inc ${report_files})
   target_compile_options(hone_cli PRIVATE -O1)  # Nothing here is hot, and its libraries are slow to compile.
