@@ -150,6 +150,8 @@ endif()
 
 add_executable(hone_overheads EXCLUDE_FROM_ALL bench/overheads.cc)
 target_link_libraries(hone_overheads PRIVATE hone)
+add_executable(hone_sizes EXCLUDE_FROM_ALL bench/sizes.cc)
+target_link_libraries(hone_sizes PRIVATE hone)
 find_library(CLBLAST_LIBRARY clblast)
 if(CLBLAST_LIBRARY)
   add_executable(hone_opencl_bench EXCLUDE_FROM_ALL bench/opencl.cc)

@@ -6,7 +6,7 @@ if(HONE_TESTS STREQUAL kernels)
                  backends/rounding_test.cc backends/threads_test.cc)
 else()
   set(program hone_thread_tests)
-  add_executable(${program} ${support} api/c_api_test.cc api/threads_test.cc backends/threads_test.cc
+  add_executable(${program} ${support} api/c_api_test.cc api/reshape_api_test.cc api/threads_test.cc backends/threads_test.cc
                  store/store_test.cc ${api_sources})
 endif()
 target_include_directories(${program} PRIVATE .)

@@ -136,7 +136,7 @@ TEST_F(CppApi, PlansOfLikeSizesShareAConstantOnlyIfItIsEqual) {
   const std::string layer = "conv c=32 k=32 filter=3 pad=1 const=b in=";
   Plan first(context, layer + "16x16"), second(context, layer + "20x24", "", first);
   std::vector<float> weights(size_t{32} * 32 * 9, 1);
-  EXPECT_THAT([&] { second.share_constant(first); }, Fails(Status::invalid, "must have their constant set"));
+  EXPECT_THAT([&] { second.share_constant(first); }, Fails(Status::invalid, "the other's must be set"));
   first.set_constant(uid::b, weights.data());
   second.set_constant(uid::b, weights.data());
   EXPECT_TRUE(second.share_constant(first));

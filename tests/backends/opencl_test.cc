@@ -84,8 +84,8 @@ TEST(Opencl, ConstantsOfOneFormatHaveOneSize) {
     if (!space) continue;
     space->for_each([&](const Config& config) {
       if (random.between(0, 20) != 0 || !algorithm.cost(setting, config)) return;
-      if (const auto packing = gpu::recipe_of(algorithm, setting, config).packing)
-        sizes[packing->format].insert(packing->bytes);
+      const gpu::Recipe recipe = gpu::recipe_of(algorithm, setting, config);
+      if (recipe.packing) sizes[recipe.constant_format()].insert(recipe.packing->bytes);
     });
   }
   EXPECT_GT(sizes.size(), 4);

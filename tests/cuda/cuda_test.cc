@@ -7,6 +7,7 @@
 #include "support/expect.h"
 #include "support/gpu_cases.h"
 #include "support/planted.h"
+#include "support/reshaping.h"
 
 namespace hone::impl {
 namespace {
@@ -53,6 +54,14 @@ TEST_P(Cuda, TensorCores) {
   }
   conformance_->check_tag("gemm m=130 n=65 k=264 b=col dtype=f16",
                           "tensor:warp_rows=64,warp_columns=64,down=2,across=2,line=64,stages=3,split=2");
+}
+
+TEST_P(Cuda, SizesOfARange) {
+  const auto context = std::make_shared<Context>(options());
+  for (const char* engines : {"all", "gemm", "tensor"}) {
+    const Plan plan = plan_for(context, "gemm m=1..64 n=32 k=64 dtype=f16 const=b", std::string("engines=") + engines);
+    expect_right_at(*context->device, plan, {1, 1, 1, 19});
+  }
 }
 
 TEST_P(Cuda, MoreBlocksThanAGridHas) {

@@ -1,0 +1,102 @@
+#include <array>
+#include <optional>
+#include <thread>
+
+#include "hone/hone.hpp"
+#include "support/expect.h"
+
+namespace hone {
+namespace {
+
+using ::testing::Each;
+using ::testing::HasSubstr;
+
+constexpr int kSide = 48;
+constexpr const char* kRanged = "gemm m=0..100 n=48 k=48 const=b";
+
+std::vector<float> filled(int rows, float value) {
+  std::vector<float> values(size_t(rows) * kSide, value);
+  return values;
+}
+
+// D for an A of ones.
+std::vector<float> product_of(const Plan& plan, int rows, void* workspace) {
+  std::vector<float> a = filled(rows, 1), d = filled(rows, -1);
+  plan.execute({{{uid::a, a.data()}, {uid::d, d.data()}}, workspace});
+  return d;
+}
+
+TEST(ReshapeApi, TheConstantIsSetBeforeOrAfterAndOutlivesItsPlan) {
+  const Context context("db=none");
+  std::optional<Plan> ranged(std::in_place, context, kRanged);
+  const Buffer workspace(context, ranged->workspace_size());
+  Plan early = ranged->reshape("m=37");
+  EXPECT_EQ(early.problem(), Problem("gemm m=37 n=48 k=48 const=b"));
+  EXPECT_THAT([&] { product_of(early, 37, workspace.data()); }, Fails(Status::invalid, "never set"));
+  ranged->set_constant(uid::b, filled(kSide, 1).data());
+  EXPECT_THAT(product_of(early, 37, workspace.data()), Each(kSide));
+  const Plan late = ranged->reshape("m=100");
+  ranged->set_constant(uid::b, filled(kSide, 2).data());
+  EXPECT_THAT([&] { product_of(*ranged, 100, workspace.data()); }, Fails(Status::invalid, "m=0..100: reshape it"));
+  EXPECT_THAT([&] { early.set_constant(uid::b, filled(kSide, 3).data()); },
+              Fails(Status::invalid, "plan with the ranges"));
+  ranged.reset();
+  EXPECT_THAT(product_of(early, 37, workspace.data()), Each(2 * kSide));
+  EXPECT_THAT(product_of(late, 100, workspace.data()), Each(2 * kSide));
+  EXPECT_THAT(product_of(early.reshape("m=1"), 1, workspace.data()), Each(2 * kSide));
+  EXPECT_TRUE(product_of(early.reshape("m=0"), 0, workspace.data()).empty());
+}
+
+TEST(ReshapeApi, InC) {
+  hone_context* context = nullptr;
+  hone_plan *ranged = nullptr, *plan = nullptr;
+  ASSERT_EQ(hone_context_create("db=none", &context), HONE_OK);
+  ASSERT_EQ(hone_plan_create(context, "conv n=1..4 c=1 k=1 in=2..9x2..64 filter=2 const=b", nullptr, &ranged), HONE_OK);
+  EXPECT_EQ(hone_plan_reshape(ranged, "n=5 in=2x3", &plan), HONE_INVALID);
+  EXPECT_STREQ(hone_last_error(), "n=5 lies outside the plan's n=1..4");
+  EXPECT_EQ(hone_plan_reshape(ranged, "n=1", &plan), HONE_INVALID);
+  EXPECT_THAT(hone_last_error(), HasSubstr("in=2..9x2..64"));
+  EXPECT_EQ(hone_plan_reshape(ranged, nullptr, &plan), HONE_INVALID);
+  EXPECT_EQ(plan, nullptr);
+  ASSERT_EQ(hone_plan_reshape(ranged, "n=1 in=2x3", &plan), HONE_OK);
+  std::array<float, 6> x{1, 2, 3, 4, 5, 6};
+  std::array<float, 2> y{};
+  const std::array<float, 4> w{1, 10, 100, 1000};
+  void* workspace = nullptr;
+  ASSERT_EQ(hone_plan_set_constant(ranged, HONE_UID_B, w.data()), HONE_OK);
+  ASSERT_EQ(hone_malloc(context, hone_plan_workspace_size(ranged), &workspace), HONE_OK);
+  hone_plan_destroy(ranged);
+  const std::array<hone_binding, 2> bindings{{{HONE_UID_A, x.data(), 0}, {HONE_UID_D, y.data(), 0}}};
+  EXPECT_EQ(hone_plan_execute(plan, bindings.data(), bindings.size(), workspace), HONE_OK);
+  EXPECT_THAT(y, ::testing::ElementsAre(5421, 6532));
+  hone_free(context, workspace);
+  hone_plan_destroy(plan);
+  hone_context_destroy(context);
+}
+
+TEST(ReshapeApi, ARangeOfOneSizeIsThatSize) {
+  const Context context("db=none");
+  Plan plan(context, "gemm m=8..8 n=48 k=48 const=b");
+  const Plan same = plan.reshape("m=8");
+  plan.set_constant(uid::b, filled(kSide, 1).data());
+  EXPECT_THAT(product_of(same, 8, Buffer(context, plan.workspace_size()).data()), Each(kSide));
+  EXPECT_THAT([&] { plan.reshape("m=9"); }, Fails(Status::invalid, "m=9 lies outside the plan's m=8"));
+  EXPECT_THAT([&] { find(context, kRanged); }, Fails(Status::invalid, "one size"));
+}
+
+TEST(ReshapeApi, ThreadsReshapeAndExecuteAtOnce) {
+  const Context context("db=none threads=3");
+  Plan ranged(context, kRanged);
+  ranged.set_constant(uid::b, filled(kSide, 1).data());
+  std::vector<std::jthread> threads(6);
+  for (int thread = 0; thread < 6; ++thread) {
+    threads[thread] = std::jthread([&, thread] {
+      const Buffer workspace(context, ranged.workspace_size());
+      for (int rows = 1 + thread; rows <= 100; rows += 5)
+        EXPECT_THAT(product_of(ranged.reshape("m=" + std::to_string(rows)), rows, workspace.data()), Each(kSide));
+    });
+  }
+}
+
+}  // namespace
+}  // namespace hone

@@ -1,0 +1,59 @@
+#include "support/reshaping.h"
+
+#include <gtest/gtest.h>
+
+#include "ops/text.h"
+#include "verify/verifier.h"
+
+namespace hone::impl {
+namespace {
+
+// One kernel packs the constants, and another runs on them.
+class KernelOfAnotherSize final : public Kernel {
+ public:
+  KernelOfAnotherSize(const Kernel& packer, const Kernel& runner) : packer_(packer), runner_(runner) {}
+
+  size_t workspace_size() const override { return runner_.workspace_size(); }
+  void run(const Launch& launch) const override { runner_.run(launch); }
+  std::string constant_format() const override { return packer_.constant_format(); }
+  size_t constant_size(int64_t id) const override { return packer_.constant_size(id); }
+  void pack_constant(int64_t id, const void* given, void* packed) const override {
+    packer_.pack_constant(id, given, packed);
+  }
+
+ private:
+  const Kernel &packer_, &runner_;
+};
+
+std::string both_of(const Plan& ranged, const Plan& plan) {
+  return canonical_text(ranged.problem()) + ": " + ranged.description() + '\n' + canonical_text(plan.problem()) + ": " +
+         plan.description();
+}
+
+}  // namespace
+
+Plan plan_for(const std::shared_ptr<Context>& context, const std::string& problem, const std::string& options,
+              const Plan* like) {
+  return make_plan(context, parse_problem(problem), plan_options(context->options, options), {}, like).plan;
+}
+
+Plan expect_reshaped(const Plan& ranged, const RuntimeSizes& sizes) {
+  Plan plan = ranged.reshape(sizes);
+  EXPECT_LE(plan.workspace_size(), ranged.workspace_size()) << both_of(ranged, plan);
+  if (plan.problem().const_b && tensor_of(plan.problem(), uid::d).elements() > 0) {
+    EXPECT_EQ(plan.kernel().constant_format(), ranged.kernel().constant_format()) << both_of(ranged, plan);
+    EXPECT_EQ(plan.kernel().constant_size(uid::b), ranged.kernel().constant_size(uid::b)) << both_of(ranged, plan);
+  }
+  return plan;
+}
+
+void expect_right_at(const Device& device, const Plan& ranged, const RuntimeSizes& sizes) {
+  const Plan plan = expect_reshaped(ranged, sizes);
+  Verifier verifier(device, plan.problem(), nullptr);
+  const KernelOfAnotherSize kernel(ranged.kernel(), plan.kernel());
+  const EngineInfo engine{
+      .name = "", .summary = "", .version = "", .exact = (plan.measurement().notes & kWinograd) == 0};
+  EXPECT_EQ(verifier.check(kernel, engine, plan.measurement().notes).fault, "") << both_of(ranged, plan);
+}
+
+}  // namespace hone::impl
