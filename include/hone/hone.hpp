@@ -126,6 +126,11 @@ class HONE_EXPORT Plan {
   std::unique_ptr<impl::Plan> state_;
 };
 
+// A plan for `ranged` that plans for its sizes can be made like, so that they all share one packed constant. It packs B
+// as `like` does if that serves every size. It is the cost model's choice whatever the mode, even that of
+// $HONE_OPTIONS, so the ranges are not tuned, refused or recorded.
+HONE_EXPORT Plan widen(const Context& context, const Problem& ranged, std::string_view options, const Plan& like);
+
 // A problem that a program runs `count` times for each of its own calls.
 struct Workload {
   Problem problem;

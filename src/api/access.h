@@ -8,6 +8,7 @@ namespace hone::impl {
 
 struct Access {
   static const std::shared_ptr<impl::Context>& state(const hone::Context& context) { return context.state_; }
+  static const impl::Plan& state(const hone::Plan& plan) { return *plan.state_; }
   static const Device& device(const hone::Context& context) { return context.state_->usable_device(); }
   static void release(const hone::Context& context, void* memory) noexcept {
     if (!context.state_->is_stranded()) context.state_->device->release(memory);

@@ -118,6 +118,16 @@ void Plan::execute(const VariantPack& pack, void* queue) const {
   guarded([&] { state_->execute(Access::bindings(pack), Access::workspace(pack), queue); });
 }
 
+Plan widen(const Context& context, const Problem& ranged, std::string_view options, const Plan& like) {
+  return guarded([&] {
+    const auto& state = Access::state(context);
+    impl::Options untuned = impl::plan_options(state->options, options);
+    untuned.mode = impl::Mode::heuristic;
+    return Access::wrap(
+        impl::make_plan(state, impl::parse_problem(ranged.text()), untuned, {}, &Access::state(like)).plan);
+  });
+}
+
 std::vector<Plan> make_plans(const Context& context, std::span<const Workload> workloads, std::string_view options,
                              const std::function<void(size_t)>& on_step) {
   return guarded([&] {
