@@ -81,8 +81,8 @@ std::vector<Sample> stored_samples(Context& context, const Selector& selector, c
   const TuningRecord tuning_record(context.store, key, catalogue, selector.filter(), 0);
   std::vector<Sample> samples;
   for (const Measurement& result : tuning_record.load().ranking) {
-    if (!result.ok() || samples.size() == most) break;
-    if (tuning_record.is_outdated(result) || !tuning_record.admits(result)) continue;
+    if (!result.ok() || tuning_record.is_outdated(result) || samples.size() == most) break;
+    if (!tuning_record.admits(result)) continue;
     const Candidate candidate = catalogue.find(result.tag).value();
     if (std::ranges::count(samples, catalogue.format_of(candidate), &Sample::format) == 0)
       samples.push_back(selector.sample_of(candidate, result));

@@ -63,7 +63,7 @@ Plan::Plan(Plan typical, std::shared_ptr<const Reshaper> reshaper) : Plan(std::m
   problem_ = reshaper_->problem();
   measurement_.workspace = reshaper_->workspace_size();
   describe();
-  description_ += " at=" + as_word(sizes);
+  description_ += ' ' + sizes;
 }
 
 Plan::Plan(Plan repacking, const Problem& problem)

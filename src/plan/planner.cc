@@ -166,6 +166,7 @@ std::optional<Plan> Planner::neighbours_plan(const std::vector<Problem>& sizes, 
   constexpr size_t kMostAsked = 8;
   for (const Problem& size : std::span(sizes).first(std::min(sizes.size(), kMostAsked))) {
     if (distance(runtime_sizes(size), runtime_sizes(problem_)) > farthest) break;
+    if (covers(size, problem_)) continue;  // Its own entry was a miss.
     for (const Sample& sample : stored_samples(*context_, {context_, size, options_, hooks_.format}, options_, 1)) {
       if (auto plan = selector_.fitted_plan(sample.choice, Source::neighbour, selector_.avoiding(record.ranking))) {
         why_ += "; fitted from the plan for " + canonical_text(size);

@@ -7,6 +7,14 @@
 namespace hone::impl {
 namespace {
 
+// Most of a large workspace holds whole tensors, and grows with the size. The rest holds the threads' blocks, which are
+// evened out: a smaller size that just fits one block can need over twice as much as one that is cut in two.
+size_t with_margin(size_t workspace) {
+  constexpr int64_t kForBlocks = 16 << 20, kForRounding = 4096;
+  const auto bytes = int64_t(workspace);
+  return bytes == 0 ? 0 : round_up(bytes + std::min(2 * bytes + kForRounding, kForBlocks + bytes / 8), kAlignment);
+}
+
 class SampleReshaper final : public Reshaper {
  public:
   SampleReshaper(std::shared_ptr<Context> context, Options options, RangeChoices choices)
@@ -18,9 +26,7 @@ class SampleReshaper final : public Reshaper {
     for (const Sample& sample : range_.samples) {
       if (covers(range_.problem, sample.problem)) most = std::max(most, workspace_at(runtime_sizes(sample.problem)));
     }
-    // Blocks are rounded differently at each size. The margin lets nearly all sizes keep their first choice.
-    options_.max_workspace =
-        std::min(options_.max_workspace.value_or(SIZE_MAX), size_t(round_up(int64_t(most + most / 4), kAlignment)));
+    options_.max_workspace = std::min(options_.max_workspace.value_or(SIZE_MAX), with_margin(most));
   }
 
   const Problem& problem() const override { return range_.problem; }

@@ -113,7 +113,7 @@ TEST_F(Planning, AFilteredTuningDoesNotStandForAFullOne) {
 TEST_F(Planning, ATagOverridesTheFilters) { EXPECT_EQ(plan("tag=clever deny=winograd"), "clever tag"); }
 
 TEST_F(Planning, AnUnknownTagIsRefused) {
-  EXPECT_THAT([&] { plan("tag=plain:v=9"); }, Fails(Status::invalid, "the nearest is plain:v=0"));
+  EXPECT_THAT([&] { plan("tag=plain:v=9"); }, Fails(Status::invalid, "the nearest is plain:v=2"));
   EXPECT_THAT([&] { plan("tag=nonesuch mode=tune"); }, Fails(Status::invalid, "tag=nonesuch names no candidate"));
   EXPECT_THAT([&] { found("tag=nonesuch"); }, Fails(Status::invalid, "tag=nonesuch names no candidate"));
 }
