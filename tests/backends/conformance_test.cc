@@ -43,6 +43,15 @@ TEST(Conformance, EveryEdgeOfAWindow) {
   }
 }
 
+TEST(Conformance, AnAxisOfOneInputWhoseOneWindowLiesInThePadding) {
+  Conformance conformance(every_machine(1));
+  for (const char* axes :
+       {"in=1x8 stride=2x1 pad=1x0 pad_end=0", "in=1x8 pad=1x0 pad_end=-1x0", "in=1x1x8 pad=-1x0x0 pad_end=1x0x0"}) {
+    for (const char* kind : {"dir=fprop", "dir=dgrad", "dir=wgrad", "groups=4"})
+      conformance.check(parse_problem(fmt::format("conv c=4 k=4 {} {}", axes, kind)));
+  }
+}
+
 // A batch that shares its B becomes rows, and these then have any pitch.
 TEST(Conformance, BatchesThatShareAnOperand) {
   Conformance conformance(every_machine(1));

@@ -57,7 +57,7 @@ TEST(Reshape, RandomRangesOnEveryInstructionSet) {
   for (const cpu::Machine& machine : every_machine(3))
     contexts.push_back(std::make_shared<Context>("db=none", cpu::make_device(machine)));
   std::set<std::string> engines;
-  for (int i = 0; i < random_count(150); ++i) {
+  for (int i = 0; i < random_count(400); ++i) {
     const std::shared_ptr<Context>& context = contexts[i % contexts.size()];
     const Problem problem = random_ranges(random, i % 3 == 0);
     SCOPED_TRACE(canonical_text(problem));
@@ -69,7 +69,7 @@ TEST(Reshape, RandomRangesOnEveryInstructionSet) {
       expect_right_at(*context->device, plan, sizes);
     for (int j = 0; j < 8; ++j) expect_reshaped(plan, random_sizes(random, least, most));
   }
-  if (random_count(150) >= 150) {
+  if (random_count(400) >= 400) {
     EXPECT_THAT(engines, ::testing::IsSupersetOf({"gemm", "implicit", "dot", "depthwise"}));
   }
 }

@@ -61,8 +61,11 @@ struct Correlation {
   int64_t inputs() const { return axes[kImage].in * axes[kZ].in * axes[kY].in * axes[kX].in; }
   int64_t taps() const { return axes[kZ].taps * axes[kY].taps * axes[kX].taps; }
   int64_t terms() const { return taps() * channels; }
-  // Whether A is a plain matrix, with a row for each pixel.
-  bool flat() const { return axes[kX].pointwise() && axes[kX].out == pixels() && taps() == 1 && inputs() == pixels(); }
+  // Whether A is a plain matrix, with a row for each pixel. The one window of an outer axis may lie in the padding.
+  bool flat() const {
+    return axes[kX].pointwise() && axes[kX].out == pixels() && taps() == 1 && inputs() == pixels() &&
+           axes[kY].origin == 0 && axes[kZ].origin == 0;
+  }
   // Whether it is one in column order: its rows are adjacent, and its channels are not.
   bool column_major() const { return flat() && a_channel != 1 && (axes[kX].a_pitch == 1 || pixels() == 1); }
   // Where a tap's weights start in B. Taps are numbered with x fastest.

@@ -198,7 +198,7 @@ std::string format(const Setting& s, const Correlation& given, const Config& con
   if (given.is_filter_gradient()) return std::string(kPlainFormat);
   std::string text = "winograd";
   for (const Transform* each : Shape(s, given, config).transforms)
-    text += fmt::format(",{}of{}", each->outputs, each->points);
+    text += fmt::format(",{}by{}", each->outputs, each->stride);
   return text + fmt::format(",{}{}", config[kTileWidth], config[kPaired] != 0 ? ",balanced" : "");
 }
 
