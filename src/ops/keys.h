@@ -1,4 +1,4 @@
-// The keys of problem text, for those who must know one before there is a problem to parse.
+// The keys of problem text, for readers that must recognise a key before they have a whole problem.
 #pragma once
 
 #include <string_view>

@@ -1,158 +1,21 @@
 // Problem text to a Problem.
 #include <algorithm>
-#include <map>
 #include <set>
+#include <vector>
 
 #include "base/fail.h"
 #include "base/once.h"
 #include "base/words.h"
+#include "ops/key_reader.h"
 #include "ops/keys.h"
+#include "ops/operation.h"
 #include "ops/ranges.h"
 #include "ops/text.h"
 
 namespace hone::impl {
 namespace {
 
-constexpr int64_t kLargest = int64_t{1} << 48;
-
-// "7" or "1..512", as its lower and its upper end.
-std::pair<Word, Word> ends_of(const std::string& key, const std::string& text) {
-  const size_t dots = text.find("..");
-  if (dots == std::string::npos) return {{key, text}, {key, text}};
-  const std::string least = text.substr(0, dots), most = text.substr(dots + 2);
-  if (!to_integer(least) || !to_integer(most) || to_integer(least) > to_integer(most))
-    Word{key, text}.refuse("expected a range of whole numbers with the smaller first, such as 1..512");
-  return {{key, least}, {key, most}};
-}
-
-void refuse_range(const Word& word) {
-  if (word.value.find("..") != std::string::npos) word.refuse("only a batch, m and the sizes of 'in' may be ranges");
-}
-
-// The words of one problem. Asking for a key marks it as known, so that what is left over can be refused.
-class Keys {
- public:
-  explicit Keys(std::span<const std::string> texts) {
-    for (const std::string& text : texts) {
-      const Word word = to_word(text);
-      if (!words_.emplace(word.key, word).second) invalid("the key '{}' is given twice", printable(word.key));
-    }
-  }
-
-  const Word* find(std::string_view key) {
-    known_.push_back(key);
-    const auto found = words_.find(key);
-    return found == words_.end() ? nullptr : &found->second;
-  }
-
-  void integer(std::string_view key, int64_t& value, int64_t least, int64_t most = kLargest) {
-    const Word* word = find(key);
-    if (word == nullptr) return;
-    refuse_range(*word);
-    value = word->integer(least, most);
-  }
-
-  // A size that may be a range, of which `value` takes the upper end. `place` is its place in RuntimeSizes.
-  void runtime_size(std::string_view key, int64_t& value, size_t place) {
-    const Word* word = find(key);
-    if (word == nullptr) return;
-    const auto [least, most] = ends_of(word->key, word->value);
-    lower_ends[place] = least.integer(0, kLargest);
-    value = most.integer(0, kLargest);
-  }
-
-  void flag(std::string_view key, bool& value) {
-    if (const Word* word = find(key)) value = word->flag();
-  }
-
-  template <class Enum>
-  void choice(std::string_view key, Enum& value, Names names) {
-    if (const Word* word = find(key)) value = static_cast<Enum>(word->choice(names));
-  }
-
-  Names known() const { return known_; }
-
-  // Unknown keys come first: a needed key that seems to be missing is often only misspelt.
-  void finish(std::string_view operation, std::initializer_list<std::string_view> needed) const {
-    for (const auto& [key, word] : words_) {
-      if (std::ranges::find(known_, key) == known_.end()) {
-        invalid("{}={}: {} has no key '{}'; {}", printable(key), printable(word.value), operation, printable(key),
-                suggestion(key, known_));
-      }
-    }
-    for (const std::string_view key : needed) {
-      if (!words_.contains(key)) invalid("{} needs the key '{}'", operation, key);
-    }
-  }
-
-  RuntimeSizes lower_ends{1, 1, 1, 1};
-
- private:
-  std::map<std::string, Word, std::less<>> words_;
-  std::vector<std::string_view> known_;
-};
-
-void read_extents(const Word* word, int rank, int64_t least, Spatial& sizes) {
-  if (word == nullptr || rank == 0) return;
-  refuse_range(*word);
-  const std::vector<std::string> parts = split(word->value, 'x');
-  if (parts.size() != 1 && std::ssize(parts) != rank) {
-    word->refuse(rank == 1 ? "expected one number, as 'in' has"
-                           : fmt::format("expected one number, or {} joined by x as 'in' has", rank));
-  }
-  for (int i = 0; i < rank; ++i) {
-    const auto value = to_integer(parts[parts.size() == 1 ? 0 : i]);
-    if (!value || *value < least || *value > kLargest) {
-      word->refuse(fmt::format("expected whole numbers from {} to 2^48, joined by x", least < 0 ? "-2^48" : "1"));
-    }
-    sizes[kAxes - rank + i] = *value;
-  }
-}
-
-void read_conv(Keys& keys, ConvShape& s) {
-  keys.choice("dir", s.dir, kDirectionNames);
-  keys.runtime_size("n", s.n, 0);
-  keys.integer("c", s.c, 1);
-  keys.integer("k", s.k, 1);
-  if (const Word* in = keys.find("in")) {
-    const std::vector<std::string> axes = split(in->value, 'x');
-    if (axes.size() > kAxes) in->refuse("expected W, HxW or DxHxW");
-    s.rank = static_cast<int>(axes.size());
-    Word lower{in->key, ""}, upper = lower;
-    for (const std::string& axis : axes) {
-      const auto [least, most] = ends_of(in->key, axis);
-      lower.value += (&axis == axes.data() ? "" : "x") + least.value;
-      upper.value += (&axis == axes.data() ? "" : "x") + most.value;
-    }
-    read_extents(&lower, s.rank, 1, s.in);
-    std::ranges::copy(s.in, keys.lower_ends.begin() + 1);
-    read_extents(&upper, s.rank, 1, s.in);
-  }
-  read_extents(keys.find("filter"), s.rank, 1, s.filter);
-  read_extents(keys.find("stride"), s.rank, 1, s.stride);
-  read_extents(keys.find("dilation"), s.rank, 1, s.dilation);
-  read_extents(keys.find("pad"), s.rank, -kLargest, s.pad);
-  s.pad_end = s.pad;
-  read_extents(keys.find("pad_end"), s.rank, -kLargest, s.pad_end);
-  keys.integer("groups", s.groups, 1);
-  keys.flag("flip", s.flip);
-  keys.choice("layout", s.layout, kLayoutNames);
-}
-
-void read_gemm(Keys& keys, GemmShape& s) {
-  keys.runtime_size("batch", s.batch, 0);
-  keys.runtime_size("m", s.m, kAxes);
-  keys.integer("n", s.n, 1);
-  keys.integer("k", s.k, 1);
-  keys.choice("a", s.a, kOrderNames);
-  keys.choice("b", s.b, kOrderNames);
-  keys.choice("d", s.d, kOrderNames);
-  keys.integer("stride_a", s.stride_a, 0);
-  keys.integer("stride_b", s.stride_b, 0);
-  keys.integer("stride_d", s.stride_d, 0);
-}
-
-void read_types(Keys& keys, Problem& p) {
+void read_types(KeyReader& keys, Problem& p) {
   if (const Word* dtype = keys.find("dtype")) {
     const std::vector<std::string> names = split(dtype->value, ':');
     if (names.size() > 2) dtype->refuse("expected one type, or two as in u8:s8");
@@ -184,7 +47,7 @@ std::complex<double> read_scalar(const Word& word) {
   word.refuse("expected a finite number such as 0.5, or 1+2i for a complex type");
 }
 
-void read_epilogue(Keys& keys, Problem& p) {
+void read_epilogue(KeyReader& keys, Problem& p) {
   if (const Word* word = keys.find("alpha")) p.alpha = read_scalar(*word);
   if (const Word* word = keys.find("beta")) p.beta = read_scalar(*word);
   keys.flag("bias", p.bias);
@@ -194,8 +57,8 @@ void read_epilogue(Keys& keys, Problem& p) {
   keys.flag("reduce", p.reduce);
 }
 
-void read_keys(Keys& keys, Problem& p) {
-  p.is_conv() ? read_conv(keys, p.conv) : read_gemm(keys, p.gemm);
+void read_keys(KeyReader& keys, Problem& p) {
+  definition_of(p).read_keys(keys, p);
   keys.integer("lda", p.lda, 0);
   keys.integer("ldb", p.ldb, 0);
   keys.integer("ldd", p.ldd, 0);
@@ -208,46 +71,47 @@ void read_keys(Keys& keys, Problem& p) {
   keys.integer("count", p.count, 1, INT32_MAX);
 }
 
-// Reading no words at all asks for every key.
-Keys keys_asked_by(std::initializer_list<Operation> operations) {
-  Keys keys({});
-  for (const Operation operation : operations) {
-    Problem p;
-    p.op = operation;
-    read_keys(keys, p);
-  }
-  return keys;
+// By operation. They are found by reading an empty text, which asks for every key.
+const std::vector<std::set<std::string_view>>& keys_of_operations() {
+  return made_once([] {
+    std::vector<std::set<std::string_view>> all;
+    while (all.size() < operation_names().size()) {
+      Problem p;
+      p.op = static_cast<Operation>(all.size());
+      KeyReader keys({});
+      read_keys(keys, p);
+      all.emplace_back(keys.known().begin(), keys.known().end());
+    }
+    return all;
+  });
 }
 
 }  // namespace
 
 Names problem_keys() {
   return made_once([] {
-    const Keys keys = keys_asked_by({Operation::conv, Operation::gemm});
-    const std::set distinct(keys.known().begin(), keys.known().end());
+    std::set<std::string_view> distinct;
+    for (const auto& keys : keys_of_operations()) distinct.insert(keys.begin(), keys.end());
     return std::vector(distinct.begin(), distinct.end());
   });
 }
 
 bool has_key(Operation operation, std::string_view key) {
-  const auto& [of_conv, of_gemm] =
-      made_once([] { return std::pair(keys_asked_by({Operation::conv}), keys_asked_by({Operation::gemm})); });
-  return std::ranges::count((operation == Operation::conv ? of_conv : of_gemm).known(), key) > 0;
+  return keys_of_operations().at(static_cast<size_t>(operation)).contains(key);
 }
 
 Problem parse_problem(std::string_view text) {
   const std::vector<std::string> words = split_words(text);
-  if (words.empty()) invalid("the problem is empty: expected conv or gemm, then key=value words");
-  const auto operation = std::ranges::find(kOperationNames, words[0]);
-  if (operation == kOperationNames.end()) {
-    invalid("'{}' is no operation; {}", printable(words[0]), suggestion(words[0], kOperationNames));
-  }
+  const Names names = operation_names();
+  if (words.empty()) invalid("the problem is empty: expected {}, then key=value words", fmt::join(names, " or "));
+  const auto operation = std::ranges::find(names, words[0]);
+  if (operation == names.end()) invalid("'{}' is no operation; {}", printable(words[0]), suggestion(words[0], names));
   Problem p;
-  p.op = static_cast<Operation>(operation - kOperationNames.begin());
-  Keys keys({words.begin() + 1, words.end()});
+  p.op = static_cast<Operation>(operation - names.begin());
+  KeyReader keys({words.begin() + 1, words.end()});
   read_keys(keys, p);
-  p.is_conv() ? keys.finish("conv", {"c", "k", "in"}) : keys.finish("gemm", {"m", "n", "k"});
-  return with_ranges(p, keys.lower_ends);
+  keys.finish(*operation);
+  return with_ranges(p, keys.lower_ends());
 }
 
 }  // namespace hone::impl

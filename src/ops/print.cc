@@ -1,86 +1,20 @@
 // A Problem to its text.
-#include <algorithm>
+#include <utility>
 
 #include "base/fail.h"
-#include "ops/ranges.h"
+#include "ops/key_writer.h"
+#include "ops/operation.h"
 #include "ops/text.h"
 
 namespace hone::impl {
 namespace {
 
-class Line {
- public:
-  explicit Line(std::string_view operation) : text_(operation) {}
-
-  template <class Value>
-  void add(std::string_view key, const Value& value) {
-    fmt::format_to(std::back_inserter(text_), " {}={}", key, value);
-  }
-
-  template <class Value>
-  void add_unless(std::string_view key, const Value& value, const std::type_identity_t<Value>& usual) {
-    if (value == usual) return;
-    if constexpr (std::is_enum_v<Value>) {
-      add(key, name(value));
-    } else {
-      add(key, value);
-    }
-  }
-
-  void add_flag(std::string_view key, bool value) { add_unless(key, value ? 1 : 0, 0); }
-
-  // One number where it serves every axis.
-  void add_extents(std::string_view key, const Spatial& sizes, const Spatial& usual, int rank) {
-    if (sizes == usual) return;
-    const bool uniform =
-        std::all_of(sizes.end() - rank, sizes.end(), [&](int64_t size) { return size == sizes.back(); });
-    add(key, extents_text(sizes, uniform ? 1 : rank));
-  }
-
-  std::string take() { return std::move(text_); }
-
- private:
-  std::string text_;
-};
-
-void add_conv(Line& line, const Problem& p) {
-  const ConvShape& s = p.conv;
-  constexpr Spatial kOnes{1, 1, 1};
-  line.add_unless("dir", s.dir, Direction::fprop);
-  line.add_unless("n", size_text(p.least ? p.least->front() : s.n, s.n), "1");
-  line.add("c", s.c);
-  line.add("k", s.k);
-  line.add("in", axes_text(p, s.rank));
-  if (s.filter != kOnes) line.add("filter", extents_text(s.filter, s.rank));
-  line.add_extents("stride", s.stride, kOnes, s.rank);
-  line.add_extents("dilation", s.dilation, kOnes, s.rank);
-  line.add_extents("pad", s.pad, {}, s.rank);
-  line.add_extents("pad_end", s.pad_end, s.pad, s.rank);
-  line.add_unless("groups", s.groups, 1);
-  line.add_flag("flip", s.flip);
-  line.add_unless("layout", s.layout, Layout::nhwc);
-}
-
-void add_gemm(Line& line, const Problem& p) {
-  const GemmShape& s = p.gemm;
-  line.add_unless("batch", size_text(p.least ? p.least->front() : s.batch, s.batch), "1");
-  line.add("m", axes_text(p, 1));
-  line.add("n", s.n);
-  line.add("k", s.k);
-  line.add_unless("a", s.a, Order::row);
-  line.add_unless("b", s.b, Order::row);
-  line.add_unless("d", s.d, Order::row);
-  line.add_unless("stride_a", s.stride_a, kDense);
-  line.add_unless("stride_b", s.stride_b, kDense);
-  line.add_unless("stride_d", s.stride_d, kDense);
-}
-
 std::string text_of(const Problem& p, bool class_scalars) {
   const auto scalar = [&](std::complex<double> value) {
     return class_scalars && value != 0.0 && value != 1.0 ? "other" : scalar_text(value);
   };
-  Line line(kOperationNames[static_cast<size_t>(p.op)]);
-  p.is_conv() ? add_conv(line, p) : add_gemm(line, p);
+  KeyWriter line(definition_of(p).keyword());
+  definition_of(p).write_keys(line, p);
   line.add_unless("lda", p.lda, kDense);
   line.add_unless("ldb", p.ldb, kDense);
   line.add_unless("ldd", p.ldd, kDense);
@@ -114,7 +48,7 @@ std::string canonical_text(const Problem& problem) { return text_of(problem, fal
 std::string key_text(const Problem& problem) { return text_of(problem, true); }
 
 std::string labelled_text(const Problem& problem) {
-  Line line(canonical_text(problem));
+  KeyWriter line(canonical_text(problem));
   line.add_unless("name", as_word(problem.name), "");
   line.add_unless("count", problem.count, 1);
   return line.take();

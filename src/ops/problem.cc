@@ -1,42 +1,14 @@
 #include "ops/problem.h"
 
-#include <algorithm>
-#include <numeric>
-
-#include "base/integers.h"
+#include "ops/operation.h"
 
 namespace hone::impl {
 
-Spatial ConvShape::out() const {
-  Spatial sizes;
-  for (int i = 0; i < kAxes; ++i) sizes[i] = floor_div(in[i] + pad[i] + pad_end[i] - reach(i), stride[i]) + 1;
-  return sizes;
-}
+int64_t Problem::channels() const { return definition_of(op).channels(*this); }
 
-int64_t Problem::channels() const {
-  if (!is_conv()) return gemm.n;
-  return conv.dir == Direction::dgrad ? conv.c : conv.k;
-}
+int64_t Problem::terms() const { return definition_of(op).terms(*this); }
 
-int64_t Problem::terms() const {
-  if (!is_conv()) return gemm.k;
-  if (conv.dir == Direction::wgrad) return conv.n * volume(conv.out());
-  const bool forward = conv.dir == Direction::fprop;
-  const Spatial sources = forward ? conv.in : conv.out();
-  int64_t terms = (forward ? conv.c : conv.k) / conv.groups;
-  for (int i = 0; i < kAxes; ++i) {
-    const int64_t tap_step = forward ? 1 : conv.stride[i] / std::gcd(conv.stride[i], conv.dilation[i]);
-    terms *= std::min(ceil_div(conv.filter[i], tap_step), sources[i]);
-  }
-  return terms;
-}
-
-double Problem::flops() const {
-  const double each = 2.0 * parts() * parts();
-  if (!is_conv()) return each * double(gemm.batch * gemm.m) * double(gemm.n) * double(gemm.k);
-  const int64_t weights = conv.k * (conv.c / conv.groups) * volume(conv.filter);
-  return each * double(conv.n * volume(conv.out())) * double(weights);
-}
+double Problem::flops() const { return 2.0 * parts() * parts() * definition_of(op).multiply_adds(*this); }
 
 Problem without_epilogue(Problem p) {
   p.alpha = p.out_scale = 1;

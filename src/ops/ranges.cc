@@ -1,31 +1,27 @@
 #include "ops/ranges.h"
 
+#include <algorithm>
 #include <cmath>
+#include <functional>
+#include <optional>
+#include <utility>
 
 #include "base/fail.h"
+#include "ops/operation.h"
+#include "ops/strides.h"
 #include "ops/tensors.h"
 #include "ops/text.h"
 
 namespace hone::impl {
 namespace {
 
-int rank_of(const Problem& problem) { return problem.is_conv() ? problem.conv.rank : 1; }
-
 RuntimeSizes least_of(const Problem& problem) { return problem.least.value_or(runtime_sizes(problem)); }
 
 Problem unchecked_at(Problem problem, const RuntimeSizes& sizes) {
   problem.least.reset();
-  if (problem.is_conv()) {
-    problem.conv.n = sizes[0];
-    problem.conv.in = {sizes[1], sizes[2], sizes[3]};
-  } else {
-    problem.gemm.batch = sizes[0];
-    problem.gemm.m = sizes[kAxes];
-  }
+  definition_of(problem).set_runtime_sizes(problem, sizes);
   return problem;
 }
-
-std::string batch_text(const Problem& problem) { return size_text(least_of(problem)[0], runtime_sizes(problem)[0]); }
 
 // Which of the two runtime keys have a range.
 std::array<bool, 2> ranged_keys(const Problem& problem) {
@@ -35,20 +31,23 @@ std::array<bool, 2> ranged_keys(const Problem& problem) {
 
 std::string word_of(const Problem& problem, size_t key) {
   return fmt::format("{}={}", runtime_keys(problem)[key],
-                     key == 0 ? batch_text(problem) : axes_text(problem, rank_of(problem)));
+                     key == 0 ? batch_text(problem) : axes_text(problem, runtime_rank(problem)));
+}
+
+// The layout of B, in which a matrix that a whole batch shares counts once, however large the batch is.
+Tensor distinct_b(const Problem& problem) {
+  Tensor b = tensor_of(problem, uid::b);
+  if (Dim& outer = b.dims[Tensor::kOuter]; outer.extent == 1 || outer.stride == 0) outer = {};
+  return b;
 }
 
 }  // namespace
 
-RuntimeSizes runtime_sizes(const Problem& p) {
-  if (p.is_conv()) return {p.conv.n, p.conv.in[0], p.conv.in[1], p.conv.in[2]};
-  return {p.gemm.batch, 1, 1, p.gemm.m};
-}
+RuntimeSizes runtime_sizes(const Problem& problem) { return definition_of(problem).runtime_sizes(problem); }
 
-std::array<std::string_view, 2> runtime_keys(const Problem& problem) {
-  if (problem.is_conv()) return {"n", "in"};
-  return {"batch", "m"};
-}
+int runtime_rank(const Problem& problem) { return definition_of(problem).runtime_rank(problem); }
+
+std::array<std::string_view, 2> runtime_keys(const Problem& problem) { return definition_of(problem).runtime_keys(); }
 
 Problem at_sizes(Problem problem, const RuntimeSizes& sizes) {
   problem = unchecked_at(std::move(problem), sizes);
@@ -60,15 +59,18 @@ Problem with_ranges(const Problem& given, const RuntimeSizes& least) {
   const RuntimeSizes most = runtime_sizes(given);
   Problem ranged = at_sizes(given, most);
   if (least == most) return ranged;
-  const Problem smallest = at_place("at the lower ends of the ranges", [&] { return at_sizes(given, least); });
-  if (given.const_b && tensor_of(smallest, uid::b).span() != tensor_of(ranged, uid::b).span())
+  // An empty batch reads nothing, so it goes with any constant.
+  RuntimeSizes least_read = least;
+  least_read[0] = std::min(std::max<int64_t>(least[0], 1), most[0]);
+  const Problem smallest = at_place("at the lower ends of the ranges", [&] { return at_sizes(given, least_read); });
+  if (given.const_b && distinct_b(smallest) != distinct_b(ranged))
     invalid("const=b: B would have another size for each size of the ranges, and so cannot be one constant");
-  // A stride that leaves no gap at the upper ends still leaves one below them.
+  // Validation has dropped the strides that leave no gap at the upper ends, but they may leave one on shorter axes.
   const Problem shortest = at_sizes(given, {most[0], least[1], least[2], least[3]});
-  for (const auto stride : {&Problem::lda, &Problem::ldb, &Problem::ldd})
-    ranged.*stride = std::max(ranged.*stride, shortest.*stride);
-  for (const auto stride : {&GemmShape::stride_a, &GemmShape::stride_b, &GemmShape::stride_d})
-    ranged.gemm.*stride = std::max(ranged.gemm.*stride, shortest.gemm.*stride);
+  for (const LeadingDimension& ld : kLeadingDimensions) {
+    if (ranged.*ld.value == kDense) ranged.*ld.value = shortest.*ld.value;
+  }
+  definition_of(ranged).adopt_strides(ranged, shortest);
   ranged.least = least;
   return ranged;
 }
@@ -81,6 +83,8 @@ bool covers(const Problem& outer, const Problem& inner) {
 std::string size_text(int64_t least, int64_t most) {
   return least == most ? std::to_string(most) : fmt::format("{}..{}", least, most);
 }
+
+std::string batch_text(const Problem& problem) { return size_text(least_of(problem)[0], runtime_sizes(problem)[0]); }
 
 std::string axes_text(const Problem& problem, int rank) {
   const RuntimeSizes least = least_of(problem), most = runtime_sizes(problem);
@@ -105,7 +109,7 @@ RuntimeSizes parse_sizes(const Problem& ranged, std::string_view text) {
     const size_t key = std::ranges::find(keys, word.key) - keys.begin();
     if (key == keys.size()) word.refuse(fmt::format("only {} and {} can be given at run time", keys[0], keys[1]));
     if (std::exchange(given[key], true)) invalid("the key '{}' is given twice", word.key);
-    const size_t count = key == 0 ? 1 : rank_of(ranged), first = key == 0 ? 0 : sizes.size() - count;
+    const size_t count = key == 0 ? 1 : runtime_rank(ranged), first = key == 0 ? 0 : sizes.size() - count;
     const std::vector<std::string> parts = split(word.value, 'x');
     for (size_t i = 0; i < count; ++i) {
       const auto size = parts.size() == 1 || parts.size() == count ? to_integer(parts[i % parts.size()]) : std::nullopt;
@@ -124,9 +128,9 @@ RuntimeSizes parse_sizes(const Problem& ranged, std::string_view text) {
 bool same_constant(const Problem& one, const Problem& other) {
   const auto use_of_b = [](const Problem& problem) {
     Problem bare = unchecked_at(without_epilogue(problem), {1, 1, 1, 1});
-    bare.lda = bare.ldd = bare.gemm.stride_a = bare.gemm.stride_d = bare.gemm.stride_b = kDense;
-    bare.gemm.a = bare.gemm.d = Order::row;
-    return std::pair(canonical_text(bare), tensor_of(problem, uid::b).runs());
+    bare.lda = bare.ldd = kDense;
+    definition_of(bare).reset_storage(bare);
+    return std::pair(canonical_text(bare), distinct_b(problem));
   };
   return one.const_b && use_of_b(one) == use_of_b(other);
 }

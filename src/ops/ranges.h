@@ -1,6 +1,8 @@
 // Problems whose batch, rows or image sizes are ranges, such as `gemm m=1..512 n=768 k=768`.
 #pragma once
 
+#include <array>
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -10,7 +12,7 @@
 
 namespace hone::impl {
 
-// Of a problem with ranges, the upper ends.
+// For a problem with ranges, these are the upper ends.
 RuntimeSizes runtime_sizes(const Problem& problem);
 // The problem without ranges that has these sizes. Throws if it is not valid.
 Problem at_sizes(Problem problem, const RuntimeSizes& sizes);
@@ -22,7 +24,8 @@ bool covers(const Problem& outer, const Problem& inner);
 
 // "37", or "1..512" for a range.
 std::string size_text(int64_t least, int64_t most);
-// The same for each of the last `rank` axes of a problem, joined by x.
+// The same for a problem's batch, and for each of its last `rank` axes, joined by x.
+std::string batch_text(const Problem& problem);
 std::string axes_text(const Problem& problem, int rank);
 // "m=37", "n=4 in=40x56": the words for those sizes of `problem` that are ranges in `ranged`.
 std::string sizes_text(const Problem& ranged, const Problem& problem);
@@ -31,6 +34,8 @@ RuntimeSizes parse_sizes(const Problem& ranged, std::string_view text);
 
 // The key of the batch, and that of the other sizes.
 std::array<std::string_view, 2> runtime_keys(const Problem& problem);
+// How many axes the second of those keys gives.
+int runtime_rank(const Problem& problem);
 // Whether both have a constant B of one layout, and use its elements in the same way.
 bool same_constant(const Problem& one, const Problem& other);
 

@@ -1,6 +1,10 @@
 #include "ops/tensors.h"
 
-#include <algorithm>
+#include <array>
+#include <string>
+
+#include "ops/operation.h"
+#include "ops/strides.h"
 
 namespace hone::impl {
 namespace {
@@ -8,43 +12,11 @@ namespace {
 // From uid::a on.
 constexpr std::array<std::string_view, 8> kNames{"A", "B", "C", "D", "BIAS", "PRE_ACT", "REDUCED", "SCALE"};
 
-// Gives strides to the dimensions in `order`, innermost first. The one at `leading` gets `pitch`, unless kDense.
-void lay_out(Tensor& tensor, std::initializer_list<int> order, int leading = -1, int64_t pitch = kDense) {
-  int64_t stride = 1;
-  for (const int i : order) {
-    if (i == leading && pitch != kDense) stride = pitch;
-    tensor.dims[i].stride = stride;
-    stride *= tensor.dims[i].extent;
-  }
-}
-
-Tensor conv_tensor(const ConvShape& s, char role, Type type, int64_t pitch) {
-  const bool filter = role == 'w';
-  const Spatial size = filter ? s.filter : role == 'x' ? s.in : s.out();
-  const int64_t channels = filter ? s.c / s.groups : role == 'x' ? s.c : s.k, lanes = interleave(s.layout);
-  Tensor tensor{type, {{{filter ? s.k : s.n}, {size[0]}, {size[1]}, {size[2]}, {channels / lanes}, {lanes}}}};
-  if (s.layout == Layout::nhwc) {
-    lay_out(tensor, {5, 4, 3, 2, 1, 0}, Tensor::kRow, pitch);
-  } else if (filter && lanes > 1) {
-    lay_out(tensor, {5, 0, 3, 2, 1, 4});
-  } else {
-    lay_out(tensor, {5, 3, 2, 1, 4, 0});
-  }
+Tensor vector_of(Type type, int64_t length) {
+  Tensor tensor{type, {{{}, {}, {}, {}, {length}, {}}}};
+  lay_out(tensor, {5, 4, 3, 2, 1, 0});
   return tensor;
 }
-
-Tensor matrices(Type type, int64_t batch, int64_t rows, int64_t columns, Order order, int64_t pitch, int64_t stride) {
-  Tensor tensor{type, {{{batch}, {}, {}, {rows}, {columns}, {}}}};
-  if (order == Order::row) {
-    lay_out(tensor, {5, 4, 3, 2, 1, 0}, Tensor::kRow, pitch);
-  } else {
-    lay_out(tensor, {5, 3, 4, 2, 1, 0}, Tensor::kChannel, pitch);
-  }
-  if (stride != kDense) tensor.dims[Tensor::kOuter].stride = stride;
-  return tensor;
-}
-
-Tensor vector_of(Type type, int64_t length) { return matrices(type, 1, 1, length, Order::row, kDense, kDense); }
 
 Type vector_type(const Problem& p) {
   const bool wide = p.acc == Type::f64;
@@ -57,17 +29,7 @@ Type vector_type(const Problem& p) {
 Tensor tensor_of(const Problem& p, int64_t id) {
   if (id == uid::bias || id == uid::scale) return vector_of(vector_type(p), p.channels());
   if (id == uid::reduced) return vector_of(Type::f32, p.channels());
-  if (p.is_conv()) {
-    constexpr std::array<std::string_view, 3> kRoles{"xwy", "ywx", "yxw"};  // A, B and D by direction.
-    const std::string_view roles = kRoles[static_cast<size_t>(p.conv.dir)];
-    if (id == uid::a) return conv_tensor(p.conv, roles[0], p.type_a, p.lda);
-    if (id == uid::b) return conv_tensor(p.conv, roles[1], p.type_b, p.ldb);
-    return conv_tensor(p.conv, roles[2], p.type_d, p.ldd);
-  }
-  const GemmShape& g = p.gemm;
-  if (id == uid::a) return matrices(p.type_a, g.batch, g.m, g.k, g.a, p.lda, g.stride_a);
-  if (id == uid::b) return matrices(p.type_b, g.batch, g.k, g.n, g.b, p.ldb, g.stride_b);
-  return matrices(p.type_d, g.batch, g.m, g.n, g.d, p.ldd, g.stride_d);
+  return definition_of(p).tensor(p, id == uid::a || id == uid::b ? id : uid::d);
 }
 
 bool uses(const Problem& p, int64_t id) {
@@ -95,7 +57,5 @@ TensorTable tensors_of(const Problem& problem) {
 std::string_view uid_name(int64_t id) {
   return id >= uid::a && id - uid::a < std::ssize(kNames) ? kNames[id - uid::a] : "";
 }
-
-int64_t interleave(Layout layout) { return layout == Layout::nc32hw32 ? 32 : layout == Layout::nc64hw64 ? 64 : 1; }
 
 }  // namespace hone::impl

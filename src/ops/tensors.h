@@ -18,7 +18,5 @@ constexpr bool is_output(int64_t id) { return id == uid::d || id == uid::pre_act
 std::vector<int64_t> used_uids(const Problem& problem);
 // "A", "BIAS" and so on; empty for a uid that no problem has.
 std::string_view uid_name(int64_t uid);
-// V of the layout.
-int64_t interleave(Layout layout);
 
 }  // namespace hone::impl

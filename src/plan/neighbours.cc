@@ -40,7 +40,7 @@ std::optional<Problem> with_sizes_of(const std::string& stored, const Problem& p
   }
   try {
     Problem other = parse_problem(text);
-    return other.conv.rank == problem.conv.rank ? std::optional(std::move(other)) : std::nullopt;
+    return runtime_rank(other) == runtime_rank(problem) ? std::optional(std::move(other)) : std::nullopt;
   } catch (const Error&) {
     return std::nullopt;
   }

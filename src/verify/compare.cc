@@ -9,12 +9,13 @@
 namespace hone::impl {
 namespace {
 
-// Far more than any right kernel's worst element, and far less than a missing term.
+// One element's error may be this many times the bound on the typical error. That is far more than a correct kernel
+// needs, and far less than a missing term causes.
 constexpr double kWorstOverTypical = 40;
 
 struct Tally {
-  double difference = 0, norm = 0;  // Sums of squares.
-  int64_t unequal = 0, stray = -1;  // `stray` is the first part that is too far off.
+  double difference = 0, norm = 0;        // Sums of squares.
+  int64_t unequal = 0, first_wrong = -1;  // The index of the first part that is too far off.
 };
 
 // An element may be off by absolute + relative * |wanted|.
@@ -27,7 +28,7 @@ void add_run(Tally& tally, const Load& load, const std::byte* got, const std::by
     double difference = std::abs(x - y), size = std::abs(y);
     if (!(difference <= absolute + relative * size) || size == HUGE_VAL) [[unlikely]] {
       const bool same = x == y || (std::isnan(x) && std::isnan(y));
-      if (!same && own.stray < 0) own.stray = i;
+      if (!same && own.first_wrong < 0) own.first_wrong = i;
       if (same) difference = size = 0;
     }
     own.difference += difference * difference;
@@ -57,7 +58,7 @@ Tally tally_of(const Tensor& tensor, const std::byte* got, const std::byte* want
   device.host_parallel(std::ssize(pieces), [&](int64_t i) { add(pieces[i], block_of(tensor.span(), kPiece, i)); });
   for (const Tally& piece : pieces) {
     total = {total.difference + piece.difference, total.norm + piece.norm, total.unequal + piece.unequal,
-             total.stray < 0 ? piece.stray : total.stray};
+             total.first_wrong < 0 ? piece.first_wrong : total.first_wrong};
   }
   return total;
 }
@@ -92,7 +93,8 @@ std::string find_lost_nan(const Tensor& tensor, std::string_view name, const std
   return fault;
 }
 
-// The largest relative L2 error of the sums, before the result is rounded to its type.
+// The largest relative L2 error of the sums, before the result is rounded to its type. All that it needs to know of
+// the operation is the length of a sum.
 double error_bound(const Problem& p) {
   double bound = p.acc == Type::f64 ? 1e-13 : kF32Error;
   if (info(p.type_a).part == Type::tf32 || info(p.type_b).part == Type::tf32) bound = 2e-3;
@@ -122,11 +124,11 @@ Verdict compare(const Problem& p, int64_t id, const std::byte* got, const std::b
   const auto count = double(tensor.elements());
   const double allowed =
       std::max(bound, rounding) * std::sqrt(tally.norm + 16 * magnitude * magnitude) + step * std::sqrt(count);
-  if (tally.stray >= 0) {
-    verdict.fault = fmt::format("{}[{}] is {:.9g}, expected {:.9g}; {} of {} values differ", uid_name(id),
-                                tally.stray / info(tensor.type).parts, load_part(tensor.type, got, tally.stray),
-                                load_part(tensor.type, wanted, tally.stray), tally.unequal,
-                                tensor.elements() * info(tensor.type).parts);
+  if (tally.first_wrong >= 0) {
+    verdict.fault = fmt::format(
+        "{}[{}] is {:.9g}, expected {:.9g}; {} of {} values differ", uid_name(id),
+        tally.first_wrong / info(tensor.type).parts, load_part(tensor.type, got, tally.first_wrong),
+        load_part(tensor.type, wanted, tally.first_wrong), tally.unequal, tensor.elements() * info(tensor.type).parts);
   } else if (std::sqrt(tally.difference) > allowed) {
     verdict.fault = fmt::format("{} has a relative error of {:.2g}, and the bound is {:.2g}", uid_name(id),
                                 verdict.error, std::max(bound, rounding));

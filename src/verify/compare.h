@@ -1,4 +1,4 @@
-// Whether an output is as near the reference as hone promises.
+// Decides whether an output is as near to the reference as hone promises.
 #pragma once
 
 #include <cstddef>
@@ -23,7 +23,8 @@ enum class Match {
 };
 
 // Both buffers span the tensor, and start with the same bytes in its gaps.
-// `magnitude` is the size of a typical Z: an output that is small by cancellation still has the error of a typical one.
+// `magnitude` is the size of a typical output before its activation. An output whose terms cancel is allowed the error
+// of a typical one.
 Verdict compare(const Problem& problem, int64_t uid, const std::byte* got, const std::byte* wanted, Match match,
                 double magnitude, const Device& device);
 

@@ -1,18 +1,18 @@
-// What a problem's outputs must be, worked out from the definition in double precision. With the engines it
-// shares only layouts and the conversions of elements, which the tests hold to NumPy.
+// Computes what a problem's outputs must be, from the definition and in double precision. The operation's own folder
+// supplies the sums. The only code shared with the engines is that of layouts and of converting elements, and the tests
+// compare that with NumPy.
 #pragma once
 
-#include <array>
 #include <cstddef>
 
 #include "engine/device.h"
 
 namespace hone::impl {
 
-// Host memory, by uid. B is as the caller gives it.
+// Host memory, by uid. Constants are not packed.
 using HostTensors = UidMap<std::byte*>;
 
-// Writes D, and PRE_ACT and REDUCED if the problem has them. The device only lends its host threads.
+// Writes every output of the problem. The device is used only for its host threads.
 void compute_reference(const Problem& problem, const HostTensors& tensors, const Device& device);
 
 }  // namespace hone::impl

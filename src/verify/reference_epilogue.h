@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "verify/block_sums.h"
+#include "ops/block_sums.h"
 #include "verify/reference.h"
 
 namespace hone::impl {

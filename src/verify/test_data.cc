@@ -27,8 +27,8 @@ struct Window {
   }
 
   double reach() const { return std::max({-low, high, 1e-6}); }
-  // The mean of Z, in standard deviations.
-  double lean() const {
+  // The mean that Z should have, in standard deviations.
+  double wanted_mean() const {
     return std::isfinite(high) && high > low ? 1.5 * (low + high) / (high - low) : low == 0 ? 1.5 : 0;
   }
 };
@@ -48,7 +48,8 @@ Distribution full_range(Type type, int64_t zero) {
   return {info(type).lowest - double(zero), info(type).highest - double(zero), 1, double(zero)};
 }
 
-// About `mean`, as far to each side as the type permits. A float takes `steps` values to a side, or any if that is 0.
+// Values within `amplitude` of `mean`, or as much of that as the type can hold. A floating-point type takes about
+// `steps` values on each side of the mean, or any value if `steps` is 0.
 Distribution spread(Type type, int64_t zero, double mean, double amplitude, double steps) {
   if (!is_integer(type))
     return {mean - amplitude, mean + amplitude, steps > 0 ? power_of_two_below(2 * amplitude / steps) : 0};
@@ -64,9 +65,6 @@ uint64_t mix(uint64_t x) {
   x = (x ^ x >> 29U) * 0xD6E8FEB86659FD93U;
   return x ^ x >> 32U;
 }
-
-// The operand that a convolution reads through windows. The other has the part of the weights.
-int64_t windowed_operand(const Problem& p) { return p.is_wgrad() ? uid::b : uid::a; }
 
 }  // namespace
 
@@ -87,7 +85,8 @@ double Distribution::largest() const {
   return unit > 0 ? std::ceil(reach / unit) * unit : reach;
 }
 
-TestData::TestData(Problem problem, DataKind kind) : problem_(std::move(problem)), kind_(kind) {
+TestData::TestData(Problem problem, DataKind kind)
+    : problem_(std::move(problem)), layout_(definition_of(problem_).sum_layout(problem_)), kind_(kind) {
   const Problem& p = problem_;
   fit_operands(kind);
   const double steps = kind == DataKind::whole ? 8 : 0;
@@ -100,14 +99,14 @@ TestData::TestData(Problem problem, DataKind kind) : problem_(std::move(problem)
   if (kind == DataKind::extreme) fit_huge_value();
 }
 
-// The largest power of two with which no step of the textbook method overflows.
+// Finds the largest power of two that one activation can be without any step of the textbook method overflowing.
 void TestData::fit_huge_value() {
-  constexpr double kLargestToSquare = 1e150;  // As the comparison does.
+  constexpr double kLargestToSquare = 1e150;  // The comparison squares the outputs.
   const Problem& p = problem_;
-  const int64_t id = windowed_operand(p);
+  const int64_t id = layout_.activations;
   const double weight = inputs_[id == uid::a ? uid::b : uid::a].largest(), factor = std::abs(p.alpha) * 1.5;
-  // The totals add up every output that it reaches, in f32.
-  const double reach = !p.reduce ? 1 : double(p.is_conv() ? volume(p.conv.filter) : p.gemm.batch);
+  // REDUCED adds up, in f32, every output that depends on the huge value.
+  const double reach = !p.reduce ? 1 : double(layout_.outputs_per_activation);
   const double highest =
       std::min({info(p.acc).highest, info(p.type_d).highest, p.reduce ? info(Type::f32).highest : kLargestToSquare});
   const double room = highest / 2 / (weight * std::max(factor, 1.0) * reach);
@@ -115,14 +114,14 @@ void TestData::fit_huge_value() {
   magnitude_ = std::max(magnitude_, huge_ * weight * factor);
 }
 
-// Shrinks both operands until the sums fit the window. Small means in both move the sums to its middle.
+// Scales both operands down until the sums fit the window. Both get a small mean, which centres the sums in it.
 void TestData::fit_operands(DataKind kind) {
   const Problem& p = problem_;
   const Window window(p);
   const double terms = double(std::max<int64_t>(p.terms(), 1) * p.parts()), alpha = std::abs(p.alpha);
   // Skewed data has means of its own, whose products with these would drive every sum out of the window.
-  const double lean = kind == DataKind::skewed ? 0 : window.lean() * (p.alpha.real() < 0 ? -1 : 1);
-  const double skew = std::min(0.6 * std::sqrt(std::abs(lean) / std::sqrt(terms)), 0.6);
+  const double z_mean = kind == DataKind::skewed ? 0 : window.wanted_mean() * (p.alpha.real() < 0 ? -1 : 1);
+  const double skew = std::min(0.6 * std::sqrt(std::abs(z_mean) / std::sqrt(terms)), 0.6);
   const double room = (p.acc == Type::f16 ? 0x1p9 : 0x1p18) / terms;
   const double steps = kind == DataKind::whole ? std::clamp(std::sqrt(room), 1.0, 8.0) : 0;
   const bool unfitted = kind == DataKind::whole && p.acc == Type::s32;
@@ -135,7 +134,7 @@ void TestData::fit_operands(DataKind kind) {
     a = spread(p.type_a, p.zero_a, skew * amplitude(p.type_a) / (is_integer(p.type_a) ? 2 : 1), amplitude(p.type_a),
                steps);
     b = spread(p.type_b, p.zero_b, 0, amplitude(p.type_b), steps);
-    const double wanted = lean * std::sqrt(a.mean_square() * b.mean_square() / terms),
+    const double wanted = z_mean * std::sqrt(a.mean_square() * b.mean_square() / terms),
                  most = std::max(-b.low, b.high) / 2;
     if (skew > 0 && a.mean() != 0)
       b = spread(p.type_b, p.zero_b, std::clamp(wanted / a.mean(), -most, most), amplitude(p.type_b), steps);
@@ -168,33 +167,33 @@ bool TestData::prove_exact() const {
   return unit > 0x1p-100 && largest / unit * scaled <= (wide ? 0x1p53 : 0x1p24);
 }
 
-// Terms are numbered along the summed channels, or in a filter gradient along the images. In even terms the weights are
-// nearly constant, and in odd ones the windows. In every sixteenth, the windows are tiny and a few columns of the
-// weights make up for that, so no scale for a row, a column or a term can even the operands out.
+// Each element is changed according to its index along the reduction axis. At even indices the weights become nearly
+// constant, and at odd ones the activations. At every sixteenth index the activations become tiny, and every sixteenth
+// column of the weights becomes large by the same factor. No scaling of rows, columns or indices can then bring all the
+// elements to one magnitude.
 void TestData::skew(const Tensor& tensor, int64_t id, std::byte* data, const Device& device) const {
   constexpr int64_t kScaledEvery = 16;
   const Problem& p = problem_;
-  const bool windows = id == windowed_operand(p), dgrad = p.is_conv() && p.conv.dir == Direction::dgrad;
+  const bool activations = id == layout_.activations;
+  const bool along_line = activations ? layout_.activations_reduce_channels : layout_.weights_reduce_channels;
   const bool half = p.type_a == Type::f16 || p.type_b == Type::f16;
   const double scale = half ? 0x1p4 : 0x1p13, mean = std::sqrt(inputs_[id].mean_square());
-  const int64_t terms = !p.is_conv()   ? p.gemm.k
-                        : p.is_wgrad() ? p.conv.n
-                                       : (dgrad ? p.conv.k : p.conv.c) / p.conv.groups;
   for_each_line(tensor, device, [&](const Point& line) {
-    const bool along_line = !p.is_wgrad() && (windows || (p.is_conv() && !dgrad));
-    const int64_t across = p.is_conv() ? line.outer : line.at[2], start = offset_of(tensor, line.outer, line.at);
+    const int64_t across = layout_.other_dim == Tensor::kOuter ? line.outer : line.at[2];
+    const int64_t start = offset_of(tensor, line.outer, line.at);
     for (int64_t channel = 0, channels = tensor.channels(); channel < channels; ++channel) {
-      const int64_t term = (along_line ? channel : across) % terms, column = along_line ? across : channel;
+      const int64_t term = (along_line ? channel : across) % layout_.depth, column = along_line ? across : channel;
       const int64_t at = start + tensor.channel_offset(channel);
       double value = load_part(tensor.type, data, at);
-      if (term % 2 == (windows ? 1 : 0)) value = mean + value / 16;
-      if (term % kScaledEvery == 3) value *= windows ? 1 / scale : column % kScaledEvery == 0 ? scale : 1;
+      if (term % 2 == (activations ? 1 : 0)) value = mean + value / 16;
+      if (term % kScaledEvery == 3) value *= activations ? 1 / scale : column % kScaledEvery == 0 ? scale : 1;
       store_part(tensor.type, data, at, value);
     }
   });
 }
 
-// They lie apart and in different channels, so that in all but the smallest problems each has outputs to itself.
+// The extreme values lie far apart and in different channels. In all but the smallest problems, each of them then
+// reaches some outputs that no other one does.
 void TestData::plant_extremes(const Tensor& tensor, std::byte* data) const {
   std::vector<double> values{huge_, NAN};
   // Libraries disagree on whether a smooth activation of an infinity is a number.
@@ -231,7 +230,7 @@ void TestData::fill(const Problem& sized, int64_t id, std::byte* data, const Dev
     });
   }
   if (kind_ == DataKind::skewed && (id == uid::a || id == uid::b)) skew(tensor, id, data, device);
-  if (kind_ == DataKind::extreme && id == windowed_operand(problem_)) plant_extremes(tensor, data);
+  if (kind_ == DataKind::extreme && id == layout_.activations) plant_extremes(tensor, data);
 }
 
 }  // namespace hone::impl

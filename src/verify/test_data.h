@@ -1,14 +1,14 @@
-// Inputs on which a check can fail.
+// The inputs on which kernels are checked. Z is an output's value before the activation.
 //
-// Random data at a fixed scale would often prove nothing: relu6 would clamp every output, or a bias would drown the
+// Random data at a fixed scale would often prove nothing: relu6 would clamp every output, or a bias would hide the
 // product. So the inputs are fitted to the problem, such that most outputs land inside its clamps and a few outside.
 #pragma once
 
-#include <array>
 #include <cstddef>
 #include <cstdint>
 
 #include "engine/device.h"
+#include "ops/operation.h"
 
 namespace hone::impl {
 
@@ -59,6 +59,7 @@ class TestData {
   void plant_extremes(const Tensor& tensor, std::byte* data) const;
 
   const Problem problem_;
+  const SumLayout layout_;
   const DataKind kind_;
   UidMap<Distribution> inputs_;
   double magnitude_ = 1, huge_ = 0;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "base/fail.h"
 #include "ops/text.h"
@@ -15,50 +16,59 @@ constexpr size_t kKeptConstantBytes = 48 << 20;
 constexpr std::string_view kHashKind = "reference";
 constexpr std::byte kNotANumber{0xFF};  // In every floating-point type.
 
-std::string hash_text(const std::byte* d, const std::byte* pre_act, size_t bytes) {
-  return fmt::format("{:08x}", crc32_of(pre_act, pre_act != nullptr ? bytes : 0, crc32_of(d, bytes)));
-}
+// TestData::exact() does not cover the totals of REDUCED, which add up many outputs in f32.
+bool can_be_exact(const TensorEntry& entry) { return entry.uid != uid::reduced; }
 
-std::string_view circumstances_of(DataKind kind, bool c_in_d) {
-  switch (kind) {
-    case DataKind::whole:
-      return c_in_d ? " (at the least alignment, with C in D's memory)" : " (at the least alignment)";
-    case DataKind::skewed:
-      return " (on channels that have a mean, or a scale unlike the others)";
-    case DataKind::extreme:
-      return " (with NaN, infinity and a number near overflow among the inputs)";
-    default:
-      return "";
-  }
+PackedConstant::Packed pack_guarded(const Device& device, const Kernel& kernel, int64_t id, const Guarded& given) {
+  Guarded memory(device, kernel.constant_size(id));
+  memory.reset(memory.capacity(), kNotANumber);
+  const HostView view = memory.view();
+  kernel.pack_constant(id, given.view().data(), view.data());
+  view.commit();
+  const uint64_t checksum = memory.checksum();
+  return {std::move(memory), checksum};
 }
 
 }  // namespace
 
+size_t PackedConstant::bytes() const {
+  size_t total = 0;
+  for (const auto& [id, packed] : tensors) total += packed.memory.capacity();
+  return total;
+}
+
 Trial::Trial(const Device& device, const Problem& problem, DataKind kind, Cache* hashes)
     : device_(device),
       problem_(problem),
+      table_(tensors_of(problem)),
       data_(problem, kind),
       kind_(kind),
-      c_in_d_(uses(problem, uid::c) && (kind == DataKind::whole || kind == DataKind::extreme)),
+      in_place_(kind == DataKind::whole || kind == DataKind::extreme),
       miniature_(Miniature::is_worthwhile(problem) ? std::optional(Miniature(problem, static_cast<int>(kind)))
                                                    : std::nullopt),
-      // They differ, lest the poison be the right answer.
+      // There are two poisons, so that an unwritten output is caught even where one of them is the right answer.
       poison_(kind == DataKind::whole || kind == DataKind::extreme ? std::byte{0x7F} : kNotANumber),
-      hashes_(data_.exact() && !problem.reduce ? hashes : nullptr),
+      hashes_(data_.exact() && std::ranges::all_of(table_, can_be_exact) ? hashes : nullptr),
       hash_key_(fmt::format("{} data={}.{}{}", canonical_text(problem), TestData::kVersion, static_cast<int>(kind),
                             miniature_ ? ".repeated" : "")) {
-  for (const int64_t id : used_uids(problem)) {
-    const int64_t alignment = alignment_of(problem, id, device);
-    tensors_[id].emplace(device, tensor_of(problem, id).bytes(),
+  for (const TensorEntry& entry : table_) {
+    const int64_t id = entry.uid, alignment = alignment_of(problem, id, device);
+    tensors_[id].emplace(device, entry.tensor.bytes(),
                          kind == DataKind::whole && alignment < int64_t{kAlignment} ? alignment : 0);
     if (miniature_) miniature_tensors_[id].resize(tensor_of(miniature_->problem(), id).bytes());
-    if (!is_output(id)) fill_input(id);
+    if (entry.role != Role::output) fill_input(id);
   }
+}
+
+const TensorEntry* Trial::output_holding(int64_t input) const {
+  const auto found = std::ranges::find(table_, input, &TensorEntry::in_place_of);
+  return in_place_ && found != table_.end() ? &*found : nullptr;
 }
 
 void Trial::fill_input(int64_t id) {
   Guarded& tensor = *tensors_[id];
-  tensor.reset(tensor.capacity(), id == uid::c ? poison_ : kNotANumber);
+  // An input that is copied into an output brings its gaps along, so they must hold the output's poison.
+  tensor.reset(tensor.capacity(), output_holding(id) != nullptr ? poison_ : kNotANumber);
   const HostView view = tensor.view();
   if (miniature_) {
     std::vector<std::byte>& small = miniature_tensors_[id];
@@ -72,106 +82,137 @@ void Trial::fill_input(int64_t id) {
 }
 
 std::shared_ptr<PackedConstant> Trial::constant_for(const Kernel& kernel) {
-  if (!problem_.const_b) return nullptr;
+  if (std::ranges::count(table_, Role::constant, &TensorEntry::role) == 0) return nullptr;
   const std::string format = kernel.constant_format();
   const auto found = std::ranges::find(constants_, format, &PackedConstant::format);
   if (found != constants_.end()) {
     constants_.splice(constants_.begin(), constants_, found);
     return constants_.front();
   }
-  size_t kept = kernel.constant_size(uid::b);
+  size_t kept = 0;
+  for (const TensorEntry& entry : table_) kept += entry.role == Role::constant ? kernel.constant_size(entry.uid) : 0;
   constants_.remove_if(
-      [&](const auto& old) { return old.use_count() == 1 && (kept += old->memory.capacity()) > kKeptConstantBytes; });
-  auto constant = std::make_shared<PackedConstant>(PackedConstant{format, {device_, kernel.constant_size(uid::b)}});
-  constant->memory.reset(kernel.constant_size(uid::b), kNotANumber);
-  const HostView view = constant->memory.view();
-  kernel.pack_constant(uid::b, tensors_[uid::b]->view().data(), view.data());
-  view.commit();
-  constant->checksum = constant->memory.checksum();
+      [&](const auto& old) { return old.use_count() == 1 && (kept += old->bytes()) > kKeptConstantBytes; });
+  auto constant = std::make_shared<PackedConstant>();
+  constant->format = format;
+  for (const TensorEntry& entry : table_) {
+    if (entry.role == Role::constant)
+      constant->tensors.emplace(entry.uid, pack_guarded(device_, kernel, entry.uid, *tensors_[entry.uid]));
+  }
   return constants_.emplace_front(std::move(constant));
 }
 
 Launch Trial::launch(const PackedConstant* constant, const Guarded& workspace) const {
   Launch launch{.workspace = workspace.address()};
-  for (const int64_t id : used_uids(problem_))
-    launch.tensors[id] = tensors_[id == uid::c && c_in_d_ ? uid::d : id]->address();
-  if (constant != nullptr) launch.tensors[uid::b] = constant->memory.address();
+  for (const TensorEntry& entry : table_) {
+    const TensorEntry* output = output_holding(entry.uid);
+    launch.tensors[entry.uid] = entry.role == Role::constant && constant != nullptr
+                                    ? constant->tensors.at(entry.uid).memory.address()
+                                    : tensors_[output != nullptr ? output->uid : entry.uid]->address();
+  }
   return launch;
 }
 
 void Trial::prepare_outputs() {
-  for (const int64_t id : {uid::d, uid::pre_act, uid::reduced}) {
-    if (tensors_[id]) tensors_[id]->reset(tensors_[id]->capacity(), poison_);
-  }
-  if (c_in_d_) {
-    device_.upload(tensors_[uid::d]->address(), tensors_[uid::c]->view().data(), tensors_[uid::c]->capacity());
+  for (const TensorEntry& entry : table_) {
+    if (entry.role != Role::output) continue;
+    Guarded& output = *tensors_[entry.uid];
+    output.reset(output.capacity(), poison_);
+    if (const std::optional<Guarded>& input = tensors_[entry.in_place_of]; in_place_ && input)
+      device_.upload(output.address(), input->view().data(), input->capacity());
   }
 }
 
-// Whatever was damaged is mended, so that the next kernel does not pay for it.
+// Damaged inputs are filled again and damaged constants are dropped, so that the next kernel is not blamed.
 std::string Trial::find_damage(PackedConstant* constant, const Guarded& workspace) {
   std::string fault;
   if (!workspace.guards_intact()) fault = "wrote outside its workspace";
-  for (const int64_t id : used_uids(problem_)) {
-    const bool overrun = !tensors_[id]->guards_intact();
-    const bool changed = !is_output(id) && tensors_[id]->checksum() != checksums_[id];
-    if (overrun || changed) fault = fmt::format("{} {}", overrun ? "wrote outside" : "changed its input", uid_name(id));
-    if ((overrun || changed) && !is_output(id)) fill_input(id);
+  for (const TensorEntry& entry : table_) {
+    const Guarded& tensor = *tensors_[entry.uid];
+    const bool is_input = entry.role != Role::output, overrun = !tensor.guards_intact();
+    if (!overrun && !(is_input && tensor.checksum() != checksums_[entry.uid])) continue;
+    fault = fmt::format("{} {}", overrun ? "wrote outside" : "changed its input", entry.name);
+    if (is_input) fill_input(entry.uid);
   }
-  if (constant != nullptr && (!constant->memory.guards_intact() || constant->memory.checksum() != constant->checksum)) {
+  if (constant == nullptr) return fault;
+  for (const auto& [id, packed] : constant->tensors) {
+    if (packed.memory.guards_intact() && packed.memory.checksum() == packed.checksum) continue;
+    fault = fmt::format("changed its input {}, or wrote outside it", find_tensor(table_, id)->name);
     constants_.remove_if([&](const auto& each) { return each.get() == constant; });
-    fault = "changed its input B, or wrote outside it";
+    break;
   }
   return fault;
+}
+
+std::string Trial::hash_of_outputs(const std::function<const std::byte*(int64_t)>& data_of) const {
+  uint32_t crc = 0;
+  for (const TensorEntry& entry : table_) {
+    if (entry.role == Role::output) crc = crc32_of(data_of(entry.uid), entry.tensor.bytes(), crc);
+  }
+  return fmt::format("{:08x}", crc);
+}
+
+bool Trial::matches_stored_hash() const {
+  const auto stored = hashes_ != nullptr ? hashes_->get(kHashKind, hash_key_) : std::nullopt;
+  std::optional<HostView> view;
+  return stored && *stored == hash_of_outputs([&](int64_t id) { return view.emplace(tensors_[id]->view()).data(); });
 }
 
 void Trial::compute_expected() {
   decltype(expected_)::value_type expected;
   UidMap<std::optional<HostView>> inputs;
   HostTensors host{};
-  for (const int64_t id : used_uids(problem_)) {
-    if (is_output(id)) {
+  for (const TensorEntry& entry : table_) {
+    const int64_t id = entry.uid;
+    if (entry.role == Role::output) {
       const size_t bytes = tensors_[id]->capacity();
       expected[id] = std::make_unique_for_overwrite<std::byte[]>(bytes);
       fill_bytes(expected[id].get(), bytes, poison_, device_);
     }
-    host[id] = miniature_      ? miniature_tensors_[id].data()
-               : is_output(id) ? expected[id].get()
-                               : inputs[id].emplace(tensors_[id]->view()).data();
+    host[id] = miniature_                   ? miniature_tensors_[id].data()
+               : entry.role == Role::output ? expected[id].get()
+                                            : inputs[id].emplace(tensors_[id]->view()).data();
   }
   compute_reference(miniature_ ? miniature_->problem() : problem_, host, device_);
-  for (const int64_t id : used_uids(problem_)) {
-    if (miniature_ && is_output(id)) miniature_->expand(id, host[id], expected[id].get(), device_);
+  for (const TensorEntry& entry : table_) {
+    if (miniature_ && entry.role == Role::output)
+      miniature_->expand(entry.uid, host[entry.uid], expected[entry.uid].get(), device_);
   }
-  if (hashes_ != nullptr) {
-    hashes_->put(kHashKind, hash_key_,
-                 hash_text(expected[uid::d].get(), expected[uid::pre_act].get(), tensors_[uid::d]->capacity()));
-  }
+  if (hashes_ != nullptr)
+    hashes_->put(kHashKind, hash_key_, hash_of_outputs([&](int64_t id) { return expected[id].get(); }));
   expected_ = std::move(expected);
 }
 
 Verdict Trial::judge_outputs(Match match) {
-  if (const auto stored = match == Match::exact && !expected_ && hashes_ != nullptr ? hashes_->get(kHashKind, hash_key_)
-                                                                                    : std::nullopt) {
-    const auto pre_act = problem_.pre_act ? std::optional(tensors_[uid::pre_act]->view()) : std::nullopt;
-    const Guarded& d = *tensors_[uid::d];
-    if (hash_text(d.view().data(), pre_act ? pre_act->data() : nullptr, d.capacity()) == *stored) return {};
-  }
+  if (match == Match::exact && !expected_ && matches_stored_hash()) return {};
   if (!expected_) compute_expected();
   double error = 0;
-  for (const int64_t id : {uid::d, uid::pre_act, uid::reduced}) {
-    if (!tensors_[id]) continue;
-    const HostView got = tensors_[id]->view();
-    const std::byte* wanted = (*expected_)[id].get();
-    const size_t bytes = tensors_[id]->capacity();
+  for (const TensorEntry& entry : table_) {
+    if (entry.role != Role::output) continue;
+    const HostView got = tensors_[entry.uid]->view();
+    const std::byte* wanted = (*expected_)[entry.uid].get();
+    const size_t bytes = tensors_[entry.uid]->capacity();
     if (bytes == 0 || std::memcmp(got.data(), wanted, bytes) == 0) continue;
     Verdict verdict =
-        compare(problem_, id, got.data(), wanted, id == uid::reduced && match == Match::exact ? Match::bounded : match,
-                data_.magnitude(), device_);
+        compare(problem_, entry.uid, got.data(), wanted,
+                match == Match::exact && !can_be_exact(entry) ? Match::bounded : match, data_.magnitude(), device_);
     if (!verdict.right()) return verdict;
     error = std::max(error, verdict.error);
   }
   return {.fault = {}, .error = error};
+}
+
+// What a message about a fault adds to say on which trial it showed.
+std::string Trial::circumstances() const {
+  if (kind_ == DataKind::skewed) return " (on channels that have a mean, or a scale unlike the others)";
+  if (kind_ == DataKind::extreme) return " (with NaN, infinity and a number near overflow among the inputs)";
+  if (kind_ != DataKind::whole) return "";
+  std::string text = " (at the least alignment";
+  for (const TensorEntry& entry : table_) {
+    if (const TensorEntry* output = output_holding(entry.uid))
+      text += fmt::format(", with {} in {}'s memory", entry.name, output->name);
+  }
+  return text + ')';
 }
 
 Verdict Trial::judge(const Kernel& kernel, Match match, Guarded& workspace) {
@@ -187,7 +228,7 @@ Verdict Trial::judge(const Kernel& kernel, Match match, Guarded& workspace) {
   }
   Verdict verdict{find_damage(constant.get(), workspace)};
   if (verdict.right()) verdict = judge_outputs(match == Match::exact && !data_.exact() ? Match::bounded : match);
-  if (!verdict.right()) verdict.fault += circumstances_of(kind_, c_in_d_);
+  if (!verdict.right()) verdict.fault += circumstances();
   return verdict;
 }
 

@@ -1,8 +1,9 @@
 // One set of private tensors on which kernels are run and judged.
 #pragma once
 
-#include <array>
+#include <functional>
 #include <list>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -16,37 +17,51 @@
 
 namespace hone::impl {
 
-// B in the form that some kernels read.
+// All the constants of a problem, packed in one format.
 struct PackedConstant {
+  struct Packed {
+    Guarded memory;
+    uint64_t checksum = 0;
+  };
+
   std::string format;
-  Guarded memory;
-  uint64_t checksum = 0;
+  std::map<int64_t, Packed> tensors;  // By uid.
+
+  size_t bytes() const;
 };
 
-// Whole data lies at the least alignment that the problem permits, with C in D's place. Extreme data has C there too.
-// The other kinds lie at aligned addresses.
+// The kind of data also decides where the tensors lie. With whole numbers they have the least alignment that the
+// problem permits, and otherwise they are fully aligned. With whole numbers and with extreme data, an output that may
+// take the memory of an input does so, as D does that of C.
 class Trial {
  public:
   Trial(const Device& device, const Problem& problem, DataKind kind, Cache* hashes);
 
-  // Null unless B is constant. Recent ones are kept, as many kernels share a format.
+  // Null if the problem has no constant. Recent results are kept, as many kernels share a format.
   std::shared_ptr<PackedConstant> constant_for(const Kernel& kernel);
   Launch launch(const PackedConstant* constant, const Guarded& workspace) const;
   // Runs the kernel once. Its exceptions pass through. An exact match is demanded only where the data permits one.
   Verdict judge(const Kernel& kernel, Match match, Guarded& workspace);
 
  private:
+  // The output in whose memory this input lies in a launch, or null.
+  const TensorEntry* output_holding(int64_t input) const;
   void fill_input(int64_t uid);
   void prepare_outputs();
   std::string find_damage(PackedConstant* constant, const Guarded& workspace);
+  // One CRC-32 of all the outputs, which `data_of` gives by uid.
+  std::string hash_of_outputs(const std::function<const std::byte*(int64_t)>& data_of) const;
+  bool matches_stored_hash() const;
   void compute_expected();
   Verdict judge_outputs(Match match);
+  std::string circumstances() const;
 
   const Device& device_;
   const Problem problem_;
+  const TensorTable table_;
   const TestData data_;
   const DataKind kind_;
-  const bool c_in_d_;
+  const bool in_place_;
   const std::optional<Miniature> miniature_;
   const std::byte poison_;
   Cache* const hashes_;

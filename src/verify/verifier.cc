@@ -7,10 +7,11 @@
 namespace hone::impl {
 namespace {
 
-// Its inputs, its outputs and the expected ones.
+// A trial holds its inputs, its outputs, and the expected outputs.
 int64_t bytes_of_a_trial(const Problem& problem) {
   int64_t bytes = 0;
-  for (const int64_t id : used_uids(problem)) bytes += tensor_of(problem, id).bytes() * (is_output(id) ? 2 : 1);
+  for (const TensorEntry& entry : tensors_of(problem))
+    bytes += entry.tensor.bytes() * (entry.role == Role::output ? 2 : 1);
   return bytes;
 }
 
@@ -43,12 +44,12 @@ void Verifier::allocate(size_t least_trials, const std::function<void()>& action
 
 Trial& Verifier::trial(DataKind kind) {
   if (trials_.contains(kind)) return trials_.at(kind);
-  // A host hands out more memory than it has, so it would not refuse in time.
+  // A host overcommits memory, so an allocation would not fail in time. Drop trials well before memory is full.
   if (8 * double(bytes_of_a_trial(problem_)) > double(device_.memory_size())) keep_trials(1);
   try {
     allocate(1, [&] { trials_.try_emplace(kind, device_, problem_, kind, hashes_); });
   } catch (const Error& error) {
-    if (error.code() == Status::out_of_memory) throw std::bad_alloc();  // The candidate in hand is not to blame.
+    if (error.code() == Status::out_of_memory) throw std::bad_alloc();  // An Error would be held against the candidate.
     throw;
   }
   return trials_.at(kind);
@@ -62,7 +63,7 @@ Guarded& Verifier::workspace_for(const Kernel& kernel) {
 }
 
 Verdict Verifier::judge(DataKind kind, const Kernel& kernel, Match match) {
-  Guarded& workspace = workspace_for(kernel);  // First, as it may cost other trials their memory.
+  Guarded& workspace = workspace_for(kernel);  // This comes first, because it may drop trials.
   return trial(kind).judge(kernel, match, workspace);
 }
 

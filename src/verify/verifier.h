@@ -1,4 +1,4 @@
-// Proves kernels right for one problem. docs/architecture.md says what a kernel must pass, and why.
+// Checks the kernels of one problem against the reference. docs/architecture.md says what a kernel must pass, and why.
 #pragma once
 
 #include <functional>
@@ -13,11 +13,11 @@ class Verifier {
   // Throws Status::out_of_memory if the private tensors would not fit. `hashes` may be null.
   Verifier(const Device& device, const Problem& problem, Cache* hashes);
 
-  // On every kind of data that a candidate with these notes must get right. The error is that on real-valued data.
-  // The kernel's exceptions pass through.
+  // Checks the kernel on every kind of data that a candidate with these notes must get right. The verdict's error is
+  // the one on real-valued data. The kernel's exceptions pass through.
   Verdict check_fully(const Kernel& kernel, bool exact_kernel, Notes notes = 0);
-  // The same, as a tuning does it. hone's own textbook sums are spared the skewed and the extreme data, on which the
-  // conformance tests vouch for them.
+  // The check that tuning makes. It skips the skewed and the extreme data for hone's own exact engines, because the
+  // conformance tests already run those engines on such data.
   Verdict check(const Kernel& kernel, const EngineInfo& engine, Notes notes);
 
   // The checked tensors serve for timing too. A launch is valid until the next call of any method.
@@ -29,10 +29,10 @@ class Verifier {
   }
 
  private:
-  // Those that not every kernel needs are set up when the first one does.
+  // The trials of skewed and of extreme data are set up when a kernel first needs them.
   Trial& trial(DataKind kind);
   void keep_trials(size_t count);
-  // Where memory is short, the trials take turns in it: all but this many are dropped, and the action is repeated.
+  // Runs the action. If it runs out of memory, drops all but `least_trials` trials and runs it once more.
   void allocate(size_t least_trials, const std::function<void()>& action);
   Verdict judge(DataKind kind, const Kernel& kernel, Match match);
   Verdict check_on_ordinary_data(const Kernel& kernel, bool exact_kernel);

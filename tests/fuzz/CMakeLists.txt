@@ -10,7 +10,9 @@ if(HONE_SANITIZE)
   file(GLOB listing_sources ${src}/verify/listing/*_key.cc)
   set_property(SOURCE ${listing_sources} DIRECTORY ${PROJECT_SOURCE_DIR} APPEND PROPERTY
                COMPILE_OPTIONS -fsanitize=fuzzer-no-link -fno-sanitize-coverage=stack-depth)
-  set_property(SOURCE ${src}/ops/tensors.cc ${src}/ops/problem.cc DIRECTORY ${PROJECT_SOURCE_DIR} APPEND PROPERTY
+  file(GLOB arithmetic ${src}/ops/*_sums.cc ${src}/ops/*/reference.cc ${src}/ops/*/shape.cc)
+  set_property(SOURCE ${arithmetic} ${src}/ops/tensors.cc ${src}/ops/problem.cc ${src}/ops/operation.cc
+               DIRECTORY ${PROJECT_SOURCE_DIR} APPEND PROPERTY
                COMPILE_OPTIONS -fno-sanitize=fuzzer-no-link)
 endif()
 

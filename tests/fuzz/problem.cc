@@ -1,4 +1,5 @@
 // Problem text.
+#include "ops/ranges.h"
 #include "ops/tensors.h"
 #include "ops/text.h"
 #include "target.h"
@@ -15,5 +16,13 @@ void hone::impl::fuzz(std::string_view input) {
     const Tensor tensor = tensor_of(*problem, id);
     require(tensor.bytes() >= 0 && tensor.bytes() == tensor_of(again, id).bytes(), "a problem's text keeps its sizes");
     require(id != uid::d || tensor.span() >= tensor.elements(), "each element of D has a place of its own");
+  }
+  if (!problem->least) return;
+  RuntimeSizes middle = runtime_sizes(*problem);
+  for (size_t i = 0; i < middle.size(); ++i) middle[i] = (middle[i] + (*problem->least)[i]) / 2;
+  for (const RuntimeSizes& sizes : {*problem->least, middle, runtime_sizes(*problem)}) {
+    const Problem sized = at_sizes(*problem, sizes);  // Every size of a range is valid, so this must not throw.
+    require_same(canonical_text(sized), canonical_text(at_sizes(again, sizes)), "a range's text keeps each problem");
+    require(parse_sizes(*problem, sizes_text(*problem, sized)) == sizes, "the text of sizes reads back");
   }
 }

@@ -38,8 +38,8 @@ std::function<double()> KernelRunner::sampler(const Built& built) {
     for (const TensorEntry& entry : tensors_of(problem_)) {
       if (callers_ && entry.role != Role::constant) launch.tensors[entry.uid] = callers_->tensors[entry.uid];
     }
-    return previous = time(*kernel, launch,
-                           constant ? constant->memory.capacity() : tensor_of(problem_, uid::b).bytes(), previous);
+    return previous =
+               time(*kernel, launch, constant ? constant->bytes() : tensor_of(problem_, uid::b).bytes(), previous);
   };
 }
 

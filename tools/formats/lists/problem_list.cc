@@ -16,7 +16,7 @@ Problem read_line(const std::string& line) {
 
 }  // namespace
 
-bool is_operation(std::string_view word) { return std::ranges::count(kOperationNames, lower_case(word)) > 0; }
+bool is_operation(std::string_view word) { return std::ranges::count(operation_names(), lower_case(word)) > 0; }
 
 bool is_problem_line(std::string_view line) {
   const std::vector<std::string_view> tokens = tokens_of(line);

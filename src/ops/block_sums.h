@@ -1,4 +1,5 @@
-// A block of the reference's sums, to which products are added by the offsets of their factors.
+// One block of the reference's sums, in double precision. An operation says which products to add by listing the
+// offsets of their factors in A and B, so this class knows no layout.
 #pragma once
 
 #include <array>
@@ -18,8 +19,8 @@ Number multiply(const Number& a, const Number& b, int parts);
 class BlockSums {
  public:
   struct Row {
-    int64_t index;  // In the block.
-    int64_t a;
+    int64_t index;  // The row's number within the block.
+    int64_t a;      // Offsets are in elements.
   };
   struct Term {
     int64_t a;

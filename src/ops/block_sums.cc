@@ -1,4 +1,4 @@
-#include "verify/block_sums.h"
+#include "ops/block_sums.h"
 
 #include <algorithm>
 #include <cstring>
@@ -18,7 +18,7 @@ constexpr int64_t kRows = 4, kColumns = 8, kTerms = 64;
 
 using Four = double __attribute__((vector_size(32)));
 
-// At any address. Clang 14 ignores a lesser alignment on an alias.
+// A Four that may be unaligned. It is a struct because Clang 14 ignores a lesser alignment on an alias.
 struct __attribute__((packed, may_alias)) FourInMemory {
   Four value;
 };
@@ -63,7 +63,7 @@ BlockSums::BlockSums(const Problem& problem, const std::byte* a, const std::byte
       b_(b),
       b_columns_(std::move(b_columns)),
       parts_(problem.parts()),
-      rows_(rows + 1),  // The last takes the sums of rows that only fill up a group of kRows.
+      rows_(rows + 1),  // The extra row takes the sums of the rows that pad a group to kRows.
       pitch_(round_up(std::ssize(b_columns_), kColumns)),
       sums_(parts_ * rows_ * pitch_),
       a_values_(parts_ * kRows * kTerms),
@@ -85,7 +85,7 @@ void BlockSums::add_some(std::span<const Row> rows, std::span<const Term> terms)
       for (const int64_t column : b_columns_) *to++ = load(type_b, b_, (terms[t].b + column) * parts + part) - zero_b;
     }
   }
-  if (parts == 1 && b_columns_.size() == 1) {  // Depthwise layers would spend all their time on padding below.
+  if (parts == 1 && b_columns_.size() == 1) {  // A depthwise layer has one column, not worth padding to kColumns.
     for (const Row& row : rows) {
       double sum = 0;
       for (int64_t t = 0; t < count; ++t)
