@@ -74,6 +74,12 @@ TEST(Reshape, RandomRangesOnEveryInstructionSet) {
   }
 }
 
+TEST(Reshape, ABatchThatSharesItsConstantMayBeEmpty) {
+  const auto context = std::make_shared<Context>("db=none");
+  const Plan plan = plan_for(context, "gemm batch=0..4 m=5 n=40 k=24 stride_b=0 const=b");
+  for (const int64_t batch : {0, 1, 4}) expect_right_at(*context->device, plan, {batch, 1, 1, 5});
+}
+
 TEST(Reshape, WinogradKeepsItsTileOnImagesThatWouldNotChooseIt) {
   const auto context = std::make_shared<Context>("db=none threads=2");
   for (const char* layer : {"conv n=1..3 c=32 k=40 in=1..30x1..26 filter=3 pad=1 bias=1 const=b",

@@ -50,7 +50,8 @@ Plan expect_reshaped(const Plan& ranged, const RuntimeSizes& sizes) {
 void expect_right_at(const Device& device, const Plan& ranged, const RuntimeSizes& sizes) {
   const Plan plan = expect_reshaped(ranged, sizes);
   Verifier verifier(device, plan.problem(), nullptr);
-  const KernelOfAnotherSize kernel(ranged.kernel(), plan.kernel());
+  const bool has_b = tensor_of(plan.problem(), uid::b).elements() > 0;  // An empty batch has no B to pack.
+  const KernelOfAnotherSize kernel(has_b ? ranged.kernel() : plan.kernel(), plan.kernel());
   const EngineInfo engine{
       .name = "", .summary = "", .version = "", .exact = (plan.measurement().notes & kWinograd) == 0};
   EXPECT_EQ(verifier.check(kernel, engine, plan.measurement().notes).fault, "") << both_of(ranged, plan);
