@@ -48,7 +48,7 @@ class Selector {
   Admits avoiding(std::span<const Measurement> failures = {}) const;
   // The choice, fitted to this problem. Nothing if its engine has no candidate that is admitted.
   std::optional<Candidate> fit(const Choice& choice, const Admits& admits) const;
-  // `measurement` is the candidate's, if it has one.
+  // `measurement` is that of the fastest candidate here, if any was timed.
   Sample sample_of(const Candidate& candidate, std::optional<Measurement> measurement = {}) const;
 
   // With the stored local sizes. Those that this device lacks come from the `lender`, if there is one.
