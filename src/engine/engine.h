@@ -107,6 +107,9 @@ class Family {
   // of the problem. To have a format at another size, a candidate keeps the knobs that are marked `decides_format`.
   virtual std::string constant_format(const Config& /*config*/) const { return std::string(kPlainFormat); }
 
+  // False if there is nothing to sum, so that any format will do.
+  virtual bool reads_constants() const { return true; }
+
   // Filters ask these of many candidates, so an engine that is slow to build answers without.
   virtual size_t workspace_size(const Config& config) const { return build(config)->workspace_size(); }
   // Beside those of the engine.

@@ -1,6 +1,7 @@
 #include "plan/neighbours.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "base/fail.h"
@@ -19,13 +20,28 @@ std::string_view family_of(std::string_view fingerprint) {
   return fingerprint.substr(fingerprint.rfind(' ') + 1);
 }
 
-// The words of a problem's text, with only `key=` for each size that may be given at run time.
+// The sizes that may be given at run time, and the strides that the text leaves out at some sizes only.
+bool varies_with_size(const Problem& problem, std::string_view word) {
+  constexpr std::array<std::string_view, 5> kStrides{"lda", "ldd", "stride_a", "stride_b", "stride_d"};
+  const std::string_view key = word.substr(0, word.find('='));
+  return std::ranges::count(runtime_keys(problem), key) + std::ranges::count(kStrides, key) > 0;
+}
+
+// Whether `inner` is `outer` at some of its sizes.
+bool is_within(const Problem& inner, const Problem& outer) {
+  const auto agree_at = [&](const RuntimeSizes& sizes) {
+    return key_text(at_sizes(inner, sizes)) == key_text(at_sizes(outer, sizes));
+  };
+  return covers(outer, inner) && agree_at(runtime_sizes(inner)) && (!inner.least || agree_at(*inner.least));
+}
+
+// The words of a problem's text, with only `key=` for each that varies with its size.
 std::vector<std::string> without_sizes(Problem problem, std::string (*text_of)(const Problem&)) {
   problem.least = RuntimeSizes{-1};  // As a range, even a batch of 1 is written.
+  problem.lda = problem.ldd = problem.gemm.stride_a = problem.gemm.stride_b = problem.gemm.stride_d = 0;
   std::vector<std::string> words = split(text_of(problem), ' ');
   for (std::string& word : words) {
-    const size_t equals = word.find('=');
-    if (std::ranges::count(runtime_keys(problem), word.substr(0, equals)) > 0) word.resize(equals + 1);
+    if (varies_with_size(problem, word)) word.resize(word.find('=') + 1);
   }
   return words;
 }
@@ -36,7 +52,7 @@ std::optional<Problem> with_sizes_of(const std::string& stored, const Problem& p
   std::string text;
   for (const std::string& word : own_words) text += word.ends_with('=') ? "" : word + ' ';
   for (const std::string& word : split(stored, ' ')) {
-    if (std::ranges::count(runtime_keys(problem), word.substr(0, word.find('='))) > 0) text += word + ' ';
+    if (varies_with_size(problem, word)) text += word + ' ';
   }
   try {
     Problem other = parse_problem(text);
@@ -68,7 +84,7 @@ StoredSizes::StoredSizes(Context& context, const Problem& problem, const Options
   for (const std::string& stored : context.store.problems_matching(without_sizes(problem, key_text), key)) {
     std::optional<Problem> other = with_sizes_of(stored, problem, own_words);
     if (other && !other->least) sizes.push_back(*other);
-    if (other && other->least && covers(*other, problem) && (!covering || covers(*covering, *other)))
+    if (other && other->least && is_within(problem, *other) && (!covering || covers(*covering, *other)))
       covering = std::move(other);
   }
   std::ranges::stable_sort(sizes, {},
@@ -96,7 +112,8 @@ std::vector<Sample> stored_samples(Context& context, const Selector& selector, c
     const auto best = std::ranges::find(bests, format, &Best::format);
     if (best == bests.end()) {
       if (bests.size() < most) bests.push_back({std::move(format), result, candidate});
-    } else if (result.seconds <= kTie * best->fastest.seconds && candidate.engine == best->for_others.engine && candidate.estimate < best->for_others.estimate) {
+    } else if (result.seconds <= kTie * best->fastest.seconds && candidate.engine == best->for_others.engine &&
+               candidate.estimate < best->for_others.estimate) {
       best->for_others = candidate;
     }
   }

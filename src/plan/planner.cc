@@ -78,6 +78,11 @@ Plan Planner::plan_after_miss(const Record& record) {
   const StoredSizes stored(*context_, problem_, options_);
   if (stored.covering) {
     if (auto plan = neighbours_plan(stored.sizes, HUGE_VAL, record)) return std::move(*plan);
+    // A range that no packed format serves has its samples without const=b.
+    Problem repacking = problem_;
+    repacking.const_b = false;
+    if (auto plan = neighbours_plan(StoredSizes(*context_, repacking, options_).sizes, HUGE_VAL, record))
+      return std::move(*plan);
   }
   record_miss(problem_);
   if (options_.mode == Mode::frozen) fail(Status::no_plan, "mode=frozen, and {}: {}", why_, canonical_text(problem_));
@@ -166,7 +171,7 @@ std::optional<Plan> Planner::neighbours_plan(const std::vector<Problem>& sizes, 
   constexpr size_t kMostAsked = 8;
   for (const Problem& size : std::span(sizes).first(std::min(sizes.size(), kMostAsked))) {
     if (distance(runtime_sizes(size), runtime_sizes(problem_)) > farthest) break;
-    if (covers(size, problem_)) continue;  // Its own entry was a miss.
+    if (key_text(size) == key_.problem) continue;  // Its own entry was a miss.
     for (const Sample& sample : stored_samples(*context_, {context_, size, options_, hooks_.format}, options_, 1)) {
       if (auto plan = selector_.fitted_plan(sample.choice, Source::neighbour, selector_.avoiding(record.ranking))) {
         why_ += "; fitted from the plan for " + canonical_text(size);

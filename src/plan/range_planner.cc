@@ -47,7 +47,7 @@ RangePlanner::RangePlanner(std::shared_ptr<Context> context, Problem problem, Op
       planned_(problem_) {
   // A range may end beyond the device's memory, as an upper bound often does. No caller can bind such a size.
   checked_against_memory(at_sizes(problem_, sizes_.pivot), *context_->device);
-  if (hooks_.format && !cost_of(*hooks_.format, sizes_)) hooks_.format.reset();
+  if (hooks_.format && !cost_of(*hooks_.format)) hooks_.format.reset();
   if (!problem_.const_b || !options_.tag.empty()) return;
   const std::vector<PackedFormat> formats = hooks_.format ? std::vector{*hooks_.format} : estimated_formats();
   if (formats.empty()) {
@@ -74,15 +74,16 @@ std::optional<Sample> RangePlanner::estimated_sample(const RuntimeSizes& sizes,
   return defaults.empty() ? std::nullopt : std::optional(selector.sample_of(defaults.front()));
 }
 
-std::optional<double> RangePlanner::cost_of(const PackedFormat& format, const RangeSizes& sizes) const {
-  for (const RuntimeSizes& end : sizes.ends) {
-    if (std::ranges::count(sizes.samples, end) == 0 && !estimated_sample(end, format)) return std::nullopt;
+std::optional<double> RangePlanner::cost_of(const PackedFormat& format) const {
+  for (const RuntimeSizes& end : sizes_.ends) {
+    if (std::ranges::count(sizes_.samples, end) == 0 && !estimated_sample(end, format)) return std::nullopt;
   }
   // A larger sample stands for more sizes, and for more of a program's time.
   double sum = 0, weights = 0, weight = 0;
-  for (const RuntimeSizes& each : sizes.samples) {
+  for (const RuntimeSizes& each : sizes_.samples) {
     const std::optional<Sample> sample = estimated_sample(each, format);
-    if (!sample) return std::nullopt;
+    // The pivot's kernel packs the constants, so it must be one that reads them.
+    if (!sample || (each == sizes_.pivot && sample->format != format.name)) return std::nullopt;
     weights += ++weight;
     sum += weight * std::log(sample->estimate + 1e-12);
   }
@@ -96,20 +97,20 @@ std::vector<PackedFormat> RangePlanner::estimated_formats() const {
     const Selector selector = selector_at(each, {});
     for (const Candidate& candidate : selector.catalogue().defaults(selector.avoiding())) {
       const PackedFormat format = format_of(selector.sample_of(candidate));
-      if (const auto cost = seen.insert(format.name).second ? cost_of(format, sizes_) : std::nullopt)
+      if (const auto cost = seen.insert(format.name).second ? cost_of(format) : std::nullopt)
         by_cost.emplace(*cost, format);
     }
   }
   return in_order(by_cost);
 }
 
-std::vector<PackedFormat> RangePlanner::measured_formats(const RuntimeSizes& measured, const RangeSizes& sizes) const {
+std::vector<PackedFormat> RangePlanner::measured_formats(const RuntimeSizes& measured) const {
   constexpr size_t kMostJudged = 12;
   if (!untuned_format_ || hooks_.format) return {};
   std::multimap<double, PackedFormat> by_cost;
   for (const Sample& sample : stored_samples(*context_, selector_at(measured, {}), options_, kMostJudged)) {
     const PackedFormat format = format_of(sample);
-    const std::optional<double> cost = cost_of(format, sizes);
+    const std::optional<double> cost = cost_of(format);
     const std::optional<Sample> modelled = estimated_sample(measured, format);
     if (cost && modelled)
       by_cost.emplace(*cost + std::log(sample.measurement.seconds / (modelled->estimate + 1e-12)), format);
@@ -118,7 +119,7 @@ std::vector<PackedFormat> RangePlanner::measured_formats(const RuntimeSizes& mea
 }
 
 std::optional<PackedFormat> RangePlanner::format_to_tune() const {
-  const std::vector<PackedFormat> measured = measured_formats(sizes_.pivot, sizes_);
+  const std::vector<PackedFormat> measured = measured_formats(sizes_.pivot);
   return measured.empty() ? untuned_format_ : measured.front();
 }
 
@@ -147,7 +148,8 @@ void RangePlanner::tune() {
     hooks.format = format_to_tune();
     std::vector<Problem> others;
     for (const RuntimeSizes& each : sizes_.samples) {
-      if (each != sizes_.pivot || !stored_sample(each, hooks.format)) others.push_back(at_sizes(planned_, each));
+      const bool is_done = each == sizes_.pivot && (stored_sample(each, hooks.format) || !stored_sample(each, {}));
+      if (!is_done) others.push_back(at_sizes(planned_, each));
     }
     allow(1);
     cut_short_ = !tune_within_budget(others, options, hooks, [&](size_t i, const Options& own, const Hooks& own_hooks) {
@@ -163,7 +165,7 @@ void RangePlanner::tune() {
   cut_short_ = cut_short_ || !pivot_finished;
   const std::optional<Sample> best = stored_sample(sizes_.pivot, hooks_.format);
   const StoreKey key = store_key(problem_, *context_->device, options_);
-  if (best && (source_ == Source::tuned || context_->store.load(key).ranking.empty()))
+  if (best && (source_ == Source::tuned || (!cut_short_ && context_->store.load(key).ranking.empty())))
     context_->store.update(key, [&](const Record&) { return Record{{best->measurement}, {}}; });
 }
 
@@ -187,7 +189,7 @@ RangeChoices RangePlanner::tagged_choices() const {
   const Plan plan =
       Planner(context_, at_sizes(problem_, named == tried.end() ? sizes_.pivot : *named), options_).plan();
   const std::optional<PackedFormat> format = problem_.const_b ? std::optional(plan.format()) : std::nullopt;
-  if (format && !cost_of(*format, sizes_))
+  if (format && !cost_of(*format))
     invalid("tag={} packs B in a form that does not serve all of {}", printable(options_.tag, 200),
             sizes_text(problem_, problem_));
   const Sample sample{plan.problem(), {plan.full_tag(), HUGE_VAL}, plan.format().name, 0, plan.measurement()};
@@ -195,28 +197,39 @@ RangeChoices RangePlanner::tagged_choices() const {
 }
 
 RangeChoices RangePlanner::look_up() {
-  constexpr size_t kMostOtherSizes = 16;
   const std::optional<Problem> covering = StoredSizes(*context_, problem_, options_).covering;
-  const bool is_tuning = options_.mode == Mode::tune || options_.mode == Mode::retune;
-  // Within a wider range that was tuned, that range's samples and format serve.
-  const RangeSizes sizes = covering && !is_tuning ? RangeSizes(*covering, *context_->device) : sizes_;
-  std::vector<RuntimeSizes> known = sizes.samples;
+  if (covering && !is_tuning() && !covers(problem_, *covering)) {
+    // Within a wider range that was tuned, that range's samples and format serve.
+    RangePlanner wider(context_, *covering, options_, hooks_);
+    if (hooks_.format.has_value() == wider.hooks_.format.has_value()) {
+      RangeChoices choices = wider.look_up_own(true);
+      why_ = wider.why_ + " for " + sizes_text(*covering, *covering);
+      planned_.const_b = choices.planned.const_b;
+      return {problem_, planned_, std::move(choices.format), sizes_.samples, std::move(choices.samples), source_};
+    }
+  }
+  return look_up_own(covering.has_value());
+}
+
+RangeChoices RangePlanner::look_up_own(bool covered) {
+  constexpr size_t kMostOtherSizes = 16;
+  std::vector<RuntimeSizes> known = sizes_.samples;
   std::optional<RuntimeSizes> nearest_to_pivot;
-  for (const Problem& each : StoredSizes(*context_, at_sizes(planned_, sizes.pivot), options_).sizes) {
-    const bool is_sample = std::ranges::count(sizes.samples, runtime_sizes(each)) > 0;
+  for (const Problem& each : StoredSizes(*context_, at_sizes(planned_, sizes_.pivot), options_).sizes) {
+    const bool is_sample = std::ranges::count(sizes_.samples, runtime_sizes(each)) > 0;
     if (!is_sample && !covers(problem_, each)) continue;
     if (!nearest_to_pivot) nearest_to_pivot = runtime_sizes(each);
-    if (!is_sample && known.size() < sizes.samples.size() + kMostOtherSizes) known.push_back(runtime_sizes(each));
+    if (!is_sample && known.size() < sizes_.samples.size() + kMostOtherSizes) known.push_back(runtime_sizes(each));
   }
   // Of the formats, the best of those in which most samples were measured.
   std::vector<std::optional<PackedFormat>> formats;
-  if (nearest_to_pivot) std::ranges::copy(measured_formats(*nearest_to_pivot, sizes), std::back_inserter(formats));
+  if (nearest_to_pivot) std::ranges::copy(measured_formats(*nearest_to_pivot), std::back_inserter(formats));
   if (formats.empty()) formats.push_back(untuned_format_);
   const auto measured_in = [&](const std::optional<PackedFormat>& format) {
-    return std::ranges::count_if(sizes.samples,
+    return std::ranges::count_if(sizes_.samples,
                                  [&](const RuntimeSizes& each) { return stored_sample(each, format).has_value(); });
   };
-  const bool is_settled = is_tuning && !cut_short_;
+  const bool is_settled = is_tuning() && !cut_short_;
   const std::optional<PackedFormat> format =
       is_settled || formats.size() == 1 ? formats.front() : *std::ranges::max_element(formats, {}, measured_in);
   std::vector<Sample> samples;
@@ -225,9 +238,9 @@ RangeChoices RangePlanner::look_up() {
       samples.push_back(std::move(*sample));
   }
   why_ = fmt::format("{} of its sizes were measured", samples.size());
-  if (!is_tuning && (!covering || samples.empty())) {
-    why_ = covering ? "the stored plans are stale, or the options permit none"
-                    : explain_miss(context_->store, store_key(problem_, *context_->device, options_));
+  if (!is_tuning() && (!covered || samples.empty())) {
+    why_ = covered ? "the stored plans are stale, or the options permit none"
+                   : explain_miss(context_->store, store_key(problem_, *context_->device, options_));
     record_miss(problem_);
     if (options_.mode == Mode::frozen) fail(Status::no_plan, "mode=frozen, and {}: {}", why_, canonical_text(problem_));
   }
@@ -249,18 +262,25 @@ RangeChoices RangePlanner::completed(std::optional<PackedFormat> format, std::ve
 
 Plan RangePlanner::plan() {
   const bool has_tag = !options_.tag.empty();
-  if (!has_tag && (options_.mode == Mode::tune || options_.mode == Mode::retune)) tune();
+  if (!has_tag && is_tuning()) tune();
   why_ = has_tag ? "the tag was asked for" : "mode=heuristic";
   RangeChoices choices = has_tag                            ? tagged_choices()
                          : options_.mode == Mode::heuristic ? completed(untuned_format_, {})
                                                             : look_up();
-  const auto remoteness = [&](const Sample& each) {
-    return std::pair(!each.is_measured(), distance(runtime_sizes(each.problem), sizes_.pivot));
-  };
-  const Problem& nearest = std::ranges::min_element(choices.samples, {}, remoteness)->problem;
-  const RuntimeSizes typical = covers(problem_, nearest) ? runtime_sizes(nearest) : sizes_.pivot;
+  // The plan shows the measured size that is nearest to the pivot, and that size's kernel packs the constants.
+  const std::optional<PackedFormat> format = choices.format;
+  RuntimeSizes typical = sizes_.pivot;
+  std::pair least(true, HUGE_VAL);
+  for (const Sample& each : choices.samples) {
+    const std::pair remoteness(!each.is_measured(), distance(runtime_sizes(each.problem), sizes_.pivot));
+    if (remoteness >= least || !covers(problem_, each.problem) || (format && each.format != format->name)) continue;
+    least = remoteness;
+    typical = runtime_sizes(each.problem);
+  }
   const std::shared_ptr<const Reshaper> reshaper = make_reshaper(context_, options_, std::move(choices));
   Plan chosen(reshaper->plan_for(typical), reshaper);
+  if (format && chosen.format().name != format->name)
+    fail(Status::no_plan, "no candidate can pack B for all of: {}", canonical_text(problem_));
   if (info_wanted()) log_info(fmt::format("{}: {} ({})", canonical_text(problem_), chosen.description(), why_));
   return chosen;
 }

@@ -26,22 +26,25 @@ class RangePlanner {
   bool cut_short() const { return cut_short_; }
 
  private:
+  bool is_tuning() const { return options_.mode == Mode::tune || options_.mode == Mode::retune; }
   Selector selector_at(const RuntimeSizes& sizes, std::optional<PackedFormat> format) const;
   std::optional<Sample> stored_sample(const RuntimeSizes& sizes, const std::optional<PackedFormat>& format) const;
   std::optional<Sample> estimated_sample(const RuntimeSizes& sizes, const std::optional<PackedFormat>& format) const;
 
   // The mean logarithm of the estimates for the samples. Nothing unless the format serves the whole range.
-  std::optional<double> cost_of(const PackedFormat& format, const RangeSizes& sizes) const;
+  std::optional<double> cost_of(const PackedFormat& format) const;
   // The formats that serve the whole range, the best first: those of the defaults, or those that were timed at one
   // size.
   std::vector<PackedFormat> estimated_formats() const;
-  std::vector<PackedFormat> measured_formats(const RuntimeSizes& measured, const RangeSizes& sizes) const;
+  std::vector<PackedFormat> measured_formats(const RuntimeSizes& measured) const;
   // The one that tuning keeps to.
   std::optional<PackedFormat> format_to_tune() const;
 
   void tune();
   RangeChoices tagged_choices() const;
   RangeChoices look_up();
+  // `covered` says whether the store has a tuned range that holds this one.
+  RangeChoices look_up_own(bool covered);
   RangeChoices completed(std::optional<PackedFormat> format, std::vector<Sample> samples) const;
 
   const Stopwatch watch_;

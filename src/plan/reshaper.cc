@@ -35,7 +35,7 @@ class SampleReshaper final : public Reshaper {
 
   Plan plan_for(const RuntimeSizes& sizes) const override {
     Plan plan = planned_for(sizes);
-    return range_.planned.const_b == range_.problem.const_b ? std::move(plan)
+    return plan.problem().const_b == range_.problem.const_b ? std::move(plan)
                                                             : Plan(std::move(plan), at_sizes(range_.problem, sizes));
   }
 
@@ -45,12 +45,21 @@ class SampleReshaper final : public Reshaper {
     return std::ranges::min_element(range_.samples, {}, distance_to) - range_.samples.begin();
   }
 
+  // For a size that its sample's choice cannot serve. Any kernel that takes B as an input reads the plain format.
+  Selector fallback_at(const RuntimeSizes& sizes) const {
+    Problem problem = at_sizes(range_.planned, sizes);
+    if (range_.format && range_.format->name != kPlainFormat) return {context_, problem, options_, range_.format};
+    problem.const_b = false;
+    return {context_, problem, options_};
+  }
+
   size_t workspace_at(const RuntimeSizes& sizes) const {
-    const Selector selector(context_, at_sizes(range_.planned, sizes), options_, range_.format);
-    const Admits admits = selector.avoiding();
-    if (const auto fitted = selector.fit(range_.samples[nearest_sample(sizes)].choice, admits))
-      return selector.catalogue().workspace_size(*fitted);
-    return selector.heuristic_plan({}).workspace_size();
+    const Selector own(context_, at_sizes(range_.planned, sizes), options_, range_.format),
+        fallback = fallback_at(sizes);
+    const auto fitted = own.fit(range_.samples[nearest_sample(sizes)].choice, own.avoiding());
+    const std::vector<Candidate> defaults = fallback.catalogue().defaults(fallback.avoiding());
+    return std::max(fitted ? own.catalogue().workspace_size(*fitted) : 0,
+                    defaults.empty() ? 0 : fallback.catalogue().workspace_size(defaults.front()));
   }
 
   Plan planned_for(const RuntimeSizes& sizes) const {
@@ -67,10 +76,11 @@ class SampleReshaper final : public Reshaper {
                                : own && !is_guess          ? first.unmeasured_plan(catalogue, *own, Source::tag)
                                                            : first.fitted_plan(sample.choice, source, first.avoiding());
     if (plan && plan->workspace_size() <= workspace_size()) return std::move(*plan);
-    // The sample's engine does not apply here, or its choice needs more workspace than the range has promised.
-    const Selector any(context_, problem, options_, range_.format);
-    if (auto fitted = any.fitted_plan(sample.choice, source, any.avoiding())) return std::move(*fitted);
-    return any.heuristic_plan({});
+    if (plan) {  // Its choice needs more workspace than the range has promised.
+      const Selector bounded(context_, problem, options_, range_.format);
+      if (auto fitted = bounded.fitted_plan(sample.choice, source, bounded.avoiding())) return std::move(*fitted);
+    }
+    return fallback_at(sizes).heuristic_plan({});
   }
 
   const std::shared_ptr<Context> context_;

@@ -62,7 +62,9 @@ Plan Selector::unmeasured_plan(const Catalogue& catalogue, const Candidate& cand
                                const LocalSizeTable* lender) const {
   const Built built = build(catalogue, candidate, lender);
   const std::string tag = catalogue.tag(candidate);
-  if (catalogue.is_doubtful(candidate)) {
+  // No conformance test vouches for a program's own engine, and it was checked only at the neighbour's size.
+  if (catalogue.is_doubtful(candidate) ||
+      (source == Source::neighbour && context_->added_engines.has(built.engine->name))) {
     Verifier verifier(*context_->device, problem_, &context_->store);
     if (const Verdict verdict = verifier.check(*built.kernel, *built.engine, built.notes); !verdict.right())
       fail(Status::no_plan, "{} gives a wrong result: {}", tag, verdict.fault);

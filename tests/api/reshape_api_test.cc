@@ -2,7 +2,7 @@
 #include <optional>
 #include <thread>
 
-#include "hone/hone.hpp"
+#include "hone/engine.hpp"
 #include "support/expect.h"
 
 namespace hone {
@@ -82,6 +82,33 @@ TEST(ReshapeApi, ARangeOfOneSizeIsThatSize) {
   EXPECT_THAT(product_of(same, 8, Buffer(context, plan.workspace_size()).data()), Each(kSide));
   EXPECT_THAT([&] { plan.reshape("m=9"); }, Fails(Status::invalid, "m=9 lies outside the plan's m=8"));
   EXPECT_THAT([&] { find(context, kRanged); }, Fails(Status::invalid, "one size"));
+}
+
+TEST(ReshapeApi, AProgramsEngineIsCheckedAtEachSizeAndReplacedWhereItIsWrongOrAbsent) {
+  const Context context("db=none");
+  // It takes even numbers of rows, and forgets those beyond a multiple of four.
+  const auto space = [](const Problem& problem) {
+    return problem.gemm()->m % 2 == 0 ? std::optional(Space{.knobs = {{"v", {1}}}}) : std::nullopt;
+  };
+  const auto build = [](const Problem& problem, const Configuration& /*configuration*/) {
+    return Kernel{[rows = problem.gemm()->m / 4 * 4](const Operands& operands) {
+      const float *a = operands.data<float>(uid::a), *b = operands.data<float>(uid::b);
+      for (int64_t i = 0; i < rows * kSide; ++i) {
+        double sum = 0;
+        for (int64_t k = 0; k < kSide; ++k) sum += double(a[i / kSide * kSide + k]) * b[k * kSide + i % kSide];
+        operands.data<float>(uid::d)[i] = float(sum);
+      }
+    }};
+  };
+  add_engine(context, {"fours", space, build});
+  Plan ranged(context, "gemm m=4..16 n=48 k=48 const=b", "tag=fours:v=1");
+  ranged.set_constant(uid::b, filled(kSide, 1).data());
+  const Buffer workspace(context, ranged.workspace_size());
+  for (const int rows : {6, 7, 8}) {
+    const Plan plan = ranged.reshape("m=" + std::to_string(rows));
+    EXPECT_EQ(plan.tag().starts_with("fours"), rows == 8) << plan.describe();
+    EXPECT_THAT(product_of(plan, rows, workspace.data()), Each(kSide));
+  }
 }
 
 TEST(ReshapeApi, ThreadsReshapeAndExecuteAtOnce) {

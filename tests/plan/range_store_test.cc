@@ -71,6 +71,35 @@ TEST_F(RangeStore, WithoutBudgetNothingIsTunedAndFrozenStillRefuses) {
   EXPECT_THAT([&] { plan(product("1..200"), "mode=frozen"); }, Fails(Status::no_plan, "frozen"));
 }
 
+TEST_F(RangeStore, ARangeIsNotTakenForTunedBecauseItsPivotWas) {
+  plan(product("16"), "mode=tune");
+  plan(product("1..64"), "mode=tune budget=0");
+  EXPECT_THAT([&] { plan(product("1..64"), "mode=frozen"); }, Fails(Status::no_plan, "frozen"));
+}
+
+TEST_F(RangeStore, FrozenServesSizesWhoseTextDiffersFromThatOfTheSamples) {
+  // The text of a batch of one has no stride, and the samples of this gradient have no constant.
+  const std::string batched = "gemm n=32 k=32 stride_b=0 const=b ",
+                    gradient = "conv dir=dgrad c=8 k=8 filter=3 stride=2 pad=1 const=b in=";
+  for (const std::string& ranged : {batched + "batch=1..8 m=1..16", gradient + "1..16x1..16"})
+    plan(ranged, "mode=tune max_plans=1");
+  for (const std::string& size : {batched + "m=5", gradient + "7x7"})
+    EXPECT_EQ(plan(size, "mode=frozen").source(), Source::neighbour);
+  expect_right_at(host(), plan(batched + "m=2..9", "mode=frozen"), {1, 1, 1, 5});
+  expect_right_at(host(), plan(gradient + "4..8x4..8", "mode=frozen"), {1, 1, 5, 6});
+  EXPECT_THAT([&] { plan("gemm batch=2 m=5 n=32 k=32 const=b", "mode=frozen"); }, Fails(Status::no_plan, "frozen"));
+}
+
+TEST_F(RangeStore, OneTuningIsOneWinAndOneInterruptEndsIt) {
+  plan(product("1..64"), "mode=tune stable_wins=2");
+  EXPECT_TRUE(context()->store.list().empty());
+  const auto state = context();
+  bool asked = false;
+  make_plan(state, parse_problem(product("1..64")), plan_options(state->options, "mode=tune"),
+            {.interrupted = [&] { return !std::exchange(asked, true); }});
+  EXPECT_TRUE(state->store.list().empty());
+}
+
 TEST_F(RangeStore, ASizeGetsItsNeighboursChoiceButOnlyWhenCached) {
   const auto at = [&](int n, const std::string& options = "") {
     return plan_for(planted(), fmt::format("conv n={} c=4 k=4 in=5x5 alpha=0.5", n), options);

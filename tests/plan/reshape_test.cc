@@ -109,6 +109,12 @@ TEST(Reshape, WhereNoPackedFormatServesEverySizeTheConstantIsKeptAsGiven) {
   for (const int64_t side : {1, 2, 9}) expect_right_at(*context->device, plan, {1, 1, side, side});
 }
 
+TEST(Reshape, ASizeWithNothingToSumReadsAnyFormat) {
+  const auto context = std::make_shared<Context>("db=none");
+  const Plan plan = plan_for(context, "conv dir=dgrad c=16 k=3 in=1..9x2 filter=1x3 stride=3 pad=1 const=b");
+  for (int64_t height = 1; height <= 9; ++height) expect_right_at(*context->device, plan, {1, 1, height, 2});
+}
+
 TEST(Reshape, AnUpperEndBeyondTheMemoryIsOnlyABound) {
   const auto context = std::make_shared<Context>("db=none");
   expect_right_at(*context->device, plan_for(context, "gemm m=1..100000000000 n=64 k=64 const=b"), {1, 1, 1, 37});

@@ -40,7 +40,8 @@ Plan plan_for(const std::shared_ptr<Context>& context, const std::string& proble
 Plan expect_reshaped(const Plan& ranged, const RuntimeSizes& sizes) {
   Plan plan = ranged.reshape(sizes);
   EXPECT_LE(plan.workspace_size(), ranged.workspace_size()) << both_of(ranged, plan);
-  if (plan.problem().const_b && tensor_of(plan.problem(), uid::d).elements() > 0) {
+  // A kernel with nothing to sum has no knobs, and reads no constant.
+  if (plan.problem().const_b && plan.problem().flops() > 0 && plan.full_tag().find(':') != std::string::npos) {
     EXPECT_EQ(plan.kernel().constant_format(), ranged.kernel().constant_format()) << both_of(ranged, plan);
     EXPECT_EQ(plan.kernel().constant_size(uid::b), ranged.kernel().constant_size(uid::b)) << both_of(ranged, plan);
   }

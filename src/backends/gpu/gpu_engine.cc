@@ -29,6 +29,7 @@ class GpuFamily final : public Family {
   std::unique_ptr<Kernel> build(const Config& config) const override {
     return make_kernel(device_, recipe_of(algorithm_, setting_, config));
   }
+  bool reads_constants() const override { return setting_.access.b_packed != Access::never && setting_.sizes.rows > 0; }
   std::string constant_format(const Config& config) const override {
     return setting_.problem.const_b ? recipe_of(algorithm_, setting_, config).constant_format()
                                     : std::string(kPlainFormat);

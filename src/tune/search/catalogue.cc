@@ -17,11 +17,10 @@ void sort_by_estimate(std::vector<Candidate>& candidates) {
 Catalogue::Catalogue(std::span<const Engine* const> engines, const Problem& problem, bool cold_constants,
                      std::optional<PackedFormat> format)
     : cold_(cold_constants), format_(std::move(format)) {
-  // A problem without outputs reads no constant.
-  if (format_ && tensor_of(problem, uid::d).elements() == 0) format_.reset();
   for (const Engine* engine : engines) {
     std::unique_ptr<Family> family = engine->family(problem);
     if (!family) continue;
+    if (!family->reads_constants()) format_.reset();
     Entry& entry = entries_.emplace_back(Entry{&engine->info(), std::move(family)});
     const KnobSpace& space = entry.family->space();
     if (format_ && engine_of(format_->full_tag) == entry.info->name)
@@ -64,7 +63,7 @@ std::vector<Candidate> Catalogue::list() const {
 std::vector<Candidate> Catalogue::defaults(const Admits& admits) const {
   std::vector<Candidate> found;
   for (size_t engine = 0; engine < entries_.size(); ++engine) {
-    if (entries_[engine].pinned) {
+    if (format_ && entries_[engine].pinned) {
       if (const auto path = descent_from(format_->full_tag, admits); !path.empty()) found.push_back(path.back());
     } else if (may_have_format(engine)) {
       const auto config = entries_[engine].family->default_config(cold_, [&](const Config& each) {

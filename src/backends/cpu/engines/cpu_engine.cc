@@ -59,6 +59,8 @@ class CpuFamily final : public Family {
     return description;
   }
 
+  bool reads_constants() const override { return !kinds_.empty(); }
+
   std::string constant_format(const Config& config) const override {
     const Setting& inner = lowering_.inner;
     if (!inner.problem.const_b) return std::string(kPlainFormat);
