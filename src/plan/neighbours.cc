@@ -96,7 +96,7 @@ std::vector<Sample> stored_samples(Context& context, const Selector& selector, c
   const StoreKey key = store_key(selector.problem(), *context.device, options);
   const TuningRecord tuning_record(context.store, key, catalogue, selector.filter(), 0);
   // Among results this close, noise picks the winner. Other sizes take the one that the cost model rates best.
-  constexpr double kTie = 1.05;
+  constexpr double kNearTie = 1.05;
   struct Best {
     std::string format;
     Measurement fastest;
@@ -105,14 +105,14 @@ std::vector<Sample> stored_samples(Context& context, const Selector& selector, c
   std::vector<Best> bests;
   for (const Measurement& result : tuning_record.load().ranking) {
     if (!result.ok() || tuning_record.is_outdated(result)) break;
-    if (bests.size() == most && result.seconds > kTie * bests.back().fastest.seconds) break;
+    if (bests.size() == most && result.seconds > kNearTie * bests.back().fastest.seconds) break;
     if (!tuning_record.admits(result)) continue;
     const Candidate candidate = catalogue.find(result.tag).value();
     std::string format = catalogue.format_of(candidate);
     const auto best = std::ranges::find(bests, format, &Best::format);
     if (best == bests.end()) {
       if (bests.size() < most) bests.push_back({std::move(format), result, candidate});
-    } else if (result.seconds <= kTie * best->fastest.seconds && candidate.engine == best->for_others.engine &&
+    } else if (result.seconds <= kNearTie * best->fastest.seconds && candidate.engine == best->for_others.engine &&
                candidate.estimate < best->for_others.estimate) {
       best->for_others = candidate;
     }
