@@ -18,6 +18,7 @@ inline uintptr_t address(const void* pointer) { return reinterpret_cast<uintptr_
 void bind_plans(nb::module_& module);
 void bind_measurer(nb::module_& module);
 void bind_tensors(nb::module_& module);
+void bind_signature(nb::module_& module);
 void bind_openmp(nb::module_& module);
 
 }  // namespace hone::python

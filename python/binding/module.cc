@@ -47,5 +47,6 @@ NB_MODULE(_core, module) {
   bind_plans(module);
   bind_measurer(module);
   bind_tensors(module);
+  bind_signature(module);
   bind_openmp(module);
 }

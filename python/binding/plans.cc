@@ -3,10 +3,12 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
 #include <array>
 
+#include "array_buffer.h"
 #include "binding.h"
 #include "hone/hone.hpp"
 
@@ -15,14 +17,20 @@ namespace {
 
 using Accept = std::function<bool(const std::string&, const std::vector<std::string>&, size_t)>;
 
-// The addresses are those of uids 1, 2 and so on, with None for a tensor that is not bound.
-void execute(const Plan& plan, const nb::sequence& addresses, uintptr_t workspace, uintptr_t queue) {
+// The tensors are those of uids 1, 2 and so on. Each is an address, a NumPy array, or None if it is not bound.
+void execute(const Plan& plan, const nb::tuple& tensors, uintptr_t workspace, uintptr_t queue) {
   std::array<Binding, uid::scale> bindings{};
+  std::array<ArrayBuffer, uid::scale> arrays;
   size_t count = 0;
   int64_t id = 0;
-  for (const nb::handle each : addresses) {
+  for (const nb::handle each : tensors) {
     ++id;
-    if (!each.is_none()) bindings.at(count++) = {id, pointer(nb::cast<uintptr_t>(each))};
+    if (each.is_none()) continue;
+    const bool is_address = PyLong_Check(each.ptr());
+    ArrayBuffer& array = arrays.at(count);
+    if (!is_address && !array.acquire(each, id == uid::d ? PyBUF_WRITABLE : 0))
+      throw Error(Status::invalid, "an array is read-only, or does not export its memory");
+    bindings[count++] = {id, is_address ? pointer(nb::cast<uintptr_t>(each)) : array->buf};
   }
   const nb::gil_scoped_release released;
   plan.execute(VariantPack(std::span(bindings).first(count), pointer(workspace)), pointer(queue));
@@ -36,6 +44,14 @@ std::pair<std::vector<Plan>, std::vector<Failure>> find_plans(const Context& con
   const nb::gil_scoped_release released;
   Ranking ranking = find(context, problem, settings);
   return {std::move(ranking.plans), std::move(ranking.failures)};
+}
+
+std::vector<Plan> plans_for(const Context& context, const std::vector<std::pair<Problem, int64_t>>& counted,
+                            const std::string& options, const std::function<void(size_t)>& on_step) {
+  std::vector<Workload> workloads;
+  workloads.reserve(counted.size());
+  for (const auto& [problem, count] : counted) workloads.push_back({problem, count});
+  return make_plans(context, workloads, options, on_step);
 }
 
 }  // namespace
@@ -65,6 +81,8 @@ void bind_plans(nb::module_& module) {
   nb::class_<Plan>(module, "Plan")
       .def(nb::init<const Context&, const Problem&, const std::string&>(), WithoutGil())
       .def(nb::init<const Context&, const Problem&, const std::string&, const Plan&>(), WithoutGil())
+      .def_prop_ro("problem", &Plan::problem)
+      .def_prop_ro("tag", &Plan::tag)
       .def_prop_ro("description", &Plan::describe)
       .def_prop_ro("seconds", &Plan::seconds)
       .def_prop_ro("workspace_size", &Plan::workspace_size)
@@ -72,11 +90,14 @@ void bind_plans(nb::module_& module) {
       .def(
           "set_constant", [](Plan& plan, uintptr_t data) { plan.set_constant(uid::b, pointer(data)); }, WithoutGil())
       .def("share_constant", &Plan::share_constant, WithoutGil())
+      .def("reshape", &Plan::reshape, WithoutGil())
       .def("execute", execute);
   nb::class_<Failure>(module, "Failure")
       .def_ro("tag", &Failure::tag)
       .def_ro("status", &Failure::status)
       .def_ro("message", &Failure::message);
+  module.def("widen", widen, WithoutGil());
+  module.def("make_plans", plans_for, WithoutGil());
   module.def("find", find_plans, nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
 }
 

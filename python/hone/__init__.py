@@ -5,7 +5,8 @@
 import numpy  # noqa: F401
 
 from hone import _core, _log  # noqa: F401  (Importing _log routes the library's warnings.)
-from hone._context import Buffer, Context, PlanCache, default_context
+from hone._cache import PlanCache
+from hone._context import Buffer, Context, default_context
 from hone._conv import conv, conv_dgrad, conv_wgrad
 from hone._errors import (
     DeviceError,

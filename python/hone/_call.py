@@ -1,11 +1,15 @@
 """What conv and matmul share: the epilogue's arguments, the plan from the cache, and the result."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import partial
 from typing import Any, Literal, TypeAlias
 
+import numpy
+
 from hone import _core
-from hone._context import Context, context_or_default
+from hone._cache import Shortcut
+from hone._context import Context, _defaults, context_or_default
 from hone._errors import InvalidError
 from hone._libraries import TYPE_BYTES
 from hone._plan import native_plan
@@ -17,6 +21,31 @@ from hone._words import Setting, words
 Activation: TypeAlias = Literal["relu", "relu6", "silu", "gelu"] | None
 
 _GPU_ALIGNMENT = 16
+
+
+def by_shortcut(signature: bytes | None, context: Context | None, a: Any, b: Any, c: Any, d: Any, bias: Any) -> Any:
+    """The result of a call that repeats an earlier one, or None if it has to go the whole way."""
+    if context is None:
+        context = _defaults.get("cpu")
+    if not isinstance(context, Context) or (shortcut := context.cache._shortcuts.get(signature)) is None:
+        return None
+    key, plan, new_result = shortcut
+    if d is None:
+        d = new_result()
+    try:
+        context.cache._plans.move_to_end(key)
+        context._execute(plan, (a, b, c, d, bias))
+    except (KeyError, InvalidError):  # The plan was just evicted, or it refused and the whole way will say why.
+        return None
+    return d
+
+
+def _maker_of(array: Any) -> Callable[[], Any]:
+    """A function that makes arrays of its shape and type, with its axes in the same order in memory."""
+    order = list(range(array.ndim)) if array.flags.c_contiguous else order_of(array.strides)
+    make = partial(numpy.empty, tuple(array.shape[axis] for axis in order), array.dtype)
+    inverse = tuple(map(order.index, range(array.ndim)))
+    return make if array.flags.c_contiguous else lambda: make().transpose(inverse)
 
 
 class Call:
@@ -37,6 +66,7 @@ class Call:
         self.b.require_dtype(*(("s8", "u8") if self.a.dtype in ("s8", "u8") else (self.a.dtype,)))
         self._options = words(options)
         self._result_type = result_type(self.a.dtype, self.b.dtype)
+        self._executed: tuple[Hashable, _core.Plan, Sequence[View | None]] | None = None
 
     def view(self, name: str, tensor: Tensor, written: bool = False) -> View:
         view = view_of(name, tensor, written=written, stream=self._stream)
@@ -92,12 +122,21 @@ class Call:
         self._execute(plan, views)
         if cached is None:
             cache._put(key, plan)
+        self._executed = (key, plan, views) if c is residual else None
+
+    def leave_shortcut(self, signature: bytes | None, *arrays: Any) -> None:
+        """`arrays` are the caller's A, B, C, D and bias. There is no shortcut if a copy of one was used."""
+        if signature is None or self._executed is None:
+            return
+        key, plan, views = self._executed
+        if all(not view or view.address == array.ctypes.data for view, array in zip(views, arrays, strict=True)):
+            self._context.cache._add_shortcut(signature, Shortcut(key, plan, _maker_of(arrays[3])))
 
     def _execute(self, plan: _core.Plan, views: Sequence[View | None]) -> None:
         if self._stream:  # Copies were made on the streams of their own libraries.
             views = [view and view_of(view.name, view.tensor, stream=self._stream) for view in views]
         try:
-            self._context._execute(plan, [view.address if view else None for view in views], self._stream)
+            self._context._execute(plan, tuple(view.address if view else None for view in views), self._stream)
         except InvalidError as error:
             names = {tensor.upper(): view.name for tensor, view in zip(TENSORS, views, strict=False) if view}
             raise InvalidError(re.sub(r"(\w+) \(uid \d\)", lambda found: names[found[1]], str(error))) from None

@@ -4,72 +4,16 @@ import math
 import os
 import shlex
 import threading
-from collections import OrderedDict
-from collections.abc import Callable, Hashable, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from hone import _core
+from hone._cache import PlanCache
 from hone._errors import InvalidError
 from hone._libraries import TYPE_BYTES, device_index
 from hone._tensors import Tensor, View, view_of
 from hone._words import Setting, with_words
 
 T = TypeVar("T", bound=Tensor)
-
-
-class PlanCache:
-    """The most recently used plans, within `limit` bytes. A plan counts as its workspace and an allowance."""
-
-    _ALLOWANCE = 32 << 10  # For a kernel's own tables.
-
-    def __init__(self, limit: int, on_eviction: Callable[[], None]) -> None:
-        self._plans: OrderedDict[Hashable, _core.Plan] = OrderedDict()
-        self._lock = threading.Lock()
-        self._on_eviction = on_eviction
-        self.nbytes = 0
-        self.limit = limit
-
-    def __len__(self) -> int:
-        return len(self._plans)
-
-    @property
-    def limit(self) -> int:
-        return self._limit
-
-    @limit.setter
-    def limit(self, limit: int) -> None:
-        if not isinstance(limit, int) or limit < 0:
-            raise InvalidError(f"cache_bytes: expected a whole number of bytes from 0 up, not {limit!r}")
-        self._limit = limit
-        self._trim(limit)
-
-    def clear(self) -> None:
-        """Also lets the next calls find plans that have been tuned since."""
-        self._trim(0)
-
-    def _get(self, key: Hashable) -> _core.Plan | None:
-        with self._lock:
-            plan = self._plans.get(key)
-            if plan is not None:
-                self._plans.move_to_end(key)
-            return plan
-
-    def _put(self, key: Hashable, plan: _core.Plan) -> None:
-        if self._cost(plan) > self._limit:
-            return self._on_eviction()
-        with self._lock:
-            if self._plans.setdefault(key, plan) is plan:
-                self.nbytes += self._cost(plan)
-        self._trim(self._limit)
-
-    def _cost(self, plan: _core.Plan) -> int:
-        return plan.workspace_size + self._ALLOWANCE
-
-    def _trim(self, limit: int) -> None:
-        with self._lock:
-            while self.nbytes > limit:
-                self.nbytes -= self._cost(self._plans.popitem(last=False)[1])
-                self._on_eviction()
 
 
 class Context:
@@ -114,7 +58,7 @@ class Context:
         """Waits for the work on its queue."""
         self._native.sync()
 
-    def _execute(self, plan: _core.Plan, by_uid: Sequence[int | None], queue: int = 0) -> None:
+    def _execute(self, plan: _core.Plan, by_uid: tuple[Any, ...], queue: int = 0) -> None:
         idle = self._idle_workspaces.setdefault(queue, [])
         try:
             workspace = idle.pop()

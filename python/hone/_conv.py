@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
-from hone._call import Activation, Call
+from hone._call import Activation, Call, by_shortcut
 from hone._context import Context
+from hone._core import signature
 from hone._errors import InvalidError
 from hone._problem import output_size
 from hone._tensors import Shape, Tensor, View, dense_strides
@@ -104,6 +105,7 @@ class Window:
 
 
 def _convolve(
+    key: bytes | None,
     call: Call,
     axes: _Axes,
     keys: dict[str, object],
@@ -131,7 +133,9 @@ def _convolve(
     call.run("conv", keys | storage | {"layout": memory}, (a, b, d), added, bias_view, act)
     if given:
         given.commit(d)
-    return out if given else call.result(d.tensor)
+    result = out if given else call.result(d.tensor)
+    call.leave_shortcut(key, call.a.given, call.b.given, residual, result, bias)
+    return result
 
 
 def _keys(direction: str, n: int, c: int, k: int, sizes: Shape, taps: Shape, window: Window) -> dict[str, object]:
@@ -160,6 +164,9 @@ def conv(
     `layout` names the order of the axes, whatever the strides: x is (N, C, …) and w is (K, C/groups, …) for "nchw";
     they are (N, …, C) and (K, …, C/groups) for "nhwc". Further keywords are a plan's options, such as `mode="tune"`.
     """
+    key = signature(("conv", x, w, bias, stride, pad, pad_end, dilation, groups, layout, residual, act, out, options))
+    if (result := by_shortcut(key, context, x, w, residual, out, bias)) is not None:
+        return result
     call = Call(("x", x), ("w", w), context, options)
     axes = _Axes.of(call, layout)
     window = Window(axes.rank, stride, pad, pad_end, dilation, groups)
@@ -168,7 +175,7 @@ def conv(
     window.require_groups(call.b, k)
     call.b.require_shape(axes.join(k, c // window.groups, taps))
     shape = axes.join(n, k, window.outputs("w", sizes, taps))
-    return _convolve(call, axes, _keys("fprop", n, c, k, sizes, taps, window), shape, out, residual, bias, act)
+    return _convolve(key, call, axes, _keys("fprop", n, c, k, sizes, taps, window), shape, out, residual, bias, act)
 
 
 def conv_dgrad(
@@ -187,6 +194,9 @@ def conv_dgrad(
     **options: Setting,
 ) -> Any:
     """The gradient of `conv` for an x of spatial `size`, which is also a transposed convolution."""
+    key = signature(("dgrad", dy, w, size, stride, pad, pad_end, dilation, groups, layout, out, options))
+    if (result := by_shortcut(key, context, dy, w, None, out, None)) is not None:
+        return result
     call = Call(("dy", dy), ("w", w), context, options)
     axes = _Axes.of(call, layout)
     window = Window(axes.rank, stride, pad, pad_end, dilation, groups)
@@ -194,7 +204,7 @@ def conv_dgrad(
     window.require_groups(call.b, k)
     call.a.require_shape(axes.join(n, k, window.outputs("w", sizes, taps)))
     c = width * window.groups
-    return _convolve(call, axes, _keys("dgrad", n, c, k, sizes, taps, window), axes.join(n, c, sizes), out)
+    return _convolve(key, call, axes, _keys("dgrad", n, c, k, sizes, taps, window), axes.join(n, c, sizes), out)
 
 
 def conv_wgrad(
@@ -213,6 +223,9 @@ def conv_wgrad(
     **options: Setting,
 ) -> Any:
     """The gradient of `conv` for a w of spatial `size`."""
+    key = signature(("wgrad", dy, x, size, stride, pad, pad_end, dilation, groups, layout, out, options))
+    if (result := by_shortcut(key, context, dy, x, None, out, None)) is not None:
+        return result
     call = Call(("dy", dy), ("x", x), context, options)
     axes = _Axes.of(call, layout)
     window = Window(axes.rank, stride, pad, pad_end, dilation, groups)
@@ -221,4 +234,4 @@ def conv_wgrad(
     window.require_groups(call.b, c)
     call.a.require_shape(axes.join(n, k, window.outputs("size", sizes, taps)))
     shape = axes.join(k, c // window.groups, taps)
-    return _convolve(call, axes, _keys("wgrad", n, c, k, sizes, taps, window), shape, out)
+    return _convolve(key, call, axes, _keys("wgrad", n, c, k, sizes, taps, window), shape, out)

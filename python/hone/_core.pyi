@@ -1,6 +1,6 @@
 """The native module, from python/binding. Addresses are integers, and 0 is null."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import TypeVar
 
 _T = TypeVar("_T")
@@ -38,6 +38,10 @@ class Buffer:
 class Plan:
     def __init__(self, context: Context, problem: Problem, options: str, like: Plan = ..., /) -> None: ...
     @property
+    def problem(self) -> Problem: ...
+    @property
+    def tag(self) -> str: ...
+    @property
     def description(self) -> str: ...
     @property
     def seconds(self) -> float: ...
@@ -47,7 +51,14 @@ class Plan:
     def constant_size(self) -> int: ...
     def set_constant(self, address: int, /) -> None: ...
     def share_constant(self, other: Plan, /) -> bool: ...
-    def execute(self, by_uid: Sequence[int | None], workspace: int, queue: int, /) -> None: ...
+    def reshape(self, sizes: str, /) -> Plan: ...
+    def execute(self, by_uid: tuple[object, ...], workspace: int, queue: int, /) -> None:
+        """Each tensor is an address, a NumPy array, or None if it is not bound."""
+
+def widen(context: Context, ranged: Problem, options: str, like: Plan, /) -> Plan: ...
+def make_plans(
+    context: Context, counted: list[tuple[Problem, int]], options: str, on_step: Callable[[int], None], /
+) -> list[Plan]: ...
 
 class Failure:
     tag: str
@@ -76,6 +87,12 @@ def tune_space(
 ) -> list[Result]: ...
 def read_capsule(capsule: object, /) -> tuple[int, tuple[int, ...], tuple[int, ...] | None, tuple[int, int, int], bool]:
     """The address, shape, strides, (code, bits, lanes) of the type, and whether it is read-only."""
+
+def signature(arguments: tuple[object, ...], /) -> bytes | None:
+    """It is equal for arguments that differ only in their arrays' addresses and contents.
+
+    None unless all are NumPy arrays with elements, None, numbers, texts, or tuples, lists and dicts of those.
+    """
 
 class OpenMp:
     def __init__(self, path: str, /) -> None: ...

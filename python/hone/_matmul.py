@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy
 
-from hone._call import Activation, Call
+from hone._call import Activation, Call, by_shortcut
 from hone._context import Context
+from hone._core import signature
 from hone._errors import InvalidError
 from hone._tensors import Shape, Tensor, View
 from hone._words import Setting
@@ -81,6 +82,9 @@ def matmul(
 
     Further keywords are a plan's options, such as `mode="tune"`.
     """
+    key = signature(("matmul", a, b, bias, residual, act, out, options))
+    if (product := by_shortcut(key, context, a, b, residual, out, bias)) is not None:
+        return product
     call = Call(("a", a), ("b", b), context, options)
     for view in call.a, call.b:
         if not view.shape:
@@ -110,4 +114,6 @@ def matmul(
     call.run("gemm", keys, (left, right, d), added, call.bias(bias, n), act)
     if given:
         given.commit(result)
-    return out if given else call.result(result.tensor)
+    product = out if given else call.result(result.tensor)
+    call.leave_shortcut(key, a, b, residual, product, bias)
+    return product

@@ -1,8 +1,8 @@
 """Plans, and the searches that make them."""
 
 import os
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -13,14 +13,19 @@ from hone._errors import InvalidError
 from hone._libraries import TYPE_BYTES
 from hone._problem import OUTPUTS, TENSORS, Operand, Problem
 from hone._progress import ShowProgress, Watch
-from hone._tensors import Tensor, View, order_of, view_of
-from hone._words import Setting, keys_of, value_text, words
+from hone._recent import Recent
+from hone._sizes import SizeFinder
+from hone._tensors import Shape, Tensor, View, order_of, view_of
+from hone._words import Setting, Size, value_in, value_text, with_words, words
+
+_MOST_RESHAPED = 512
 
 
 class Plan:
     """A problem with its chosen kernel. Keywords are a plan's options. Threads may execute one plan at once.
 
-    `like` is a plan for another size of the problem. The nearest candidate that can share its constant is then taken.
+    `like` is a plan for another size of the problem. The mode then chooses among the candidates that can share its
+    constant.
     """
 
     def __init__(
@@ -46,18 +51,20 @@ class Plan:
         self.problem, self.context, self._native = problem, context, native
         self._operands = {name: problem.operand(name) for name in problem.tensors}
         self._constant = self._operands.pop("b") if "const=b" in problem.text else None
+        self._size_finder = SizeFinder(problem, self._operands) if problem.has_ranges else None
+        self._reshaped: Recent[tuple[tuple[str, Shape], ...], Plan] = Recent(_MOST_RESHAPED)
 
     def __repr__(self) -> str:
         return f"<hone.Plan {self._native.description}>"
 
     @property
     def tag(self) -> str:
-        return self._native.description.partition(" ")[0]
+        return self._native.tag
 
     @property
     def source(self) -> str:
-        """`tuned`, `stored`, `borrowed`, `nearest`, `heuristic` or `tag`."""
-        return keys_of(self._native.description)["source"]
+        """`tuned`, `stored`, `borrowed`, `nearest`, `neighbour`, `heuristic` or `tag`."""
+        return value_in(self._native.description, "source") or ""
 
     @property
     def seconds(self) -> float | None:
@@ -72,30 +79,52 @@ class Plan:
     def constant_size(self) -> int:
         return self._native.constant_size
 
+    def reshape(self, sizes: str = "", /, **keys: Setting) -> "Plan":
+        """The plan for one size of the ranges: `reshape("m=37")` or `reshape(n=4, in_=(40, 56))`.
+
+        It shares this plan's packed constant, and may outlive this plan. It times and packs nothing.
+        """
+        if not isinstance(sizes, str):
+            raise TypeError(f"sizes: expected text such as 'm=37', not {type(sizes).__name__}")
+        native = self._native.reshape(with_words(sizes, keys) if keys else sizes)
+        return Plan._of(Problem(native.problem.text), self.context, native)
+
     def set_constant(self, b: Tensor) -> None:
-        """Packs a copy of B, from the host's memory. It may be called again, but not while the plan executes."""
+        """Packs a copy of B, from the host's memory. It may be called again, but not while the plan executes.
+
+        With ranges, it holds for every size, also for the plans that were reshaped before.
+        """
         if self._constant is None:
             raise InvalidError("b: it is no constant, as the problem does not say const=b")
         view = _fitted(view_of("b", b), self._constant, "cpu")
         self._native.set_constant(view.address)
 
     def share_constant(self, other: "Plan") -> bool:
-        """Uses the packed constant of another plan in place of its own, if the two are equal."""
+        """Uses the packed constant of another plan in place of its own, if the two are equal.
+
+        If its own is not set, it takes the other's without packing, provided that it would pack B in the same way.
+        """
         return self._native.share_constant(_native_of("other", other))
 
     def execute(self, **tensors: Tensor | Buffer) -> Any:
-        """Takes each tensor by its name in `problem.tensors`, and returns `d`, which it makes if it is not given."""
+        """Takes each tensor by its name in `problem.tensors`, and returns `d`, which it makes if it is not given.
+
+        A plan with ranges finds the size from the tensors' shapes.
+        """
         for name in tensors.keys() - self._operands.keys():
             cause = "it is a constant, so give it to set_constant" if name == "b" else "the problem has no such tensor"
             raise TypeError(f"{name}: {cause}; the plan takes {', '.join(self._operands)}")
+        for name in self._operands:
+            if name not in tensors and (name != "d" or isinstance(tensors["a"], Buffer)):
+                raise TypeError(f"{name}: it is missing; the plan takes {', '.join(self._operands)}")
+        if self._size_finder is not None:
+            return self._reshaped_for(tensors, self._size_finder).execute(**tensors)
         views: dict[str, View] = {}
         addresses: dict[str, int] = {}
         stream = 0
         for name, operand in self._operands.items():
-            if name == "d" and name not in tensors and "a" in views:
-                tensors[name] = _new_tensor(views["a"], operand)
             if name not in tensors:
-                raise TypeError(f"{name}: it is missing; the plan takes {', '.join(self._operands)}")
+                tensors[name] = _new_tensor(views["a"], operand)
             given = tensors[name]
             if isinstance(given, Buffer):
                 addresses[name] = self._address_of(name, given)
@@ -103,10 +132,18 @@ class Plan:
             view = view_of(name, given, written=name in OUTPUTS, stream=stream)
             view = views[name] = _fitted(view, operand, self.context.device)
             addresses[name], stream = view.address, stream or view.library.stream(view.device)
-        self.context._execute(self._native, [addresses.get(name) for name in TENSORS], stream)
+        self.context._execute(self._native, tuple(map(addresses.get, TENSORS)), stream)
         for name in views.keys() & OUTPUTS:
             views[name].commit()
         return tensors["d"]
+
+    def _reshaped_for(self, tensors: Mapping[str, Tensor | Buffer], size_finder: SizeFinder) -> "Plan":
+        # A buffer tells nothing, as it may be larger than its tensor.
+        given = ((name, tensors[name]) for name in self._operands if name in tensors)
+        shapes = tuple((name, view_of(name, each).shape) for name, each in given if not isinstance(each, Buffer))
+        return self._reshaped.get(shapes) or self._reshaped.add(
+            shapes, self.reshape(size_finder.sizes_for(dict(shapes)))
+        )
 
     def _address_of(self, name: str, buffer: Buffer) -> int:
         if buffer.context is not self.context:
@@ -116,12 +153,20 @@ class Plan:
         return buffer._native.address
 
 
+def _with_batch_of(view: View, operand: Operand) -> Operand:
+    """A problem leaves out a batch of 1, but a caller whose batch varies does not."""
+    if len(operand.shape) == 2 and len(view.shape) == 3 and view.shape[0] == 1:
+        return replace(operand, shape=(1, *operand.shape), strides=(operand.nbytes, *operand.strides))
+    return operand
+
+
 def _fitted(view: View, operand: Operand, device: str) -> View:
     """It has the operand's shape and strides, or is flat and holds just its bytes."""
     view.require_device(device)
     view.require_dtype(operand.dtype)
     if view.shape == (operand.nbytes // TYPE_BYTES[operand.dtype],) and view.is_dense():
         return view
+    operand = _with_batch_of(view, operand)
     view.require_shape(operand.shape)
     if not view.has_strides(operand.strides):
         raise InvalidError(f"{view.name}: its strides are {view.strides} elements, expected {operand.strides}, aligned")
@@ -129,6 +174,7 @@ def _fitted(view: View, operand: Operand, device: str) -> View:
 
 
 def _new_tensor(like: View, operand: Operand) -> Any:
+    operand = _with_batch_of(like, operand)
     made = like.empty("d", operand.shape, operand.dtype, order_of(operand.strides))
     if not made.has_strides(operand.strides):
         raise TypeError("d: it is missing, and only one without gaps can be made")
@@ -198,13 +244,19 @@ def find(
     )
 
 
-def read_problems(path: str | os.PathLike[str], /, **keys: Setting) -> list[Problem]:
-    """The problems of a list or a model, in any format that the command line reads. `keys` override theirs."""
-    overrides = [
-        f"--set={key.rstrip('_')}={value_text(key, value)}" for key, value in keys.items() if value is not None
-    ]
-    listed = run_command("list", os.path.abspath(path), *overrides)
-    return [Problem(each["problem"]) for each in listed["problems"]]
+def read_problems(
+    path: str | os.PathLike[str], /, *, dims: Mapping[str, Size] | None = None, **keys: Setting
+) -> list[Problem]:
+    """The problems of a list or a model, in any format that the command line reads. `keys` override theirs.
+
+    `dims` gives a model's symbolic sizes, as numbers or ranges: `{"batch": 1, "tokens": "1..512"}`.
+    """
+    if not isinstance(dims, Mapping | None):
+        raise TypeError(f"dims: expected a dict such as {{'tokens': '1..512'}}, not {type(dims).__name__}")
+    flags = [f"--set={key.rstrip('_')}={value_text(key, value)}" for key, value in keys.items() if value is not None]
+    flags += [f"--dim={name}={value_text('dims', size)}" for name, size in (dims or {}).items()]
+    listed = run_command("list", os.path.abspath(path), *flags)
+    return [Problem(each["problem"], count=each["count"]) for each in listed["problems"]]
 
 
 def tune(
@@ -212,21 +264,27 @@ def tune(
     context: Context | None = None,
     *,
     budget: float | None = None,
+    dims: Mapping[str, Size] | None = None,
     progress: ShowProgress = None,
     **options: Setting,
 ) -> list[Plan]:
-    """Finds and stores the fastest plan of each problem. They share `budget` seconds. A path is read as a file."""
+    """Finds and stores the fastest plan of each problem. A path is read as by `read_problems`, with `dims`.
+
+    The problems share `budget` seconds, and those whose count times time is largest get most of it.
+    """
     if isinstance(problems, os.PathLike) or (isinstance(problems, str) and os.path.isfile(problems)):
-        problems = read_problems(problems)
+        problems = read_problems(problems, dims=dims)
+    elif dims:
+        raise InvalidError("dims: only a model has symbolic sizes, and `problems` is not the path of a file")
     listed = [Problem(each) for each in ([problems] if isinstance(problems, Problem | str) else problems)]
     if budget is not None and not budget >= 0:
         raise InvalidError(f"budget: expected seconds from 0 up, not {budget}")
     context, watch = context_or_default(context), Watch(progress, len(listed))
-    plans = []
-    for index, problem in enumerate(listed):
-        share = None if budget is None else max(0.0, budget - watch.seconds) / (len(listed) - index)
-        native = native_plan(context, problem, words({"mode": "tune", **options, "budget": share}), watch)
-        plans.append(Plan._of(problem, context, native))
-    # conv and matmul may hold heuristic plans for these.
-    context.cache.clear()
-    return plans
+    workloads = [(problem._native, problem.count) for problem in listed]
+    text = words({"mode": "tune", **options, "budget": budget})
+    search = partial(_core.make_plans, context._native, workloads, text, lambda i: watch.turn_to(i, listed[i].text))
+    try:
+        natives = watch.run("", search)
+    finally:
+        context.cache.clear()  # conv and matmul may hold heuristic plans for these.
+    return [Plan._of(problem, context, native) for problem, native in zip(listed, natives, strict=True)]

@@ -1,12 +1,13 @@
 """What to compute, and the tensors that it takes."""
 
+import re
 from dataclasses import dataclass
 
 from hone import _core
 from hone._errors import InvalidError
 from hone._libraries import TYPE_BYTES
 from hone._tensors import Shape, dense_strides
-from hone._words import Setting, keys_of, with_words
+from hone._words import Setting, keys_of, value_in, with_words
 
 # In the order of their uids, from 1.
 TENSORS = ("a", "b", "c", "d", "bias", "pre_act", "reduced", "scale")
@@ -45,12 +46,18 @@ def output_size(size: int, taps: int, stride: int, dilation: int, padding: int) 
 
 
 class Problem:
-    """A valid problem, from its text and further keys: `Problem("conv c=3 k=8", in_=(32, 32), filter=3)`."""
+    """A valid problem, from its text and further keys: `Problem("conv c=3 k=8", in_=(32, 32), filter=3)`.
+
+    A size that comes at run time is a range: `m="1..512"` or `m=range(1, 513)`. `count` is how often a program runs the
+    problem. It weighs the problem's share of a budget, and is no part of its text or its identity.
+    """
 
     def __init__(self, text: "str | Problem", /, **keys: Setting) -> None:
         if not isinstance(text, str | Problem):
             raise TypeError(f"problem: expected a Problem or its text, not {type(text).__name__}")
-        self._native = _core.Problem(with_words(str(text), keys) if keys else str(text))
+        given = with_words(str(text), keys) if keys else str(text)
+        self._native = _core.Problem(given)
+        self.count: int = int(value_in(given, "count") or (text.count if isinstance(text, Problem) else 1))
 
     @property
     def text(self) -> str:
@@ -70,7 +77,7 @@ class Problem:
         return hash(self.text)
 
     def __reduce__(self) -> tuple[type, tuple[str]]:
-        return Problem, (self.text,)
+        return Problem, (f"{self.text} count={self.count}",)
 
     @property
     def tensors(self) -> tuple[str, ...]:
@@ -79,11 +86,18 @@ class Problem:
         switches = {"c": "beta", "bias": "bias", "pre_act": "pre_act", "reduced": "reduce", "scale": "scale"}
         return tuple(name for name in TENSORS if name not in switches or switches[name] in keys)
 
+    @property
+    def has_ranges(self) -> bool:
+        return ".." in self.text
+
     def operand(self, name: str) -> Operand:
-        """Axes come in the order of the layout. Interleaved layouts, and types that DLPack lacks, are flat."""
+        """Axes come in the order of the layout. Interleaved layouts, and types that DLPack lacks, are flat.
+
+        With ranges, it is the tensor at their upper ends.
+        """
         if name not in self.tensors:
             raise InvalidError(f"{name}: the problem has no such tensor, only {', '.join(self.tensors)}")
-        keys = keys_of(self.text)
+        keys = keys_of(re.sub(r"\d+\.\.", "", self.text))
         a, _, b = keys.get("dtype", "f32").partition(":")
         types = {"a": a, "b": b or a, "reduced": "f32"} | dict.fromkeys(("bias", "scale"), vector_type(a, b or a))
         dtype = types.get(name) or keys.get("out") or result_type(a, b or a)
@@ -92,9 +106,13 @@ class Problem:
         is_packed = dtype in _HELD_AS and not dtype.endswith("tf32")
         if name in ("bias", "scale", "reduced") or is_packed or "hw32" in self.text or "hw64" in self.text:
             return Operand((nbytes // TYPE_BYTES[held_as],), (1,), held_as, nbytes)
-        role = name if name in ("a", "b") else "d"
-        shape, strides = _conv_axes(keys, role) if self.text.startswith("conv") else _gemm_axes(keys, role)
-        return Operand(shape, strides, held_as, nbytes)
+        return Operand(*axes_of(keys, name), held_as, nbytes)
+
+
+def axes_of(keys: dict[str, str], name: str) -> tuple[Shape, Shape]:
+    """The shape and strides of a tensor that is not flat, from the keys of a problem without ranges."""
+    role = name if name in ("a", "b") else "d"
+    return _conv_axes(keys, role) if "in" in keys else _gemm_axes(keys, role)
 
 
 def _conv_axes(keys: dict[str, str], role: str) -> tuple[Shape, Shape]:

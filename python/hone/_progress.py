@@ -16,7 +16,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Progress:
-    """How far a search has come: `done` of `total` problems are finished."""
+    """How far a search has come: `done` of `total` problems have had a turn. Under a budget, each has several."""
 
     subject: str
     done: int
@@ -57,7 +57,7 @@ def _first_interrupt_deferred(receive: Callable[[BaseException], None]) -> Itera
 
 
 class Watch:
-    """Watches the searches of `total` problems, one after another."""
+    """Watches the search of `total` problems."""
 
     _BETWEEN_DRAWINGS = 0.1
     _WIDTH = 79
@@ -66,32 +66,32 @@ class Watch:
         if not (progress is None or isinstance(progress, bool) or callable(progress)):
             raise TypeError(f"progress: expected True, False, None or a function, not {progress!r}")
         self._progress = progress
-        self._total, self._done = total, 0
+        self._subject, self._total, self._begun = "", total, set[int]()
         self._start = time.monotonic()
         self._drawn_at: float | None = None
         self._raised: BaseException | None = None
 
-    @property
-    def seconds(self) -> float:
-        return time.monotonic() - self._start
+    def turn_to(self, problem: int, subject: str) -> None:
+        self._subject = subject
+        self._begun.add(problem)
 
     def stop(self, cause: BaseException) -> None:
         """Ends the search after its present candidate; `run` then raises the cause."""
         self._raised = self._raised or cause
 
     def run(self, subject: str, search: Callable[[], T]) -> T:
+        self._subject = subject
         try:
             with _first_interrupt_deferred(self.stop):
-                return _core.watched(search, lambda: self._should_stop(subject))
+                return _core.watched(search, self._should_stop)
         finally:
-            self._done += 1
             self._erase()
             if self._raised is not None:  # It replaces the error of a search that had no time to try anything.
                 raise self._raised from None
 
-    def _should_stop(self, subject: str) -> bool:
+    def _should_stop(self) -> bool:
         try:
-            state = Progress(subject, self._done, self._total, self.seconds)
+            state = Progress(self._subject, max(len(self._begun) - 1, 0), self._total, time.monotonic() - self._start)
             if callable(self._progress):
                 self._progress(state)
             elif is_drawn(self._progress):

@@ -13,7 +13,7 @@ from hone.fleet._driver import CONTEXT_OPTIONS, PLAN_OPTIONS, tune
 from hone.fleet._kind import Outcome
 from hone.fleet._program import run
 
-_READING = {"set": "KEY=VALUE", "only": "GLOB", "dim": "NAME=SIZE"}
+_READING = {"set": "KEY=VALUE", "only": "GLOB", "dim": "NAME=SIZE|LOW..HIGH"}
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -6,19 +6,22 @@ module as it is then, and whatever hone cannot do exactly as PyTorch would goes 
 
 import copy
 import threading
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
 import torch
 from torch import Tensor, nn
 
 from hone._errors import NoPlanError, UnsupportedError
-from hone.torch._operators import is_operator, operation_of, window_of
+from hone._recent import Recent
+from hone.torch._operators import Operation, is_operator, operation_of, window_of
 from hone.torch._plain import are_plain
+from hone.torch._planner import PackedWeight, Planner
 from hone.torch._seal import Seal, seal_of
-from hone.torch._step import Planner, Step
+from hone.torch._step import Step
 
-_MOST_SHAPES = 512
+_MOST_STEPS = 512  # For each layer. One that was dropped is made again without packing.
 _packing = threading.RLock()  # Layers may share a weight or an owner, so there is one lock for all.
 
 
@@ -71,71 +74,84 @@ def _are_for_hone(x: Any, weight: Tensor, bias: Tensor | None) -> bool:
     return x.is_cpu and weight.is_cpu and (bias is None or bias.is_cpu)
 
 
-class Layer(StandIn):
-    """It keeps the `packed_bytes` of its `owner` up to date."""
+@dataclass(frozen=True, slots=True)
+class _Prepared:
+    """What a layer has made of one state of its weight, which `seal` tells from others."""
 
-    def __init__(self, module: nn.Module, planner: Planner, owner: nn.Module | None = None) -> None:
+    seal: Seal | None = None
+    weights: dict[str, PackedWeight] = field(default_factory=dict)  # By the kind of operation.
+    steps: Recent[Hashable, Step | None] = field(default_factory=lambda: Recent(_MOST_STEPS))
+
+    def holds_for(self, weight: Tensor) -> bool:
+        return self.seal is not None and self.seal.holds_for(weight)
+
+
+class Layer(StandIn):
+    """`anchors` has the example's operation of each kind. The layer keeps the `packed_bytes` of `owner` up to date."""
+
+    def __init__(
+        self, module: nn.Module, planner: Planner, anchors: Mapping[str, Operation], owner: nn.Module | None = None
+    ) -> None:
         super().__init__(module)
-        self._planner, self._owner = planner, owner
-        self._packed: tuple[Seal | None, dict[Hashable, Step | None]] = None, {}  # One value, for other threads.
+        self._planner, self._anchors, self._owner = planner, anchors, owner
+        self._prepared = _Prepared()
         self._packed_bytes = 0
 
     def take_steps_of(self, other: "Layer") -> None:
         """If the two have equal weights. That saves packing them again."""
-        (their_seal, steps), theirs, own = other._packed, other.module.weight, self.module.weight
-        if isinstance(own, Tensor) and isinstance(theirs, Tensor) and their_seal and their_seal.holds_for(theirs):
+        prepared, theirs, own = other._prepared, other.module.weight, self.module.weight
+        if isinstance(own, Tensor) and isinstance(theirs, Tensor) and prepared.holds_for(theirs):
             with _packing:
                 if own.dtype == theirs.dtype and own.stride() == theirs.stride() and torch.equal(own, theirs):
-                    self._keep(seal_of(own), steps)
+                    self._prepared = _Prepared(seal_of(own), prepared.weights, prepared.steps)
+                    self._count_packed_bytes()
 
     def _step_for(self, x: Tensor, weight: Tensor, bias: Tensor | None) -> Step | None:
         of_bias = None if bias is None else (bias.shape, bias.dtype)
         key = x.shape, x.stride(), x.dtype, of_bias, window_of(self.module)
-        seal, steps = self._packed
-        if seal is not None and seal.holds_for(weight) and key in steps:
-            return steps[key]
+        prepared = self._prepared
+        if prepared.holds_for(weight):
+            try:
+                return prepared.steps[key]
+            except KeyError:
+                pass
         with _packing:
-            seal, steps = self._packed
-            if seal is None or not seal.holds_for(weight):
-                seal, steps = seal_of(weight), {}
-            if seal is not None and key not in steps:
-                step = self._new_step(x, weight, bias, steps)
-                steps = dict([*steps.items(), (key, step)][-_MOST_SHAPES:])
-            self._keep(seal, steps)
-        return None if seal is None else steps[key]
+            try:
+                if not self._prepared.holds_for(weight):
+                    self._prepared = _Prepared(seal_of(weight))
+                steps = self._prepared.steps
+                if self._prepared.seal is not None and key not in steps:
+                    steps.add(key, self._new_step(x, weight, bias))
+                return steps.get(key)
+            finally:
+                self._count_packed_bytes()
 
-    def _new_step(
-        self, x: Tensor, weight: Tensor, bias: Tensor | None, steps: dict[Hashable, Step | None]
-    ) -> Step | None:
-        operation = operation_of(self.module, x, weight, bias)
+    def _new_step(self, x: Tensor, weight: Tensor, bias: Tensor | None) -> Step | None:
+        weights = self._prepared.weights
+        operation = operation_of(self.module, x, weight, bias, weights or self._anchors)
         if operation is None:
             return None
         try:
-            return self._planner.step(operation, weight, _one_for_each_constant(steps))
-        except (NoPlanError, UnsupportedError):  # The options may permit nothing for this shape.
-            return None
+            if operation.kind not in weights:
+                weights[operation.kind] = self._planner.pack(self._anchors.get(operation.kind, operation), weight)
+            return self._planner.step(operation, weights[operation.kind])
+        except (NoPlanError, UnsupportedError) as error:
+            if str(error).startswith("mode=frozen"):
+                raise
+            return None  # The options permit nothing for this shape.
 
-    def _keep(self, seal: Seal | None, steps: dict[Hashable, Step | None]) -> None:
+    def _count_packed_bytes(self) -> None:
         before = self._packed_bytes
-        self._packed = seal, steps
-        self._packed_bytes = sum(step.plan.constant_size for step in _one_for_each_constant(steps))
+        self._packed_bytes = sum(each.plan.constant_size for each in self._prepared.weights.values())
         if self._owner is not None and "packed_bytes" in vars(self._owner):
             vars(self._owner)["packed_bytes"] += self._packed_bytes - before
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Layer":
-        """The copy has no seal, so it drops the steps and packs its own weight when it is first called."""
+        """The copy packs its own weight when it is first called."""
         twin = memo[id(self)] = object.__new__(Layer)
-        vars(twin).update(vars(self), _packed=(None, self._packed[1]), _owner=memo.get(id(self._owner)))
+        vars(twin).update(vars(self), _prepared=_Prepared(), _owner=memo.get(id(self._owner)))
         twin.module = copy.deepcopy(self.module, memo)
         return twin
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("an optimized model cannot be pickled; save its state_dict(), and optimize after loading")
-
-
-def _one_for_each_constant(steps: dict[Hashable, Step | None]) -> list[Step]:
-    """The earliest, as that is likely to have been tuned."""
-    earliest: dict[object, Step] = {}
-    for step in filter(None, steps.values()):
-        earliest.setdefault(step.constant, step)
-    return list(earliest.values())

@@ -1,7 +1,7 @@
 """PyTorch's convolutions and linear layers as hone's problems."""
 
 import math
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Container, Hashable
 from dataclasses import dataclass
 from functools import partial
 from numbers import Integral
@@ -14,6 +14,7 @@ from torch.nn import functional
 from hone._libraries import TYPE_NAMES
 from hone._problem import Problem
 from hone._tensors import Shape, dense_strides
+from hone._words import words
 
 _FUNCTIONS: dict[type[nn.Module], Callable[..., Tensor]] = {
     nn.Linear: functional.linear,
@@ -26,6 +27,8 @@ _FUNCTIONS: dict[type[nn.Module], Callable[..., Tensor]] = {
 }
 _FORWARDS = {kind: kind.forward for kind in _FUNCTIONS}
 _DTYPES = {getattr(torch, TYPE_NAMES[name]): name for name in ("f64", "f32", "f16", "bf16")}
+# A packed format that serves batches up to these, which fill any machine, serves larger ones too.
+_MANY_ROWS, _MANY_IMAGES = 4096, 64
 _WINDOW = ("stride", "padding", "dilation", "groups", "output_padding", "padding_mode")
 
 
@@ -52,8 +55,9 @@ class Operation:
     """What an operator computes for one kind of input, and how its tensors must lie in memory."""
 
     problem: Problem
-    kind: Hashable  # It is equal where only the sizes of the input differ.
+    kind: str  # It is equal where only the sizes of the input differ.
     rows: int  # Or pixels.
+    ranged: str  # The problem for all numbers of rows or images that its packed weight should serve.
     x_strides: Shape
     weight_order: list[int]
     y_shape: Shape
@@ -61,8 +65,13 @@ class Operation:
     in_pytorch: Callable[..., Tensor]  # Of the input, the weight and the bias.
 
 
-def operation_of(module: nn.Module, x: Tensor, weight: Tensor, bias: Tensor | None) -> Operation | None:
-    """None for what is left to PyTorch, which also has the words for an input that is wrong."""
+def operation_of(
+    module: nn.Module, x: Tensor, weight: Tensor, bias: Tensor | None, preferred: Container[str] = ()
+) -> Operation | None:
+    """None for what is left to PyTorch, which also has the words for an input that is wrong.
+
+    A single pixel lies in either layout. Such an input gets a `preferred` kind of operation, if it can.
+    """
     if x.dtype not in _DTYPES or x.numel() == 0 or weight.numel() == 0:
         return None
     if any(each is not None and each.dtype != x.dtype for each in (weight, bias)):
@@ -73,16 +82,18 @@ def operation_of(module: nn.Module, x: Tensor, weight: Tensor, bias: Tensor | No
             weight.ndim == 2 and x.shape[-1:] == weight.shape[1:] and (bias is None or bias.shape == weight.shape[:1])
         )
         return _product(x, weight, common) if fits else None
-    return _convolution(module, x, weight, bias, common)
+    found = _convolutions(module, x, weight, bias, common)
+    return max(found, key=lambda each: each.kind in preferred, default=None)
 
 
 def _product(x: Tensor, weight: Tensor, common: dict[str, Any]) -> Operation:
     (n, k), order = weight.shape, range(x.ndim)
-    rows, y_shape, keys = x.numel() // k, (*x.shape[:-1], n), {"n": n, "k": k, "b": "col", **common}
+    rows, y_shape, kind = x.numel() // k, (*x.shape[:-1], n), words({"n": n, "k": k, "b": "col", **common})
     return Operation(
-        problem=Problem("gemm", m=rows, **keys),
-        kind=tuple(keys.values()),
+        problem=Problem(f"gemm m={rows} {kind}"),
+        kind=kind,
         rows=rows,
+        ranged=f"gemm m=1..{max(rows, _MANY_ROWS)} {kind}",
         x_strides=dense_strides(x.shape, order),
         weight_order=[0, 1],
         y_shape=y_shape,
@@ -110,12 +121,13 @@ def _window_keys(window: dict[str, Any], taps: Shape) -> dict[str, Any] | None:
     return {"filter": taps, "stride": stride, "dilation": dilation, "pad": pad, "pad_end": pad_end}
 
 
-def _convolution(
+def _convolutions(
     module: nn.Module, x: Tensor, weight: Tensor, bias: Tensor | None, common: dict[str, Any]
-) -> Operation | None:
+) -> list[Operation]:
+    """One for each layout in which PyTorch's result lies."""
     window: dict[str, Any] = dict(zip(_WINDOW, window_of(module), strict=True))
     if window.pop("padding_mode") != "zeros" or x.ndim != weight.ndim or not isinstance(window["groups"], Integral):
-        return None
+        return []
     transposed = isinstance(module, nn.modules.conv._ConvTransposeNd)
     if not transposed:
         del window["output_padding"]
@@ -124,21 +136,30 @@ def _convolution(
     with torch.no_grad():
         y = in_pytorch(x, weight, bias)
     orders = {"nhwc": [0, *range(2, x.ndim), 1], "nchw": list(range(x.ndim))}
-    layout = next((name for name, order in orders.items() if has_strides(y, dense_strides(y.shape, order))), None)
     keys = _window_keys(window, tuple(weight.shape[2:]))
-    if layout is None or keys is None or y.numel() == 0:
-        return None
+    if keys is None or y.numel() == 0:
+        return []
     # A transposed convolution is the data gradient of the convolution from its output to its input.
     image, features = (y, x) if transposed else (x, y)
     keys |= {"dir": "dgrad" if transposed else "fprop", "c": image.shape[1], "k": features.shape[1]}
-    keys |= {"groups": window["groups"], "layout": layout, **common}
-    return Operation(
-        problem=Problem("conv", n=len(x), in_=tuple(image.shape[2:]), **keys),
-        kind=tuple(keys.values()),
-        rows=len(x) * math.prod(x.shape[2:]),
-        x_strides=dense_strides(x.shape, orders[layout]),
-        weight_order=orders[layout],
-        y_shape=y.shape,
-        y_strides=y.stride(),
-        in_pytorch=in_pytorch,
-    )
+    keys |= {"groups": window["groups"], **common}
+    sizes = words({"in": tuple(image.shape[2:])})
+    kinds = {
+        words(keys | {"layout": layout}): order
+        for layout, order in orders.items()
+        if has_strides(y, dense_strides(y.shape, order))
+    }
+    return [
+        Operation(
+            problem=Problem(f"conv n={len(x)} {sizes} {kind}"),
+            kind=kind,
+            rows=len(x) * math.prod(x.shape[2:]),
+            ranged=f"conv n=1..{max(len(x), _MANY_IMAGES)} {sizes} {kind}",
+            x_strides=dense_strides(x.shape, order),
+            weight_order=order,
+            y_shape=y.shape,
+            y_strides=y.stride(),
+            in_pytorch=in_pytorch,
+        )
+        for kind, order in kinds.items()
+    ]

@@ -1,10 +1,11 @@
 """Copies a model, tunes its layers on an example, and gives those on which it beats PyTorch to hone."""
 
 import copy
-import time
 import warnings
-from collections.abc import Callable, Iterable
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, TypeVar
 
 import torch
@@ -12,6 +13,7 @@ from torch import Tensor, nn
 
 from hone._context import Context, context_or_default
 from hone._errors import InvalidError, UnsupportedError
+from hone._measurer import fastest, measure
 from hone._plan import tune
 from hone._problem import Problem
 from hone._progress import ShowProgress
@@ -20,11 +22,12 @@ from hone._words import Setting
 from hone.torch._context import default_context
 from hone.torch._example import agree, results_of, tensors_in
 from hone.torch._layer import Layer, StandIn
-from hone.torch._operators import is_operator, operation_of
+from hone.torch._operators import Operation, is_operator, operation_of
+from hone.torch._planner import Planner
 from hone.torch._snapshot import snapshot
-from hone.torch._step import Planner
 
 Model = TypeVar("Model", bound=nn.Module)
+_Anchors = dict[str, dict[str, Operation]]  # By the name of the layer, and by the kind of operation.
 
 
 @dataclass(frozen=True)
@@ -49,29 +52,26 @@ class _Call:
 
     name: str = field(compare=False)
     module: nn.Module = field(compare=False)  # As it was at the time.
+    operation: Operation = field(compare=False)
     problem: Problem
     shape: Shape
     strides: Shape
     dtype: torch.dtype
 
-    def race(self, planner: Planner) -> tuple[float, float]:
-        """The least time of hone and of PyTorch, in turns."""
+    def race(self, planner: Planner, anchors: dict[str, Operation]) -> tuple[float, float]:
+        """The times of hone and of PyTorch."""
         x = torch.empty_like(torch.empty_strided(self.shape, self.strides, dtype=self.dtype, device="cpu")).fill_(0.5)
-        contestants = Layer(self.module, planner), self.module.forward
-        ours, theirs = map(min, zip(*([_seconds(run, x) for run in contestants] for _ in range(6)), strict=True))
+        runs = {"hone": partial(Layer(self.module, planner, anchors), x), "PyTorch": partial(self.module.forward, x)}
+        runs["hone"]()  # It packs the weight here, where an error reaches the caller as it is.
+        results = measure([{"on": name} for name in runs], lambda on: runs[on], threads=1, progress=False)
+        ours, theirs = (fastest([result]).seconds or 0 for result in results)
         return ours, theirs
-
-
-def _seconds(function: Callable[[Tensor], object], x: Tensor) -> float:
-    start = time.perf_counter()
-    function(x)
-    return time.perf_counter() - start
 
 
 class _Observer(StandIn):
     """It notes the calls that hone could take, and leaves them to PyTorch."""
 
-    def __init__(self, name: str, module: nn.Module, calls: dict[tuple[str, _Call], None]) -> None:
+    def __init__(self, name: str, module: nn.Module, calls: Counter[tuple[str, _Call]]) -> None:
         super().__init__(module)
         self._name, self._calls = name, calls
 
@@ -80,7 +80,8 @@ class _Observer(StandIn):
         if operation is not None:
             module = copy.copy(self.module)
             module._parameters = dict(module._parameters)
-            self._calls[self._name, _Call(self._name, module, operation.problem, x.shape, x.stride(), x.dtype)] = None
+            call = _Call(self._name, module, operation, operation.problem, x.shape, x.stride(), x.dtype)
+            self._calls[self._name, call] += 1
 
 
 def _copy_of(model: Model) -> Model:
@@ -94,15 +95,25 @@ def _copy_of(model: Model) -> Model:
     return twin
 
 
-def _observe(model: nn.Module, example: Any) -> tuple[list[Tensor], list[_Call]]:
-    twin, calls = _copy_of(model), dict[tuple[str, _Call], None]()
+def _observe(model: nn.Module, example: Any) -> tuple[list[Tensor], list[_Call], list[Problem]]:
+    """The results, the distinct calls of each layer, and the distinct problems with their counts."""
+    twin, calls = _copy_of(model), Counter[tuple[str, _Call]]()
     operators = {name: each for name, each in twin.named_modules() if is_operator(each) and "forward" not in vars(each)}
     observers = [_Observer(name, module, calls) for name, module in operators.items()]
     for observer in observers:
         observer.install()
     results = results_of(twin, example)
     _release(observers)
-    return results, [call for _, call in calls]
+    counts = Counter(call.problem for _, call in calls.elements())
+    return results, [call for _, call in calls], [Problem(problem, count=count) for problem, count in counts.items()]
+
+
+def _anchors_of(calls: list[_Call]) -> _Anchors:
+    """Of a layer's calls of one kind, the largest decides how the weight is packed."""
+    anchors: _Anchors = defaultdict(dict)
+    for call in sorted(calls, key=lambda call: call.operation.rows):
+        anchors[call.name][call.operation.kind] = call.operation
+    return anchors
 
 
 def _release(stand_ins: Iterable[StandIn]) -> None:
@@ -111,22 +122,24 @@ def _release(stand_ins: Iterable[StandIn]) -> None:
         stand_in.remove()
 
 
-def _report(calls: list[_Call], planner: Planner, race: bool) -> list[LayerReport]:
+def _report(calls: list[_Call], planner: Planner, anchors: _Anchors, race: bool) -> list[LayerReport]:
     """A layer is used if hone wins on the sum of its calls."""
-    times = {call: call.race(planner) for call in dict.fromkeys(calls)} if race else {}
+    times = {call: call.race(planner, anchors[call.name]) for call in dict.fromkeys(calls)} if race else {}
     lead = dict.fromkeys((call.name for call in calls), 0.0)
     for call in calls if race else ():
         lead[call.name] += times[call][1] - times[call][0]
-    tags, untimed = planner.tags, (None, None)
-    return [
-        LayerReport(call.name, call.problem.text, tags[call.problem], lead[call.name] >= 0, *times.get(call, untimed))
-        for call in calls
-    ]
+    report = []
+    for call in calls:
+        tag = planner.tag(call.operation, anchors[call.name][call.operation.kind])
+        report.append(
+            LayerReport(call.name, call.problem.text, tag, lead[call.name] >= 0, *times.get(call, (None, None)))
+        )
+    return report
 
 
-def _install(model: nn.Module, names: Iterable[str], planner: Planner, owner: nn.Module | None) -> list[Layer]:
+def _install(model: nn.Module, anchors: _Anchors, planner: Planner, owner: nn.Module | None) -> list[Layer]:
     modules = dict(model.named_modules())
-    layers = [Layer(modules[name], planner, owner) for name in names]
+    layers = [Layer(modules[name], planner, own, owner) for name, own in anchors.items()]
     for layer in layers:
         layer.install()
     return layers
@@ -163,7 +176,8 @@ def optimize(
     """A copy of the model whose convolutions and linear layers run on tuned plans. It shares nothing with `model`.
 
     `example` is its argument, or a tuple or dict of them. Tuning takes at most about `budget` seconds. Without `race`,
-    hone also takes the layers on which PyTorch is faster. Further keywords are a plan's options.
+    hone also takes the layers on which PyTorch is faster. Further keywords are a plan's options, and also hold for the
+    shapes that come later. Those are tuned only if `mode` says so.
     """
     _require_usable(model, example)
     model = getattr(model, "_orig_mod", model)  # Under torch.compile, no layer would run on hone.
@@ -171,28 +185,26 @@ def optimize(
     if context.device != "cpu":
         raise InvalidError(f"context: it is on the device {context.device}, expected cpu")
     # A run may change a model's state, so each has a copy of its own, and the one that is returned has had none.
-    expected, calls = _observe(model, example)
-    problems = list(dict.fromkeys(call.problem for call in calls))
-    tags = {plan.problem: plan.tag for plan in tune(problems, context, budget=budget, progress=progress, **options)}
-    # A call must never stall, so shapes that come later are not tuned.
-    later = options | {"mode": "heuristic" if options.get("mode") == "heuristic" else "cached"}
-    planner = Planner(context, later, tags)
-    report = _report(calls, planner, race and options.get("mode") != "frozen")
+    expected, calls, problems = _observe(model, example)
+    examples = tune(problems, context, budget=budget, progress=progress, **options)
+    # Without a mode, later shapes have that of the context, so by default a call never stalls.
+    planner, anchors = Planner(context, options | {"budget": budget}, examples), _anchors_of(calls)
+    report = _report(calls, planner, anchors, race and options.get("mode") != "frozen")
     del calls  # They hold the first copy's weights.
     if not report:
         warnings.warn("the example reaches no Conv or Linear module that hone can take", stacklevel=3)
 
-    trial, names = _copy_of(model), list(dict.fromkeys(each.name for each in report if each.used))
-    tried = _install(trial, names, planner, None)
-    if names and not agree(results_of(trial, example), expected):
+    trial, taken = _copy_of(model), {each.name: anchors[each.name] for each in report if each.used}
+    tried = _install(trial, taken, planner, None)
+    if taken and not agree(results_of(trial, example), expected):
         warnings.warn("with hone the model gives another result for the example, so PyTorch runs it all", stacklevel=3)
-        report, names, tried = [replace(each, used=False) for each in report], [], []
+        report, taken, tried = [replace(each, used=False) for each in report], {}, []
 
     optimized = _copy_of(model)
     has_room = not hasattr(optimized, "report") and not hasattr(optimized, "packed_bytes")
     if has_room:
         vars(optimized).update(report=_Report(report), packed_bytes=0)
-    for layer, checked in zip(_install(optimized, names, planner, optimized if has_room else None), tried, strict=True):
+    for layer, checked in zip(_install(optimized, taken, planner, optimized if has_room else None), tried, strict=True):
         layer.take_steps_of(checked)
     _release(tried)
     return optimized

@@ -1,7 +1,6 @@
 """One operation of a layer, with its plan and its packed weight."""
 
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import torch
@@ -9,24 +8,14 @@ from torch import Tensor
 
 from hone import _core
 from hone._context import Context
-from hone._plan import native_plan
-from hone._problem import Problem
-from hone._progress import Watch
-from hone._words import Setting, keys_of, words
 from hone.torch._operators import Operation, has_strides
-
-# Below this many rows or pixels, other kernels win than above.
-_FEW_ROWS = 32
 
 
 @dataclass(frozen=True, slots=True)
 class Step:
-    """Steps with the same `constant` share their packed weight."""
-
     operation: Operation
     context: Context
     plan: _core.Plan
-    constant: object
 
     def run(self, x: Tensor, weight: Tensor, bias: Tensor | None) -> Any:
         wants_gradient = x.requires_grad or weight.requires_grad or (bias is not None and bias.requires_grad)
@@ -75,34 +64,3 @@ class _WithGradient(torch.autograd.Function):
 
 
 _with_gradient: Any = _WithGradient.apply
-
-
-@dataclass(frozen=True)
-class Planner:
-    """Makes steps without tuning. `tags` are the choices for the problems that were tuned."""
-
-    context: Context
-    options: dict[str, Setting]
-    tags: dict[Problem, str]
-
-    def step(self, operation: Operation, weight: Tensor, others: list[Step]) -> Step:
-        """`others` are steps that have packed the same weight, each in its own way."""
-        plan = self._plan(operation, others)
-        # It is always a copy, as asking for the weight's own address would break its seal.
-        ordered = weight.detach().permute(operation.weight_order).clone(memory_format=torch.contiguous_format)
-        plan.set_constant(ordered.data_ptr())
-        constant = next((each.constant for each in others if plan.share_constant(each.plan)), object())
-        return Step(operation, self.context, plan, constant)
-
-    def _plan(self, operation: Operation, others: list[Step]) -> _core.Plan:
-        """A new shape follows the plan of a like one, and so packs the weight in the same way."""
-        make = partial(native_plan, self.context, operation.problem, watch=Watch(False))
-        if operation.problem in self.tags:
-            return make(words({**self.options, "tag": self.tags[operation.problem]}))
-        for other in others:
-            fewer, more = sorted((other.operation.rows, operation.rows))
-            if other.operation.kind == operation.kind and (fewer >= _FEW_ROWS or more <= 2 * fewer):
-                plan = make(words(self.options), like=other.plan)
-                if keys_of(plan.description)["source"] == "tag":  # Else no candidate packs as that step's does.
-                    return plan
-        return make(words(self.options))
