@@ -57,7 +57,8 @@ def test_any_window_on_any_strides(noise, seed):
     out = choose([None, *(store(np.zeros_like(residual)) for store in STORAGES)])
     x, w, residual, dy = (choose(STORAGES)(each) for each in (x, w, residual, dy))
 
-    y = hone.conv(x, w, bias, residual=residual, act="relu", out=out, **window)
+    hone.conv(x, w, bias, residual=residual, act="relu", out=out, **window).fill(np.nan)
+    y = hone.conv(x, w, bias, residual=residual, act="relu", out=out, **window)  # It may take a shortcut.
     assert out is None or y is out
     assert_allclose(y, np.maximum(plain + residual + bias.reshape(-1, *[1] * rank), 0), atol=1e-4)
     assert_allclose(hone.conv(last(x), last(w), layout="nhwc", **window), last(plain), atol=1e-4)

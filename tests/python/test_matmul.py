@@ -31,9 +31,11 @@ def test_it_equals_numpy_on_any_shapes_and_strides(noise, seed):
     residual = np.asarray(noise(*expected.shape))
     out = stored_at_random(np.zeros_like(expected), chance) if chance.random() < 0.5 else None
     a, b, residual = (stored_at_random(each, chance) for each in (a, b, residual))
-    result = hone.matmul(a, b, residual=residual, out=out)
-    assert result.shape == expected.shape and (out is None or result is out)
-    assert_allclose(result, expected + residual, atol=1e-5)
+    for _ in range(2):  # The second call may take a shortcut.
+        result = hone.matmul(a, b, residual=residual, out=out)
+        assert result.shape == expected.shape and (out is None or result is out)
+        assert_allclose(result, expected + residual, atol=1e-5)
+        result[...] = np.nan
 
 
 def test_transposes_slices_and_broadcasts_are_not_copied(noise):

@@ -15,7 +15,7 @@ from torch_models import IMAGE, Function, assert_same, conv, inference, left_to_
 
 import hone
 import hone.torch
-from hone.torch import _optimize, _step
+from hone.torch import _optimize, _planner, _step
 
 __all__ = ["inference"]
 
@@ -162,14 +162,14 @@ def test_many_lengths_are_each_planned_once(monkeypatch):
     optimized = optimize(nn.Linear(16, 16), torch.randn(1, 64, 16))
     inputs = [torch.randn(1, length, 16) for length in range(1, 130)]
     first = list(map(optimized, inputs))
-    monkeypatch.setattr(_step.Planner, "step", lambda *_: pytest.fail("it was planned again"))
+    monkeypatch.setattr(_planner.Planner, "step", lambda *_: pytest.fail("it was planned again"))
     torch.testing.assert_close(list(map(optimized, inputs)), first, atol=0, rtol=0)
 
 
 def test_what_hone_does_not_win_is_left_alone(monkeypatch):
     model = residual_net()
     assert all(each.used == (each.seconds <= each.pytorch_seconds) for each in optimize(model, IMAGE, race=True).report)
-    monkeypatch.setattr(_optimize._Call, "race", lambda call, _: (2, 1) if call.name == "second" else (1, 2))
+    monkeypatch.setattr(_optimize._Call, "race", lambda call, *_: (2, 1) if call.name == "second" else (1, 2))
     optimized = optimize(model, IMAGE, race=True)
     assert [each.name for each in optimized.report if not each.used] == ["second"]
     assert left_to_pytorch(optimized, IMAGE) == 1
