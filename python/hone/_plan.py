@@ -114,17 +114,18 @@ class Plan:
         for name in tensors.keys() - self._operands.keys():
             cause = "it is a constant, so give it to set_constant" if name == "b" else "the problem has no such tensor"
             raise TypeError(f"{name}: {cause}; the plan takes {', '.join(self._operands)}")
-        for name in self._operands:
-            if name not in tensors and (name != "d" or isinstance(tensors["a"], Buffer)):
-                raise TypeError(f"{name}: it is missing; the plan takes {', '.join(self._operands)}")
         if self._size_finder is not None:
+            for name in self._operands.keys() - tensors.keys() - {"d"}:
+                raise self._missing(name)
             return self._reshaped_for(tensors, self._size_finder).execute(**tensors)
         views: dict[str, View] = {}
         addresses: dict[str, int] = {}
         stream = 0
         for name, operand in self._operands.items():
-            if name not in tensors:
+            if name == "d" and name not in tensors and "a" in views:
                 tensors[name] = _new_tensor(views["a"], operand)
+            if name not in tensors:
+                raise self._missing(name)
             given = tensors[name]
             if isinstance(given, Buffer):
                 addresses[name] = self._address_of(name, given)
@@ -136,6 +137,9 @@ class Plan:
         for name in views.keys() & OUTPUTS:
             views[name].commit()
         return tensors["d"]
+
+    def _missing(self, name: str) -> TypeError:
+        return TypeError(f"{name}: it is missing; the plan takes {', '.join(self._operands)}")
 
     def _reshaped_for(self, tensors: Mapping[str, Tensor | Buffer], size_finder: SizeFinder) -> "Plan":
         # A buffer tells nothing, as it may be larger than its tensor.
@@ -284,7 +288,7 @@ def tune(
     text = words({"mode": "tune", **options, "budget": budget})
     search = partial(_core.make_plans, context._native, workloads, text, lambda i: watch.turn_to(i, listed[i].text))
     try:
-        natives = watch.run("", search)
+        natives = watch.run(listed[0].text if listed else "", search)
     finally:
         context.cache.clear()  # conv and matmul may hold heuristic plans for these.
     return [Plan._of(problem, context, native) for problem, native in zip(listed, natives, strict=True)]

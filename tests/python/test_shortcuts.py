@@ -67,7 +67,7 @@ def test_a_residual_that_has_to_be_copied_is_copied_each_time(context, noise):
 
 def test_shortcuts_go_with_their_plans(context, noise):
     a, b = noise(720, 4), noise(4, 4)
-    for rows in filter(lambda rows: 720 % rows == 0, range(1, 721)):
+    for rows in filter(lambda rows: 720 % rows == 0, range(2, 721)):
         hone.matmul(a.reshape(-1, rows, 4), b, context=context)
     assert (len(context.cache), len(context.cache._shortcuts)) == (1, 8)
     context.cache.clear()

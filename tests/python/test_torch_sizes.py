@@ -66,7 +66,7 @@ def test_a_layer_keeps_a_bounded_number_of_steps_and_serves_any_number(monkeypat
 def test_a_new_length_is_tuned_only_if_the_mode_says_so(context, tmp_path, monkeypatch):
     monkeypatch.setenv("HONE_RECORD", str(record := tmp_path / "misses.txt"))
     model = nn.Linear(48, 64)
-    optimize(model, rows(8), context=context, mode=None, max_plans=2)(rows(37))
+    hone.torch.optimize(model.eval(), rows(8), context=context, race=False, max_plans=2)(rows(37))
     assert record.read_text() == problem(37) + "\n"
     assert [hone.Plan(problem(each), context).source for each in (8, 37)] == ["stored", "heuristic"]
     optimize(model, rows(8), context=context, mode="tune", max_plans=2)(rows(37))
@@ -79,7 +79,7 @@ def test_frozen_serves_what_was_tuned_and_refuses_the_rest(context, tmp_path, mo
     hone.tune(problem("20..40"), context, max_plans=2)
     monkeypatch.setenv("HONE_RECORD", str(record := tmp_path / "misses.txt"))
     monkeypatch.setenv("HONE_OPTIONS", "mode=frozen" if by_environment else "")
-    optimized = optimize(model, rows(8), context=context, mode=None if by_environment else "frozen")
+    optimized = optimize(model, rows(8), context=context, mode="tune" if by_environment else "frozen")
     assert optimized.report[0].tag == tuned.tag
     forbid_packing(monkeypatch)
     for length in 8, 20, 37:
