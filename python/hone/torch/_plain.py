@@ -25,6 +25,7 @@ def _key_set(*names: str) -> Any:
 _HARMLESS = _key_set(
     "CPU", "CUDA", "AutogradCPU", "AutogradCUDA", "AutocastCPU", "AutocastCUDA", "ADInplaceOrView", "BackendSelect"
 )
+_verdicts: dict[int, bool] = {}  # By the bits of a set of keys. A program has few such sets.
 
 
 def are_plain(*tensors: object) -> bool:
@@ -34,10 +35,15 @@ def are_plain(*tensors: object) -> bool:
     # A default device is kept as a mode, but changes only the functions that make tensors.
     if _dispatcher._is_torch_function_mode_enabled() and any(type(m) is not DeviceContext for m in _function_modes()):
         return False
-    keys = _dispatcher._dispatch_tls_local_include_set()
+    # A set's bits are joined and looked up here, as each operation on the set itself costs a microsecond.
+    bits = _dispatcher._dispatch_tls_local_include_set().raw_repr()
     for tensor in tensors:
         if tensor is not None:
             if type(tensor) not in (torch.Tensor, torch.nn.Parameter):
                 return False
-            keys = keys | _dispatcher._dispatch_keys(tensor)
-    return bool((keys - _HARMLESS).highestPriorityTypeId() == _dispatcher.DispatchKey.Undefined)
+            bits |= _dispatcher._dispatch_keys(tensor).raw_repr()
+    if bits not in _verdicts:
+        sets = (_dispatcher._dispatch_keys(tensor) for tensor in tensors if tensor is not None)
+        keys = reduce(or_, sets, _dispatcher._dispatch_tls_local_include_set())
+        _verdicts[bits] = (keys - _HARMLESS).highestPriorityTypeId() == _dispatcher.DispatchKey.Undefined
+    return _verdicts[bits]
