@@ -71,10 +71,14 @@ Plan Planner::choose() {
 Plan Planner::plan_after_miss(const Record& record) {
   why_ = record.ranking.empty() ? explain_miss(context_->store, key_)
                                 : "the stored plans are stale, or the options permit none";
-  if (hooks_.format && !stored_samples(*context_, {context_, problem_, options_}, options_, 1).empty()) {
+  const auto has_any_format = [&](const Problem& size) {
+    return !stored_samples(*context_, {context_, size, options_}, options_, 1).empty();
+  };
+  const auto in_own_format = [&] {
     why_ = "no stored plan can share the packed constant";
     return untuned_plan(record, Source::nearest);
-  }
+  };
+  if (hooks_.format && has_any_format(problem_)) return in_own_format();
   const StoredSizes stored(*context_, problem_, options_);
   if (stored.covering) {
     if (auto plan = neighbours_plan(stored.sizes, HUGE_VAL, record)) return std::move(*plan);
@@ -83,6 +87,7 @@ Plan Planner::plan_after_miss(const Record& record) {
     repacking.const_b = false;
     if (auto plan = neighbours_plan(StoredSizes(*context_, repacking, options_).sizes, HUGE_VAL, record))
       return std::move(*plan);
+    if (hooks_.format && std::ranges::any_of(stored.sizes, has_any_format)) return in_own_format();
   }
   record_miss(problem_);
   if (options_.mode == Mode::frozen) fail(Status::no_plan, "mode=frozen, and {}: {}", why_, canonical_text(problem_));
