@@ -106,6 +106,16 @@ def test_a_tuned_range_serves_the_functions(context, noise, tmp_path, monkeypatc
     assert record.read_text() == "gemm m=65 n=32 k=16\n"
 
 
+def test_a_tuned_range_serves_a_plan_like_one_of_another_format(context, noise):
+    text = "gemm m={} n=5 k=64 const=b"
+    hone.tune(text.format("20..40"), context, max_plans=1, engines="gemm")
+    other, b = hone.Plan(text.format(8), context, engines="dot"), noise(64, 5)
+    other.set_constant(b)
+    plan, a = hone.Plan(text.format(37), context, like=other, mode="frozen"), noise(37, 64)
+    assert plan.source == "nearest" and plan.share_constant(other)
+    assert_allclose(plan.execute(a=a), a @ b, atol=1e-4)
+
+
 def test_counts_reach_the_shared_budget(tmp_path):
     texts = ["gemm m=24 n=32 k=16", "gemm m=24 n=16 k=32"]
     assert hone.Problem(texts[0] + ' name="x count=9" count=3 # count=4').count == 3
