@@ -43,7 +43,8 @@ def by_shortcut(signature: bytes | None, context: Context | None, a: Any, b: Any
 def _maker_of(array: Any) -> Callable[[], Any]:
     """A function that makes arrays of its shape and type, with its axes in the same order in memory."""
     order = list(range(array.ndim)) if array.flags.c_contiguous else order_of(array.strides)
-    make = partial(numpy.empty, tuple(array.shape[axis] for axis in order), array.dtype)
+    empty: Callable[..., Any] = numpy.empty
+    make = partial(empty, tuple(array.shape[axis] for axis in order), array.dtype)
     inverse = tuple(map(order.index, range(array.ndim)))
     return make if array.flags.c_contiguous else lambda: make().transpose(inverse)
 

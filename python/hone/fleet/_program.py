@@ -5,7 +5,6 @@ import os
 import signal
 import subprocess
 import sys
-from functools import partial
 
 from hone._command import BAD_INPUT, FAILED, UNTUNED, start_program
 from hone._errors import Error, InvalidError
@@ -24,14 +23,17 @@ class KilledError(Error):
 def run(*arguments: str, given: bytes | None = b"") -> bytes:
     """What it prints. `given` is its standard input, and None leaves it this process's own."""
     environment = {name: value for name, value in os.environ.items() if name not in _IGNORED_VARIABLES}
-    start = partial(
-        subprocess.run,
-        input=given,
-        capture_output=True,
-        env=environment,
-        start_new_session=given is not None,  # So that Ctrl-C does not cut a write to the store short.
-        preexec_fn=lambda: _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL),  # An orphan would spoil others' timings.
-    )
+
+    def start(command: list[str]) -> subprocess.CompletedProcess[bytes]:
+        return subprocess.run(
+            command,
+            input=given,
+            capture_output=True,
+            env=environment,
+            start_new_session=given is not None,  # So that Ctrl-C does not cut a write to the store short.
+            preexec_fn=lambda: _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL),  # An orphan would spoil others' timings.
+        )
+
     done = start_program(start, arguments)
     said = done.stderr.decode(errors="backslashreplace")
     if done.returncode == 0 or (done.returncode == UNTUNED and arguments[:2] == ("db", "missing")):

@@ -83,7 +83,7 @@ def operation_of(
         )
         return _product(x, weight, common) if fits else None
     found = _convolutions(module, x, weight, bias, common)
-    return max(found, key=lambda each: each.kind in preferred, default=None)
+    return max(found, key=lambda each: each.kind in preferred) if found else None
 
 
 def _product(x: Tensor, weight: Tensor, common: dict[str, Any]) -> Operation:

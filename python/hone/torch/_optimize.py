@@ -186,7 +186,7 @@ def optimize(
         raise InvalidError(f"context: it is on the device {context.device}, expected cpu")
     # A run may change a model's state, so each has a copy of its own, and the one that is returned has had none.
     expected, calls, problems = _observe(model, example)
-    examples = tune(problems, context, budget=budget, progress=progress, **options)
+    examples = tune(problems, context, budget=budget, dims=None, progress=progress, **options)
     # Without a mode, later shapes have that of the context, so by default a call never stalls.
     planner, anchors = Planner(context, options | {"budget": budget}, examples), _anchors_of(calls)
     report = _report(calls, planner, anchors, race and options.get("mode") != "frozen")
