@@ -42,6 +42,7 @@ Plan::Plan(std::shared_ptr<Context> context, const Problem& problem, const Built
            Source source)
     : context_(std::move(context)),
       problem_(problem),
+      typical_sizes_(runtime_sizes(problem)),
       kernel_(built.kernel),
       measurement_(std::move(measurement)),
       source_(source),

@@ -66,6 +66,8 @@ class Plan {
   Plan reshape(std::string_view sizes) const;
   // Those of its range that tuning measures, or its only size.
   std::vector<RuntimeSizes> sample_sizes() const;
+  // The size that its tag and its time belong to.
+  const RuntimeSizes& typical_sizes() const { return typical_sizes_; }
 
   void set_constant(int64_t uid, const void* host_data);
   bool share_constant(const Plan& other);
@@ -90,6 +92,7 @@ class Plan {
 
   std::shared_ptr<Context> context_;  // First, so that it outlives what it lent.
   Problem problem_;
+  RuntimeSizes typical_sizes_;
   std::shared_ptr<const Kernel> kernel_;
   Measurement measurement_;
   Source source_;
