@@ -1,4 +1,4 @@
-# The reader of ONNX models, for the command line alone. Without protobuf and ONNX it only says that it is absent.
+# The reader of ONNX models, which libhone.so does not link. Without protobuf and ONNX it only says that it is absent.
 if(HONE_ONNX)
   find_package(Protobuf QUIET)
   # scripts/build unpacks the Python package onnx there. pip installs it as a requirement of the build, in a folder of
@@ -7,7 +7,7 @@ if(HONE_ONNX)
 endif()
 
 add_library(hone_onnx STATIC)
-target_link_libraries(hone_onnx PUBLIC hone_formats)
+target_link_libraries(hone_onnx PUBLIC hone_ops)
 if(NOT HONE_ONNX OR NOT Protobuf_FOUND OR NOT Protobuf_PROTOC_EXECUTABLE OR NOT HONE_ONNX_SOURCE)
   message(STATUS "protobuf and ONNX are not in use, so hone will not read ONNX models")
   target_sources(hone_onnx PRIVATE frontends/onnx/absent.cc)

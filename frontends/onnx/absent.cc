@@ -2,9 +2,9 @@
 #include "base/fail.h"
 #include "frontends/onnx/model.h"
 
-namespace hone::impl::cli {
+namespace hone::impl::onnx_reader {
 
-std::vector<Item> read_onnx_model(FILE*, const std::string& source, const Bindings&, ModelSummary&) {
+Model read_model(FILE*, const std::string& source, const SymbolicSizes&) {
   fail(Status::unsupported,
        "{}: this looks like an ONNX model, and this build of hone cannot read ONNX; install protobuf (on "
        "Debian, libprotobuf-dev and protobuf-compiler) and build it again with scripts/build -DHONE_ONNX=ON, or with "
@@ -12,4 +12,4 @@ std::vector<Item> read_onnx_model(FILE*, const std::string& source, const Bindin
        source);
 }
 
-}  // namespace hone::impl::cli
+}  // namespace hone::impl::onnx_reader

@@ -1,33 +1,12 @@
 #include "frontends/onnx/account.h"
 
-#include <fmt/ranges.h>
+#include <fmt/format.h>
 
-#include <algorithm>
-#include <cstdio>
-#include <functional>
-
-#include "base/log.h"
 #include "base/words.h"
 #include "frontends/onnx/infer.h"
 #include "frontends/onnx/layers.h"
 
-namespace hone::impl::cli::network {
-namespace {
-
-std::string counted(int64_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
-// "3 Add, 1 Softmax", the most frequent first.
-std::string tally_text(const std::map<std::string, int64_t>& tally) {
-  std::vector<std::pair<std::string, int64_t>> sorted(tally.begin(), tally.end());
-  std::ranges::stable_sort(sorted, std::greater(), [](const auto& entry) { return entry.second; });
-  std::string text;
-  for (const auto& [op, count] : sorted) text += fmt::format("{}{} {}", text.empty() ? "" : ", ", count, printable(op));
-  return text;
-}
-
-}  // namespace
+namespace hone::impl::onnx_reader {
 
 void Account::remark(const Node& node, const std::string& text) {
   constexpr size_t kMostOperators = 20;
@@ -70,25 +49,10 @@ void Account::add_other(const Node& node) {
     ++others_[node.op];
 }
 
-ModelSummary Account::summary(const std::string& source) const {
-  ModelSummary summary{source, layers_, folded_, dropped_, others_};
+ModelSummary Account::summary() const {
+  ModelSummary summary{layers_, folded_, dropped_, others_};
   for (const auto& [first, text, nodes] : remarks_) summary.remarks.push_back({first, nodes, text});
   return summary;
 }
 
-void Account::print(const std::string& source) const {
-  for (const auto& [first, text, nodes] : remarks_)
-    warn(fmt::format("{}: {}{}: {}", source, first, nodes > 1 ? fmt::format(" and {} more", nodes - 1) : "", text));
-  int64_t others = 0;
-  for (const auto& [op, count] : others_) others += count;
-  std::vector<std::string> causes;
-  if (dropped_ > 0) causes.push_back(fmt::format("{} as warned above", dropped_));
-  if (others > 0)
-    causes.push_back(
-        fmt::format("{}no convolution or product: {}", dropped_ > 0 ? "the rest as " : "as ", tally_text(others_)));
-  fmt::print(stderr, "hone: {}: {}: {}, {} folded into them, {} left out{}{}\n", source,
-             counted(layers_ + folded_ + dropped_ + others, "node"), counted(layers_, "layer"), folded_,
-             dropped_ + others, causes.empty() ? "" : ", ", fmt::join(causes, ", "));
-}
-
-}  // namespace hone::impl::cli::network
+}  // namespace hone::impl::onnx_reader

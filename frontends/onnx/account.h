@@ -1,4 +1,4 @@
-// Telling the user what became of a model's nodes.
+// Counts what becomes of a model's nodes while they are read.
 #pragma once
 
 #include <set>
@@ -6,7 +6,7 @@
 #include "frontends/onnx/graph.h"
 #include "frontends/onnx/summary.h"
 
-namespace hone::impl::cli::network {
+namespace hone::impl::onnx_reader {
 
 // Remarks with one cause become one line.
 class Account {
@@ -15,12 +15,10 @@ class Account {
   void add_folded() { ++folded_; }
   // A node that convolves or multiplies, and for which there is no problem.
   void add_dropped(const Node& node, const std::string& cause);
-  // Any other node. Warns if it, or a subgraph of it, may hold products after all.
+  // Any other node. It counts as dropped if it, or a subgraph of it, may hold products after all.
   void add_other(const Node& node);
 
-  // To standard error.
-  void print(const std::string& source) const;
-  ModelSummary summary(const std::string& source) const;
+  ModelSummary summary() const;
 
  private:
   struct Remark {
@@ -37,4 +35,4 @@ class Account {
   std::map<size_t, std::set<std::string>> named_operators_;  // In each remark.
 };
 
-}  // namespace hone::impl::cli::network
+}  // namespace hone::impl::onnx_reader

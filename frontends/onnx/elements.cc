@@ -4,7 +4,7 @@
 
 #include "base/fail.h"
 
-namespace hone::impl::cli::network {
+namespace hone::impl::onnx_reader {
 namespace {
 
 double gathered(const Node& node, Shape index) {
@@ -140,4 +140,4 @@ std::optional<Numbers> moved_elements(const Node& node, size_t output) {
   return std::nullopt;
 }
 
-}  // namespace hone::impl::cli::network
+}  // namespace hone::impl::onnx_reader

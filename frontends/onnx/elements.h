@@ -5,7 +5,7 @@
 
 #include "frontends/onnx/graph.h"
 
-namespace hone::impl::cli::network {
+namespace hone::impl::onnx_reader {
 
 // The elements of a tensor in order, each from its index on every axis.
 Numbers tabulate(const Shape& shape, const std::function<double(const Shape&)>& element);
@@ -17,4 +17,4 @@ double element_of(const Node& node, size_t input, const Shape& index);
 // The elements of an output of an operator that only moves elements, such as Gather. Nothing for any other operator.
 std::optional<Numbers> moved_elements(const Node& node, size_t output);
 
-}  // namespace hone::impl::cli::network
+}  // namespace hone::impl::onnx_reader

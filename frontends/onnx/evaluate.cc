@@ -8,7 +8,7 @@
 #include "frontends/onnx/elements.h"
 #include "graph/types.h"
 
-namespace hone::impl::cli::network {
+namespace hone::impl::onnx_reader {
 namespace {
 
 using Unary = double (*)(double);
@@ -179,4 +179,4 @@ void evaluate(const Node& node) {
   }
 }
 
-}  // namespace hone::impl::cli::network
+}  // namespace hone::impl::onnx_reader

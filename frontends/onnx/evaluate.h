@@ -3,9 +3,9 @@
 
 #include "frontends/onnx/graph.h"
 
-namespace hone::impl::cli::network {
+namespace hone::impl::onnx_reader {
 
 // Gives the outputs their numbers, if they are small and follow from shapes and constants. Expects their shapes.
 void evaluate(const Node& node);
 
-}  // namespace hone::impl::cli::network
+}  // namespace hone::impl::onnx_reader

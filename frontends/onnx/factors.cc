@@ -5,7 +5,7 @@
 #include "base/fail.h"
 #include "frontends/onnx/signatures.h"
 
-namespace hone::impl::cli::network {
+namespace hone::impl::onnx_reader {
 namespace {
 
 // FusedMatMul may take a factor whose rows come before its batch.
@@ -43,4 +43,4 @@ Factors factors_of(const Node& node) {
   return factors;
 }
 
-}  // namespace hone::impl::cli::network
+}  // namespace hone::impl::onnx_reader

@@ -3,7 +3,7 @@
 
 #include "frontends/onnx/graph.h"
 
-namespace hone::impl::cli::network {
+namespace hone::impl::onnx_reader {
 
 struct Factors {
   int64_t m = 0, n = 0, k = 0;
@@ -15,4 +15,4 @@ struct Factors {
 // Throws if the shapes cannot be multiplied.
 Factors factors_of(const Node& node);
 
-}  // namespace hone::impl::cli::network
+}  // namespace hone::impl::onnx_reader

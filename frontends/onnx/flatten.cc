@@ -4,13 +4,12 @@
 #include <unordered_map>
 
 #include "base/fail.h"
-#include "base/log.h"
 #include "base/words.h"
 #include "frontends/onnx/functions.h"
 #include "frontends/onnx/infer.h"
 #include "frontends/onnx/library_shapes.h"
 
-namespace hone::impl::cli::network {
+namespace hone::impl::onnx_reader {
 namespace {
 
 std::string qualified_op(const onnx::NodeProto& node) {
@@ -136,7 +135,7 @@ class Flattener {
     value.set_shape(shape);
     if (follows_bindings || value.constant || shape.empty() || !may_be_stale_) return;
     may_be_stale_ = false;
-    warn(
+    flat_.warnings.push_back(
         fmt::format("the shape of '{}' cannot be inferred, and the model declares {} whatever its inputs' sizes; {} "
                     "overrules a size",
                     printable(name, 200), shape_text(shape), dim_flag(name + ":0")));
@@ -257,13 +256,10 @@ std::string dim_flag(const std::string& symbol) {
   return word.find_first_of(" *()<>&|;$") == std::string::npos ? "--dim " + word : "--dim '" + word + "'";
 }
 
-FlatModel flatten(onnx::ModelProto model, const Bindings& bindings) {
-  inline_functions(model);
-  const auto storage = std::make_shared<const onnx::ModelProto>(std::move(model));
+FlatModel flatten(const onnx::ModelProto& model, const Bindings& bindings) {
   FlatModel flat;
-  flat.storage = storage;
-  Flattener(bindings, flat).add_model(*storage);
+  Flattener(bindings, flat).add_model(model);
   return flat;
 }
 
-}  // namespace hone::impl::cli::network
+}  // namespace hone::impl::onnx_reader

@@ -3,27 +3,31 @@
 
 #include <onnx/onnx_pb.h>
 
-#include <memory>
+#include <map>
 #include <set>
+#include <string>
+#include <vector>
 
 #include "frontends/onnx/graph.h"
-#include "tools/formats/inputs.h"
 
-namespace hone::impl::cli::network {
+namespace hone::impl::onnx_reader {
+
+// One value for each symbolic size, by name.
+using Bindings = std::map<std::string, int64_t>;
 
 struct FlatModel {
   Graph graph;
   // A size without a name goes by its tensor and axis, as in image:0.
-  std::set<std::string> symbols;        // All sizes that can be bound.
-  std::vector<std::string> unbound;     // Those of the inputs that are not, in order.
-  std::shared_ptr<const void> storage;  // What the nodes' attributes point into.
+  std::set<std::string> symbols;     // All sizes that can be bound.
+  std::vector<std::string> unbound;  // Those of the inputs that are not, in order.
+  std::vector<std::string> warnings;
 };
 
 // "--dim batch=N", fit for a shell.
 std::string dim_flag(const std::string& symbol);
 
-// Puts the body of each function in place of its call, and of each If the branch that is known to run. Works out
-// shapes and small constants on the way; where that fails, the shape that the model declares stands in.
-FlatModel flatten(onnx::ModelProto model, const Bindings& bindings);
+// Replaces each If by the branch that is known to run, and works out shapes and small constants. Where that fails, it
+// takes the shape that the model declares. The model's functions must be inlined, and it must outlive the result.
+FlatModel flatten(const onnx::ModelProto& model, const Bindings& bindings);
 
-}  // namespace hone::impl::cli::network
+}  // namespace hone::impl::onnx_reader

@@ -11,7 +11,7 @@
 #include "base/fail.h"
 #include "base/words.h"
 
-namespace hone::impl::cli::network {
+namespace hone::impl::onnx_reader {
 namespace {
 
 using NodeProtos = google::protobuf::RepeatedPtrField<onnx::NodeProto>;
@@ -142,4 +142,4 @@ int opset_of(const google::protobuf::RepeatedPtrField<onnx::OperatorSetIdProto>&
   return 0;
 }
 
-}  // namespace hone::impl::cli::network
+}  // namespace hone::impl::onnx_reader

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-namespace hone::impl::cli::network {
+namespace hone::impl::onnx_reader {
 
 // The inliner renames nodes, and knows only one opset. So each body comes to lie between two marks, which are nodes of
 // this domain. The first has the attributes `opset` and `call`, which is the name of the node that it replaces.
@@ -22,4 +22,4 @@ bool is_standard(const std::string& domain);
 // The version of the standard operators, or 0 if there is none.
 int opset_of(const google::protobuf::RepeatedPtrField<onnx::OperatorSetIdProto>& imports);
 
-}  // namespace hone::impl::cli::network
+}  // namespace hone::impl::onnx_reader

@@ -7,7 +7,7 @@
 #include <cmath>
 #include <numbers>
 
-namespace hone::impl::cli::network {
+namespace hone::impl::onnx_reader {
 namespace {
 
 using Nodes = std::vector<const Node*>;
@@ -196,4 +196,4 @@ void fold_followers(const Node& node, Layer& layer, std::set<const Node*>& folde
   folded.insert(nodes.begin(), nodes.end());
 }
 
-}  // namespace hone::impl::cli::network
+}  // namespace hone::impl::onnx_reader

@@ -12,7 +12,7 @@
 #include "base/words.h"
 #include "graph/types.h"
 
-namespace hone::impl::cli::network {
+namespace hone::impl::onnx_reader {
 namespace {
 
 template <class Element, class List>
@@ -240,4 +240,4 @@ std::optional<Value> Node::tensor(const std::string& key) const {
   }
 }
 
-}  // namespace hone::impl::cli::network
+}  // namespace hone::impl::onnx_reader

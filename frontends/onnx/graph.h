@@ -20,7 +20,7 @@ class TensorProto;
 class TypeProto;
 }  // namespace onnx
 
-namespace hone::impl::cli::network {
+namespace hone::impl::onnx_reader {
 
 using Shape = std::vector<int64_t>;
 // Elements of any type. A double holds every size exactly, and arithmetic on it cannot overflow.
@@ -122,4 +122,4 @@ struct Graph {
   std::deque<Value> values;
 };
 
-}  // namespace hone::impl::cli::network
+}  // namespace hone::impl::onnx_reader

@@ -11,7 +11,7 @@
 #include "frontends/onnx/sequences.h"
 #include "frontends/onnx/standard_shapes.h"
 
-namespace hone::impl::cli::network {
+namespace hone::impl::onnx_reader {
 namespace {
 
 bool is_random(const Node& node) {
@@ -79,4 +79,4 @@ void infer(const Node& node) {
   }
 }
 
-}  // namespace hone::impl::cli::network
+}  // namespace hone::impl::onnx_reader

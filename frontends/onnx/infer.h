@@ -3,7 +3,7 @@
 
 #include "frontends/onnx/graph.h"
 
-namespace hone::impl::cli::network {
+namespace hone::impl::onnx_reader {
 
 // Whether hone or the ONNX library has heard of an operator that is no layer.
 bool is_known(const Node& node);
@@ -11,4 +11,4 @@ bool is_known(const Node& node);
 // Gives each output its type, its shape or the cause for lacking one, and its numbers if it is a small constant.
 void infer(const Node& node);
 
-}  // namespace hone::impl::cli::network
+}  // namespace hone::impl::onnx_reader

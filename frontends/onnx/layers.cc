@@ -10,7 +10,7 @@
 #include "frontends/onnx/signatures.h"
 #include "frontends/onnx/window.h"
 
-namespace hone::impl::cli::network {
+namespace hone::impl::onnx_reader {
 namespace {
 
 Type problem_type(int type) {
@@ -56,6 +56,7 @@ void read_convolution(const Node& node, Layer& layer) {
   copy(window.dilation, conv.dilation);
   copy(window.pad, conv.pad);
   copy(window.pad_end, conv.pad_end);
+  layer.pads_by_size = !signature.transposed && node.text("auto_pad", "").starts_with("SAME");
   if (const Value* bias = node.find_input(signature.bias)) layer.take_bias(*bias);
   if (const Value* residual = node.find_input(signature.residual)) layer.take_residual(*residual, 1);
   if (node.domain == "com.microsoft.nchwc")
@@ -185,4 +186,4 @@ Activation clip_activation(std::optional<double> least, std::optional<double> mo
   return most == 6 ? Activation::relu6 : most >= FLT_MAX ? Activation::relu : Activation::none;
 }
 
-}  // namespace hone::impl::cli::network
+}  // namespace hone::impl::onnx_reader

@@ -5,7 +5,7 @@
 #include "frontends/onnx/terms.h"
 #include "ops/problem.h"
 
-namespace hone::impl::cli::network {
+namespace hone::impl::onnx_reader {
 
 struct Layer {
   Problem problem;                   // Not yet validated.
@@ -13,6 +13,7 @@ struct Layer {
   LayerTerms terms;
   bool has_channels_second = false;  // In the node's result. Otherwise they are last.
   bool is_closed = false;            // Its result is activated, quantised or in integers, so it folds in no more.
+  bool pads_by_size = false;         // It works out its padding from the size of its input, as auto_pad=SAME does.
 
   // Notes a difference that keeps the problem from giving the node's result, unless the user sets `key`.
   void differs(const std::string& key, const std::string& caveat);
@@ -32,4 +33,4 @@ Layer layer_of(const Node& node);
 // Of a Clip with these bounds.
 Activation clip_activation(std::optional<double> least, std::optional<double> most);
 
-}  // namespace hone::impl::cli::network
+}  // namespace hone::impl::onnx_reader

@@ -11,7 +11,7 @@
 #include "base/words.h"
 #include "frontends/onnx/functions.h"
 
-namespace hone::impl::cli::network {
+namespace hone::impl::onnx_reader {
 namespace {
 
 onnx::TypeProto type_proto(const Value& value) {
@@ -170,4 +170,4 @@ void adopt_type(const onnx::TypeProto& type, Value& value) {
     value.partial = std::make_shared<onnx::TypeProto>(type);
 }
 
-}  // namespace hone::impl::cli::network
+}  // namespace hone::impl::onnx_reader

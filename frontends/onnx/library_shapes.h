@@ -3,7 +3,7 @@
 
 #include "frontends/onnx/graph.h"
 
-namespace hone::impl::cli::network {
+namespace hone::impl::onnx_reader {
 
 bool library_knows(const Node& node);
 // Gives the outputs their types and shapes. Throws, or leaves an output without a shape, where it cannot tell.
@@ -15,4 +15,4 @@ std::vector<Value> infer_subgraph(const Node& node, const onnx::GraphProto& grap
 // Makes `value` a tensor of this type if all its sizes are known, and otherwise keeps the type as what is known.
 void adopt_type(const onnx::TypeProto& type, Value& value);
 
-}  // namespace hone::impl::cli::network
+}  // namespace hone::impl::onnx_reader

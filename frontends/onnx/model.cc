@@ -1,28 +1,38 @@
 #include "frontends/onnx/model.h"
 
 #include <algorithm>
+#include <functional>
+#include <set>
 
 #include "base/fail.h"
 #include "base/log.h"
 #include "base/words.h"
 #include "frontends/onnx/account.h"
 #include "frontends/onnx/flatten.h"
+#include "frontends/onnx/functions.h"
 #include "frontends/onnx/fusion.h"
+#include "frontends/onnx/layer_ranges.h"
 #include "frontends/onnx/model_file.h"
+#include "ops/ranges.h"
 #include "ops/text.h"
 
-namespace hone::impl::cli {
-namespace network {
+namespace hone::impl::onnx_reader {
 namespace {
 
-// No error, since the binding may be meant for another model of the same command.
-void warn_of_unused(const std::string& source, const FlatModel& model, const Bindings& bindings) {
+// An unknown symbol is no error, since it may be meant for another model of the same command.
+SymbolicSizes known_sizes(const std::string& source, const FlatModel& model, const SymbolicSizes& sizes) {
   const std::vector<std::string_view> names(model.symbols.begin(), model.symbols.end());
-  for (const auto& [symbol, size] : bindings) {
-    if (model.symbols.contains(symbol)) continue;
-    warn(fmt::format("{}: --dim {}={}: the model has no such symbolic size; {}", source, printable(symbol), size,
+  SymbolicSizes known;
+  for (const auto& [symbol, range] : sizes) {
+    if (model.symbols.contains(symbol)) {
+      known[symbol] = range;
+      continue;
+    }
+    warn(fmt::format("{}: --dim {}={}: the model has no such symbolic size; {}", source, printable(symbol),
+                     size_text(range.least, range.most),
                      names.empty() ? "all its sizes are fixed" : printable(suggestion(symbol, names), 400)));
   }
+  return known;
 }
 
 void expect_bound(const Node& node, const FlatModel& model) {
@@ -30,7 +40,8 @@ void expect_bound(const Node& node, const FlatModel& model) {
   if (std::ranges::none_of(node.inputs, is_unbound)) return;
   std::string flags;
   for (const std::string& symbol : model.unbound) flags += ' ' + dim_flag(symbol);
-  invalid("its shape depends on symbolic sizes that are not bound; give{}", flags);
+  invalid("its shape depends on symbolic sizes that are not bound; with a size or a range such as 1..512 for N, give{}",
+          flags);
 }
 
 // Passing through its text gives a problem every check that a typed one gets.
@@ -40,44 +51,56 @@ Problem checked(const Problem& unchecked, const Node& node) {
   return parse_problem(labelled_text(problem));
 }
 
-std::vector<Item> items_of(const std::string& source, const FlatModel& model, ModelSummary& summary) {
-  std::vector<Item> items;
+// `visit` may add caveats to the layer.
+ModelSummary for_each_layer(const FlatModel& model, const std::function<void(const LayerKey&, Layer&)>& visit) {
   std::set<const Node*> folded;
+  std::map<std::string, int64_t> occurrences;
   Account account;
   for (const Node& node : model.graph.nodes) {
     if (!is_layer(node)) {
       folded.contains(&node) ? account.add_folded() : account.add_other(node);
       continue;
     }
+    const LayerKey key{node.label(), occurrences[node.label()]++};
     try {
       expect_bound(node, model);
       Layer layer = layer_of(node);
       fold_followers(node, layer, folded);
-      items.push_back({.place = source + ": " + node.label(),
-                       .problem = checked(layer.problem, node),
-                       .model = source,
-                       .terms = std::make_shared<LayerTerms>(std::move(layer.terms))});
+      layer.problem = checked(layer.problem, node);
+      visit(key, layer);
       account.add_layer(node, layer.caveats);
     } catch (const Error& error) {
       if (error.code() != Status::unsupported) fail(error.code(), "{}: {}", node.label(), error.what());
       account.add_dropped(node, error.what());
     }
   }
-  account.print(source);
-  summary = account.summary(source);
-  return items;
+  return account.summary();
 }
 
 }  // namespace
-}  // namespace network
 
-std::vector<Item> read_onnx_model(FILE* file, const std::string& source, const Bindings& bindings,
-                                  ModelSummary& summary) {
+Model read_model(FILE* file, const std::string& source, const SymbolicSizes& sizes) {
   return at_place(source, [&] {
-    const network::FlatModel model = network::flatten(network::read_model_file(file), bindings);
-    network::warn_of_unused(source, model, bindings);
-    return network::items_of(source, model, summary);
+    onnx::ModelProto proto = read_model_file(file);
+    inline_functions(proto);
+    const FlatModel largest = flatten(proto, upper_ends(sizes));
+    for (const std::string& message : largest.warnings) warn(message);
+    LayerRanges ranges(known_sizes(source, largest, sizes), [&](const Bindings& bindings) {
+      LayersByKey layers;
+      for_each_layer(flatten(proto, bindings), [&](const LayerKey& key, Layer& layer) { layers.emplace(key, layer); });
+      return layers;
+    });
+    if (ranges.has_ranges()) {
+      for_each_layer(largest, [](const LayerKey&, Layer&) {});  // A fault at every size is not that of the lower ends.
+      ranges.read_lower_ends();
+    }
+    Model model;
+    model.summary = for_each_layer(largest, [&](const LayerKey& key, Layer& layer) {
+      ranges.widen(key, layer);
+      model.layers.push_back({key.first, layer.problem, std::move(layer.terms)});
+    });
+    return model;
   });
 }
 
-}  // namespace hone::impl::cli
+}  // namespace hone::impl::onnx_reader

@@ -15,7 +15,7 @@
 #include "base/fail.h"
 #include "frontends/onnx/graph.h"
 
-namespace hone::impl::cli::network {
+namespace hone::impl::onnx_reader {
 namespace {
 
 namespace io = google::protobuf::io;
@@ -211,4 +211,4 @@ class ModelReader {
 
 onnx::ModelProto read_model_file(FILE* file) { return ModelReader(file).read_model(); }
 
-}  // namespace hone::impl::cli::network
+}  // namespace hone::impl::onnx_reader

@@ -5,10 +5,10 @@
 
 #include <cstdio>
 
-namespace hone::impl::cli::network {
+namespace hone::impl::onnx_reader {
 
 // Only small tensors and vectors keep their elements. The file may be a pipe, and of any size.
 // Throws, naming the byte, if it is cut short or damaged.
 onnx::ModelProto read_model_file(FILE* file);
 
-}  // namespace hone::impl::cli::network
+}  // namespace hone::impl::onnx_reader

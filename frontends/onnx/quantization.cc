@@ -7,7 +7,7 @@
 #include "base/words.h"
 #include "frontends/onnx/signatures.h"
 
-namespace hone::impl::cli::network {
+namespace hone::impl::onnx_reader {
 namespace {
 
 int64_t zero_point(const Node& node, size_t index, const std::string& key, Layer& layer) {
@@ -94,4 +94,4 @@ void note_dequantization(const Value& operand, int64_t id, std::optional<int64_t
 
 double shortened(double number) { return to_real(fmt::format("{}", float(number))).value_or(number); }
 
-}  // namespace hone::impl::cli::network
+}  // namespace hone::impl::onnx_reader

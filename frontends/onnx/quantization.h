@@ -3,7 +3,7 @@
 
 #include "frontends/onnx/layers.h"
 
-namespace hone::impl::cli::network {
+namespace hone::impl::onnx_reader {
 
 // Those that are inputs of the node. Expects the problem's sizes and types.
 void read_quantization(const Node& node, Layer& layer);
@@ -15,4 +15,4 @@ void note_dequantization(const Value& operand, int64_t id, std::optional<int64_t
 // The shortest decimal that is the same single-precision number: 0.35 rather than 0.3499999940395355.
 double shortened(double number);
 
-}  // namespace hone::impl::cli::network
+}  // namespace hone::impl::onnx_reader

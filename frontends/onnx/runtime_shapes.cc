@@ -6,7 +6,7 @@
 #include "base/words.h"
 #include "frontends/onnx/library_shapes.h"
 
-namespace hone::impl::cli::network {
+namespace hone::impl::onnx_reader {
 namespace {
 
 void like_input(const Node& node) { node.set_output(0, node.shape(0), node.input(0).type); }
@@ -171,4 +171,4 @@ ShapeRule runtime_rule(const Node& node) {
   return rules.contains(node.op) ? rules.at(node.op) : nullptr;
 }
 
-}  // namespace hone::impl::cli::network
+}  // namespace hone::impl::onnx_reader

@@ -4,11 +4,11 @@
 
 #include "frontends/onnx/graph.h"
 
-namespace hone::impl::cli::network {
+namespace hone::impl::onnx_reader {
 
 using ShapeRule = void (*)(const Node&);
 
 // Null if there is none. A rule has the contract of infer_with_library().
 ShapeRule runtime_rule(const Node& node);
 
-}  // namespace hone::impl::cli::network
+}  // namespace hone::impl::onnx_reader

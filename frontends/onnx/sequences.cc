@@ -8,7 +8,7 @@
 #include "frontends/onnx/evaluate.h"
 #include "frontends/onnx/library_shapes.h"
 
-namespace hone::impl::cli::network {
+namespace hone::impl::onnx_reader {
 namespace {
 
 // Copies what is known of a tensor, and nothing of its place in the graph.
@@ -127,4 +127,4 @@ void follow_items(const Node& node) {
   }
 }
 
-}  // namespace hone::impl::cli::network
+}  // namespace hone::impl::onnx_reader

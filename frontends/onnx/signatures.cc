@@ -2,7 +2,7 @@
 
 #include "base/words.h"
 
-namespace hone::impl::cli::network {
+namespace hone::impl::onnx_reader {
 namespace {
 
 std::map<std::string, Signature> all_signatures() {
@@ -53,4 +53,4 @@ const Signature* find_signature(const Node& node) {
 
 const Signature& signature_of(const Node& node) { return *find_signature(node); }
 
-}  // namespace hone::impl::cli::network
+}  // namespace hone::impl::onnx_reader

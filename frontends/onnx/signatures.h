@@ -3,7 +3,7 @@
 
 #include "frontends/onnx/graph.h"
 
-namespace hone::impl::cli::network {
+namespace hone::impl::onnx_reader {
 
 // Input 0 is A. The others go by index, and one that the operator lacks has an index that no node reaches.
 struct Signature {
@@ -19,4 +19,4 @@ struct Signature {
 const Signature* find_signature(const Node& node);
 const Signature& signature_of(const Node& node);
 
-}  // namespace hone::impl::cli::network
+}  // namespace hone::impl::onnx_reader

@@ -7,7 +7,7 @@
 #include "frontends/onnx/elements.h"
 #include "frontends/onnx/library_shapes.h"
 
-namespace hone::impl::cli::network {
+namespace hone::impl::onnx_reader {
 namespace {
 
 // Runtimes multiply in single precision, where 10 · 0.7 is 7. The library multiplies in double, and gets 6.
@@ -111,4 +111,4 @@ void infer_standard(const Node& node) {
     node.set_output(0, node.integers_or_input("output_shape", 2), node.input(0).type);
 }
 
-}  // namespace hone::impl::cli::network
+}  // namespace hone::impl::onnx_reader

@@ -4,9 +4,9 @@
 
 #include "frontends/onnx/graph.h"
 
-namespace hone::impl::cli::network {
+namespace hone::impl::onnx_reader {
 
 // The contract is infer_with_library()'s.
 void infer_standard(const Node& node);
 
-}  // namespace hone::impl::cli::network
+}  // namespace hone::impl::onnx_reader

@@ -1,12 +1,16 @@
-// What became of a model's nodes, for the report. It needs neither protobuf nor ONNX.
+// What became of a model's nodes. It needs neither protobuf nor ONNX.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
 
-namespace hone::impl::cli {
+#include "base/words.h"
+
+namespace hone::impl::onnx_reader {
 
 struct ModelSummary {
   // Why some nodes were left out, or how their layers differ from them.
@@ -16,11 +20,20 @@ struct ModelSummary {
     std::string text;
   };
 
-  std::string source;
   int64_t layers = 0, folded = 0;
   int64_t dropped = 0;                         // Left out, though they may convolve or multiply.
   std::map<std::string, int64_t> others = {};  // Left out as they do neither, by operator.
   std::vector<Remark> remarks = {};
 };
 
-}  // namespace hone::impl::cli
+// "3 Add, 1 Softmax", the most frequent first.
+inline std::string tally_text(const std::map<std::string, int64_t>& tally) {
+  std::vector<std::pair<std::string, int64_t>> sorted(tally.begin(), tally.end());
+  std::ranges::stable_sort(sorted, std::greater(), [](const auto& entry) { return entry.second; });
+  std::string text;
+  for (const auto& [op, count] : sorted)
+    text += (text.empty() ? "" : ", ") + std::to_string(count) + ' ' + printable(op);
+  return text;
+}
+
+}  // namespace hone::impl::onnx_reader

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-namespace hone::impl {
+namespace hone::impl::onnx_reader {
 
 struct LayerTerms {
   // One number for each channel of D, or one for all. It is empty if it is not known.
@@ -15,6 +15,8 @@ struct LayerTerms {
   // Takes x to x · factor + offset.
   struct Affine {
     Channels factor{1}, offset{0};
+
+    bool operator==(const Affine&) const = default;
   };
 
   int64_t count = 1;  // The problem's own, before equal layers are merged.
@@ -32,8 +34,8 @@ struct LayerTerms {
   // By uid, the operands that DequantizeLinear gives, and what it does to their integers.
   std::map<int64_t, Affine> dequantized;
 
-  // Why the problem does not compute the layer. An entry's key is the problem's key that would mend that, or is empty.
+  // Why the problem does not compute the layer. An entry's key is the problem's key that would fix that, or is empty.
   std::map<std::string, std::string> obstacles;
 };
 
-}  // namespace hone::impl
+}  // namespace hone::impl::onnx_reader

@@ -7,7 +7,7 @@
 #include "base/words.h"
 #include "frontends/onnx/signatures.h"
 
-namespace hone::impl::cli::network {
+namespace hone::impl::onnx_reader {
 namespace {
 
 constexpr int64_t kMostStep = int64_t{1} << 22;  // Its product with any size fits 63 bits.
@@ -122,4 +122,4 @@ Window convolution_window(const Node& node) {
   return window;
 }
 
-}  // namespace hone::impl::cli::network
+}  // namespace hone::impl::onnx_reader

@@ -3,7 +3,7 @@
 
 #include "frontends/onnx/graph.h"
 
-namespace hone::impl::cli::network {
+namespace hone::impl::onnx_reader {
 
 // The lists have an entry for each spatial axis. As in a problem, a transposed convolution is told by the forward one
 // that it undoes: its result has the sizes `in`.
@@ -15,4 +15,4 @@ struct Window {
 // Throws if the node's attributes and shapes contradict each other.
 Window convolution_window(const Node& node);
 
-}  // namespace hone::impl::cli::network
+}  // namespace hone::impl::onnx_reader

@@ -9,9 +9,9 @@
 #include <vector>
 
 #include "base/fail.h"
-#include "frontends/onnx/summary.h"
 #include "ops/text.h"
 #include "plan/planner.h"
+#include "tools/cli/models.h"
 #include "tools/formats/inputs.h"
 
 namespace hone::impl::cli {
@@ -39,7 +39,7 @@ struct Arguments {
   std::optional<std::string> keep, older_than;
   bool replace = false, other_devices = false;
   InputOptions reading;
-  std::vector<ModelSummary> models;  // Reading the inputs adds one for each model.
+  std::vector<ModelFile> models;  // Reading the inputs adds one for each model.
   KernelFlags kernel;
 };
 
@@ -63,7 +63,7 @@ using OutputFile = std::pair<std::string, std::string>;
 // Throws if one would replace another.
 void require_distinct(const std::vector<OutputFile>& outputs);
 
-// The one problem of a command that takes no more.
+// For a command that takes exactly one problem.
 Problem only_problem(const Arguments& arguments);
 // The problem's name, or else its text.
 std::string label_of(const Problem& problem);

@@ -1,4 +1,4 @@
-// Running a model's layer on the model's own tensors: they become those that the layer's problem takes.
+// Turns the tensors of a model's layer into those that the layer's problem takes, for `hone run`.
 #pragma once
 
 #include <array>
@@ -11,6 +11,8 @@
 #include "tools/formats/lists/item.h"
 
 namespace hone::impl::cli {
+
+using onnx_reader::LayerTerms;
 
 // A tensor in the problem's layout and type.
 struct HostTensor {

@@ -2,7 +2,6 @@
 #include <CLI/CLI.hpp>
 #include <cstring>
 
-#include "frontends/onnx/model.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/kernel.h"
 
@@ -14,8 +13,9 @@ using Command = int (*)(const Arguments&);
 class Parser {
  public:
   Parser() {
-    arguments_.reading.read_model = [this](FILE* file, const std::string& source, const Bindings& bindings) {
-      return read_onnx_model(file, source, bindings, arguments_.models.emplace_back());
+    arguments_.reading.read_model = [this](FILE* file, const std::string& source,
+                                           const onnx_reader::SymbolicSizes& sizes) {
+      return read_model_items(file, source, sizes, arguments_.models);
     };
     app_.set_version_flag("--version", "hone " HONE_VERSION);
     app_.require_subcommand(1);
@@ -24,10 +24,13 @@ class Parser {
         "CSV, a benchdnn batch, MIOpenDriver or cutlass_profiler commands, or a CUTLASS result listing:\n"
         "  hone tune 'conv c=64 k=64 in=56x56 filter=3x3 pad=1 act=relu const=b'\n"
         "  hone bench suites/resnet50.txt --against onednn\n"
+        "A batch, m or the sizes of 'in' may be a range, which one plan then serves:\n"
+        "  hone tune 'gemm m=1..512 n=3072 k=768 const=b'\n"
+        "  hone tune model.onnx --dim tokens=1..512\n"
         "Exit status: 0 done, 1 a check failed or no candidate worked, 2 bad input, 3 problems are left untuned,\n"
         "130 interrupted.");
     add_reports(add_shard(add_job("tune", "Find and store the fastest plan of each problem", tune)));
-    add_job("find", "Rank all candidates of one problem, and say why the others failed", find);
+    add_job("find", "Rank all candidates of one problem of one size, and say why the others failed", find);
     CLI::App* command = add_job("run", "Execute a plan on .npy files", run);
     command->add_option("--in", arguments_.tensors_in, "An input: a, b, c, bias or scale")
         ->type_name("NAME=FILE")
@@ -86,13 +89,17 @@ class Parser {
     command->add_option("INPUT", arguments_.inputs, "Problem text, a file, or - for standard input")
         ->required()
         ->type_name("");
-    command->add_option("--set", arguments_.reading.set, "Override a key of every problem, such as n=8")
+    command
+        ->add_option("--set", arguments_.reading.set,
+                     "Override a key of every problem, such as n=8, or m=1..512 for a range")
         ->type_name("KEY=VALUE")
         ->allow_extra_args(false);
     command->add_option("--only", arguments_.reading.only, "Keep the problems whose name matches")
         ->type_name("GLOB")
         ->allow_extra_args(false);
-    command->add_option("--dim", arguments_.reading.dims, "Bind a symbolic size of an ONNX model, such as batch=8")
+    command
+        ->add_option("--dim", arguments_.reading.dims,
+                     "Bind a symbolic size of an ONNX model, such as batch=8, or tokens=1..512 for a range")
         ->type_name("NAME=SIZE")
         ->allow_extra_args(false);
     return command;

@@ -1,11 +1,19 @@
 #include "tools/cli/shortfall.h"
 
+#include <algorithm>
+
 #include "base/log.h"
+#include "plan/planning.h"
 
 namespace hone::impl::cli {
 namespace {
 
 std::string for_engine(std::string_view whose) { return whose.empty() ? "" : " for " + printable(whose); }
+
+bool is_timed(const Plan& plan) {
+  return std::ranges::all_of(plan.sample_sizes(),
+                             [&](const RuntimeSizes& sizes) { return plan.reshape(sizes).measurement().seconds > 0; });
+}
 
 }  // namespace
 
@@ -14,9 +22,9 @@ Shortfall::Shortfall(const std::shared_ptr<Context>& context, const Options& opt
   if (!options.budget || (options.mode != Mode::tune && options.mode != Mode::retune)) return;
   for (const Plan& plan : plans) {
     if (plan.source() == Source::tag) continue;
-    if (plan.measurement().seconds <= 0) {
+    if (!is_timed(plan)) {
       ++untuned_;
-    } else if (!interrupted() && !Planner(context, plan.problem(), options).is_tuned()) {
+    } else if (!interrupted() && !is_tuned(context, plan.problem(), options)) {
       ++unfinished_;
     }
   }

@@ -1,4 +1,4 @@
-// What a budget has left undone, and telling scripts and people of it.
+// Counts and reports the problems that a budget has left untuned or unfinished.
 #pragma once
 
 #include <span>
@@ -9,10 +9,11 @@ namespace hone::impl::cli {
 
 class Shortfall {
  public:
+  Shortfall() = default;
   // Of the `plans` that were made with `options`. Without a budget, or in a mode that does not tune, there is none.
   Shortfall(const std::shared_ptr<Context>& context, const Options& options, std::span<const Plan> plans);
 
-  // Problems whose plan was never timed.
+  // Problems whose plan was never timed, and ranges with such a plan at any of their sample sizes.
   size_t untuned() const { return untuned_; }
   // Those that have a timed plan, and whose search another run would continue.
   size_t unfinished() const { return unfinished_; }
@@ -23,7 +24,7 @@ class Shortfall {
   void print_unfinished(std::string_view whose = "") const;
 
  private:
-  size_t problems_, untuned_ = 0, unfinished_ = 0;
+  size_t problems_ = 0, untuned_ = 0, unfinished_ = 0;
 };
 
 }  // namespace hone::impl::cli

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <map>
 #include <set>
 
 #include "base/fail.h"
 #include "base/files.h"
 #include "base/log.h"
+#include "ops/ranges.h"
 #include "ops/text.h"
 #include "tools/formats/listing_check.h"
 #include "tools/formats/lists/benchdnn.h"
@@ -51,7 +53,7 @@ bool is_listing_line(std::string_view line) {
   return is_operation(trimmed(line).substr(0, 4)) && listing::looks_like_line(lists::plain(trimmed(line)));
 }
 
-// Logs and tables may hold any text, so the formats with the surest marks are tried first.
+// Logs and tables may hold any text, so the formats that are easiest to recognise are tried first.
 Format format_of(const Source& source) {
   const auto has = [&](auto&& is_mark) {
     return std::ranges::any_of(source.lines, [&](const std::string& line) { return !is_blank(line) && is_mark(line); });
@@ -109,26 +111,38 @@ void read_source(const Source& source, std::set<std::string>& seen, Reading& rea
   }
 }
 
-// As against the name of a file that is missing.
+// Whether the argument is the text of a list, and not the name of a file, which may be missing.
 bool is_text(const std::string& argument) {
   return !is_file(argument) && (argument.find('=') != std::string::npos || is_operation(argument) ||
                                 format_of(lists::source_of(argument)) != Format::unknown);
 }
 
-// An ONNX model starts with the tag of its version, which is a backspace. Nothing is taken, as the file may be a pipe.
+// An ONNX model starts with the tag of its version, which is a backspace. It is put back, as the file may be a pipe.
 bool is_model(const File& file) { return std::ungetc(std::getc(file.get()), file.get()) == '\b'; }
 
-Bindings bindings_of(std::span<const std::string> dims) {
-  Bindings bindings;
-  for (const std::string& text : dims) {
-    const Word word = to_word(text);
-    const int64_t size = word.integer(0, INT32_MAX), first = bindings.try_emplace(word.key, size).first->second;
-    if (first != size) invalid("'{}' is given twice, as {} and as {}", printable(word.key), first, size);
-  }
-  return bindings;
+onnx_reader::SizeRange range_of(const Word& word) {
+  const size_t dots = word.value.find("..");
+  const std::optional<int64_t> least = to_integer(word.value.substr(0, dots)),
+                               most = dots == std::string::npos ? least : to_integer(word.value.substr(dots + 2));
+  if (!least || !most || *least < 0 || *least > *most || *most > INT32_MAX)
+    word.refuse("expected a whole number from 0 to 2^31-1, or a range of them with the smaller first, such as 1..512");
+  return {*least, *most};
 }
 
-// The first of a model's equal layers stands for them all.
+onnx_reader::SymbolicSizes symbolic_sizes_of(std::span<const std::string> dims) {
+  onnx_reader::SymbolicSizes sizes;
+  for (const std::string& text : dims) {
+    const Word word = to_word(text);
+    const onnx_reader::SizeRange range = range_of(word), first = sizes.try_emplace(word.key, range).first->second;
+    if (first != range) {
+      invalid("'{}' is given twice, as {} and as {}", printable(word.key), size_text(first.least, first.most),
+              size_text(range.least, range.most));
+    }
+  }
+  return sizes;
+}
+
+// Merges a model's equal layers into the first of them, and adds up their counts.
 std::vector<Item> with_layers_merged(std::vector<Item> items) {
   std::vector<Item> merged;
   std::map<std::pair<std::string, std::string>, size_t> firsts;
@@ -150,7 +164,7 @@ void turn_into_problems(std::vector<Item>& items) {
     if (item.problem) continue;
     at_place(item.place, [&] {
       if (!item.line) invalid("{}", item.damage);
-      // Only in 3-D does it take the inputs' hashes to settle the shape.
+      // The key of a 3-D convolution leaves its shape open, so the hashes of its inputs must decide it.
       constexpr int64_t kMostBytes = int64_t{1} << 32;
       const bool deep = item.line->key.operation == "conv3d";
       item.problem =
@@ -166,19 +180,19 @@ std::vector<Item> read_items(std::span<const std::string> arguments, const Input
   Reading reading(options.most_problems);
   std::vector<Item>& items = reading.items;
   std::set<std::string> seen;
-  const Bindings bindings = at_place("--dim", [&] { return bindings_of(options.dims); });
+  const onnx_reader::SymbolicSizes sizes = at_place("--dim", [&] { return symbolic_sizes_of(options.dims); });
   bool has_model = false;
   for (const std::string& argument : rejoin(arguments)) {
     if (is_text(argument)) {
       read_source(lists::source_of(argument), seen, reading);
     } else if (const File file = open_file(argument); options.read_model != nullptr && is_model(file)) {
-      std::ranges::move(options.read_model(file.get(), shown_path(argument), bindings), std::back_inserter(items));
+      std::ranges::move(options.read_model(file.get(), shown_path(argument), sizes), std::back_inserter(items));
       has_model = true;
     } else {
       read_source(lists::source_in(file, argument), seen, reading);
     }
   }
-  if (!bindings.empty() && !has_model) warn("--dim has no effect, as no INPUT is a model");
+  if (!sizes.empty() && !has_model) warn("--dim has no effect, as no INPUT is a model");
   reading.warnings.report();
   if (items.empty())
     invalid("there is no problem in {}", printable(fmt::format("{}", fmt::join(arguments, ", ")), 400));
@@ -187,7 +201,7 @@ std::vector<Item> read_items(std::span<const std::string> arguments, const Input
     turn_into_problems(items);
     lists::override_keys(options.set, items);
   }
-  // Only now, so that --only can name any layer.
+  // Layers are merged last, so that --only can name any of them.
   return has_model ? with_layers_merged(std::move(items)) : std::move(items);
 }
 

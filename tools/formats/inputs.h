@@ -3,27 +3,25 @@
 
 #include <cstdio>
 #include <functional>
-#include <map>
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "frontends/onnx/model.h"
 #include "tools/formats/lists/item.h"
 
 namespace hone::impl {
 
-// A model's symbolic sizes, by name.
-using Bindings = std::map<std::string, int64_t>;
-
 struct InputOptions {
   std::vector<std::string> set = {};      // `key=value` words that override each problem's own.
   std::vector<std::string> only = {};     // Globs, one of which a problem's name must match.
-  std::vector<std::string> dims = {};     // `name=size` words for models.
+  std::vector<std::string> dims = {};     // `name=size` or `name=low..high` words for models.
   std::optional<std::string> shard = {};  // "I/N", for read_problems().
-  int64_t most_problems = kMostProblems;  // That ranges and comma lists may expand to.
-  // Gives an item for each layer. The command line supplies it, so that the library links no protobuf.
-  std::function<std::vector<Item>(FILE* file, const std::string& source, const Bindings& bindings)> read_model = {};
+  int64_t most_problems = kMostProblems;  // That other tools' sweeps and comma lists may expand to.
+  // Gives an item for each layer. The command line supplies it, so that this part links no protobuf.
+  std::function<std::vector<Item>(FILE* file, const std::string& source, const onnx_reader::SymbolicSizes& sizes)>
+      read_model = {};
 };
 
 // Throws at the first bad problem. Repeated lines of a listing are dropped, and equal layers of a model merged.

@@ -100,6 +100,10 @@ NpyHeader read_npy_header(std::string_view file) {
   return header;
 }
 
+std::vector<int64_t> npy_shape(const Problem& problem, int64_t id) {
+  return shape_of(array_dims(problem, id), tensor_of(problem, id).type);
+}
+
 size_t most_npy_bytes(const Problem& problem, int64_t id) {
   return 2 * kMostHeaderBytes + count_of(array_dims(problem, id)) * sizeof(double);
 }

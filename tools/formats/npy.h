@@ -25,6 +25,8 @@ inline constexpr size_t kMostNpyHeaderBytes = (1 << 16) + 12;
 bool is_npy(std::string_view contents);
 NpyHeader read_npy_header(std::string_view file);
 
+// The shape of the tensor's array.
+std::vector<int64_t> npy_shape(const Problem& problem, int64_t uid);
 // The size of the largest file that could hold the tensor.
 size_t most_npy_bytes(const Problem& problem, int64_t uid);
 void read_npy(std::string_view contents, const Problem& problem, int64_t uid, std::byte* tensor);

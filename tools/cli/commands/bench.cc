@@ -10,6 +10,7 @@
 #include "tools/cli/report/output.h"
 #include "tools/cli/report/tuning.h"
 #include "tools/cli/shortfall.h"
+#include "tools/cli/sizes.h"
 #include "tools/cli/table.h"
 
 namespace hone::impl::cli {
@@ -42,21 +43,19 @@ Peak time_in_turns(const Device& device, std::vector<Pass>& passes) {
   return peak;
 }
 
-// In these two, `other` is the pass of --against, or null.
-Json bench_json(const Arguments& arguments, const Device& device, const Peak& peak, const Pass& own,
-                const Pass* other) {
+// In these two, `sizes` are the layers of the passes, and `other` is the pass of --against, or null.
+Json bench_json(const Arguments& arguments, const Device& device, const Peak& peak, std::span<const SizedProblem> sizes,
+                const Pass& own, const Pass* other) {
   Json layers = Json::array();
   for (size_t i = 0; i < own.plans().size(); ++i) {
     const Plan& plan = own.plans()[i];
     const Problem& p = plan.problem();
-    layers.push_back({{"problem", canonical_text(p)},
-                      {"name", p.name},
-                      {"count", p.count},
-                      {"tag", plan.measurement().tag},
-                      {"source", name(plan.source())},
-                      {"flops", p.flops()},
-                      {"seconds", seconds_or_null(own.seconds(i))},
-                      {"share_of_peak", peak.share(plan, own.seconds(i))}});
+    layers.push_back(sizes[i].json());
+    layers.back().update({{"tag", plan.measurement().tag},
+                          {"source", name(plan.source())},
+                          {"flops", p.flops()},
+                          {"seconds", seconds_or_null(own.seconds(i))},
+                          {"share_of_peak", peak.share(plan, own.seconds(i))}});
     if (other == nullptr) continue;
     const Plan* theirs = i < other->plans().size() ? &other->plans()[i] : nullptr;
     layers.back().update({{"against_seconds", seconds_or_null(other->seconds(i))},
@@ -74,7 +73,8 @@ Json bench_json(const Arguments& arguments, const Device& device, const Peak& pe
   return result;
 }
 
-void print_layers(const Arguments& arguments, const Peak& peak, const Pass& own, const Pass* other) {
+void print_layers(const Arguments& arguments, const Peak& peak, std::span<const SizedProblem> sizes, const Pass& own,
+                  const Pass* other) {
   std::vector<std::string> headings{"layer", ">count", ">time", ">GFLOP/s", ">of peak", "plan"};
   if (other != nullptr) headings.insert(headings.end() - 1, {'>' + arguments.against, ">speed-up"});
   Table table(headings);
@@ -89,7 +89,7 @@ void print_layers(const Arguments& arguments, const Peak& peak, const Pass& own,
   for (size_t i = 0; i < own.plans().size(); ++i) {
     const Plan& plan = own.plans()[i];
     const Problem& p = plan.problem();
-    add_row(label_of(p), std::to_string(p.count), p.flops(), own.seconds(i), peak.share(plan, own.seconds(i)),
+    add_row(sizes[i].label(), std::to_string(p.count), p.flops(), own.seconds(i), peak.share(plan, own.seconds(i)),
             other != nullptr ? other->seconds(i) : 0, plan.measurement().tag);
   }
   const double flops = flops_of_pass(own);
@@ -165,33 +165,42 @@ int bench(const Arguments& arguments) {
   }
   double bytes = 0;
   for (const Item& item : items) {
-    for (const int64_t id : used_uids(*item.problem))
-      bytes += double(tensor_of(*item.problem, id).bytes() + kAlignment) * double(item.problem->count);
+    for (const Problem& problem : samples_of(*item.problem, device)) {
+      for (const int64_t id : used_uids(problem))
+        bytes += double(tensor_of(problem, id).bytes() + kAlignment) * double(problem.count);
+    }
   }
   require_memory(device, int64_t(std::min(bytes * double(runners.size()), 0x1p62)), "holding every layer of the pass");
   std::vector<Pass> passes;
   passes.reserve(runners.size());
   Trials trials;
-  for (const Options& options : runners)
-    passes.emplace_back(device,
-                        plan_all(context, items, options, output.wanted() && passes.empty() ? &trials : nullptr));
+  std::vector<SizedProblem> sizes;
+  std::vector<Shortfall> shortfalls;
+  for (const Options& options : runners) {
+    const std::vector<Plan> plans =
+        plan_all(context, items, options, output.wanted() && passes.empty() ? &trials : nullptr);
+    if (passes.empty()) sizes = sample_problems(plans);
+    shortfalls.emplace_back(context, options, plans);
+    passes.emplace_back(device, reshaped_plans(plans, sizes));
+  }
   const Pass &own = passes.front(), *other = against ? &passes[1] : nullptr;
-  const Shortfall ours(context, context->options, own.plans());
-  const Shortfall theirs(context, runners[against ? 1 : 0], against ? other->plans() : std::span<const Plan>());
+  const Shortfall ours = shortfalls[0], theirs = against ? shortfalls[1] : Shortfall();
   Peak peak = time_in_turns(device, passes);
   if (arguments.json) {
-    Json result = bench_json(arguments, device, peak, own, other);
+    Json result = bench_json(arguments, device, peak, sizes, own, other);
     result.update({{"untuned", ours.untuned()}, {"unfinished", ours.unfinished()}});
     if (against) result.update({{"against_untuned", theirs.untuned()}, {"against_unfinished", theirs.unfinished()}});
     print_json(result);
   } else if (!output.takes_standard_output()) {
-    print_layers(arguments, peak, own, other);
+    print_layers(arguments, peak, sizes, own, other);
     print_notes(arguments, device, peak, own);
+    if (std::ranges::any_of(items, [](const Item& item) { return item.problem->least.has_value(); }))
+      fmt::print("The pass runs each range at all of its sizes above, so its time is a sum over those sizes.\n");
     ours.print_unfinished();
     theirs.print_unfinished(arguments.against);
   }
   if (output.wanted()) {
-    Json report = describe_tuning("bench", arguments, context, own.plans(), trials, items.size());
+    Json report = describe_tuning("bench", arguments, context, sizes, own.plans(), trials, items.size());
     report["against"] = against ? Json(arguments.against) : Json();
     report["untuned"] = ours.untuned();
     // A run that was interrupted before any layer of the pass was timed keeps the times of its races.

@@ -7,8 +7,11 @@
 #include "base/fail.h"
 #include "base/log.h"
 #include "hone/listing.hpp"
+#include "ops/ranges.h"
+#include "plan/planning.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/progress.h"
+#include "tools/cli/sizes.h"
 #include "tools/formats/listing_check.h"
 #include "tools/formats/lists/reading.h"
 #include "verify/verifier.h"
@@ -54,7 +57,55 @@ listing::Checked check_problem(Context& context, const Problem& problem) {
   return checked;
 }
 
-// One who takes the flag for a switch, as in `hone check --write-listing a.txt b.txt`, must not spoil a.txt.
+// The kernel of one size, reading constants that the plan with the ranges has packed, as it does in a program.
+class ReshapedKernel final : public Kernel {
+ public:
+  ReshapedKernel(const Plan& range, const Plan& size) : packer_(range.kernel()), runner_(size.kernel()) {}
+
+  size_t workspace_size() const override { return runner_.workspace_size(); }
+  void run(const Launch& launch) const override { runner_.run(launch); }
+  std::string constant_format() const override { return packer_.constant_format(); }
+  size_t constant_size(int64_t id) const override { return packer_.constant_size(id); }
+  void pack_constant(int64_t id, const void* given, void* packed) const override {
+    packer_.pack_constant(id, given, packed);
+  }
+
+ private:
+  const Kernel &packer_, &runner_;
+};
+
+// Returns the fault, if there is one.
+std::string check_reshaped(Context& context, const Plan& range, const Plan& plan) {
+  const Measurement& chosen = plan.measurement();
+  const Catalogue catalogue = catalogue_for_tag(*context.device, plan.problem(), chosen.tag);
+  const std::optional<Candidate> candidate = catalogue.find(chosen.tag);
+  const bool exact = candidate && catalogue.info(candidate->engine).exact;
+  Verifier verifier(*context.device, plan.problem(), &context.store);
+  return verifier.check_fully(ReshapedKernel(range, plan), exact, chosen.notes).fault;
+}
+
+// Checks each sample size as a problem of its own, and then the plans that the range is reshaped to.
+listing::Checked check_range(const std::shared_ptr<Context>& context, const Problem& problem) {
+  listing::Checked all;
+  for (const Problem& sample : samples_of(problem, *context->device)) {
+    const listing::Checked checked = check_problem(*context, sample);
+    all.engines += checked.engines;
+    if (!checked.fault.empty())
+      return {all.engines, fmt::format("at {}: {}", sizes_text(problem, sample), checked.fault)};
+  }
+  if (all.engines == 0) return all;
+  const Plan range = make_plan(context, problem, context->options, {.interrupted = interrupted}).plan;
+  for (const RuntimeSizes& sizes : range.sample_sizes()) {
+    const Plan plan = range.reshape(sizes);
+    if (const std::string fault = check_reshaped(*context, range, plan); !fault.empty()) {
+      return {all.engines, fmt::format("reshaped to {}: {}: {}", sizes_text(problem, plan.problem()),
+                                       plan.measurement().tag, fault)};
+    }
+  }
+  return all;
+}
+
+// A user who takes the flag for a switch, as in `hone check --write-listing a.txt b.txt`, must not lose a.txt.
 void require_listing_or_none(const std::string& path) {
   require_writable(path);
   if (std::error_code ignored; !std::filesystem::is_regular_file(path, ignored)) return;
@@ -67,6 +118,7 @@ void require_listing_or_none(const std::string& path) {
 void write_listing(const Arguments& arguments, const std::vector<Item>& items, const Device& device) {
   const auto fill = static_cast<listing::Fill>(Word{"--fill", arguments.fill}.choice(listing::kFillNames));
   require_listing_or_none(arguments.write_listing);
+  for (const Item& item : items) at_place(item.place, [&] { require_one_size(*item.problem, "--write-listing"); });
   ResultListing file(arguments.write_listing);
   for (const Item& item : items) {
     const std::string label = label_of(*item.problem);
@@ -92,19 +144,22 @@ struct CheckCounts {
 };
 
 // Returns what there is to report, if anything, and whether that is a failure.
-std::pair<std::string, bool> check_item(Context& context, const Item& item, std::span<const Engine* const> engines) {
+std::pair<std::string, bool> check_item(const std::shared_ptr<Context>& context, const Item& item,
+                                        std::span<const Engine* const> engines) {
   if (!item.problem && !item.line) return {"damaged line: " + item.damage, true};
   try {
-    const listing::Checked checked =
-        item.line ? listing::check_line(*item.line, *context.device, engines) : check_problem(context, *item.problem);
+    const listing::Checked checked = item.line             ? listing::check_line(*item.line, *context->device, engines)
+                                     : item.problem->least ? check_range(context, *item.problem)
+                                                           : check_problem(*context, *item.problem);
     if (!checked.fault.empty()) return {checked.fault, true};
     if (checked.engines > 0) return {"", false};
-    const bool tagged = !item.line && !context.options.tag.empty();
+    const bool tagged = !item.line && !context->options.tag.empty();
     return {tagged ? std::string(kUnknownTag) : "none of the permitted engines applies", false};
   } catch (const Error& error) {
     if (item.problem && error.code() == Status::out_of_memory) throw;
-    const bool beyond_us = error.code() == Status::unsupported || error.code() == Status::out_of_memory;
-    return {std::string(error.code() == Status::invalid ? "damaged line: " : "") + error.what(), !beyond_us};
+    const bool is_skipped = error.code() == Status::unsupported || error.code() == Status::out_of_memory;
+    return {std::string(item.line && error.code() == Status::invalid ? "damaged line: " : "") + error.what(),
+            !is_skipped};
   }
 }
 
@@ -113,14 +168,14 @@ std::pair<std::string, bool> check_item(Context& context, const Item& item, std:
 int check(const Arguments& arguments) {
   const std::vector<Item> items = arguments.write_listing.empty() ? read_items(arguments.inputs, arguments.reading)
                                                                   : read_problems(arguments.inputs, arguments.reading);
-  Context context(arguments.options);
-  const std::vector<const Engine*> engines = permitted_engines(*context.device, context.options);
-  if (!arguments.write_listing.empty()) write_listing(arguments, items, *context.device);
+  const auto context = std::make_shared<Context>(arguments.options);
+  const std::vector<const Engine*> engines = permitted_engines(*context->device, context->options);
+  if (!arguments.write_listing.empty()) write_listing(arguments, items, *context->device);
   catch_interrupts();
   Progress progress(items);
   std::set<std::string> seen;
   CheckCounts counts;
-  const double budget = context.options.budget.value_or(HUGE_VAL);
+  const double budget = context->options.budget.value_or(HUGE_VAL);
   const auto abandon = [&] { return interrupted() || progress.seconds() >= budget + overtime_for(budget); };
   for (size_t i = 0; i < items.size() && !interrupted(); ++i) {
     const Item& item = items[i];
@@ -151,7 +206,7 @@ int check(const Arguments& arguments) {
   if (!arguments.json) fmt::print("{} checked, {} failed, {} skipped\n", counts.checked, counts.failed, counts.skipped);
   const auto misses_tag = [](const Json& report) { return report["message"].get<std::string>() == kUnknownTag; };
   if (counts.checked == 0 && counts.skipped > 0 && std::ranges::all_of(counts.reports, misses_tag))
-    fail(Status::no_plan, "the tag {} names no candidate for any of the problems", printable(context.options.tag));
+    fail(Status::no_plan, "the tag {} names no candidate for any of the problems", printable(context->options.tag));
   return counts.failed > 0 ? kFailed : kDone;
 }
 

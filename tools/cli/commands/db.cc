@@ -5,6 +5,7 @@
 
 #include "base/files.h"
 #include "base/log.h"
+#include "plan/planning.h"
 #include "store/import.h"
 #include "store/journal.h"
 #include "store/local_size_file.h"
@@ -23,7 +24,7 @@ Store open_store(const Arguments& arguments) {
   return Store(place, "", kUntilInterrupted);
 }
 
-// A file of local sizes does not say whose they are.
+// A file of local sizes does not name its device, so the flags do.
 LocalSizeTable table_of(Store& store, const Arguments& arguments) {
   return {store, open_device(context_options("device=opencl " + arguments.options), nullptr, nullptr)->fingerprint()};
 }
@@ -51,12 +52,13 @@ struct Imports {
   }
 };
 
-bool is_tuned(const std::shared_ptr<Context>& context, const Problem& problem) {
+// A problem that is too large for the device is missing too.
+bool is_missing(const std::shared_ptr<Context>& context, const Problem& problem) {
   try {
-    return Planner(context, problem, context->options).is_tuned();
+    return !is_tuned(context, problem, context->options);
   } catch (const Error& error) {
     if (error.code() != Status::out_of_memory) throw;
-    return false;
+    return true;
   }
 }
 
@@ -166,7 +168,7 @@ int list_missing(const Arguments& arguments) {
     throw_if_interrupted();
     const Problem& problem = item.problem.value();
     if (!seen.insert(key_text(problem)).second) continue;
-    if (context->options.mode != Mode::retune && is_tuned(context, problem)) continue;
+    if (context->options.mode != Mode::retune && !is_missing(context, problem)) continue;
     problems.push_back({{"problem", canonical_text(problem)},
                         {"name", problem.name},
                         {"count", problem.count},

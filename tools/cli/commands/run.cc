@@ -1,11 +1,16 @@
 // hone run.
+#include <algorithm>
 #include <map>
 #include <nlohmann/json.hpp>
 
 #include "base/files.h"
 #include "base/log.h"
+#include "ops/ranges.h"
+#include "plan/planning.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/layer_inputs.h"
+#include "tools/cli/size_inference.h"
+#include "tools/cli/sizes.h"
 #include "tools/formats/npy.h"
 
 namespace hone::impl::cli {
@@ -41,15 +46,38 @@ bool is_ambiguous(const Problem& problem, int64_t id) {
   return (id == uid::a ? s.a : s.b) == Order::col && (id == uid::a ? s.m : s.n) == s.k && s.k > 1;
 }
 
-HostTensors read_tensors(const Item& item, const std::map<int64_t, std::string>& paths) {
-  const Problem& problem = *item.problem;
+// The contents by uid. Each file is read once, as it may be a pipe.
+std::map<int64_t, std::string> read_files(const Problem& problem, const std::map<int64_t, std::string>& paths) {
+  // A file that is larger than a range allows is read too, so that the error can name its size.
+  const size_t least_limit = problem.least ? size_t{1} << 28 : 0;
+  std::map<int64_t, std::string> files;
+  for (const auto& [id, path] : paths) {
+    const size_t limit = std::max(least_limit, most_npy_bytes(problem, id));
+    files[id] = read_file(open_file(path), path, limit, "a .npy file of this tensor");
+  }
+  return files;
+}
+
+Problem at_size_of_files(const Problem& problem, const std::map<int64_t, std::string>& paths,
+                         const std::map<int64_t, std::string>& files) {
+  if (!problem.least) return problem;
+  ArrayShapes shapes;
+  for (const auto& file : files) {
+    shapes[file.first] =
+        at_place(printable(paths.at(file.first), 400), [&] { return read_npy_header(file.second).shape; });
+  }
+  return at_size_of_arrays(problem, shapes);
+}
+
+// `problem` is the item's, at the size of the files.
+HostTensors tensors_in(const Item& item, const Problem& problem, const std::map<int64_t, std::string>& paths,
+                       std::map<int64_t, std::string> files) {
   HostTensors host;
   for (const int64_t id : used_uids(problem)) {
     host[id].bytes.resize(tensor_of(problem, id).bytes());
     if (!paths.contains(id)) continue;
     const std::string& path = paths.at(id);
-    const std::string contents =
-        read_file(open_file(path), path, most_npy_bytes(problem, id), "a .npy file of this tensor");
+    const std::string contents = std::move(files.at(id));
     at_place(printable(path, 400), [&] { read_npy(contents, problem, id, host[id].bytes.data()); });
     host[id].is_given = true;
     const NpyHeader header = read_npy_header(contents);
@@ -72,7 +100,7 @@ int run(const Arguments& arguments) {
   const std::vector<Item> items = read_problems(arguments.inputs, arguments.reading);
   if (items.size() != 1) invalid("expected one problem, and there are {}", items.size());
   const Item item = for_running(items.front());
-  const Problem& problem = *item.problem;
+  const Problem& given = *item.problem;
   if (item.terms) require_runnable(item, arguments.reading.set);
   const auto inputs = paths_of(item, arguments.tensors_in, false),
              outputs = paths_of(item, arguments.tensors_out, true);
@@ -84,15 +112,18 @@ int run(const Arguments& arguments) {
   require_distinct(files);
   const auto context = std::make_shared<Context>(arguments.options);
   const Device& device = *context->device;
-  Planner planner(context, problem, context->options);
-  HostTensors host = read_tensors(item, inputs);
-  Plan plan = planner.plan();
+  if (!given.least) checked_against_memory(given, device);
+  std::map<int64_t, std::string> contents = read_files(given, inputs);
+  const Problem problem = at_size_of_files(given, inputs, contents);
+  HostTensors host = tensors_in(item, checked_against_memory(problem, device), inputs, std::move(contents));
+  Plan whole = make_plan(context, given, context->options).plan;
+  const Plan plan = whole.reshape(runtime_sizes(problem));
   UidMap<Buffer> buffers;
   std::vector<hone_binding> bindings;
   for (const int64_t id : used_uids(problem)) {
     const std::vector<std::byte>& bytes = host[id].bytes;
     if (id == uid::b && problem.const_b) {
-      plan.set_constant(id, bytes.data());
+      whole.set_constant(id, bytes.data());
       continue;
     }
     buffers[id] = Buffer(device, bytes.size());
@@ -107,9 +138,11 @@ int run(const Arguments& arguments) {
     if (!bytes.empty()) device.download(bytes.data(), {data, offset}, bytes.size());
     write_file(outputs.at(id), write_npy(problem, id, bytes.data()));
   }
-  if (arguments.json)
-    print_json(
-        {{"problem", canonical_text(problem)}, {"tag", plan.measurement().tag}, {"source", name(plan.source())}});
+  if (arguments.json) {
+    Json result = SizedProblem{given, problem}.json();
+    result.update({{"tag", plan.measurement().tag}, {"source", name(plan.source())}});
+    print_json(result);
+  }
   return kDone;
 }
 

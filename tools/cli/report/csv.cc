@@ -51,9 +51,12 @@ std::string layer_table(const Json& report) {
     row["against"] = report.value("against", Json());
     if (row["seconds"].is_number()) row["total_seconds"] = row["seconds"].get<double>() * row.at("count").get<double>();
   }
-  return table({"name", "problem", "count", "tag", "source", "seconds", "total_seconds", "heuristic_seconds", "against",
-                "against_seconds", "flops", "bytes", "reproduce"},
-               rows);
+  std::vector<std::string> columns{
+      "name",    "problem",         "count", "tag",   "source",   "seconds", "total_seconds", "heuristic_seconds",
+      "against", "against_seconds", "flops", "bytes", "reproduce"};
+  if (std::any_of(rows.begin(), rows.end(), [](const Json& row) { return row.contains("range"); }))
+    columns.insert(columns.end(), {"range", "size"});
+  return table(columns, rows);
 }
 
 std::string candidate_table(const Json& layer) {

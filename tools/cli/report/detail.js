@@ -42,7 +42,8 @@ function layerFacts(report, layer) {
   return html(
     "dl",
     {},
-    layer.name && fact("Problem", layer.problem, "code"),
+    (layer.name || layer.range) && fact("Problem", layer.problem, "code"),
+    fact("Range", layer.range, "code"),
     fact(report.isKernel ? "Configuration" : "Plan", layer.tag && breakable(layer.tag), "code"),
     fact("Time", layer.seconds > 0 ? timeText(layer.seconds) + runs : "not measured"),
     report.rivals.map(rivalFact),

@@ -30,6 +30,7 @@ function timeCard({ layers, timed, total, seconds: pass, isKernel, models }) {
     "",
     timeText(pass ?? total),
     `${counted(timed.length, "layer")}, ${counted(runs, "run")} in all.`,
+    layers.some((layer) => layer.range) && "Each size of a range counts as a layer, so this is the sum over those sizes.",
     models.length > 0 && "This is not the model's latency, which includes the nodes left out.",
     disagree(pass, total) && `The rows add up to ${timeText(total)}: noise makes them and this total disagree.`,
     coverage(timed, layers, "a time"),

@@ -13,7 +13,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// One who takes the flag for a switch, as in `hone tune --csv a.txt b.txt`, must not lose a.txt.
+// A user who takes the flag for a switch, as in `hone tune --csv a.txt b.txt`, must not lose a.txt.
 void check_path(const std::string& path, std::string_view extension, const std::vector<std::string>& inputs) {
   require_writable(path);
   std::error_code error;

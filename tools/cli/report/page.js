@@ -14,7 +14,7 @@ function readReport() {
   const layers = report.layers.map((layer, i) => ({
     ...layer,
     number: i + 1,
-    label: layer.name || layer.problem,
+    label: layer.range ? `${layer.name || layer.range} at ${layer.size}` : layer.name || layer.problem,
     engine: layer.tag.split(":", 1)[0],
     total: layer.seconds > 0 ? layer.seconds * layer.count : null,
     rate: ratio(layer.flops, layer.seconds),

@@ -4,13 +4,15 @@
 //    peak_source?: "loop" | "layer", bandwidth?, interrupted, unplanned?, untuned?: counts of layers, against?,
 //    seconds?, heuristic_seconds?, against_seconds?, share_of_peak?,
 //    models?: [{source, layers, folded, dropped, others: [{op, nodes}], remarks: [{first, nodes, text}]}],
-//    layers: [{name, problem, count, flops?, bytes?, tag, source, seconds?, heuristic_tag?, heuristic_seconds?,
-//              against_seconds?, share_of_peak?, no_share?: the reason, reproduce, time_plan?,
+//    layers: [{name, problem, count, range?, size?, flops?, bytes?, tag, source, seconds?, heuristic_tag?,
+//              heuristic_seconds?, against_seconds?, share_of_peak?, no_share?: the reason, reproduce, time_plan?,
 //              candidates: [{tag, status, seconds?, stored, samples: [seconds], error?, workspace?, cause, message}]}]}
 //
 // A key marked ? may be null or absent. The outer times are those of a whole pass; a layer's figures are those of one
 // occurrence. `reproduce` and `time_plan` are shell commands, and `selection` is the flags that chose the layers and
 // their sizes. Candidates that are not `stored` are in the order of their evaluation. Text may hold any bytes.
+//
+// A problem with ranges has a layer for each size that tuning measures. `range` is its text, and `size` is as "m=37".
 //
 // "kernel" has one layer, without `source`, whose heuristic is the baseline configuration. It adds `space`, `strategy`,
 // `checked` and `check`, and to each candidate its `configuration`, an object of knobs.

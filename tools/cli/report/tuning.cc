@@ -38,14 +38,14 @@ Json bandwidth_or_null(const Device& device) {
   }
 }
 
-Json describe_models(const std::vector<ModelSummary>& models) {
+Json describe_models(const std::vector<ModelFile>& models) {
   Json all = Json::array();
-  for (const ModelSummary& model : models) {
+  for (const auto& [source, model] : models) {
     Json others = Json::array(), remarks = Json::array();
     for (const auto& [op, nodes] : model.others) others.push_back({{"op", op}, {"nodes", nodes}});
     for (const auto& [first, nodes, text] : model.remarks)
       remarks.push_back({{"first", first}, {"nodes", nodes}, {"text", text}});
-    all.push_back({{"source", model.source},
+    all.push_back({{"source", source},
                    {"layers", model.layers},
                    {"folded", model.folded},
                    {"dropped", model.dropped},
@@ -88,10 +88,7 @@ class Describer {
                                            : std::vector<double>(rivals.size());
     Json candidates = Json::array();
     for (size_t i = 0; i < results.size(); ++i) candidates.push_back(describe_candidate(results[i], i < stored));
-    return {{"name", problem.name},
-            {"problem", canonical_text(problem)},
-            {"count", problem.count},
-            {"flops", problem.flops()},
+    return {{"flops", problem.flops()},
             {"bytes", bytes_moved(problem)},
             {"tag", chosen.tag},
             {"source", name(plan.source())},
@@ -167,19 +164,21 @@ class Describer {
 }  // namespace
 
 Json describe_tuning(std::string_view command, const Arguments& arguments, const std::shared_ptr<Context>& context,
-                     const std::vector<Plan>& plans, const Trials& trials, size_t problems) {
+                     std::span<const SizedProblem> sizes, const std::vector<Plan>& plans, const Trials& trials,
+                     size_t problems) {
   const Device& device = *context->device;
   Describer describer(arguments, context, command == "tune");
   Json layers = Json::array();
-  for (const Plan& plan : plans) {
-    const auto tried = trials.find(key_text(plan.problem()));
-    layers.push_back(describer.layer(plan, tried != trials.end() ? tried->second : std::vector<Measurement>()));
+  for (size_t i = 0; i < plans.size(); ++i) {
+    const auto tried = trials.find(key_text(plans[i].problem()));
+    layers.push_back(sizes[i].json());
+    layers.back().update(describer.layer(plans[i], tried != trials.end() ? tried->second : std::vector<Measurement>()));
   }
   return {{"command", command},
           {"device", description_of(device)},
           {"bandwidth", arguments.report && !interrupted() ? bandwidth_or_null(device) : Json()},
           {"against", describer.vendors()},
-          {"unplanned", problems - plans.size()},
+          {"unplanned", problems - (sizes.empty() ? 0 : sizes.back().plan + 1)},
           {"models", describe_models(arguments.models)},
           {"selection", describe_selection(arguments.reading)},
           {"layers", std::move(layers)}};

@@ -142,7 +142,7 @@ void check_columns(const Source& source, const Header& header, Warnings& warning
   });
 }
 
-// A row's last value ends up under its notes, or under no name, when an earlier one has become two cells.
+// When a number with a comma has become two cells, the row's last value moves into its notes or a nameless column.
 bool has_spilt_number(const Cells& columns, const Cells& cells) {
   const size_t next = columns.rend() - std::find_if(columns.rbegin(), columns.rend(), is_read);
   return next < std::min(columns.size(), cells.size()) && (columns[next].empty() || is_prose_column(columns[next])) &&
@@ -152,7 +152,7 @@ bool has_spilt_number(const Cells& columns, const Cells& cells) {
 // Where a row has a cell to spare, the count of its cells does not show that a number with a comma has become two.
 // A leading zero gives 1,024 away. 1,536 and 0,5 are also two ordinary cells, so they take a spilt number as well.
 void refuse_split_numbers(const Header& header, const Cells& cells) {
-  static const RE2 grouped(R"([1-9]\d{0,2},\d\d\d)");
+  static const RE2 grouped(R"((.*\.\. *)?[1-9]\d{0,2},\d\d\d(\.\..*)?)");
   static const RE2 decimal(R"(-?\d+,\d+)");
   const Cells& columns = header.columns;
   if (header.separator != ',' || (is_read(columns.back()) && cells.size() <= columns.size())) return;

@@ -77,9 +77,11 @@ std::string own_word(std::string_view key, const std::string& text) {
   return text;
 }
 
-// 3x3 for 3 x 3, 3*3, (3, 3) or [3, 3].
+// 3x3 for 3 x 3, 3*3, (3, 3) or [3, 3]. Each size may be a range, and 1 .. 8 becomes 1..8.
 std::string joined_sizes(std::string text) {
-  static const RE2 sequence(R"([(\[] *(-?\d+(?: *, *-?\d+)*) *,? *[)\]])"), sign(R"((\d) *[x*] *)");
+  static const RE2 sequence(R"([(\[] *(-?\d+(?:\.\.\d+)?(?: *, *-?\d+(?:\.\.\d+)?)*) *,? *[)\]])");
+  static const RE2 sign(R"((\d) *[x*] *)"), dots(R"( *\.\. *)");
+  if (text.find("..") != std::string::npos) RE2::GlobalReplace(&text, dots, "..");
   if (std::string sizes; text.find_first_of("([") == 0 && RE2::FullMatch(text, sequence, &sizes)) {
     text = sizes;
     std::ranges::replace(text, ',', 'x');
@@ -114,7 +116,9 @@ std::string value_of(const std::string& key, const std::string& cell) {
 bool looks_like_a_value(const std::string& cell) {
   const std::string text = plain(cell), name = bare_name(text);
   if (is_no_value(text)) return false;
-  if (joined_sizes(text).find_first_not_of("0123456789x ") == std::string::npos) return true;
+  std::string sizes = joined_sizes(text);
+  if (sizes.front() != '.' && sizes.back() != '.') replace_all(sizes, "..", "x");
+  if (sizes.find_first_not_of("0123456789x ") == std::string::npos) return true;
   if (is_listed(name, " t n nn nt tn tt true false yes no same valid ") || is_foreign_type(name)) return true;
   // A column of layers' kinds says nothing that their keys do not.
   return std::ranges::any_of(kSynonyms, [&](const Synonyms& each) {

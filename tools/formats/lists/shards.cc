@@ -6,18 +6,27 @@
 
 #include "base/fail.h"
 #include "base/words.h"
+#include "ops/ranges.h"
 #include "ops/tensors.h"
 #include "ops/text.h"
 
 namespace hone::impl::lists {
 namespace {
 
-// In operations. Each candidate's tensors are filled and compared, and even the least problem's samples take time.
-double tuning_cost(const Problem& problem) {
+// In operations. Each candidate's tensors are filled and compared, and even the smallest problem takes time to measure.
+double cost_of_one_size(const Problem& problem) {
   constexpr double kFixed = 5e7, kForEachByte = 100;
   double bytes = 0;
   for (const int64_t id : used_uids(problem)) bytes += double(tensor_of(problem, id).bytes());
   return kFixed + kForEachByte * bytes + problem.flops();
+}
+
+// A range is tuned at a few sizes. Most are much smaller than its upper end, and none is very large.
+double tuning_cost(const Problem& problem) {
+  constexpr double kSmallSizes = 3, kLargestSize = 1e10;
+  if (!problem.least) return cost_of_one_size(problem);
+  return kSmallSizes * cost_of_one_size(at_sizes(problem, *problem.least)) +
+         std::min(kLargestSize, cost_of_one_size(at_sizes(problem, runtime_sizes(problem))));
 }
 
 }  // namespace

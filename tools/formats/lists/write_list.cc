@@ -17,7 +17,7 @@ constexpr std::array<std::string_view, 3> kFormatNames{"hone", "benchdnn", "miop
 
 using ValuesByKey = std::map<std::string, std::string>;
 
-// Ways to say the same are made one: the choice of pad_end, and a 1-D convolution as 2-D of height 1.
+// Equivalent spellings give equal values: any pad_end with the same output, and 1-D as 2-D of height 1.
 ValuesByKey values_of(Problem problem) {
   if (problem.is_conv()) {
     const Spatial out = problem.conv.out();
@@ -71,6 +71,7 @@ std::vector<std::string> write_list(std::span<const Item> items, ListFormat form
       continue;
     }
     try {
+      if (problem.least) invalid("it cannot state a range; give one size with --set, or with --dim for a model");
       std::string line = format == ListFormat::benchdnn ? benchdnn_line(problem) : miopen_line(problem);
       const std::vector<std::string> lost = keys_lost(problem, line, format);
       for (const std::string& key : lost)
