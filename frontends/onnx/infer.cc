@@ -30,7 +30,7 @@ bool passes_on_dequantized(const Node& node) {
          (!is_layer(node) && std::ranges::any_of(node.data_inputs(), is_dequantized));
 }
 
-// Of several, one with an unbound size, as the user can remove that cause.
+// It prefers an input with an unbound size, as the user can fix that.
 const Value* shapeless_input(const Node& node) {
   const Value* found = nullptr;
   const auto consider = [&](const Value* input) {

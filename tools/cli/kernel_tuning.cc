@@ -90,7 +90,7 @@ Findings search(const std::shared_ptr<const Subject>& subject, SpaceTuning tunin
       tally->finish(tune_space(subject->space, *builder, tuning));
     });
   } catch (const Error&) {
-    // An interrupt can make the step that it meets fail, which takes nothing from the results before it.
+    // An interrupt can make the current step fail. The earlier results remain valid.
     if (interrupted()) return tally->close();
     tally->close();
     throw;

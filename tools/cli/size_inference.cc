@@ -15,6 +15,8 @@ namespace {
 
 using ArrayShape = std::vector<int64_t>;
 
+ArrayShape as_given(const ArrayShape& shape) { return shape; }
+
 ArrayShape without_ones(const ArrayShape& shape) {
   ArrayShape kept = shape;
   std::erase(kept, 1);
@@ -99,9 +101,10 @@ Problem at_size_of_arrays(const Problem& ranged, const ArrayShapes& shapes) {
       given.push_back(fmt::format("{} has ({})", uid_name(id), fmt::join(shape, ", ")));
     invalid("the files fit no size of {}: {}", ranges, printable(fmt::to_string(fmt::join(given, ", ")), 400));
   }
-  // A file may leave out dimensions of 1, but where it has them, they tell 3x1 from 1x3.
   prefer(fitting, [&](const Problem& each) { return covers(ranged, each); });
-  prefer(fitting, [&](const Problem& each) { return has_shapes(each, shapes, without_leading_ones); });
+  // A file may leave out dimensions of 1, but where it has them, they tell 3x1 from 1x3.
+  for (const auto normalised : {as_given, without_leading_ones})
+    prefer(fitting, [&](const Problem& each) { return has_shapes(each, shapes, normalised); });
   const std::string first = sizes_text(ranged, fitting.front());
   if (!covers(ranged, fitting.front())) invalid("the files have {}, which lies outside {}", first, ranges);
   if (fitting.size() > 1) {

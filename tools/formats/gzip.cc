@@ -12,7 +12,7 @@ namespace hone::impl {
 
 std::string gunzipped(std::string contents) {
   constexpr size_t kMostBytes = size_t{1} << 31;
-  // Real recordings shrink to a tenth or a fiftieth. A small file that fills the memory shrinks to a thousandth.
+  // Real recordings compress by a factor of 10 to 50, and a decompression bomb by about 1000.
   constexpr size_t kMostRatio = 250, kHarmlessBytes = 16 << 20;
   constexpr int kGzipOnly = 16 + MAX_WBITS;
   if (!contents.starts_with("\x1F\x8B")) return contents;

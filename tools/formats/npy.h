@@ -20,7 +20,7 @@ struct NpyHeader {
   std::string_view data;  // All that follows the header.
 };
 
-// No header reaches further into its file.
+// The header ends within this many bytes of the start of the file.
 inline constexpr size_t kMostNpyHeaderBytes = (1 << 16) + 12;
 bool is_npy(std::string_view contents);
 NpyHeader read_npy_header(std::string_view file);

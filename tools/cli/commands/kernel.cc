@@ -61,7 +61,7 @@ Subject subject_of_recording(const std::string& path) {
           open};
 }
 
-// A flag overrides the subject's wish of the same kind.
+// A flag overrides the corresponding setting of the specification.
 SpaceTuning tuning_for(const Wishes& wishes, const KernelFlags& flags, const Options& options) {
   SpaceTuning tuning;
   tuning.exploration = flags.strategy
@@ -80,7 +80,7 @@ SpaceTuning tuning_for(const Wishes& wishes, const KernelFlags& flags, const Opt
   return tuning;
 }
 
-// So that a slip shows before the search, and not after it.
+// A bad path is reported before the search, and not after it.
 void require_output(const std::string& path, const Subject& subject) {
   if (path.empty()) return;
   std::error_code ignored;

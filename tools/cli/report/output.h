@@ -7,7 +7,7 @@ namespace hone::impl::cli {
 
 class ReportOutput {
  public:
-  // Refuses a path that it could not write, or should not, so that no tuning is spent first. `others` are the command's
+  // Refuses a path that it cannot or should not write, before any time is spent on tuning. `others` are the command's
   // further outputs.
   explicit ReportOutput(const Arguments& arguments, std::vector<OutputFile> others = {});
 

@@ -10,7 +10,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr size_t kMostDepth = 32, kMostIncludes = 10000;
-// Options that start so choose an implementation or control the run.
+// Options with these prefixes choose an implementation or control the run.
 constexpr std::string_view kRunControls =
     "alg mode engine verbose impl skip-impl global- max-ms fix-times repeats perf-template cold-cache fast-ref "
     "canonical allow- mem ctx- cpu-isa start summary bia-mask attr-scratchpad scratchpad attr-deterministic "
@@ -171,7 +171,7 @@ void BatchReader::read_problem(const std::string& token, const std::string& plac
   });
 }
 
-// As benchdnn, it tries the path as given, and then the folders of the files so far.
+// Like benchdnn, it tries the path as given, and then the folders of the files read so far.
 Source BatchReader::open_included(const std::string& name) {
   std::error_code ignored;
   fs::path path = name;

@@ -7,7 +7,7 @@
 
 namespace hone::impl::lists {
 
-// The nearest that benchdnn can state, on a line that does not depend on those before it. Throws if nothing is near.
+// The nearest problem that benchdnn can state, on a line that needs no earlier one. Throws if there is none.
 std::string benchdnn_line(const Problem& problem);
 
 }  // namespace hone::impl::lists

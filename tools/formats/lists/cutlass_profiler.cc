@@ -8,7 +8,7 @@
 namespace hone::impl::lists {
 namespace {
 
-// Flags that start so choose a kernel or control the run.
+// Flags with these prefixes choose a kernel or control the run.
 constexpr std::string_view kRunControls =
     "operation kernels ignore_kernels gemm_kind split_k op_class opcode_class cta_ cluster_ stages warps_ inst_ min_cc "
     "max_cc raster_order swizzle iterator_algo eq_gemm_provider mode device llc_ profiling warmup sleep workspace "

@@ -37,7 +37,7 @@ bool is_output(std::string_view line) {
 // NOLINTNEXTLINE(misc-no-recursion): each level of quotes needs twice the backslashes of the last.
 void add_invocations(std::string_view line, std::vector<Invocation>& found) {
   for (Command& command : commands_in(line)) {
-    // A script that prints a command and then runs it means it once.
+    // A command that a script prints and then runs counts once.
     if (command.words.empty() || command.words[0] == "echo" || command.words[0] == "printf") continue;
     if (const auto of_miopen = miopen_arguments(command.words)) {
       found.push_back({Tool::miopen, std::move(command), *of_miopen});

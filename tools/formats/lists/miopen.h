@@ -11,7 +11,7 @@ std::optional<size_t> miopen_arguments(Words words);
 // `comment` is what follows the command's #.
 void read_miopen_command(const std::string& place, Words arguments, std::string_view comment, Reading& reading);
 
-// The nearest that the driver can state, with `name` and `count` in a comment; the name must be printable().
+// The nearest problem that the driver can state, with `name` and `count` in a comment; the name must be printable().
 // Throws if nothing is near.
 std::string miopen_line(const Problem& problem);
 

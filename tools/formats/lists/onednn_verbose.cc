@@ -24,7 +24,7 @@ std::string verbose_text(std::string_view line) {
 }
 
 struct Call {
-  bool is_run;  // As against the making of the primitive.
+  bool is_run;  // Whether the primitive was run, and not only created.
   Driver driver;
   std::vector<std::string> fields;  // From the direction on, without the time.
   bool has_time = false;

@@ -34,7 +34,7 @@ Values values_of(std::span<const std::string> settings) {
   return values;
 }
 
-// By way of the text, which leaves defaults out: so `out` follows a new dtype, and pad_end a new pad.
+// It edits the text, which leaves defaults out, so that `out` follows a new dtype, and pad_end a new pad.
 Problem with_values(Problem problem, const Values& values) {
   if (const auto dir = values.find("dir"); dir != values.end() && dir->second == "wgrad")
     problem.bias = problem.scale = problem.reduce = false;

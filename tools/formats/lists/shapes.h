@@ -1,4 +1,4 @@
-// From other tools' ways of stating a problem to hone's.
+// Converts the sizes and types that other tools state to hone's.
 #pragma once
 
 #include <optional>

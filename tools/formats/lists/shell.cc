@@ -83,7 +83,7 @@ bool is_program(std::string_view word, std::string_view name) {
   if (word.size() < name.size() || word.starts_with('-')) return false;
   const std::string path = lower_case(word);
   std::string_view rest = path;
-  if (rest.ends_with(':')) rest.remove_suffix(1);  // Older MIOpenDrivers print their name so.
+  if (rest.ends_with(':')) rest.remove_suffix(1);  // This is how older MIOpenDrivers print their name.
   if (rest.ends_with(".exe")) rest.remove_suffix(4);
   if (!rest.ends_with(name)) return false;
   rest.remove_suffix(name.size());
