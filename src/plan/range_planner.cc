@@ -163,7 +163,7 @@ void RangePlanner::tune() {
     if (!pivot_finished) break;
   }
   cut_short_ = cut_short_ || !pivot_finished;
-  const std::optional<Sample> best = stored_sample(sizes_.pivot, hooks_.format);
+  const std::optional<Sample> best = stored_sample(sizes_.pivot, format_to_tune());
   const StoreKey key = store_key(problem_, *context_->device, options_);
   if (best && (source_ == Source::tuned || (!cut_short_ && context_->store.load(key).ranking.empty())))
     context_->store.update(key, [&](const Record&) { return Record{{best->measurement}, {}}; });

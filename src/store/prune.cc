@@ -27,12 +27,20 @@ int64_t remove_stale(Database& database, const StoreKey& key, const std::string&
   return database.integer("SELECT changes()");
 }
 
+// A range's entry names the candidate that gives it its packed format. That need not be the fastest at its own size,
+// but the range's other sizes were measured in that format only, so it is kept.
+void note_tags_of_ranges(Database& database) {
+  database.run("CREATE TEMP TABLE IF NOT EXISTS of_ranges (device, tag, PRIMARY KEY (device, tag))");
+  database.run("INSERT OR IGNORE INTO of_ranges SELECT device, tag FROM results WHERE instr(problem, '..') > 0");
+}
+
 int64_t remove_slower(Database& database, const StoreKey& key, int64_t keep) {
   database.run(
       "DELETE FROM results WHERE " HONE_KEY
       " AND tag IN (SELECT tag FROM (SELECT tag, row_number() OVER "
       "(PARTITION BY " HONE_ENGINE " ORDER BY chosen DESC, seconds, tag) AS place FROM results WHERE " HONE_KEY
-      " AND status = 'ok') WHERE place > ?)",
+      " AND status = 'ok') WHERE place > ?) AND NOT EXISTS (SELECT 1 FROM of_ranges WHERE "
+      "of_ranges.device = results.device AND of_ranges.tag = results.tag)",
       {key.problem, key.device, key.threads, key.cache, key.problem, key.device, key.threads, key.cache, keep});
   return database.integer("SELECT changes()");
 }
@@ -70,6 +78,7 @@ int64_t prune(Store& store, const Pruning& pruning) {
   if (std::error_code ignored; !store.path().empty() && !std::filesystem::exists(store.path(), ignored)) return 0;
   int64_t removed = 0, free_pages = 0;
   Courtesy courtesy;
+  if (pruning.keep) store.write_or_throw(note_tags_of_ranges);
   store.for_each_key([&](const std::vector<StoreKey>& keys) {
     courtesy.in_turn([&] {
       store.write_or_throw([&](Database& database) {

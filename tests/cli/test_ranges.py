@@ -209,3 +209,14 @@ def test_a_size_near_a_tuned_one_takes_its_plan_unless_frozen(hone):
     hone("tune", conv, "--set", "n=8", *QUICK)
     assert source_of(hone, conv, "--set", "n=7", mode="cached") == "neighbour"
     hone("tune", conv, "--set", "n=7", "--mode", "frozen", status=1)
+
+
+def test_pruning_keeps_the_candidate_that_gives_a_range_its_packed_format(hone):
+    def entry(problem, **times):
+        results = [f"tag=gemm:{knob}=1 status=ok seconds={seconds}" for knob, seconds in times.items()]
+        return [f'problem="{problem}" cache=cold', "engine=gemm version=1", *results]
+
+    entries = [*entry(GEMM, shared=2), *entry(gemm(12), fastest=1, shared=2, slow=3)]
+    hone("db", "import", "-", stdin="\n".join(["hone store 1", "device=elsewhere threads=1", *entries, "end"]))
+    assert hone.json("db", "prune", "--keep", 1) == {"removed": 1}
+    assert "slow" not in hone("db", "export", "-").stdout
