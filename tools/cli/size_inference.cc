@@ -103,8 +103,10 @@ Problem at_size_of_arrays(const Problem& ranged, const ArrayShapes& shapes) {
   }
   prefer(fitting, [&](const Problem& each) { return covers(ranged, each); });
   // A file may leave out dimensions of 1, but where it has them, they tell 3x1 from 1x3.
-  for (const auto normalised : {as_given, without_leading_ones})
-    prefer(fitting, [&](const Problem& each) { return has_shapes(each, shapes, normalised); });
+  for (const auto& array : shapes) {
+    for (const auto normalised : {as_given, without_leading_ones})
+      prefer(fitting, [&](const Problem& each) { return has_shapes(each, {array}, normalised); });
+  }
   const std::string first = sizes_text(ranged, fitting.front());
   if (!covers(ranged, fitting.front())) invalid("the files have {}, which lies outside {}", first, ranges);
   if (fitting.size() > 1) {
