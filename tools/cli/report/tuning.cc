@@ -117,10 +117,9 @@ class Describer {
   }
 
   std::string heuristic_tag(const Catalogue& catalogue) const {
-    for (const Candidate& candidate : catalogue.list()) {
-      if (filter_.admits(catalogue, candidate)) return catalogue.tag(candidate);
-    }
-    return "";
+    const std::vector<Candidate> defaults =
+        catalogue.defaults([&](const Candidate& each) { return filter_.admits(catalogue, each); });
+    return defaults.empty() ? "" : catalogue.tag(defaults.front());
   }
 
   // Its tag; empty if none worked.
