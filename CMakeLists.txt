@@ -78,7 +78,7 @@ hone_embed(hone_gpu embedded_kernels.inc ${gpu_kernels})
 
 # Kernels are compiled for SSE4, AVX2, AVX-512 and NEON, and for any processor. Their vectors have a fixed length.
 target_compile_options(hone_cpu PRIVATE -include ${PROJECT_SOURCE_DIR}/src/backends/cpu/microkernels/targets.h)
-# The tiles need every vector register; left to itself, GCC parks pairs of integers in one.
+# The micro-kernels need every vector register; left to itself, GCC parks pairs of integers in one.
 file(GLOB simd_sources CONFIGURE_DEPENDS src/backends/cpu/microkernels/*.cc)
 set_property(SOURCE ${simd_sources} PROPERTY COMPILE_OPTIONS -fno-tree-vectorize ${kernel_sanitizer_options})
 

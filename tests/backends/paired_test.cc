@@ -15,7 +15,7 @@ constexpr size_t kM = 40, kN = 72, kK = 1000;
 class Paired : public ::testing::Test {
  protected:
   void SetUp() override {
-    if (!every_machine(1).front().spare_adders) GTEST_SKIP() << "the paired tiles need AVX-512";
+    if (!every_machine(1).front().spare_adders) GTEST_SKIP() << "the paired micro-kernels need AVX-512";
     for (float& x : a) x = normal();
     for (float& x : b) x = normal();
   }

@@ -20,12 +20,12 @@ double efficiency(const std::vector<double>& tasks, int threads) {
   return std::reduce(tasks.begin(), tasks.end()) / (std::ranges::max(loads) * threads);
 }
 
-std::vector<double> dense_tasks(const Correlation& c, const TileSet& set, const Config& config) {
-  const Blocking cut(c, Arithmetic::f32, set, config);
+std::vector<double> dense_tasks(const Correlation& c, const MicrokernelSet& set, const Config& config) {
+  const Blocking blocking(c, Arithmetic::f32, set, config);
   std::vector<double> tasks;
-  for (int64_t index = 0; index < cut.tasks(); ++index) {
-    const Blocking::Task task = cut.task(index);
-    tasks.push_back(double(task.rows.size() * cut.columns_of(task.panels).size() * task.depth_blocks.size()));
+  for (int64_t index = 0; index < blocking.tasks(); ++index) {
+    const Blocking::Task task = blocking.task(index);
+    tasks.push_back(double(task.rows.size() * blocking.columns_of(task.panels).size() * task.depth_blocks.size()));
   }
   return tasks;
 }
@@ -33,12 +33,12 @@ std::vector<double> dense_tasks(const Correlation& c, const TileSet& set, const 
 std::vector<double> winograd_tasks(const Correlation& c, Isa isa, const Config& config) {
   int64_t tiles = c.axes[0].out;
   for (int i = 0; i < kAxes; ++i) tiles *= tiles_along(c.axes[i + 1], config[kTileZ + i]);
-  const WinogradCut cut(c, isa, tiles, config);
+  const WinogradBlocking blocking(c, isa, tiles, config);
   std::vector<double> tasks;
-  tasks.reserve(cut.tasks());
-  for (int64_t index = 0; index < cut.tasks(); ++index) {
-    tasks.push_back(double(share_of(cut.row_tiles, cut.tile_blocks, index % cut.tile_blocks).size() *
-                           share_of(cut.chunks, cut.column_blocks, index / cut.tile_blocks).size()));
+  tasks.reserve(blocking.tasks());
+  for (int64_t index = 0; index < blocking.tasks(); ++index) {
+    tasks.push_back(double(share_of(blocking.row_tiles, blocking.tile_blocks, index % blocking.tile_blocks).size() *
+                           share_of(blocking.chunks, blocking.column_blocks, index / blocking.tile_blocks).size()));
   }
   return tasks;
 }
@@ -81,13 +81,13 @@ TEST(Partition, IsBalancedOnManyThreads) {
         const Catalogue catalogue(device->engines(false).engines, problem, problem.const_b);
         const Candidate best = catalogue.list().front();
         const std::string& engine = catalogue.info(best.engine).name;
-        const TileKind kind = engine == "paired" ? TileKind::paired
-                              : engine == "dot"  ? TileKind::along
-                                                 : TileKind::across;
+        const MicrokernelKind kind = engine == "paired" ? MicrokernelKind::paired
+                                     : engine == "dot"  ? MicrokernelKind::dot_product
+                                                        : MicrokernelKind::outer_product;
         const Correlation c = correlations_of(problem).front();
         const std::vector<double> tasks =
             engine == "winograd" ? winograd_tasks(c, machine.isa, best.config)
-                                 : dense_tasks(c, tile_set(kind, Arithmetic::f32, machine.isa), best.config);
+                                 : dense_tasks(c, microkernel_set(kind, Arithmetic::f32, machine.isa), best.config);
         EXPECT_GT(efficiency(tasks, threads), 0.7)
             << text << ": " << catalogue.tag(best) << ", " << threads << " threads, " << machine.fingerprint();
       }

@@ -9,6 +9,7 @@
 #include <optional>
 #include <string>
 
+#include "backends/cpu/machine/cache_lines.h"
 #include "backends/cpu/machine/machine.h"
 #include "backends/cpu/machine/team.h"
 #include "backends/cpu/microkernels/arithmetic.h"
@@ -25,24 +26,8 @@ struct Setting {
   Arithmetic arithmetic;
 };
 
-constexpr int64_t kFloat = sizeof(float);
-// Once each thread has many tasks, an odd one out no longer matters.
+// With this many tasks for each thread, it no longer matters whether they divide evenly among the threads.
 constexpr int64_t kManyTasks = 32;
-
-// A pitch of at least `bytes` that is an odd number of cache lines, and so spreads rows over all the sets of a cache.
-constexpr int64_t spread_bytes(int64_t bytes) { return (ceil_div(bytes, kCacheLine) | 1) * kCacheLine; }
-// The same in floats.
-constexpr int64_t spread_pitch(int64_t floats) { return spread_bytes(floats * kFloat) / kFloat; }
-
-// Deals out the parts of a block of memory, each on cache lines of its own.
-class Regions {
- public:
-  int64_t add(int64_t bytes) { return std::exchange(size_, size_ + round_up(bytes, kCacheLine)); }
-  int64_t size() const { return size_; }
-
- private:
-  int64_t size_ = 0;
-};
 
 // The threads and memory that a pass works with.
 struct Resources {
@@ -61,7 +46,7 @@ struct Operands {
   const Output& output;
   int64_t channels;  // The length of a row of `output.totals`.
 
-  // The output for a task that adds to this row of totals. No other may add to the same channels of it.
+  // The output for a task that adds to this row of totals. No other task may add to the same channels of that row.
   Output output_for(int64_t row) const {
     Output own = output;
     if (own.totals != nullptr) own.totals += row * channels;
@@ -90,7 +75,7 @@ class Pass {
   Needs needs_;
 };
 
-// The correlations that these are given have something to sum.
+// An algorithm's functions are only given correlations whose sums have at least one term.
 struct Algorithm {
   EngineInfo info;
   bool shared_words = false;  // Whether it can use an arithmetic with several elements to a word.

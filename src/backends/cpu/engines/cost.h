@@ -11,7 +11,7 @@
 
 #include "backends/cpu/engines/algorithm.h"
 #include "backends/cpu/machine/machine.h"
-#include "backends/cpu/microkernels/tile.h"
+#include "backends/cpu/microkernels/microkernel.h"
 #include "base/integers.h"
 
 namespace hone::impl::cpu {
@@ -20,29 +20,32 @@ constexpr double kCyclesPerSecond = 3e9;
 // For each byte. The first two are what remains visible of a transfer that runs beside multiply-adds.
 constexpr double kFromL2 = 1.0 / 400, kFromL3 = 1.0 / 32, kFromMemory = 1.0 / 6, kCopy = 1.0 / 6;
 constexpr double kHandOff = 2000;  // To start helpers and to hear back from them.
-constexpr double kTask = 150;
+constexpr double kTask = 150;      // To claim a task and to set it up.
+// To balance a row of A for the paired micro-kernels: once, and for each of its vectors.
+constexpr double kBalanceRow = 25, kBalanceVector = 12;
 
-// One word of a register tile's sum: two multiply-adds or two loads a cycle, and four cycles of latency.
-inline double tile_step(const Machine& machine, double rows, double width) {
-  const double products = rows * width / 2, loads = (rows + width) / 1.8;
+// One word of the sum in a micro-kernel: two multiply-adds or two loads a cycle, and four cycles of latency.
+inline double step_cycles(const Machine& machine, double mr, double width) {
+  const double products = mr * width / 2, loads = (mr + width) / 1.8;
   return std::max(machine.vector_cycles * (std::max(products, loads) + 0.05 * loads), 4.0);
 }
 
-// One word of the sum for a whole matrix, in tiles of `width`.
-inline double tile_cycles(const Machine& machine, const TileSet& set, int64_t rows, int64_t columns, int64_t width) {
-  const int64_t tiles = ceil_div(rows, set.most_rows[width]), units = ceil_div(columns, set.unit);
-  const double tile_rows = double(rows) / double(tiles);
+// One word of the sum for a whole matrix, with micro-kernels of this `width`.
+inline double matrix_step_cycles(const Machine& machine, const MicrokernelSet& set, int64_t rows, int64_t columns,
+                                 int64_t width) {
+  const int64_t tiles = ceil_div(rows, set.max_mr(width)), units = ceil_div(columns, set.unit);
+  const double mr = double(rows) / double(tiles);
   const int64_t full = units / width;
-  const double rest = units % width == 0 ? 0 : tile_step(machine, tile_rows, double(units % width));
-  // Pairing saves a third at best; less where another thread shares the core, and on the squat widest tiles.
+  const double rest = units % width == 0 ? 0 : step_cycles(machine, mr, double(units % width));
+  // Pairing saves a third at best; less where another thread shares the core, and with the small mr of kMaxWidth.
   return double(tiles) *
-         (!set.paired               ? 1
-          : width == kMostTileWidth ? 0.8
-                                    : 0.73) *
-         (double(full) * tile_step(machine, tile_rows, double(width)) + rest);
+         (!set.paired          ? 1
+          : width == kMaxWidth ? 0.8
+                               : 0.73) *
+         (double(full) * step_cycles(machine, mr, double(width)) + rest);
 }
 
-// The share of its taps that an average tile does not skip.
+// The share of its taps that an average row tile does not skip.
 inline double share_of_taps(const Correlation& c) {
   double share = 1;
   for (const Axis& axis : c.axes) share *= std::min(1.0, double(axis.in + 4) / double(axis.taps));
@@ -63,15 +66,16 @@ inline double strided_footprint(double rows, double row_bytes, int64_t pitch) {
   return rows * std::min(double(pitch), std::max({row_bytes, double(kCacheLine), double(alias)}));
 }
 
-// The time of `work` cycles in equal tasks. With few tasks, a thread that is late cannot be helped.
+// The time of `work` cycles in equal tasks. The others cannot take over the task of a thread that is late, which costs
+// a small part of one task.
 inline double parallel_cycles(double work, int64_t tasks, int64_t threads) {
   const double each = work / double(tasks) + kTask;
   if (threads == 1 || tasks == 1) return each * double(tasks);
   return each * (double(ceil_div(tasks, threads)) + 0.07) + kHandOff;
 }
 
-// What that leaves out if `units` do not divide evenly among `parts`: all threads but one wait for the last of the
-// larger tasks. The fitted factors already hold what two threads lose so.
+// What parallel_cycles() leaves out if `units` do not divide evenly among `parts`: all threads but one wait for the
+// last of the larger tasks. The fitted factors already hold what two threads lose so.
 inline double unevenness(double work, int64_t tasks, int64_t threads, int64_t units, int64_t parts) {
   const double excess = double(ceil_div(units, parts) * parts) / double(units) - 1;
   return work / double(tasks) * excess * std::max(0.0, 1 - 2 / double(threads));

@@ -9,7 +9,7 @@
 namespace hone::impl::cpu {
 namespace {
 
-// Each worker starts on a run of tasks of its own, so that it meets the same data each time, and then helps the others.
+// Each worker starts on its own range of tasks, so that it gets the same data in every run. Then it steals.
 struct Claims {
   static constexpr int64_t kMostRuns = 64;
   struct alignas(kCacheLine) Run {

@@ -1,7 +1,8 @@
 // The multiply-add instructions on which kernels are built.
 //
 // Kernels see an operand as a row of words: one lane's worth, 32 bits (64 for f64). A word holds one element, or two or
-// four neighbours along the sum, whose products all add to the same lane. So one tile and one driver serve every type.
+// four neighbours along the sum, whose products all add to the same lane. So one micro-kernel and one loop nest serve
+// every type.
 #pragma once
 
 #include <cstdint>

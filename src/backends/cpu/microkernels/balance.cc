@@ -37,12 +37,8 @@ HWY_INLINE float total(Floats v) { return hn::GetLane(hn::SumOfLanes(kFloats, v)
 
 class PanelBalancer {
  public:
-  PanelBalancer(float* panels, int64_t depth, int64_t columns, int64_t panel_columns, float* factors)
-      : panels_(panels),
-        depth_(depth),
-        columns_(round_up(columns, kStep)),
-        panel_(panel_columns),
-        factors_(factors, depth) {}
+  PanelBalancer(float* panels, int64_t depth, int64_t columns, int64_t nr, float* factors)
+      : panels_(panels), depth_(depth), columns_(round_up(columns, kStep)), panel_(nr), factors_(factors, depth) {}
 
   void run() const {
     scale_rows();
@@ -120,14 +116,15 @@ class PanelBalancer {
     return moderate;
   }
 
-  // A row of A may meet just one row of B. The error is that of them all, so none may be small, unless it is zero.
+  // A row of A may be zero except where it meets one row of B, and its sum still gets rounding errors from all rows
+  // of B. So each row of B must be large, or else zero.
   bool rows_are_large() const {
     constexpr float kLeastMeanSquare = 1.0F / 1024;
     for (int64_t k = 0; k < depth_; ++k) {
       if (factors_.scales[k] == 0) continue;
       const float wanted = kLeastMeanSquare * float(columns_);
       Floats squares = hn::Zero(kFloats);
-      // A single element is mostly proof enough.
+      // One large element is usually enough, so the loop mostly ends after the first panel.
       for (int64_t j = 0; j < columns_ && hn::AllTrue(kFloats, hn::Lt(squares, hn::Set(kFloats, wanted)));
            j += panel_) {
         const int64_t pitch = std::min(panel_, columns_ - j);
@@ -173,26 +170,29 @@ class PanelBalancer {
   const Factors<float> factors_;
 };
 
-void balance_panels(float* panels, int64_t depth, int64_t columns, int64_t panel_columns, float* factors) {
-  PanelBalancer(panels, depth, columns, panel_columns, factors).run();
+void balance_panels(float* panels, int64_t depth, int64_t columns, int64_t nr, float* factors) {
+  PanelBalancer(panels, depth, columns, nr, factors).run();
 }
 
-// The rows go side by side, so that their chains of dependent steps overlap.
+// Several rows are balanced together, so that their chains of dependent steps overlap.
 template <int kRows>
-void balance_some_rows(std::span<const Segment> segments, int64_t depth, const float* start, float* to, int64_t pitch) {
+void balance_some_rows(const SourceRows& source, int64_t first_row, int64_t depth, const float* start, float* to,
+                       int64_t pitch) {
   const Factors factors(start, depth);
   int64_t covered = 0;
-  for (const Segment& segment : segments) covered += segment.length;
+  for (const Segment& segment : source.segments) covered += segment.length;
   for (int r = 0; r < kRows && covered < depth; ++r) std::memset(to + r * pitch, 0, depth * sizeof(float));
   Bits largest[kRows];
   HONE_UNROLL for (Bits& each : largest) each = bits(0);
-  for (const Segment& segment : segments) {
+  for (const Segment& segment : source.segments) {
     const int64_t first = segment.first, length = segment.length;
+    const float* rows[kRows];
+    HONE_UNROLL for (int r = 0; r < kRows; ++r) rows[r] =
+        reinterpret_cast<const float*>(segment.row(first_row + r, source.row_stride) + source.offset);
     const auto gather = [&](int64_t k, int64_t count) HWY_ATTR __attribute__((always_inline)) {
       const Floats scales = load_first(kFloats, factors.scales + first + k, count);
       HONE_UNROLL for (int r = 0; r < kRows; ++r) {
-        const Floats v =
-            hn::Mul(load_first(kFloats, reinterpret_cast<const float*>(segment.rows[r]) + k, count), scales);
+        const Floats v = hn::Mul(load_first(kFloats, rows[r] + k, count), scales);
         largest[r] = hn::Max(largest[r], exponents(v));
         store_first(v, kFloats, to + r * pitch + first + k, count);
       }
@@ -230,12 +230,13 @@ void balance_some_rows(std::span<const Segment> segments, int64_t depth, const f
   }
 }
 
-void balance_rows(std::span<const Segment> segments, int64_t rows, int64_t depth, const float* factors, float* to,
+void balance_rows(const SourceRows& source, int64_t count, int64_t depth, const float* factors, float* to,
                   int64_t pitch) {
-  static constexpr std::array kByRows{
-      balance_some_rows<1>, balance_some_rows<2>, balance_some_rows<3>, balance_some_rows<4>,
-      balance_some_rows<5>, balance_some_rows<6>, balance_some_rows<7>, balance_some_rows<kMostTileRows>};
-  kByRows[rows - 1](segments, depth, factors, to, pitch);
+  static constexpr std::array kByRows{balance_some_rows<1>, balance_some_rows<2>, balance_some_rows<3>,
+                                      balance_some_rows<4>, balance_some_rows<5>, balance_some_rows<6>,
+                                      balance_some_rows<7>, balance_some_rows<8>};
+  for (int64_t row = 0; row < count; row += std::ssize(kByRows))
+    kByRows[std::min(count - row, std::ssize(kByRows)) - 1](source, row, depth, factors, to + row * pitch, pitch);
 }
 
 #endif

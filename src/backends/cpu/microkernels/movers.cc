@@ -23,12 +23,12 @@ HWY_INLINE T* target(const Move& move, int64_t row) {
   return reinterpret_cast<T*>(static_cast<std::byte*>(move.to) + row * move.to_pitch);
 }
 
-// The rows of a large matrix lie pages apart, where the hardware does not look for them.
+// The rows of a large matrix lie pages apart, and hardware prefetchers do not cross pages.
 constexpr int64_t kRowsAhead = 8, kFarPitch = 512;
 
 HWY_INLINE void copy_part(uint8_t* to, const uint8_t* from, int64_t bytes) {
   if constexpr (HWY_TARGET != HWY_AVX3) return copy_few<kLanes<uint8_t>>(to, from, bytes);
-  // A masked store is as slow as the lines that the whole vector would touch, so it is kept short where it can be.
+  // A masked store pays for every cache line that its whole vector spans, so short rows use a shorter vector.
   const hn::CappedTag<uint8_t, 16> quarter;
   bytes <= 16 ? store_first(load_first(quarter, from, bytes), quarter, to, bytes)
               : store_first(load_first(Tag<uint8_t>(), from, bytes), Tag<uint8_t>(), to, bytes);
@@ -67,7 +67,7 @@ HWY_INLINE void transpose_rows(const Move& move, int64_t& r) {
   for (; r + kRows <= move.rows; r += kRows) {
     int64_t j = 0;
     for (; j + 4 <= move.columns; j += 4) {
-      // Four steps cross a line of each of eight rows, so each prefetches two.
+      // Four steps consume one cache line of each of eight rows, so each step prefetches for two of the rows.
       const int64_t ahead = r + kRowsAhead + (j & 12) / 2;
       __builtin_prefetch(source<float>(move, ahead) + j);
       __builtin_prefetch(source<float>(move, ahead + 1) + j);

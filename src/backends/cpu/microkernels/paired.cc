@@ -8,12 +8,12 @@
 #define HWY_TARGET_INCLUDE "backends/cpu/microkernels/paired.cc"
 #include <hwy/foreach_target.h>
 
-#include "backends/cpu/microkernels/tile-inl.h"
+#include "backends/cpu/microkernels/outer_product-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace hone::impl::cpu::HWY_NAMESPACE {
 
-// With 16 registers the tiles are too small: loads and decoding take all that the pairs save.
+// With 16 registers the register tiles are too small: loads and decoding take all that the pairs save.
 #if HWY_TARGET == HWY_AVX3
 
 using Floats = Vec<float>;
@@ -24,15 +24,15 @@ constexpr int64_t kStep = kLanes<float>;
 std::remove_pointer_t<decltype(Pairing::balance_panels)> balance_panels;
 std::remove_pointer_t<decltype(Pairing::balance_rows)> balance_rows;
 
-template <Arithmetic kMath, int kRows, int kWidth>
-struct PairedTile {
-  using Plain = AcrossTile<kMath, kRows, kWidth>;
-  using Held = typename Plain::Held;
+template <Arithmetic kMath, int kMr, int kWidth>
+struct PairedProduct {
+  using Plain = OuterProduct<kMath, kMr, kWidth>;
+  using Accumulators = typename Plain::Accumulators;
   using Line = Floats[kWidth];
-  static constexpr int64_t kWord = sizeof(float), kLine = Plain::kColumns * kWord;
+  static constexpr int64_t kWord = sizeof(float), kLine = Plain::kNr * kWord;
 
   // Beside the sums: three lines of B, a word of A, and the two sums of a pair.
-  static constexpr int kMostRows = std::min(kMostTileRows, (kRegisters - 3 - 3 * kWidth) / kWidth);
+  static constexpr int kMaxMr = std::min(kRowRegisters, (kRegisters - 3 - 3 * kWidth) / kWidth);
 
   static HWY_INLINE Floats column(const std::byte* b, int64_t word, int v) {
     return hn::LoadU(kFloats, words<float>(b + word * kLine) + v * kStep);
@@ -56,37 +56,35 @@ struct PairedTile {
     }
   }
 
-  // Singles go between the pairs, which evens out the work of the adders.
-  static HWY_INLINE void add_three(Held& sums, const std::byte* const (&rows)[kRows], int64_t at, const std::byte* b,
-                                   int pair, int single) {
+  // Adds one pair of words and one single word. Alternating the two keeps the adders evenly busy.
+  static HWY_INLINE void add_three(Accumulators& sums, const std::byte* const (&rows)[kMr], int64_t at,
+                                   const std::byte* b, int pair, int single) {
     Line first, second, third;
     HONE_UNROLL for (int v = 0; v < kWidth; ++v) {
       first[v] = column(b, pair, v);
       second[v] = column(b, pair + 1, v);
       third[v] = column(b, single, v);
     }
-    HONE_UNROLL for (int r = 0; r < kRows; ++r) {
+    HONE_UNROLL for (int r = 0; r < kMr; ++r) {
       add_pair(sums[r], rows[r] + at + pair * kWord, first, second);
-      const int other = (r + kRows / 2) % kRows;
+      const int other = (r + kMr / 2) % kMr;
       add_single(sums[other], rows[other] + at + single * kWord, third);
     }
   }
 
-  static void run(const Tile& tile) {
+  static HWY_INLINE void multiply(MicrokernelArgs& args, const RowTile& tile) {
     const int64_t depth = tile.segments->length, end = depth * kWord;
-    const std::byte* rows[kRows];
-    float all_pairs = 0;
-    HONE_UNROLL for (int r = 0; r < kRows; ++r) {
-      rows[r] = tile.segments->rows[r];
-      all_pairs += words<float>(rows[r])[depth];
-    }
+    const std::byte* rows[kMr];
+    row_addresses(*tile.segments, args.a_row_stride, tile.a_offset, rows);
+    float all_pairs = 0;  // NaN if some row must not be paired.
+    HONE_UNROLL for (int r = 0; r < kMr; ++r) all_pairs += words<float>(rows[r])[depth];
     const int64_t paired_end = std::isnan(all_pairs) ? 0 : end - depth % kPairingPeriod * kWord;
-    const std::byte* panel = tile.b;
-    Prefetcher<kPairingPeriod> next_a(tile.next_a), next_b(tile.next_b);
-    for (int64_t j = 0; j < tile.columns; j += Plain::kColumns, panel += tile.panel_pitch) {
-      Plain::prefetch_output(tile, j);
-      Held sums;
-      HONE_UNROLL for (int r = 0; r < kRows; ++r) {
+    const std::byte* panel = args.b;
+    Prefetcher<kPairingPeriod> next_a(args.next_a), next_b(args.next_b);
+    for (int64_t j = 0; j < args.columns; j += Plain::kNr, panel += args.b_panel_stride) {
+      Plain::prefetch_output(args, tile, j);
+      Accumulators sums;
+      HONE_UNROLL for (int r = 0; r < kMr; ++r) {
         const Floats own = hn::Neg(broadcast<float>(rows[r] + end));
         HONE_UNROLL for (int v = 0; v < kWidth; ++v) {
           sums[r][v] = hn::IfThenElseZero(hn::FirstN(kFloats, paired_end > 0 ? kStep : 0),
@@ -103,26 +101,28 @@ struct PairedTile {
         add_three(sums, rows, at, b, 2, 5);
       }
       _Pragma("GCC unroll 1") for (; at < end; at += kWord, b += kLine) Plain::add_word(sums, rows, at, b);
-      HONE_UNROLL for (int r = 0; r < kRows; ++r) {
+      HONE_UNROLL for (int r = 0; r < kMr; ++r) {
         const Floats scale = broadcast<float>(rows[r] + end + kWord);
         HONE_UNROLL for (int v = 0; v < kWidth; ++v) sums[r][v] = hn::Mul(sums[r][v], hn::Mul(scale, column(b, 1, v)));
       }
-      Plain::finish(sums, tile, j);
+      Plain::finish(sums, args, tile, j);
     }
+    next_a.save(args.next_a);
+    next_b.save(args.next_b);
   }
 };
 
 const Pairing& paired_kernels() {
   return made_once([] {
-    Pairing pairing{balance_panels, balance_rows, tiles<PairedTile, Arithmetic::f32>(kStep)};
-    pairing.tiles.paired = true;
+    Pairing pairing{balance_panels, balance_rows, set_of<PairedProduct, Arithmetic::f32>(kStep)};
+    pairing.microkernels.paired = true;
     return pairing;
   });
 }
 
 #else
 
-const Pairing& paired_kernels() { fail(Status::internal_error, "this instruction set has no paired tiles"); }
+const Pairing& paired_kernels() { fail(Status::internal_error, "this instruction set has no paired micro-kernels"); }
 
 #endif
 

@@ -18,7 +18,7 @@
 #include <cstdint>
 #include <span>
 
-#include "backends/cpu/microkernels/tile.h"
+#include "backends/cpu/microkernels/microkernel.h"
 #include "base/integers.h"
 
 namespace hone::impl::cpu {
@@ -29,17 +29,23 @@ constexpr int64_t kPairingPeriod = 6;
 // Longer sums go in blocks of about this many words, since rounding errors grow with the length.
 constexpr int64_t kLongestPairedSum = 1056;
 
-// In floats, as all else here: the room for the factors of A's columns.
+// The room for the factors of A's columns. Like all sizes in this file, it is counted in floats.
 constexpr int64_t factor_count(int64_t depth) { return 2 * round_up(depth, 16) + 16; }
 
+// Rows of A, addressed as in microkernel.h.
+struct SourceRows {
+  std::span<const Segment> segments;
+  int64_t row_stride, offset;
+};
+
 struct Pairing {
-  // Balances, in place, panels that have room for the two words. Writes the factors.
-  void (*balance_panels)(float* panels, int64_t depth, int64_t columns, int64_t panel_columns, float* factors);
-  // Gathers a tile's rows from their segments, which may be `to` itself. Words that no segment covers are zero.
-  void (*balance_rows)(std::span<const Segment> segments, int64_t rows, int64_t depth, const float* factors, float* to,
+  // Balances packed panels in place, and writes the factors. Each panel must have room for kBalanceWords more words.
+  void (*balance_panels)(float* panels, int64_t depth, int64_t columns, int64_t nr, float* factors);
+  // Gathers and balances `count` rows, which may already be at `to`. Words that no segment covers become zero.
+  void (*balance_rows)(const SourceRows& source, int64_t count, int64_t depth, const float* factors, float* to,
                        int64_t pitch);
-  // They take one segment of balanced rows.
-  TileSet tiles;
+  // They take one segment of balanced rows, whose words are adjacent.
+  MicrokernelSet microkernels;
 };
 
 // Only for a machine with `spare_adders`.

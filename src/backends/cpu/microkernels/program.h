@@ -1,4 +1,4 @@
-// DeviceLock a small constant matrix into a straight line of multiply-adds that applies it, at compile time.
+// Turns a small constant matrix into a straight line of multiply-adds that applies it, at compile time.
 #pragma once
 
 #include <array>

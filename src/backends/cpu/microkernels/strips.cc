@@ -28,7 +28,7 @@ struct Strips {
   struct Window {
     const T* a;
     int64_t step;
-    uint32_t present;  // These two matter only at an edge: the inputs that exist, and their lanes.
+    uint32_t present;  // Used only at an edge, like `lanes`: a bit for each input that exists.
     hn::Mask<Tag<T>> lanes;
     const int32_t* shuffle;
   };
@@ -115,7 +115,7 @@ struct Strips {
     HONE_UNROLL for (int p = 0; p < kStripPixels; ++p) held[p][0] = sums[p][0];
   }
 
-  // Prefetches are hints, so it does no harm that the last lines' lie outside the tensors.
+  // For the last lines these addresses lie outside the tensors, which is harmless in a prefetch.
   static HWY_INLINE void prefetch(const StripShape& shape, const Strip& strip, const T* last_line, int64_t step,
                                   int64_t feature, int rows) {
     for (int64_t line = 1; line <= shape.lines_ahead * rows; ++line) {
@@ -178,7 +178,7 @@ struct Strips {
         action(upper, 0);
         if constexpr (kRows == 2) action(lower, 1);
       };
-      for (int64_t turn = 1;; ++turn, b += shape.x.taps * kLanes<T>) {
+      for (int64_t pass = 1;; ++pass, b += shape.x.taps * kLanes<T>) {
         int64_t tap = taps.begin;
         for (; kTaps > 1 && tap < windowed_end && (kMasksAreCheap || lanes == kLanes<T>); tap += kTaps) {
           const uint32_t present = kEdge ? bits_of({inputs.begin - tap, inputs.end - tap}) : 0;
@@ -194,7 +194,7 @@ struct Strips {
             HONE_UNROLL for (int p = 0; p < kStripPixels; ++p) sums[p][0] = copy[p][0];
           });
         }
-        if (kShuffled || turn == shape.turns) break;
+        if (kShuffled || pass == shape.passes) break;
         for_rows([&](Held & sums, int64_t /*row*/) HWY_ATTR __attribute__((always_inline)) {
           HONE_UNROLL for (auto& sum : sums) sum[0] = arranged<std::is_same_v<T, float>>(sum[0], shape.shuffles);
         });

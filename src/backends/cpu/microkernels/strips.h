@@ -1,9 +1,10 @@
 // The kernel for depthwise convolutions and small groups: a strip of outputs along x, vectorised over channels.
 //
 // The strip's sums stay in registers while a window slides along the input, so each input is loaded once for all the
-// taps of a line. A vector holds the features of as many whole groups as fit; if a group has several channels, a
-// shuffle brings each lane the one that it needs. Where it has as many channels as features, the sums move instead, far
-// less often: they take a turn in each lane of their group, and end in their own.
+// taps of a line. A vector holds the features of as many whole groups as fit. If a group has several channels, the
+// input is shuffled to bring each lane the channel that it needs. If it has as many channels as features, the sums are
+// rotated instead, which takes far fewer shuffles: after each pass over the taps, every sum moves to the next lane of
+// its group and so meets the next channel. The weights are packed so that each sum ends in its feature's lane.
 #pragma once
 
 #include <cstddef>
@@ -30,13 +31,13 @@ struct StripShape {
   int64_t spacing;                // Of a strip's outputs.
   int64_t channels, features;     // Of one group.
   int64_t groups, vector_groups;  // In all, and in one vector.
-  int64_t turns;                  // 1 unless the sums move.
+  int64_t passes;                 // Over the taps: 1 unless the sums are rotated.
   int64_t whole_vectors;          // Those for which a whole vector of A can be read.
   int64_t row_pitch;              // In D, from the first row of a strip to the second.
   int64_t b_vector;               // The elements of B for one vector: [line][channel][tap][lane].
-  const int32_t* shuffles;        // [channel][lane]; or, if the sums move, the lane from which each comes.
-  // A strip prefetches what one further on will be the first to touch: for each of its rows, this many lines of the
-  // input (0 for no prefetching), `a_ahead` elements apart, and the outputs `d_ahead` elements on.
+  const int32_t* shuffles;        // [channel][lane]; or, if the sums are rotated, each one's previous lane.
+  // A strip prefetches memory that a later strip will be the first to touch: for each of its rows, this many lines of
+  // the input (0 for no prefetching), `a_ahead` elements apart, and the outputs `d_ahead` elements on.
   int64_t lines_ahead, a_ahead, d_ahead;
 };
 

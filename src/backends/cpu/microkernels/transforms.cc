@@ -90,7 +90,7 @@ bool finish(const Lines& given) {
     HONE_UNROLL for (int i = 1; i < kProgram.outputs; ++i) sum = hn::Add(sum, results[i][0]);
     marks = mark_unless_finite(marks, sum);
   };
-  if (output.c == output.d) {  // What is written here cannot be taken back.
+  if (output.c == output.d) {  // In place, a store destroys C, which a recomputation would need.
     for_each_vector<kProgram, false>(lines, mark);
     if (!is_unmarked(marks)) return false;
   }

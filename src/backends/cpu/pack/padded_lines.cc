@@ -1,6 +1,8 @@
 #include "backends/cpu/pack/padded_lines.h"
 
+#include <algorithm>
 #include <cstring>
+#include <utility>
 
 namespace hone::impl::cpu {
 namespace {
@@ -9,7 +11,7 @@ int64_t inputs_under(const Axis& x, int64_t outputs) {
   return (outputs - 1) * x.stride + (x.taps - 1) * x.dilation + 1;
 }
 
-// Places are 32 bits wide.
+// Word offsets are 32 bits wide.
 bool needs_copies(const Correlation& c) {
   int64_t reach = c.channels;
   for (const Axis& axis : c.axes) {
@@ -36,30 +38,32 @@ double PaddedLines::cycles_per_pixel(const Correlation& c, Arithmetic arithmetic
   return double(c.taps()) / double(x.taps) * (double(inputs_under(x, x.out)) * each_input + 20) / double(x.out);
 }
 
-PaddedLines::PaddedLines(const Setting& setting, const Correlation& correlation, int64_t most_rows, int64_t most_tiles)
+PaddedLines::PaddedLines(const Correlation& correlation, Arithmetic arithmetic, Isa isa, BlockLimits limits)
     : c_(correlation),
-      movers_(movers(setting.machine.isa)),
-      element_(element_bytes(setting.arithmetic)),
+      movers_(movers(isa)),
+      element_(element_bytes(arithmetic)),
       pixel_bytes_(c_.channels * element_),
       lines_(c_.taps() / c_.axes[kX].taps),
       copies_(needs_copies(c_)) {
   const auto& [images, z, y, x] = c_.axes;
-  line_pitch_ = spread_bytes(inputs_under(x, std::min(x.out, most_rows)) * pixel_bytes_);
+  line_pitch_ = spread_bytes(inputs_under(x, std::min(x.out, limits.mc())) * pixel_bytes_);
   for (int64_t tap = 0; tap < c_.taps(); ++tap) {
     const int64_t line = tap / x.taps, across = tap % x.taps * x.dilation;
     const int64_t in_a =
         line / y.taps * z.dilation * z.a_pitch + line % y.taps * y.dilation * y.a_pitch + across * x.a_pitch;
-    const int64_t place = copies_ ? line * line_pitch_ + across * pixel_bytes_ : in_a * element_;
-    for (int64_t byte = 0; byte < pixel_bytes_; byte += word_bytes(setting.arithmetic)) {
-      places_.push_back(int32_t(place + byte));
+    const int64_t offset = copies_ ? line * line_pitch_ + across * pixel_bytes_ : in_a * element_;
+    for (int64_t byte = 0; byte < pixel_bytes_; byte += word_bytes(arithmetic)) {
+      word_offsets_.push_back(int32_t(offset + byte));
     }
   }
-  scratch_.add(most_tiles * int64_t{sizeof(RowTile)});
-  segments_at_ = scratch_.add(most_tiles * int64_t{sizeof(Segment)});
-  copies_at_ = scratch_.add(copies_ ? (ceil_div(most_rows, x.out) + 1) * lines_ * line_pitch_ : 0);
+  scratch_.add(limits.row_tiles * int64_t{sizeof(RowTiles)});
+  segments_at_ = scratch_.add(limits.row_tiles * int64_t{sizeof(Segment)});
+  pointers_at_ = scratch_.add(limits.mc() * int64_t{sizeof(const std::byte*)});
+  d_offsets_at_ = scratch_.add(limits.mc() * int64_t{sizeof(int64_t)});
+  copies_at_ = scratch_.add(copies_ ? (ceil_div(limits.mc(), x.out) + 1) * lines_ * line_pitch_ : 0);
 }
 
-void PaddedLines::copy_lines(const std::byte* a, const Place& first, int64_t outputs, std::byte* to) const {
+void PaddedLines::copy_lines(const std::byte* a, const Pixel& first, int64_t outputs, std::byte* to) const {
   const auto& [images, z, y, x] = c_.axes;
   const int64_t inputs = inputs_under(x, outputs), pitch = x.a_pitch * element_;
   const Range present = x.inside(x.position(first[3]), 1, inputs), planes = z.taps_inside(first[1]),
@@ -86,43 +90,58 @@ void PaddedLines::copy_lines(const std::byte* a, const Place& first, int64_t out
   }
 }
 
-std::span<const RowTile> PaddedLines::list(const std::byte* a, int64_t group, Range pixels, int64_t tiles, Range depth,
-                                           std::byte* scratch) const {
+std::span<const RowTiles> PaddedLines::build(const std::byte* a, int64_t group, Range pixels, int64_t tiles,
+                                             Range depth, std::byte* scratch) const {
   const Axis x = c_.axes[kX];
-  auto* listed = reinterpret_cast<RowTile*>(scratch);
-  auto* segments = reinterpret_cast<Segment*>(scratch + segments_at_);
+  auto* const runs = reinterpret_cast<RowTiles*>(scratch);
+  auto* const segments = reinterpret_cast<Segment*>(scratch + segments_at_);
   std::byte* next_copy = scratch + copies_at_;
-  const int64_t least = pixels.size() / tiles, larger = pixels.size() % tiles, step = this->step();
+  const int64_t stride = row_stride();
+  // The next row, and how many rows of the block follow it in its line.
   const std::byte* corner = nullptr;
-  int64_t count = 0;
-  for (int64_t t = 0, pixel = pixels.begin, left_in_line = 0, offset = 0; t < tiles; t += listed[count++].repeats) {
-    const int64_t rows = least + (t < larger ? 1 : 0);
-    const int64_t repeats = std::clamp(left_in_line / rows, int64_t{1}, (t < larger ? larger : tiles) - t);
-    for (int64_t r = 0; r < rows; ++r, --left_in_line, corner += step, offset += x.d_pitch) {
-      if (left_in_line == 0) {
-        const Place at = c_.place(pixel);
-        left_in_line = std::min(x.out - at[kX], pixels.end - pixel);
-        corner = a + group * c_.a_group * element_;
-        if (copies_) {
-          copy_lines(corner, at, left_in_line, next_copy);
-          corner = std::exchange(next_copy, next_copy + lines_ * line_pitch_);
-        } else {
-          for (int i = 0; i <= kX; ++i) corner += c_.axes[i].position(at[i]) * c_.axes[i].a_pitch * element_;
-        }
-        offset = c_.d_offset(std::exchange(pixel, pixel + left_in_line));
-      }
-      segments[count].rows[r] = corner;
-      listed[count].offsets[r] = offset;
+  int64_t d_offset = 0, left_in_line = 0, line_end = pixels.begin;
+  const auto start_line = [&] {
+    const Pixel at = c_.place(line_end);
+    left_in_line = std::min(x.out - at[kX], pixels.end - line_end);
+    corner = a + group * c_.a_group * element_;
+    if (copies_) {
+      copy_lines(corner, at, left_in_line, next_copy);
+      corner = std::exchange(next_copy, next_copy + lines_ * line_pitch_);
+    } else {
+      for (int i = 0; i <= kX; ++i) corner += c_.axes[i].position(at[i]) * c_.axes[i].a_pitch * element_;
     }
-    const int64_t skipped = (repeats - 1) * rows;
-    left_in_line -= skipped;
-    corner += skipped * step;
-    offset += skipped * x.d_pitch;
-    listed[count].take(segments[count], depth.size());
-    listed[count].rows = rows;
-    listed[count].repeats = repeats;
+    d_offset = c_.d_offset(std::exchange(line_end, line_end + left_in_line));
+  };
+  const auto skip = [&](int64_t rows) {
+    left_in_line -= rows;
+    corner += rows * stride;
+    d_offset += rows * x.d_pitch;
+  };
+  size_t count = 0;
+  for (RowTileCursor cursor(pixels.size(), tiles); !cursor.done(); ++count) {
+    if (left_in_line == 0) start_line();
+    const int64_t strided = cursor.alike_within(left_in_line);
+    RowTiles& run = runs[count] = cursor.take(std::max<int64_t>(strided, 1), stride);
+    run.segments = &segments[count];
+    run.segment_count = 1;
+    if (strided > 0) {
+      segments[count] = {corner, nullptr, 0, depth.size()};
+      run.d_offset = d_offset;
+      skip(strided * run.mr);
+      continue;
+    }
+    // This row tile continues on the next line.
+    auto* rows = reinterpret_cast<const std::byte**>(scratch + pointers_at_) + run.first_row;
+    auto* d_offsets = reinterpret_cast<int64_t*>(scratch + d_offsets_at_) + run.first_row;
+    segments[count] = {nullptr, rows, 0, depth.size()};
+    run.d_offsets = d_offsets;
+    for (int64_t r = 0; r < run.mr; ++r, skip(1)) {
+      if (left_in_line == 0) start_line();
+      rows[r] = corner;
+      d_offsets[r] = d_offset;
+    }
   }
-  return {listed, size_t(count)};
+  return {runs, count};
 }
 
 }  // namespace hone::impl::cpu

@@ -24,23 +24,22 @@ void zero_rows(std::byte* to, int64_t pitch, int64_t rows, int64_t bytes) {
 
 }  // namespace
 
-PanelPacker::PanelPacker(const Setting& setting, const Correlation& correlation, int64_t lanes, int64_t panel_columns,
+PanelPacker::PanelPacker(const Correlation& correlation, Arithmetic arithmetic, Isa isa, int64_t lanes, int64_t nr,
                          int64_t spare_words)
     : c_(correlation),
-      movers_(movers(setting.machine.isa)),
-      word_(word_bytes(setting.arithmetic)),
-      per_word_(elements_per_word(setting.arithmetic)),
-      element_(element_bytes(setting.arithmetic)),
+      movers_(movers(isa)),
+      word_(word_bytes(arithmetic)),
+      per_word_(elements_per_word(arithmetic)),
+      element_(element_bytes(arithmetic)),
       lanes_(lanes),
-      panel_columns_(panel_columns),
+      nr_(nr),
       spare_words_(spare_words) {}
 
 template <class Visit>
 void PanelPacker::for_each_panel(Range columns, int64_t depth, std::byte* to, const Visit& visit) const {
-  for (int64_t j = columns.begin; j < columns.end;
-       j += panel_columns_, to += (depth + spare_words_) * panel_columns_ * word_) {
-    const int64_t count = std::min(panel_columns_, columns.end - j);
-    visit(Panel{{j, j + count}, to, (count == panel_columns_ ? count : round_up(count, lanes_)) * word_});
+  for (int64_t j = columns.begin; j < columns.end; j += nr_, to += (depth + spare_words_) * nr_ * word_) {
+    const int64_t count = std::min(nr_, columns.end - j);
+    visit(Panel{{j, j + count}, to, (count == nr_ ? count : round_up(count, lanes_)) * word_});
   }
 }
 
@@ -80,7 +79,7 @@ void PanelPacker::pack_words(const std::byte* from, int64_t words, const Panel& 
 
 void PanelPacker::pack_filter(const std::byte* b, Range depth, Range columns, std::byte* to) const {
   const int64_t tap_words = c_.channels / per_word_;
-  const int64_t most = c_.b_channel == 1 || columns.size() <= panel_columns_ ? tap_words : kRowsAtOnce;
+  const int64_t most = c_.b_channel == 1 || columns.size() <= nr_ ? tap_words : kRowsAtOnce;
   for (int64_t tap = depth.begin / tap_words; tap * tap_words < depth.end; ++tap) {
     const Range words = intersect(depth, {tap * tap_words, (tap + 1) * tap_words});
     const std::byte* tap_start = b + c_.b_offset(tap) * element_;

@@ -1,10 +1,11 @@
-// B in the form that `across` tiles read: panels of a few vectors' columns, each contiguous along the sum.
+// Packs B for the micro-kernels: into panels of nr columns for outer products, or column by column for dot products.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 
-#include "backends/cpu/engines/algorithm.h"
+#include "backends/cpu/microkernels/arithmetic.h"
+#include "backends/cpu/microkernels/correlation.h"
 #include "backends/cpu/microkernels/movers.h"
 
 namespace hone::impl::cpu {
@@ -13,12 +14,12 @@ namespace hone::impl::cpu {
 class PanelPacker {
  public:
   // Each panel is followed by room for `spare_words` more words of the sum.
-  PanelPacker(const Setting& setting, const Correlation& correlation, int64_t lanes, int64_t panel_columns,
+  PanelPacker(const Correlation& correlation, Arithmetic arithmetic, Isa isa, int64_t lanes, int64_t nr,
               int64_t spare_words = 0);
 
   // Writes the panels of `columns`, one after the other. The last is only as wide as its vectors, and ends in zeros.
   void pack(const std::byte* b, int64_t group, Range depth, Range columns, std::byte* to) const;
-  // Writes one column, contiguous along the sum, as `along` tiles read it.
+  // Writes one column, contiguous along the sum.
   void pack_column(const std::byte* b, int64_t group, int64_t column, std::byte* to) const;
 
  private:
@@ -36,7 +37,7 @@ class PanelPacker {
 
   const Correlation c_;
   const Movers& movers_;
-  const int64_t word_, per_word_, element_, lanes_, panel_columns_, spare_words_;
+  const int64_t word_, per_word_, element_, lanes_, nr_, spare_words_;
 };
 
 }  // namespace hone::impl::cpu

@@ -1,4 +1,4 @@
-// A correlation as an implicit matrix product: the loops of blocking.h round the register tiles.
+// A correlation as an implicit matrix product: the loops of blocking.h round the micro-kernels.
 #pragma once
 
 #include <memory>
@@ -7,7 +7,7 @@
 
 namespace hone::impl::cpu {
 
-std::unique_ptr<Pass> make_dense_pass(const Setting& setting, const Correlation& correlation, TileKind kind,
+std::unique_ptr<Pass> make_dense_pass(const Setting& setting, const Correlation& correlation, MicrokernelKind kind,
                                       const Config& config);
 
 }  // namespace hone::impl::cpu

@@ -1,13 +1,15 @@
 
 #include "backends/cpu/engines/depthwise/passes.h"
+#include "backends/cpu/microkernels/microkernel.h"
 #include "backends/cpu/microkernels/movers.h"
 #include "backends/cpu/microkernels/strips.h"
-#include "backends/cpu/microkernels/tile.h"
 
 namespace hone::impl::cpu {
 namespace {
 
-int64_t lanes_of(const Setting& s) { return tile_set(TileKind::across, s.arithmetic, s.machine.isa).lanes; }
+int64_t lanes_of(const Setting& s) {
+  return microkernel_set(MicrokernelKind::outer_product, s.arithmetic, s.machine.isa).lanes;
+}
 
 // A task is a run of strips, in the order of the output, for a block of vectors.
 class StripPass final : public Pass {
@@ -21,7 +23,7 @@ class StripPass final : public Pass {
     constexpr int64_t kPixelsAhead = int64_t{2} * kStripPixels;
     const Axis &y = c.axes[kY], &x = c.axes[kX];
     const bool lines = y.out > 1;
-    // Outputs a dilation apart share their inputs as neighbours do without one.
+    // With dilation, it is the outputs one dilation apart that share their inputs, so a strip is made of those.
     shape_ = {
         .x = x,
         .spacing = x.stride <= 2 ? std::min(x.dilation, x.out) : 1,
@@ -29,7 +31,7 @@ class StripPass final : public Pass {
         .features = c.features,
         .groups = c.groups,
         .vector_groups = groups_per_vector(setting, c),
-        .turns = c.channels == c.features ? c.channels : 1,
+        .passes = c.channels == c.features ? c.channels : 1,
         .whole_vectors = floor_div(c.groups * c.channels - lanes_, groups_per_vector(setting, c) * c.channels) + 1,
         .row_pitch = y.dilation * y.d_pitch,
         .b_vector = c.taps() * c.channels * lanes_,
@@ -39,7 +41,7 @@ class StripPass final : public Pass {
         .d_ahead = lines ? y.dilation * y.d_pitch : kPixelsAhead * x.d_pitch};
     for (int64_t i = 0; i < std::ssize(shuffles_); ++i) {
       shuffles_[i] = int32_t(std::min(i % lanes_ / c.features, shape_.vector_groups - 1) * c.channels + i / lanes_);
-      if (shape_.turns > 1 && i < lanes_) shuffles_[i] = int32_t(shuffles_[i] + (i + c.channels - 1) % c.channels);
+      if (shape_.passes > 1 && i < lanes_) shuffles_[i] = int32_t(shuffles_[i] + (i + c.channels - 1) % c.channels);
     }
     kernel_ = strip_kernel(shape_, setting.arithmetic, setting.machine.isa);
     vectors_ = ceil_div(c.groups, shape_.vector_groups);
@@ -131,8 +133,9 @@ class StripPass final : public Pass {
         T* lane = to + ((tap / shape_.x.taps * c_.channels + i) * shape_.x.taps + tap % shape_.x.taps) * lanes_;
         for (int64_t group = groups.begin; group < groups.end; ++group) {
           for (int64_t f = 0; f < c_.features; ++f) {
-            const bool moves = shape_.turns > 1;
-            const int64_t channel = moves ? f : i, feature = moves ? (f + shape_.turns - 1 - i) % shape_.turns : f;
+            const bool rotated = shape_.passes > 1;
+            const int64_t channel = rotated ? f : i,
+                          feature = rotated ? (f + shape_.passes - 1 - i) % shape_.passes : f;
             *lane++ = from[group * c_.b_group + channel * c_.b_channel + feature * c_.b_feature];
           }
         }

@@ -1,4 +1,4 @@
-// DeviceLock any problem into one that the algorithms know: real, channels last, in the types of an arithmetic.
+// Turns any problem into one that the algorithms know: real, channels last, in the types of an arithmetic.
 //
 // Tensors that differ from that are staged: copied into the workspace before the inner kernel runs, or out of it after.
 #pragma once

@@ -18,7 +18,7 @@ DirectSums::DirectSums(const Setting& setting, const Correlation& forward, int64
     : c_(forward),
       lanes_(lanes),
       kernels_(direct_kernels(setting.machine.isa)),
-      packer_(setting, forward, lanes, kDirectColumns) {}
+      packer_(forward, Arithmetic::f32, setting.machine.isa, lanes, kDirectColumns) {}
 
 bool DirectSums::is_finite(const SumBox& box, Range columns) const {
   const float* start = part_of(box, columns).start;
@@ -79,7 +79,7 @@ void DirectSums::sum_outputs(const SumBox& box, const float* a, const std::byte*
 void DirectSums::sum_filter(const SumBox& box, const float* inputs, const float* gradients) const {
   const Axis &images = c_.axes[kImage], &z = c_.axes[kZ], &y = c_.axes[kY], &x = c_.axes[kX];
   box.for_each_row([&](const Spatial& /*tap*/, float* sums) { std::fill_n(sums, box.columns.size(), 0.0F); });
-  // All the taps take a line of outputs in turn, while its inputs are in the cache.
+  // One line of outputs is summed for all taps before the next, so that its inputs stay in the cache.
   for (int64_t line = 0; line < images.out * z.out * y.out; ++line) {
     const int64_t image = line / y.out / z.out, depth = line / y.out % z.out, row = line % y.out;
     box.for_each_row([&](const Spatial& tap, float* sums) {

@@ -7,6 +7,7 @@
 #include <array>
 #include <cstdint>
 
+#include "backends/cpu/engines/algorithm.h"
 #include "backends/cpu/microkernels/direct.h"
 #include "backends/cpu/pack/panels.h"
 

@@ -1,6 +1,7 @@
 #include <cstring>
 
 #include "backends/cpu/engines/winograd/passes.h"
+#include "backends/cpu/pack/row_tiles.h"
 
 namespace hone::impl::cpu {
 namespace {
@@ -11,7 +12,7 @@ class WinogradGradientPass final : public Pass {
   WinogradGradientPass(const Setting& setting, const Correlation& forward, const AxisTransforms& transforms,
                        int64_t width, int64_t tiles_at_once, int64_t threads)
       : c_(forward),
-        set_(tile_set(TileKind::across, Arithmetic::f32, setting.machine.isa)),
+        set_(microkernel_set(MicrokernelKind::outer_product, Arithmetic::f32, setting.machine.isa)),
         tiling_(setting, forward, transforms, set_.lanes),
         width_(width),
         rounds_(ceil_div(tiling_.tiles(), tiles_at_once)),
@@ -102,29 +103,25 @@ class WinogradGradientPass final : public Pass {
                 bool add) const {
     const float* gradients = at(shared, gradients_at_) + point * gradient_pitch_ + features.begin;
     const float* inputs = at(shared, 0) + point * input_pitch_;
-    const int64_t panel = width_ * set_.lanes, row_tiles = ceil_div(features.size(), set_.most_rows[width_]);
-    Segment segment;
-    Tile tile{};
-    tile.segments = &segment;
-    tile.segment_count = 1;
-    tile.a_step = gradient_row_ * kFloat;
-    tile.b_step = input_row_ * kFloat;
-    tile.partial_pitch = held_row_ * kFloat;
-    tile.add_partial = add;
-    for (int64_t column = columns.begin; column < columns.end; column += panel) {
-      tile.b = tile.next_a.next = tile.next_b.next = reinterpret_cast<const std::byte*>(inputs + column);
-      tile.columns = std::min(panel, columns.end - column);
-      for (int64_t t = 0; t < row_tiles; ++t) {
-        const Range rows = share_of(features.size(), row_tiles, t);
-        segment = evenly_spaced(gradients + rows.begin, kFloat, tiles);
-        tile.partial = reinterpret_cast<std::byte*>(sums + rows.begin * held_row_ + column - columns.begin);
-        set_.run[tile.columns / set_.lanes][rows.size()](tile);
-      }
+    const int64_t nr = width_ * set_.lanes, row_tiles = ceil_div(features.size(), set_.max_mr(width_));
+    MatrixRowTiles matrix;
+    const std::span<const RowTiles> runs = matrix.fill(gradients, kFloat, features.size(), row_tiles, tiles);
+    MicrokernelArgs args{};
+    args.a_row_stride = kFloat;
+    args.a_word_stride = gradient_row_ * kFloat;
+    args.b_stride = input_row_ * kFloat;
+    args.partial_stride = held_row_ * kFloat;
+    args.add_partial = add;
+    for (int64_t column = columns.begin; column < columns.end; column += nr) {
+      args.b = reinterpret_cast<const std::byte*>(inputs + column);
+      args.columns = std::min(nr, columns.end - column);
+      args.partial = reinterpret_cast<std::byte*>(sums + column - columns.begin);
+      set_.multiply(runs, args.columns / set_.lanes, args);
     }
   }
 
   const Correlation c_;
-  const TileSet& set_;
+  const MicrokernelSet& set_;
   const Tiling tiling_;
   const int64_t width_, rounds_;
   // In floats: a `row` is one tile's or one feature's, a `pitch` one point's.

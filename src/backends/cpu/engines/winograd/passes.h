@@ -4,14 +4,14 @@
 #include <cstdint>
 #include <memory>
 
-#include "backends/cpu/engines/winograd/cut.h"
+#include "backends/cpu/engines/winograd/blocking.h"
 #include "backends/cpu/engines/winograd/tiling.h"
 
 namespace hone::impl::cpu {
 
 // Outputs from transformed inputs and filters: tiles by channels, times channels by features.
 std::unique_ptr<Pass> make_winograd_pass(const Setting& setting, const Correlation& correlation,
-                                         const AxisTransforms& transforms, const WinogradCut& cut);
+                                         const AxisTransforms& transforms, const WinogradBlocking& blocking);
 
 // A filter's gradient from transformed inputs and gradients: features by tiles, times tiles by channels.
 std::unique_ptr<Pass> make_winograd_gradient_pass(const Setting& setting, const Correlation& forward,

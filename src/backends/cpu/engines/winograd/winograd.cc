@@ -9,7 +9,9 @@
 namespace hone::impl::cpu {
 namespace {
 
-const TileSet& tiles_of(const Setting& s) { return tile_set(TileKind::across, Arithmetic::f32, s.machine.isa); }
+const MicrokernelSet& microkernels_of(const Setting& s) {
+  return microkernel_set(MicrokernelKind::outer_product, Arithmetic::f32, s.machine.isa);
+}
 
 // `growth` is the product over a tile's axes. Rounding errors grow with the root of a sum's length. The measured factor
 // is 1.9e-8 on average, but a few points of a tile make most of the error, so a small tensor can have far more.
@@ -66,7 +68,7 @@ std::vector<int64_t> tile_sizes(Isa isa, const Axis& axis) {
 
 std::optional<KnobSpace> space(const Setting& s, const Correlation& given) {
   const Correlation& c = given.windows();
-  const TileSet& set = tiles_of(s);
+  const MicrokernelSet& set = microkernels_of(s);
   if (s.arithmetic != Arithmetic::f32 || s.problem.acc == Type::s32 || !s.problem.is_conv()) return std::nullopt;
   if (c.channels < std::max<int64_t>(set.lanes, 4) ||
       c.features < (given.is_filter_gradient() ? std::max<int64_t>(set.lanes, 4) : 4))
@@ -84,7 +86,7 @@ std::optional<KnobSpace> space(const Setting& s, const Correlation& given) {
     most_tiles *= tiles_along(axis, std::min<int64_t>(2, knobs.back().values.back()));
   }
   const int64_t columns = given.is_filter_gradient() ? c.channels : c.features, vectors = ceil_div(columns, set.lanes);
-  const int64_t best_width = set.most_rows[4] >= 6 ? 4 : 2;
+  const int64_t best_width = set.max_mr(4) >= 6 ? 4 : 2;
   std::vector<int64_t> widths{std::min(vectors, best_width)};
   if (vectors >= 3 && (vectors % best_width != 0 || most_tiles <= 64)) widths.push_back(3);
   const bool pairable = s.machine.spare_adders && !given.is_filter_gradient() && c.channels >= 32 &&
@@ -111,55 +113,59 @@ std::optional<KnobSpace> space(const Setting& s, const Correlation& given) {
 
 std::optional<double> forward_cost(const Setting& s, const Correlation& c, const Shape& shape, const Config& config,
                                    bool cold) {
-  const WinogradCut cut(c, s.machine.isa, shape.tiles, config);
-  const TileSet& set = cut.set;
+  const WinogradBlocking blocking(c, s.machine.isa, shape.tiles, config);
+  const MicrokernelSet& set = blocking.set;
   const auto tiles = double(shape.tiles), channels = double(c.channels), lanes = double(set.lanes),
              groups = double(c.groups);
-  const auto features = double(round_up(c.features, set.lanes)), blocks = double(cut.tile_blocks),
-             chunks = double(cut.chunks);
+  const auto features = double(round_up(c.features, set.lanes)), blocks = double(blocking.tile_blocks),
+             chunks = double(blocking.chunks);
   const double inputs = shape.points * tiles * channels * 4, products = shape.points * tiles * features * 4;
   const double filters = shape.points * channels * features * 4;
   constexpr double kMostShared = 32 << 20;
-  if (cut.shared && (groups * inputs > kMostShared || cut.chunks == 1)) return std::nullopt;
+  if (blocking.shared && (groups * inputs > kMostShared || blocking.chunks == 1)) return std::nullopt;
 
   const double footprint = (inputs + products / chunks) / blocks + std::min(filters, 2.0 * double(s.machine.l2)) * 0.16;
   const double each_byte = reread(s.machine, footprint),
-               shared_byte = cut.shared ? kFromL3 * 3 * (groups * inputs > 8e6 ? 2 : 1) : each_byte;
-  double multiplying = shape.points * (channels + (cut.paired ? 16 : 5)) *
-                       tile_cycles(s.machine, set, shape.tiles, c.features, cut.width);
+               shared_byte = blocking.shared ? kFromL3 * 3 * (groups * inputs > 8e6 ? 2 : 1) : each_byte;
+  double multiplying = shape.points * (channels + (blocking.paired ? 16 : 5)) *
+                       matrix_step_cycles(s.machine, set, shape.tiles, c.features, blocking.width);
   multiplying +=
-      shape.points * chunks * (double(cut.row_tiles) * 150 + blocks * 70) + inputs * chunks * shared_byte * 0.4;
+      shape.points * chunks * (double(blocking.row_tiles) * 150 + blocks * 70) + inputs * chunks * shared_byte * 0.4;
   multiplying += 0.35 * filters * blocks * reread(s.machine, filters + footprint);
-  multiplying += filters * (double(cut.row_tiles) - blocks) * reread(s.machine, filters / shape.points / chunks * 1.2);
+  multiplying +=
+      filters * (double(blocking.row_tiles) - blocks) * reread(s.machine, filters / shape.points / chunks * 1.2);
   double reading = tiles * (channels / lanes * shape.cycles(Stage::input) * s.machine.vector_cycles * 1.25 + 90) +
                    inputs * shared_byte * 5;
-  if (cut.paired) reading += shape.points * tiles * (25 + channels / lanes * 12);
+  if (blocking.paired) reading += shape.points * tiles * (kBalanceRow + channels / lanes * kBalanceVector);
   const double writing =
       tiles * (features / lanes * shape.cycles(Stage::output) * s.machine.vector_cycles * 1.45 + 150 * chunks) +
       products * each_byte * 6;
 
-  double cycles = parallel_cycles(groups * multiplying, cut.tasks(), cut.threads);
+  double cycles = parallel_cycles(groups * multiplying, blocking.tasks(), blocking.threads);
   if (cold || groups * filters > kMostShared / 2)
-    cycles = with_stream(cycles, groups * filters, cut.threads, c.groups * cut.column_blocks, cut.tile_blocks);
-  const double transforming = writing + (cut.shared ? 0 : reading * double(cut.column_blocks));
-  cycles += parallel_cycles(groups * transforming, cut.tasks(), cut.threads) - kHandOff;
-  cycles += unevenness(groups * (multiplying + transforming), cut.tasks(), cut.threads, cut.row_tiles, cut.tile_blocks);
-  if (cut.shared) cycles += parallel_cycles(groups * reading, std::min(shape.tiles, 4 * cut.threads), cut.threads);
+    cycles = with_stream(cycles, groups * filters, blocking.threads, c.groups * blocking.column_blocks,
+                         blocking.tile_blocks);
+  const double transforming = writing + (blocking.shared ? 0 : reading * double(blocking.column_blocks));
+  cycles += parallel_cycles(groups * transforming, blocking.tasks(), blocking.threads) - kHandOff;
+  cycles += unevenness(groups * (multiplying + transforming), blocking.tasks(), blocking.threads, blocking.row_tiles,
+                       blocking.tile_blocks);
+  if (blocking.shared)
+    cycles += parallel_cycles(groups * reading, std::min(shape.tiles, 4 * blocking.threads), blocking.threads);
   if (s.problem.const_b) return cycles;
   const double packing = channels * features / lanes * (shape.cycles(Stage::filter) + 4 * double(c.taps())) +
-                         filters * kCopy * (cut.paired ? 4 : 2.5);
-  return cycles + parallel_cycles(groups * packing, 4 * cut.threads, cut.threads);
+                         filters * kCopy * (blocking.paired ? 4 : 2.5);
+  return cycles + parallel_cycles(groups * packing, 4 * blocking.threads, blocking.threads);
 }
 
 double gradient_cost(const Setting& s, const Correlation& c, const Shape& shape, const Config& config) {
-  const TileSet& set = tiles_of(s);
+  const MicrokernelSet& set = microkernels_of(s);
   const auto tiles = double(shape.tiles), channels = double(c.channels), features = double(c.features),
              lanes = double(set.lanes);
   const auto rounds = double(ceil_div(shape.tiles, config[kBlockTiles]));
   const double sums = shape.points * channels * features * 4,
                transformed = shape.points * tiles * (channels + features) * 4;
   double work = shape.points * (tiles + 8 * rounds) *
-                tile_cycles(s.machine, set, c.features, c.channels, config[kTileWidth]) * 1.3;
+                matrix_step_cycles(s.machine, set, c.features, c.channels, config[kWinogradWidth]) * 1.3;
   work += tiles * (channels * shape.cycles(Stage::input) + features * shape.cycles(Stage::output_transposed)) / lanes;
   work += transformed * kFromL3 * 5 + channels * features / lanes * shape.cycles(Stage::filter_transposed) * 1.4;
   work += rounds > 1 ? sums * rounds * kFromL3 * 1.7 : transformed * std::max(features / 48, 1.0) * kFromL3 * 1.2;
@@ -177,9 +183,9 @@ std::optional<double> cost(const Setting& s, const Correlation& given, const Con
                             : c.channels;
   if (!keeps_error_bound(given.is_filter_gradient() ? shape.gradient_error_growth : shape.error_growth, terms))
     return std::nullopt;
-  // Each kind of tile has a width that it is never best at.
-  const int64_t poor_width = config[kPaired] != 0 ? kMostTileWidth : s.machine.spare_adders ? 2 : 0;
-  if (!given.is_filter_gradient() && config[kTileWidth] == poor_width && c.features > 2 * tiles_of(s).lanes)
+  // Each kind of micro-kernel has a width that it is never best at.
+  const int64_t poor_width = config[kPaired] != 0 ? kMaxWidth : s.machine.spare_adders ? 2 : 0;
+  if (!given.is_filter_gradient() && config[kWinogradWidth] == poor_width && c.features > 2 * microkernels_of(s).lanes)
     return std::nullopt;
   if (given.is_filter_gradient()) return gradient_cost(s, c, shape, config);
   return forward_cost(s, c, shape, config, cold);
@@ -189,7 +195,7 @@ std::unique_ptr<Pass> build(const Setting& s, const Correlation& given, const Co
   const Correlation& c = given.windows();
   const Shape shape(s, c, config);
   if (given.is_filter_gradient())
-    return make_winograd_gradient_pass(s, c, shape.transforms, config[kTileWidth], config[kBlockTiles],
+    return make_winograd_gradient_pass(s, c, shape.transforms, config[kWinogradWidth], config[kBlockTiles],
                                        config[kWinogradThreads]);
   return make_winograd_pass(s, c, shape.transforms, {c, s.machine.isa, shape.tiles, config});
 }
@@ -199,17 +205,17 @@ std::string format(const Setting& s, const Correlation& given, const Config& con
   std::string text = "winograd";
   for (const Transform* each : Shape(s, given, config).transforms)
     text += fmt::format(",{}by{}", each->outputs, each->stride);
-  return text + fmt::format(",{}{}", config[kTileWidth], config[kPaired] != 0 ? ",balanced" : "");
+  return text + fmt::format(",{}{}", config[kWinogradWidth], config[kPaired] != 0 ? ",balanced" : "");
 }
 
 void describe(const Setting& s, const Correlation& given, const Config& config, Description& description) {
   const Shape shape(s, given.windows(), config);
   for (const Transform* each : shape.transforms) description.push_back(each->outputs);
   description.insert(description.end(),
-                     {config[kTileWidth], config[kPaired], config[kInput], config[kWinogradThreads]});
+                     {config[kWinogradWidth], config[kPaired], config[kInput], config[kWinogradThreads]});
   if (given.is_filter_gradient()) return description.push_back(config[kBlockTiles]);
-  const WinogradCut cut(given, s.machine.isa, shape.tiles, config);
-  description.insert(description.end(), {cut.tile_blocks, cut.chunks, cut.column_blocks});
+  const WinogradBlocking blocking(given, s.machine.isa, shape.tiles, config);
+  description.insert(description.end(), {blocking.tile_blocks, blocking.chunks, blocking.column_blocks});
 }
 
 }  // namespace

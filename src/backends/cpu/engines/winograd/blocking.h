@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "backends/cpu/engines/algorithm.h"
-#include "backends/cpu/microkernels/tile.h"
+#include "backends/cpu/microkernels/microkernel.h"
 
 namespace hone::impl::cpu {
 
@@ -14,17 +14,27 @@ namespace hone::impl::cpu {
 inline constexpr std::array<std::string_view, 2> kInputNames{"fused", "shared"};
 
 // The knobs, by their place in a Config.
-enum WinogradKnob { kTileZ, kTileY, kTileX, kTileWidth, kBlockTiles, kChunkColumns, kInput, kPaired, kWinogradThreads };
+enum WinogradKnob {
+  kTileZ,
+  kTileY,
+  kTileX,
+  kWinogradWidth,
+  kBlockTiles,
+  kChunkColumns,
+  kInput,
+  kPaired,
+  kWinogradThreads
+};
 
-// How the tiles and features of a forward pass are cut into tasks.
-struct WinogradCut {
-  WinogradCut(const Correlation& correlation, Isa isa, int64_t tile_count, const Config& config);
+// How the tiles and features of a forward pass are divided into tasks.
+struct WinogradBlocking {
+  WinogradBlocking(const Correlation& correlation, Isa isa, int64_t tile_count, const Config& config);
 
   int64_t tasks() const { return groups * tile_blocks * column_blocks; }
 
-  const TileSet& set;
-  int64_t groups, tiles, width, panel, panels;
-  int64_t row_tiles, tile_blocks;  // A row tile is as many Winograd tiles as a register tile has rows.
+  const MicrokernelSet& set;
+  int64_t groups, tiles, width, nr, panels;
+  int64_t row_tiles, tile_blocks;  // Each Winograd tile is one row of A, so a row tile holds up to mr of them.
   int64_t chunks;                  // The runs of panels whose products are held, for all points, at one time.
   int64_t column_blocks;           // The tasks that share a block's chunks.
   bool shared, paired;

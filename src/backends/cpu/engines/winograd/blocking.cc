@@ -1,22 +1,23 @@
-#include "backends/cpu/engines/winograd/cut.h"
+#include "backends/cpu/engines/winograd/blocking.h"
 
 namespace hone::impl::cpu {
 
-WinogradCut::WinogradCut(const Correlation& c, Isa isa, int64_t tile_count, const Config& config)
-    : set(tile_set(config[kPaired] != 0 ? TileKind::paired : TileKind::across, Arithmetic::f32, isa)),
+WinogradBlocking::WinogradBlocking(const Correlation& c, Isa isa, int64_t tile_count, const Config& config)
+    : set(microkernel_set(config[kPaired] != 0 ? MicrokernelKind::paired : MicrokernelKind::outer_product,
+                          Arithmetic::f32, isa)),
       groups(c.groups),
       tiles(tile_count),
-      width(config[kTileWidth]),
-      panel(width * set.lanes),
-      panels(ceil_div(c.features, panel)),
-      row_tiles(ceil_div(tiles, set.most_rows[width])),
+      width(config[kWinogradWidth]),
+      nr(width * set.lanes),
+      panels(ceil_div(c.features, nr)),
+      row_tiles(ceil_div(tiles, set.max_mr(width))),
       tile_blocks(std::min(row_tiles, ceil_div(tiles, config[kBlockTiles]))),
       chunks(std::min(panels, ceil_div(c.features, config[kChunkColumns]))),
       column_blocks(config[kInput] != 0 ? chunks : 1),
       shared(config[kInput] != 0),
       paired(set.paired),
       threads(config[kWinogradThreads]) {
-  // Too few blocks to go round: tasks share a block's columns, though each then transforms its inputs anew.
+  // With fewer blocks than threads, several tasks divide a block's columns, though each must transform its inputs.
   if (tasks() < threads) {
     column_blocks = std::min(panels, ceil_div(threads, groups * tile_blocks));
     chunks = std::min(panels, round_up(chunks, column_blocks));

@@ -1,0 +1,154 @@
+// The contract of the micro-kernels, on which every dense engine and Winograd's products are built.
+//
+// A micro-kernel holds a register tile of mr x nr sums. One call multiplies a block of A by some panels of B:
+//
+//   for each run of row tiles, and each row tile in it     mr rows of A
+//     for each panel of B                                  nr columns
+//       sums = 0
+//       for each segment, and each word in it              kc words in all
+//         sums += A[rows, word] * B[word, columns]
+//       add the partial sums if asked to, and then store or finish the sums
+//
+// Units. The sum is counted in words (see arithmetic.h). Strides of A, B and the partial sums are in bytes. Offsets and
+// strides of D are in elements.
+//
+// Shape. A micro-kernel has a fixed mr and a fixed width, and nr is width * MicrokernelSet::unit. The contract sets no
+// limit on mr: each set states its own, and callers size their buffers by that.
+//
+// A. The sum is divided into segments, each with a base address. In row r of row tile t of a run, word w of a segment
+// is at the address
+//
+//   segment.a + r * a_row_stride + t * run.a_tile_stride + a_offset + w * a_word_stride
+//
+// A matrix has one segment. A convolution has one for each filter tap, or line of taps, and so needs no im2col buffer.
+// Segments are in rising order and do not overlap. Words that no segment covers count as zero, and B is not read for
+// them; a run may have no segment at all. A need only be aligned to its elements.
+//
+// Indirection. The rows of a row tile are not evenly spaced if it continues on the next line of an image, or if some of
+// its windows reach into the padding. Such a tile is a run by itself. Its segments have `indirection[r]` in place of
+// `segment.a + r * a_row_stride`, and the pointer of a row in the padding leads to zeros.
+//
+// B. Panel p starts at b + p * b_panel_stride, and a segment starts at word `first` of it.
+//
+//   outer product   Word w of a panel is nr adjacent columns, at w * b_stride. All nr are read, so a panel that ends
+//                   within a vector must be padded.
+//   dot product     Column j of a panel is contiguous along the sum, at j * b_stride. Only the words of the segments
+//                   are read. A's words must be adjacent too.
+//   paired          As the outer product, with operands that are packed and balanced as paired.h describes.
+//
+// Edges. The caller handles those of the block, by calling a micro-kernel with a smaller mr or width: every row tile
+// has exactly mr rows, and every panel has `width` units. The micro-kernel handles a last unit that is incomplete.
+//
+// Results. With an `output`, the sums go through its epilogue, and exactly `columns` columns of each row are written.
+// Column j of row i of a run is element `column` + j + run.d_offset + i * d_row_stride of D; with indirection, it is
+// `column` + j + run.d_offsets[i]. C is read only if the epilogue has one, and D never. Without an `output`, all nr
+// columns of each panel are stored to `partial`, which is read only if `add_partial` is set.
+//
+// Prefetching is a hint that a micro-kernel may ignore, and its addresses need not be valid. The two cursors are the
+// only arguments that a call changes, so that the next call continues where it stopped.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "backends/cpu/microkernels/arithmetic.h"
+#include "backends/cpu/microkernels/epilogue.h"
+#include "base/integers.h"
+
+namespace hone::impl::cpu {
+
+constexpr int kMaxWidth = 4;
+
+// Consecutive words of the sum, and where A has them.
+struct Segment {
+  const std::byte* a;                   // The base: the first word of the run's first row.
+  const std::byte* const* indirection;  // Null, or a pointer for each row, in place of the base and the stride.
+  int64_t first;                        // The word of the sum at which it starts, counted from MicrokernelArgs::b.
+  int64_t length;
+
+  const std::byte* row(int64_t r, int64_t row_stride) const {
+    return indirection != nullptr ? indirection[r] : a + r * row_stride;
+  }
+};
+
+// A run of `count` row tiles that share their segments.
+struct RowTiles {
+  const Segment* segments;
+  int64_t segment_count;
+  int64_t mr, count;
+  int64_t a_tile_stride;     // It is mr * a_row_stride unless A is packed.
+  int64_t first_row;         // Within the block, and so in `partial`.
+  int64_t d_offset;          // Of the first row; 0 with indirection.
+  const int64_t* d_offsets;  // Null, or with indirection the offset of each row.
+};
+
+// A cursor in memory that a later call will need. It moves on by `step` bytes for each word that a row tile sums.
+struct Prefetch {
+  const std::byte* next = nullptr;
+  const std::byte* end = nullptr;  // Prefetching stops after the row tile that reaches it.
+  int64_t step = 0;
+
+  // Covers `memory` in the course of `words` words.
+  static Prefetch over(std::span<const std::byte> memory, int64_t words) {
+    return {memory.data(), memory.data() + memory.size(), ceil_div(std::ssize(memory), words)};
+  }
+};
+
+struct MicrokernelArgs {
+  int64_t a_offset;  // Lets the groups of a convolution share their segments.
+  int64_t a_row_stride, a_word_stride;
+  // Outer product only. If set, there is one segment, and entry w takes the place of w * a_word_stride.
+  const int32_t* a_word_offsets;
+
+  const std::byte* b;
+  int64_t b_stride, b_panel_stride;
+  int64_t columns;  // Of all panels together.
+
+  std::byte* partial;
+  int64_t partial_stride;
+  bool add_partial;
+
+  const Output* output;
+  int64_t d_row_stride;
+  int64_t column, channel;  // Of the first column, as in Sums.
+
+  Prefetch next_a, next_b;
+  // If not 0, each row tile restarts `next_a`, with this step, at the end of the last segment of its own last row.
+  int64_t a_stream_step;
+};
+
+// All `count` runs have the micro-kernel's mr.
+using Microkernel = void (*)(const RowTiles* runs, int64_t count, MicrokernelArgs& args);
+
+// An outer-product micro-kernel broadcasts a word of A over vectors of B's columns. A dot-product one loads vectors
+// along the sum, which suits few columns, and a B whose columns are contiguous and used too little to repay packing.
+enum class MicrokernelKind { outer_product, dot_product, paired };
+
+// The micro-kernels of one kind and arithmetic on one instruction set.
+struct MicrokernelSet {
+  int64_t lanes = 0;  // Words in a vector.
+  int64_t unit = 0;   // Columns for each unit of width: `lanes` for outer products, 1 for dot products.
+  bool paired = false;
+  // Indexed by width - 1 and mr - 1. A smaller width has every mr that a larger one has.
+  std::array<std::span<const Microkernel>, kMaxWidth> kernels{};
+
+  int64_t max_mr(int64_t width) const { return std::ssize(kernels[width - 1]); }
+
+  // Multiplies a block, with one call for each mr in it.
+  void multiply(std::span<const RowTiles> runs, int64_t width, MicrokernelArgs& args) const {
+    for (auto first = runs.begin(), last = first; first != runs.end(); first = last) {
+      last = std::find_if(first + 1, runs.end(), [&](const RowTiles& run) { return run.mr != first->mr; });
+      kernels[width - 1][first->mr - 1](&*first, last - first, args);
+    }
+  }
+};
+
+// Dot-product micro-kernels exist for f32 and f64, and paired ones for f32.
+const MicrokernelSet& microkernel_set(MicrokernelKind kind, Arithmetic arithmetic, Isa isa);
+// The part of microkernel_set() that serves integers and bf16.
+const MicrokernelSet& narrow_microkernel_set(Arithmetic arithmetic, Isa isa);
+
+}  // namespace hone::impl::cpu

@@ -1,0 +1,160 @@
+// The outer-product micro-kernel, for any arithmetic and shape.
+#if defined(HONE_OUTER_PRODUCT_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef HONE_OUTER_PRODUCT_INL_H
+#undef HONE_OUTER_PRODUCT_INL_H
+#else
+#define HONE_OUTER_PRODUCT_INL_H
+#endif
+
+#include <algorithm>
+#include <cstring>
+
+#include "backends/cpu/microkernels/epilogue-inl.h"
+#include "backends/cpu/microkernels/row_loop-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace hone::impl::cpu::HWY_NAMESPACE {
+
+// With AVX-512, a word that is used only once is better left to the broadcasting operand of its multiply-add.
+template <class T, bool kUsedOnce = false>
+HWY_INLINE Vec<T> broadcast(const std::byte* word) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
+  if constexpr (sizeof(T) == 4 && !(kUsedOnce && HWY_TARGET == HWY_AVX3)) {
+    // On Zen this is a mere load, while the compiler's choice, vbroadcastss, also takes a floating-point pipe.
+    Vec<T> all;
+    asm("vpbroadcastd %1, %0" : "=v"(all.raw) : "m"(*reinterpret_cast<const std::byte(*)[4]>(word)));
+    return all;
+  }
+#endif
+  T value;
+  std::memcpy(&value, word, sizeof value);  // A word of narrower elements may be no better aligned than they are.
+  return hn::Set(Tag<T>(), value);
+}
+
+template <Arithmetic kMath, int kMr, int kWidth>
+struct OuterProduct {
+  using T = Word<kMath>;
+  using Accumulators = Vec<T>[kMr][kWidth];
+  static constexpr int64_t kNr = kWidth * kLanes<T>;
+  static constexpr int kMaxMr = fitting_mr(kWidth);
+  // Unrolling spares loop and prefetch instructions, which matters only to the shapes that do most of the work.
+  static constexpr int kUnroll = kMr + 1 >= fitting_mr(kWidth) && kLanes<float> >= 8 ? 4 : 1;
+
+  static HWY_INLINE void add_word(Accumulators& sums, const std::byte* const (&rows)[kMr], int64_t at,
+                                  const std::byte* b) {
+    Vec<T> columns[kWidth];
+    HONE_UNROLL for (int v = 0; v < kWidth; ++v) columns[v] = hn::LoadU(Tag<T>(), words<T>(b) + v * kLanes<T>);
+    HONE_UNROLL for (int r = 0; r < kMr; ++r) {
+      const Vec<T> a = broadcast < T, kWidth == 1 && kMath == Arithmetic::f32 > (rows[r] + at);
+      HONE_UNROLL for (int v = 0; v < kWidth; ++v) sums[r][v] =
+          multiply_add<kMath, (kWidth > 1)>(a, columns[v], sums[r][v]);
+    }
+  }
+
+  static HWY_INLINE void add_segment(Accumulators& sums, const MicrokernelArgs& args, const RowTile& tile,
+                                     const Segment& segment, const std::byte* panel, Prefetcher<kUnroll>& next_a,
+                                     Prefetcher<kUnroll>& next_b) {
+    const std::byte* rows[kMr];
+    row_addresses(segment, args.a_row_stride, 0, rows);
+    const std::byte* b = panel + segment.first * args.b_stride;
+    const int64_t a_stride = args.a_word_stride, b_stride = args.b_stride;
+    int64_t at = tile.a_offset, left = segment.length;
+    const auto step = [&]() HWY_ATTR __attribute__((always_inline)) {
+      add_word(sums, rows, at, b);
+      at += a_stride;
+      b += b_stride;
+      asm("" : "+r"(at), "+r"(b));  // Keeps the compiler from giving each unrolled step pointers of its own.
+    };
+    for (; left >= kUnroll; left -= kUnroll) {
+      next_b.advance();
+      if constexpr (kUnroll > 1) next_a.advance();
+      HONE_UNROLL for (int i = 0; i < kUnroll; ++i) step();
+    }
+    if constexpr (kUnroll > 1) {
+      _Pragma("GCC unroll 1") for (; left > 0; --left) step();
+    }
+  }
+
+  static HWY_INLINE void add_gathered(Accumulators& sums, const MicrokernelArgs& args, const RowTile& tile,
+                                      const std::byte* b) {
+    const std::byte* rows[kMr];
+    row_addresses(*tile.segments, args.a_row_stride, tile.a_offset, rows);
+    const int64_t b_stride = args.b_stride;
+    const int32_t* const end = args.a_word_offsets + tile.segments->length;
+    _Pragma("GCC unroll 1") for (const int32_t* offset = args.a_word_offsets; offset < end; ++offset, b += b_stride) {
+      add_word(sums, rows, *offset, b);
+    }
+  }
+
+  static HWY_INLINE void store(const Accumulators& sums, std::byte* to, int64_t pitch) {
+    HONE_UNROLL for (int r = 0; r < kMr; ++r, to += pitch) {
+      HONE_UNROLL for (int v = 0; v < kWidth; ++v)
+          hn::StoreU(sums[r][v], Tag<T>(), reinterpret_cast<T*>(to) + v * kLanes<T>);
+    }
+  }
+
+  // C and D may have to come from memory. Prefetched now, they arrive while the sums are being computed.
+  static HWY_INLINE void prefetch_output(const MicrokernelArgs& args, const RowTile& tile, int64_t j) {
+    if (args.output == nullptr) return;
+    const int64_t element = args.output->element_bytes;
+    const auto* start = static_cast<const std::byte*>(args.output->c != nullptr ? args.output->c : args.output->d);
+    start += (tile.column + j) * element;
+    _Pragma("GCC unroll 1") for (const int64_t* offset = tile.d_offsets; offset < tile.d_offsets + kMr; ++offset) {
+      const std::byte* row = start + *offset * element;
+      HONE_UNROLL for (int64_t column = 0; column < kNr; column += 16) __builtin_prefetch(row + column * element);
+    }
+  }
+
+  static HWY_INLINE void finish(Accumulators& sums, const MicrokernelArgs& args, const RowTile& tile, int64_t j) {
+    if (args.add_partial) {
+      const std::byte* from = tile.partial + j * sizeof(T);
+      HONE_UNROLL for (int r = 0; r < kMr; ++r, from += args.partial_stride) {
+        HONE_UNROLL for (int v = 0; v < kWidth; ++v) {
+          sums[r][v] = hn::Add(sums[r][v], hn::LoadU(Tag<T>(), words<T>(from) + v * kLanes<T>));
+        }
+      }
+    }
+    if (args.output == nullptr) return store(sums, tile.partial + j * sizeof(T), args.partial_stride);
+    const int64_t column = tile.column + j, columns = std::min(kNr, args.columns - j);
+    if constexpr (kMath == Arithmetic::f32) {
+      // An incomplete last vector is finished in registers only where masked stores are cheap.
+      if (args.output->plain && (columns == kNr || kMasksAreCheap)) {
+        const int64_t* offsets = tile.d_offsets;
+        return finish_plain(
+            *args.output, sums, kMr, args.channel + j, [=](int r) HWY_ATTR { return offsets[r] + column; },
+            columns - (kNr - kLanes<T>));
+      }
+    }
+    HWY_ALIGN std::byte spilled[sizeof(Accumulators)];
+    store(sums, spilled, kNr * sizeof(T));
+    args.output->finish({spilled, kNr, kMr, columns, tile.d_offsets, column, args.channel + j});
+  }
+
+  static HWY_INLINE void multiply(MicrokernelArgs& args, const RowTile& tile) {
+    const std::byte* panel = args.b;
+    Prefetcher<kUnroll> next_a(args.next_a), next_b(args.next_b);
+    for (int64_t j = 0; j < args.columns; j += kNr, panel += args.b_panel_stride) {
+      prefetch_output(args, tile, j);
+      Accumulators sums;
+      HONE_UNROLL for (auto& row : sums) { HONE_UNROLL for (auto& sum : row) sum = hn::Zero(Tag<T>()); }
+      if (args.a_word_offsets != nullptr) {
+        add_gathered(sums, args, tile, panel);
+      } else {
+        for (int64_t s = 0; s < tile.segment_count; ++s)
+          add_segment(sums, args, tile, tile.segments[s], panel, next_a, next_b);
+      }
+      finish(sums, args, tile, j);
+    }
+    next_a.save(args.next_a);
+    next_b.save(args.next_b);
+  }
+};
+
+template <Arithmetic kMath>
+const MicrokernelSet& outer_products() {
+  return set_of<OuterProduct, kMath>(kLanes<Word<kMath>>);
+}
+
+}  // namespace hone::impl::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+#endif
