@@ -1,12 +1,12 @@
 #include "store/export_text.h"
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <utility>
 
 #include "base/fail.h"
 #include "base/lines.h"
+#include "base/percent.h"
 #include "engine/knobs.h"
 #include "store/local_size_table.h"
 #include "store/schema.h"
@@ -19,24 +19,12 @@ namespace {
 constexpr std::string_view kHeader = "hone store", kEnd = "end";
 
 // Control characters would break the line, so they go as in a URL.
-std::string escaped(std::string_view value) {
-  std::string text;
-  for (const unsigned char c : value) text += c < ' ' || c == '%' ? fmt::format("%{:02X}", c) : std::string(1, char(c));
-  return as_word(text);
-}
+std::string escaped(std::string_view value) { return as_word(percent_encoded(value)); }
 
 std::string unescaped(const Word& word) {
-  std::string text;
-  for (const char *at = word.value.data(), *end = at + word.value.size(); at < end; ++at) {
-    auto c = static_cast<unsigned char>(*at);
-    if (c == '%') {
-      if (end - at < 3 || std::from_chars(at + 1, at + 3, c, 16).ptr != at + 3)
-        word.refuse("expected two hexadecimal digits after each %");
-      at += 2;
-    }
-    text += char(c);
-  }
-  return text;
+  std::optional<std::string> text = percent_decoded(word.value);
+  if (!text) word.refuse("expected two hexadecimal digits after each %");
+  return std::move(*text);
 }
 
 std::string result_line(const SavedResult& result) {

@@ -5,24 +5,14 @@
 #include <set>
 
 #include "base/fail.h"
+#include "base/percent.h"
 #include "base/words.h"
 #include "tune/search/cluster.h"
 
 namespace hone::impl {
 namespace {
 
-std::string escaped(std::string_view text) {
-  std::string result;
-  for (const char letter : text) {
-    const auto code = static_cast<unsigned char>(letter);
-    if (code <= ' ' || letter == ',' || letter == '=' || letter == '%') {
-      result += fmt::format("%{:02X}", code);
-    } else {
-      result += letter;
-    }
-  }
-  return result;
-}
+std::string escaped(std::string_view text) { return percent_encoded(text, " ,="); }
 
 std::vector<size_t> all_below(size_t count) {
   std::vector<size_t> numbers(count);

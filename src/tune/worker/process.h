@@ -1,12 +1,12 @@
 // A worker, as its tuner sees it. It has a session and a temporary folder of its own, and both end with this object.
 #pragma once
 
-#include <sys/types.h>
-
+#include <memory>
 #include <optional>
 #include <string>
 
 #include "base/fork.h"
+#include "base/process.h"
 #include "tune/worker/channel.h"
 
 namespace hone::impl {
@@ -27,12 +27,10 @@ class WorkerProcess {
  private:
   void start();
   void end() noexcept;
-  // How it died; nothing while it lives.
-  std::optional<std::string> fate() const;
 
   std::string folder_;
   std::optional<Channel> channel_;
-  pid_t id_ = 0;
+  std::unique_ptr<ChildProcess> process_;
   Origin origin_;
 };
 

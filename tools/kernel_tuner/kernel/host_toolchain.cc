@@ -50,12 +50,12 @@ class HostProgram {
     if (std::ranges::any_of(order.kernel.options,
                             [](const std::string& word) { return word.starts_with("-fprebuilt-module-path"); }))
       last.insert(last.end(), {"-Xclang", "-module-file-deps"});
-    const Ending ending = compile(order, host_entry(order), last);
-    note_files(order, ending);
-    if (!ending.failure.empty())
-      throw CandidateFailure(ending.killed ? Outcome::crashed : Outcome::build_failed,
-                             fmt::format("the compiler {}:\n{}", ending.failure, ending.errors));
-    require_pointer_types(order, ending.errors,
+    const ProgramResult result = compile(order, host_entry(order), last);
+    note_files(order, result);
+    if (!result.failure.empty())
+      throw CandidateFailure(result.killed ? Outcome::crashed : Outcome::build_failed,
+                             fmt::format("the compiler {}:\n{}", result.failure, result.errors));
+    require_pointer_types(order, result.errors,
                           [&](const std::string& probe) { return compile(order, probe, {"-fsyntax-only"}).errors; });
   }
 
@@ -68,7 +68,7 @@ class HostProgram {
  private:
   using Entry = void(const void* const*);
 
-  Ending compile(const Order& order, const std::string& appendix, const std::vector<std::string>& last) const {
+  ProgramResult compile(const Order& order, const std::string& appendix, const std::vector<std::string>& last) const {
     const std::string unit = std::string(kUnitName) + (order.kernel.language == Language::c ? ".c" : ".cc");
     std::vector<std::string> command = compiler_;
     command.insert(command.end(),
@@ -79,11 +79,11 @@ class HostProgram {
   }
 
   // A header or a library that was not found is in no list, so such a failure cannot be told from a mended one later.
-  static void note_files(const Order& order, const Ending& ending) {
-    Paths linked = files_linked(ending.output, order.folder);
-    const bool may_lack_a_file = !linked.empty() || ending.errors.find("fatal error") != std::string::npos;
-    if (ending.killed || (!ending.failure.empty() && may_lack_a_file)) return;
-    order.read = files_read(order, ending.output);
+  static void note_files(const Order& order, const ProgramResult& result) {
+    Paths linked = files_linked(result.output, order.folder);
+    const bool may_lack_a_file = !linked.empty() || result.errors.find("fatal error") != std::string::npos;
+    if (result.killed || (!result.failure.empty() && may_lack_a_file)) return;
+    order.read = files_read(order, result.output);
     if (order.read) order.read->merge(linked);
   }
 

@@ -1,15 +1,14 @@
 #include "tools/kernel_tuner/kernel/subprocess.h"
 
-#include <fcntl.h>
-#include <spawn.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cstring>
 #include <fstream>
+#include <system_error>
 
 #include "base/fail.h"
+#include "base/process.h"
 #include "base/words.h"
 
 namespace hone::impl {
@@ -55,31 +54,22 @@ std::optional<fs::path> find_program(const std::string& name) {
   return std::nullopt;
 }
 
-Ending run_program(std::vector<std::string> words, const fs::path& folder, const ScratchFolder& scratch) {
+ProgramResult run_program(const std::vector<std::string>& words, const fs::path& folder, const ScratchFolder& scratch) {
   const fs::path output = scratch.path() / "output", errors = scratch.path() / "errors";
-  std::vector<char*> pointers(words.size() + 1);
-  std::ranges::transform(words, pointers.begin(), [](std::string& word) { return word.data(); });
-  posix_spawn_file_actions_t files;
-  posix_spawn_file_actions_init(&files);
-  posix_spawn_file_actions_addchdir_np(&files, folder.c_str());
-  posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, output.c_str(), O_WRONLY | O_CREAT | O_TRUNC, 0600);
-  posix_spawn_file_actions_addopen(&files, STDERR_FILENO, errors.c_str(), O_WRONLY | O_CREAT | O_TRUNC, 0600);
-  pid_t child = 0;
-  const int error = posix_spawn(&child, pointers[0], &files, nullptr, pointers.data(), environ);
-  posix_spawn_file_actions_destroy(&files);
-  if (error != 0) return {fmt::format("cannot be started: {}", std::strerror(error)), "", ""};
-  int status = 0;
-  while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
+  ExitStatus status;
+  try {
+    status = ChildProcess({.program = words.front(),
+                           .arguments = words,
+                           .folder = folder,
+                           .output_file = output,
+                           .error_file = errors})
+                 .wait();
+  } catch (const std::system_error& error) {
+    return {"cannot be started: " + error.code().message(), "", ""};
   }
-  Ending ending{"", start_of_file(output), start_of_file(errors)};
-  if (WIFSIGNALED(status)) {
-    ending.failure = fmt::format("was killed by signal {} ({})", WTERMSIG(status), strsignal(WTERMSIG(status)));
-    ending.killed = true;
-  } else if (WEXITSTATUS(status) != 0) {
-    ending.failure = fmt::format("exited with status {}", WEXITSTATUS(status));
-  }
-  return ending;
+  // Where the status is unknown, a failure shows later, by the files that are missing.
+  const bool killed = status.kind == ExitStatus::Kind::killed;
+  return {killed || status.number != 0 ? status.text() : "", start_of_file(output), start_of_file(errors), killed};
 }
 
 }  // namespace hone::impl

@@ -1,4 +1,4 @@
-// Running a compiler: by a vector of arguments, never through a shell.
+// Finding a compiler, and running it with a scratch folder for its files.
 #pragma once
 
 #include <filesystem>
@@ -27,13 +27,14 @@ class ScratchFolder {
 // The absolute path of a program, which is looked for in $PATH unless its name has a slash.
 std::optional<std::filesystem::path> find_program(const std::string& name);
 
-struct Ending {
+struct ProgramResult {
   std::string failure;         // Such as "exited with status 1". Empty if it succeeded.
   std::string output, errors;  // The start of each stream.
   bool killed = false;
 };
 
 // Runs it in `folder`, and waits. The first word is the program's path. Its output passes through files in `scratch`.
-Ending run_program(std::vector<std::string> words, const std::filesystem::path& folder, const ScratchFolder& scratch);
+ProgramResult run_program(const std::vector<std::string>& words, const std::filesystem::path& folder,
+                          const ScratchFolder& scratch);
 
 }  // namespace hone::impl
