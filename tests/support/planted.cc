@@ -97,7 +97,7 @@ class PlantedDevice final : public Device {
   void upload(Address to, const void* from, size_t bytes) const override { host().upload(to, from, bytes); }
   void download(void* to, Address from, size_t bytes) const override { host().download(to, from, bytes); }
   void synchronize() const override {}
-  void evict(Address /*memory*/, size_t /*bytes*/) const override {}
+  void evict(Address memory, size_t bytes) const override { planted_evictions[memory.pointer()] = bytes; }
   void warm_up() const override {}
   double measure_bandwidth() const override { return host().measure_bandwidth(); }
   double measure_peak() const override { return host().measure_peak(); }

@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -26,6 +27,8 @@ struct Plant {
 
 // The runs of all planted kernels so far.
 inline std::atomic<int64_t> planted_runs = 0;
+// The bytes that planted devices were asked to evict for this thread, by their address.
+inline thread_local std::map<const std::byte*, size_t> planted_evictions;
 
 std::shared_ptr<Context> planted_context(const std::vector<Plant>& plants, const std::string& options = "db=none");
 

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <chrono>
 #include <thread>
+#include <utility>
+
+#include "tune/measure/cache_state.h"
 
 namespace hone::impl {
 
@@ -22,12 +25,12 @@ KernelRunner::KernelRunner(const Device& device, const Problem& problem, Cache* 
   device.download(saved_c_.data(), callers_->tensors[uid::c], saved_c_.size());
 }
 
-void KernelRunner::give_way_to(const Kernel& kernel) {
+void KernelRunner::switch_to(const Kernel& kernel) {
   if (std::exchange(foreign_threads_, kernel.has_own_threads()) || foreign_threads_) let_threads_sleep();
 }
 
 Verdict KernelRunner::check(const Built& built) {
-  give_way_to(*built.kernel);
+  switch_to(*built.kernel);
   return verifier_.check(*built.kernel, *built.engine, built.notes);
 }
 
@@ -53,6 +56,16 @@ std::function<double()> KernelRunner::stage_sampler(const Built& built, size_t s
   };
 }
 
+void KernelRunner::make_cold(const Launch& launch, size_t b_bytes) const {
+  MemoryRegion input;
+  std::vector<MemoryRegion> others;
+  for (const TensorEntry& entry : tensors_of(problem_)) {
+    const size_t bytes = entry.uid == uid::b ? b_bytes : size_t(entry.tensor.bytes());
+    (entry.uid == uid::a ? input : others.emplace_back()) = {launch.tensors[entry.uid], bytes};
+  }
+  arrange_caches(device_, input, callers_ ? InputAccess::prefetch : InputAccess::rewrite, others);
+}
+
 double KernelRunner::time(const Kernel& kernel, const Launch& launch, size_t b_bytes, double previous) {
   // A long run brings its own data into the caches, and the clock resolves it.
   constexpr double kLongRun = 10e-3, kLongColdRun = 0.3e-3, kShortestSample = 50e-6;
@@ -72,13 +85,13 @@ double KernelRunner::time(const Kernel& kernel, const Launch& launch, size_t b_b
     restore_c();
     return seconds / double(times);
   };
-  give_way_to(kernel);
+  switch_to(kernel);
   if (!kernel.has_own_threads()) device_.warm_up();
   if (previous < (cold_ && !kernel.has_own_threads() ? kLongColdRun : kLongRun)) {
     if (previous = run(1); previous > 5 * kLongRun) return previous;
   }
   if (!cold_) return run(saved_c_.empty() ? 1 + int64_t(kShortestSample / std::max(previous, 1e-7)) : 1);
-  device_.evict(launch.tensors[uid::b], b_bytes);
+  make_cold(launch, b_bytes);
   if (kernel.has_own_threads()) {
     let_threads_sleep();
     kernel.wake_threads();

@@ -12,20 +12,24 @@ namespace hone::impl {
 
 class KernelRunner {
  public:
-  // With `cold`, B is out of the caches when a sample starts. With `callers`, kernels are timed on those tensors, a
-  // constant B aside; they are still checked on private ones. A C that shares D's memory is restored.
+  // With `cold`, a sample starts with the caches as a network leaves them (cache_state.h). With `callers`, kernels are
+  // timed on those tensors, except for a constant B; they are still checked on private ones. A C that shares D's memory
+  // is restored after each run.
   KernelRunner(const Device& device, const Problem& problem, Cache* hashes, bool cold, const Launch* callers = nullptr);
 
   Verdict check(const Built& built);
   // Each call of the result times the kernel once more. It holds whatever that needs.
   std::function<double()> sampler(const Built& built);
 
-  // As that, for one stage. With `prime`, a whole run first fills the workspace.
+  // The same, for one stage. With `prime`, a whole run first fills the workspace.
   std::function<double()> stage_sampler(const Built& built, size_t stage, const WorkSize& local, bool prime);
 
  private:
+  // `previous` is the last sample of this kernel, or 0.
   double time(const Kernel& kernel, const Launch& launch, size_t b_bytes, double previous);
-  void give_way_to(const Kernel& kernel);
+  void make_cold(const Launch& launch, size_t b_bytes) const;
+  // Waits for spinning threads to sleep, if this kernel or the last one has threads of its own.
+  void switch_to(const Kernel& kernel);
 
   const Device& device_;
   const Problem problem_;

@@ -56,12 +56,15 @@ std::optional<double> cost(const Setting& s, const Correlation& given, const Con
   } else if (c.channels > 2 && strided_footprint(window, kCacheLine, x.a_pitch * kFloat) > double(s.machine.l1)) {
     work *= 1.25;
   }
-  // Where constants are cold the layer runs among others, so its tensors are not in this core's caches either. A race
-  // cannot show that, as it runs on one set of tensors: the model has to keep the search from those that would stall.
+  // The activations come from beyond this core's caches where the layer runs among others, or where they are large.
+  // Prefetching costs instructions and hides the whole transfer. Without it, the core stalls for a part of the
+  // transfer.
+  constexpr double kLastLevelCache = 16e6, kPrefetchCost = 1.1, kStalledShare = 0.3;
   const double bytes = double(c.groups) * double(c.inputs() * c.channels + c.pixels() * c.features) * 4;
-  const bool far = !given.is_filter_gradient() && config[kCopyWindows] == 0 && (cold || bytes > 16e6);
-  if (config[kPrefetch] == 0 && far) work = std::max(1.6 * work, bytes * kFromMemory * 1.6);
-  if (config[kPrefetch] != 0) work = std::max(1.1 * work, far ? bytes * kFromMemory : 0);
+  const bool streams = !given.is_filter_gradient() && config[kCopyWindows] == 0 && (cold || bytes > kLastLevelCache);
+  const double transfer = streams ? bytes * kFromMemory : 0;
+  work = config[kPrefetch] != 0 ? std::max(kPrefetchCost * work, transfer)
+                                : std::max(work, transfer) + kStalledShare * std::min(work, transfer);
   const double cycles =
       parallel_cycles(work, round_up(std::max(blocks, config[kTasksEach] * threads), threads), threads);
   return cold ? with_stream(cycles, weights, threads, threads, 1) : cycles;
