@@ -1,4 +1,4 @@
-// A user's builder as a builder. Its tags are encoded configurations.
+// A user's builder function, as the measurer's Builder. Its tags are encoded configurations.
 #pragma once
 
 #include <memory>

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "base/stopwatch.h"
+#include "base/budget.h"
 #include "plan/filter.h"
 #include "plan/plan.h"
 #include "plan/selector.h"
@@ -78,14 +78,12 @@ class Planner {
   Measurer::Settings measuring(std::function<std::string(int64_t)> reason_to_stop) const;
   // `next_step` is the seconds that going on would take.
   std::string reason_to_stop(int64_t working, double next_step = 0) const;
-  bool is_interrupted() const;
-  bool must_abandon() const;
 
-  const Stopwatch watch_;
   const std::shared_ptr<Context> context_;
   const Problem problem_;
   const Options options_;
   const Hooks hooks_;
+  const Budget budget_{options_.budget, [this] { return hooks_.interrupted && hooks_.interrupted(); }, hooks_.overtime};
   const Selector selector_;
   const Filter& filter_ = selector_.filter();
   const Catalogue& catalogue_ = selector_.catalogue();
@@ -95,7 +93,6 @@ class Planner {
   std::unique_ptr<Builder> builder_;
   std::string why_;
   bool cut_short_ = false;
-  mutable bool interrupted_ = false;
 };
 
 }  // namespace hone::impl

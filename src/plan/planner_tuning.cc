@@ -1,10 +1,10 @@
 // The half of the planner that measures.
 #include <algorithm>
 
-#include "base/cancellation.h"
 #include "base/fail.h"
 #include "base/host.h"
 #include "base/log.h"
+#include "base/stopwatch.h"
 #include "plan/planner.h"
 #include "plan/problem_builder.h"
 #include "plan/ranking.h"
@@ -17,33 +17,21 @@ Builder* Planner::builder() {
   const auto open = [&] {
     builder_ = problem_builder(*context_, problem_, options_, catalogue_, hooks_.callers_tensors);
   };
-  if (!builder_) Cancellation::run([&] { return must_abandon(); }, open);
+  if (!builder_) budget_.run(open);
   return builder_.get();
 }
 
-bool Planner::is_interrupted() const {
-  interrupted_ = interrupted_ || (hooks_.interrupted && hooks_.interrupted());
-  return interrupted_;
-}
-
-bool Planner::must_abandon() const {
-  return is_interrupted() ||
-         (options_.budget &&
-          watch_.seconds() >= *options_.budget + hooks_.overtime.value_or(overtime_for(*options_.budget)));
-}
-
 std::string Planner::reason_to_stop(int64_t working, double next_step) const {
-  if (is_interrupted()) return "interrupted";
+  if (budget_.is_interrupted()) return "interrupted";
   if (options_.max_plans && working >= *options_.max_plans) return "max_plans was reached";
   if (hooks_.glance && working >= 1) return "one was enough";
-
-  return options_.budget && watch_.seconds() + next_step >= *options_.budget ? "the budget was spent" : "";
+  return budget_.reason_to_stop(next_step);
 }
 
 Measurer::Settings Planner::measuring(std::function<std::string(int64_t)> reason_to_stop) const {
   const int threads = context_->device->threads();
   return {options_.sampling, threads > 0 ? threads : usable_cpus(), options_.device, std::move(reason_to_stop),
-          [this] { return must_abandon(); }};
+          [this] { return budget_.must_abandon(); }};
 }
 
 std::optional<Measurement> Planner::tune_stages(const Record& record) {
@@ -57,14 +45,13 @@ std::optional<Measurement> Planner::tune_stages(const Record& record) {
     const Built built = selector_.build(catalogue_, catalogue_.find(best->tag).value());
     if (stages_.is_settled(*built.kernel) || builder() == nullptr) return std::nullopt;
     DeviceLock lock(options_.device);
-    const DeviceLock::Guard turn = lock.take(stop);
-    Cancellation::run([&] { return must_abandon(); },
-                      [&] { sizes = stages_.tune(best->tag, *built.kernel, *builder_, stop); });
+    const DeviceLock::Guard locked = lock.take(stop);
+    budget_.run([&] { sizes = stages_.tune(best->tag, *built.kernel, *builder_, stop); });
   } catch (const Error& error) {
     warn(fmt::format("the local sizes of {} cannot be tuned: {}", best->tag, error.what()));
   }
   if (!sizes) return std::nullopt;
-  // A size is kept only if it has beaten the one before in turns, so a longer time now is the machine's doing.
+  // A size is kept only if it has beaten the one before in interleaved rounds, so a longer time now is only drift.
   const std::string variant = Variant{best->tag, *sizes}.text();
   Measurement again = Measurer(*builder_, measuring({})).measure({&variant, 1}).front();
   again.tag = best->tag;
@@ -88,11 +75,11 @@ Findings Planner::search(const Record& known, std::vector<std::string> leaders, 
   // Part of a budget is kept for the winner's local sizes.
   const bool staged = catalogue_.has_stages() && options_.lws != Breadth::none && !hooks_.glance;
   const double kept = staged && !list_the_rest ? options_.budget.value_or(0) / 4 : 0;
-  // One more candidate, with the heat that follows it, takes about as long as the longest so far. The first does not
+  // One more candidate, with the rounds that follow it, takes about as long as the longest so far. The first does not
   // count, as it paid for the reference.
   double asked_at = 0, longest_step = 0;
   const auto ask = [&](int64_t working) {
-    const double now = watch_.seconds(), step = now - std::exchange(asked_at, now);
+    const double now = budget_.seconds_spent(), step = now - std::exchange(asked_at, now);
     if (working > 1) longest_step = std::max(longest_step, step);
     return reason_to_stop(working - repeats, longest_step + kept);
   };

@@ -18,14 +18,14 @@ class LocalBuilder : public Builder {
       : device_(*context.device),
         catalogue_(catalogue),
         stages_(context, options),
-        runner_(device_, problem, &context.store, options.cold_for(problem), callers) {}
+        kernel_runner_(device_, problem, &context.store, options.cold_for(problem), callers) {}
 
   std::unique_ptr<Runner> build(const std::string& text) override {
     Variant variant = Variant::parse(text);
     const auto candidate = catalogue_.find(variant.tag);
     if (!candidate) fail(Status::internal_error, "the worker knows no such candidate");
     const Built built = catalogue_.build(*candidate);
-    return std::make_unique<Entrant>(
+    return std::make_unique<LocalRunner>(
         *this, variant.sizes.empty() ? stages_.with_stored_sizes(built) : resized(built, variant.sizes), variant);
   }
 
@@ -36,9 +36,9 @@ class LocalBuilder : public Builder {
   }
 
  private:
-  class Entrant final : public Runner {
+  class LocalRunner final : public Runner {
    public:
-    Entrant(LocalBuilder& builder, Built built, Variant variant)
+    LocalRunner(LocalBuilder& builder, Built built, Variant variant)
         : builder_(builder), built_(std::move(built)), variant_(std::move(variant)) {
       notes = built_.notes;
       workspace = built_.kernel->workspace_size();
@@ -47,14 +47,15 @@ class LocalBuilder : public Builder {
     Verdict check() override {
       // A stage reads what a whole run has left in the workspace.
       const bool primed = std::exchange(builder_.last_run_, variant_.tag) == variant_.tag;
-      if (!variant_.stage) return builder_.runner_.check(built_);
-      sampler_ = builder_.runner_.stage_sampler(built_, *variant_.stage, variant_.sizes.at(*variant_.stage), !primed);
+      if (!variant_.stage) return builder_.kernel_runner_.check(built_);
+      sampler_ =
+          builder_.kernel_runner_.stage_sampler(built_, *variant_.stage, variant_.sizes.at(*variant_.stage), !primed);
       return {};
     }
 
     double sample() override {
       builder_.last_run_ = variant_.tag;
-      if (!sampler_) sampler_ = builder_.runner_.sampler(built_);
+      if (!sampler_) sampler_ = builder_.kernel_runner_.sampler(built_);
       return sampler_();
     }
 
@@ -68,7 +69,7 @@ class LocalBuilder : public Builder {
   const Device& device_;
   const Catalogue& catalogue_;
   const StageTuner stages_;
-  KernelRunner runner_;
+  KernelRunner kernel_runner_;
   std::string last_run_;
 };
 

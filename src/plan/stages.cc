@@ -12,7 +12,7 @@
 namespace hone::impl {
 namespace {
 
-constexpr size_t kMostRivals = 8;  // That are kept built.
+constexpr size_t kMostRunners = 8;  // That are kept built.
 
 std::vector<StageShape> stages_of(const Kernel& kernel) {
   const auto* staged = dynamic_cast<const StagedKernel*>(&kernel);
@@ -60,17 +60,17 @@ std::optional<std::vector<WorkSize>> StageTuner::tune(const std::string& tag, co
   std::vector<std::pair<std::string, LocalSizeChoice>> found;
   for (size_t i = 0; i < stages.size(); ++i) {
     if (!is_wanted(stages[i]) || stop()) continue;
-    std::map<WorkSize, std::unique_ptr<Runner>> rivals;
+    std::map<WorkSize, std::unique_ptr<Runner>> runners;
     const auto time = [&](const WorkSize& size) {
-      if (!rivals.contains(size)) {
-        if (rivals.size() == kMostRivals) rivals.clear();
+      if (!runners.contains(size)) {
+        if (runners.size() == kMostRunners) runners.clear();
         Variant variant{tag, sizes, i};
         variant.sizes[i] = size;
-        std::unique_ptr<Runner> rival = builder.build(variant.text());
-        rival->check();
-        rivals[size] = std::move(rival);
+        std::unique_ptr<Runner> runner = builder.build(variant.text());
+        runner->check();
+        runners[size] = std::move(runner);
       }
-      return rivals[size]->sample();
+      return runners[size]->sample();
     };
     found.emplace_back(stages[i].id, search_local_size(stages[i], options_.lws, start_of(stages[i]), time, stop));
     sizes[i] = found.back().second.size;
@@ -96,14 +96,14 @@ WorkSize StageTuner::size_for(const StageShape& stage, const std::function<doubl
   const auto stop = [&] {
     return (interrupted && interrupted()) || watch.seconds() >= options_.budget.value_or(HUGE_VAL);
   };
-  // The turn is taken at the first timing, so that a search with nothing left to try waits for nobody.
+  // The lock is taken at the first timing, so that a search with nothing left to try waits for nobody.
   std::optional<DeviceLock> lock;
-  DeviceLock::Guard turn;
-  const auto time_in_turn = [&](const WorkSize& size) {
-    if (!lock) turn = lock.emplace(options_.device).take(stop);
+  DeviceLock::Guard locked;
+  const auto time_locked = [&](const WorkSize& size) {
+    if (!lock) locked = lock.emplace(options_.device).take(stop);
     return time(size);
   };
-  const LocalSizeChoice best = search_local_size(stage, options_.lws, start, time_in_turn, stop);
+  const LocalSizeChoice best = search_local_size(stage, options_.lws, start, time_locked, stop);
   if (best.tried > start.tried) table_.put(stage.id, best);
   return best.size;
 }

@@ -31,13 +31,13 @@ bool BusyHandler::wait(int failures) noexcept {
   return true;
 }
 
-void Courtesy::in_turn(const std::function<void()>& transaction) {
-  std::this_thread::sleep_until(next_turn_);
+void WriteThrottle::run(const std::function<void()>& transaction) {
+  std::this_thread::sleep_until(next_start_);
   const auto start = std::chrono::steady_clock::now();
   transaction();
   const auto end = std::chrono::steady_clock::now();
   // Those who wait sleep longer the longer they have waited, so after a short transaction a short pause is enough.
-  next_turn_ = end + std::min<std::chrono::steady_clock::duration>(end - start, 2 * BusyHandler::kLongestSleep);
+  next_start_ = end + std::min<std::chrono::steady_clock::duration>(end - start, 2 * BusyHandler::kLongestSleep);
 }
 
 }  // namespace hone::impl

@@ -1,4 +1,4 @@
-// How long to wait for a lock on a database, and how not to keep others waiting.
+// SQLite's busy handler, which decides how long to wait for a lock, and a throttle that lets other writers in.
 #pragma once
 
 #include <array>
@@ -23,7 +23,7 @@ class BusyHandler {
 
     bool are_interrupted() const { return interrupted != nullptr && interrupted(); }
   };
-  // It is short, or those who came later would always be first.
+  // It is short, as otherwise a process that has only begun to wait would always get the lock first.
   static constexpr std::chrono::microseconds kLongestSleep{5000};
 
   BusyHandler(const std::string& path, Limits limits)
@@ -46,13 +46,13 @@ class BusyHandler {
 };
 
 // SQLite's locks have no queue, so one transaction straight after another would keep everybody else out.
-class Courtesy {
+class WriteThrottle {
  public:
   // Runs it once those who waited for the last one have had time to take the lock.
-  void in_turn(const std::function<void()>& transaction);
+  void run(const std::function<void()>& transaction);
 
  private:
-  std::chrono::steady_clock::time_point next_turn_;
+  std::chrono::steady_clock::time_point next_start_;
 };
 
 }  // namespace hone::impl

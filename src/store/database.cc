@@ -116,8 +116,8 @@ void Database::run_between(std::string_view begin, const std::function<void()>& 
   }
 }
 
-// The lock is taken whole at the start, so that no waiting comes after the journal is made: BusyHandler would take that
-// for another's progress.
+// The lock is taken whole at the start, so that no waiting comes after the journal is made: the busy handler
+// would take the new journal for another writer's progress.
 void Database::transaction(const std::function<void()>& changes) { run_between("BEGIN EXCLUSIVE", changes); }
 
 void Database::read_transaction(const std::function<void()>& queries) { run_between("BEGIN", queries); }

@@ -15,10 +15,10 @@ void Import::add(TextStream& export_text) {
 Import::Counts Import::merge_into(Store& store, bool replace) {
   Counts counts;
   bool begun = false;
-  Courtesy courtesy;
+  WriteThrottle throttle;
   try {
     for_each_part(*staged_, "", [&](const Snapshot& part) {
-      courtesy.in_turn([&] { counts.changed += add_snapshot(store, part, replace); });
+      throttle.run([&] { counts.changed += add_snapshot(store, part, replace); });
       counts.add(part);
       begun = true;
     });

@@ -1,7 +1,7 @@
 // Merging exports and other stores into a store, in little memory and without holding up those who use it.
 //
 // The files are first merged into a temporary store, so that a damaged one changes nothing. That is then moved over in
-// short transactions, between which others have their turn.
+// short transactions, between which others can take the lock.
 #pragma once
 
 #include <cstdint>

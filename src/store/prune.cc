@@ -77,10 +77,10 @@ void remove_artefacts_of_other_devices(Database& database, const Pruning& prunin
 int64_t prune(Store& store, const Pruning& pruning) {
   if (std::error_code ignored; !store.path().empty() && !std::filesystem::exists(store.path(), ignored)) return 0;
   int64_t removed = 0, free_pages = 0;
-  Courtesy courtesy;
+  WriteThrottle throttle;
   if (pruning.keep) store.write_or_throw(note_tags_of_ranges);
   store.for_each_key([&](const std::vector<StoreKey>& keys) {
-    courtesy.in_turn([&] {
+    throttle.run([&] {
       store.write_or_throw([&](Database& database) {
         for (const StoreKey& key : keys) removed += prune_key(database, key, pruning);
       });

@@ -103,7 +103,7 @@ def test_the_environment_does_not_override_against_options(hone, monkeypatch):
 
 
 def test_an_interrupted_bench_keeps_its_plans_and_its_report(hone):
-    # Once both are stored, its turns take three more seconds.
+    # Once both are stored, its rounds take three more seconds.
     command = [hone.program, "bench", GEMM, "gemm m=64 n=64 k=64 count=99", "--max-plans", "1", "--report", "r.html"]
     with subprocess.Popen([*command, "--json"], stdout=subprocess.PIPE) as job:
         while job.poll() is None and len(hone.json("db", "list")["plans"]) < 2:

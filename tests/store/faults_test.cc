@@ -207,7 +207,7 @@ TEST_F(StoreFaults, AnInterruptEndsTheWaitForALock) {
   EXPECT_LT(asked, 10);
 }
 
-TEST_F(StoreFaults, PatienceLastsWhileTheFileChangesAndIsSpentOnce) {
+TEST_F(StoreFaults, TheBusyHandlerWaitsWhileTheFileChangesAndGivesUpOnce) {
   BusyHandler busy_handler(path, {.unchanged = 0.02});
   int failures = 0;
   for (const Stopwatch watch; watch.seconds() < 0.1; ++failures) {
@@ -220,7 +220,7 @@ TEST_F(StoreFaults, PatienceLastsWhileTheFileChangesAndIsSpentOnce) {
   EXPECT_TRUE(busy_handler.wait(0));
 }
 
-TEST_F(StoreFaults, PatienceEndsEvenIfTheFileKeepsChanging) {
+TEST_F(StoreFaults, TheBusyHandlerGivesUpEvenIfTheFileKeepsChanging) {
   BusyHandler busy_handler(path, {.unchanged = 1e9, .in_all = 0.05});
   const Stopwatch watch;
   for (int failures = 0; busy_handler.wait(failures); ++failures) {

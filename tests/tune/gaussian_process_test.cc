@@ -32,9 +32,9 @@ GaussianProcess fitted(int steps) {
 
 double mean_error(const GaussianProcess& process) {
   const std::vector<Features> inputs = random_inputs(37, 2);
-  const std::vector<GaussianProcess::Belief> beliefs = process.predict(inputs);
+  const std::vector<GaussianProcess::Prediction> predictions = process.predict(inputs);
   double sum = 0;
-  for (size_t i = 0; i < inputs.size(); ++i) sum += std::abs(beliefs.at(i).mean - truth(inputs[i]));
+  for (size_t i = 0; i < inputs.size(); ++i) sum += std::abs(predictions.at(i).mean - truth(inputs[i]));
   return sum / inputs.size();
 }
 
@@ -46,8 +46,8 @@ TEST(GaussianProcess, LearnsWhichFeaturesMatter) {
 TEST(GaussianProcess, AnAwaitedInputLessensTheDoubtAndKeepsTheMean) {
   GaussianProcess process = fitted(1);
   const std::vector<Features> far{{0.5, 3, 3, 3}};
-  const GaussianProcess::Belief before = process.predict(far).front();
-  process.await(far.front());
+  const GaussianProcess::Prediction before = process.predict(far).front();
+  process.add_pending(far.front());
   EXPECT_NEAR(process.predict(far).front().mean, before.mean, 1e-4);
   EXPECT_LT(process.predict(far).front().deviation, before.deviation / 2);
 }

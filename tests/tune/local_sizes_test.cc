@@ -42,7 +42,7 @@ TEST(LocalSizes, TheSearchWarmsUpSurvivesFailuresAndResumes) {
   int asked = 0;
   const LocalSizeChoice part =
       search_local_size(stage(), Breadth::normal, {stage().local}, time, [&] { return ++asked > 5; });
-  EXPECT_EQ(part.size, stage().local) << "a tie keeps the holder";
+  EXPECT_EQ(part.size, stage().local) << "a tie keeps the incumbent";
   EXPECT_EQ(part.tried, 5);
   const int drivers_runs = runs[kDriversChoice];
   EXPECT_EQ(search_local_size(stage(), Breadth::normal, part, time, [] { return false; }).size, (WorkSize{50, 2, 1}));

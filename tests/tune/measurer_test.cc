@@ -22,7 +22,7 @@ TEST(Sampling, StableStopsWhenTheGainIsSmall) {
   EXPECT_EQ(sampled(Sampling::stable, {8, 4, 2.05, 2, 1}), std::pair(2.0, size_t{4}));
 }
 
-TEST(Sampling, ARaceDropsClearLosersEarly) {
+TEST(Sampling, ARaceEliminatesClearLosersEarly) {
   EXPECT_FALSE(still_racing(0, 4e-3, 1e-3));
   EXPECT_TRUE(still_racing(0, 2e-3, 1e-3));
   EXPECT_FALSE(still_racing(1, 2e-3, 1e-3));
@@ -86,7 +86,7 @@ TEST(Measurer, TheWinnersTimeIsOneAtWhichItCouldRun) {
   }
 }
 
-TEST(Measurer, TheFastestWinsThoughTheMachineWasSlowInItsHeat) {
+TEST(Measurer, TheFastestWinsThoughTheMachineWasSlowInItsBatch) {
   std::vector<std::string> tags{"1"};
   for (int i = 0; i < 29; ++i) tags.push_back(std::to_string(1.03 + 0.001 * i));
   for (int slow_until = 0; slow_until < 200; slow_until += 7) {

@@ -19,11 +19,11 @@ bool Deadline::passed() {
 }
 
 bool Deadline::run(std::function<void()> work) {
-  constexpr std::chrono::milliseconds kGlance(20);
+  constexpr std::chrono::milliseconds kPollInterval(20);
   std::packaged_task<void()> task(std::move(work));
   std::future<void> done = task.get_future();
   std::thread thread(std::move(task));
-  while (done.wait_for(kGlance) != std::future_status::ready) {
+  while (done.wait_for(kPollInterval) != std::future_status::ready) {
     if (!passed()) continue;
     thread.detach();
     // Exit handlers would destroy what the thread still uses, or wait for it. A worker ends when its tuner does.

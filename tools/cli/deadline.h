@@ -1,4 +1,5 @@
 // When a command stops waiting for work that it cannot stop, such as a user's compiler, kernel or conditions.
+// Work that can be cancelled has a Budget (base/budget.h), which ends it before this deadline.
 #pragma once
 
 #include <functional>

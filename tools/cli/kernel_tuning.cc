@@ -32,11 +32,6 @@ class Tally {
                watch_.seconds());
   }
 
-  void work_on(std::span<const std::string> tags) {
-    const std::lock_guard lock(mutex_);
-    in_hand_.assign(tags.begin(), tags.end());
-  }
-
   void finish(SpaceResults results) {
     const std::lock_guard lock(mutex_);
     findings_.results = std::move(results.results);
@@ -48,7 +43,7 @@ class Tally {
     const std::lock_guard lock(mutex_);
     if (std::exchange(shown_, false) && !places_.empty()) std::fputs("\r\033[K", stderr);
     if (tuning_) excuse_running_candidate(*tuning_);
-    if (tuning_ && given_up) postpone(*tuning_, in_hand_);
+    if (tuning_ && given_up) postpone(*tuning_);
     return findings_;
   }
 
@@ -57,7 +52,6 @@ class Tally {
   Findings findings_;
   std::optional<Tuning> tuning_;          // While the search runs.
   std::map<std::string, size_t> places_;  // Of the new results.
-  std::vector<std::string> in_hand_;
   const Stopwatch watch_;
   bool shown_ = isatty(STDERR_FILENO) != 0;
   int64_t failures_ = 0;
@@ -86,7 +80,6 @@ Findings search(const std::shared_ptr<const Subject>& subject, SpaceTuning tunin
       warn_if_endless(subject->space, tuning);
       tuning.on_start = [&](const SpaceResults& stored) { tally->start(stored, subject->space, tuning); };
       tuning.on_result = [&](const Measurement& result) { tally->add(result); };
-      tuning.on_work = [&](std::span<const std::string> tags) { tally->work_on(tags); };
       tally->finish(tune_space(subject->space, *builder, tuning));
     });
   } catch (const Error&) {

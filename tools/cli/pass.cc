@@ -1,24 +1,15 @@
 #include "tools/cli/pass.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "base/cancellation.h"
 #include "base/stopwatch.h"
 #include "tune/measure/kernel_runner.h"
+#include "tune/measure/rounds.h"
+#include "tune/measure/sampling.h"
 #include "verify/test_data.h"
 
 namespace hone::impl::cli {
-namespace {
-
-void keep_lower_median(double& best, std::vector<double> samples) {
-  if (samples.empty()) return;
-  std::ranges::sort(samples);
-  const double median = samples[samples.size() / 2];
-  if (best == 0 || median < best) best = median;
-}
-
-}  // namespace
 
 Pass::Pass(const Device& device, std::vector<Plan> plans)
     : device_(device), plans_(std::move(plans)), launches_(plans_.size()), seconds_(plans_.size()) {
@@ -54,36 +45,48 @@ void Pass::add_launches(size_t layer) {
 }
 
 // An interrupt is never taken back, so no launch runs that an interrupt has left without its tensors.
-std::vector<double> Pass::run() const {
-  std::vector<double> seconds;
-  seconds.reserve(plans_.size());
-  for (size_t layer = 0; layer < plans_.size() && !interrupted(); ++layer) {
-    double sum = 0;
-    for (const Launch& launch : launches_[layer]) {
-      if (interrupted()) return seconds;
-      sum += device_.time([&] { plans_[layer].kernel().run(launch); });
-    }
-    seconds.push_back(sum);
+std::optional<double> Pass::run(size_t layer) const {
+  if (interrupted()) return std::nullopt;
+  double sum = 0;
+  for (const Launch& launch : launches_[layer]) {
+    if (interrupted()) return std::nullopt;
+    sum += device_.time([&] { plans_[layer].kernel().run(launch); });
   }
-  return seconds;
+  return sum;
 }
 
-void Pass::take_turn() {
-  constexpr double kTurn = 0.25;
-  if (interrupted()) return;
+std::optional<double> Pass::sample() {
+  constexpr RoundLimits kRepeats{.fewest = 3, .most = 1000, .seconds = 0.25};
+  if (interrupted()) return std::nullopt;
   let_threads_sleep();
-  run();
-  std::vector<std::vector<double>> layers(plans_.size());
-  std::vector<double> passes;
-  // By the host's clock: on a GPU, timing a short kernel takes many times as long as running it.
-  for (const Stopwatch watch; passes.size() < 3 || (watch.seconds() < kTurn && passes.size() < 1000);) {
-    const std::vector<double> seconds = run();
-    for (size_t i = 0; i < seconds.size(); ++i) layers[i].push_back(seconds[i] / double(plans_[i].problem().count));
-    if (seconds.size() < plans_.size()) break;
-    passes.push_back(std::accumulate(seconds.begin(), seconds.end(), 0.0));
+  for (size_t layer = 0; layer < plans_.size(); ++layer) run(layer);
+  Rounds repeats(plans_.size(), Rounds::Order::fixed);
+  const Stopwatch watch;  // The host's clock: on a GPU, timing a short kernel takes many times as long as running it.
+  repeats.run_while([&](size_t layer) { return run(layer); },
+                    [&] { return !interrupted() && kRepeats.want_another(repeats.count(), watch.seconds()); });
+  for (size_t layer = 0; layer < plans_.size(); ++layer) {
+    const std::vector<double> samples = repeats.samples_of(layer);
+    if (samples.empty()) continue;
+    const double median = quantile(samples, 0.5) / double(plans_[layer].problem().count);
+    if (seconds_[layer] == 0 || median < seconds_[layer]) seconds_[layer] = median;
   }
-  keep_lower_median(total_, std::move(passes));
-  for (size_t i = 0; i < layers.size(); ++i) keep_lower_median(seconds_[i], std::move(layers[i]));
+  const std::vector<double> totals = repeats.totals();
+  return totals.empty() ? std::nullopt : std::optional(quantile(totals, 0.5));
+}
+
+void Pass::time_all(std::span<Pass> passes, const std::function<void()>& before_each_round) {
+  constexpr size_t kRounds = 6;
+  Rounds rounds(passes.size());
+  const auto another = [&] {
+    if (rounds.count() == kRounds) return false;
+    before_each_round();
+    return true;
+  };
+  rounds.run_while([&](size_t i) { return passes[i].sample(); }, another);
+  for (size_t i = 0; i < passes.size(); ++i) {
+    const std::vector<double> samples = rounds.samples_of(i);
+    passes[i].total_ = samples.empty() ? 0 : std::ranges::min(samples);
+  }
 }
 
 }  // namespace hone::impl::cli

@@ -1,6 +1,9 @@
 // A list as one pass, in which every occurrence of a layer has tensors of its own, as in a network.
 #pragma once
 
+#include <functional>
+#include <optional>
+#include <span>
 #include <vector>
 
 #include "tools/cli/commands.h"
@@ -12,8 +15,9 @@ class Pass {
  public:
   Pass(const Device& device, std::vector<Plan> plans);
 
-  // A turn is as many passes as fit in a moment. Its medians count, and the best turn stands.
-  void take_turn();
+  // Times the passes in a few interleaved rounds. In each round a pass is repeated for a moment, and the medians of
+  // those repeats are its sample. The best sample counts.
+  static void time_all(std::span<Pass> passes, const std::function<void()>& before_each_round);
 
   const std::vector<Plan>& plans() const { return plans_; }
   // Each is 0 if it was not measured. A layer's is for one occurrence.
@@ -22,8 +26,10 @@ class Pass {
 
  private:
   void add_launches(size_t layer);
-  // The time of all occurrences, for each layer that was run to its end.
-  std::vector<double> run() const;
+  // The time of all occurrences of the layer; nothing after an interrupt.
+  std::optional<double> run(size_t layer) const;
+  // Returns the median time of the whole pass, and lowers each layer's time to its median.
+  std::optional<double> sample();
 
   const Device& device_;
   std::vector<Plan> plans_;

@@ -46,41 +46,16 @@ void remove_other_versions(Store& store, const std::string& key) {
   }
 }
 
-using WorkListener = std::function<void(std::span<const std::string>)>;
-
-class AnnouncedRunner final : public Runner {
- public:
-  AnnouncedRunner(std::unique_ptr<Runner> inner, std::string tag, const WorkListener& listener)
-      : Runner(*inner), inner_(std::move(inner)), tag_(std::move(tag)), listener_(listener) {}
-
-  Verdict check() override {
-    listener_({&tag_, 1});
-    return inner_->check();
-  }
-  double sample() override { return inner_->sample(); }
-
- private:
-  const std::unique_ptr<Runner> inner_;
-  const std::string tag_;
-  const WorkListener& listener_;
-};
-
 // Stores each list of files that comes from a build, and leaves only its digest in the result.
-// It tells the listener when a build begins or ends, and when a trial begins.
-class Bookkeeper final : public Builder {
+class FileListRecorder final : public Builder {
  public:
-  Bookkeeper(Builder& inner, Store* store, WorkListener listener)
-      : inner_(inner), store_(store), listener_(std::move(listener)) {}
+  FileListRecorder(Builder& inner, Store* store) : inner_(inner), store_(store) {}
 
   std::unique_ptr<Runner> build(const std::string& tag) override { return inner_.build(tag); }
 
   std::vector<Entry> build_all(std::span<const std::string> tags, int threads) override {
-    listener_(tags);
     std::vector<Entry> entries = inner_.build_all(tags, threads);
-    listener_({});
     for (Entry& entry : entries) {
-      if (entry.runner)
-        entry.runner = std::make_unique<AnnouncedRunner>(std::move(entry.runner), entry.result.tag, listener_);
       std::string& version = entry.result.version;
       if (version.empty()) continue;
       const Measurement list{.tag = "", .message = std::exchange(version, digest_of(version))};
@@ -93,7 +68,6 @@ class Bookkeeper final : public Builder {
  private:
   Builder& inner_;
   Store* const store_;
-  const WorkListener listener_;
   std::set<std::string> kept_;
 };
 
@@ -101,10 +75,12 @@ class Bookkeeper final : public Builder {
 
 StoredMeasurer::StoredMeasurer(Builder& builder, const Tuning& tuning)
     : tuning_(tuning),
+      budget_(tuning.budget > 0 ? std::optional(tuning.budget) : std::nullopt,
+              [&tuning] { return tuning.interrupted && tuning.interrupted(); }),
       prefix_(prefix_of(tuning)),
       crash_marker_(tuning.store != nullptr ? std::optional<CrashMarker>(std::in_place, *tuning.store, prefix_)
                                             : std::nullopt),
-      builder_(std::make_unique<Bookkeeper>(builder, tuning.store, [this](auto tags) { work_on(tags); })),
+      builder_(std::make_unique<FileListRecorder>(builder, tuning.store)),
       measurer_(*builder_, {.sampling = tuning.sampling,
                             .threads = tuning.threads,
                             .device = tuning.locked_device,
@@ -112,7 +88,8 @@ StoredMeasurer::StoredMeasurer(Builder& builder, const Tuning& tuning)
                             // A user's code in this process expects no exception but its own.
                             .abandon = builder.isolated() ? [this] { return must_abandon(); } : std::function<bool()>(),
                             .on_result = [this](const Measurement& result) { keep(result); },
-                            .crash_marker = crash_marker_ ? &*crash_marker_ : nullptr}) {}
+                            .crash_marker = crash_marker_ ? &*crash_marker_ : nullptr,
+                            .in_progress = tuning.in_progress.get()}) {}
 
 std::vector<Measurement> StoredMeasurer::stored() const {
   std::vector<Measurement> results;
@@ -136,14 +113,10 @@ std::vector<Measurement> StoredMeasurer::stored() const {
 }
 
 std::string StoredMeasurer::reason_to_stop() const {
-  if (tuning_.interrupted && tuning_.interrupted()) return "interrupted";
-  return any_tried_ && tuning_.budget > 0 && watch_.seconds() >= tuning_.budget ? "the budget was spent" : "";
+  return any_tried_ || budget_.is_interrupted() ? budget_.reason_to_stop() : "";
 }
 
-bool StoredMeasurer::must_abandon() const {
-  if (tuning_.interrupted && tuning_.interrupted()) return true;
-  return any_tried_ && tuning_.budget > 0 && watch_.seconds() >= tuning_.budget + overtime_for(tuning_.budget);
-}
+bool StoredMeasurer::must_abandon() const { return any_tried_ ? budget_.must_abandon() : budget_.is_interrupted(); }
 
 size_t StoredMeasurer::batch_size() const {
   if (!reason_to_stop().empty()) return 0;
@@ -153,11 +126,6 @@ size_t StoredMeasurer::batch_size() const {
 
 std::vector<std::string> StoredMeasurer::postponed() const {
   return tuning_.budget > 0 && !tuning_.afresh ? postponed_in_store(tuning_) : std::vector<std::string>();
-}
-
-void StoredMeasurer::work_on(std::span<const std::string> tags) {
-  in_hand_.assign(tags.begin(), tags.end());
-  if (tuning_.on_work) tuning_.on_work(tags);
 }
 
 // The version is a part of it, so that an imported result of other files replaces nothing.
@@ -174,7 +142,6 @@ std::optional<std::string> StoredMeasurer::row_of(Measurement result) const {
 
 void StoredMeasurer::keep(const Measurement& result) {
   any_tried_ = true;
-  if (std::ranges::count(in_hand_, result.tag) > 0) work_on({});
   if (const auto row = row_of(result)) {
     if (tuning_.folder) remove_other_versions(*tuning_.store, key_of(result));
     tuning_.store->put(kMeasurementKind, key_of(result), *row);
@@ -183,8 +150,7 @@ void StoredMeasurer::keep(const Measurement& result) {
 }
 
 void StoredMeasurer::finish() {
-  postpone(tuning_, in_hand_);
-  work_on({});
+  postpone(tuning_);
   measurer_.run_final();
   if (tuning_.store == nullptr) return;
   Artefacts rows;
@@ -194,12 +160,13 @@ void StoredMeasurer::finish() {
   tuning_.store->put(kMeasurementKind, rows);
 }
 
-// A trial that ends clears the note of the one before.
+// Any watched run that returns clears the crash marker.
 void excuse_running_candidate(const Tuning& tuning) {
   if (tuning.store != nullptr) CrashMarker(*tuning.store, prefix_of(tuning)).watch("", [] {});
 }
 
-void postpone(const Tuning& tuning, std::span<const std::string> tags) {
+void postpone(const Tuning& tuning) {
+  const std::vector<std::string> tags = tuning.in_progress->take();
   if (tags.empty() || tuning.budget == 0 || (tuning.interrupted && tuning.interrupted())) return;
   std::vector<std::string> all = postponed_in_store(tuning);
   for (const std::string& tag : tags) {

@@ -9,8 +9,9 @@
 #include <string>
 #include <vector>
 
-#include "base/stopwatch.h"
+#include "base/budget.h"
 #include "store/store.h"
+#include "tune/measure/in_progress.h"
 #include "tune/measure/measurer.h"
 
 namespace hone::impl {
@@ -20,7 +21,7 @@ struct Tuning {
   double budget = 0;            // Seconds. 0: no limit. One candidate is always tried.
   int threads = 1;              // How many candidates are built at once, and so the size of a batch.
   Sampling sampling = Sampling::race;
-  // The device as its option names it. Tuners with the same take turns to time. Empty: none.
+  // The device as its option names it. Tuners that name the same one share its lock. Empty: none.
   std::string locked_device = "cpu";
   Store* store = nullptr;   // Results found there under the two keys are not measured again.
   std::string device = {};  // The device's fingerprint.
@@ -32,8 +33,8 @@ struct Tuning {
   double timeout = 0;   // The builder's limit of a run. What timed out under a shorter one is measured again.
   std::function<bool()> interrupted = {};
   std::function<void(const Measurement&)> on_result = {};  // As Measurer::Settings says.
-  // Is told which candidates are being built or tried, whenever that changes.
-  std::function<void(std::span<const std::string>)> on_work = {};
+  // Copies of a tuning share it, so that another thread can give the tuning up, and postpone() these candidates.
+  std::shared_ptr<InProgress> in_progress = std::make_shared<InProgress>();
 };
 
 class StoredMeasurer {
@@ -50,7 +51,7 @@ class StoredMeasurer {
   void measure(std::span<const std::string> tags) { measurer_.measure(tags); }
   // In the order of evaluation. Those that a limit cut off are there as skipped.
   const std::vector<Measurement>& results() const { return measurer_.results(); }
-  // Runs the final of the race, and stores the times that it has refined.
+  // Races the best few once more, and stores their refined times.
   void finish();
 
  private:
@@ -58,26 +59,24 @@ class StoredMeasurer {
   std::string reason_to_stop() const;
   bool must_abandon() const;
   void keep(const Measurement& result);
-  void work_on(std::span<const std::string> tags);
   std::string key_of(const Measurement& result) const;
   // As the store holds it; nothing if it is not to be stored.
   std::optional<std::string> row_of(Measurement result) const;
 
-  const Stopwatch watch_;
   const Tuning& tuning_;
+  const Budget budget_;
   const std::string prefix_;  // Of its keys in the store.
   std::optional<CrashMarker> crash_marker_;
   const std::unique_ptr<Builder> builder_;
   Measurer measurer_;
-  bool any_tried_ = false;
-  std::vector<std::string> in_hand_;
+  bool any_tried_ = false;  // Until then, only an interrupt stops the tuning.
 };
 
 // For a tuner that ends on purpose while a candidate runs, so that its end is not held against that candidate.
 void excuse_running_candidate(const Tuning& tuning);
 
-// Warns that the budget has given these candidates up, and puts them last for later tunings.
-void postpone(const Tuning& tuning, std::span<const std::string> tags);
+// Warns that the budget has cut off the candidates in progress, and puts them last for later tunings.
+void postpone(const Tuning& tuning);
 
 // One result for each tag, in order.
 std::vector<Measurement> measure_list(std::span<const std::string> tags, Builder& builder, const Tuning& tuning);

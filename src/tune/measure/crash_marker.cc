@@ -10,10 +10,10 @@
 namespace hone::impl {
 namespace {
 
-constexpr std::string_view kKind = "on trial";
-constexpr int64_t kMostDeaths = 2;  // The first may have been the user's doing.
+constexpr std::string_view kKind = "on trial";  // Of the artefact in the store.
+constexpr int64_t kMostDeaths = 2;              // The first may have been the user's doing.
 
-// The note may be that of a tuner which is at work beside this one.
+// The marker may be that of a tuner which is still running.
 bool is_alive(int64_t process) {
   return process > 0 && process != getpid() && (kill(pid_t(process), 0) == 0 || errno == EPERM);
 }
@@ -21,10 +21,10 @@ bool is_alive(int64_t process) {
 }  // namespace
 
 CrashMarker::CrashMarker(Cache& cache, std::string key) : cache_(cache), key_(std::move(key)) {
-  const Fields note = unpacked(cache_.get(kKind, key_).value_or("")).value_or(Fields{});
-  if (note.size() != 3 || is_alive(to_integer(note[2]).value_or(0))) return;
-  suspect_ = note[0];
-  deaths_ = to_integer(note[1]).value_or(0);
+  const Fields marker = unpacked(cache_.get(kKind, key_).value_or("")).value_or(Fields{});
+  if (marker.size() != 3 || is_alive(to_integer(marker[2]).value_or(0))) return;
+  suspect_ = marker[0];
+  deaths_ = to_integer(marker[1]).value_or(0);
 }
 
 void CrashMarker::watch(const std::string& tag, const std::function<void()>& trial) {

@@ -1,4 +1,4 @@
-// Notes in the store which candidate is on trial, so that the next tuning gets past one that took the tuner with it.
+// Marks in the store which candidate is running, so that the next tuning can skip one that crashed the tuner.
 #pragma once
 
 #include <cstdint>
@@ -14,14 +14,15 @@ class CrashMarker {
   // `key` names the tuning.
   CrashMarker(Cache& cache, std::string key);
 
-  // Throws CandidateFailure, and does not call `trial`, if this tag is the culprit.
+  // Calls `trial` with the marker set. If earlier tunings died twice with this tag marked, throws CandidateFailure
+  // instead.
   void watch(const std::string& tag, const std::function<void()>& trial);
 
  private:
   Cache& cache_;
   const std::string key_;
 
-  std::string suspect_;
+  std::string suspect_;  // The tag that a dead tuner has left marked.
   int64_t deaths_ = 0;
 };
 

@@ -17,10 +17,10 @@
 namespace hone::impl {
 namespace {
 
-constexpr double kPatience = 60;  // Seconds. A suspended tuner must not hold up the others for good.
+constexpr double kLongestWait = 60;  // Seconds. A suspended tuner must not hold up the others for good.
 
-// A runner may tune something itself, and must not wait for its own turn to end.
-thread_local bool within_turn = false;
+// A runner may tune something itself, and must not wait for the lock that its own thread holds.
+thread_local bool holds_device_lock = false;
 
 int open_lock(std::string_view device, std::string_view role) {
   if (device.empty()) return -1;
@@ -49,28 +49,28 @@ DeviceLock::~DeviceLock() {
   }
 }
 
-void DeviceLock::exempt_this_thread() { within_turn = true; }
+void DeviceLock::exempt_this_thread() { holds_device_lock = true; }
 
 DeviceLock::Guard DeviceLock::take(const std::function<bool()>& give_up) {
   const Stopwatch watch;
   const auto lock = [&](int file) {
     while (flock(file, LOCK_EX | LOCK_NB) != 0) {
-      if (errno != EWOULDBLOCK || !patient_ || give_up()) return false;
-      patient_ = watch.seconds() < kPatience;
-      if (!patient_) warn("another tuner has held the device for a minute, so this one no longer waits for its turn");
+      if (errno != EWOULDBLOCK || !waits_ || give_up()) return false;
+      waits_ = watch.seconds() < kLongestWait;
+      if (!waits_) warn("another tuner has held the device for a minute, so this one no longer waits for its turn");
       std::this_thread::sleep_for(std::chrono::milliseconds(2));
     }
     return true;
   };
-  if (within_turn || !lock(gate_)) return nullptr;
-  within_turn = lock(device_);
+  if (holds_device_lock || !lock(gate_)) return nullptr;
+  holds_device_lock = lock(device_);
   flock(gate_, LOCK_UN);
-  return Guard(within_turn ? this : nullptr);
+  return Guard(holds_device_lock ? this : nullptr);
 }
 
-void DeviceLock::Leave::operator()(DeviceLock* lock) const {
+void DeviceLock::Unlock::operator()(DeviceLock* lock) const {
   flock(lock->device_, LOCK_UN);
-  within_turn = false;
+  holds_device_lock = false;
 }
 
 }  // namespace hone::impl

@@ -1,4 +1,4 @@
-// Lets the tuners that share a device, in any process of this machine, time one after the other.
+// A lock that lets the tuners that share a device, in any process of this machine, time one after the other.
 #pragma once
 
 #include <functional>
@@ -9,10 +9,10 @@ namespace hone::impl {
 
 class DeviceLock {
  public:
-  struct Leave {
+  struct Unlock {
     void operator()(DeviceLock* lock) const;
   };
-  using Guard = std::unique_ptr<DeviceLock, Leave>;
+  using Guard = std::unique_ptr<DeviceLock, Unlock>;
 
   // `device` is as the option of that name. With an empty one, or without lock files, nobody waits.
   explicit DeviceLock(std::string_view device);
@@ -23,13 +23,14 @@ class DeviceLock {
   // Waits for the others, unless `give_up` says so or one of them seems stuck: then the result is empty.
   Guard take(const std::function<bool()>& give_up);
 
-  // For a thread whose work is already within another's turn.
+  // For a thread that works on behalf of the lock's holder, as a worker's does.
   static void exempt_this_thread();
 
  private:
-  // Whoever waits for the device holds the gate, so that the one who leaves cannot push in again.
+  // Two lock files. A tuner holds the gate while it waits for the device, so that the one which has just released the
+  // device cannot take it again first.
   int gate_ = -1, device_ = -1;
-  bool patient_ = true;
+  bool waits_ = true;  // False once another tuner has held the lock for too long.
 };
 
 }  // namespace hone::impl

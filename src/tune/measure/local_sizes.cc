@@ -7,6 +7,7 @@
 
 #include "base/fail.h"
 #include "base/log.h"
+#include "tune/measure/rounds.h"
 #include "tune/measure/sampling.h"
 
 namespace hone::impl {
@@ -16,7 +17,7 @@ namespace {
 constexpr WorkSize kLongestSides{64, 32, 32};
 constexpr size_t kLongestLine = 256;
 
-// `wish`, with what an axis is too short for passed on to the next.
+// The nearest size to `wish` that the stage permits. Where an axis is too short, the next one makes up for it.
 WorkSize fitted(const StageShape& stage, WorkSize wish) {
   size_t spare = 1;
   for (size_t i = 0; i < wish.size(); ++i) {
@@ -37,17 +38,22 @@ std::vector<size_t> sides(const StageShape& stage, size_t axis, Breadth breadth)
   return all;
 }
 
-// Whether `rival` is clearly the faster, in turns with `holder`.
-bool beats(const WorkSize& rival, const WorkSize& holder, const std::function<double(const WorkSize&)>& time) {
-  constexpr double kClearGain = 0.98;
-  time(rival);  // A driver may compile anew for each local size.
+// Whether the challenger is clearly faster than the incumbent. It is eliminated as soon as it falls behind.
+bool beats(const WorkSize& challenger, const WorkSize& incumbent, const std::function<double(const WorkSize&)>& time) {
+  // The most that the median ratio of their times may be after each round. The last one asks for a clear gain.
+  constexpr std::array kMostRatio{1.3, 1.1, 1.0, 1.0, 0.98};
+  time(challenger);  // A driver may compile anew for each local size.
+  Rounds rounds(2);
   std::vector<double> ratios;
-  for (const double most : {1.3, 1.1, 1.0, 1.0, kClearGain}) {
-    const double held = time(holder);
-    ratios.push_back(time(rival) / std::max(held, 1e-12));
-    if (quantile(ratios, 0.5) > most) return false;
-  }
-  return true;
+  bool eliminated = false;
+  const auto another = [&] {
+    if (rounds.count() == 0) return true;
+    ratios.push_back(rounds.samples_of(1).back() / std::max(rounds.samples_of(0).back(), 1e-12));
+    eliminated = quantile(ratios, 0.5) > kMostRatio[ratios.size() - 1];
+    return !eliminated && ratios.size() < kMostRatio.size();
+  };
+  rounds.run_while([&](size_t i) { return time(i == 0 ? incumbent : challenger); }, another);
+  return !eliminated;
 }
 
 }  // namespace
@@ -82,11 +88,11 @@ LocalSizeChoice search_local_size(const StageShape& stage, Breadth breadth, Loca
   LocalSizeChoice best = start;
   if (best.tried < std::ssize(candidates)) time(best.size);
   for (; best.tried < std::ssize(candidates) && !stop(); ++best.tried) {
-    const WorkSize& rival = candidates[best.tried];
+    const WorkSize& challenger = candidates[best.tried];
     try {
-      if (rival != best.size && beats(rival, best.size, time)) best.size = rival;
+      if (challenger != best.size && beats(challenger, best.size, time)) best.size = challenger;
     } catch (const Error& error) {
-      log_info(fmt::format("{}: the local size {} fails: {}", stage.id, fmt::join(rival, "x"), error.what()));
+      log_info(fmt::format("{}: the local size {} fails: {}", stage.id, fmt::join(challenger, "x"), error.what()));
     }
   }
   return best;

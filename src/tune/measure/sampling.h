@@ -14,10 +14,11 @@ inline constexpr std::array<std::string_view, 4> kSamplingNames{"once", "median3
 bool wants_sample(Sampling rule, std::span<const double> samples);
 double time_of(Sampling rule, std::span<const double> samples);
 
-// Whether a candidate whose time stands at `own` after this many rounds takes part in the next. `best` is the leader's.
+// The rule of elimination: whether a candidate whose time stands at `own` after this many rounds takes part in the
+// next. `best` is the leader's time.
 bool still_racing(size_t rounds, double own, double best);
 
-// The value that this share of the others lies below; of two that could be meant, the lower.
+// If the quantile falls between two values, this is the lower one.
 double quantile(std::span<const double> values, double share);
 
 // Times this close are a tie.

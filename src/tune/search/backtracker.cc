@@ -104,7 +104,7 @@ bool Backtracker::sample(Point& point, Random& random, int64_t& steps) const {
     if (attempt == 0) scatters[level] = Scatter(counts_[order_[level]], random);
     return scatters[level](attempt);
   };
-  // A bad early choice can hide a vast subtree with nothing in it, so start again often, ever more patiently.
+  // A bad early choice can hide a vast subtree with nothing in it, so restart often, with more steps each time.
   for (int64_t busy_handler = 4 * order_.size(); steps > 0; busy_handler += 1 + busy_handler / 8) {
     int64_t left = std::min(busy_handler, steps);
     steps -= left;

@@ -9,8 +9,8 @@ namespace hone::impl {
 namespace {
 
 // These bound the time of a choice.
-constexpr size_t kFastestKept = 128, kLatestKept = 48, kOthersKept = 48, kAwaitedKept = 64;
-// What a trait is thought to weigh before any result, if there were one knob.
+constexpr size_t kFastestKept = 128, kLatestKept = 48, kOthersKept = 48, kPendingKept = 64;
+// The prior weight of each kind of trait, if there were one knob.
 constexpr float kSwitchWeight = 0.9F, kIdentityWeight = 0.6F, kOrderWeight = 1.3F, kPowerOfTwoWeight = 0.8F;
 
 // From 0 to 1: numbers by size, and other values as they are listed.
@@ -35,16 +35,16 @@ bool is_power_of_two(const Value& value) {
 // The quantile of the normal distribution, as Tukey's lambda distribution approximates it.
 double normal_quantile(double share) { return 4.91 * (std::pow(share, 0.14) - std::pow(1 - share, 0.14)); }
 
-double expected_excess(GaussianProcess::Belief belief, double bar) {
-  const double z = (belief.mean - bar) / belief.deviation / std::numbers::sqrt2;
-  return belief.deviation * (z * std::erfc(-z) + std::exp(-z * z) * std::numbers::inv_sqrtpi) / std::numbers::sqrt2;
+double expected_excess(GaussianProcess::Prediction prediction, double bar) {
+  const double z = (prediction.mean - bar) / prediction.deviation / std::numbers::sqrt2;
+  return prediction.deviation * (z * std::erfc(-z) + std::exp(-z * z) * std::numbers::inv_sqrtpi) / std::numbers::sqrt2;
 }
 
 }  // namespace
 
 CostModel::CostModel(const Space& space) : process_(add_traits(space)) {}
 
-// Returns their usual weights. Hardware is made of powers of two, so those are often alike though far apart.
+// Returns their prior weights. Hardware is made of powers of two, so those are often alike though far apart.
 std::vector<float> CostModel::add_traits(const Space& space) {
   const std::vector<Dimension>& dimensions = space.dimensions();
   const auto knobs = std::ranges::count_if(dimensions, [](const Dimension& each) { return each.values.size() > 1; });
@@ -76,7 +76,7 @@ Features CostModel::features_of(const Point& point) const {
   return features;
 }
 
-void CostModel::fit(std::span<const Result> results, std::span<const Point* const> awaited) {
+void CostModel::fit(std::span<const Result> results, std::span<const Point* const> pending) {
   const auto rank_of = [&](double seconds) {
     return std::ranges::lower_bound(results, seconds, {}, &Result::seconds) - results.begin();
   };
@@ -92,16 +92,17 @@ void CostModel::fit(std::span<const Result> results, std::span<const Point* cons
   }
   best_ = targets.front();
   process_.fit(inputs, targets);
-  for (const Point* point : awaited.last(std::min(awaited.size(), kAwaitedKept))) process_.await(features_of(*point));
+  for (const Point* point : pending.last(std::min(pending.size(), kPendingKept)))
+    process_.add_pending(features_of(*point));
 }
 
-std::vector<double> CostModel::promise(std::span<const Point> points) const {
+std::vector<double> CostModel::expected_improvement(std::span<const Point> points) const {
   std::vector<Features> inputs(points.size());
   std::ranges::transform(points, inputs.begin(), [&](const Point& point) { return features_of(point); });
-  std::vector<double> promises(points.size());
-  std::ranges::transform(process_.predict(inputs), promises.begin(),
-                         [&](GaussianProcess::Belief belief) { return expected_excess(belief, best_); });
-  return promises;
+  std::vector<double> improvements(points.size());
+  std::ranges::transform(process_.predict(inputs), improvements.begin(),
+                         [&](GaussianProcess::Prediction prediction) { return expected_excess(prediction, best_); });
+  return improvements;
 }
 
 }  // namespace hone::impl

@@ -1,4 +1,4 @@
-// Learns from the results in a space how much is to be hoped of its other points.
+// A surrogate model, which learns from the results in a space how fast its other points are likely to be.
 //
 // It models ranks, not times: times span orders of magnitude, mostly among candidates that nobody wants. A failure
 // ranks below the slowest.
@@ -22,10 +22,10 @@ class CostModel {
 
   explicit CostModel(const Space& space);
 
-  // The results are sorted by time, and one at least worked. The awaited points have none yet, and the latest is last.
-  void fit(std::span<const Result> results, std::span<const Point* const> awaited);
+  // The results are sorted by time, and one at least worked. The pending points have none yet, and the latest is last.
+  void fit(std::span<const Result> results, std::span<const Point* const> pending);
   // For each point, by how much it is expected to beat the fastest.
-  std::vector<double> promise(std::span<const Point> points) const;
+  std::vector<double> expected_improvement(std::span<const Point> points) const;
 
  private:
   // One way in which the values of a dimension are alike.

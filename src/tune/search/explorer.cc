@@ -10,7 +10,7 @@ class ExhaustiveExplorer final : public StepwiseExplorer {
   using StepwiseExplorer::StepwiseExplorer;
 
  private:
-  std::optional<Point> choose() override { return next_in_turn(); }
+  std::optional<Point> choose() override { return next_in_order(); }
 };
 
 class RandomExplorer final : public StepwiseExplorer {

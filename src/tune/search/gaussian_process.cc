@@ -16,7 +16,7 @@ using Eigen::MatrixXf;
 using Eigen::VectorXf;
 
 // Noise is a share of the variance. The least keeps the factor sound in single precision.
-constexpr float kUsualNoise = 0.02F, kLeastNoise = 1e-3F;
+constexpr float kPriorNoise = 0.02F, kLeastNoise = 1e-3F;
 // Deviations of the logarithms. With a hundred results for thirty weights, a wider one lets chance switch a knob off.
 constexpr double kWeightSpread = 0.7, kNoiseSpread = 1.5;
 // So many points are correlated at once. It is also a multiple of the rows that Eigen's kernels take at once.
@@ -30,23 +30,23 @@ auto squared_gaps(const auto& values, float own) { return (values.array() - own)
 class GaussianProcess::Model {
   // A positive number, learnt as its logarithm.
   struct Hyperparameter {
-    Hyperparameter(double usual_value, double usual_spread)
-        : usual(std::log(usual_value)), spread(usual_spread), logarithm(usual), value(usual_value) {}
+    Hyperparameter(double prior_value, double prior_spread)
+        : prior(std::log(prior_value)), spread(prior_spread), logarithm(prior), value(prior_value) {}
 
     // RMSProp, with steps that shrink once the slopes are small. `slope` is that of the log likelihood by the value.
     void gradient_step(double slope) {
       constexpr double kRate = 0.2, kMemory = 0.9, kSmallSlope = 0.3;
-      const double pull = slope * value - (logarithm - usual) / (spread * spread);
-      mean_square = kMemory * mean_square + (1 - kMemory) * pull * pull;
-      logarithm += kRate * pull / (std::sqrt(mean_square / (1 - std::pow(kMemory, ++steps))) + kSmallSlope);
+      const double gradient = slope * value - (logarithm - prior) / (spread * spread);
+      mean_square = kMemory * mean_square + (1 - kMemory) * gradient * gradient;
+      logarithm += kRate * gradient / (std::sqrt(mean_square / (1 - std::pow(kMemory, ++steps))) + kSmallSlope);
       value = std::exp(logarithm);
     }
 
-    double usual, spread, logarithm, mean_square = 0, steps = 0;
+    double prior, spread, logarithm, mean_square = 0, steps = 0;
     float value;
   };
 
-  // The factor, or its lower right corner from row and column `first`.
+  // The Cholesky factor, or its lower right corner from row and column `first`.
   auto factor(Index first = 0) const {
     return factor_.block(first, first, count_ - first, count_ - first).triangularView<Eigen::Lower>();
   }
@@ -56,8 +56,8 @@ class GaussianProcess::Model {
   }
 
  public:
-  explicit Model(std::span<const float> usual_weights) {
-    for (const float weight : usual_weights) weights_.emplace_back(weight, kWeightSpread);
+  explicit Model(std::span<const float> prior_weights) {
+    for (const float weight : prior_weights) weights_.emplace_back(weight, kWeightSpread);
   }
 
   void fit(std::span<const Features> inputs, std::span<const float> targets) {
@@ -80,8 +80,8 @@ class GaussianProcess::Model {
     variance_ = std::max(1e-6F, residuals_.dot(residuals_) / count_);
   }
 
-  // The factor gains a row.
-  void await(const Features& input) {
+  // The Cholesky factor gains a row, by forward substitution.
+  void add_pending(const Features& input) {
     constexpr Index kSpareRows = 32;
     if (count_ == factor_.rows()) {
       factor_.conservativeResize(count_ + kSpareRows, count_ + kSpareRows);
@@ -96,7 +96,7 @@ class GaussianProcess::Model {
     ++count_;
   }
 
-  std::vector<Belief> predict(std::span<const Features> inputs) const {
+  std::vector<Prediction> predict(std::span<const Features> inputs) const {
     if (inputs.empty()) return {};  // Eigen's solver takes the address of the first element.
     const MatrixXf points = as_rows(inputs, round_up(std::ssize(inputs), kStrip));
     MatrixXf solved(points.rows(), count_);
@@ -105,10 +105,10 @@ class GaussianProcess::Model {
     const VectorXf means = solved.leftCols(residuals_.size()) * residuals_;
     VectorXf explained = VectorXf::Zero(points.rows());
     for (Index j = 0; j < count_; ++j) explained += solved.col(j).cwiseAbs2();
-    std::vector<Belief> beliefs(inputs.size());
+    std::vector<Prediction> predictions(inputs.size());
     for (Index i = 0; i < std::ssize(inputs); ++i)
-      beliefs[i] = {level_ + means[i], std::sqrt(variance_ * std::max(1e-6F, 1 - explained[i]))};
-    return beliefs;
+      predictions[i] = {level_ + means[i], std::sqrt(variance_ * std::max(1e-6F, 1 - explained[i]))};
+    return predictions;
   }
 
  private:
@@ -140,7 +140,7 @@ class GaussianProcess::Model {
 
   // With K the correlations and a = K⁻¹ y, the slope by K[i][j] is (a[i] a[j] / variance − K⁻¹[i][j]) / 2.
   void learn() {
-    count_ = residuals_.size();  // Awaited inputs are no evidence.
+    count_ = residuals_.size();  // Pending inputs are no evidence.
     VectorXf a = residuals_, slopes = VectorXf::Zero(inputs_.cols());
     transposed_factor().solveInPlace(a);
     float noise_slope = 0;
@@ -165,16 +165,16 @@ class GaussianProcess::Model {
   }
 
   std::vector<Hyperparameter> weights_;
-  Hyperparameter noise_{kUsualNoise, kNoiseSpread};
-  Index count_ = 0;                 // Of the inputs, with those that are awaited.
+  Hyperparameter noise_{kPriorNoise, kNoiseSpread};
+  Index count_ = 0;                 // Of the inputs, with those that are pending.
   MatrixXf inputs_;                 // One in each row.
   MatrixXf correlations_, factor_;  // Lower triangles. The second is Cholesky's, with noise.
-  VectorXf residuals_;              // The targets less their level, divided by the factor.
+  VectorXf residuals_;              // The targets less their level, after forward substitution with the factor.
   float level_ = 0, variance_ = 1;
 };
 
-GaussianProcess::GaussianProcess(std::span<const float> usual_weights)
-    : model_(std::make_unique<Model>(usual_weights)) {}
+GaussianProcess::GaussianProcess(std::span<const float> prior_weights)
+    : model_(std::make_unique<Model>(prior_weights)) {}
 GaussianProcess::~GaussianProcess() = default;
 GaussianProcess::GaussianProcess(GaussianProcess&&) noexcept = default;
 
@@ -182,9 +182,9 @@ void GaussianProcess::fit(std::span<const Features> inputs, std::span<const floa
   model_->fit(inputs, targets);
 }
 
-void GaussianProcess::await(const Features& input) { model_->await(input); }
+void GaussianProcess::add_pending(const Features& input) { model_->add_pending(input); }
 
-std::vector<GaussianProcess::Belief> GaussianProcess::predict(std::span<const Features> inputs) const {
+std::vector<GaussianProcess::Prediction> GaussianProcess::predict(std::span<const Features> inputs) const {
   return model_->predict(inputs);
 }
 

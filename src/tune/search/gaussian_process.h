@@ -2,7 +2,7 @@
 //
 // Two inputs lie apart by the weighted sum of their features' squared differences, each capped at 1: a feature from 0
 // to 1 is a scale, and one of whole numbers a category. Their correlation is 1 / (1 + that sum), which mixes short and
-// long ranges, so that a trend is seen through rugged ground.
+// long ranges, so that a trend shows even where neighbours differ much.
 #pragma once
 
 #include <memory>
@@ -15,21 +15,21 @@ using Features = std::vector<float>;
 
 class GaussianProcess {
  public:
-  struct Belief {
+  struct Prediction {
     double mean, deviation;
   };
 
-  // The weights that it starts from, and leaves only on evidence.
-  explicit GaussianProcess(std::span<const float> usual_weights);
+  // These are the centres of the weights' priors.
+  explicit GaussianProcess(std::span<const float> prior_weights);
   ~GaussianProcess();
   GaussianProcess(GaussianProcess&&) noexcept;
 
-  // Replaces the data, of which there is some, and moves the weights and the noise one step towards the likeliest.
+  // Replaces the data, of which there is some, and takes one gradient step on the weights and the noise.
   // It takes time with the cube of the count.
   void fit(std::span<const Features> inputs, std::span<const float> targets);
-  // As if this input had come out as predicted: the means stay, and the doubt near it shrinks.
-  void await(const Features& input);
-  std::vector<Belief> predict(std::span<const Features> inputs) const;
+  // As if this input had come out as predicted: the means stay, and the variance near it shrinks.
+  void add_pending(const Features& input);
+  std::vector<Prediction> predict(std::span<const Features> inputs) const;
 
  private:
   class Model;  // It keeps Eigen, which is slow to compile, out of this header.

@@ -1,5 +1,6 @@
-// Proposes the point of which a cost model hopes most. Every few turns it must be a neighbour of the fastest, so that
-// what the model overlooks is still found by local search. Awaited points count as known, which spreads a batch.
+// Bayesian optimisation: it proposes the point with the greatest expected improvement. Every fourth point must be a
+// neighbour of the fastest, so that local search still finds what the model overlooks. Pending points count as known,
+// which spreads a batch.
 #include <algorithm>
 #include <cmath>
 #include <deque>
@@ -11,7 +12,7 @@
 namespace hone::impl {
 namespace {
 
-constexpr size_t kSamplesBeforeModel = 8, kLocalTurnEvery = 4;
+constexpr size_t kSamplesBeforeModel = 8, kLocalStepEvery = 4;
 // The model is asked about some hundreds of points, in generations: each holds mutants of the best before it.
 constexpr size_t kSamples = 96, kMutants = 192, kParents = 8, kShortlisted = 32, kGenerations = 3;
 
@@ -26,8 +27,8 @@ class Shortlist {
 
   // The best first.
   std::vector<Point> best() {
-    const std::vector<double> promises = model_.promise(waiting_);
-    for (size_t i = 0; i < waiting_.size(); ++i) ranked_.emplace(-promises[i], std::move(waiting_[i]));
+    const std::vector<double> improvements = model_.expected_improvement(waiting_);
+    for (size_t i = 0; i < waiting_.size(); ++i) ranked_.emplace(-improvements[i], std::move(waiting_[i]));
     waiting_.clear();
     std::vector<Point> points;
     for (auto each = ranked_.begin(); each != ranked_.end() && points.size() < kShortlisted; ++each)
@@ -60,7 +61,7 @@ class ModelExplorer final : public StepwiseExplorer {
     };
 
     std::ranges::for_each(fresh_neighbours(results), offer);
-    if (record().size() % kLocalTurnEvery == 0 && !neighbours_.empty()) return shortlist.best().front();
+    if (record().size() % kLocalStepEvery == 0 && !neighbours_.empty()) return shortlist.best().front();
 
     std::ranges::for_each(promising_, offer);
     std::ranges::for_each(samples(), offer);
@@ -77,15 +78,15 @@ class ModelExplorer final : public StepwiseExplorer {
   // Returns the results, the fastest first.
   std::vector<CostModel::Result> fit() {
     std::vector<CostModel::Result> results;
-    std::vector<const Point*> awaited;
+    std::vector<const Point*> pending;
     size_t age = record().size();
     for (const auto& [point, seconds] : record()) {
       --age;
       if (seconds) results.push_back({&point, *seconds, age});
-      if (!seconds) awaited.push_back(&point);
+      if (!seconds) pending.push_back(&point);
     }
     std::ranges::stable_sort(results, {}, &CostModel::Result::seconds);
-    model_.fit(results, awaited);
+    model_.fit(results, pending);
     return results;
   }
 

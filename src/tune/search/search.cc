@@ -10,7 +10,7 @@ namespace {
 // How far above the best estimate a candidate may be: to be run at all, for its engine to be explored, and to be tried
 // for the sake of one knob's value.
 constexpr double kHopeless = 10, kContender = 2, kPlausible = 1.3;
-constexpr int kClimbs = 3;
+constexpr int kHillClimbingSteps = 3;
 constexpr size_t kFavourites = 3, kFallbacks = 8;
 // Seconds. Problems slower than this get a narrower search, as every candidate costs several runs.
 constexpr double kSlowProblem = 0.05;
@@ -98,14 +98,14 @@ void Search::explore(std::span<const Measurement> results) {
   }
 }
 
-void Search::climb(std::span<const Measurement> results) {
+void Search::hill_climb(std::span<const Measurement> results) {
   std::vector<std::pair<const Measurement*, Candidate>> working;
   for (const Measurement& result : results) {
     const auto candidate = result.ok() ? catalogue_.find(result.tag) : std::nullopt;
     if (candidate && admits_(*candidate)) working.emplace_back(&result, *candidate);
   }
   std::ranges::stable_sort(working, {}, [](const auto& each) { return each.first->seconds; });
-  // The best without notes climbs too, so that one tuning serves those who deny them.
+  // The best without notes is a starting point too, so that one tuning serves those who deny them.
   const auto plain = std::ranges::find(working, Notes{0}, [](const auto& each) { return each.first->notes; });
   for (auto leader = working.begin(); leader != working.end(); ++leader) {
     const auto& [result, candidate] = *leader;
@@ -127,7 +127,7 @@ std::vector<std::string> Search::next(std::span<const Measurement> results) {
   }
   if (round_ == 0) ++round_, open();
   if (round_ == 1 && proposed_.empty()) explore(results);
-  while (proposed_.empty() && round_ <= kClimbs) ++round_, climb(results);
+  while (proposed_.empty() && round_ <= kHillClimbingSteps) ++round_, hill_climb(results);
   // Until something works, the rest of the list is tried in order.
   if (proposed_.empty() && !any_works) {
     for (auto each = listed_.begin(); each != listed_.end() && proposed_.size() < kFallbacks; ++each) propose(*each);

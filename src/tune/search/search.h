@@ -1,9 +1,9 @@
 // Which candidates to measure next.
 //
 // A guided search starts from what the cost model likes: each engine's best few, and the best with each value of each
-// knob, so that a model which misjudges a knob is found out. Where the model is rough or there is none,
-// as on GPUs and for users' engines, one is learnt from the results and proposes more. Last, the search climbs from the
-// fastest to their neighbours.
+// knob, so that a model which misjudges a knob is found out. Where the model is rough or there is none, as on GPUs and
+// for users' engines, one is learnt from the results and proposes more. The search ends with hill climbing, which tries
+// the neighbours of the fastest.
 #pragma once
 
 #include <array>
@@ -42,7 +42,7 @@ class Search {
   void open_engine(size_t engine, double best_estimate);
   bool is_vast(size_t engine) const;
   void explore(std::span<const Measurement> results);
-  void climb(std::span<const Measurement> results);
+  void hill_climb(std::span<const Measurement> results);
 
   const Catalogue& catalogue_;
   const Strategy strategy_;

@@ -20,18 +20,18 @@ void StepwiseExplorer::observe(const Point& point, std::optional<double> seconds
   enter(point).seconds = seconds && std::isfinite(*seconds) ? *seconds : kFailed;
 }
 
-std::optional<Point> StepwiseExplorer::next_in_turn() {
-  while (in_turn_ && places_.contains(*in_turn_)) in_turn_ = space_.after(*in_turn_);
-  return in_turn_;
+std::optional<Point> StepwiseExplorer::next_in_order() {
+  while (cursor_ && places_.contains(*cursor_)) cursor_ = space_.after(*cursor_);
+  return cursor_;
 }
 
 std::optional<Point> StepwiseExplorer::next_at_random() {
   constexpr int kDraws = 64;  // If they all miss, next to nothing is left.
-  for (int draw = 0; draw < kDraws && in_turn_; ++draw) {
+  for (int draw = 0; draw < kDraws && cursor_; ++draw) {
     Point point = space_.sample(random_);
     if (!places_.contains(point)) return point;
   }
-  return next_in_turn();
+  return next_in_order();
 }
 
 const StepwiseExplorer::Evaluation* StepwiseExplorer::on_record(const Point& point) const {

@@ -11,7 +11,7 @@ namespace hone::impl {
 
 class StepwiseExplorer : public Explorer {
  public:
-  StepwiseExplorer(const Space& space, uint64_t seed) : space_(space), random_(seed), in_turn_(space.first()) {}
+  StepwiseExplorer(const Space& space, uint64_t seed) : space_(space), random_(seed), cursor_(space.first()) {}
 
   std::vector<Point> propose(size_t count) final;
   void observe(const Point& point, std::optional<double> seconds) final;
@@ -21,13 +21,13 @@ class StepwiseExplorer : public Explorer {
 
   struct Evaluation {
     Point point;
-    std::optional<double> seconds;  // Unset while the result is awaited.
+    std::optional<double> seconds;  // Unset while the result is pending.
   };
 
   // An admitted point that is not on record.
   virtual std::optional<Point> choose() = 0;
 
-  std::optional<Point> next_in_turn();
+  std::optional<Point> next_in_order();
   std::optional<Point> next_at_random();
 
   // In the order in which they were first met.
@@ -44,7 +44,7 @@ class StepwiseExplorer : public Explorer {
 
   std::vector<Evaluation> record_;
   std::map<Point, size_t> places_;
-  std::optional<Point> in_turn_;
+  std::optional<Point> cursor_;
 };
 
 std::unique_ptr<Explorer> local_explorer(const Space& space, uint64_t seed);

@@ -1,8 +1,8 @@
-// The tuner's side of the channel: stand-ins for the worker's runners, and who is to blame when it dies.
+// The tuner's side of the channel: proxies for the worker's runners, and which candidate to blame when it dies.
 //
 // A worker's death takes its runners with it, and each is built again when it is next needed. One candidate can
 // spoil the memory in which another then fails, so a failure counts only in a worker that has served no other.
-// A run that hangs is not given its time twice.
+// A timeout counts at once, as waiting for it twice would take too long.
 #include <algorithm>
 #include <cmath>
 #include <map>
@@ -58,7 +58,7 @@ class IsolatedBuilder final : public Builder {
     std::vector<Entry> entries;
     entries.reserve(orders.size());
     for (const Order& order : orders)
-      entries.push_back({order.result, order.result.failed() ? nullptr : std::make_unique<StandIn>(*this, order)});
+      entries.push_back({order.result, order.result.failed() ? nullptr : std::make_unique<RemoteRunner>(*this, order)});
     return entries;
   }
 
@@ -69,13 +69,13 @@ class IsolatedBuilder final : public Builder {
     bool settled = false;
   };
 
-  class StandIn final : public Runner {
+  class RemoteRunner final : public Runner {
    public:
-    StandIn(IsolatedBuilder& builder, Order order) : builder_(builder), order_(std::move(order)) {
+    RemoteRunner(IsolatedBuilder& builder, Order order) : builder_(builder), order_(std::move(order)) {
       notes = order_.result.notes;
       workspace = order_.result.workspace;
     }
-    ~StandIn() override { builder_.drop(order_.id); }
+    ~RemoteRunner() override { builder_.drop(order_.id); }
 
     Verdict check() override {
       const Measurement result = builder_.run(order_, calls_++);
@@ -157,7 +157,7 @@ class IsolatedBuilder final : public Builder {
     if (held_.erase(id) > 0 && !tell([&] { return Fields{"drop", id}; }, limits_.run)) discard();
   }
 
-  static void condemn(Order& order, const CandidateFailure& failure, double build_seconds) {
+  static void mark_failed(Order& order, const CandidateFailure& failure, double build_seconds) {
     order.result = {order.result.tag, failure.outcome(), failure.what(), 0, build_seconds};
     order.settled = true;
   }
@@ -196,7 +196,7 @@ class IsolatedBuilder final : public Builder {
       discard();
       std::vector<Order*> suspects;
       for (const auto& [order, watch] : started)
-        alone ? condemn(*order, failure, watch.seconds()) : suspects.push_back(order);
+        alone ? mark_failed(*order, failure, watch.seconds()) : suspects.push_back(order);
       return suspects;
     }
   }
@@ -226,7 +226,7 @@ class IsolatedBuilder final : public Builder {
     }
   }
 
-  // A device refuses many candidates in the same words, and a fresh worker for each would be dear.
+  // A device refuses many candidates in the same words, and a fresh worker for each would take too long.
   bool is_certain(const Measurement& result) {
     if (result.outcome == Outcome::timeout) return true;
     if (served_.size() <= 1 && result.outcome == Outcome::run_failed) refusals_.insert(result.message);

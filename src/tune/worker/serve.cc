@@ -81,7 +81,7 @@ class Server {
 };
 
 // The process group holds the worker and whatever it has started.
-[[noreturn]] void vanish(const std::string& folder) {
+[[noreturn]] void clean_up_and_die(const std::string& folder) {
   std::error_code ignored;
   std::filesystem::remove_all(folder, ignored);
   kill(0, SIGKILL);
@@ -108,11 +108,11 @@ int serve(const Open& open) {
   // A thread of its own, as the others may hang in a kernel when the tuner dies.
   std::thread([&] {
     channel.wait_until_hung_up();
-    vanish(folder);
+    clean_up_and_die(folder);
   }).detach();
   for (Server server(channel, open);;) {
     const Fields request = channel.receive(HUGE_VAL).value_or(Fields{});
-    if (request.empty()) vanish(folder);
+    if (request.empty()) clean_up_and_die(folder);
     server.answer(request);
   }
 }

@@ -28,14 +28,10 @@ double time_with_share(const Pass& pass) {
   return std::ranges::all_of(pass.plans(), has_share) ? pass.total() : 0;
 }
 
-// Takes the passes' turns, and measures the peak between them so that it meets the machine as they do.
-Peak time_in_turns(const Device& device, std::vector<Pass>& passes) {
-  constexpr int kTurns = 6;
+// The peak is measured between the rounds, so that it meets the machine as the passes do.
+Peak time_passes(const Device& device, std::vector<Pass>& passes) {
   Peak peak;
-  for (int turn = 0; turn < kTurns; ++turn) {
-    peak.measure(device);
-    for (Pass& pass : passes) pass.take_turn();
-  }
+  Pass::time_all(passes, [&] { peak.measure(device); });
   for (const Pass& pass : passes) {
     for (size_t i = 0; i < pass.plans().size(); ++i) peak.note(pass.plans()[i], pass.seconds(i));
     peak.note(flops_of_pass(pass), time_with_share(pass));
@@ -185,7 +181,7 @@ int bench(const Arguments& arguments) {
   }
   const Pass &own = passes.front(), *other = against ? &passes[1] : nullptr;
   const Shortfall ours = shortfalls[0], theirs = against ? shortfalls[1] : Shortfall();
-  Peak peak = time_in_turns(device, passes);
+  Peak peak = time_passes(device, passes);
   if (arguments.json) {
     Json result = bench_json(arguments, device, peak, sizes, own, other);
     result.update({{"untuned", ours.untuned()}, {"unfinished", ours.unfinished()}});

@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "base/cancellation.h"
+#include "base/budget.h"
 #include "base/fail.h"
 #include "base/log.h"
 #include "hone/listing.hpp"
@@ -175,16 +175,15 @@ int check(const Arguments& arguments) {
   Progress progress(items);
   std::set<std::string> seen;
   CheckCounts counts;
-  const double budget = context->options.budget.value_or(HUGE_VAL);
-  const auto abandon = [&] { return interrupted() || progress.seconds() >= budget + overtime_for(budget); };
+  const Budget budget(context->options.budget, interrupted);
   for (size_t i = 0; i < items.size() && !interrupted(); ++i) {
     const Item& item = items[i];
     if (item.problem && !seen.insert(canonical_text(*item.problem)).second) continue;
     progress.show(i);
     std::pair<std::string, bool> outcome;
-    const bool done = progress.seconds() < budget &&
-                      Cancellation::run(abandon, [&] { outcome = check_item(context, item, engines); });
-    if (!done) outcome = {interrupted() ? "interrupted" : "the budget was spent", false};
+    const bool done =
+        budget.reason_to_stop().empty() && budget.run([&] { outcome = check_item(context, item, engines); });
+    if (!done) outcome = {budget.reason_to_stop(), false};
     const auto& [message, failed] = outcome;
     ++(failed || message.empty() ? counts.checked : counts.skipped);
     counts.failed += failed ? 1 : 0;

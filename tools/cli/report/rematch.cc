@@ -1,69 +1,70 @@
 #include "tools/cli/report/rematch.h"
 
 #include <algorithm>
-#include <map>
+#include <memory>
+#include <optional>
 
 #include "base/cancellation.h"
 #include "base/log.h"
+#include "base/stopwatch.h"
 #include "plan/problem_builder.h"
+#include "tune/measure/device_lock.h"
+#include "tune/measure/rounds.h"
+#include "tune/measure/sampling.h"
 
 namespace hone::impl::cli {
 namespace {
 
-using Samples = std::map<std::string, std::vector<double>>;  // By tag.
-
-void take_rounds(Builder& builder, std::string_view device, Samples& samples) {
-  constexpr int kFewestRounds = 5, kMostRounds = 41;
-  constexpr double kSeconds = 0.1;
-  std::vector<std::pair<std::unique_ptr<Runner>, std::vector<double>*>> field;
-  for (auto& [tag, taken] : samples) {
+// The rounds that were run before an interrupt stay in `rounds`.
+void time_again(Builder& builder, std::string_view device, const std::vector<std::string>& tags, Rounds& rounds) {
+  constexpr RoundLimits kLimits{.fewest = 5, .most = 41, .seconds = 0.1};
+  std::vector<std::unique_ptr<Runner>> runners;
+  for (const std::string& tag : tags) {
     if (interrupted()) return;
-    field.emplace_back(builder.build(tag), &taken);
+    runners.push_back(builder.build(tag));
   }
   DeviceLock lock(device);
-  const DeviceLock::Guard turn = lock.take(interrupted);
-  for (const auto& [runner, taken] : field) {
+  const DeviceLock::Guard locked = lock.take(interrupted);
+  for (const std::unique_ptr<Runner>& runner : runners) {
     if (interrupted()) return;
     if (const Verdict verdict = runner->check(); !verdict.right()) fail(Status::no_plan, "{}", verdict.fault);
     if (interrupted()) return;
     runner->sample();  // The first finds the caches as the check left them.
   }
   const Stopwatch watch;
-  for (int round = 0; round < kFewestRounds || (round < kMostRounds && watch.seconds() < kSeconds); ++round) {
-    for (const auto& [runner, taken] : field) {
-      if (interrupted()) return;
-      taken->push_back(runner->sample());
-    }
-    std::ranges::reverse(field);
-  }
+  rounds.run_while([&](size_t i) { return interrupted() ? std::nullopt : std::optional(runners[i]->sample()); },
+                   [&] { return !interrupted() && kLimits.want_another(rounds.count(), watch.seconds()); });
 }
 
 }  // namespace
 
 std::vector<double> rematch(Context& context, const Problem& problem, const Catalogue& catalogue,
                             const std::string& winner, const std::vector<std::string>& rivals) {
-  Samples samples{{winner, {}}};
+  std::vector<std::string> tags{winner};
   for (const std::string& tag : rivals) {
-    if (!tag.empty()) samples[tag];
+    if (!tag.empty() && std::ranges::count(tags, tag) == 0) tags.push_back(tag);
   }
   std::vector<double> ratios(rivals.size());
-  if (samples.size() > 1) {
+  Rounds rounds(tags.size());
+  if (tags.size() > 1) {
     if (interrupted()) return ratios;
     try {
       Cancellation::run(interrupted, [&] {
-        take_rounds(*problem_builder(context, problem, context.options, catalogue, nullptr), context.options.device,
-                    samples);
+        time_again(*problem_builder(context, problem, context.options, catalogue, nullptr), context.options.device,
+                   tags, rounds);
       });
     } catch (const std::exception& error) {
       warn(fmt::format("the report cannot compare the plan of {}: {}", label_of(problem), error.what()));
       return ratios;
     }
-    // The rounds before an interrupt count.
-    if (std::ranges::any_of(samples, [](const auto& each) { return each.second.empty(); })) return ratios;
+    if (rounds.totals().empty()) return ratios;  // An interrupt came before the first round was complete.
   }
+  const auto median = [&](const std::string& tag) {
+    return quantile(rounds.samples_of(size_t(std::ranges::find(tags, tag) - tags.begin())), 0.5);
+  };
   std::ranges::transform(rivals, ratios.begin(), [&](const std::string& tag) {
     if (tag.empty() || tag == winner) return tag.empty() ? 0.0 : 1.0;
-    return quantile(samples.at(tag), 0.5) / quantile(samples.at(winner), 0.5);
+    return median(tag) / median(winner);
   });
   return ratios;
 }

@@ -1,5 +1,5 @@
-// A race drops a loser after a sample or two, and one disturbed sample makes it look far worse than it is. So those
-// with which a report compares the winner are timed against it again.
+// A race eliminates a loser after a sample or two, and one disturbed sample makes it look far worse than it is. So the
+// candidates with which a report compares the winner are timed against it again.
 #pragma once
 
 #include <string>
