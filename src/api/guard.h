@@ -1,4 +1,4 @@
-// DeviceLock the standard exceptions into hone::Error, as they leave the library.
+// Turns the standard exceptions into hone::Error, as they leave the library.
 #pragma once
 
 #include <new>

@@ -79,7 +79,7 @@ TEST(PublicMeasurer, BuildsInParallel) {
   EXPECT_THAT(statuses(measure(std::vector{faulty("a"), faulty("b"), faulty("c")}, build, "threads=3")), Each("ok"));
 }
 
-TEST(PublicMeasurer, TunersOfOneDeviceTakeTurns) {
+TEST(PublicMeasurer, TunersOfOneDeviceTimeOneAfterTheOther) {
   std::atomic<int> running = 0, overlaps = 0;
   const auto build = [&](const Configuration&) {
     return Runner{[&] {
