@@ -3,9 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cfloat>
 #include <cmath>
 #include <numbers>
+
+#include "frontends/onnx/activations.h"
 
 namespace hone::impl::onnx_reader {
 namespace {
@@ -35,56 +36,78 @@ bool multiplies_by(const Node& node, const Value& value, double factor) {
   return node.op == "Mul" && is_about(other_operand(node, value), factor);
 }
 
-// x · sigmoid(x), where `gate` and `product` are the two readers of x.
-Nodes spelled_silu(const Node* gate, const Node* product) {
-  if (gate->op == "Sigmoid" && sole_reader(result_of(*gate), {"Mul"}) == product) return {gate, product};
+// x · gate(x), where `gate` and `product` are the two readers of x.
+Nodes spelled_gating(const Node* gate, const Node* product, const Pointwise& function) {
+  if (activation_of(*gate) == function && sole_reader(result_of(*gate), {"Mul"}) == product) return {gate, product};
   return {};
 }
 
-// x · (1 + erf(x / √2)) · 0.5, with the factors in any order. `inner` and `outer` are the two readers of x.
-Nodes spelled_gelu(const Value& x, const Node* inner, const Node* outer) {
-  if (!multiplies_by(*inner, x, 1 / std::numbers::sqrt2)) return {};
-  const Node* erf = sole_reader(result_of(*inner), {"Erf"});
-  const Node* sum = erf != nullptr ? sole_reader(result_of(*erf), {"Add"}) : nullptr;
-  if (sum == nullptr || !is_about(other_operand(*sum, result_of(*erf)), 1)) return {};
+// x · (1 + curve(y)) · 0.5, with the factors in any order. `inner` computes y, and `outer` is a reader of x.
+Nodes spelled_half_sum(const Value& x, const Node* inner, std::string_view curve_op, const Node* outer) {
+  const Node* curve = sole_reader(result_of(*inner), {curve_op});
+  const Node* sum = curve != nullptr ? sole_reader(result_of(*curve), {"Add"}) : nullptr;
+  if (sum == nullptr || !is_about(other_operand(*sum, result_of(*curve)), 1)) return {};
   const Node* first = sole_reader(result_of(*sum), {"Mul"});
   if (first == nullptr) return {};
   if (multiplies_by(*outer, x, 0.5) && sole_reader(result_of(*outer), {"Mul"}) == first)
-    return {inner, erf, sum, outer, first};
+    return {inner, curve, sum, outer, first};
   const Node* second = sole_reader(result_of(*first), {"Mul", "Div"});
   if (second == nullptr) return {};
   const bool halves_last = first == outer && multiplies_by(*second, result_of(*first), 0.5);
   const bool halves_first = second == outer && second->op == "Mul" && multiplies_by(*first, result_of(*sum), 0.5);
-  return halves_last || halves_first ? Nodes{inner, erf, sum, first, second} : Nodes{};
+  return halves_last || halves_first ? Nodes{inner, curve, sum, first, second} : Nodes{};
 }
 
-Activation clip_node_activation(const Node& clip) {
-  const auto bound = [&](size_t index, const std::string& key, double otherwise) {
-    return clip.find_input(index) != nullptr ? clip.input(index).uniform() : clip.real(key, otherwise);
-  };
-  return clip_activation(bound(1, "min", -FLT_MAX), bound(2, "max", FLT_MAX));
+// With y = x / √2 and the curve erf. `inner` and `outer` are the two readers of x.
+Nodes spelled_gelu(const Value& x, const Node* inner, const Node* outer) {
+  return multiplies_by(*inner, x, 1 / std::numbers::sqrt2) ? spelled_half_sum(x, inner, "Erf", outer) : Nodes{};
 }
 
-Activation single_activation(const Node& node) {
-  if (node.op == "Relu") return Activation::relu;
-  if (node.op == "Clip") return clip_node_activation(node);
-  if (node.op == "Swish") return node.real("alpha", 1) == 1 ? Activation::silu : Activation::none;
-  if (node.op == "com.microsoft.QuickGelu") return node.real("alpha", 1.702) == 1 ? Activation::silu : Activation::none;
-  return node.text("approximate", "none") == "none" ? Activation::gelu : Activation::none;
+// x³ as a Pow or as two products, of which `start` is the first.
+Nodes spelled_cube(const Value& x, const Node* start) {
+  if (start->find_input(0) != &x) return {};
+  if (start->op == "Pow" && is_about(start->find_input(1), 3)) return {start};
+  if (start->op != "Mul" || start->find_input(1) != &x) return {};
+  const Node* cube = sole_reader(result_of(*start), {"Mul"});
+  return cube != nullptr && other_operand(*cube, result_of(*start)) == &x ? Nodes{start, cube} : Nodes{};
 }
 
-std::pair<Activation, Nodes> activation_after(const Value& x) {
-  if (const Node* node =
-          sole_reader(x, {"Relu", "Clip", "Swish", "Gelu", "com.microsoft.Gelu", "com.microsoft.QuickGelu"})) {
-    const Activation activation = single_activation(*node);
-    if (activation != Activation::none) return {activation, {node}};
+// With y = √(2 / π) · (x + 0.044715 · x³) and the curve tanh. `start` and `outer` are two of the readers of x.
+Nodes spelled_gelu_tanh(const Value& x, const Node* start, const Node* outer) {
+  Nodes nodes = spelled_cube(x, start);
+  if (nodes.empty()) return {};
+  const Node* term = sole_reader(result_of(*nodes.back()), {"Mul"});
+  if (term == nullptr || !multiplies_by(*term, result_of(*nodes.back()), 0.044715)) return {};
+  const Node* sum = sole_reader(result_of(*term), {"Add"});
+  if (sum == nullptr || other_operand(*sum, result_of(*term)) != &x) return {};
+  const Node* inner = sole_reader(result_of(*sum), {"Mul"});
+  if (inner == nullptr || !multiplies_by(*inner, result_of(*sum), std::sqrt(2 / std::numbers::pi))) return {};
+  const Nodes rest = spelled_half_sum(x, inner, "Tanh", outer);
+  nodes.insert(nodes.end(), {term, sum});
+  nodes.insert(nodes.end(), rest.begin(), rest.end());
+  const auto is_taken = [&](const Node* reader) { return std::ranges::count(nodes, reader) > 0; };
+  return !rest.empty() && std::ranges::all_of(x.readers, is_taken) ? nodes : Nodes{};
+}
+
+std::pair<Pointwise, Nodes> activation_after(const Value& x) {
+  constexpr size_t kMostReaders = 5;  // Of any spelling: x · x counts twice.
+  if (x.escapes || x.readers.size() > kMostReaders) return {};
+  if (x.readers.size() == 1 && x.readers[0]->find_input(0) == &x) {
+    if (const std::optional<Pointwise> function = activation_of(*x.readers[0])) return {*function, x.readers};
   }
-  for (size_t i = 0; i < 2 && x.readers.size() == 2 && !x.escapes; ++i) {
-    const Node *one = x.readers[i], *other = x.readers[1 - i];
-    if (Nodes nodes = spelled_silu(one, other); !nodes.empty()) return {Activation::silu, nodes};
-    if (Nodes nodes = spelled_gelu(x, one, other); !nodes.empty()) return {Activation::gelu, nodes};
+  for (const Node* one : x.readers) {
+    for (const Node* other : x.readers) {
+      if (one == other) continue;
+      if (Nodes nodes = spelled_gelu_tanh(x, one, other); !nodes.empty()) return {Activation::gelu_tanh, nodes};
+      if (x.readers.size() != 2) continue;
+      if (Nodes nodes = spelled_gelu(x, one, other); !nodes.empty()) return {Activation::gelu, nodes};
+      if (Nodes nodes = spelled_gating(one, other, Activation::sigmoid); !nodes.empty())
+        return {Activation::silu, nodes};
+      if (Nodes nodes = spelled_gating(one, other, Activation::hard_sigmoid); !nodes.empty())
+        return {Activation::hard_swish, nodes};
+    }
   }
-  return {Activation::none, {}};
+  return {};
 }
 
 // Whether `operand`, broadcast to `result`, has a number for each channel and varies along nothing else.
@@ -185,10 +208,11 @@ void fold_followers(const Node& node, Layer& layer, std::set<const Node*>& folde
     folded.insert(next);
     x = &result_of(*next);
   }
-  if (const Node* next = sole_reader(*x, {"com.microsoft.BiasGelu"})) {
-    if (folded.contains(next) || !fold_arithmetic(*next, *x, layer)) return;
-    layer.problem.act = Activation::gelu;
-    folded.insert(next);
+  const Node* biased = sole_reader(*x, {"com.microsoft.BiasGelu", "com.microsoft.FastGelu"});
+  if (biased != nullptr && biased->find_input(1) != nullptr) {
+    if (folded.contains(biased) || !fold_arithmetic(*biased, *x, layer)) return;
+    layer.problem.act = biased->op == "com.microsoft.FastGelu" ? Activation::gelu_tanh : Activation::gelu;
+    folded.insert(biased);
     return;
   }
   const auto [activation, nodes] = activation_after(*x);

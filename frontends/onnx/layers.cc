@@ -1,10 +1,10 @@
 #include "frontends/onnx/layers.h"
 
 #include <algorithm>
-#include <cfloat>
 
 #include "base/fail.h"
 #include "base/words.h"
+#include "frontends/onnx/activations.h"
 #include "frontends/onnx/factors.h"
 #include "frontends/onnx/quantization.h"
 #include "frontends/onnx/signatures.h"
@@ -109,11 +109,8 @@ void read_activation(const Node& node, Layer& layer) {
   const std::string name = node.op == "com.microsoft.GemmFastGelu" ? "FastGelu" : node.text("activation", "");
   if (name.empty()) return;
   layer.is_closed = true;
-  Activation& activation = layer.problem.act;
-  if (name == "Relu") activation = Activation::relu;
-  const Numbers bounds = node.tensor("activation_params").value_or(Value()).numbers.value_or(Numbers());
-  if (name == "Clip" && bounds.size() == 2) activation = clip_activation(bounds[0], bounds[1]);
-  if (activation == Activation::none)
+  layer.problem.act = fused_activation_of(node, name).value_or(Activation::none);
+  if (layer.problem.act == Activation::none)
     layer.differs("", fmt::format("hone has no activation like its {}, which is left out", printable(name)));
 }
 
@@ -179,11 +176,6 @@ Layer layer_of(const Node& node) {
         "its operands are dequantised, so it is read as real; --set dtype=u8:s8 makes it integer");
   layer.terms.count = layer.problem.count;
   return layer;
-}
-
-Activation clip_activation(std::optional<double> least, std::optional<double> most) {
-  if (least != 0) return Activation::none;
-  return most == 6 ? Activation::relu6 : most >= FLT_MAX ? Activation::relu : Activation::none;
 }
 
 }  // namespace hone::impl::onnx_reader

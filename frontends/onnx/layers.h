@@ -30,7 +30,4 @@ void infer_layer(const Node& node);
 // Throws Status::unsupported if no problem can stand for the node, and Status::invalid if the node has no meaning.
 Layer layer_of(const Node& node);
 
-// Of a Clip with these bounds.
-Activation clip_activation(std::optional<double> least, std::optional<double> most);
-
 }  // namespace hone::impl::onnx_reader

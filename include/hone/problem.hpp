@@ -22,7 +22,20 @@ inline constexpr int64_t a = 1, b = 2, c = 3, d = 4, bias = 5, pre_act = 6, redu
 enum class Direction { fprop, dgrad, wgrad };
 enum class Layout { nhwc, nchw, nc32hw32, nc64hw64 };
 enum class Order { row, col };
-enum class Activation { none, relu, relu6, silu, gelu };
+enum class Activation {
+  none,
+  relu,
+  relu6,
+  silu,
+  gelu,
+  sigmoid,
+  tanh,
+  hard_sigmoid,
+  hard_swish,
+  leaky_relu,
+  clip,
+  gelu_tanh
+};
 enum class DataType { f64, f32, tf32, f16, bf16, s8, u8, s4, u4, s32, cf64, cf32, ctf32, cf16, cbf16, qf32 };
 
 // One number for each spatial axis, outermost first, or one number for all of them.
@@ -36,6 +49,7 @@ struct Epilogue {
   Activation act = Activation::none;
   bool pre_act = false;
   bool reduce = false;
+  std::vector<double> act_parameters = {};  // As {-2, 2} for act=clip:-2:2. Empty for the defaults.
 };
 
 struct Types {

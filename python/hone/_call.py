@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
-from typing import Any, Literal, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy
 
@@ -18,7 +18,7 @@ from hone._progress import Watch
 from hone._tensors import Shape, Tensor, View, order_of, view_of
 from hone._words import Setting, words
 
-Activation: TypeAlias = Literal["relu", "relu6", "silu", "gelu"] | None
+Activation: TypeAlias = str | None  # As in problem text: "relu", "leaky_relu:0.1".
 
 _GPU_ALIGNMENT = 16
 

@@ -31,8 +31,10 @@ std::string shared_words(const Epilogue& e, const Types& t, const Storage& s, bo
   text += fmt::format(" zero_a={} zero_b={} zero_d={} out_scale={}", t.zero_a, t.zero_b, t.zero_d, t.out_scale);
   text += fmt::format(" alpha={} beta={} bias={:d} scale={:d} pre_act={:d} reduce={:d}", impl::scalar_text(e.alpha),
                       impl::scalar_text(e.beta), e.bias, e.scale, e.pre_act, e.reduce);
-  return text + word("act", e.act, impl::kActivationNames) + word("lda", s.lda) + word("ldb", s.ldb) +
-         word("ldd", s.ldd) + word("align", s.align) + (const_b ? " const=b" : "");
+  text += word("act", e.act, impl::pointwise_names());
+  for (const double parameter : e.act_parameters) text += fmt::format(":{}", parameter);
+  return text + word("lda", s.lda) + word("ldb", s.ldb) + word("ldd", s.ldd) + word("align", s.align) +
+         (const_b ? " const=b" : "");
 }
 
 std::string text_of(const Conv& c) {
@@ -61,7 +63,8 @@ template <class Typed>
 Typed with_shared_fields(Typed typed, const impl::Problem& p) {
   static_assert(int(DataType::qf32) == int(impl::Type::qf32));
   const auto type = [](impl::Type each) { return static_cast<DataType>(each); };
-  typed.epilogue = {p.alpha, p.beta, p.bias, p.scale, p.act, p.pre_act, p.reduce};
+  typed.epilogue = {p.alpha, p.beta, p.bias, p.scale, p.act.function(), p.pre_act, p.reduce};
+  typed.epilogue.act_parameters.assign(p.act.parameters().begin(), p.act.parameters().end());
   typed.types = {type(p.type_a), type(p.type_b), type(p.type_d), type(p.acc),
                  p.zero_a,       p.zero_b,       p.zero_d,       p.out_scale};
   typed.storage = {unless(impl::kDense, p.lda), unless(impl::kDense, p.ldb), unless(impl::kDense, p.ldd),

@@ -34,7 +34,7 @@ std::string text_of(const Problem& p, bool class_scalars) {
   line.add_unless("beta", scalar(p.beta), "0");
   line.add_flag("bias", p.bias);
   line.add_flag("scale", p.scale);
-  line.add_unless("act", p.act, Activation::none);
+  line.add_unless("act", class_scalars ? p.act.classed_text() : p.act.text(), "none");
   line.add_flag("pre_act", p.pre_act);
   line.add_flag("reduce", p.reduce);
   if (p.const_b) line.add("const", "b");

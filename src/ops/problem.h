@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 
+#include "graph/pointwise.h"
 #include "graph/types.h"
 #include "hone/problem.hpp"
 #include "ops/axes.h"
@@ -30,7 +31,7 @@ struct Problem {
   double out_scale = 1;
   std::complex<double> alpha = 1, beta = 0;
   bool bias = false, scale = false;
-  Activation act = Activation::none;
+  Pointwise act;
   bool pre_act = false, reduce = false;
   bool const_b = false;
   // Set if some sizes are ranges. The shape then holds their upper ends. Engines see no such problem: see ranges.h.

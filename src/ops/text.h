@@ -1,7 +1,6 @@
 // Problems to and from their one-line text.
 #pragma once
 
-#include <array>
 #include <complex>
 #include <string>
 #include <string_view>
@@ -10,11 +9,6 @@
 #include "ops/problem.h"
 
 namespace hone::impl {
-
-// In the order of their enumerations.
-inline constexpr std::array<std::string_view, 5> kActivationNames{"none", "relu", "relu6", "silu", "gelu"};
-
-inline std::string_view name(Activation value) { return kActivationNames.at(static_cast<size_t>(value)); }
 
 // The words with which a problem's text can begin, in the order of Operation.
 Names operation_names();

@@ -111,6 +111,7 @@ Verdict compare(const Problem& p, int64_t id, const std::byte* got, const std::b
   if (match == Match::nan_kept) return {find_lost_nan(tensor, uid_name(id), got, wanted)};
   const bool integer = is_integer(tensor.type);
   if (id == uid::reduced) magnitude *= std::sqrt(double(tensor_of(p, uid::d).elements()) / double(p.channels()));
+  if (id != uid::pre_act) magnitude *= p.act.profile().gain;
   if (id == uid::d && integer) magnitude *= std::abs(p.out_scale);
   const double bound = error_bound(p),
                rounding = integer ? 0 : std::exp2(1 - info(stored_as(info(tensor.type).part)).precision);

@@ -1,28 +1,8 @@
 #include "verify/reference_epilogue.h"
 
 #include <cmath>
-#include <numbers>
 
 namespace hone::impl {
-namespace {
-
-double activate(Activation act, double z) {
-  if (act != Activation::none && z == -HUGE_VAL) return 0;
-  switch (act) {
-    case Activation::relu:
-      return z < 0 ? 0 : z;
-    case Activation::relu6:
-      return z < 0 ? 0 : z > 6 ? 6 : z;
-    case Activation::silu:
-      return z / (1 + std::exp(-z));
-    case Activation::gelu:
-      return z * std::erfc(-z / std::numbers::sqrt2) / 2;
-    default:
-      return z;
-  }
-}
-
-}  // namespace
 
 ReferenceEpilogue::ReferenceEpilogue(const Problem& problem, const HostTensors& tensors)
     : p_(problem),
@@ -66,7 +46,7 @@ void ReferenceEpilogue::finish(std::span<const Number> sums, int64_t line, int64
     const Number z = linear_part(sums[j], at, channel);
     for (int i = 0; i < parts_; ++i) {
       if (p_.pre_act) store_part(d_.type, tensors_[uid::pre_act], at * parts_ + i, z[i]);
-      const double value = activate(p_.act, z[i]);
+      const double value = p_.act.reference(z[i]);
       if (p_.reduce) totals_[channel] += value;
       store_part(d_.type, tensors_[uid::d], at * parts_ + i,
                  quantized ? std::nearbyint(value * p_.out_scale) + double(p_.zero_d) : value);

@@ -22,14 +22,16 @@ struct Window {
     } else if (out.precision < 53) {
       low = out.lowest / 64, high = out.highest / 64;
     }
-    if (p.act != Activation::none) low = std::max(low, 0.0);
-    if (p.act > Activation::relu) high = std::min(high, p.act == Activation::relu6 ? 6.0 : 8.0);
+    low = std::max(low, p.act.profile().low);
+    high = std::min(high, p.act.profile().high);
   }
 
   double reach() const { return std::max({-low, high, 1e-6}); }
   // The mean that Z should have, in standard deviations.
   double wanted_mean() const {
-    return std::isfinite(high) && high > low ? 1.5 * (low + high) / (high - low) : low == 0 ? 1.5 : 0;
+    return std::isfinite(low) && std::isfinite(high) && high > low ? 1.5 * (low + high) / (high - low)
+           : low == 0                                              ? 1.5
+                                                                   : 0;
   }
 };
 
@@ -109,7 +111,7 @@ void TestData::fit_huge_value() {
   const double reach = !p.reduce ? 1 : double(layout_.outputs_per_activation);
   const double highest =
       std::min({info(p.acc).highest, info(p.type_d).highest, p.reduce ? info(Type::f32).highest : kLargestToSquare});
-  const double room = highest / 2 / (weight * std::max(factor, 1.0) * reach);
+  const double room = highest / 2 / (weight * std::max(factor, 1.0) * reach * p.act.profile().gain);
   huge_ = power_of_two_below(std::min(info(tensor_of(p, id).type).highest, room));
   magnitude_ = std::max(magnitude_, huge_ * weight * factor);
 }
@@ -150,7 +152,7 @@ bool TestData::prove_exact() const {
   const Problem& p = problem_;
   const Distribution &a = inputs_[uid::a], &b = inputs_[uid::b];
   double unit = a.unit * b.unit, largest = double(p.terms() * p.parts()) * a.largest() * b.largest();
-  if (unit == 0 || p.act > Activation::relu6) return false;
+  if (unit == 0 || !p.act.profile().is_clamp) return false;
   if (p.acc != Type::s32 && largest / unit > std::exp2(info(p.acc).precision)) return false;
   for (const auto& [each, type] : {std::pair{a, p.type_a}, {b, p.type_b}}) {
     if (info(type).part == Type::f16 && each.unit < 0x1p-14) return false;
@@ -164,6 +166,9 @@ bool TestData::prove_exact() const {
   }
   const double scaled = p.out_scale == 0 ? 1 : std::abs(p.out_scale) / unit_of(p.out_scale);
   const bool wide = p.acc == Type::f64 || (p.acc == Type::s32 && p.type_d == Type::s32);
+  for (const double bound : p.act.parameters()) {
+    if (std::isfinite(bound)) unit = std::min(unit, unit_of(bound)), largest = std::max(largest, std::abs(bound));
+  }
   return unit > 0x1p-100 && largest / unit * scaled <= (wide ? 0x1p53 : 0x1p24);
 }
 
@@ -196,8 +201,9 @@ void TestData::skew(const Tensor& tensor, int64_t id, std::byte* data, const Dev
 // reaches some outputs that no other one does.
 void TestData::plant_extremes(const Tensor& tensor, std::byte* data) const {
   std::vector<double> values{huge_, NAN};
-  // Libraries disagree on whether a smooth activation of an infinity is a number.
-  if (problem_.act <= Activation::relu6) values.insert(values.begin() + 1, {HUGE_VAL, -HUGE_VAL});
+  // Vendors' engines are allowed to make NaN of an infinity in these two functions.
+  if (problem_.act != Activation::silu && problem_.act != Activation::gelu)
+    values.insert(values.begin() + 1, {HUGE_VAL, -HUGE_VAL});
   const Spatial sizes{tensor.dims[1].extent, tensor.dims[2].extent, tensor.dims[3].extent};
   const int64_t lines = tensor.elements() / tensor.channels();
   for (int64_t i = 0; i < std::ssize(values); ++i) {

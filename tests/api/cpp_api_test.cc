@@ -46,6 +46,10 @@ TEST(TypedProblems, EqualTheirText) {
       Problem("gemm batch=2 m=3 n=4 k=5 b=col stride_b=0 scale=1 pre_act=1 reduce=1 dtype=u8:s8 out=u8 zero_a=3 "
               "out_scale=2 lda=8 align=16")
           .text());
+  const Problem clipped =
+      Gemm{.m = 1, .n = 1, .k = 1, .epilogue = {.act = Activation::clip, .act_parameters = {-2, 0.1}}};
+  EXPECT_EQ(clipped.text(), "gemm m=1 n=1 k=1 act=clip:-2:0.1");
+  EXPECT_EQ(Problem(clipped.gemm().value()), clipped);
   EXPECT_THAT([] { Problem(Gemm{.n = 1, .k = 1}); }, Fails(Status::invalid, "m"));
   EXPECT_EQ(Problem("gemm m=2 n=3 k=1 ldd=5").bytes(uid::d), 32);
 }

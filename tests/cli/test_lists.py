@@ -170,7 +170,8 @@ def test_oversized_text_is_refused(hone):
         ("--dt=f32,f8_e5m2 4x5:5x6", "left out: hone has no type f8_e5m2"),
         ("model,m,n,k\nours,1,2,3", "list:1: the column 'model' is no key, and is passed over"),
         ("--attr-fpmath=bf16 4x5:5x6", "--attr-fpmath=bf16"),
-        ("--attr-post-ops=tanh 4x5:5x6", "--attr-post-ops=tanh"),
+        ("--attr-post-ops=elu:1 4x5:5x6", "--attr-post-ops=elu:1"),
+        ("--attr-post-ops=hardswish:0.2:0.5 4x5:5x6", "--attr-post-ops=hardswish"),
         ("--attr-scales=src:common:2 4x5:5x6", "--attr-scales is ignored"),
         ("2x1x4x5:2x3x5x6", "its own copy"),
         ("cutlass_profiler --m=8 --kk=8", "--kk is ignored"),
@@ -225,6 +226,8 @@ SHARED = [
 BENCHDNN_ALONE = [
     "conv c=8 k=8 in=10 filter=3 stride=2 pad_end=1 dtype=u8:s8 out=u8 beta=1 act=relu6",
     "gemm batch=3 m=4 n=5 k=6 a=col stride_b=0 dtype=tf32 bias=1 act=gelu name=layer:2",
+    *(f"gemm m=1 n=2 k=3 act={act}" for act in ("sigmoid", "tanh", "gelu_tanh", "hard_swish", "hard_sigmoid")),
+    *(f"gemm m=1 n=2 k=3 act={act}" for act in ("hard_sigmoid:0.2:0.4", "leaky_relu:0.1", "clip", "clip:-inf:1e+20")),
 ]
 
 

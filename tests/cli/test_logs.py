@@ -128,6 +128,9 @@ READINGS = {
     "--matmul --attr-scales= --strides=8x4x1::21x1x3 --wtag=bac 3x2x4:3x4x6": [
         "gemm batch=3 m=2 n=6 k=4 d=col stride_b=6 stride_d=21 ldb=18 ldd=3"
     ],
+    "--attr-post-ops=eltwise_hardswish:0.166667:0.5,eltwise_relu:0.1,tanh_dst,logistic,clip:-2:3 4x5:5x6": [
+        f"gemm m=4 n=6 k=5 act={act}" for act in ("hard_swish", "leaky_relu:0.1", "tanh", "sigmoid", "clip:-2:3")
+    ],
     "--attr-post-ops=sum:1:0:f32+eltwise_clip_v2:0.0:6.0,swish:1:0,'sum;relu' 4x5:5x6": [
         f"gemm m=4 n=6 k=5 {epilogue}" for epilogue in ("beta=1 act=relu6", "act=silu", "beta=1 act=relu")
     ],

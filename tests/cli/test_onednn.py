@@ -32,6 +32,8 @@ def test_a_clamp_keeps_nan(hone, act, highest):
         "gemm batch=2 m=9 n=33 k=20 ldd=40 act=relu bias=1",
         "conv c=16 k=24 in=9x9 filter=3 pad=1 act=relu6 beta=1 layout=nchw",
         "conv c=32 k=32 in=40x40 act=relu6 dtype=bf16 const=b",
+        "conv c=32 k=32 in=9x9 act=clip:-0.7:0.3 dtype=bf16",
+        "conv c=32 k=32 in=9x9 act=leaky_relu:0.1",
     ],
 )
 def test_it_passes_every_check(hone, problem):

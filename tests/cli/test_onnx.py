@@ -14,7 +14,9 @@ IMAGE = "float[1,4,8,8] x"
 CONV = "conv c=4 k=4 in=8x8"
 WEIGHTS = {"w": (4, 4, 1, 1), "v": (4,), "per_channel": (4, 1, 1), "per_column": (8,)}
 WEIGHTS |= {name: np.float32(n) for name, n in [("zero", 0), ("half", 0.5), ("one", 1), ("root", 2**0.5), ("six", 6)]}
-WEIGHTS["near"] = np.float32(1.41)
+WEIGHTS |= {name: np.float32(n) for name, n in [("near", 1.41), ("three", 3), ("cubic", 0.044715), ("gain", 0.7978846)]}
+TANH_FORM = "t = Mul (c, cubic) u = Add (z, t) i = Mul (u, gain) e = Tanh (i) s = Add (e, one) "
+TANH_FORM += "h = Mul (z, half) y = Mul (h, s)"
 RESNET = Path(onnx.__file__).parent / "backend/test/data/light/light_resnet50.onnx"
 
 
@@ -52,14 +54,22 @@ def test_a_model_in_a_pipe(hone, name):
 @pytest.mark.parametrize(
     ("followers", "keys"),
     [
-        ("y = Relu (z)", "act=relu"),
         ("y = Clip (z, zero, six)", "act=relu6"),
         ("y = Clip (z, zero)", "act=relu"),
-        ("y = Clip (z, zero, one)", ""),
+        ("y = Clip (z, , near)", "act=clip:-inf:1.41"),
+        ("y = Clip (z, six, one)", ""),
+        ("m = ReduceMax <keepdims = 0> (x) y = Clip (z, zero, m)", ""),
+        ("y = LeakyRelu (z)", "act=leaky_relu"),
+        ("s = HardSigmoid <alpha = 0.16666667> (z) y = Mul (z, s)", "act=hard_swish"),
+        ("s = HardSigmoid (z) y = Mul (z, s)", ""),
+        (f"c = Pow (z, three) {TANH_FORM}", "act=gelu_tanh"),
+        (f"q = Mul (z, z) c = Mul (z, q) {TANH_FORM}", "act=gelu_tanh"),
+        (f"c = Pow (z, six) {TANH_FORM}", ""),
+        (f"c = Pow (z, three) {TANH_FORM.replace('y =', 'g =')} y = Add (g, z)", ""),
         ("y = Gelu (z)", "act=gelu"),
-        ('y = Gelu <approximate = "tanh"> (z)', ""),
+        ('y = Gelu <approximate = "tanh"> (z)', "act=gelu_tanh"),
         ("s = Sigmoid (z) y = Mul (s, z)", "act=silu"),
-        ("s = Sigmoid (z) y = Mul (s, x)", ""),
+        ("s = Sigmoid (z) y = Mul (s, x)", "act=sigmoid"),
         ("a = Div (z, root) e = Erf (a) s = Add (e, one) p = Mul (z, s) y = Mul (p, half)", "act=gelu"),
         ("h = Mul (z, half) a = Div (z, root) e = Erf (a) s = Add (one, e) y = Mul (h, s)", "act=gelu"),
         ("a = Div (z, six) e = Erf (a) s = Add (e, one) p = Mul (z, s) y = Mul (p, half)", ""),
@@ -208,7 +218,7 @@ def test_recent_operators(hone):
         ("float[1] u", "y = local.Odd (x)", "local.Odd 'y': left out: hone does not know this operator"),
         ("float[1,1,2,2,2,2] u", "y = Conv (u, u)", "Conv 'y': left out: hone has at most 3 spatial axes"),
         ("int64[2,2] u", "y = MatMul (u, u)", "MatMul 'y': left out: hone has no element type int64"),
-        ("float[1] u", 'y = com.microsoft.FusedConv <activation = "Tanh"> (x, w)', "no activation like its Tanh"),
+        ("float[1] u", 'y = com.microsoft.FusedConv <activation = "Elu"> (x, w)', "no activation like its Elu"),
         ("float[1] u", "y = com.microsoft.MatMulNBits <K = 8, N = 8> (x, u, u)", "MatMulNBits 'y': left out"),
         ("float[2,2] u", 'y = Einsum <equation = "ij,jk"> (u, u)', "Einsum 'y': left out"),
         (

@@ -39,6 +39,21 @@ def test_a_row_of_a_type_that_hone_lacks_is_left_out(hone):
     assert done.stdout == "gemm m=4 n=5 k=6\n" and "list:2: left out: hone has no type float8_e4m3fn" in done.stderr
 
 
+def test_activations_as_pytorch_prints_them(hone):
+    cells = {
+        "Hardswish()": "hard_swish",
+        "GELU(approximate='none')": "gelu",
+        "GELU(approximate='tanh')": "gelu_tanh",
+        "LeakyReLU(negative_slope=0.2, inplace=True)": "leaky_relu:0.2",
+        "Hardtanh(min_val=-2.0, max_val=3.0)": "clip:-2:3",
+        "clip:-0.5:4": "clip:-0.5:4",
+    }
+    Path("list").write_text("m,n,k,act\n" + "".join(f'1,2,3,"{cell}"\n' for cell in cells))
+    assert hone("list", "list").stdout.splitlines() == [f"gemm m=1 n=2 k=3 act={act}" for act in cells.values()]
+    Path("list").write_text("m,n,k,act\n1,2,3,GeGLU(approximate='tanh')")
+    assert "act=geglu" in hone.refusal("list", "list")
+
+
 @pytest.mark.parametrize(
     ("titles", "cells"),
     [

@@ -82,6 +82,19 @@ TEST_P(Cuda, CudnnInEveryDirection) {
   }
 }
 
+// A side output keeps cuDNN from fusing, so hone's own kernel applies the function.
+TEST_P(Cuda, EveryPointwiseFunction) {
+  for (const std::string_view name : pointwise_names())
+    check("conv c=8 k=8 in=6x5 bias=1 pre_act=1 act=" + std::string(name), "cudnn", 40);
+}
+
+TEST_P(Cuda, CudnnFusesThePointwiseFunctionsThatItHas) {
+  const std::string layer = "conv c=8 k=8 in=6x5 bias=1 act=";
+  for (const char* act : {"sigmoid", "tanh", "hard_swish"}) check(layer + act, "cudnn", 40);
+  // Some engines lose NaN in a ReLU, so only one that is known to keep it is asked.
+  if (!on_gpu()) conformance_->check_tag(layer + "leaky_relu:0.3", "cudnn:plan=eng0,epilogue=fused");
+}
+
 TEST_P(Cuda, CudnnWith16BitEpilogues) {
   for (const char* text : {"conv c=8 k=9 in=6x5 filter=3 pad=1 dtype=f16 alpha=0.01 bias=1 act=gelu const=b",
                            "conv c=8 k=8 in=6x5 filter=3 layout=nchw dtype=f16 bias=1 beta=1",

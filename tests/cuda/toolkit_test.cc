@@ -89,6 +89,17 @@ TEST_P(Nvrtc, EveryKernelCompilesAtTheCornersOfItsKnobs) {
   }
 }
 
+TEST_P(Nvrtc, CompilesEveryPointwiseFunction) {
+  const std::vector<gpu::Algorithm> algorithms = cuda::own_algorithms();
+  const gpu::Algorithm& algorithm =
+      *std::ranges::find_if(algorithms, [](const auto& each) { return each.info.name == "gemm"; });
+  for (const std::string_view name : pointwise_names()) {
+    const std::string text = fmt::format("gemm m=2 n=2 k=2 dtype={} act={}", GetParam() == 80 ? "f32" : "f64", name);
+    const gpu::Setting setting = gpu::setting_of(parse_problem(text), kTraits);
+    EXPECT_NO_THROW(compile(algorithm, setting, candidates(algorithm, setting).at(0))) << text;
+  }
+}
+
 TEST_P(Nvrtc, TheDefaultChoicesDoNotSpill) {
   for (const char* text :
        {"conv n=64 c=64 k=64 in=56x56 filter=3 pad=1 bias=1 act=relu const=b dtype=f16",
@@ -146,6 +157,10 @@ TEST(RealCudnn, FinalisesTheOperations) {
                   "bias=1 act=gelu"),
             3);
   EXPECT_EQ(count("conv dir=wgrad n=3 c=8 k=16 in=9 filter=3 flip=1 dtype=f64 alpha=2 act=silu"), 2);
+  for (const char* text :
+       {"conv c=8 k=8 in=9 act=sigmoid", "conv c=8 k=8 in=9 act=tanh", "conv c=8 k=8 in=9 act=leaky_relu"})
+    EXPECT_EQ(count(text), 2) << text;
+  EXPECT_EQ(count("conv c=8 k=8 in=9 act=hard_swish"), 0);
   EXPECT_THROW(cuda::Descriptor(api, CUDNN_BACKEND_TENSOR_DESCRIPTOR).finalize(), Error) << "it does check";
 }
 

@@ -85,6 +85,7 @@ class Graph {
     const Node &function = operation.node(CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR),
                &y = operation.node(CUDNN_ATTR_OPERATION_POINTWISE_YDESC);
     const double upper = function.real(CUDNN_ATTR_POINTWISE_RELU_UPPER_CLIP, HUGE_VAL);
+    const double slope = function.real(CUDNN_ATTR_POINTWISE_RELU_LOWER_CLIP_SLOPE, 0);
     for_each(sizes_of(y), [&](const Sizes& at) {
       const double x = operation.real(CUDNN_ATTR_OPERATION_POINTWISE_ALPHA1, 1) *
                        get(operation.node(CUDNN_ATTR_OPERATION_POINTWISE_XDESC), at);
@@ -98,9 +99,14 @@ class Graph {
         case CUDNN_POINTWISE_MUL:
           return set(y, at, x * b());
         case CUDNN_POINTWISE_RELU_FWD:
+          if (x < 0 && slope != 0) return set(y, at, slope * x);
           return set(y, at, std::clamp(quirks_.loses_nan ? std::fmax(x, 0) : x, 0.0, upper));
         case CUDNN_POINTWISE_SWISH_FWD:
           return set(y, at, x / (1 + std::exp(-x)));
+        case CUDNN_POINTWISE_SIGMOID_FWD:
+          return set(y, at, 1 / (1 + std::exp(-x)));
+        case CUDNN_POINTWISE_TANH_FWD:
+          return set(y, at, std::tanh(x));
         case CUDNN_POINTWISE_GELU_FWD:
           return set(y, at, x * (1 + std::erf(x / std::sqrt(2))) / 2);
         default:

@@ -23,6 +23,7 @@ static mock::Thread* const* model_current;
   (MODEL.require((unsigned long)(pointer) % (bytes) == 0, "a pointer is less aligned than was promised"), pointer)
 #define exp __builtin_exp
 #define erfc __builtin_erfc
+#define tanh __builtin_tanh
 #define rint __builtin_rint
 
 template <class... Types, std::size_t... kPlaces>

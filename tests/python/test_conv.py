@@ -125,7 +125,7 @@ X, W = np.zeros((1, 4, 6, 6), np.float32), np.zeros((5, 4, 3, 3), np.float32)
         ({"pad": (1, 2, 3)}, ValueError, "^pad: .* expected 1 or 2"),
         ({"groups": 2}, ValueError, "^w: groups=2"),
         ({"layout": "chwn"}, ValueError, "^layout: "),
-        ({"act": "tanh"}, ValueError, "act=tanh"),
+        ({"act": "elu"}, ValueError, "act=elu"),
         ({"padding": 1}, ValueError, "padding"),
         ({"context": "cpu"}, TypeError, "^context: "),
     ],

@@ -2,10 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numbers>
 
+#include "backends/gpu/formulas.h"
 #include "backends/gpu/traits.h"
-#include "ops/text.h"
 
 namespace hone::impl::gpu {
 namespace {
@@ -97,11 +96,7 @@ std::string shape_macros(const Problem& p, const Nest& nest, int64_t width) {
 std::string epilogue_macros(const Problem& problem, const Nest& nest, int64_t width) {
   const Problem& p = nest.final ? problem : Problem{};
   const bool doubles = nest.final && finishes_in_doubles(p), as_summed = !nest.final || is_bare(p);
-  const auto real = [&](double value) {
-    if (doubles || std::isfinite(float(value)))
-      return fmt::format("((Real){:a}{})", doubles ? value : float(value), doubles ? "" : "f");
-    return fmt::format("((Real)({}1.0f / 0.0f))", value < 0 ? "-" : "");
-  };
+  const auto real = [&](double value) { return real_literal(value, doubles); };
   const Operand bias{.slot = {uid::bias}, .type = tensor_of(problem, uid::bias).type, .at = nest.bias};
   const TypeInfo& out = info(is_integer(p.type_d) ? p.type_d : Type::s8);
   return define("Real", as_summed ? "SignedSum"
@@ -110,8 +105,7 @@ std::string epilogue_macros(const Problem& problem, const Nest& nest, int64_t wi
          operand_macros(problem, nest, "BIAS", bias, width) + define("ALPHA", real(p.alpha.real())) +
          define("BETA", real(p.beta.real())) + define("HAS_C", p.beta != 0.0) + define("HAS_BIAS", p.bias) +
          define("HAS_SCALE", p.scale) + define("HAS_PRE_ACT", p.pre_act) + define("HAS_UNROUNDED", p.reduce) +
-         define("ACTIVATE", fmt::format("ACTIVATE_{}", name(p.act))) +
-         define("ROOT_OF_HALF", real(std::numbers::sqrt2 / 2)) +
+         define("ACTIVATE(z)", pointwise_source(p.act, "(z)", doubles)) +
          define("ROUNDS_TO_INTEGER", is_integer(p.type_d) && !as_summed) + define("OUT_SCALE", real(p.out_scale)) +
          define("D_LOWEST", real(out.lowest)) + define("D_HIGHEST", real(out.highest));
 }

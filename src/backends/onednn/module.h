@@ -13,7 +13,13 @@ namespace hone::impl::onednn {
 
 enum class Kind { fprop, dgrad, wgrad, matmul };
 enum class Element { f32, f16, bf16, s8, u8, s32 };
-enum class PostOp { none, relu, relu6, silu, gelu };
+// oneDNN's eltwise algorithms, by its own names.
+enum class Eltwise { none, relu, clip, swish, gelu_erf, gelu_tanh, logistic, tanh, hardsigmoid, hardswish };
+
+struct PostOp {
+  Eltwise algorithm;
+  float alpha = 0, beta = 0;
+};
 
 constexpr int kMostDims = 6;
 
@@ -34,7 +40,8 @@ struct Request {
   // oneDNN's clamps turn NaN into 0. If this has a rank, it lists D's runs in memory, and the module clamps them
   // itself.
   Operand clamped;
-  bool blocked;  // Whether activations are reordered to and from the layout that oneDNN prefers.
+  std::array<int32_t, 2> bounds;  // Of that clamp, as the bits of D's type.
+  bool blocked;                   // Whether activations are reordered to and from the layout that oneDNN prefers.
   int threads;
 };
 
@@ -59,6 +66,6 @@ struct Module {
 };
 
 // The module exports a Module with this name.
-constexpr const char* kModuleSymbol = "hone_onednn_module_2";
+constexpr const char* kModuleSymbol = "hone_onednn_module_3";
 
 }  // namespace hone::impl::onednn

@@ -64,9 +64,52 @@ Operand operand_of(const Problem& p, int64_t id) {
   return operand;
 }
 
-// An integer D has no NaN to lose.
+// Nothing for a function that oneDNN lacks.
+std::optional<PostOp> post_op_of(const Pointwise& act) {
+  switch (act.function()) {
+    case Activation::none:
+      return PostOp{Eltwise::none};
+    case Activation::relu:
+    case Activation::leaky_relu:
+      return PostOp{Eltwise::relu, float(act.a())};
+    case Activation::relu6:
+    case Activation::clip:
+      return PostOp{Eltwise::clip, float(act.profile().low), float(act.profile().high)};
+    case Activation::silu:
+      return PostOp{Eltwise::swish, 1};
+    case Activation::gelu:
+      return PostOp{Eltwise::gelu_erf};
+    case Activation::gelu_tanh:
+      return PostOp{Eltwise::gelu_tanh};
+    case Activation::sigmoid:
+      return PostOp{Eltwise::logistic};
+    case Activation::tanh:
+      return PostOp{Eltwise::tanh};
+    case Activation::hard_sigmoid:
+      return PostOp{Eltwise::hardsigmoid, float(act.a()), float(act.b())};
+    case Activation::hard_swish:
+      return PostOp{Eltwise::hardswish, 1.0F / 6, 0.5F};
+    default:
+      return std::nullopt;
+  }
+}
+
+// Whether oneDNN's post-op may turn NaN into a number, or an infinity into NaN.
 bool may_lose_nan(const Problem& p) {
-  return (p.act == Activation::relu || p.act == Activation::relu6) && !is_integer(p.type_d);
+  if (p.act == Activation::none || p.act == Activation::silu || p.act == Activation::gelu) return false;
+  if (p.act == Activation::leaky_relu && p.act.a() != 0) return false;
+  // NaN becomes 0 in an integer D, which is also what a clamp from 0 makes of it.
+  return !(is_integer(p.type_d) && p.act.profile().is_clamp && p.act.profile().low == 0);
+}
+
+// Whether the module can apply the activation itself, in a pass over D that keeps NaN.
+bool is_clamped_apart(const Problem& p) { return may_lose_nan(p) && p.act.profile().is_clamp && !is_integer(p.type_d); }
+
+std::array<int32_t, 2> bounds_of(const Problem& p) {
+  std::array<int32_t, 2> bounds{};
+  store_part(stored_as(p.type_d), bounds.data(), 0, p.act.profile().low);
+  store_part(stored_as(p.type_d), &bounds[1], 0, p.act.profile().high);
+  return bounds;
 }
 
 Operand runs_of(const Tensor& tensor) {
@@ -80,7 +123,7 @@ Operand runs_of(const Tensor& tensor) {
 bool applies(const Problem& p) {
   if (!element_of(p.type_a) || !element_of(p.type_b) || !element_of(p.type_d) || p.terms() == 0) return false;
   if (p.scale || p.has_side_outputs() || p.has_zero_points() || p.zero_d != 0 || p.out_scale != 1) return false;
-  if (tensor_of(p, uid::d).elements() == 0) return false;
+  if (tensor_of(p, uid::d).elements() == 0 || !post_op_of(p.act)) return false;
   if (!p.is_conv()) return true;
   return !p.conv.flip && !p.conv.crops() && interleave(p.conv.layout) == 1 &&
          (p.conv.dir == Direction::fprop || !p.changes_sums());
@@ -133,6 +176,7 @@ class OnednnFamily final : public Family {
   OnednnFamily(const Module& module, const Problem& p, int threads)
       : module_(module),
         flops_(p.flops()),
+        may_lose_nan_(may_lose_nan(p)),
         problem_digest_(digest_of(canonical_text(p))),
         space_({{"layout", p.is_conv() || p.const_b ? std::vector<int64_t>{0, 1} : std::vector<int64_t>{0}, kLayouts},
                 {"clamp", {0, may_lose_nan(p) ? 1 : 0}, kClamps, Knob::unless_first}}) {
@@ -150,18 +194,20 @@ class OnednnFamily final : public Family {
                 float(p.beta.real()),
                 p.bias,
                 p.const_b,
-                static_cast<PostOp>(p.act),
-                may_lose_nan(p) ? runs_of(tensor_of(p, uid::d)) : Operand{},
+                post_op_of(p.act).value(),
+                is_clamped_apart(p) ? runs_of(tensor_of(p, uid::d)) : Operand{},
+                bounds_of(p),
                 false,
                 threads};
   }
 
   const KnobSpace& space() const override { return space_; }
   Notes notes(const Config& config) const override { return config[1] == 1 ? kLosesNan : 0; }
-  Notes possible_notes() const override { return request_.clamped.rank > 0 ? kLosesNan : 0; }
+  Notes possible_notes() const override { return may_lose_nan_ ? kLosesNan : 0; }
 
   // There is no model of oneDNN. This one is so gloomy that it is chosen untimed only where nothing else is permitted.
   std::optional<double> estimate(const Config& config, bool /*cold_constants*/) const override {
+    if (config[1] == 0 && may_lose_nan_ && request_.clamped.rank == 0) return std::nullopt;
     return (1 + flops_ / 1e8) * (config[0] == 0 ? 1 : 1.01) * (config[1] == 1 ? 1 : 1.02);
   }
 
@@ -183,6 +229,7 @@ class OnednnFamily final : public Family {
 
   const Module& module_;
   const double flops_;
+  const bool may_lose_nan_;
   const std::string problem_digest_;
   const KnobSpace space_;
   Request request_{};

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <cmath>
 #include <set>
 #include <utility>
 
@@ -58,15 +59,27 @@ void read_types(const Choice& choice, Driver driver, Problem& problem) {
 }
 
 // A post-op is a name and its numbers: alpha, beta and a scale, or for a sum its scale, zero point and type.
-std::optional<Activation> activation_of(std::string_view name, const std::array<double, 3>& numbers) {
-  using Numbers = std::array<double, 3>;
+std::optional<Pointwise> activation_of(std::string_view name, const std::array<double, 3>& numbers) {
+  const auto [alpha, beta, scale] = numbers;
+  if (scale != 1) return std::nullopt;
   if (name.starts_with("eltwise_")) name.remove_prefix(name.find('_') + 1);
-  if (name.starts_with("relu") && numbers == Numbers{0, 0, 1}) return Activation::relu;
-  if (name.starts_with("clip") && numbers == Numbers{0, 6, 1}) return Activation::relu6;
-  if ((name == "bounded_relu" || name == "brelu") && numbers == Numbers{6, 0, 1}) return Activation::relu6;
-  if (name == "swish" && numbers == Numbers{1, 0, 1}) return Activation::silu;
-  if (name == "gelu_erf" && numbers[2] == 1) return Activation::gelu;
-  return std::nullopt;
+  // These variants differ only in their gradients.
+  for (const std::string_view suffix : {"_use_dst_for_bwd", "_dst", "_v2"}) {
+    if (name.ends_with(suffix)) name.remove_suffix(suffix.size());
+  }
+  // Logs print six digits.
+  const bool sixth_and_half = std::abs(alpha - 1.0 / 6) < 1e-6 && beta == 0.5;
+  if (name == "relu") return alpha == 0 ? Activation::relu : Pointwise::with(Activation::leaky_relu, std::array{alpha});
+  if (name == "clip") return Pointwise::clamp_to(alpha, beta);
+  if (name == "bounded_relu" || name == "brelu") return Pointwise::clamp_to(0, alpha);
+  if (name == "swish" && alpha == 1) return Activation::silu;
+  if (name == "gelu_erf") return Activation::gelu;
+  if (name == "gelu_tanh") return Activation::gelu_tanh;
+  if (name == "logistic") return Activation::sigmoid;
+  if (name == "tanh") return Activation::tanh;
+  if (name == "hardswish" && sixth_and_half) return Activation::hard_swish;
+  if (name != "hardsigmoid") return std::nullopt;
+  return sixth_and_half ? Activation::hard_sigmoid : Pointwise::with(Activation::hard_sigmoid, std::array{alpha, beta});
 }
 
 // Whether the result is all that the post-ops say. hone adds C, and then applies one activation.
@@ -85,7 +98,7 @@ bool read_post_ops(std::string text, Problem& problem) {
       if (!number) return false;
       numbers[i - 1] = *number;
     }
-    if (const std::optional<Activation> act = activation_of(parts[0], numbers)) {
+    if (const std::optional<Pointwise> act = activation_of(parts[0], numbers)) {
       problem.act = *act;
     } else if (is_sum && problem.beta == 0.0 && numbers[1] == 0) {
       problem.beta = numbers[0];

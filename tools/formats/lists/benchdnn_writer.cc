@@ -1,14 +1,43 @@
 #include "tools/formats/lists/benchdnn_writer.h"
 
+#include <algorithm>
 #include <array>
+#include <cfloat>
 
 #include "tools/formats/lists/benchdnn_descriptor.h"
 
 namespace hone::impl::lists {
 namespace {
 
-// In the order of Activation.
-constexpr std::array<std::string_view, 5> kPostOpNames{"", "relu", "clip:0:6", "swish:1", "gelu_erf"};
+// Empty for a function that benchdnn lacks.
+std::string post_op_text(const Pointwise& act) {
+  switch (act.function()) {
+    case Activation::relu:
+      return "relu";
+    case Activation::leaky_relu:
+      return fmt::format("relu:{}", act.a());
+    case Activation::relu6:
+    case Activation::clip:
+      return fmt::format("clip:{}:{}", std::max<double>(act.profile().low, -FLT_MAX),
+                         std::min<double>(act.profile().high, FLT_MAX));
+    case Activation::silu:
+      return "swish:1";
+    case Activation::gelu:
+      return "gelu_erf";
+    case Activation::gelu_tanh:
+      return "gelu_tanh";
+    case Activation::sigmoid:
+      return "logistic";
+    case Activation::tanh:
+      return "tanh";
+    case Activation::hard_sigmoid:
+      return fmt::format("hardsigmoid:{}:{}", act.a(), act.b());
+    case Activation::hard_swish:
+      return "hardswish:0.16666667:0.5";
+    default:
+      return "";
+  }
+}
 
 std::string benchdnn_options_of(const Problem& p) {
   if (p.parts() != 1) invalid("benchdnn has no type {}", name(p.type_a));
@@ -39,7 +68,8 @@ std::string benchdnn_options_of(const Problem& p) {
   if (p.type_a == Type::tf32) text += " --attr-fpmath=tf32";
   std::vector<std::string> steps;
   if (p.beta != 0.0) steps.push_back(p.beta == 1.0 ? "sum" : fmt::format("sum:{}", p.beta.real()));
-  if (p.act != Activation::none) steps.emplace_back(kPostOpNames.at(static_cast<size_t>(p.act)));
+  if (const std::string post_op = post_op_text(p.act); !post_op.empty()) steps.push_back(post_op);
+  for (std::string& step : steps) std::erase(step, '+');  // In an exponent, it would start another post-op.
   // Only forward primitives take post-ops.
   if (!steps.empty() && (!p.is_conv() || p.conv.dir == Direction::fprop))
     text += fmt::format(" --attr-post-ops={}", fmt::join(steps, "+"));

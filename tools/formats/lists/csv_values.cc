@@ -46,7 +46,14 @@ constexpr auto kSynonyms = std::to_array<Synonyms>({
     {" act ", " relu "},
     {" act ", " relu6 "},
     {" act ", " silu swish "},
-    {" act ", " gelu "},
+    {" act ", " gelu gelu_erf "},
+    {" act ", " gelu_tanh gelu_new gelu_pytorch_tanh fastgelu "},
+    {" act ", " sigmoid logistic "},
+    {" act ", " tanh "},
+    {" act ", " hard_sigmoid hardsigmoid hsigmoid h_sigmoid "},
+    {" act ", " hard_swish hardswish hswish h_swish "},
+    {" act ", " leaky_relu leakyrelu "},
+    {" act ", " clip hardtanh hard_tanh "},
 });
 
 // `words` start and end with a blank.
@@ -75,6 +82,19 @@ std::string own_word(std::string_view key, const std::string& text) {
   }
   if (is_listed(key, kTypeKeys) && is_foreign_type(name)) type_named(key, name);
   return text;
+}
+
+// PyTorch prints a module's arguments, as in LeakyReLU(negative_slope=0.1) and GELU(approximate='tanh').
+std::string own_activation(const std::string& text) {
+  static const RE2 leaky(R"(leakyrelu\(negative_slope=([^,]+)(?:, *inplace=\w+)?\))"),
+      clip(R"(hardtanh\(min_val=([^,]+), *max_val=([^,]+)(?:, *inplace=\w+)?\))");
+  std::string a, b;
+  if (RE2::FullMatch(text, leaky, &a)) return "leaky_relu:" + a;
+  if (RE2::FullMatch(text, clip, &a, &b)) return fmt::format("clip:{}:{}", a, b);
+  if (text == "gelu(approximate='none')") return "gelu";
+  if (text == "gelu(approximate='tanh')") return "gelu_tanh";
+  // bare_name() would take any other quoted argument for the name.
+  return text.find("='") == std::string::npos ? own_word("act", text) : text;
 }
 
 // 3x3 for 3 x 3, 3*3, (3, 3) or [3, 3]. Each size may be a range, and 1 .. 8 becomes 1..8.
@@ -106,6 +126,7 @@ std::string value_of(const std::string& key, const std::string& cell) {
     for (std::string& type : types) type = own_word(key, std::string(trimmed(type)));
     return fmt::format("{}", fmt::join(types, ":"));
   }
+  if (key == "act") return own_activation(text);
   if (std::ranges::any_of(kSynonyms, [&](const Synonyms& each) { return is_listed(key, each.keys); }))
     return own_word(key, text);
   if (is_listed(text, " true yes ")) return "1";
@@ -120,9 +141,9 @@ bool looks_like_a_value(const std::string& cell) {
   if (sizes.front() != '.' && sizes.back() != '.') replace_all(sizes, "..", "x");
   if (sizes.find_first_not_of("0123456789x ") == std::string::npos) return true;
   if (is_listed(name, " t n nn nt tn tt true false yes no same valid ") || is_foreign_type(name)) return true;
-  // A column of layers' kinds says nothing that their keys do not.
+  // A column of layers' kinds says nothing that their keys do not, and CLIP is also a model.
   return std::ranges::any_of(kSynonyms, [&](const Synonyms& each) {
-    return each.keys != " op " && name != "linear" && is_listed(name, each.values);
+    return each.keys != " op " && !is_listed(name, " linear clip ") && is_listed(name, each.values);
   });
 }
 

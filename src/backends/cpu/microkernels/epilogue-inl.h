@@ -47,7 +47,7 @@ HWY_INLINE void finish_plain(const Output& out, Vec<float> (&sums)[kRows][kVecto
     }
   }
   if (out.act != Activation::none) {
-    const Vec<float> low = hn::Set(d, out.low), high = hn::Set(d, out.high);
+    const Vec<float> low = hn::Set(d, out.plain_low), high = hn::Set(d, out.plain_high);
     HONE_UNROLL for (auto& row : sums) { HONE_UNROLL for (auto& sum : row) sum = clamp(sum, low, high); }
   }
   auto* const result = static_cast<float*>(out.d);

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numbers>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/microkernels/epilogue.cc"
@@ -14,25 +13,6 @@
 HWY_BEFORE_NAMESPACE();
 namespace hone::impl::cpu::HWY_NAMESPACE {
 
-template <class T>
-HWY_INLINE Vec<T> activate(const Output& out, Vec<T> z) {
-  const Tag<T> d;
-  if (out.act == Activation::none) return z;
-  if (out.act == Activation::relu || out.act == Activation::relu6)
-    return clamp(z, hn::Set(d, out.low), hn::Set(d, out.high));
-  if constexpr (sizeof(T) == 4) {
-    return out.act == Activation::silu ? silu(z) : gelu(z);
-  } else {
-    T lanes[kLanes<T>];
-    hn::StoreU(z, d, lanes);
-    for (T& x : lanes) {
-      const T share = out.act == Activation::silu ? 1 / (1 + std::exp(-x)) : std::erfc(-x / std::numbers::sqrt2) / 2;
-      x = share == 0 ? 0 : x * share;
-    }
-    return hn::LoadU(d, lanes);
-  }
-}
-
 // Works in T, a column of vectors at a time, so that scale and bias stay in registers.
 template <class T>
 void finish_any(const Output& bound, const Sums& given) {
@@ -41,6 +21,8 @@ void finish_any(const Output& bound, const Sums& given) {
   const Tag<T> d;
   const Type vectors = out.sum_type == Type::f64 ? Type::f64 : Type::f32;
   const Vec<T> beta = hn::Set(d, T(out.beta)), zero = hn::Set(d, T(out.zero)), out_scale = hn::Set(d, T(out.out_scale));
+  const Vec<T> low = hn::Set(d, T(out.low)), high = hn::Set(d, T(out.high));
+  const T a = T(out.act.a()), b = T(out.act.b());
   const bool quantized = out.zero != 0 || out.out_scale != 1;
   for (int64_t j = 0; j < sums.columns; j += kLanes<T>) {
     const int64_t count = std::min(kLanes<T>, sums.columns - j), channel = sums.channel + j;
@@ -52,7 +34,7 @@ void finish_any(const Output& bound, const Sums& given) {
       Vec<T> z = hn::MulAdd(load_as<T>(out.sum_type, sums.data, r * sums.pitch + j, count), factor, bias);
       if (out.c != nullptr) z = hn::MulAdd(beta, hn::Sub(load_as<T>(out.type, out.c, at, count), zero), z);
       if (out.pre_act != nullptr) store_as<T>(z, out.type, out.pre_act, at, count);
-      z = activate<T>(out, z);
+      z = out.clamps ? clamp(z, low, high) : pointwise(out.act.function(), z, a, b);
       total = hn::Add(total, z);
       if (quantized) z = hn::Add(hn::Round(hn::Mul(z, out_scale)), zero);
       store_as<T>(z, out.type, out.d, at, count);
@@ -75,13 +57,15 @@ HWY_INLINE void store_bytes(const Floats (&z)[4], Bits zero, uint8_t* to) {
 }
 #endif
 
-// The same for the types and keys that networks use, with all that can be decided at compile time.
+// The same for the types and keys that networks use, with all that can be decided at compile time. The code for `clip`
+// serves every function that is a clamp.
 template <Type kSum, Type kOut, Activation kAct, int kVectors>
 HWY_INLINE void finish_vectors(const Output& out, const Sums& sums, int64_t& j) {
   constexpr int64_t kStep = kLanes<float>;
   constexpr bool kInteger = kOut == Type::u8 || kOut == Type::s8;
   const Floats beta = all(out.plain_beta), zero = all(float(out.zero)), out_scale = all(float(out.out_scale));
-  const Floats low = all(out.low), high = all(out.high);
+  const float a = kAct == Activation::clip ? out.plain_low : float(out.act.a());
+  const float b = kAct == Activation::clip ? out.plain_high : float(out.act.b());
   const bool quantized = kInteger && (out.zero != 0 || out.out_scale != 1);
   for (; j + kVectors * kStep <= sums.columns; j += kVectors * kStep) {
     Floats factor[kVectors], bias[kVectors];
@@ -105,23 +89,21 @@ HWY_INLINE void finish_vectors(const Output& out, const Sums& sums, int64_t& j) 
       }
 #if HWY_TARGET == HWY_AVX3
       if constexpr (kOut == Type::u8 && kVectors == 4) {
-        if (quantized || out.act == Activation::relu6) {
-          HONE_UNROLL for (Floats& each : z) each = hn::Mul(clamp(each, low, high), out_scale);
+        if (quantized || out.plain_low > 0 || out.plain_high < 255) {  // Otherwise the packing clamps enough.
+          HONE_UNROLL for (Floats& each : z) each = hn::Mul(pointwise(kAct, each, a, b), out_scale);
         }
         store_bytes(z, bits(int32_t(out.zero)), static_cast<uint8_t*>(out.d) + at);
         continue;
       }
 #endif
-      HONE_UNROLL for (Floats& each : z) {
-        each = kAct == Activation::silu ? silu(each) : kAct == Activation::gelu ? gelu(each) : clamp(each, low, high);
-      }
+      HONE_UNROLL for (Floats& each : z) { each = pointwise(kAct, each, a, b); }
       if (quantized) HONE_UNROLL for (Floats& each : z) each = hn::Add(hn::Round(hn::Mul(each, out_scale)), zero);
       HONE_UNROLL for (int v = 0; v < kVectors; ++v) store_as<float>(z[v], kOut, out.d, at + v * kStep, kStep);
     }
   }
 }
 
-template <Type kSum, Type kOut, Activation kAct = Activation::relu>
+template <Type kSum, Type kOut, Activation kAct = Activation::clip>
 void finish_usual(const Output& bound, const Sums& given) {
   const Output out = bound;
   const Sums sums = given;
@@ -133,15 +115,19 @@ void finish_usual(const Output& bound, const Sums& given) {
                             sums.offsets, sums.column + j, sums.channel + j});
 }
 
+// Each function has a loop of its own.
+inline Output::Finisher f32_finisher_for(Activation function) {
+#define HONE_FINISHER(name, ...) finish_usual<Type::f32, Type::f32, Activation::name>,
+  constexpr Output::Finisher kFinishers[]{HONE_POINTWISE_TABLE(HONE_FINISHER)};
+#undef HONE_FINISHER
+  return kFinishers[static_cast<size_t>(function)];
+}
+
 Output::Finisher finisher_for(const Output& out, bool side_outputs) {
   if (out.sum_type == Type::f64 || out.type == Type::f64 || out.type == Type::s32) return finish_any<double>;
   const auto is = [&](Type sums, Type result) { return !side_outputs && out.sum_type == sums && out.type == result; };
-  if (is(Type::f32, Type::f32) && out.act == Activation::silu)
-    return finish_usual<Type::f32, Type::f32, Activation::silu>;
-  if (is(Type::f32, Type::f32) && out.act == Activation::gelu)
-    return finish_usual<Type::f32, Type::f32, Activation::gelu>;
-  if (out.act > Activation::relu6) return finish_any<float>;
-  if (is(Type::f32, Type::f32)) return finish_usual<Type::f32, Type::f32>;
+  if (is(Type::f32, Type::f32)) return f32_finisher_for(out.act.function());
+  if (!out.clamps) return finish_any<float>;
   if (is(Type::f32, Type::bf16)) return finish_usual<Type::f32, Type::bf16>;
   if (is(Type::f32, Type::f16)) return finish_usual<Type::f32, Type::f16>;
   if (is(Type::s32, Type::u8)) return finish_usual<Type::s32, Type::u8>;
@@ -164,11 +150,14 @@ Output::Output(const Problem& p, Type sums, Isa isa)
       beta(p.beta.real()),
       out_scale(p.out_scale),
       zero(double(p.zero_d)),
-      plain(sums == Type::f32 && type == Type::f32 && !p.scale && !p.has_side_outputs() && act <= Activation::relu6),
+      clamps(act.profile().is_clamp),
+      low(act.profile().low),
+      high(act.profile().high),
+      plain(sums == Type::f32 && type == Type::f32 && !p.scale && !p.has_side_outputs() && clamps),
       plain_alpha(float(alpha)),
       plain_beta(float(beta)),
-      low(act == Activation::none ? -INFINITY : 0),
-      high(act == Activation::relu6 ? 6 : INFINITY),
+      plain_low(float(low)),
+      plain_high(float(high)),
       finish_rows(HONE_FOR_ISA(isa, finisher_for)(*this, p.has_side_outputs())) {}
 
 }  // namespace hone::impl::cpu

@@ -30,11 +30,13 @@ struct Output {
 
   Type sum_type, type;
   int64_t element_bytes;
-  Activation act;
+  Pointwise act;
   double alpha, beta, out_scale, zero;
+  bool clamps;  // Whether `act` only clamps to [low, high].
+  double low, high;
   // f32 throughout, with no more than alpha, beta, bias and a clamp: kernels apply such an epilogue in registers.
   bool plain;
-  float plain_alpha, plain_beta, low, high;
+  float plain_alpha, plain_beta, plain_low, plain_high;
   Finisher finish_rows;
 
   const void* bias = nullptr;

@@ -40,10 +40,13 @@ std::optional<Offer> offer_of(const Problem& p, const Descriptor& config) {
   const bool transforms = has(CUDNN_NUMERICAL_NOTE_WINOGRAD) || has(CUDNN_NUMERICAL_NOTE_FFT);
   const bool nondeterministic = has(CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC);
   const bool clamps = p.act == Activation::relu || p.act == Activation::relu6;
+  // cuDNN may approximate a function that it fuses, so any but these is checked before it is used untuned.
+  const bool trusted = p.act == Activation::none || p.act == Activation::silu || p.act == Activation::gelu ||
+                       (clamps && has(CUDNN_NUMERICAL_NOTE_STRICT_NAN_PROP));
   return Offer{label_of(config, engine),
                (tensor_core ? kTensorCore : 0) | (transforms ? kWinograd | kFastMath : 0) |
                    (nondeterministic ? kNondeterministic : 0),
-               transforms || (clamps && !has(CUDNN_NUMERICAL_NOTE_STRICT_NAN_PROP)),
+               transforms || !trusted,
                {}};
 }
 

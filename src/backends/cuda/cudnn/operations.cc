@@ -26,6 +26,26 @@ std::optional<cudnnDataType_t> data_type(Type type) {
   }
 }
 
+// Nothing for a function that cuDNN lacks, or whose limits it is not known to keep. hone's own epilogue then runs.
+std::optional<cudnnPointwiseMode_t> activation_mode(const Pointwise& act) {
+  switch (act.function()) {
+    case Activation::relu:
+    case Activation::relu6:
+    case Activation::leaky_relu:
+      return CUDNN_POINTWISE_RELU_FWD;
+    case Activation::silu:
+      return CUDNN_POINTWISE_SWISH_FWD;
+    case Activation::gelu:
+      return CUDNN_POINTWISE_GELU_FWD;
+    case Activation::sigmoid:
+      return CUDNN_POINTWISE_SIGMOID_FWD;
+    case Activation::tanh:
+      return CUDNN_POINTWISE_TANH_FWD;
+    default:
+      return std::nullopt;
+  }
+}
+
 // The attributes of one direction's operation.
 struct Roles {
   cudnnBackendDescriptorType_t type;
@@ -125,15 +145,15 @@ class Chain {
   }
 
   Descriptor function(int64_t step) const {
-    const cudnnPointwiseMode_t mode = step == uid::scale           ? CUDNN_POINTWISE_MUL
-                                      : step != 0                  ? CUDNN_POINTWISE_ADD
-                                      : p_.act == Activation::silu ? CUDNN_POINTWISE_SWISH_FWD
-                                      : p_.act == Activation::gelu ? CUDNN_POINTWISE_GELU_FWD
-                                                                   : CUDNN_POINTWISE_RELU_FWD;
+    const cudnnPointwiseMode_t mode = step == uid::scale ? CUDNN_POINTWISE_MUL
+                                      : step != 0        ? CUDNN_POINTWISE_ADD
+                                                         : activation_mode(p_.act).value();
     Descriptor descriptor(api_, CUDNN_BACKEND_POINTWISE_DESCRIPTOR);
     descriptor.set(CUDNN_ATTR_POINTWISE_MODE, mode).set(CUDNN_ATTR_POINTWISE_MATH_PREC, compute_);
     if (mode == CUDNN_POINTWISE_RELU_FWD) descriptor.set(CUDNN_ATTR_POINTWISE_NAN_PROPAGATION, CUDNN_PROPAGATE_NAN);
     if (step == 0 && p_.act == Activation::relu6) set_scalar(descriptor, CUDNN_ATTR_POINTWISE_RELU_UPPER_CLIP, 6);
+    if (step == 0 && p_.act == Activation::leaky_relu)
+      set_scalar(descriptor, CUDNN_ATTR_POINTWISE_RELU_LOWER_CLIP_SLOPE, p_.act.a());
     return descriptor.finalize();
   }
 
@@ -157,7 +177,8 @@ class Chain {
 
 std::vector<Descriptor> operations_of(const Cudnn& api, const Problem& p, Type bias) {
   if (!p.is_conv() || !data_type(p.type_a) || !data_type(p.type_b) || !data_type(p.type_d)) return {};
-  if (p.conv.crops()) return {};
+  if (p.conv.crops() || (p.act != Activation::none && !activation_mode(p.act))) return {};
+  if (p.act == Activation::leaky_relu && p.act.a() == 0) return {};  // 0 times minus infinity would be NaN.
   return Chain(api, p, bias).operations();
 }
 

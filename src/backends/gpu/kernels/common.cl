@@ -95,15 +95,8 @@ DEFINE_SCATTER(scatter_d, D_TYPE, JOIN(WRITE_, D_KIND), JOIN(WRITES_, D_KIND))
 #define WRITES_float(values, to) STORE(CONVERT(float, values), to)
 DEFINE_SCATTER(scatter_floats, float, WRITE_float, WRITES_float)
 
-// ---- The epilogue. NaN passes through each activation, and becomes 0 in an integer.
+// ---- The epilogue. ACTIVATE is a formula of graph/pointwise_table.h. NaN becomes 0 in an integer.
 
-#define ACTIVATE_none(z) (z)
-#define ACTIVATE_relu(z) ((z) < (Real)0 ? (Real)0 : (z))
-#define ACTIVATE_relu6(z) ((z) > (Real)6 ? (Real)6 : ACTIVATE_relu(z))
-// So far down both are 0, where the formulas would make NaN of an infinity.
-#define VANISHING(z, value) ((z) < (Real)-1000 ? (Real)0 : (value))
-#define ACTIVATE_silu(z) VANISHING(z, (z) / ((Real)1 + exp(-(z))))
-#define ACTIVATE_gelu(z) VANISHING(z, (Real)0.5f * (z)*erfc((z) * -ROOT_OF_HALF))
 #define SATURATE(z) ((z) != (z) ? (Real)0 : (z) < D_LOWEST ? D_LOWEST : (z) > D_HIGHEST ? D_HIGHEST : rint(z))
 #define QUANTIZE(z) (rint((z)*OUT_SCALE) + (Real)D_ZERO)
 

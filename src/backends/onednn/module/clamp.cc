@@ -6,9 +6,15 @@
 namespace hone::impl::onednn {
 namespace {
 
-// It works on the bits, as signed integers, which order the positive numbers of any of the formats.
+// Turns the bits of a number, in any of the formats, into a signed integer with the same order, and back.
 template <class Bits>
-void clamp_bits(const Operand& runs, Bits infinity, Bits highest, Bits* data) {
+Bits ordered(Bits bits) {
+  return bits < 0 ? bits ^ std::numeric_limits<Bits>::max() : bits;
+}
+
+template <class Bits>
+void clamp_bits(const Operand& runs, Bits infinity, std::array<int32_t, 2> bounds, Bits* data) {
+  const Bits low = ordered(Bits(bounds[0])), high = ordered(Bits(bounds[1]));
   constexpr int64_t kPiece = 1 << 12;
   const int last = runs.rank - 1;
   const int64_t length = runs.sizes[last], pieces = (length + kPiece - 1) / kPiece;
@@ -22,22 +28,22 @@ void clamp_bits(const Operand& runs, Bits infinity, Bits highest, Bits* data) {
     for (int i = last; i-- > 0; rest /= runs.sizes[i]) piece += rest % runs.sizes[i] * runs.strides[i];
 #pragma omp simd
     for (int64_t j = 0; j < count; ++j) {
-      const Bits value = piece[j], positive = value < 0 ? Bits{0} : value;
+      const Bits value = piece[j], key = ordered(value), raised = key < low ? low : key;
       const bool is_nan = (value & std::numeric_limits<Bits>::max()) > infinity;
-      piece[j] = is_nan ? value : positive < highest ? positive : highest;
+      piece[j] = is_nan ? value : ordered(raised < high ? raised : high);
     }
   }
 }
 
 }  // namespace
 
-void clamp(const Operand& runs, bool to_six, void* data) {
-  const auto in_format = [&]<class Bits>(Bits infinity, Bits six) {
-    clamp_bits(runs, infinity, to_six ? six : infinity, static_cast<Bits*>(data));
+void clamp(const Operand& runs, std::array<int32_t, 2> bounds, void* data) {
+  const auto in_format = [&]<class Bits>(Bits infinity) {
+    clamp_bits(runs, infinity, bounds, static_cast<Bits*>(data));
   };
-  if (runs.element == Element::f32) in_format(int32_t{0x7F800000}, int32_t{0x40C00000});
-  if (runs.element == Element::f16) in_format(int16_t{0x7C00}, int16_t{0x4600});
-  if (runs.element == Element::bf16) in_format(int16_t{0x7F80}, int16_t{0x40C0});
+  if (runs.element == Element::f32) in_format(int32_t{0x7F800000});
+  if (runs.element == Element::f16) in_format(int16_t{0x7C00});
+  if (runs.element == Element::bf16) in_format(int16_t{0x7F80});
 }
 
 }  // namespace hone::impl::onednn

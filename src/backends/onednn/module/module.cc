@@ -37,15 +37,37 @@ memory::desc describe(const Operand& operand, bool any = false) {
   return {sizes, type, memory::dims(operand.strides.begin(), operand.strides.begin() + operand.rank)};
 }
 
+dnnl::algorithm algorithm_of(Eltwise eltwise) {
+  switch (eltwise) {
+    case Eltwise::relu:
+      return dnnl::algorithm::eltwise_relu;
+    case Eltwise::clip:
+      return dnnl::algorithm::eltwise_clip;
+    case Eltwise::swish:
+      return dnnl::algorithm::eltwise_swish;
+    case Eltwise::gelu_erf:
+      return dnnl::algorithm::eltwise_gelu_erf;
+    case Eltwise::gelu_tanh:
+      return dnnl::algorithm::eltwise_gelu_tanh;
+    case Eltwise::logistic:
+      return dnnl::algorithm::eltwise_logistic;
+    case Eltwise::tanh:
+      return dnnl::algorithm::eltwise_tanh;
+    case Eltwise::hardsigmoid:
+      return dnnl::algorithm::eltwise_hardsigmoid;
+    case Eltwise::hardswish:
+      return dnnl::algorithm::eltwise_hardswish;
+    case Eltwise::none:
+      break;
+  }
+  return dnnl::algorithm::undef;
+}
+
 dnnl::primitive_attr attributes_of(const Request& r) {
-  using dnnl::algorithm;
   dnnl::post_ops ops;
   if (r.beta != 0) ops.append_sum(r.beta);
-  const bool clamps = r.clamped.rank == 0;
-  if (clamps && r.post_op == PostOp::relu) ops.append_eltwise(algorithm::eltwise_relu, 0, 0);
-  if (clamps && r.post_op == PostOp::relu6) ops.append_eltwise(algorithm::eltwise_clip, 0, 6);
-  if (r.post_op == PostOp::silu) ops.append_eltwise(algorithm::eltwise_swish, 1, 0);
-  if (r.post_op == PostOp::gelu) ops.append_eltwise(algorithm::eltwise_gelu_erf, 0, 0);
+  if (r.post_op.algorithm != Eltwise::none && r.clamped.rank == 0)
+    ops.append_eltwise(algorithm_of(r.post_op.algorithm), r.post_op.alpha, r.post_op.beta);
   dnnl::primitive_attr attributes;
   attributes.set_post_ops(ops);
   attributes.set_fpmath_mode(dnnl::fpmath_mode::strict);  // Whatever $ONEDNN_DEFAULT_FPMATH_MODE says.
@@ -107,7 +129,7 @@ class Primitive {
     if (d_.staged_at)
       out_.execute(stream, {{DNNL_ARG_FROM, arguments[d_.argument]}, {DNNL_ARG_TO, {d_.given, engine_, given.d}}});
     stream.wait();
-    if (request_.clamped.rank > 0) clamp(request_.clamped, request_.post_op == PostOp::relu6, given.d);
+    if (request_.clamped.rank > 0) clamp(request_.clamped, request_.bounds, given.d);
   }
 
  private:
@@ -209,6 +231,6 @@ void wake_threads(int threads) {
 
 // NOLINTNEXTLINE(readability-identifier-naming): see kModuleSymbol.
 extern "C" __attribute__((visibility("default")))
-const Module hone_onednn_module_2{version, create, destroy, pack, run, wake_threads};
+const Module hone_onednn_module_3{version, create, destroy, pack, run, wake_threads};
 
 }  // namespace hone::impl::onednn

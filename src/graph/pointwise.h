@@ -1,0 +1,62 @@
+// A pointwise function with its parameters: its text, its value in double precision, and what tests need to know of it.
+// The functions themselves are the rows of pointwise_table.h.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "base/words.h"
+#include "hone/problem.hpp"
+
+namespace hone::impl {
+
+struct PointwiseProfile {
+  // Whether the function only clamps its argument to [low, high], which rounds nothing.
+  bool is_clamp;
+  // The arguments on which to test it: outside them it is constant or straight, or nearly so.
+  double low, high;
+  // About the largest factor by which it magnifies an error in its argument. At least 1.
+  double gain;
+};
+
+class Pointwise {
+ public:
+  // With its default parameters.
+  Pointwise(Activation function = Activation::none);
+  // Nothing unless the function takes exactly these parameters.
+  static std::optional<Pointwise> with(Activation function, std::span<const double> parameters);
+  // The simplest function that clamps to these bounds, of which f32's largest counts as infinite.
+  static std::optional<Pointwise> clamp_to(double low, double high);
+  // "relu", "clip" or "clip:-2:2". Throws Status::invalid, showing the word, for anything else.
+  static Pointwise parse(const Word& word);
+
+  Activation function() const { return function_; }
+  std::span<const double> parameters() const;
+  // The parameters as the table names them. One that the function lacks is 0.
+  double a() const { return parameters_[0]; }
+  double b() const { return parameters_[1]; }
+  PointwiseProfile profile() const;
+
+  // As parse() reads it. The parameters are left out if they are the defaults.
+  std::string text() const;
+  // For the store's key: each parameter is classed as 0, 1 or other, since no kernel's speed depends on its value.
+  std::string classed_text() const;
+
+  // The reference's value, by the C library's functions in double precision. Engines must not call it.
+  double reference(double x) const;
+
+  bool operator==(const Pointwise&) const = default;
+  // Whether it is that function, with any parameters.
+  bool operator==(Activation function) const { return function_ == function; }
+
+ private:
+  Activation function_;
+  std::array<double, 2> parameters_;
+};
+
+// In the order of Activation.
+Names pointwise_names();
+
+}  // namespace hone::impl
