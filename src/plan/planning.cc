@@ -20,8 +20,8 @@ Hooks with_lasting_interrupt(Hooks hooks) {
 
 }  // namespace
 
-Planning make_plan(const std::shared_ptr<Context>& context, const Problem& problem, const Options& options, Hooks hooks,
-                   const Plan* like) {
+PlanResult make_plan(const std::shared_ptr<Context>& context, const Problem& problem, const Options& options,
+                     Hooks hooks, const Plan* like) {
   if (like != nullptr) {
     // How the model rated the choice at its own size is not known, so it gets a middling tolerance.
     hooks.like = {like->full_tag(), like->measurement().seconds > 0 ? 1.2 : 1};
@@ -52,7 +52,7 @@ std::vector<std::optional<Plan>> make_plans(
                      [&](size_t i, const Options& own, const Hooks& own_hooks) {
                        bool finished = false;
                        surround(i, own_hooks, [&](Hooks given) {
-                         Planning next = make_plan(context, problems[i], own, std::move(given));
+                         PlanResult next = make_plan(context, problems[i], own, std::move(given));
                          finished = !next.cut_short;
                          // What an earlier step has tuned stays `tuned`.
                          if (!plans[i] || plans[i]->source() != Source::tuned || next.plan.source() == Source::tuned)

@@ -10,15 +10,15 @@
 
 namespace hone::impl {
 
-struct Planning {
+struct PlanResult {
   Plan plan;
   bool cut_short;  // Whether another tuning would go on from where this one stopped.
 };
 
 // With `like`, a plan for other sizes of the problem, the new plan reads the same format of constants if any of its
 // candidates can. The mode applies among those.
-Planning make_plan(const std::shared_ptr<Context>& context, const Problem& problem, const Options& options,
-                   Hooks hooks = {}, const Plan* like = nullptr);
+PlanResult make_plan(const std::shared_ptr<Context>& context, const Problem& problem, const Options& options,
+                     Hooks hooks = {}, const Plan* like = nullptr);
 
 // Whether the store has a plan whose search finished. It builds nothing.
 bool is_tuned(const std::shared_ptr<Context>& context, const Problem& problem, const Options& options);

@@ -11,11 +11,11 @@ namespace {
 using ::testing::Each;
 using ::testing::HasSubstr;
 
-constexpr int kSide = 48;
+constexpr int kWidth = 48;
 constexpr const char* kRanged = "gemm m=0..100 n=48 k=48 const=b";
 
 std::vector<float> filled(int rows, float value) {
-  std::vector<float> values(size_t(rows) * kSide, value);
+  std::vector<float> values(size_t(rows) * kWidth, value);
   return values;
 }
 
@@ -33,17 +33,17 @@ TEST(ReshapeApi, TheConstantIsSetBeforeOrAfterAndOutlivesItsPlan) {
   Plan early = ranged->reshape("m=37");
   EXPECT_EQ(early.problem(), Problem("gemm m=37 n=48 k=48 const=b"));
   EXPECT_THAT([&] { product_of(early, 37, workspace.data()); }, Fails(Status::invalid, "never set"));
-  ranged->set_constant(uid::b, filled(kSide, 1).data());
-  EXPECT_THAT(product_of(early, 37, workspace.data()), Each(kSide));
+  ranged->set_constant(uid::b, filled(kWidth, 1).data());
+  EXPECT_THAT(product_of(early, 37, workspace.data()), Each(kWidth));
   const Plan late = ranged->reshape("m=100");
-  ranged->set_constant(uid::b, filled(kSide, 2).data());
+  ranged->set_constant(uid::b, filled(kWidth, 2).data());
   EXPECT_THAT([&] { product_of(*ranged, 100, workspace.data()); }, Fails(Status::invalid, "m=0..100: reshape it"));
-  EXPECT_THAT([&] { early.set_constant(uid::b, filled(kSide, 3).data()); },
+  EXPECT_THAT([&] { early.set_constant(uid::b, filled(kWidth, 3).data()); },
               Fails(Status::invalid, "plan with the ranges"));
   ranged.reset();
-  EXPECT_THAT(product_of(early, 37, workspace.data()), Each(2 * kSide));
-  EXPECT_THAT(product_of(late, 100, workspace.data()), Each(2 * kSide));
-  EXPECT_THAT(product_of(early.reshape("m=1"), 1, workspace.data()), Each(2 * kSide));
+  EXPECT_THAT(product_of(early, 37, workspace.data()), Each(2 * kWidth));
+  EXPECT_THAT(product_of(late, 100, workspace.data()), Each(2 * kWidth));
+  EXPECT_THAT(product_of(early.reshape("m=1"), 1, workspace.data()), Each(2 * kWidth));
   EXPECT_TRUE(product_of(early.reshape("m=0"), 0, workspace.data()).empty());
 }
 
@@ -78,8 +78,8 @@ TEST(ReshapeApi, ARangeOfOneSizeIsThatSize) {
   const Context context("db=none");
   Plan plan(context, "gemm m=8..8 n=48 k=48 const=b");
   const Plan same = plan.reshape("m=8");
-  plan.set_constant(uid::b, filled(kSide, 1).data());
-  EXPECT_THAT(product_of(same, 8, Buffer(context, plan.workspace_size()).data()), Each(kSide));
+  plan.set_constant(uid::b, filled(kWidth, 1).data());
+  EXPECT_THAT(product_of(same, 8, Buffer(context, plan.workspace_size()).data()), Each(kWidth));
   EXPECT_THAT([&] { plan.reshape("m=9"); }, Fails(Status::invalid, "m=9 lies outside the plan's m=8"));
   EXPECT_THAT([&] { find(context, kRanged); }, Fails(Status::invalid, "one size"));
 }
@@ -93,34 +93,34 @@ TEST(ReshapeApi, AProgramsEngineIsCheckedAtEachSizeAndReplacedWhereItIsWrongOrAb
   const auto build = [](const Problem& problem, const Configuration& /*configuration*/) {
     return Kernel{[rows = problem.gemm()->m / 4 * 4](const Operands& operands) {
       const float *a = operands.data<float>(uid::a), *b = operands.data<float>(uid::b);
-      for (int64_t i = 0; i < rows * kSide; ++i) {
+      for (int64_t i = 0; i < rows * kWidth; ++i) {
         double sum = 0;
-        for (int64_t k = 0; k < kSide; ++k) sum += double(a[i / kSide * kSide + k]) * b[k * kSide + i % kSide];
+        for (int64_t k = 0; k < kWidth; ++k) sum += double(a[i / kWidth * kWidth + k]) * b[k * kWidth + i % kWidth];
         operands.data<float>(uid::d)[i] = float(sum);
       }
     }};
   };
   add_engine(context, {"fours", space, build});
   Plan ranged(context, "gemm m=4..16 n=48 k=48 const=b", "tag=fours:v=1");
-  ranged.set_constant(uid::b, filled(kSide, 1).data());
+  ranged.set_constant(uid::b, filled(kWidth, 1).data());
   const Buffer workspace(context, ranged.workspace_size());
   for (const int rows : {6, 7, 8}) {
     const Plan plan = ranged.reshape("m=" + std::to_string(rows));
     EXPECT_EQ(plan.tag().starts_with("fours"), rows == 8) << plan.describe();
-    EXPECT_THAT(product_of(plan, rows, workspace.data()), Each(kSide));
+    EXPECT_THAT(product_of(plan, rows, workspace.data()), Each(kWidth));
   }
 }
 
 TEST(ReshapeApi, ThreadsReshapeAndExecuteAtOnce) {
   const Context context("db=none threads=3");
   Plan ranged(context, kRanged);
-  ranged.set_constant(uid::b, filled(kSide, 1).data());
+  ranged.set_constant(uid::b, filled(kWidth, 1).data());
   std::vector<std::jthread> threads(6);
   for (int thread = 0; thread < 6; ++thread) {
     threads[thread] = std::jthread([&, thread] {
       const Buffer workspace(context, ranged.workspace_size());
       for (int rows = 1 + thread; rows <= 100; rows += 5)
-        EXPECT_THAT(product_of(ranged.reshape("m=" + std::to_string(rows)), rows, workspace.data()), Each(kSide));
+        EXPECT_THAT(product_of(ranged.reshape("m=" + std::to_string(rows)), rows, workspace.data()), Each(kWidth));
     });
   }
 }

@@ -58,7 +58,7 @@ TEST_F(RangeStore, ATunedRangeServesAllItsSizesFrozen) {
 TEST_F(RangeStore, ATuningThatIsCutShortServesTheRangeAndIsResumed) {
   const Problem problem = parse_problem(product("1..200"));
   const auto state = context();
-  const Planning glanced = make_plan(state, problem, plan_options(state->options, "mode=tune"), {.glance = true});
+  const PlanResult glanced = make_plan(state, problem, plan_options(state->options, "mode=tune"), {.glance = true});
   EXPECT_TRUE(glanced.cut_short);
   EXPECT_FALSE(is_tuned(state, problem, state->options));
   expect_right_at(host(), plan(product("1..200"), "mode=frozen"), {1, 1, 1, 2});
