@@ -130,13 +130,13 @@ template <class Stored>
 HWY_INLINE void store_narrowed(Bits v, void* data, int64_t index, int64_t count) {
   const hn::Rebind<Stored, Tag<float>> narrow;
 #if HWY_TARGET == HWY_AVX3
-  hn::Vec<decltype(narrow)> blocking;
-  if constexpr (sizeof(Stored) == 1) blocking.raw = _mm512_maskz_cvtepi32_epi8(0xFFFF, v.raw);
-  if constexpr (sizeof(Stored) == 2) blocking.raw = _mm512_maskz_cvtepi32_epi16(0xFFFF, v.raw);
+  hn::Vec<decltype(narrow)> narrowed;
+  if constexpr (sizeof(Stored) == 1) narrowed.raw = _mm512_maskz_cvtepi32_epi8(0xFFFF, v.raw);
+  if constexpr (sizeof(Stored) == 2) narrowed.raw = _mm512_maskz_cvtepi32_epi16(0xFFFF, v.raw);
 #else
-  const auto blocking = hn::DemoteTo(narrow, v);
+  const auto narrowed = hn::DemoteTo(narrow, v);
 #endif
-  store_first(blocking, narrow, static_cast<Stored*>(data) + index, count);
+  store_first(narrowed, narrow, static_cast<Stored*>(data) + index, count);
 }
 
 // Still fractional, but within the type's range and free of NaN.
