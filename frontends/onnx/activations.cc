@@ -26,6 +26,9 @@ std::optional<Pointwise> named_activation(const Node& node, const std::string& n
   for (double& parameter : parameters) {
     if (std::abs(parameter) < FLT_MAX) parameter = shortest_decimal(parameter, node);
   }
+  // Only the largest number of a type stands for no bound.
+  const auto is_wide = [](double bound) { return std::abs(bound) > FLT_MAX && std::abs(bound) < DBL_MAX; };
+  if (name == "Clip" && std::ranges::any_of(parameters, is_wide)) return Pointwise::with(Activation::clip, parameters);
   if (name == "Clip" && parameters.size() == 2) return Pointwise::clamp_to(parameters[0], parameters[1]);
   if (name == "LeakyRelu") return Pointwise::with(Activation::leaky_relu, parameters);
   if (name == "HardSigmoid") return Pointwise::with(Activation::hard_sigmoid, parameters);

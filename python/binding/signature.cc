@@ -47,7 +47,8 @@ class Signature {  // NOLINT(*-member-init): only the bytes that were written ar
 
   bool add_array(PyObject* value) {
     ArrayBuffer array;
-    if (!array.acquire(value, PyBUF_FORMAT) || array->len == 0) return false;
+    // An array without axes may be a setting, such as a stride, and then its value matters.
+    if (!array.acquire(value, PyBUF_FORMAT) || array->len == 0 || array->ndim == 0) return false;
     const size_t axes = array->ndim * sizeof(Py_ssize_t);
     return put_text(array->format) && put(address(array->buf) % array->itemsize == 0) && put(array->ndim) &&
            put(array->shape, axes) && put(array->strides, axes);

@@ -90,6 +90,12 @@ def test_gaps_in_out_stay_and_it_may_be_the_residual(noise):
     assert (wide[..., :2] == 1).all() and (wide[..., 7:] == 1).all()
 
 
+def test_a_setting_may_be_an_array_without_axes():
+    x, w = np.ones((1, 1, 8, 8), "f"), np.ones((1, 1, 3, 3), "f")
+    for stride, side in (1, 6), (2, 3), (1, 6), (2, 3):
+        assert hone.conv(x, w, stride=np.array(stride)).shape == (1, 1, side, side)
+
+
 def test_types_and_edges(noise):
     x, w = (noise(1, 4, 6, 6) * 100 + 100).astype(np.uint8), (noise(5, 4, 3, 3) * 100).astype(np.int8)
     assert hone.conv(x, w).dtype == np.int32

@@ -286,7 +286,7 @@ TEST_F(StoreFaults, LookingUpWritesNothing) {
   });
   for (const char* mode : {"mode=cached", "mode=tune", "mode=frozen"})
     EXPECT_EQ(plan("gemm m=8 n=8 k=8", mode), Source::stored);
-  EXPECT_EQ(plan("gemm m=9 n=8 k=8", ""), Source::heuristic);
+  EXPECT_EQ(plan("gemm m=9 n=8 k=8", ""), Source::neighbour);
   EXPECT_EQ(writes, 0);
   plan("gemm m=9 n=8 k=8", "mode=tune");
   EXPECT_GT(writes, 0);

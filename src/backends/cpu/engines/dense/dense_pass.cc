@@ -216,17 +216,20 @@ class DensePass final : public Pass {
     main.a_stream_step = stream_step;
     if (sweep.full.columns == 0 || sweep.edge.columns == 0) return multiply(sweep, sweep.runs);
     // Two micro-kernels share this sweep. They alternate, so that A is read once and D's rows are written in one go.
-    const int64_t group_offset = main.a_offset;
-    for_each_row_tile(sweep.runs, [&](const RowTiles& tile, int64_t a_offset) {
+    // Where the sum is short, each takes several row tiles at a time, to repay its call.
+    constexpr int64_t kWordsPerCall = 256, kMostTogether = 4;
+    const int64_t group_offset = main.a_offset,
+                  together = std::clamp<int64_t>(kWordsPerCall / sweep.depth, 1, kMostTogether);
+    for_each_part(sweep.runs, together, [&](const RowTiles& part, int64_t a_offset) {
       sweep.full.a_offset = sweep.edge.a_offset = group_offset + a_offset;
-      multiply(sweep, {&tile, 1});
+      multiply(sweep, {&part, 1});
     });
   }
 
   // Balances each row tile and multiplies it at once, while it is in L1. The micro-kernel sees only the packed rows, so
   // it is told here where A's stream goes on.
   void run_paired_sweep(Sweep& sweep, MicrokernelArgs& main, int64_t stream_step, std::byte* balanced) const {
-    for_each_row_tile(sweep.runs, [&](RowTiles tile, int64_t a_offset) {
+    for_each_part(sweep.runs, 1, [&](RowTiles tile, int64_t a_offset) {
       const SourceRows source{{tile.segments, size_t(tile.segment_count)}, indirection_.row_stride(), a_offset};
       const Segment packed = balanced_->pack(source, tile.first_row, tile.mr, sweep.depth,
                                              sweep.first ? sweep.factors : nullptr, balanced);
@@ -241,13 +244,17 @@ class DensePass final : public Pass {
     });
   }
 
-  // Calls visit(tile, a_offset) with each row tile as a run of one. The offset is to be added to its addresses in A.
+  // Calls visit(part, a_offset) with runs of at most `most` row tiles. The offset is to be added to their addresses in
+  // A.
   template <class Visit>
-  void for_each_row_tile(std::span<const RowTiles> runs, const Visit& visit) const {
-    for (RowTiles tile : runs) {
-      const int64_t count = std::exchange(tile.count, 1);
-      for (int64_t t = 0; t < count; ++t, tile.first_row += tile.mr, tile.d_offset += tile.mr * c_.axes[kX].d_pitch)
-        visit(tile, t * tile.a_tile_stride);
+  void for_each_part(std::span<const RowTiles> runs, int64_t most, const Visit& visit) const {
+    for (RowTiles part : runs) {
+      for (int64_t t = 0, count = part.count; t < count; t += part.count) {
+        part.count = std::min(most, count - t);
+        visit(part, t * part.a_tile_stride);
+        part.first_row += part.count * part.mr;
+        part.d_offset += part.count * part.mr * c_.axes[kX].d_pitch;
+      }
     }
   }
 
