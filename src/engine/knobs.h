@@ -81,8 +81,8 @@ class KnobSpace {
 
  private:
   template <class Test>
-  bool walk(size_t knob, Config& config,
-            const Test& test) const {  // NOLINT(misc-no-recursion): at most kMostKnobs deep.
+  // NOLINTNEXTLINE(misc-no-recursion): at most kMostKnobs deep.
+  bool walk(size_t knob, Config& config, const Test& test) const {
     if (knob == knobs_.size()) return test(std::as_const(config));
     for (const int64_t value : knobs_[knob].values) {
       config[knob] = value;

@@ -94,9 +94,9 @@ std::string axes_text(const Problem& problem, int rank) {
   return text;
 }
 
-std::string sizes_text(const Problem& ranged, const Problem& problem) {
+std::string sizes_text(const Problem& ranged, const Problem& sized) {
   const auto [batch, axes] = ranged_keys(ranged);
-  return (batch ? word_of(problem, 0) : "") + (batch && axes ? " " : "") + (axes ? word_of(problem, 1) : "");
+  return (batch ? word_of(sized, 0) : "") + (batch && axes ? " " : "") + (axes ? word_of(sized, 1) : "");
 }
 
 RuntimeSizes parse_sizes(const Problem& ranged, std::string_view text) {

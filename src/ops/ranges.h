@@ -27,8 +27,8 @@ std::string size_text(int64_t least, int64_t most);
 // The same for a problem's batch, and for each of its last `rank` axes, joined by x.
 std::string batch_text(const Problem& problem);
 std::string axes_text(const Problem& problem, int rank);
-// "m=37", "n=4 in=40x56": the words for those sizes of `problem` that are ranges in `ranged`.
-std::string sizes_text(const Problem& ranged, const Problem& problem);
+// "m=37", "n=4 in=40x56": the words for those sizes of `sized` that are ranges in `ranged`.
+std::string sizes_text(const Problem& ranged, const Problem& sized);
 // The inverse. Throws if a range has no size, or a size lies outside its range.
 RuntimeSizes parse_sizes(const Problem& ranged, std::string_view text);
 

@@ -13,7 +13,7 @@
 
 namespace hone::impl {
 
-const Problem& checked_against_memory(const Problem& problem, const Device& device) {
+Problem checked_against_memory(const Problem& problem, const Device& device) {
   int64_t bytes = 0;
   for (const int64_t id : used_uids(problem)) bytes += id == uid::c ? 0 : tensor_of(problem, id).bytes();
   require_memory(device, bytes, "holding its tensors");

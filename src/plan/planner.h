@@ -35,7 +35,7 @@ struct Hooks {
 };
 
 // Throws Status::out_of_memory if the device cannot hold the problem's tensors.
-const Problem& checked_against_memory(const Problem& problem, const Device& device);
+Problem checked_against_memory(const Problem& problem, const Device& device);
 
 class Planner {
  public:

@@ -53,7 +53,7 @@ Sample Selector::sample_of(const Candidate& candidate, std::optional<Measurement
 }
 
 Built Selector::build(const Catalogue& catalogue, const Candidate& candidate, const LocalSizeTable* lender) const {
-  const Built built = catalogue.build(candidate);
+  Built built = catalogue.build(candidate);
   if (options_.mode == Mode::heuristic || !built.engine->staged) return built;
   return StageTuner(*context_, options_).with_stored_sizes(built, lender);
 }

@@ -112,13 +112,13 @@ def test_the_worker_is_carried(context):
 def test_ctrl_c_ends_a_tuning_and_keeps_what_it_found(context):
     calls = []
 
-    def interrupt_at_the_fifth(progress):
+    def interrupt_after_a_few_candidates(progress):
         calls.append(progress)
-        if len(calls) == 5:
+        if len(calls) == 10:
             os.kill(os.getpid(), signal.SIGINT)
 
     with pytest.raises(KeyboardInterrupt):
-        hone.tune([GEMM, "gemm m=2 n=3 k=4"], context, progress=interrupt_at_the_fifth)
+        hone.tune([GEMM, "gemm m=2 n=3 k=4"], context, progress=interrupt_after_a_few_candidates)
     assert {each.done for each in calls} == {0}
     assert hone.Plan(GEMM, context).source == "stored"
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler

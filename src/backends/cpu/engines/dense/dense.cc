@@ -108,7 +108,7 @@ template <MicrokernelKind kKind>
 std::string dense_format(const Setting& s, const Correlation& c, const Config& config) {
   if (kKind == MicrokernelKind::dot_product) return "columns";
   const Blocking blocking(c, s.arithmetic, microkernel_set(kKind, s.arithmetic, s.machine.isa), config);
-  const std::string panels = fmt::format("{}x{}", blocking.kc, blocking.nr);
+  std::string panels = fmt::format("{}x{}", blocking.kc, blocking.nr);
   if (kKind == MicrokernelKind::outer_product) return panels;
   // Each block of columns is balanced by itself. The number of such blocks depends on the rows, so a format with
   // several suits only one size.

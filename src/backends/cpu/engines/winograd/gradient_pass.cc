@@ -104,10 +104,11 @@ class WinogradGradientPass final : public Pass {
     const float* gradients = at(shared, gradients_at_) + point * gradient_pitch_ + features.begin;
     const float* inputs = at(shared, 0) + point * input_pitch_;
     const int64_t nr = width_ * set_.lanes, row_tiles = ceil_div(features.size(), set_.max_mr(width_));
+    const int64_t row_stride = kFloat, depth = tiles;  // The sum runs over Winograd's tiles.
     MatrixRowTiles matrix;
-    const std::span<const RowTiles> runs = matrix.fill(gradients, kFloat, features.size(), row_tiles, tiles);
+    const std::span<const RowTiles> runs = matrix.fill(gradients, row_stride, features.size(), row_tiles, depth);
     MicrokernelArgs args{};
-    args.a_row_stride = kFloat;
+    args.a_row_stride = row_stride;
     args.a_word_stride = gradient_row_ * kFloat;
     args.b_stride = input_row_ * kFloat;
     args.partial_stride = held_row_ * kFloat;
