@@ -3,27 +3,11 @@
 #include <gtest/gtest.h>
 
 #include "ops/text.h"
+#include "verify/reshaped_kernel.h"
 #include "verify/verifier.h"
 
 namespace hone::impl {
 namespace {
-
-// One kernel packs the constants, and another runs on them.
-class KernelOfAnotherSize final : public Kernel {
- public:
-  KernelOfAnotherSize(const Kernel& packer, const Kernel& runner) : packer_(packer), runner_(runner) {}
-
-  size_t workspace_size() const override { return runner_.workspace_size(); }
-  void run(const Launch& launch) const override { runner_.run(launch); }
-  std::string constant_format() const override { return packer_.constant_format(); }
-  size_t constant_size(int64_t id) const override { return packer_.constant_size(id); }
-  void pack_constant(int64_t id, const void* given, void* packed) const override {
-    packer_.pack_constant(id, given, packed);
-  }
-
- private:
-  const Kernel &packer_, &runner_;
-};
 
 std::string both_of(const Plan& ranged, const Plan& plan) {
   return canonical_text(ranged.problem()) + ": " + ranged.description() + '\n' + canonical_text(plan.problem()) + ": " +
@@ -52,7 +36,7 @@ void expect_right_at(const Device& device, const Plan& ranged, const RuntimeSize
   const Plan plan = expect_reshaped(ranged, sizes);
   Verifier verifier(device, plan.problem(), nullptr);
   const bool has_b = tensor_of(plan.problem(), uid::b).elements() > 0;  // An empty batch has no B to pack.
-  const KernelOfAnotherSize kernel(has_b ? ranged.kernel() : plan.kernel(), plan.kernel());
+  const ReshapedKernel kernel(has_b ? ranged.kernel() : plan.kernel(), plan.kernel());
   const EngineInfo engine{
       .name = "", .summary = "", .version = "", .exact = (plan.measurement().notes & kWinograd) == 0};
   EXPECT_EQ(verifier.check(kernel, engine, plan.measurement().notes).fault, "") << both_of(ranged, plan);

@@ -14,6 +14,7 @@
 #include "tools/cli/sizes.h"
 #include "tools/formats/listing_check.h"
 #include "tools/formats/lists/reading.h"
+#include "verify/reshaped_kernel.h"
 #include "verify/verifier.h"
 
 namespace hone::impl::cli {
@@ -57,23 +58,6 @@ listing::Checked check_problem(Context& context, const Problem& problem) {
   return checked;
 }
 
-// The kernel of one size, reading constants that the plan with the ranges has packed, as it does in a program.
-class ReshapedKernel final : public Kernel {
- public:
-  ReshapedKernel(const Plan& range, const Plan& size) : packer_(range.kernel()), runner_(size.kernel()) {}
-
-  size_t workspace_size() const override { return runner_.workspace_size(); }
-  void run(const Launch& launch) const override { runner_.run(launch); }
-  std::string constant_format() const override { return packer_.constant_format(); }
-  size_t constant_size(int64_t id) const override { return packer_.constant_size(id); }
-  void pack_constant(int64_t id, const void* given, void* packed) const override {
-    packer_.pack_constant(id, given, packed);
-  }
-
- private:
-  const Kernel &packer_, &runner_;
-};
-
 // Returns the fault, if there is one.
 std::string check_reshaped(Context& context, const Plan& range, const Plan& plan) {
   const Measurement& chosen = plan.measurement();
@@ -81,7 +65,7 @@ std::string check_reshaped(Context& context, const Plan& range, const Plan& plan
   const std::optional<Candidate> candidate = catalogue.find(chosen.tag);
   const bool exact = candidate && catalogue.info(candidate->engine).exact;
   Verifier verifier(*context.device, plan.problem(), &context.store);
-  return verifier.check_fully(ReshapedKernel(range, plan), exact, chosen.notes).fault;
+  return verifier.check_fully(ReshapedKernel(range.kernel(), plan.kernel()), exact, chosen.notes).fault;
 }
 
 // Checks each sample size as a problem of its own, and then the plans that the range is reshaped to.
