@@ -133,12 +133,10 @@ void RangePlanner::tune() {
   };
   Options options = options_;
   Hooks hooks = hooks_;
-  const double deadline =
-      options_.budget ? *options_.budget + hooks_.overtime.value_or(overtime_for(*options_.budget)) : 0;
   const auto allow = [&](double share) {
     if (!options_.budget) return;
     options.budget = share * std::max(0.0, *options_.budget - watch_.seconds());
-    hooks.overtime = deadline - watch_.seconds() - *options.budget;
+    hooks.overtime = overtime_of_step(options_, hooks_, watch_.seconds(), *options.budget);
   };
   allow(hooks_.glance || sizes_.samples.size() == 1 ? 1 : kPivotsShare);
   const Problem pivot = at_sizes(planned_, sizes_.pivot);

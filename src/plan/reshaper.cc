@@ -62,23 +62,31 @@ class SampleReshaper final : public Reshaper {
                     defaults.empty() ? 0 : fallback.catalogue().workspace_size(defaults.front()));
   }
 
+  Source fitted_source(const Sample& sample) const {
+    return sample.is_measured() || range_.source == Source::tag ? Source::neighbour : Source::heuristic;
+  }
+
+  // At its own size, a sample that was measured or named by a tag is taken as it is.
+  std::optional<Plan> plan_from(const Sample& sample, const Selector& selector) const {
+    const Catalogue& catalogue = selector.catalogue();
+    const bool is_own_size = runtime_sizes(sample.problem) == runtime_sizes(selector.problem());
+    const auto own = is_own_size ? catalogue.find(sample.measurement.tag) : std::nullopt;
+    if (own && sample.is_measured())
+      return Plan(context_, selector.problem(), selector.build(catalogue, *own), sample.measurement, range_.source);
+    if (own && range_.source == Source::tag) return selector.unmeasured_plan(catalogue, *own, Source::tag);
+    return selector.fitted_plan(sample.choice, fitted_source(sample), selector.avoiding());
+  }
+
   Plan planned_for(const RuntimeSizes& sizes) const {
     const Problem problem = at_sizes(range_.planned, sizes);
     const size_t nearest = nearest_sample(sizes);
     const Sample& sample = range_.samples[nearest];
-    const bool is_guess = !sample.is_measured() && range_.source != Source::tag;
-    const Source source = is_guess ? Source::heuristic : Source::neighbour;
-    const Selector first(context_, problem, with_one_engine_[nearest], range_.format);
-    const Catalogue& catalogue = first.catalogue();
-    const auto own = runtime_sizes(sample.problem) == sizes ? catalogue.find(sample.measurement.tag) : std::nullopt;
-    std::optional<Plan> plan = own && sample.is_measured() ? Plan(context_, problem, first.build(catalogue, *own),
-                                                                  sample.measurement, range_.source)
-                               : own && !is_guess          ? first.unmeasured_plan(catalogue, *own, Source::tag)
-                                                           : first.fitted_plan(sample.choice, source, first.avoiding());
+    std::optional<Plan> plan = plan_from(sample, {context_, problem, with_one_engine_[nearest], range_.format});
     if (plan && plan->workspace_size() <= workspace_size()) return std::move(*plan);
     if (plan) {  // Its choice needs more workspace than the range has promised.
       const Selector bounded(context_, problem, options_, range_.format);
-      if (auto fitted = bounded.fitted_plan(sample.choice, source, bounded.avoiding())) return std::move(*fitted);
+      if (auto fitted = bounded.fitted_plan(sample.choice, fitted_source(sample), bounded.avoiding()))
+        return std::move(*fitted);
     }
     return fallback_at(sizes).heuristic_plan({});
   }

@@ -56,6 +56,11 @@ bool is_resumable(const Options& options) {
   return options.mode == Mode::tune && options.stable_wins == 1 && !options.max_plans;
 }
 
+double overtime_of_step(const Options& options, const Hooks& hooks, double spent, double share) {
+  const double budget = options.budget.value();
+  return budget + hooks.overtime.value_or(overtime_for(budget)) - spent - share;
+}
+
 bool tune_within_budget(std::span<const Problem> problems, const Options& options, const Hooks& hooks,
                         const std::function<StepResult(size_t, const Options&, const Hooks&)>& tune) {
   const Stopwatch watch;
@@ -72,8 +77,7 @@ bool tune_within_budget(std::span<const Problem> problems, const Options& option
       if (interrupted()) return StepResult{0, true};
       own.budget = step.budget;
       own_hooks.glance = step.glance;
-      // Work that is abandoned is lost, so only the end of the whole budget cuts a step short.
-      own_hooks.overtime = left() + hooks.overtime.value_or(overtime_for(*options.budget)) - step.budget;
+      own_hooks.overtime = overtime_of_step(options, hooks, watch.seconds(), step.budget);
       return results[step.problem] = tune(step.problem, own, own_hooks);
     });
   } else {

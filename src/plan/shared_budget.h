@@ -34,6 +34,10 @@ void share_budget(std::span<const Claim> claims, bool resumable, const std::func
 // Whether a second tuning with these options goes on from where the first stopped.
 bool is_resumable(const Options& options);
 
+// The overtime of a step that gets `share` seconds of the options' budget, of which `spent` are gone. Work that is
+// abandoned is lost, so only the end of the whole budget cuts a step short.
+double overtime_of_step(const Options& options, const Hooks& hooks, double spent, double share);
+
 // Calls `tune` for each problem, with the options and hooks of one step. Without a budget that is once each. It stops
 // at an interrupt. Returns whether more time would change nothing.
 bool tune_within_budget(std::span<const Problem> problems, const Options& options, const Hooks& hooks,
