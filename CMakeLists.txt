@@ -78,6 +78,10 @@ hone_embed(hone_gpu embedded_kernels.inc ${gpu_kernels})
 
 # Kernels are compiled for SSE4, AVX2, AVX-512 and NEON, and for any processor. Their vectors have a fixed length.
 target_compile_options(hone_cpu PRIVATE -include ${PROJECT_SOURCE_DIR}/src/backends/cpu/microkernels/targets.h)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")  # There, the inner loops are generated at run time.
+  find_path(XBYAK_INCLUDE xbyak/xbyak.h REQUIRED)
+  target_include_directories(hone_cpu SYSTEM PUBLIC ${XBYAK_INCLUDE})
+endif()
 # The micro-kernels need every vector register; left to itself, GCC parks pairs of integers in one.
 file(GLOB simd_sources CONFIGURE_DEPENDS src/backends/cpu/microkernels/*.cc)
 set_property(SOURCE ${simd_sources} PROPERTY COMPILE_OPTIONS -fno-tree-vectorize ${kernel_sanitizer_options})

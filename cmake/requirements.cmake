@@ -3,11 +3,14 @@ if(NOT SKBUILD)
   return()
 endif()
 
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
+  set(on_x86 xbyak/xbyak.h=libxbyak-dev)
+endif()
 set(missing "")
 foreach(requirement IN ITEMS hwy/highway.h=libhwy-dev cpuinfo.h=libcpuinfo-dev sqlite3.h=libsqlite3-dev
         zlib.h=zlib1g-dev fmt/format.h=libfmt-dev CLI/CLI.hpp=libcli11-dev nlohmann/json.hpp=nlohmann-json3-dev
         xxhash.h=libxxhash-dev CL/cl.h=opencl-c-headers csv.h=libcsv-dev re2/re2.h=libre2-dev
-        Eigen/Cholesky=libeigen3-dev)
+        Eigen/Cholesky=libeigen3-dev ${on_x86})
   string(REPLACE "=" ";" requirement ${requirement})
   list(POP_FRONT requirement header package)
   find_path(folder_of_${package} ${header} PATH_SUFFIXES eigen3 NO_CACHE)

@@ -21,6 +21,7 @@ install_build_packages() {
   install_packages g++ make cmake ninja-build libhwy-dev libcpuinfo-dev libsqlite3-dev zlib1g-dev libfmt-dev \
     libcli11-dev nlohmann-json3-dev libxxhash-dev opencl-c-headers ocl-icd-libopencl1 pocl-opencl-icd \
     libcsv-dev libre2-dev libeigen3-dev libprotobuf-dev protobuf-compiler
+  [[ $(uname -m) != x86_64 ]] || install_packages libxbyak-dev
 }
 
 # shellcheck disable=SC2120  # Its arguments are further packages, and optional.

@@ -10,6 +10,13 @@ namespace hone::impl::cpu {
 
 constexpr int64_t kCacheLine = 64;
 
+// Whether this build has the generators of microkernels/x86.
+#if defined(__x86_64__)
+constexpr bool kHasGenerators = true;
+#else
+constexpr bool kHasGenerators = false;
+#endif
+
 enum class Isa { portable, sse4, avx2, avx512, neon };
 
 struct Machine {
@@ -22,8 +29,10 @@ struct Machine {
   int64_t l1 = 32 << 10;      // Bytes of cache that one core has to itself.
   int64_t l2 = 512 << 10;
   int threads = 1;
+  bool portable_only = false;  // Whether to do without generated code, as if the system refused it.
 
   std::string fingerprint() const;
+  bool generates_code() const { return !portable_only && (isa == Isa::avx2 || isa == Isa::avx512); }
   int registers() const { return isa == Isa::avx512 || isa == Isa::neon ? 32 : 16; }
 };
 

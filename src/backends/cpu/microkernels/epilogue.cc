@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/fail.h"
+#include "ops/tensors.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/microkernels/epilogue.cc"
 #include <hwy/foreach_target.h>
@@ -123,9 +126,11 @@ inline Output::Finisher f32_finisher_for(Activation function) {
   return kFinishers[static_cast<size_t>(function)];
 }
 
-Output::Finisher finisher_for(const Output& out, bool side_outputs) {
+Output::Finisher finisher_for(const Epilogue& out) {
   if (out.sum_type == Type::f64 || out.type == Type::f64 || out.type == Type::s32) return finish_any<double>;
-  const auto is = [&](Type sums, Type result) { return !side_outputs && out.sum_type == sums && out.type == result; };
+  const auto is = [&](Type sums, Type result) {
+    return !out.has_side_outputs && out.sum_type == sums && out.type == result;
+  };
   if (is(Type::f32, Type::f32)) return f32_finisher_for(out.act.function());
   if (!out.clamps) return finish_any<float>;
   if (is(Type::f32, Type::bf16)) return finish_usual<Type::f32, Type::bf16>;
@@ -141,7 +146,7 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace hone::impl::cpu {
 
-Output::Output(const Problem& p, Type sums, Isa isa)
+Epilogue::Epilogue(const Problem& p, Type sums)
     : sum_type(sums),
       type(stored_as(p.type_d)),
       element_bytes(bytes_of(type, 1)),
@@ -150,6 +155,11 @@ Output::Output(const Problem& p, Type sums, Isa isa)
       beta(p.beta.real()),
       out_scale(p.out_scale),
       zero(double(p.zero_d)),
+      has_scale(p.scale),
+      has_bias(p.bias),
+      has_c(uses(p, uid::c)),
+      has_side_outputs(p.has_side_outputs()),
+      changes_sums(p.changes_sums()),
       clamps(act.profile().is_clamp),
       low(act.profile().low),
       high(act.profile().high),
@@ -157,8 +167,23 @@ Output::Output(const Problem& p, Type sums, Isa isa)
       plain_alpha(float(alpha)),
       plain_beta(float(beta)),
       plain_low(float(low)),
-      plain_high(float(high)),
-      finish_rows(HONE_FOR_ISA(isa, finisher_for)(*this, p.has_side_outputs())) {}
+      plain_high(float(high)) {}
+
+std::string Epilogue::text() const {
+  std::string text(name(type));
+  if (has_side_outputs) return text + ",side_outputs";
+  if (alpha != 1) text += fmt::format(",alpha={}", alpha);
+  if (has_scale) text += ",scale";
+  if (has_bias) text += ",bias";
+  if (has_c) text += fmt::format(",beta={}", beta);
+  if (act != Activation::none) text += "," + act.text();
+  if (out_scale != 1 || zero != 0) text += fmt::format(",out_scale={},zero={}", out_scale, zero);
+  return text;
+}
+
+Output::Output(const Problem& p, Type sums, Isa isa) : OutputTensors{}, Epilogue(p, sums) {
+  finish_rows = HONE_FOR_ISA(isa, finisher_for)(*this);
+}
 
 }  // namespace hone::impl::cpu
 #endif

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <string>
 
 #include "backends/cpu/machine/machine.h"
 #include "ops/problem.h"
@@ -20,31 +21,45 @@ struct Sums {
   int64_t channel = 0;
 };
 
-// A problem's epilogue and, during a run, the tensors that it reads and writes. Null tensors are absent.
-struct Output {
-  using Finisher = void (*)(const Output&, const Sums&);
+// What a problem does to its sums.
+struct Epilogue {
+  Epilogue(const Problem& problem, Type sums);
 
-  Output(const Problem& problem, Type sums, Isa isa);
-
-  void finish(const Sums& sums) const { finish_rows(*this, sums); }
+  // All that generated code depends on.
+  std::string text() const;
 
   Type sum_type, type;
   int64_t element_bytes;
   Pointwise act;
   double alpha, beta, out_scale, zero;
+  bool has_scale, has_bias, has_c, has_side_outputs, changes_sums;
   bool clamps;  // Whether `act` only clamps to [low, high].
   double low, high;
-  // f32 throughout, with no more than alpha, beta, bias and a clamp: kernels apply such an epilogue in registers.
+  // f32 throughout, with no more than alpha, beta, bias and a clamp: portable kernels apply it in registers.
   bool plain;
   float plain_alpha, plain_beta, plain_low, plain_high;
-  Finisher finish_rows;
+};
 
+struct Output;
+
+// The part of an Output that generated code reads. Null tensors are absent.
+struct OutputTensors {
+  using Finisher = void (*)(const Output&, const Sums&);
+
+  Finisher finish_rows;
   const void* bias = nullptr;
   const void* scale = nullptr;
   const void* c = nullptr;
   void* d = nullptr;
   void* pre_act = nullptr;
   double* totals = nullptr;  // The running sum of act(Z) for each channel. No other task may add to the same ones.
+};
+
+// A problem's epilogue and, during a run, the tensors that it reads and writes. Those come first, at its own address.
+struct Output : OutputTensors, Epilogue {
+  Output(const Problem& problem, Type sums, Isa isa);
+
+  void finish(const Sums& sums) const { finish_rows(*this, sums); }
 };
 
 }  // namespace hone::impl::cpu

@@ -1,0 +1,38 @@
+// Machine code that was generated at run time, and the process's cache of it.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace hone::impl::cpu {
+
+using MachineCode = std::vector<uint8_t>;  // Position independent, with its entry at the start.
+
+class GeneratedCode {
+ public:
+  GeneratedCode() = default;
+  // The code that `description` stands for, which must say all that `generate` depends on. It is generated unless the
+  // process has it already. The result is empty if the system refuses executable memory.
+  //
+  // The code is written to a file in memory, which is then mapped for reading and executing, so no mapping of it is
+  // ever writable. Profilers show that file's name, which is the description.
+  GeneratedCode(const std::string& description, const std::function<MachineCode()>& generate);
+
+  // Null if there is no code. It stays valid for as long as a copy of this object lives.
+  template <class Function>
+  Function entry() const {
+    return reinterpret_cast<Function>(mapping_.get());
+  }
+
+  // Beside the code that is in use, the cache keeps this many of the functions that were generated last.
+  static constexpr size_t kKeptUnused = 1024;
+
+ private:
+  std::shared_ptr<void> mapping_;
+};
+
+}  // namespace hone::impl::cpu

@@ -1,0 +1,47 @@
+// The CPU's exp, tanh and gelu in f32, for Highway's vectors and for generated code alike.
+//
+// It is included in a namespace that has the rest of the vocabulary of graph/pointwise_table.h, and also multiply_add,
+// min, abs, with_sign_of and shift_left. HONE_APPROXIMATION stands for what its functions must be declared with.
+// Polynomials are least-squares fits at Chebyshev nodes.
+
+// The coefficients start with the highest power's.
+template <class... Rest>
+HONE_APPROXIMATION Value polynomial(const Value& x, double highest, Rest... rest) {
+  Value sum = highest;
+  ((sum = multiply_add(std::move(sum), x, rest)), ...);
+  return sum;
+}
+
+// For x from -127, where it gives 0, to 128, where it gives infinity. It is good to 8e-8.
+HONE_APPROXIMATION Value exp2(Value x) {
+  // Adding this rounds to a whole number, and leaves that number's biased exponent in the lowest bits.
+  constexpr double kShifter = 0x1.8p23 + 127;
+  Value shifted = x + kShifter;
+  const Value fraction = std::move(x) - (shifted - kShifter);
+  return polynomial(fraction, 1.34004322e-3, 9.6760371e-3, 0.0555032721, 0.240221074, 0.693147207, 1.00000008) *
+         shift_left(std::move(shifted), 23);
+}
+
+HONE_APPROXIMATION Value exp(Value p) { return exp2(clamp(std::move(p) * std::numbers::log2e, -127, 128)); }
+
+// Below 0.3, where the usual formula starts to cancel, five terms of the Taylor series are good to 6e-8.
+// NaN takes the series too.
+HONE_APPROXIMATION Value tanh(const Value& p) {
+  const Value size = abs(p);
+  Value usual = 1 - 2 / (1 + exp2(min(size * (2 * std::numbers::log2e), 64)));
+  Value series = polynomial(p * p, 62.0 / 2835, -17.0 / 315, 2.0 / 15, -1.0 / 3, 1.0);
+  return with_sign_of(p, select(0.3 < size, std::move(usual), size * std::move(series)));
+}
+
+// gelu(x) = max(x, 0) - s * tail(s), with s = |x|. The normal tail is t * P(t) * exp(-s * s / 2), with t = 3 / (3 + s);
+// P is good to 2e-7. Working from the tail keeps the relative error small for negative x too.
+HONE_APPROXIMATION Value gelu(const Value& x) {
+  constexpr double kLimit = 12;  // The tail is 2e-33 here; much further out it would be subnormal, which is slow.
+  const Value s = min(abs(x), kLimit);
+  Value loss = exp2(s * s * (-std::numbers::log2e / 2));
+  const Value t = 3 / (3 + s);
+  loss = std::move(loss) * polynomial(t, 0.021604652, -0.0547541076, -0.0197923437, 0.104319549, 0.0563004677,
+                                      0.127663554, 0.131597377, 0.133061002);
+  loss = zero_if(s == kLimit, std::move(loss) * (s * t));
+  return zero_if(x < 0, x) - std::move(loss);
+}
