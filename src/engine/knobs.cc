@@ -64,8 +64,8 @@ KnobSpace::KnobSpace(std::vector<Knob> knobs) : knobs_(std::move(knobs)) {
 Config KnobSpace::at(double position) const {
   Config config{};
   for (size_t i = 0; i < knobs_.size(); ++i) {
-    const std::vector<int64_t>& values = knobs_[i].values;
-    config[i] = values.at(size_t(position * double(values.size() - 1)));
+    const std::span<const int64_t> values = knobs_[i].listed();
+    config[i] = values[size_t(position * double(values.size() - 1))];
   }
   return config;
 }
@@ -86,8 +86,9 @@ std::vector<Config> KnobSpace::neighbours(const Config& config) const {
     const std::vector<int64_t>& values = knobs_[i].values;
     const auto here = nearest_value(knobs_[i], config[i]) - values.begin();
     for (int64_t j = 0; j < std::ssize(values); ++j) {
-      // Labelled values have no order, so each is a neighbour of every other.
-      if (values[j] == config[i] || (knobs_[i].labels.empty() && std::abs(j - here) > 1)) continue;
+      // Labelled values have no order, nor those of a knob that refines, so each is a neighbour of every other.
+      const bool ordered = knobs_[i].labels.empty() && !knobs_[i].refines;
+      if (values[j] == config[i] || (ordered && std::abs(j - here) > 1)) continue;
       found.push_back(config);
       found.back()[i] = values[j];
     }

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -24,9 +25,18 @@ struct Knob {
   // Further values that work. A candidate may bring one along from another size of the problem, or from the store.
   Range accepted = {};
   bool decides_format = false;  // Whether the layout of packed constants depends on it.
+  // Whether only a clock can judge it. Lists and descents leave it alone, and tuning changes it in the best candidates.
+  bool refines = false;
+
+  std::span<const int64_t> listed() const { return std::span(values).first(refines ? 1 : values.size()); }
 };
 
-constexpr size_t kMostKnobs = 12;
+// A knob that refines, whose first value is the default and goes unsaid.
+inline Knob refinement(std::string_view name, std::vector<int64_t> values, Names labels = {}) {
+  return {.name = name, .values = std::move(values), .labels = labels, .shown = Knob::unless_first, .refines = true};
+}
+
+constexpr size_t kMostKnobs = 16;
 // A value for each knob, in the order of the space.
 using Config = std::array<int64_t, kMostKnobs>;
 
@@ -50,10 +60,11 @@ class KnobSpace {
     find_if([&](const Config& config) { return visit(config), false; });
   }
 
-  // Calls visit(changed, knob) for every other value of each knob from `first_knob` on.
+  // Calls visit(changed, knob) for every other value of each knob from `first_knob` on, unless it refines.
   template <class Visit>
   void for_each_change(const Config& config, size_t first_knob, const Visit& visit) const {
     for (size_t knob = first_knob; knob < knobs_.size(); ++knob) {
+      if (knobs_[knob].refines) continue;
       Config changed = config;
       for (const int64_t value : knobs_[knob].values) {
         changed[knob] = value;
@@ -84,7 +95,7 @@ class KnobSpace {
   // NOLINTNEXTLINE(misc-no-recursion): at most kMostKnobs deep.
   bool walk(size_t knob, Config& config, const Test& test) const {
     if (knob == knobs_.size()) return test(std::as_const(config));
-    for (const int64_t value : knobs_[knob].values) {
+    for (const int64_t value : knobs_[knob].listed()) {
       config[knob] = value;
       if (walk(knob + 1, config, test)) return true;
     }
