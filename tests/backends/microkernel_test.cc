@@ -14,6 +14,7 @@
 #include "backends/cpu/pack/padded_lines.h"
 #include "ops/tensors.h"
 #include "ops/text.h"
+#include "support/conformance.h"
 
 namespace hone::impl::cpu {
 namespace {
@@ -23,14 +24,15 @@ const std::byte* as_bytes_of(const std::vector<float>& floats) {
 }
 
 // A word of row i of a run, found as the contract says.
-float word_of_a(const RowTiles& run, const MicrokernelArgs& args, int64_t i, int64_t word) {
+float word_of_a(const RowTiles& run, const MicrokernelDescription& shape, const MicrokernelArgs& args, int64_t i,
+                int64_t word) {
   for (const Segment& segment : std::span(run.segments, run.segment_count)) {
     const int64_t w = word - segment.first, r = i % run.mr;
     if (w < 0 || w >= segment.length) continue;
-    const std::byte* row = segment.indirection != nullptr ? segment.indirection[r] : segment.a + r * args.a_row_stride;
+    const std::byte* row = segment.indirection != nullptr ? segment.indirection[r] : segment.a + r * shape.a_row_stride;
     row += i / run.mr * run.a_tile_stride + args.a_offset;
     float value = 0;
-    std::memcpy(&value, row + (args.a_word_offsets != nullptr ? args.a_word_offsets[w] : w * args.a_word_stride),
+    std::memcpy(&value, row + (args.a_word_offsets != nullptr ? args.a_word_offsets[w] : w * shape.a_word_stride),
                 kFloat);
     return value;
   }
@@ -38,7 +40,9 @@ float word_of_a(const RowTiles& run, const MicrokernelArgs& args, int64_t i, int
 }
 
 // Three strided row tiles, one with indirection, and one with no segment, by two panels.
-void check_microkernel(const MicrokernelSet& set, bool dot, int64_t width, int64_t mr, bool add) {
+void check_microkernel(const Machine& machine, MicrokernelKind kind, int64_t width, int64_t mr, bool add) {
+  const MicrokernelSet& set = microkernel_set(kind, Arithmetic::f32, machine.isa);
+  const bool dot = kind == MicrokernelKind::dot_product;
   constexpr int64_t kDepth = 50, kRowStride = 61;
   const int64_t rows = 5 * mr, nr = width * set.unit, columns = 2 * nr, pitch = columns + 1;
   std::mt19937 random(mr);
@@ -58,12 +62,21 @@ void check_microkernel(const MicrokernelSet& set, bool dot, int64_t width, int64
   const std::array<RowTiles, 3> runs{{{segments.data(), 2, mr, 3, (mr * kRowStride + 2) * kFloat, 0, 0, nullptr},
                                       {&segments[2], 1, mr, 1, 0, 3 * mr, 0, d_offsets.data()},
                                       {segments.data(), 0, mr, 1, 0, 4 * mr, 0, nullptr}}};
+  const MicrokernelDescription shape{.kind = kind,
+                                     .arithmetic = Arithmetic::f32,
+                                     .mr = mr,
+                                     .width = width,
+                                     .last_columns = nr,
+                                     .a_row_stride = kRowStride * kFloat,
+                                     .a_word_stride = kFloat,
+                                     .b_stride = (dot ? kDepth : columns) * kFloat,
+                                     .indirect = true,
+                                     .schedule = {int64_t{1} << mr % 4, add ? 12 : 0, mr % 3 * 16, width * 16, true}};
   MicrokernelArgs args{};
+  args.a_stream_step = add ? 8 : 0;
+  args.d_row_offsets = kNoRowOffsets.data();
   args.a_offset = 3 * kFloat;
-  args.a_row_stride = kRowStride * kFloat;
-  args.a_word_stride = kFloat;
   args.b = as_bytes_of(b);
-  args.b_stride = (dot ? kDepth : columns) * kFloat;
   args.b_panel_stride = (dot ? nr * kDepth : nr) * kFloat;
   args.columns = columns;
   args.partial = reinterpret_cast<std::byte*>(sums.data());
@@ -74,24 +87,25 @@ void check_microkernel(const MicrokernelSet& set, bool dot, int64_t width, int64
       float* row = &expected[(run.first_row + i) * pitch];
       if (!add) std::fill_n(row, columns, 0);
       for (int64_t k = 0; k < kDepth; ++k) {
-        const float word = word_of_a(run, args, i, k);
+        const float word = word_of_a(run, shape, args, i, k);
         for (int64_t j = 0; j < columns; ++j) row[j] += word * b[dot ? j * kDepth + k : k * columns + j];
       }
     }
   }
-  set.kernels[width - 1][mr - 1](runs.data(), std::ssize(runs), args);
+  const Microkernels kernels(machine, shape, {&mr, 1});
+  EXPECT_EQ(kernels.is_generated(mr), machine.generates_code() && !dot);
+  kernels.multiply(runs, args);
   EXPECT_EQ(sums, expected) << "width " << width << ", mr " << mr << (dot ? ", dot product" : ", outer product");
 }
 
 TEST(Microkernel, EveryShapeKeepsTheContract) {
-  for (const Isa isa : available_isas()) {
-    SCOPED_TRACE(name(isa));
+  for (const Machine& machine : every_machine(1)) {
+    SCOPED_TRACE(machine.fingerprint() + (machine.portable_only ? ", portable" : ""));
     for (const MicrokernelKind kind : {MicrokernelKind::outer_product, MicrokernelKind::dot_product}) {
-      const MicrokernelSet& set = microkernel_set(kind, Arithmetic::f32, isa);
+      const MicrokernelSet& set = microkernel_set(kind, Arithmetic::f32, machine.isa);
       for (int64_t width = 1; width <= kMaxWidth; ++width) {
         for (int64_t mr = 1; mr <= set.max_mr(width); ++mr) {
-          for (const bool add : {false, true})
-            check_microkernel(set, kind == MicrokernelKind::dot_product, width, mr, add);
+          for (const bool add : {false, true}) check_microkernel(machine, kind, width, mr, add);
         }
       }
     }
@@ -111,14 +125,14 @@ float im2col_element(const Correlation& c, const std::vector<float>& a, int64_t 
 }
 
 void expect_im2col(const Correlation& c, const std::vector<float>& a, Range pixels, Range depth,
-                   std::span<const RowTiles> runs, const MicrokernelArgs& args) {
+                   std::span<const RowTiles> runs, const MicrokernelDescription& shape, const MicrokernelArgs& args) {
   int64_t pixel = pixels.begin;
   for (const RowTiles& run : runs) {
     ASSERT_EQ(run.first_row, pixel - pixels.begin);
     for (int64_t i = 0; i < run.count * run.mr; ++i, ++pixel) {
       ASSERT_EQ(run.d_offsets != nullptr ? run.d_offsets[i] : run.d_offset + i * c.axes[kX].d_pitch, c.d_offset(pixel));
       for (int64_t word = depth.begin; word < depth.end; ++word)
-        ASSERT_EQ(word_of_a(run, args, i, word - depth.begin), im2col_element(c, a, pixel, word))
+        ASSERT_EQ(word_of_a(run, shape, args, i, word - depth.begin), im2col_element(c, a, pixel, word))
             << pixel << " " << word;
     }
   }
@@ -136,18 +150,19 @@ TEST(Microkernel, RowTilesOfAnyHeightDescribeTheWindows) {
     std::iota(a.begin(), a.end(), 1.0F);
     const Correlation c = correlations_of(problem).back();
     const Range pixels{2, c.pixels()}, depth{1, c.terms() - 1};
-    for (const int64_t mr : {1, 6, 14, 31}) {
+    for (const int64_t mr : {1, 6, 14, kMaxMr}) {
       SCOPED_TRACE(std::string(text) + ", mr " + std::to_string(mr));
       const BlockLimits limits{ceil_div(pixels.size(), mr), mr, depth.size()};
+      MicrokernelDescription shape{};
       MicrokernelArgs args{};
       const auto check = [&](const auto& builder) {
         std::vector<std::byte> scratch(builder.scratch_bytes());
-        args.a_row_stride = builder.row_stride();
+        shape.a_row_stride = builder.row_stride();
         expect_im2col(c, a, pixels, depth,
-                      builder.build(as_bytes_of(a), 0, pixels, limits.row_tiles, depth, scratch.data()), args);
+                      builder.build(as_bytes_of(a), 0, pixels, limits.row_tiles, depth, scratch.data()), shape, args);
       };
       const IndirectionBuffer buffer(c, Arithmetic::f32, isa, limits, c.column_major());
-      args.a_word_stride = buffer.word_stride();
+      shape.a_word_stride = buffer.word_stride();
       check(buffer);
       if (!PaddedLines::suit(c, Arithmetic::f32)) continue;
       const PaddedLines lines(c, Arithmetic::f32, isa, limits);

@@ -13,12 +13,30 @@
 #include "verify/verifier.h"
 
 namespace hone::impl {
+namespace {
+
+// A catalogue's list has only the first value of each knob that refines.
+template <class Random>
+Candidate refined_at_random(const Catalogue& catalogue, const Candidate& candidate, Random& random) {
+  Config config = candidate.config;
+  for (size_t i = 0; const Knob& knob : catalogue.space(candidate.engine).knobs()) {
+    if (knob.refines) config[i] = knob.values[random.between(0, std::ssize(knob.values) - 1)];
+    ++i;
+  }
+  return catalogue.candidate(candidate.engine, config).value_or(candidate);
+}
+
+}  // namespace
 
 std::vector<cpu::Machine> every_machine(int threads) {
   std::vector<cpu::Machine> machines;
   for (const cpu::Isa isa : cpu::available_isas()) machines.push_back(cpu::detect_machine(isa, threads));
   machines.front().spare_adders = machines.front().isa == cpu::Isa::avx512;  // They run there, if not faster.
   if (machines.front().isa == cpu::Isa::neon) return machines;               // There, the portable code is NEON's.
+  if (cpu::Machine refused = machines.front(); refused.generates_code()) {
+    refused.portable_only = true;
+    machines.insert(machines.begin() + 1, refused);
+  }
   cpu::Machine& stand_in = machines.emplace_back(machines.back());
   stand_in.byte_dots = stand_in.bf16_dots = true;
   return machines;
@@ -49,7 +67,8 @@ void Conformance::check(const Problem& problem, int others, bool favourite) {
       const Catalogue catalogue({&engine, 1}, problem, problem.const_b);
       const std::vector<Candidate> all = catalogue.list();
       for (int i = favourite ? 0 : 1; i <= others && i < std::ssize(all) + (favourite ? 0 : 1); ++i) {
-        const Candidate& candidate = all[i == 0 ? 0 : random_.between(favourite ? 1 : 0, std::ssize(all) - 1)];
+        Candidate candidate = all[i == 0 ? 0 : random_.between(favourite ? 1 : 0, std::ssize(all) - 1)];
+        if (i > 0) candidate = refined_at_random(catalogue, candidate, random_);
         SCOPED_TRACE(catalogue.tag(candidate) + " on " + device->fingerprint() + ", " +
                      std::to_string(device->threads()) + " threads");
         const Built built = catalogue.build(candidate);

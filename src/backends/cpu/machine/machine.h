@@ -19,6 +19,8 @@ constexpr bool kHasGenerators = false;
 
 enum class Isa { portable, sse4, avx2, avx512, neon };
 
+constexpr bool has_generator(Isa isa) { return isa == Isa::avx2 || isa == Isa::avx512; }
+
 struct Machine {
   std::string model;
   Isa isa = Isa::portable;
@@ -32,7 +34,7 @@ struct Machine {
   bool portable_only = false;  // Whether to do without generated code, as if the system refused it.
 
   std::string fingerprint() const;
-  bool generates_code() const { return !portable_only && (isa == Isa::avx2 || isa == Isa::avx512); }
+  bool generates_code() const { return !portable_only && has_generator(isa); }
   int registers() const { return isa == Isa::avx512 || isa == Isa::neon ? 32 : 16; }
 };
 

@@ -30,7 +30,7 @@ template <Arithmetic kMath, int kMr, int kWidth>
 struct DotProduct {
   using T = Word<kMath>;
   using Accumulators = Vec<T>[kMr][kWidth];
-  static constexpr int kMaxMr = fitting_mr(kWidth);
+  static constexpr int kMostRows = std::min(kRowRegisters, fitting_mr(kWidth)), kPortableRows = kMostRows;
 
   static HWY_INLINE void add_vector(Accumulators& sums, const std::byte* const (&rows)[kMr], const std::byte* b,
                                     int64_t b_stride, int64_t at, int64_t count) {
@@ -64,7 +64,7 @@ struct DotProduct {
   static constexpr int64_t kBatch = 48;
   using Totals = T[kMr][kBatch + 4];
 
-  static HWY_NOINLINE void finish(Totals& totals, const MicrokernelArgs& args, const RowTile& tile, int64_t j,
+  static HWY_NOINLINE void finish(Totals& totals, const MicrokernelArgs& args, const TileRows& tile, int64_t j,
                                   int64_t columns) {
     for (int r = 0; r < kMr && (args.add_partial || args.output == nullptr); ++r) {
       T* partial = reinterpret_cast<T*>(tile.partial + r * args.partial_stride) + j;
@@ -74,10 +74,10 @@ struct DotProduct {
     args.output->finish({totals, kBatch + 4, kMr, columns, tile.d_offsets, tile.column + j, args.channel + j});
   }
 
-  static HWY_INLINE void multiply(MicrokernelArgs& args, const RowTile& tile) {
+  static void multiply(const MicrokernelDescription& shape, MicrokernelArgs& args, const TileRows& tile) {
     const std::byte* panel = args.b;
     Prefetcher<kLanes<T>> next_b(args.next_b);
-    const int64_t b_stride = args.b_stride;
+    const int64_t b_stride = shape.b_stride;
     Totals totals;
     for (int64_t j = 0, held = 0; j < args.columns; j += kWidth, panel += args.b_panel_stride) {
       Accumulators sums;
@@ -85,7 +85,7 @@ struct DotProduct {
       for (int64_t s = 0; s < tile.segment_count; ++s) {
         const Segment segment = tile.segments[s];
         const std::byte* rows[kMr];
-        row_addresses(segment, args.a_row_stride, tile.a_offset, rows);
+        row_addresses(segment, tile.first, shape.a_row_stride, tile.a_offset, rows);
         const std::byte* b = panel + segment.first * sizeof(T);
         int64_t at = 0;
         for (; at + kLanes<T> <= segment.length; at += kLanes<T>) {

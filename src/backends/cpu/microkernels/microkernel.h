@@ -12,8 +12,9 @@
 // Units. The sum is counted in words (see arithmetic.h). Strides of A, B and the partial sums are in bytes. Offsets and
 // strides of D are in elements.
 //
-// Shape. A micro-kernel has a fixed mr and a fixed width, and nr is width * MicrokernelSet::unit. The contract sets no
-// limit on mr: each set states its own, and callers size their buffers by that.
+// Description. All that stays the same from call to call is data: the tile, the strides, the last columns, prefetching
+// and the epilogue. With AVX2 or AVX-512 an outer product is generated for its description. Otherwise portable kernels,
+// which read the description as they go, serve it. nr is width * MicrokernelSet::unit.
 //
 // A. The sum is divided into segments, each with a base address. In row r of row tile t of a run, word w of a segment
 // is at the address
@@ -52,15 +53,19 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
+#include <string>
+#include <vector>
 
+#include "backends/cpu/machine/generated_code.h"
 #include "backends/cpu/microkernels/arithmetic.h"
 #include "backends/cpu/microkernels/epilogue.h"
 #include "base/integers.h"
 
 namespace hone::impl::cpu {
 
-constexpr int kMaxWidth = 4;
+constexpr int kMaxWidth = 4, kMaxMr = 30;
 
 // Consecutive words of the sum, and where A has them.
 struct Segment {
@@ -97,14 +102,38 @@ struct Prefetch {
   }
 };
 
+// An outer-product micro-kernel broadcasts a word of A over vectors of B's columns. A dot-product one loads vectors
+// along the sum, which suits few columns, and a B whose columns are contiguous and used too little to repay packing.
+enum class MicrokernelKind { outer_product, dot_product, paired };
+
+// How a generated micro-kernel goes about its sum. No result depends on it.
+struct Schedule {
+  int64_t unroll = 4;    // Words in one turn of the inner loop.
+  int64_t distance = 0;  // If not 0, the panel that is being read is prefetched this many words ahead.
+  // The largest steps of `next_a` and `next_b` that are to be prefetched without gaps; 0 ignores the cursor.
+  int64_t next_a_step = 0, next_b_step = 0;
+  bool prefetches_d = false;  // Whether a tile's C, or else its D, is prefetched while its sums are computed.
+};
+
+struct MicrokernelDescription {
+  MicrokernelKind kind;
+  Arithmetic arithmetic;
+  int64_t mr, width;
+  int64_t last_columns;  // Of a panel, which only a call with one panel may leave short of nr.
+  int64_t a_row_stride, a_word_stride, b_stride;
+  bool indirect = false;                  // Whether any run has indirection.
+  bool gathers = false;                   // Whether the calls have `a_word_offsets`.
+  std::optional<Epilogue> epilogue = {};  // That of every `output`. Without one, no call has an output.
+  Schedule schedule = {};
+};
+
 struct MicrokernelArgs {
   int64_t a_offset;  // Lets the groups of a convolution share their segments.
-  int64_t a_row_stride, a_word_stride;
   // Outer product only. If set, there is one segment, and entry w takes the place of w * a_word_stride.
   const int32_t* a_word_offsets;
 
   const std::byte* b;
-  int64_t b_stride, b_panel_stride;
+  int64_t b_panel_stride;
   int64_t columns;  // Of all panels together.
 
   std::byte* partial;
@@ -112,43 +141,66 @@ struct MicrokernelArgs {
   bool add_partial;
 
   const Output* output;
-  int64_t d_row_stride;
-  int64_t column, channel;  // Of the first column, as in Sums.
+  const int64_t* d_row_offsets;  // Entry i is i * d_row_stride, for i up to mr inclusive.
+  int64_t column, channel;       // Of the first column, as in Sums.
 
   Prefetch next_a, next_b;
   // If not 0, each row tile restarts `next_a`, with this step, at the end of the last segment of its own last row.
   int64_t a_stream_step;
 };
 
-// All `count` runs have the micro-kernel's mr.
-using Microkernel = void (*)(const RowTiles* runs, int64_t count, MicrokernelArgs& args);
+// What a portable kernel works on: the rows of a row tile from `first` on. Column j of its row r is element
+// d_offsets[r] + column + j of D.
+struct TileRows {
+  const Segment* segments;
+  int64_t segment_count;
+  int64_t first, a_offset;
+  std::byte* partial;
+  const int64_t* d_offsets;
+  int64_t column;
+};
 
-// An outer-product micro-kernel broadcasts a word of A over vectors of B's columns. A dot-product one loads vectors
-// along the sum, which suits few columns, and a B whose columns are contiguous and used too little to repay packing.
-enum class MicrokernelKind { outer_product, dot_product, paired };
+// Takes a fixed number of rows through all the panels.
+using PortableKernel = void (*)(const MicrokernelDescription&, MicrokernelArgs&, const TileRows&);
 
-// The micro-kernels of one kind and arithmetic on one instruction set.
+// The shapes that the micro-kernels of one kind and arithmetic have on one instruction set.
 struct MicrokernelSet {
   int64_t lanes = 0;  // Words in a vector.
   int64_t unit = 0;   // Columns for each unit of width: `lanes` for outer products, 1 for dot products.
   bool paired = false;
-  // Indexed by width - 1 and mr - 1. A smaller width has every mr that a larger one has.
-  std::array<std::span<const Microkernel>, kMaxWidth> kernels{};
+  std::array<int64_t, kMaxWidth> most_rows{};
+  // Indexed by width - 1 and rows - 1. A row tile with more rows than these have is done in parts.
+  std::array<std::span<const PortableKernel>, kMaxWidth> portable{};
 
-  int64_t max_mr(int64_t width) const { return std::ssize(kernels[width - 1]); }
-
-  // Multiplies a block, with one call for each mr in it.
-  void multiply(std::span<const RowTiles> runs, int64_t width, MicrokernelArgs& args) const {
-    for (auto first = runs.begin(), last = first; first != runs.end(); first = last) {
-      last = std::find_if(first + 1, runs.end(), [&](const RowTiles& run) { return run.mr != first->mr; });
-      kernels[width - 1][first->mr - 1](&*first, last - first, args);
-    }
-  }
+  // A smaller width has every mr that a larger one has.
+  int64_t max_mr(int64_t width) const { return most_rows[width - 1]; }
 };
 
 // Dot-product micro-kernels exist for f32 and f64, and paired ones for f32.
 const MicrokernelSet& microkernel_set(MicrokernelKind kind, Arithmetic arithmetic, Isa isa);
 // The part of microkernel_set() that serves integers and bf16.
 const MicrokernelSet& narrow_microkernel_set(Arithmetic arithmetic, Isa isa);
+
+// The micro-kernels of one description, for several values of mr.
+class Microkernels {
+ public:
+  // The description's own mr is ignored.
+  Microkernels(const Machine& machine, const MicrokernelDescription& description, std::span<const int64_t> mr_values);
+
+  // Multiplies a block, with one call for each stretch of runs that have the same mr.
+  void multiply(std::span<const RowTiles> runs, MicrokernelArgs& args) const;
+
+  bool is_generated(int64_t mr) const { return generated_[mr] != nullptr; }
+
+ private:
+  using Generated = void (*)(const RowTiles* begin, const RowTiles* end, MicrokernelArgs& args);
+
+  void multiply_portably(const RowTiles& run, MicrokernelArgs& args) const;
+
+  MicrokernelDescription description_;
+  std::span<const PortableKernel> portable_;
+  std::array<Generated, kMaxMr + 1> generated_{};  // By mr.
+  std::vector<GeneratedCode> code_;
+};
 
 }  // namespace hone::impl::cpu

@@ -28,7 +28,7 @@ HWY_INLINE Bits field(Bits word) {
 
 // Highway 1.0 has no target for the dot-product instructions. Inline assembly needs none, and Machine says where they
 // exist. Elsewhere the same sums are spelt out, which lets any processor test all the code around them.
-template <Arithmetic kMath, bool kPinned = true, class V>
+template <Arithmetic kMath, class V>
 HWY_INLINE V multiply_add(V a, V b, V sum) {
   if constexpr (kMath == Arithmetic::s32) {
     return hn::Add(sum, hn::Mul(a, b));
@@ -68,13 +68,12 @@ HWY_INLINE V multiply_add(V a, V b, V sum) {
   } else {
 #if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
     // Left to choose among the forms of the instruction, GCC moves sums about, until one spills.
-    if constexpr (kPinned && kMath == Arithmetic::f32)
-      asm("vfmadd231ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
-    if constexpr (kPinned && kMath == Arithmetic::f64)
-      asm("vfmadd231pd %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
-    if constexpr (kPinned) return sum;
-#endif
+    if constexpr (kMath == Arithmetic::f32) asm("vfmadd231ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+    if constexpr (kMath == Arithmetic::f64) asm("vfmadd231pd %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+    return sum;
+#else
     return hn::MulAdd(a, b, sum);
+#endif
   }
 }
 

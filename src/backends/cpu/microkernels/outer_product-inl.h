@@ -1,4 +1,4 @@
-// The outer-product micro-kernel, for any arithmetic and shape.
+// The portable outer-product micro-kernel, for any arithmetic and shape.
 #if defined(HONE_OUTER_PRODUCT_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef HONE_OUTER_PRODUCT_INL_H
 #undef HONE_OUTER_PRODUCT_INL_H
@@ -15,11 +15,10 @@
 HWY_BEFORE_NAMESPACE();
 namespace hone::impl::cpu::HWY_NAMESPACE {
 
-// With AVX-512, a word that is used only once is better left to the broadcasting operand of its multiply-add.
-template <class T, bool kUsedOnce = false>
+template <class T>
 HWY_INLINE Vec<T> broadcast(const std::byte* word) {
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
-  if constexpr (sizeof(T) == 4 && !(kUsedOnce && HWY_TARGET == HWY_AVX3)) {
+  if constexpr (sizeof(T) == 4) {
     // On Zen this is a mere load, while the compiler's choice, vbroadcastss, also takes a floating-point pipe.
     Vec<T> all;
     asm("vpbroadcastd %1, %0" : "=v"(all.raw) : "m"(*reinterpret_cast<const std::byte(*)[4]>(word)));
@@ -36,50 +35,39 @@ struct OuterProduct {
   using T = Word<kMath>;
   using Accumulators = Vec<T>[kMr][kWidth];
   static constexpr int64_t kNr = kWidth * kLanes<T>;
-  static constexpr int kMaxMr = fitting_mr(kWidth);
-  // Unrolling spares loop and prefetch instructions, which matters only to the shapes that do most of the work.
-  static constexpr int kUnroll = kMr + 1 >= fitting_mr(kWidth) && kLanes<float> >= 8 ? 4 : 1;
+  // Where micro-kernels are generated, these only stand in for them, and a few rows at a time will do.
+  static constexpr bool kStandsIn = HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2;
+  static constexpr int kPortableRows = std::min(kStandsIn ? 3 : kRowRegisters, fitting_mr(kWidth));
+  static constexpr int kMostRows = kStandsIn ? fitting_mr(kWidth) : kPortableRows;
 
   static HWY_INLINE void add_word(Accumulators& sums, const std::byte* const (&rows)[kMr], int64_t at,
                                   const std::byte* b) {
     Vec<T> columns[kWidth];
     HONE_UNROLL for (int v = 0; v < kWidth; ++v) columns[v] = hn::LoadU(Tag<T>(), words<T>(b) + v * kLanes<T>);
     HONE_UNROLL for (int r = 0; r < kMr; ++r) {
-      const Vec<T> a = broadcast < T, kWidth == 1 && kMath == Arithmetic::f32 > (rows[r] + at);
-      HONE_UNROLL for (int v = 0; v < kWidth; ++v) sums[r][v] =
-          multiply_add<kMath, (kWidth > 1)>(a, columns[v], sums[r][v]);
+      const Vec<T> a = broadcast<T>(rows[r] + at);
+      HONE_UNROLL for (int v = 0; v < kWidth; ++v) sums[r][v] = multiply_add<kMath>(a, columns[v], sums[r][v]);
     }
   }
 
-  static HWY_INLINE void add_segment(Accumulators& sums, const MicrokernelArgs& args, const RowTile& tile,
-                                     const Segment& segment, const std::byte* panel, Prefetcher<kUnroll>& next_a,
-                                     Prefetcher<kUnroll>& next_b) {
+  static HWY_INLINE void add_segment(Accumulators& sums, const MicrokernelDescription& shape, const TileRows& tile,
+                                     const Segment& segment, const std::byte* panel, Prefetcher<1>& next_b) {
     const std::byte* rows[kMr];
-    row_addresses(segment, args.a_row_stride, 0, rows);
-    const std::byte* b = panel + segment.first * args.b_stride;
-    const int64_t a_stride = args.a_word_stride, b_stride = args.b_stride;
-    int64_t at = tile.a_offset, left = segment.length;
-    const auto step = [&]() HWY_ATTR __attribute__((always_inline)) {
-      add_word(sums, rows, at, b);
-      at += a_stride;
-      b += b_stride;
-      asm("" : "+r"(at), "+r"(b));  // Keeps the compiler from giving each unrolled step pointers of its own.
-    };
-    for (; left >= kUnroll; left -= kUnroll) {
+    row_addresses(segment, tile.first, shape.a_row_stride, 0, rows);
+    const std::byte* b = panel + segment.first * shape.b_stride;
+    const int64_t a_stride = shape.a_word_stride, b_stride = shape.b_stride;
+    int64_t at = tile.a_offset;
+    for (int64_t left = segment.length; left > 0; --left, at += a_stride, b += b_stride) {
       next_b.advance();
-      if constexpr (kUnroll > 1) next_a.advance();
-      HONE_UNROLL for (int i = 0; i < kUnroll; ++i) step();
-    }
-    if constexpr (kUnroll > 1) {
-      _Pragma("GCC unroll 1") for (; left > 0; --left) step();
+      add_word(sums, rows, at, b);
     }
   }
 
-  static HWY_INLINE void add_gathered(Accumulators& sums, const MicrokernelArgs& args, const RowTile& tile,
-                                      const std::byte* b) {
+  static HWY_INLINE void add_gathered(Accumulators& sums, const MicrokernelDescription& shape,
+                                      const MicrokernelArgs& args, const TileRows& tile, const std::byte* b) {
     const std::byte* rows[kMr];
-    row_addresses(*tile.segments, args.a_row_stride, tile.a_offset, rows);
-    const int64_t b_stride = args.b_stride;
+    row_addresses(*tile.segments, tile.first, shape.a_row_stride, tile.a_offset, rows);
+    const int64_t b_stride = shape.b_stride;
     const int32_t* const end = args.a_word_offsets + tile.segments->length;
     _Pragma("GCC unroll 1") for (const int32_t* offset = args.a_word_offsets; offset < end; ++offset, b += b_stride) {
       add_word(sums, rows, *offset, b);
@@ -94,7 +82,7 @@ struct OuterProduct {
   }
 
   // C and D may have to come from memory. Prefetched now, they arrive while the sums are being computed.
-  static HWY_INLINE void prefetch_output(const MicrokernelArgs& args, const RowTile& tile, int64_t j) {
+  static HWY_INLINE void prefetch_output(const MicrokernelArgs& args, const TileRows& tile, int64_t j) {
     if (args.output == nullptr) return;
     const int64_t element = args.output->element_bytes;
     const auto* start = static_cast<const std::byte*>(args.output->c != nullptr ? args.output->c : args.output->d);
@@ -105,7 +93,7 @@ struct OuterProduct {
     }
   }
 
-  static HWY_INLINE void finish(Accumulators& sums, const MicrokernelArgs& args, const RowTile& tile, int64_t j) {
+  static HWY_INLINE void finish(Accumulators& sums, const MicrokernelArgs& args, const TileRows& tile, int64_t j) {
     if (args.add_partial) {
       const std::byte* from = tile.partial + j * sizeof(T);
       HONE_UNROLL for (int r = 0; r < kMr; ++r, from += args.partial_stride) {
@@ -130,22 +118,21 @@ struct OuterProduct {
     args.output->finish({spilled, kNr, kMr, columns, tile.d_offsets, column, args.channel + j});
   }
 
-  static HWY_INLINE void multiply(MicrokernelArgs& args, const RowTile& tile) {
+  static void multiply(const MicrokernelDescription& shape, MicrokernelArgs& args, const TileRows& tile) {
     const std::byte* panel = args.b;
-    Prefetcher<kUnroll> next_a(args.next_a), next_b(args.next_b);
+    Prefetcher<1> next_b(args.next_b);
     for (int64_t j = 0; j < args.columns; j += kNr, panel += args.b_panel_stride) {
       prefetch_output(args, tile, j);
       Accumulators sums;
       HONE_UNROLL for (auto& row : sums) { HONE_UNROLL for (auto& sum : row) sum = hn::Zero(Tag<T>()); }
       if (args.a_word_offsets != nullptr) {
-        add_gathered(sums, args, tile, panel);
+        add_gathered(sums, shape, args, tile, panel);
       } else {
         for (int64_t s = 0; s < tile.segment_count; ++s)
-          add_segment(sums, args, tile, tile.segments[s], panel, next_a, next_b);
+          add_segment(sums, shape, tile, tile.segments[s], panel, next_b);
       }
       finish(sums, args, tile, j);
     }
-    next_a.save(args.next_a);
     next_b.save(args.next_b);
   }
 };

@@ -32,7 +32,8 @@ struct PairedProduct {
   static constexpr int64_t kWord = sizeof(float), kLine = Plain::kNr * kWord;
 
   // Beside the sums: three lines of B, a word of A, and the two sums of a pair.
-  static constexpr int kMaxMr = std::min(kRowRegisters, (kRegisters - 3 - 3 * kWidth) / kWidth);
+  static constexpr int kMostRows = std::min(kRowRegisters, (kRegisters - 3 - 3 * kWidth) / kWidth),
+                       kPortableRows = kMostRows;
 
   static HWY_INLINE Floats column(const std::byte* b, int64_t word, int v) {
     return hn::LoadU(kFloats, words<float>(b + word * kLine) + v * kStep);
@@ -72,10 +73,10 @@ struct PairedProduct {
     }
   }
 
-  static HWY_INLINE void multiply(MicrokernelArgs& args, const RowTile& tile) {
+  static void multiply(const MicrokernelDescription& shape, MicrokernelArgs& args, const TileRows& tile) {
     const int64_t depth = tile.segments->length, end = depth * kWord;
     const std::byte* rows[kMr];
-    row_addresses(*tile.segments, args.a_row_stride, tile.a_offset, rows);
+    row_addresses(*tile.segments, tile.first, shape.a_row_stride, tile.a_offset, rows);
     float all_pairs = 0;  // NaN if some row must not be paired.
     HONE_UNROLL for (int r = 0; r < kMr; ++r) all_pairs += words<float>(rows[r])[depth];
     const int64_t paired_end = std::isnan(all_pairs) ? 0 : end - depth % kPairingPeriod * kWord;

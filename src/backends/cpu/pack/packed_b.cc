@@ -82,22 +82,25 @@ const float* PackedB::start_block(const std::byte* b, const Block& block, std::b
                                             : b + factors_offset(block.group, block.depth_block, block.column_block));
 }
 
+int64_t PackedB::stride(int64_t columns) const {
+  if (is_in_place(columns)) return (dot_ ? c_.b_feature : c_.b_channel) * word_;
+  return (dot_ ? blocking_.depth : round_up(columns, unit_)) * word_;
+}
+
 void PackedB::locate(MicrokernelArgs& args, const std::byte* b, const Block& block, Range columns, int64_t width,
                      std::byte* scratch) const {
   const int64_t depth = stored_depth(block.depth_block);
-  args.b_stride = (dot_ ? blocking_.depth : width * unit_) * word_;
-  args.b_panel_stride = (dot_ ? width : depth) * args.b_stride;
+  args.b_panel_stride = width * (dot_ ? blocking_.depth : depth * unit_) * word_;
   if (blocking_.b_source == BSource::whole) {
     args.b = b + panels_offset(block.group, block.depth_block, columns.begin);
   } else if (blocking_.b_source == BSource::block) {
     args.b = scratch + factor_bytes_ + (columns.begin - block.panels.begin * blocking_.nr) * depth * word_;
-  } else if (columns.size() < width * unit_) {
+  } else if (!is_in_place(columns.size())) {
     packer_.pack(b, block.group, blocking_.depth_of(block.depth_block), columns, scratch);
     args.b = scratch;
   } else {
     const int64_t first = block.depth_block * blocking_.kc * c_.b_channel + columns.begin * c_.b_feature;
     args.b = b + (block.group * c_.b_group + c_.b_origin + first) * word_;
-    args.b_stride = (dot_ ? c_.b_feature : c_.b_channel) * word_;
     args.b_panel_stride = blocking_.nr * c_.b_feature * word_;
   }
 }

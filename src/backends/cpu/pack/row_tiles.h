@@ -18,6 +18,18 @@ struct BlockLimits {
   int64_t mc() const { return row_tiles * mr; }
 };
 
+// The values of mr among the row tiles of a RowTileCursor, and among those of any stretch of its tiles.
+inline std::array<int64_t, 2> mr_values(int64_t rows, int64_t tiles) { return {rows / tiles, ceil_div(rows, tiles)}; }
+
+// For MicrokernelArgs::d_row_offsets.
+using RowOffsets = std::array<int64_t, kMaxMr + 1>;
+constexpr RowOffsets row_offsets(int64_t stride) {
+  RowOffsets offsets{};
+  for (size_t i = 0; i < offsets.size(); ++i) offsets[i] = int64_t(i) * stride;
+  return offsets;
+}
+inline constexpr RowOffsets kNoRowOffsets{};  // For calls without an output.
+
 // Walks through `tiles` row tiles whose sizes differ by at most one row. The larger ones come first.
 class RowTileCursor {
  public:

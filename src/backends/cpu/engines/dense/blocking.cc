@@ -9,8 +9,10 @@ namespace hone::impl::cpu {
 
 Blocking::Blocking(const Correlation& c, Arithmetic arithmetic, const MicrokernelSet& set, const Config& config)
     : BlockingOfB{},
+      microkernel(config, kFirstOfMicrokernel),
       rows(c.pixels()),
-      row_tiles(ceil_div(rows, set.max_mr(config[kWidth]))),
+      row_tiles(ceil_div(rows, microkernel.max_mr(set, config[kWidth],
+                                                  c.axes[kX].stride * c.axes[kX].a_pitch * element_bytes(arithmetic)))),
       row_blocks(std::min(row_tiles, ceil_div(rows, config[kMc]))),
       threads(config[kThreads]),
       pack_a(config[kASource] != 0 && c.column_major()),
@@ -24,7 +26,7 @@ Blocking::Blocking(const Correlation& c, Arithmetic arithmetic, const Microkerne
   column_blocks = std::min(panels, ceil_div(columns, config[kNc]));
   b_source = static_cast<BSource>(config[kBSource]);
   sweep = std::max<int64_t>(1, ceil_div(config[kSweep], nr));
-  columns_outer = columns * depth > c.inputs() * c.channels;
+  columns_outer = (columns * depth > c.inputs() * c.channels) != (config[kOrder] != 0);
   groups_inner = !columns_outer && c.d_group == c.features;
 
   const int64_t depth_unit = set.paired ? 48 : 16;  // Whole cache lines of A, and whole unrolled steps.

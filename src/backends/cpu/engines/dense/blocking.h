@@ -11,16 +11,18 @@
 #include <string_view>
 
 #include "backends/cpu/engines/algorithm.h"
-#include "backends/cpu/microkernels/microkernel.h"
+#include "backends/cpu/engines/schedule.h"
 #include "backends/cpu/pack/packed_b.h"
 
 namespace hone::impl::cpu {
 
 inline constexpr std::array<std::string_view, 3> kBSourceNames{"direct", "block", "whole"};
 inline constexpr std::array<std::string_view, 2> kASourceNames{"direct", "copy"};
+// By default, threads divide the larger of A and B between them, and each goes through the other.
+inline constexpr std::array<std::string_view, 2> kOrderNames{"usual", "swapped"};
 
 // The knobs, by their place in a Config. Tags call mc, nc and kc `rows`, `columns` and `depth`.
-enum DenseKnob { kWidth, kMc, kNc, kSweep, kKc, kSplit, kASource, kBSource, kThreads };
+enum DenseKnob { kWidth, kMc, kNc, kSweep, kKc, kSplit, kASource, kBSource, kThreads, kOrder, kFirstOfMicrokernel };
 
 struct Blocking : BlockingOfB {
   // The sizes in a Config are targets: blocks are evened out, and their number is made a multiple of the threads.
@@ -33,6 +35,7 @@ struct Blocking : BlockingOfB {
   Task task(int64_t index) const;
   int64_t tasks() const { return groups * splits * row_blocks * column_blocks; }
 
+  MicrokernelKnobs microkernel;
   int64_t rows, row_tiles, row_blocks;
   int64_t sweep;  // In panels.
   int64_t splits, threads;

@@ -74,21 +74,24 @@ KnobSpace dense_space(const Setting& s, const Correlation& c, MicrokernelKind ki
   const int64_t widest = std::min<int64_t>(kMaxWidth, ceil_div(columns, set.unit));
   const int64_t deepest = kind == MicrokernelKind::paired ? std::min(depth, kLongestPairedSum) : depth;
   const bool panels = kind != MicrokernelKind::dot_product;
-  return KnobSpace({{.name = "width",
-                     .values = good_widths(s.machine, set, rows, columns),
-                     .accepted = {1, widest + 1},
-                     .decides_format = panels},
-                    {"rows", up_to(rows, mc_values)},
-                    {"columns", up_to(columns, nc_values)},
-                    {"sweep", up_to(columns, {set.unit, 64, nc_values.back()})},
-                    {.name = "depth",
-                     .values = up_to(depth, kc_values(s, kind, rows, widest * set.unit)),
-                     .accepted = {1, deepest + 1},
-                     .decides_format = panels},
-                    {.name = "split", .values = splits, .accepted = {1, s.machine.threads + 1}},
-                    {"a", a_sources, kASourceNames},
-                    {"b", b_sources(s, c, kind), kBSourceNames},
-                    {"threads", threads}});
+  std::vector<Knob> knobs{{.name = "width",
+                           .values = good_widths(s.machine, set, rows, columns),
+                           .accepted = {1, widest + 1},
+                           .decides_format = panels},
+                          {"rows", up_to(rows, mc_values)},
+                          {"columns", up_to(columns, nc_values)},
+                          {"sweep", up_to(columns, {set.unit, 64, nc_values.back()})},
+                          {.name = "depth",
+                           .values = up_to(depth, kc_values(s, kind, rows, widest * set.unit)),
+                           .accepted = {1, deepest + 1},
+                           .decides_format = panels},
+                          {.name = "split", .values = splits, .accepted = {1, s.machine.threads + 1}},
+                          {"a", a_sources, kASourceNames},
+                          {"b", b_sources(s, c, kind), kBSourceNames},
+                          {"threads", threads},
+                          refinement("order", {0, 1}, kOrderNames)};
+  MicrokernelKnobs::append_to(knobs, has_generator(s.machine.isa) && kind == MicrokernelKind::outer_product);
+  return KnobSpace(std::move(knobs));
 }
 
 template <MicrokernelKind kKind>
@@ -119,10 +122,15 @@ std::string dense_format(const Setting& s, const Correlation& c, const Config& c
 template <MicrokernelKind kKind>
 void describe_dense(const Setting& s, const Correlation& c, const Config& config, Description& description) {
   const Blocking blocking(c, s.arithmetic, microkernel_set(kKind, s.arithmetic, s.machine.isa), config);
-  description.insert(description.end(), {blocking.width, blocking.row_blocks, blocking.column_blocks,
-                                         std::min(blocking.sweep, ceil_div(blocking.panels, blocking.column_blocks)),
-                                         blocking.kc, blocking.splits, blocking.threads,
-                                         blocking.pack_a || blocking.pad_lines ? 1 : 0, config[kBSource]});
+  description.insert(
+      description.end(),
+      {blocking.width, blocking.row_blocks, blocking.column_blocks,
+       std::min(blocking.sweep, ceil_div(blocking.panels, blocking.column_blocks)), blocking.kc, blocking.splits,
+       blocking.threads, blocking.pack_a || blocking.pad_lines ? 1 : 0, config[kBSource], blocking.row_tiles,
+       blocking.columns_outer && (blocking.groups > 1 || std::min(blocking.row_blocks, blocking.column_blocks) > 1)
+           ? 1
+           : 0});
+  blocking.microkernel.describe(description);
 }
 
 template <Operation kOperation>

@@ -19,10 +19,12 @@ class DensePass final : public Pass {
         set_(microkernel_set(kind, setting.arithmetic, setting.machine.isa)),
         movers_(movers(setting.machine.isa)),
         blocking_(c, setting.arithmetic, set_, config),
-        limits_{ceil_div(blocking_.row_tiles, blocking_.row_blocks), set_.max_mr(blocking_.width), blocking_.kc},
+        limits_{ceil_div(blocking_.row_tiles, blocking_.row_blocks), ceil_div(blocking_.rows, blocking_.row_tiles),
+                blocking_.kc},
         word_(word_bytes(setting.arithmetic)),
         element_(element_bytes(setting.arithmetic)),
         padded_columns_(round_up(blocking_.columns, set_.unit)),
+        d_row_offsets_(row_offsets(c.axes[kX].d_pitch)),
         indirection_(c, setting.arithmetic, setting.machine.isa, limits_, blocking_.pack_a),
         packed_b_(c, setting.arithmetic, setting.machine.isa, kind, blocking_),
         groups_share_rows_(kind == MicrokernelKind::outer_product && !blocking_.pad_lines &&
@@ -34,6 +36,8 @@ class DensePass final : public Pass {
     a_line_ = line_to_prefetch(c_.a_channel, mc, setting.machine.l2);
     if (blocking_.b_source != BSource::whole && c_.windows().flat())
       b_line_ = line_to_prefetch(c_.b_channel, nc, setting.machine.l2);
+    if (blocking_.columns >= blocking_.nr) full_ = microkernels_for(setting, kind, blocking_.nr);
+    if (const int64_t rest = blocking_.columns % blocking_.nr; rest > 0) edge_ = microkernels_for(setting, kind, rest);
     Regions scratch;
     scratch.add(lines_ ? lines_->scratch_bytes() : indirection_.scratch_bytes());
     balanced_at_ = scratch.add(balanced_ ? balanced_->scratch_bytes() : 0);
@@ -75,10 +79,13 @@ class DensePass final : public Pass {
   static constexpr int64_t kRowsToJoin = 16;
   static constexpr double kLeastProducts = 1e5;  // Tasks smaller than this are claimed several at a time.
 
+  // A step of prefetching costs the same whatever its size, so the first few row tiles do all of it, at up to this many
+  // bytes for each word. More would saturate the memory.
+  static constexpr int64_t kEasyStep = 10;
+
   // A few panels of B, and the block of A by which they are multiplied.
   struct Sweep {
-    MicrokernelArgs full, edge;  // For the panels of nr columns, and for a last one that is narrower.
-    int64_t edge_width;
+    MicrokernelArgs full, edge;
     std::span<const RowTiles> runs;
     int64_t row_tiles, depth;
     bool first;  // Whether it is the first of its depth block, so that A is not in the cache yet.
@@ -91,6 +98,35 @@ class DensePass final : public Pass {
     std::array<int64_t, 3> key{-1};  // Group, block of rows, depth block.
     std::span<const RowTiles> runs;
   };
+
+  Microkernels microkernels_for(const Setting& setting, MicrokernelKind kind, int64_t columns) const {
+    // About the steps that run_sweep() gives the cursors. Only the micro-kernel for a sweep's first panels follows
+    // them.
+    const bool follows = columns == blocking_.nr || blocking_.sweep == 1 || blocking_.panels <= blocking_.column_blocks;
+    const int64_t block_panels = ceil_div(blocking_.panels, blocking_.column_blocks),
+                  tile_words = std::min(blocking_.sweep, block_panels) * blocking_.kc;
+    const int64_t a_step = std::max(lines_ ? 0 : ceil_div(indirection_.streamed_bytes() * limits_.mr, tile_words),
+                                    ceil_div(a_line_, limits_.row_tiles * block_panels));
+    const int64_t b_step =
+        ceil_div(packed_b_.can_prefetch() ? blocking_.nr * word_ : ceil_div(b_line_, block_panels), limits_.row_tiles);
+    return {setting.machine,
+            {.kind = kind,
+             .arithmetic = setting.arithmetic,
+             .mr = limits_.mr,
+             .width = ceil_div(columns, set_.unit),
+             .last_columns = columns,
+             .a_row_stride = balanced_ ? balanced_->row_stride()
+                             : lines_  ? lines_->row_stride()
+                                       : indirection_.row_stride(),
+             .a_word_stride = balanced_ ? word_ : indirection_.word_stride(),
+             .b_stride = packed_b_.stride(columns),
+             .indirect = !c_.flat(),
+             .gathers = lines_.has_value(),
+             .epilogue = blocking_.splits == 1 ? std::optional(Epilogue(setting.problem, sum_type(setting.arithmetic)))
+                                               : std::nullopt,
+             .schedule = blocking_.microkernel.schedule(follows ? a_step : 0, follows ? b_step : 0)},
+            mr_values(blocking_.rows, blocking_.row_tiles)};
+  }
 
   static std::span<const std::byte> lines_of(const std::byte* matrix, Range words, int64_t line) {
     return {matrix + words.begin * line, size_t(words.size() * line)};
@@ -163,17 +199,13 @@ class DensePass final : public Pass {
         args.columns = columns.size();
         if (args.columns == 0) return;
         args.a_offset = groups_share_rows_ ? indirection_.group_offset(task.group) : 0;
-        args.a_row_stride = balanced_ ? balanced_->row_stride()
-                            : lines_  ? lines_->row_stride()
-                                      : indirection_.row_stride();
-        args.a_word_stride = balanced_ ? word_ : indirection_.word_stride();
         args.a_word_offsets = lines_ ? lines_->word_offsets() + depth.begin : nullptr;
         packed_b_.locate(args, operands.b, b_block, columns, width, scratch + panels_at_);
         args.partial = partial + columns.begin * word_;
         args.partial_stride = partial_pitch_;
         args.add_partial = block > task.depth_blocks.begin;
         args.output = blocking_.splits == 1 && block + 1 == task.depth_blocks.end ? &output : nullptr;
-        args.d_row_stride = c_.axes[kX].d_pitch;
+        args.d_row_offsets = d_row_offsets_.data();
         args.column = task.group * c_.d_group + columns.begin;
         args.channel = task.group * c_.bias_group + columns.begin;
         args.next_a = args.next_b = {};
@@ -182,7 +214,6 @@ class DensePass final : public Pass {
       for (int64_t first = task.panels.begin; first < task.panels.end; first += blocking_.sweep) {
         const Range panels = sweep_from(task, first), columns = blocking_.columns_of(panels);
         const int64_t rest = columns.end == blocking_.columns ? blocking_.columns % blocking_.nr : 0;
-        sweep.edge_width = rest == 0 ? 0 : ceil_div(rest, set_.unit);
         sweep.first = first == task.panels.begin;
         const auto share = [&](std::span<const std::byte> all) {
           const Range part = share_of(std::ssize(all), ceil_div(task.panels.size(), blocking_.sweep),
@@ -192,7 +223,7 @@ class DensePass final : public Pass {
         sweep.next_a = share(later_a);
         sweep.next_b = later_b.empty() ? next_panels(operands.b, index, task, block, panels.end) : share(later_b);
         prepare(sweep.full, {columns.begin, columns.end - rest}, blocking_.width);
-        prepare(sweep.edge, {columns.end - rest, columns.end}, sweep.edge_width);
+        prepare(sweep.edge, {columns.end - rest, columns.end}, ceil_div(rest, set_.unit));
         run_sweep(sweep, scratch + balanced_at_);
       }
     }
@@ -204,9 +235,6 @@ class DensePass final : public Pass {
     const int64_t tile_words = ceil_div(main.columns, blocking_.nr) * sweep.depth, words = sweep.row_tiles * tile_words;
     if (!sweep.next_a.empty()) main.next_a = Prefetch::over(sweep.next_a, words);
     if (!sweep.next_b.empty()) {
-      // A step of prefetching costs the same whatever its size, so the first few row tiles do all of it, at up to this
-      // many bytes for each word. More would saturate the memory.
-      constexpr int64_t kEasyStep = 10;
       main.next_b = Prefetch::over(sweep.next_b, words);
       main.next_b.step = std::max(main.next_b.step, std::min(kEasyStep, std::ssize(sweep.next_b) / tile_words));
     }
@@ -259,8 +287,8 @@ class DensePass final : public Pass {
   }
 
   void multiply(Sweep& sweep, std::span<const RowTiles> runs) const {
-    if (sweep.full.columns > 0) set_.multiply(runs, blocking_.width, sweep.full);
-    if (sweep.edge.columns > 0) set_.multiply(runs, sweep.edge_width, sweep.edge);
+    if (sweep.full.columns > 0) full_->multiply(runs, sweep.full);
+    if (sweep.edge.columns > 0) edge_->multiply(runs, sweep.edge);
   }
 
   // Adds up the splits of a few rows, always in the same order, and finishes them.
@@ -285,11 +313,13 @@ class DensePass final : public Pass {
   const Blocking blocking_;
   const BlockLimits limits_;
   const int64_t word_, element_, padded_columns_;
+  const RowOffsets d_row_offsets_;
   const IndirectionBuffer indirection_;
   const PackedB packed_b_;
   const bool groups_share_rows_;
   std::optional<PaddedLines> lines_;  // If set, it takes the place of the indirection buffer.
   std::optional<BalancedA> balanced_;
+  std::optional<Microkernels> full_, edge_;  // For the panels of nr columns, and for a last one that is narrower.
   int64_t balanced_at_, panels_at_, partial_at_, partial_pitch_, bundle_, a_line_, b_line_ = 0;
 };
 

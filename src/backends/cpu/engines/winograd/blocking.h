@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "backends/cpu/engines/algorithm.h"
-#include "backends/cpu/microkernels/microkernel.h"
+#include "backends/cpu/engines/schedule.h"
 
 namespace hone::impl::cpu {
 
@@ -23,7 +23,8 @@ enum WinogradKnob {
   kChunkColumns,
   kInput,
   kPaired,
-  kWinogradThreads
+  kWinogradThreads,
+  kFirstOfProducts  // The knobs of their micro-kernel.
 };
 
 // How the tiles and features of a forward pass are divided into tasks.
@@ -33,6 +34,7 @@ struct WinogradBlocking {
   int64_t tasks() const { return groups * tile_blocks * column_blocks; }
 
   const MicrokernelSet& set;
+  MicrokernelKnobs microkernel;
   int64_t groups, tiles, width, nr, panels;
   int64_t row_tiles, tile_blocks;  // Each Winograd tile is one row of A, so a row tile holds up to mr of them.
   int64_t chunks;                  // The runs of panels whose products are held, for all points, at one time.

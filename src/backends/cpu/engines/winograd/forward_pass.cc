@@ -25,8 +25,11 @@ class WinogradPass final : public Pass {
         filter_pitch_(factor_count_ + depth_ * round_up(c.features, set_.lanes)),
         input_row_(depth_ % 256 == 0 ? depth_ + 16 : round_up(depth_, set_.lanes)),
         product_row_(ceil_div(blocking.panels, blocking.chunks) * blocking.nr) {
-    const int64_t block_tiles =
-        std::min(blocking.tiles, ceil_div(blocking.row_tiles, blocking.tile_blocks) * set_.max_mr(blocking.width));
+    const int64_t block_tiles = std::min(blocking.tiles, ceil_div(blocking.row_tiles, blocking.tile_blocks) *
+                                                             ceil_div(blocking.tiles, blocking.row_tiles));
+    if (c.features >= blocking.nr) full_ = microkernels_for(setting.machine, blocking.width);
+    if (const int64_t rest = c.features % blocking.nr; rest > 0)
+      edge_ = microkernels_for(setting.machine, ceil_div(rest, set_.lanes));
     input_pitch_ = spread_pitch((blocking.shared ? blocking.tiles : block_tiles) * input_row_);
     product_pitch_ = spread_pitch(block_tiles * product_row_);
     const int64_t input_bytes = tiling_.points() * input_pitch_ * kFloat;
@@ -80,6 +83,24 @@ class WinogradPass final : public Pass {
 
  private:
   static constexpr int64_t kChannelsAtOnce = 32;
+
+  Microkernels microkernels_for(const Machine& machine, int64_t width) const {
+    const int64_t nr = width * set_.lanes, row_tiles = blocking_.row_tiles / blocking_.tile_blocks;
+    // A tile has fewer inputs or outputs than points, and every other call prefetches either.
+    const int64_t other_step = ceil_div(2 * kFloat * blocking_.tiles * std::max(c_.channels, c_.features),
+                                        blocking_.row_tiles * blocking_.panels * c_.channels);
+    return {machine,
+            {.kind = blocking_.paired ? MicrokernelKind::paired : MicrokernelKind::outer_product,
+             .arithmetic = Arithmetic::f32,
+             .mr = 0,
+             .width = width,
+             .last_columns = nr,
+             .a_row_stride = input_row_ * kFloat,
+             .a_word_stride = kFloat,
+             .b_stride = nr * kFloat,
+             .schedule = blocking_.microkernel.schedule(other_step, ceil_div(nr * kFloat, row_tiles))},
+            mr_values(blocking_.tiles, blocking_.row_tiles)};
+  }
 
   int64_t filter_offset(int64_t group, int64_t point, int64_t column) const {
     return ((group * tiling_.points() + point) * filter_pitch_ + factor_count_ + column * depth_) * kFloat;
@@ -162,32 +183,23 @@ class WinogradPass final : public Pass {
                 const std::byte* next, float* products, std::span<const std::byte> other) const {
     MatrixRowTiles matrix;
     const std::span<const RowTiles> runs = matrix.fill(inputs, input_row_ * kFloat, rows, row_tiles, c_.channels);
-    const auto multiply_panels = [&](int64_t column, int64_t panels, int64_t width, std::span<const std::byte> also) {
-      const int64_t nr = width * set_.lanes, offset = column * depth_ * kFloat,
-                    words = row_tiles * panels * c_.channels;
-      MicrokernelArgs args{.a_offset = 0,
-                           .a_row_stride = input_row_ * kFloat,
-                           .a_word_stride = kFloat,
-                           .a_word_offsets = nullptr,
-                           .b = filters + offset,
-                           .b_stride = nr * kFloat,
-                           .b_panel_stride = depth_ * nr * kFloat,
-                           .columns = panels * nr,
-                           .partial = reinterpret_cast<std::byte*>(products + column),
-                           .partial_stride = product_row_ * kFloat,
-                           .add_partial = false,
-                           .output = nullptr,
-                           .d_row_stride = 0,
-                           .column = 0,
-                           .channel = 0,
-                           .next_a = Prefetch::over(also, words),
-                           .next_b = Prefetch::over({next + offset, size_t(panels * c_.channels * nr * kFloat)}, words),
-                           .a_stream_step = 0};
-      set_.multiply(runs, width, args);
+    const auto multiply_panels = [&](const Microkernels& kernels, int64_t column, int64_t panels, int64_t nr,
+                                     std::span<const std::byte> also) {
+      const int64_t offset = column * depth_ * kFloat, words = row_tiles * panels * c_.channels;
+      MicrokernelArgs args{};
+      args.b = filters + offset;
+      args.b_panel_stride = depth_ * nr * kFloat;
+      args.columns = panels * nr;
+      args.partial = reinterpret_cast<std::byte*>(products + column);
+      args.partial_stride = product_row_ * kFloat;
+      args.d_row_offsets = kNoRowOffsets.data();
+      args.next_a = Prefetch::over(also, words);
+      args.next_b = Prefetch::over({next + offset, size_t(panels * c_.channels * nr * kFloat)}, words);
+      kernels.multiply(runs, args);
     };
     const int64_t panels = columns / blocking_.nr, full = panels * blocking_.nr;
-    if (panels > 0) multiply_panels(0, panels, blocking_.width, other);
-    if (full < columns) multiply_panels(full, 1, ceil_div(columns - full, set_.lanes), {});
+    if (panels > 0) multiply_panels(*full_, 0, panels, blocking_.nr, other);
+    if (full < columns) multiply_panels(*edge_, full, 1, round_up(columns - full, set_.lanes), {});
   }
 
   const Correlation c_;
@@ -198,6 +210,7 @@ class WinogradPass final : public Pass {
   const PanelPacker packer_;
   // In floats: a `row` is one tile's, a `pitch` one point's.
   const int64_t depth_, factor_count_, filter_pitch_, input_row_, product_row_;
+  std::optional<Microkernels> full_, edge_;  // For the panels of nr columns, and for a last one that is narrower.
   int64_t input_pitch_, product_pitch_;
   int64_t products_at_, inputs_at_;
 };

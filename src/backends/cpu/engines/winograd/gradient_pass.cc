@@ -31,6 +31,27 @@ class WinogradGradientPass final : public Pass {
     gradients_at_ = shared.add(tiling_.points() * gradient_pitch_ * kFloat);
     sums_at_ = (rounds_ > 1 ? shared : scratch).add(tiling_.points() * sum_pitch_ * kFloat);
     needs_.threads = threads;
+    // The features come in parts of two sizes at most, and the columns in panels of two widths.
+    std::vector<int64_t> heights;
+    for (const int64_t part : {int64_t{0}, feature_parts() - 1}) {
+      const int64_t rows = features_of(part).size();
+      for (const int64_t mr : mr_values(rows, row_tiles_of(rows))) heights.push_back(mr);
+    }
+    for (const int64_t columns : {held_row_, sum_row_ % held_row_}) {
+      for (const int64_t vectors : {std::min(width, columns / set_.lanes), columns / set_.lanes % width}) {
+        if (vectors == 0 || kernels_[vectors - 1]) continue;
+        kernels_[vectors - 1].emplace(setting.machine,
+                                      MicrokernelDescription{.kind = MicrokernelKind::outer_product,
+                                                             .arithmetic = Arithmetic::f32,
+                                                             .mr = 0,
+                                                             .width = vectors,
+                                                             .last_columns = vectors * set_.lanes,
+                                                             .a_row_stride = kFloat,
+                                                             .a_word_stride = gradient_row_ * kFloat,
+                                                             .b_stride = input_row_ * kFloat},
+                                      heights);
+      }
+    }
     needs_.shared = shared.size();
     needs_.scratch = scratch.size();
   }
@@ -55,6 +76,15 @@ class WinogradGradientPass final : public Pass {
 
   static float* at(std::byte* base, int64_t offset) { return reinterpret_cast<float*>(base + offset); }
 
+  int64_t feature_parts() const {
+    const int64_t small_parts = ceil_div(c_.features, kFeaturesAtOnce);
+    return rounds_ > 1 ? std::min(ceil_div(4 * needs_.threads, tiling_.points()), small_parts) : small_parts;
+  }
+  Range features_of(int64_t part) const {
+    return rounds_ > 1 ? share_of(c_.features, feature_parts(), part) : block_of(c_.features, held_features_, part);
+  }
+  int64_t row_tiles_of(int64_t features) const { return ceil_div(features, set_.max_mr(width_)); }
+
   void transform(const Operands& operands, const Resources& resources, int64_t group, Range tiles) const {
     const int64_t parts = std::min(tiles.size(), 4 * needs_.threads);
     resources.team.for_each(parts, [&](int64_t part, int64_t worker) {
@@ -74,19 +104,18 @@ class WinogradGradientPass final : public Pass {
   }
 
   void accumulate(const Resources& resources, int64_t tiles, bool add) const {
-    const int64_t points = tiling_.points(),
-                  parts = std::min(ceil_div(4 * needs_.threads, points), ceil_div(c_.features, kFeaturesAtOnce));
+    const int64_t points = tiling_.points(), parts = feature_parts();
     resources.team.for_each(points * parts, [&](int64_t index, int64_t /*worker*/) {
-      const Range features = share_of(c_.features, parts, index % parts);
+      const Range features = features_of(index % parts);
       multiply(resources.shared, index / parts, tiles, features, {0, sum_row_},
                at(resources.shared, sums_at_) + index / parts * sum_pitch_ + features.begin * sum_row_, add);
     });
   }
 
   void multiply_and_finish(const Operands& operands, const Resources& resources, int64_t group) const {
-    const int64_t row_blocks = ceil_div(c_.features, held_features_);
+    const int64_t row_blocks = feature_parts();
     resources.team.for_each(row_blocks * ceil_div(sum_row_, held_row_), [&](int64_t index, int64_t worker) {
-      const Range features = block_of(c_.features, held_features_, index % row_blocks);
+      const Range features = features_of(index % row_blocks);
       const Range columns = block_of(sum_row_, held_row_, index / row_blocks);
       float* sums = at(resources.scratch_of(worker), sums_at_);
       for (int64_t point = 0; point < tiling_.points(); ++point) {
@@ -103,26 +132,25 @@ class WinogradGradientPass final : public Pass {
                 bool add) const {
     const float* gradients = at(shared, gradients_at_) + point * gradient_pitch_ + features.begin;
     const float* inputs = at(shared, 0) + point * input_pitch_;
-    const int64_t nr = width_ * set_.lanes, row_tiles = ceil_div(features.size(), set_.max_mr(width_));
+    const int64_t nr = width_ * set_.lanes, row_tiles = row_tiles_of(features.size());
     const int64_t row_stride = kFloat, depth = tiles;  // The sum runs over Winograd's tiles.
     MatrixRowTiles matrix;
     const std::span<const RowTiles> runs = matrix.fill(gradients, row_stride, features.size(), row_tiles, depth);
     MicrokernelArgs args{};
-    args.a_row_stride = row_stride;
-    args.a_word_stride = gradient_row_ * kFloat;
-    args.b_stride = input_row_ * kFloat;
+    args.d_row_offsets = kNoRowOffsets.data();
     args.partial_stride = held_row_ * kFloat;
     args.add_partial = add;
     for (int64_t column = columns.begin; column < columns.end; column += nr) {
       args.b = reinterpret_cast<const std::byte*>(inputs + column);
       args.columns = std::min(nr, columns.end - column);
       args.partial = reinterpret_cast<std::byte*>(sums + column - columns.begin);
-      set_.multiply(runs, args.columns / set_.lanes, args);
+      kernels_[args.columns / set_.lanes - 1]->multiply(runs, args);
     }
   }
 
   const Correlation c_;
   const MicrokernelSet& set_;
+  std::array<std::optional<Microkernels>, kMaxWidth> kernels_;  // By width - 1.
   const Tiling tiling_;
   const int64_t width_, rounds_;
   // In floats: a `row` is one tile's or one feature's, a `pitch` one point's.

@@ -108,6 +108,7 @@ std::optional<KnobSpace> space(const Setting& s, const Correlation& given) {
   knobs.push_back({.name = "paired", .values = {0, pairable ? 1 : 0}, .decides_format = true});
   knobs.push_back(
       {"threads", thread_counts(s.machine, double(c.groups * c.pixels()) * double(c.channels * vectors) * 2)});
+  MicrokernelKnobs::append_to(knobs, has_generator(s.machine.isa) && !given.is_filter_gradient());
   return KnobSpace(std::move(knobs));
 }
 
@@ -215,7 +216,9 @@ void describe(const Setting& s, const Correlation& given, const Config& config, 
                      {config[kWinogradWidth], config[kPaired], config[kInput], config[kWinogradThreads]});
   if (given.is_filter_gradient()) return description.push_back(config[kBlockTiles]);
   const WinogradBlocking blocking(given, s.machine.isa, shape.tiles, config);
-  description.insert(description.end(), {blocking.tile_blocks, blocking.chunks, blocking.column_blocks});
+  description.insert(description.end(),
+                     {blocking.tile_blocks, blocking.chunks, blocking.column_blocks, blocking.row_tiles});
+  if (!blocking.paired) blocking.microkernel.describe(description);
 }
 
 }  // namespace

@@ -13,28 +13,37 @@ Value Value::of_bits(uint32_t bits) {
 }
 
 Value::Value(const Value& other)
-    : code_(other.code_), register_(other.register_), memory_(other.memory_), bits_(other.bits_) {
-  if (register_) code_->add_use(register_->getIdx());
+    : code_(other.code_),
+      is_register_(other.is_register_),
+      register_(other.register_),
+      memory_(other.memory_),
+      bits_(other.bits_) {
+  if (is_register_) code_->add_use(register_.getIdx());
 }
 
 Value::Value(Value&& other) noexcept
-    : code_(other.code_), register_(std::exchange(other.register_, {})), memory_(other.memory_), bits_(other.bits_) {}
+    : code_(other.code_),
+      is_register_(std::exchange(other.is_register_, false)),
+      register_(other.register_),
+      memory_(other.memory_),
+      bits_(other.bits_) {}
 
 Value& Value::operator=(Value other) noexcept {
-  if (register_) code_->drop_use(register_->getIdx());
+  if (is_register_) code_->drop_use(register_.getIdx());
   code_ = other.code_;
-  register_ = std::exchange(other.register_, {});
+  is_register_ = std::exchange(other.is_register_, false);
+  register_ = other.register_;
   memory_ = other.memory_;
   bits_ = other.bits_;
   return *this;
 }
 
 Value::~Value() {
-  if (register_) code_->drop_use(register_->getIdx());
+  if (is_register_) code_->drop_use(register_.getIdx());
 }
 
 const Operand& Value::operand(Assembler& code) {
-  if (register_) return *register_;
+  if (is_register_) return register_;
   if (!memory_) memory_ = code.constant(bits_);
   return *memory_;
 }

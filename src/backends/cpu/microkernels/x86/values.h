@@ -23,7 +23,7 @@ class Value {
   Value(Assembler& code, const Address& memory) : code_(&code), memory_(memory) {}
   // A free register, whose content is undefined.
   explicit Value(Assembler& code)
-      : code_(&code), register_(Assembler::vector(code.take_register(), code.vector_bytes())) {}
+      : code_(&code), is_register_(true), register_(Assembler::vector(code.take_register(), code.vector_bytes())) {}
 
   Value(const Value& other);
   Value(Value&& other) noexcept;
@@ -31,15 +31,16 @@ class Value {
   ~Value();
 
   Assembler* code() const { return code_; }  // Null for a number.
-  bool is_register() const { return register_.has_value(); }
-  bool is_sole_user() const { return register_ && !code_->is_shared(register_->getIdx()); }
-  const Xmm& reg() const { return *register_; }
+  bool is_register() const { return is_register_; }
+  bool is_sole_user() const { return is_register_ && !code_->is_shared(register_.getIdx()); }
+  const Xmm& reg() const { return register_; }
   // A number is put among the constants.
   const Operand& operand(Assembler& code);
 
  private:
   Assembler* code_ = nullptr;
-  std::optional<Xmm> register_;
+  bool is_register_ = false;
+  Xmm register_;
   std::optional<Address> memory_;
   uint32_t bits_ = 0;
 };

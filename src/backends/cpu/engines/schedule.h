@@ -1,0 +1,28 @@
+// The knobs of a generated micro-kernel, which the dense engines and Winograd's products share.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "backends/cpu/microkernels/microkernel.h"
+#include "engine/engine.h"
+
+namespace hone::impl::cpu {
+
+// The values of the knobs, which follow an engine's own in a Config.
+struct MicrokernelKnobs {
+  // `usable` is false where the portable kernels run, which have no choices.
+  static void append_to(std::vector<Knob>& knobs, bool usable);
+  MicrokernelKnobs(const Config& config, size_t first);
+
+  // The most rows for a row tile, whose rows are `row_stride` bytes apart.
+  int64_t max_mr(const MicrokernelSet& set, int64_t width, int64_t row_stride) const;
+  // The steps are those of the cursors, in bytes for each word.
+  Schedule schedule(int64_t next_a_step, int64_t next_b_step) const;
+  // The height is left out, as it shows in the number of row tiles.
+  void describe(Description& description) const { description.insert(description.end(), {unroll, distance, prefetch}); }
+
+  int64_t height, unroll, distance, prefetch;
+};
+
+}  // namespace hone::impl::cpu

@@ -1,0 +1,248 @@
+#include "backends/cpu/microkernels/x86/outer_product.h"
+
+#include "backends/cpu/microkernels/x86/finish.h"
+#include "backends/cpu/microkernels/x86/sum_loop.h"
+#include "base/fail.h"
+
+namespace hone::impl::cpu::x86 {
+namespace {
+
+// The loops over runs, row tiles and panels. Their state lies on the stack, which leaves the registers to the sum.
+class OuterProductGenerator : Assembler {
+ public:
+  OuterProductGenerator(Isa isa, const MicrokernelDescription& description)
+      : Assembler(isa),
+        d_(description),
+        nr_(int(d_.width * vector_bytes() / word_bytes(d_.arithmetic))),
+        sum_(*this, description) {}
+
+  MachineCode generate() {
+    Label each_run, each_tile, each_panel;
+    mov(run_, rdi);
+    mov(runs_end_, rsi);
+    mov(args_, rdx);
+    load_cursors();
+    L(each_run);
+    start_run();
+    L(each_tile);
+    follow_stream_of_a();
+    mov(panel_column_, 0);
+    copy(sum_.panel, arg(offsetof(MicrokernelArgs, b)));
+    L(each_panel);
+    prefetch_output();
+    finish_sums(sum_.emit());
+    mov(rdx, args_);
+    advance(sum_.panel, arg(offsetof(MicrokernelArgs, b_panel_stride)));
+    mov(rax, panel_column_);
+    add(rax, nr_);
+    mov(panel_column_, rax);
+    cmp(rax, arg(offsetof(MicrokernelArgs, columns)));
+    jl(each_panel);
+    leave_tile();
+    dec(tiles_left_);
+    jnz(each_tile);
+    add(rdi, sizeof(RowTiles));
+    mov(run_, rdi);
+    cmp(rdi, runs_end_);
+    jne(each_run);
+    save_cursors();
+    return finish();
+  }
+
+ private:
+  // Between sums, rdx points at the arguments and rdi at the run.
+  Address arg(size_t field) const { return qword[rdx + field]; }
+  Address of_run(size_t field) const { return qword[rdi + field]; }
+
+  void copy(const Address& to, const Address& from) {
+    mov(rax, from);
+    mov(to, rax);
+  }
+
+  void advance(const Address& variable, const Address& step) {
+    mov(rax, step);
+    add(variable, rax);
+  }
+
+  template <class Emit>
+  void for_each_cursor(const Emit& emit) {
+    if (d_.schedule.next_a_step > 0) emit(sum_.next_a, offsetof(MicrokernelArgs, next_a));
+    if (d_.schedule.next_b_step > 0) emit(sum_.next_b, offsetof(MicrokernelArgs, next_b));
+  }
+
+  void set_step(const SumLoop::Cursor& cursor, const Address& each_word) {
+    imul(rax, each_word, int(d_.schedule.unroll));
+    mov(cursor.step, rax);
+  }
+
+  void load_cursors() {
+    for_each_cursor([&](const SumLoop::Cursor& cursor, size_t at) {
+      mov(cursor.next, arg(at + offsetof(Prefetch, next)));
+      set_step(cursor, arg(at + offsetof(Prefetch, step)));
+    });
+  }
+
+  void save_cursors() {
+    for_each_cursor(
+        [&](const SumLoop::Cursor& cursor, size_t at) { mov(arg(at + offsetof(Prefetch, next)), cursor.next); });
+  }
+
+  void start_run() {
+    copy(tiles_left_, of_run(offsetof(RowTiles, count)));
+    copy(sum_.a_offset, arg(offsetof(MicrokernelArgs, a_offset)));
+    if (d_.gathers) copy(sum_.word_offsets, arg(offsetof(MicrokernelArgs, a_word_offsets)));
+    copy(sum_.segments, of_run(offsetof(RowTiles, segments)));
+    imul(rcx, of_run(offsetof(RowTiles, segment_count)), sizeof(Segment));
+    add(rax, rcx);
+    mov(sum_.segments_end, rax);
+    mov(rax, of_run(offsetof(RowTiles, first_row)));
+    imul(rax, arg(offsetof(MicrokernelArgs, partial_stride)));
+    add(rax, arg(offsetof(MicrokernelArgs, partial)));
+    mov(partial_, rax);
+    if (!d_.epilogue) return;
+    copy(tile_column_, arg(offsetof(MicrokernelArgs, column)));
+    advance(tile_column_, of_run(offsetof(RowTiles, d_offset)));
+    mov(rax, of_run(offsetof(RowTiles, d_offsets)));
+    test(rax, rax);
+    cmovz(rax, arg(offsetof(MicrokernelArgs, d_row_offsets)));
+    mov(d_offsets_, rax);
+  }
+
+  void follow_stream_of_a() {
+    if (d_.schedule.next_a_step == 0) return;
+    Label done, found;
+    const Reg64& next = sum_.next_a.next;
+    mov(rcx, sum_.segments_end);
+    cmp(rcx, sum_.segments);
+    je(done);
+    cmp(arg(offsetof(MicrokernelArgs, a_stream_step)), 0);
+    je(done);
+    set_step(sum_.next_a, arg(offsetof(MicrokernelArgs, a_stream_step)));
+    const RegExp last = rcx - sizeof(Segment);
+    mov(next, ptr[last + offsetof(Segment, a)]);
+    add(next, uint32_t((d_.mr - 1) * d_.a_row_stride));
+    if (d_.indirect) {
+      mov(rax, ptr[last + offsetof(Segment, indirection)]);
+      test(rax, rax);
+      jz(found);
+      mov(next, ptr[rax + (d_.mr - 1) * 8]);
+      L(found);
+    }
+    mov(rax, ptr[last + offsetof(Segment, length)]);
+    lea(next, ptr[next + rax * int(word_bytes(d_.arithmetic))]);
+    add(next, sum_.a_offset);
+    L(done);
+  }
+
+  void prefetch_output() {
+    if (!d_.epilogue || !d_.schedule.prefetches_d) return;
+    Label done;
+    const int element = int(d_.epilogue->element_bytes);
+    mov(rcx, arg(offsetof(MicrokernelArgs, output)));
+    test(rcx, rcx);
+    jz(done);
+    mov(rcx, ptr[rcx + (d_.epilogue->has_c ? offsetof(OutputTensors, c) : offsetof(OutputTensors, d))]);
+    mov(rax, tile_column_);
+    add(rax, panel_column_);
+    lea(rcx, ptr[rcx + rax * element]);
+    mov(rsi, d_offsets_);
+    for (int r = 0; r < d_.mr; ++r) {
+      mov(rax, ptr[rsi + r * 8]);
+      for (int at = 0; at < d_.last_columns * element; at += kCacheLine) prefetcht0(ptr[rcx + rax * element + at]);
+    }
+    L(done);
+  }
+
+  // Calls emit(sum, address) for each vector of the tile's partial sums.
+  template <class Emit>
+  void for_each_partial(const std::vector<Value>& sums, const Emit& emit) {
+    mov(rax, panel_column_);
+    mov(rcx, partial_);
+    lea(rax, ptr[rcx + rax * int(word_bytes(d_.arithmetic))]);
+    mov(rcx, arg(offsetof(MicrokernelArgs, partial_stride)));
+    for (size_t i = 0; i < sums.size(); ++i) {
+      if (i > 0 && i % d_.width == 0) add(rax, rcx);
+      emit(sums[i].reg(), ptr[rax + i % d_.width * vector_bytes()]);
+    }
+  }
+
+  void finish_sums(std::vector<Value> sums) {
+    Label added, to_output, done;
+    mov(rdx, args_);
+    cmp(byte[rdx + offsetof(MicrokernelArgs, add_partial)], 0);
+    je(added);
+    for_each_partial(sums, [&](const Xmm& sum, const Address& partial) {
+      if (sum_type(d_.arithmetic) == impl::Type::s32) return vpaddd(sum, sum, partial);
+      d_.arithmetic == Arithmetic::f64 ? vaddpd(sum, sum, partial) : vaddps(sum, sum, partial);
+    });
+    L(added);
+    if (d_.epilogue) {
+      cmp(arg(offsetof(MicrokernelArgs, output)), 0);
+      jne(to_output);
+    }
+    for_each_partial(sums, [&](const Xmm& sum, const Address& partial) { vmovups(partial, sum); });
+    if (!d_.epilogue) return;
+    jmp(done);
+    L(to_output);
+    mov(rcx, panel_column_);
+    mov(rbx, tile_column_);
+    add(rbx, rcx);
+    add(rcx, arg(offsetof(MicrokernelArgs, channel)));
+    mov(rsi, d_offsets_);
+    const Address column = qword[local()], channel = qword[local()];
+    mov(column, rbx);
+    mov(channel, rcx);
+    finish_tile(*this, *d_.epilogue,
+                {int(d_.width), int(d_.last_columns), arg(offsetof(MicrokernelArgs, output)), column, channel, rsi},
+                std::move(sums));
+    L(done);
+  }
+
+  void leave_tile() {
+    for_each_cursor([&](const SumLoop::Cursor& cursor, size_t at) {
+      Label goes_on;
+      cmp(cursor.next, arg(at + offsetof(Prefetch, end)));
+      jb(goes_on);
+      mov(cursor.step, 0);
+      mov(arg(at + offsetof(Prefetch, step)), 0);
+      L(goes_on);
+    });
+    mov(rdi, run_);
+    advance(sum_.a_offset, of_run(offsetof(RowTiles, a_tile_stride)));
+    imul(rax, arg(offsetof(MicrokernelArgs, partial_stride)), int(d_.mr));
+    add(partial_, rax);
+    if (!d_.epilogue) return;
+    mov(rax, arg(offsetof(MicrokernelArgs, d_row_offsets)));
+    advance(tile_column_, qword[rax + d_.mr * 8]);
+  }
+
+  const MicrokernelDescription& d_;
+  const int nr_;
+  SumLoop sum_;
+  const Address args_ = qword[local()], run_ = qword[local()], runs_end_ = qword[local()], tiles_left_ = qword[local()],
+                partial_ = qword[local()], d_offsets_ = qword[local()];
+  const Address tile_column_ = qword[local()];   // In D, of the row tile's first panel.
+  const Address panel_column_ = qword[local()];  // Counted from the call's first.
+};
+
+std::string text_of(Isa isa, const MicrokernelDescription& d) {
+  constexpr std::array kArithmetics{"f32", "f64", "s32", "s16_pairs", "byte_quads", "bf16_pairs"};
+  const Schedule& s = d.schedule;
+  return fmt::format("outer_product,{},{},{}x{},columns={},a={}:{}{}{},b={},unroll={},prefetch={}:{}:{}:{:d},{}",
+                     name(isa), kArithmetics.at(size_t(d.arithmetic)), d.mr, d.width, d.last_columns, d.a_row_stride,
+                     d.a_word_stride, d.indirect ? ":indirect" : "", d.gathers ? ":gathered" : "", d.b_stride, s.unroll,
+                     s.distance, s.next_a_step, s.next_b_step, s.prefetches_d,
+                     d.epilogue ? d.epilogue->text() : "partial");
+}
+
+}  // namespace
+
+GeneratedCode outer_product(Isa isa, const MicrokernelDescription& d) {
+  const auto words = double(d.schedule.unroll + d.schedule.distance);
+  if (!fits_displacement(double(d.mr) * double(d.a_row_stride)) ||
+      !fits_displacement(words * double(d.a_word_stride)) || !fits_displacement(words * double(d.b_stride)))
+    return {};
+  return {text_of(isa, d), [&] { return OuterProductGenerator(isa, d).generate(); }};
+}
+
+}  // namespace hone::impl::cpu::x86

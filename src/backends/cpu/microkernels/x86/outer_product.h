@@ -1,0 +1,13 @@
+// The generator of outer-product micro-kernels, for AVX2 and AVX-512.
+#pragma once
+
+#include "backends/cpu/machine/generated_code.h"
+#include "backends/cpu/microkernels/microkernel.h"
+
+namespace hone::impl::cpu::x86 {
+
+// A function of the first RowTiles, the end of them and the MicrokernelArgs, which keeps the contract of microkernel.h.
+// Empty if the system refuses it, or if a stride is too long for an instruction to hold.
+GeneratedCode outer_product(Isa isa, const MicrokernelDescription& description);
+
+}  // namespace hone::impl::cpu::x86

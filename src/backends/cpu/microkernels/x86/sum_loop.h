@@ -1,0 +1,40 @@
+// Generates the inner loops of an outer-product micro-kernel: those over a row tile's segments and their words.
+#pragma once
+
+#include <vector>
+
+#include "backends/cpu/microkernels/microkernel.h"
+#include "backends/cpu/microkernels/x86/values.h"
+
+namespace hone::impl::cpu::x86 {
+
+class SumLoop {
+ public:
+  SumLoop(Assembler& code, const MicrokernelDescription& description);
+
+  // Multiplies one row tile by one panel, and returns the sums row by row. It loses every general register but those of
+  // the cursors.
+  std::vector<Value> emit();
+
+  // What the code round it must set.
+  struct Cursor {
+    Reg64 next;
+    Address step;  // For each turn of the unrolled loop.
+  };
+  const Cursor next_a, next_b;
+  const Address segments, segments_end, a_offset, word_offsets, panel;
+
+ private:
+  void add_segment(bool indirect);
+  void add_words(int count, bool indirect);
+  void prefetch(int word, int count);
+  RegExp word_of_row(int row, int word, bool indirect);
+  void multiply_add(const Xmm& sum, const Xmm& a, const Operand& b);
+
+  Assembler& code_;
+  const MicrokernelDescription& d_;
+  const RegExp spilled_rows_;  // The addresses of the indirect rows for which there are no registers.
+  std::vector<Value> sums_;
+};
+
+}  // namespace hone::impl::cpu::x86
