@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <cmath>
+#include <stdexcept>
 
 #include "backends/cpu/cpu_device.h"
 #include "backends/gpu/operands.h"
@@ -32,7 +33,14 @@ std::vector<cpu::Machine> every_machine(int threads) {
   std::vector<cpu::Machine> machines;
   for (const cpu::Isa isa : cpu::available_isas()) machines.push_back(cpu::detect_machine(isa, threads));
   machines.front().spare_adders = machines.front().isa == cpu::Isa::avx512;  // They run there, if not faster.
-  if (machines.front().isa == cpu::Isa::neon) return machines;               // There, the portable code is NEON's.
+  if (const char* only = std::getenv("HONE_TEST_ISA"); only != nullptr && *only != '\0') {
+    for (const cpu::Machine& machine : machines) {
+      if (cpu::name(machine.isa) == only) return {machine};
+    }
+    throw std::runtime_error(std::string("HONE_TEST_ISA=") + only + " does not run on " +
+                             machines.front().fingerprint());
+  }
+  if (machines.front().isa == cpu::Isa::neon) return machines;  // There, the portable code is NEON's.
   if (cpu::Machine refused = machines.front(); refused.generates_code()) {
     refused.portable_only = true;
     machines.insert(machines.begin() + 1, refused);
@@ -84,7 +92,8 @@ void Conformance::check(const Problem& problem, int others, bool favourite) {
 }
 
 void Conformance::check_random(uint64_t seed, int count, bool any_type) {
-  RandomProblems problems(seed);
+  const char* flops = std::getenv("HONE_TEST_FLOPS");
+  RandomProblems problems = flops != nullptr ? RandomProblems(seed, std::stod(flops)) : RandomProblems(seed);
   for (int i = 0; i < random_count(count); ++i) check(problems.next(any_type));
 }
 

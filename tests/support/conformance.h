@@ -14,6 +14,7 @@
 namespace hone::impl {
 
 // One for each instruction set, and one whose portable code stands in for the dot-product instructions.
+// $HONE_TEST_ISA may name an instruction set, which is then the only one.
 std::vector<cpu::Machine> every_machine(int threads);
 // The best instruction set, with two threads.
 const Device& host();
@@ -32,7 +33,7 @@ class Conformance {
   // Checks each engine's favourite candidate and `others` more, drawn at random. Faults are test failures.
   // Without `favourite`, only those others.
   void check(const Problem& problem, int others = 2, bool favourite = true);
-  // random_count(count) random problems.
+  // random_count(count) random problems, each of at most $HONE_TEST_FLOPS operations if that is set.
   void check_random(uint64_t seed, int count, bool any_type);
   // These two are for one device. A vendor's candidates need not build, but one must.
   void check_engine(const Problem& problem, const std::string& engine, int others);
