@@ -83,12 +83,12 @@ KnobSpace KnobSpace::with_format_of(const Config& config) const {
 std::vector<Config> KnobSpace::neighbours(const Config& config) const {
   std::vector<Config> found;
   for (size_t i = 0; i < knobs_.size(); ++i) {
+    if (knobs_[i].refines) continue;
     const std::vector<int64_t>& values = knobs_[i].values;
     const auto here = nearest_value(knobs_[i], config[i]) - values.begin();
     for (int64_t j = 0; j < std::ssize(values); ++j) {
-      // Labelled values have no order, nor those of a knob that refines, so each is a neighbour of every other.
-      const bool ordered = knobs_[i].labels.empty() && !knobs_[i].refines;
-      if (values[j] == config[i] || (ordered && std::abs(j - here) > 1)) continue;
+      // Labelled values have no order, so each is a neighbour of every other.
+      if (values[j] == config[i] || (knobs_[i].labels.empty() && std::abs(j - here) > 1)) continue;
       found.push_back(config);
       found.back()[i] = values[j];
     }
