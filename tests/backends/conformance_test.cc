@@ -61,6 +61,15 @@ TEST(Conformance, BatchesThatShareAnOperand) {
   }
 }
 
+TEST(Conformance, BatchesOfSmallProducts) {
+  Conformance conformance(every_machine(2));
+  for (const char* shape : {"m=1 n=1 k=1", "m=4 n=4 k=4", "m=3 n=5 k=1", "m=19 n=16 k=7", "m=9 n=37 k=6"}) {
+    for (const char* keys : {"bias=1 act=relu", "b=col beta=1", "a=col ldb=40 ldd=41", "b=col ldb=9 const=b",
+                             "stride_a=0 reduce=1", "dtype=f64", "dtype=u8:s8"})
+      conformance.check(parse_problem(fmt::format("gemm batch=45 {} {}", shape, keys)), 1);
+  }
+}
+
 TEST(Conformance, TotalsOfManyGroupsTakeLittleRoom) {
   const Problem problem = parse_problem("conv c=512 k=512 groups=512 in=14x14 filter=3x3 pad=1 reduce=1 const=b");
   const Catalogue catalogue(host().engines(false).engines, problem, false);

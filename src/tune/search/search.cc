@@ -44,7 +44,7 @@ void Search::open_engine(size_t engine, double best_estimate) {
   for (size_t i = 1; i < std::min(kFavourites, own.size()); ++i) propose(own[i]);
   const std::vector<Knob>& knobs = catalogue_.space(engine).knobs();
   for (size_t knob = 0; knob < knobs.size(); ++knob) {
-    for (const int64_t value : knobs[knob].values) {
+    for (const int64_t value : knobs[knob].listed()) {
       const auto found =
           std::ranges::find(own, value, [&](const Candidate& candidate) { return candidate.config[knob]; });
       if (found != own.end() && (best_estimate < kSlowProblem || found->estimate < 1.1 * best_estimate))
@@ -98,13 +98,18 @@ void Search::explore(std::span<const Measurement> results) {
   }
 }
 
-void Search::hill_climb(std::span<const Measurement> results) {
+std::vector<std::pair<const Measurement*, Candidate>> Search::ranked(std::span<const Measurement> results) const {
   std::vector<std::pair<const Measurement*, Candidate>> working;
   for (const Measurement& result : results) {
     const auto candidate = result.ok() ? catalogue_.find(result.tag) : std::nullopt;
     if (candidate && admits_(*candidate)) working.emplace_back(&result, *candidate);
   }
   std::ranges::stable_sort(working, {}, [](const auto& each) { return each.first->seconds; });
+  return working;
+}
+
+void Search::hill_climb(std::span<const Measurement> results) {
+  const auto working = ranked(results);
   // The best without notes is a starting point too, so that one tuning serves those who deny them.
   const auto plain = std::ranges::find(working, Notes{0}, [](const auto& each) { return each.first->notes; });
   for (auto leader = working.begin(); leader != working.end(); ++leader) {
@@ -118,6 +123,36 @@ void Search::hill_climb(std::span<const Measurement> results) {
   }
 }
 
+void Search::refine(std::span<const Measurement> results) {
+  const auto working = ranked(results);
+  if (working.empty()) return;
+  refined_ = working.front().second;
+  const std::vector<Knob>& knobs = catalogue_.space(refined_->engine).knobs();
+  for (size_t knob = 0; knob < knobs.size(); ++knob) {
+    Config config = refined_->config;
+    for (const int64_t value : knobs[knob].refines ? knobs[knob].values : std::vector<int64_t>{}) {
+      config[knob] = value;
+      const auto changed = catalogue_.candidate(refined_->engine, config);
+      if (changed && changed->estimate <= refined_->estimate * kPlausible) propose(*changed);
+    }
+  }
+}
+
+// Each knob gets the best of its values that beat the leader.
+void Search::combine_refinements(std::span<const Measurement> results) {
+  combined_ = true;
+  const Config& leader = refined_->config;
+  const std::vector<Knob>& knobs = catalogue_.space(refined_->engine).knobs();
+  Config all = leader;
+  for (const auto& [result, candidate] : ranked(results)) {
+    if (candidate.engine != refined_->engine) continue;
+    const size_t knob = std::ranges::mismatch(leader, candidate.config).in1 - leader.begin();
+    if (knob == leader.size()) break;
+    if (knobs[knob].refines && all[knob] == leader[knob]) all[knob] = candidate.config[knob];
+  }
+  if (const auto candidate = catalogue_.candidate(refined_->engine, all)) propose(*candidate);
+}
+
 std::vector<std::string> Search::next(std::span<const Measurement> results) {
   bool any_works = false;
   for (const Measurement& result : results) {
@@ -128,6 +163,8 @@ std::vector<std::string> Search::next(std::span<const Measurement> results) {
   if (round_ == 0) ++round_, open();
   if (round_ == 1 && proposed_.empty()) explore(results);
   while (proposed_.empty() && round_ <= kHillClimbingSteps) ++round_, hill_climb(results);
+  if (proposed_.empty() && !refined_) refine(results);
+  if (proposed_.empty() && refined_ && !combined_) combine_refinements(results);
   // Until something works, the rest of the list is tried in order.
   if (proposed_.empty() && !any_works) {
     for (auto each = listed_.begin(); each != listed_.end() && proposed_.size() < kFallbacks; ++each) propose(*each);

@@ -10,6 +10,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <set>
 #include <span>
 #include <string>
@@ -43,6 +44,10 @@ class Search {
   bool is_vast(size_t engine) const;
   void explore(std::span<const Measurement> results);
   void hill_climb(std::span<const Measurement> results);
+  void refine(std::span<const Measurement> results);
+  void combine_refinements(std::span<const Measurement> results);
+  // Those that work and are admitted, fastest first.
+  std::vector<std::pair<const Measurement*, Candidate>> ranked(std::span<const Measurement> results) const;
 
   const Catalogue& catalogue_;
   const Strategy strategy_;
@@ -53,6 +58,8 @@ class Search {
   std::vector<std::string> proposed_;
   std::map<size_t, std::shared_ptr<EngineExplorer>> explorers_;
   int round_ = 0;
+  std::optional<Candidate> refined_;  // The leader whose refining knobs are being tried, one at a time.
+  bool combined_ = false;
 };
 
 }  // namespace hone::impl

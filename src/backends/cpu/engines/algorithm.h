@@ -97,6 +97,7 @@ struct Algorithm {
 
 Algorithm implicit_algorithm();
 Algorithm gemm_algorithm();
+Algorithm batch_algorithm();
 Algorithm dot_algorithm();
 Algorithm paired_algorithm();
 Algorithm winograd_algorithm();

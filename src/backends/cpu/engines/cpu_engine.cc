@@ -10,8 +10,8 @@ namespace hone::impl::cpu {
 namespace {
 
 // The table of engines. A new algorithm needs a row here, and its declaration in algorithm.h.
-constexpr std::array kAlgorithms{implicit_algorithm, gemm_algorithm,     dot_algorithm,
-                                 paired_algorithm,   winograd_algorithm, depthwise_algorithm};
+constexpr std::array kAlgorithms{implicit_algorithm, gemm_algorithm,      dot_algorithm,  paired_algorithm,
+                                 winograd_algorithm, depthwise_algorithm, batch_algorithm};
 
 class CpuFamily final : public Family {
  public:

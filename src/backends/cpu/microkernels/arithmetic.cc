@@ -30,6 +30,7 @@ OperandTypes operand_types(Arithmetic arithmetic, Isa isa) {
     case Arithmetic::bf16_pairs:
       return {Type::bf16, Type::bf16};
     case Arithmetic::byte_quads:
+    case Arithmetic::byte_pairs:
       return {isa == Isa::neon ? Type::s8 : Type::u8, Type::s8};
     default:
       return {sum_type(arithmetic), sum_type(arithmetic)};
@@ -48,9 +49,9 @@ Arithmetic choose_arithmetic(const Problem& p, const Machine& machine, bool shar
            info(type).highest - double(zero) <= info(operand).highest;
   };
   const OperandTypes bytes = operand_types(Arithmetic::byte_quads, machine.isa);
-  if (machine.byte_dots && adjacent % 4 == 0 && fits(p.type_a, p.zero_a, bytes.a) &&
-      fits(p.type_b, p.zero_b, bytes.b)) {
-    return Arithmetic::byte_quads;
+  if (adjacent % 4 == 0 && fits(p.type_a, p.zero_a, bytes.a) && fits(p.type_b, p.zero_b, bytes.b)) {
+    if (machine.byte_dots) return Arithmetic::byte_quads;
+    if (has_generator(machine.isa) && p.const_b) return Arithmetic::byte_pairs;
   }
   if (adjacent % 2 == 0) return Arithmetic::s16_pairs;
   // Whole numbers below 2^24 are exact in f32, whose multiply-add is faster than that of s32.

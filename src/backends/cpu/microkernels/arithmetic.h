@@ -12,12 +12,17 @@
 
 namespace hone::impl::cpu {
 
-enum class Arithmetic { f32, f64, s32, s16_pairs, byte_quads, bf16_pairs };
+// byte_pairs has the words of byte_quads, for x86 processors without VNNI. Their instruction adds two products in 16
+// bits, and saturates. So packing marks the words of B for which it can, and those are taken in two halves.
+enum class Arithmetic { f32, f64, s32, s16_pairs, byte_quads, bf16_pairs, byte_pairs };
+
+// Whether the products of two neighbouring weights and two unsigned bytes can add up to more than 16 bits hold.
+constexpr bool can_saturate(int8_t first, int8_t second) { return first + second > 128 || first + second < -128; }
 
 constexpr int64_t word_bytes(Arithmetic arithmetic) { return arithmetic == Arithmetic::f64 ? 8 : 4; }
 
 constexpr int64_t elements_per_word(Arithmetic arithmetic) {
-  if (arithmetic == Arithmetic::byte_quads) return 4;
+  if (arithmetic == Arithmetic::byte_quads || arithmetic == Arithmetic::byte_pairs) return 4;
   return arithmetic == Arithmetic::s16_pairs || arithmetic == Arithmetic::bf16_pairs ? 2 : 1;
 }
 

@@ -75,7 +75,7 @@ struct DotProduct {
   }
 
   static void multiply(const MicrokernelDescription& shape, MicrokernelArgs& args, const TileRows& tile) {
-    const std::byte* panel = args.b;
+    const std::byte* panel = tile.b;
     Prefetcher<kLanes<T>> next_b(args.next_b);
     const int64_t b_stride = shape.b_stride;
     Totals totals;

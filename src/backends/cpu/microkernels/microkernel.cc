@@ -45,7 +45,9 @@ void Microkernels::multiply_portably(const RowTiles& run, MicrokernelArgs& args)
     for (int64_t first = 0; first < run.mr; first += std::ssize(portable_)) {
       std::byte* partial = args.partial + (run.first_row + t * run.mr + first) * args.partial_stride;
       portable_[std::min(run.mr - first, std::ssize(portable_)) - 1](
-          description_, args, {run.segments, run.segment_count, first, a_offset, partial, d_offsets + first, column});
+          description_, args,
+          {run.segments, run.segment_count, first, a_offset, args.b + t * args.b_tile_stride, partial,
+           d_offsets + first, column});
     }
   }
 }

@@ -29,7 +29,8 @@
 // its windows reach into the padding. Such a tile is a run by itself. Its segments have `indirection[r]` in place of
 // `segment.a + r * a_row_stride`, and the pointer of a row in the padding leads to zeros.
 //
-// B. Panel p starts at b + p * b_panel_stride, and a segment starts at word `first` of it.
+// B. For row tile t of a run, panel p starts at b + t * b_tile_stride + p * b_panel_stride, and a segment starts at
+// word `first` of it.
 //
 //   outer product   Word w of a panel is nr adjacent columns, at w * b_stride. All nr are read, so a panel that ends
 //                   within a vector must be padded.
@@ -41,9 +42,10 @@
 // has exactly mr rows, and every panel has `width` units. The micro-kernel handles a last unit that is incomplete.
 //
 // Results. With an `output`, the sums go through its epilogue, and exactly `columns` columns of each row are written.
-// Column j of row i of a run is element `column` + j + run.d_offset + i * d_row_stride of D; with indirection, it is
-// `column` + j + run.d_offsets[i]. C is read only if the epilogue has one, and D never. Without an `output`, all nr
-// columns of each panel are stored to `partial`, which is read only if `add_partial` is set.
+// Column j of row r of row tile t is element `column` + j + run.d_offset + t * d_row_offsets[mr] + d_row_offsets[r] of
+// D; with indirection, it is `column` + j + run.d_offsets[r]. C is read only if the epilogue has one, and D never.
+// Without an `output`, all nr columns of each panel are stored to `partial`, which is read only if `add_partial` is
+// set.
 //
 // Prefetching is a hint that a micro-kernel may ignore, and its addresses need not be valid. The two cursors are the
 // only arguments that a call changes, so that the next call continues where it stopped.
@@ -108,7 +110,7 @@ enum class MicrokernelKind { outer_product, dot_product, paired };
 
 // How a generated micro-kernel goes about its sum. No result depends on it.
 struct Schedule {
-  int64_t unroll = 4;    // Words in one turn of the inner loop.
+  int64_t unroll = 4;    // Words in one turn of the inner loop: 1, 2, 4 or 8.
   int64_t distance = 0;  // If not 0, the panel that is being read is prefetched this many words ahead.
   // The largest steps of `next_a` and `next_b` that are to be prefetched without gaps; 0 ignores the cursor.
   int64_t next_a_step = 0, next_b_step = 0;
@@ -134,6 +136,9 @@ struct MicrokernelArgs {
 
   const std::byte* b;
   int64_t b_panel_stride;
+  int64_t b_tile_stride;  // 0 unless each row tile belongs to another product of a batch.
+  int64_t b_marks;  // For byte_pairs: this far from a panel's start is a byte for each word, which is not 0 if it can
+                    // saturate.
   int64_t columns;  // Of all panels together.
 
   std::byte* partial;
@@ -141,7 +146,7 @@ struct MicrokernelArgs {
   bool add_partial;
 
   const Output* output;
-  const int64_t* d_row_offsets;  // Entry i is i * d_row_stride, for i up to mr inclusive.
+  const int64_t* d_row_offsets;  // Of each row of a row tile from its first, and then that of the next row tile.
   int64_t column, channel;       // Of the first column, as in Sums.
 
   Prefetch next_a, next_b;
@@ -155,6 +160,7 @@ struct TileRows {
   const Segment* segments;
   int64_t segment_count;
   int64_t first, a_offset;
+  const std::byte* b;
   std::byte* partial;
   const int64_t* d_offsets;
   int64_t column;

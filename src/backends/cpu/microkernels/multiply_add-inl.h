@@ -42,6 +42,16 @@ HWY_INLINE V multiply_add(V a, V b, V sum) {
                                                 hn::Zero(d), other);
     return hn::Add(sum, hn::RearrangeToOddPlusEven(one, other));
 #endif
+#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
+  } else if constexpr (kMath == Arithmetic::byte_pairs) {
+    // The even bytes and the odd ones are widened apart, so nothing can saturate.
+    const auto odd = [](V v) HWY_ATTR {
+      return hn::BitCast(Tag<int32_t>(), hn::ShiftRight<8>(hn::BitCast(Tag<int16_t>(), v)));
+    };
+    const V low_bytes = bits(0x00FF00FF);
+    sum = multiply_add<Arithmetic::s16_pairs>(hn::And(a, low_bytes), odd(hn::ShiftLeft<8>(b)), sum);
+    return multiply_add<Arithmetic::s16_pairs>(hn::And(odd(a), low_bytes), odd(b), sum);
+#endif
   } else if constexpr (kMath == Arithmetic::byte_quads) {
 #if HWY_TARGET == HWY_AVX3
     asm("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));  // a is unsigned, b signed.

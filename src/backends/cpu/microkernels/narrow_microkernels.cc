@@ -13,6 +13,9 @@ namespace hone::impl::cpu::HWY_NAMESPACE {
 const MicrokernelSet& narrow_microkernels(Arithmetic arithmetic) {
   if (arithmetic == Arithmetic::s32) return outer_products<Arithmetic::s32>();
   if (arithmetic == Arithmetic::s16_pairs) return outer_products<Arithmetic::s16_pairs>();
+#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
+  if (arithmetic == Arithmetic::byte_pairs) return outer_products<Arithmetic::byte_pairs>();
+#endif
 #if HWY_TARGET != HWY_SSE4 && HWY_TARGET != HWY_AVX2
   if (arithmetic == Arithmetic::byte_quads) return outer_products<Arithmetic::byte_quads>();
 #if HWY_TARGET != HWY_NEON

@@ -119,7 +119,7 @@ struct OuterProduct {
   }
 
   static void multiply(const MicrokernelDescription& shape, MicrokernelArgs& args, const TileRows& tile) {
-    const std::byte* panel = args.b;
+    const std::byte* panel = tile.b;
     Prefetcher<1> next_b(args.next_b);
     for (int64_t j = 0; j < args.columns; j += kNr, panel += args.b_panel_stride) {
       prefetch_output(args, tile, j);

@@ -80,7 +80,7 @@ struct PairedProduct {
     float all_pairs = 0;  // NaN if some row must not be paired.
     HONE_UNROLL for (int r = 0; r < kMr; ++r) all_pairs += words<float>(rows[r])[depth];
     const int64_t paired_end = std::isnan(all_pairs) ? 0 : end - depth % kPairingPeriod * kWord;
-    const std::byte* panel = args.b;
+    const std::byte* panel = tile.b;
     Prefetcher<kPairingPeriod> next_a(args.next_a), next_b(args.next_b);
     for (int64_t j = 0; j < args.columns; j += Plain::kNr, panel += args.b_panel_stride) {
       Plain::prefetch_output(args, tile, j);

@@ -18,11 +18,14 @@ PackedB::PackedB(const Correlation& correlation, Arithmetic arithmetic, Isa isa,
     : c_(correlation),
       blocking_(blocking),
       dot_(kind == MicrokernelKind::dot_product),
+      marked_(arithmetic == Arithmetic::byte_pairs),
       pairing_(kind == MicrokernelKind::paired ? &pairing(isa) : nullptr),
       word_(word_bytes(arithmetic)),
       unit_(blocking.nr / blocking.width),
       padded_columns_(round_up(blocking.columns, unit_)),
-      spare_words_(pairing_ != nullptr ? kBalanceWords : 0),
+      spare_words_(pairing_ != nullptr ? kBalanceWords
+                   : marked_           ? ceil_div(blocking.kc, unit_ * word_)
+                                       : 0),
       factor_bytes_(pairing_ != nullptr ? factor_count(blocking.kc) * word_ : 0),
       packer_(correlation, arithmetic, isa, unit_, blocking.nr, spare_words_) {}
 
@@ -52,9 +55,25 @@ void PackedB::pack_block(const std::byte* b, int64_t group, int64_t block, Range
                          std::byte* factors) const {
   const Range depth = blocking_.depth_of(block), columns = blocking_.columns_of(panels);
   packer_.pack(b, group, depth, columns, to);
+  if (marked_) mark_panels(to, block, columns.size());
   if (pairing_ == nullptr) return;
   pairing_->balance_panels(reinterpret_cast<float*>(to), depth.size(), columns.size(), blocking_.nr,
                            reinterpret_cast<float*>(factors));
+}
+
+void PackedB::mark_panels(std::byte* panels, int64_t block, int64_t columns) const {
+  const int64_t depth = blocking_.depth_of(block).size();
+  for (auto* weights = reinterpret_cast<int8_t*>(panels); columns > 0; columns -= blocking_.nr) {
+    const int64_t pitch = stride(std::min(columns, blocking_.nr));
+    int8_t* const marks = weights + depth * pitch;
+    std::fill_n(marks, spare_words_ * pitch, 0);
+    for (int64_t word = 0; word < depth; ++word, weights += pitch) {
+      int saturating = 0;
+      for (int64_t i = 0; i < pitch; i += 2) saturating += can_saturate(weights[i], weights[i + 1]) ? 1 : 0;
+      marks[word] = saturating > 0 ? 1 : 0;
+    }
+    weights += spare_words_ * pitch;
+  }
 }
 
 void PackedB::pack(const std::byte* b, std::byte* packed, const Team& team) const {
@@ -91,6 +110,8 @@ void PackedB::locate(MicrokernelArgs& args, const std::byte* b, const Block& blo
                      std::byte* scratch) const {
   const int64_t depth = stored_depth(block.depth_block);
   args.b_panel_stride = width * (dot_ ? blocking_.depth : depth * unit_) * word_;
+  args.b_tile_stride = 0;
+  args.b_marks = (depth - spare_words_) * width * unit_ * word_;
   if (blocking_.b_source == BSource::whole) {
     args.b = b + panels_offset(block.group, block.depth_block, columns.begin);
   } else if (blocking_.b_source == BSource::block) {

@@ -32,7 +32,8 @@ struct BlockingOfB {
 };
 
 // Packed whole, B is [group][depth block][panel][word][column]; for dot products it is [group][column][word]. For
-// paired micro-kernels each block is balanced by itself, and the factors of all blocks follow the panels.
+// paired micro-kernels each block is balanced by itself, and the factors of all blocks follow the panels. For
+// byte_pairs, each panel is followed by its marks.
 class PackedB {
  public:
   // A kc x nc block of one group.
@@ -64,6 +65,7 @@ class PackedB {
  private:
   void pack_block(const std::byte* b, int64_t group, int64_t block, Range panels, std::byte* to,
                   std::byte* factors) const;
+  void mark_panels(std::byte* panels, int64_t block, int64_t columns) const;
   // Of a B that is read in place, a last panel that ends within a vector is packed all the same.
   bool is_in_place(int64_t columns) const { return blocking_.b_source == BSource::direct && columns % unit_ == 0; }
   int64_t stored_depth(int64_t block) const { return blocking_.depth_of(block).size() + spare_words_; }
@@ -72,7 +74,7 @@ class PackedB {
 
   const Correlation c_;
   const BlockingOfB blocking_;
-  const bool dot_;
+  const bool dot_, marked_;
   const Pairing* const pairing_;  // Null unless the micro-kernels are paired.
   const int64_t word_, unit_, padded_columns_, spare_words_, factor_bytes_;
   const PanelPacker packer_;

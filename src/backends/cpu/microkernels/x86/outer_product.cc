@@ -27,7 +27,7 @@ class OuterProductGenerator : Assembler {
     L(each_tile);
     follow_stream_of_a();
     mov(panel_column_, 0);
-    copy(sum_.panel, arg(offsetof(MicrokernelArgs, b)));
+    copy(sum_.panel, first_panel_);
     L(each_panel);
     prefetch_output();
     finish_sums(sum_.emit());
@@ -90,6 +90,8 @@ class OuterProductGenerator : Assembler {
   void start_run() {
     copy(tiles_left_, of_run(offsetof(RowTiles, count)));
     copy(sum_.a_offset, arg(offsetof(MicrokernelArgs, a_offset)));
+    copy(first_panel_, arg(offsetof(MicrokernelArgs, b)));
+    if (d_.arithmetic == Arithmetic::byte_pairs) copy(sum_.marks, arg(offsetof(MicrokernelArgs, b_marks)));
     if (d_.gathers) copy(sum_.word_offsets, arg(offsetof(MicrokernelArgs, a_word_offsets)));
     copy(sum_.segments, of_run(offsetof(RowTiles, segments)));
     imul(rcx, of_run(offsetof(RowTiles, segment_count)), sizeof(Segment));
@@ -209,6 +211,7 @@ class OuterProductGenerator : Assembler {
     });
     mov(rdi, run_);
     advance(sum_.a_offset, of_run(offsetof(RowTiles, a_tile_stride)));
+    advance(first_panel_, arg(offsetof(MicrokernelArgs, b_tile_stride)));
     imul(rax, arg(offsetof(MicrokernelArgs, partial_stride)), int(d_.mr));
     add(partial_, rax);
     if (!d_.epilogue) return;
@@ -220,13 +223,13 @@ class OuterProductGenerator : Assembler {
   const int nr_;
   SumLoop sum_;
   const Address args_ = qword[local()], run_ = qword[local()], runs_end_ = qword[local()], tiles_left_ = qword[local()],
-                partial_ = qword[local()], d_offsets_ = qword[local()];
+                first_panel_ = qword[local()], partial_ = qword[local()], d_offsets_ = qword[local()];
   const Address tile_column_ = qword[local()];   // In D, of the row tile's first panel.
   const Address panel_column_ = qword[local()];  // Counted from the call's first.
 };
 
 std::string text_of(Isa isa, const MicrokernelDescription& d) {
-  constexpr std::array kArithmetics{"f32", "f64", "s32", "s16_pairs", "byte_quads", "bf16_pairs"};
+  constexpr std::array kArithmetics{"f32", "f64", "s32", "s16_pairs", "byte_quads", "bf16_pairs", "byte_pairs"};
   const Schedule& s = d.schedule;
   return fmt::format("outer_product,{},{},{}x{},columns={},a={}:{}{}{},b={},unroll={},prefetch={}:{}:{}:{:d},{}",
                      name(isa), kArithmetics.at(size_t(d.arithmetic)), d.mr, d.width, d.last_columns, d.a_row_stride,

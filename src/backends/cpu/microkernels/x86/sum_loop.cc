@@ -9,6 +9,7 @@ constexpr std::array kRows{Operand::RBX, Operand::RBP, Operand::R10, Operand::R1
                            Operand::R12, Operand::R13, Operand::R14, Operand::R15};
 // A gathered sum has only one segment, so its register walks the table of offsets.
 constexpr Reg64 kOffsets = kSegment;
+constexpr Reg64 kMarks(kRows.back());
 
 }  // namespace
 
@@ -20,12 +21,17 @@ SumLoop::SumLoop(Assembler& code, const MicrokernelDescription& description)
       a_offset(code.qword[code.local()]),
       word_offsets(code.qword[code.local()]),
       panel(code.qword[code.local()]),
+      marks(code.qword[code.local()]),
       code_(code),
       d_(description),
-      spilled_rows_(code.local(kMaxMr * 8)) {}
+      spilled_rows_(code.local(kMaxMr * 8)),
+      marked_(d_.arithmetic == Arithmetic::byte_pairs),
+      row_registers_(int(kRows.size()) - (marked_ ? 1 : 0)) {}
 
 std::vector<Value> SumLoop::emit() {
   for (int64_t i = 0; i < d_.mr * d_.width; ++i) code_.clear(sums_.emplace_back(code_).reg());
+  ones_ = Value::of_bits(0x00010001);
+  if (marked_ && code_.free_registers() > d_.width + 2) ones_ = in_register(code_, std::move(ones_));
   Label each_segment, with_indirection, added, done;
   code_.mov(kSegment, segments);
   code_.cmp(kSegment, segments_end);
@@ -34,6 +40,11 @@ std::vector<Value> SumLoop::emit() {
   code_.imul(kB, code_.ptr[kSegment + offsetof(Segment, first)], int(d_.b_stride));
   code_.add(kB, panel);
   code_.mov(kWordsLeft, code_.ptr[kSegment + offsetof(Segment, length)]);
+  if (marked_) {
+    code_.mov(kMarks, code_.ptr[kSegment + offsetof(Segment, first)]);
+    code_.add(kMarks, panel);
+    code_.add(kMarks, marks);
+  }
   if (d_.indirect) {
     code_.mov(kA, code_.ptr[kSegment + offsetof(Segment, indirection)]);
     code_.test(kA, kA);
@@ -52,16 +63,17 @@ std::vector<Value> SumLoop::emit() {
     code_.jne(each_segment);
   }
   code_.L(done);
+  ones_ = {};
   return std::move(sums_);
 }
 
-void SumLoop::add_segment(bool indirect) {
+void SumLoop::start_rows(bool indirect) {
   if (indirect) {
-    for (size_t r = 0; r < size_t(d_.mr); ++r) {
-      const Reg64 row(r < kRows.size() ? kRows[r] : Operand::RAX);
+    for (int r = 0; r < d_.mr; ++r) {
+      const Reg64 row(r < row_registers_ ? kRows[r] : Operand::RAX);
       code_.mov(row, code_.ptr[kA + r * 8]);
       code_.add(row, a_offset);
-      if (r >= kRows.size()) code_.mov(code_.ptr[spilled_rows_ + r * 8], row);
+      if (r >= row_registers_) code_.mov(code_.ptr[spilled_rows_ + r * 8], row);
     }
     code_.xor_(kA, kA);
   } else {
@@ -70,57 +82,86 @@ void SumLoop::add_segment(bool indirect) {
     code_.add(base, a_offset);
   }
   if (d_.gathers) code_.mov(kOffsets, word_offsets);
+}
+
+// Words go singly at the end of the segment, and wherever a turn would hold a marked one.
+void SumLoop::add_segment(bool indirect) {
+  start_rows(indirect);
   const int unroll = int(d_.schedule.unroll);
   Label unrolled, rest, singly, done;
-  code_.sub(kWordsLeft, unroll);
+  code_.sub(kWordsLeft, unroll);  // From here on it counts those beyond the next turn.
   code_.jl(rest);
   code_.align(16);
   code_.L(unrolled);
-  add_words(unroll, indirect);
-  code_.sub(kWordsLeft, unroll);
+  if (marked_) {
+    code_.cmp(Xbyak::AddressFrame(unroll * 8)[kMarks], 0);
+    code_.jne(singly);
+  }
+  for (int word = 0; word < unroll; ++word) {
+    add_word(word, indirect);
+    prefetch(word, unroll);
+  }
+  step(unroll);
   code_.jge(unrolled);
   code_.L(rest);
-  if (unroll == 1) return;
-  code_.add(kWordsLeft, unroll);
-  code_.jz(done);
+  code_.cmp(kWordsLeft, -unroll);
+  code_.je(done);
   code_.L(singly);
-  add_words(1, indirect);
-  code_.dec(kWordsLeft);
-  code_.jnz(singly);
+  add_single_word(indirect);
+  step(1);
+  if (marked_) code_.jge(unrolled);
+  code_.cmp(kWordsLeft, -unroll);
+  code_.jne(singly);
   code_.L(done);
 }
 
-void SumLoop::add_words(int count, bool indirect) {
+void SumLoop::add_single_word(bool indirect) {
+  if (!marked_) return add_word(0, indirect);
+  Label in_halves, done;
+  code_.cmp(code_.byte[kMarks], 0);
+  code_.jne(in_halves);
+  add_word(0, indirect);
+  code_.jmp(done);
+  code_.L(in_halves);
+  add_word(0, indirect, 0x00FF00FF);
+  add_word(0, indirect, 0xFF00FF00);
+  code_.L(done);
+}
+
+void SumLoop::add_word(int word, bool indirect, std::optional<uint32_t> mask_of_a) {
   const bool wide = d_.arithmetic == Arithmetic::f64, is_float = wide || d_.arithmetic == Arithmetic::f32;
-  const bool needs_product = d_.arithmetic == Arithmetic::s32 || d_.arithmetic == Arithmetic::s16_pairs;
-  for (int word = 0; word < count; ++word) {
-    if (d_.gathers) {
-      code_.movsxd(kA, code_.dword[kOffsets + word * 4]);
-      if (!indirect) code_.add(kA, Reg64(kRows[0]));
-    }
-    // Those of B's vectors for which there is no register are read from memory by each row.
-    std::vector<Value> columns;
-    for (int v = 0; v < d_.width; ++v) {
-      Value column(code_, code_.ptr[kB + word * d_.b_stride + v * code_.vector_bytes()]);
-      const bool fits = code_.free_registers() > (needs_product ? 2 : 1);
-      columns.push_back(fits ? in_register(code_, std::move(column)) : std::move(column));
-    }
-    if (count == d_.schedule.unroll) prefetch(word, count);
-    for (int r = 0; r < d_.mr; ++r) {
-      const RegExp at = word_of_row(r, d_.gathers ? 0 : word, indirect);
-      if (code_.is_avx512() && is_float && d_.width == 1) {
-        multiply_add(sums_[r].reg(), columns[0].reg(), code_.ptr_b[at]);
-        continue;
-      }
-      // On Zen the integer broadcast is a mere load, while the other also takes a floating-point pipe.
-      const Value a(code_);
-      wide ? code_.vpbroadcastq(a.reg(), code_.ptr[at]) : code_.vpbroadcastd(a.reg(), code_.ptr[at]);
-      for (int v = 0; v < d_.width; ++v)
-        multiply_add(sums_[r * d_.width + v].reg(), a.reg(), columns[v].operand(code_));
-    }
+  const bool needs_product = sum_type(d_.arithmetic) == Type::s32 && d_.arithmetic != Arithmetic::byte_quads;
+  if (d_.gathers) {
+    code_.movsxd(kA, code_.dword[kOffsets + word * 4]);
+    if (!indirect) code_.add(kA, Reg64(kRows[0]));
   }
-  d_.gathers ? code_.add(kOffsets, count * 4) : code_.add(kA, uint32_t(count * d_.a_word_stride));
-  code_.add(kB, uint32_t(count * d_.b_stride));
+  // Those of B's vectors for which there is no register are read from memory by each row.
+  std::vector<Value> columns;
+  for (int v = 0; v < d_.width; ++v) {
+    Value column(code_, code_.ptr[kB + word * d_.b_stride + v * code_.vector_bytes()]);
+    const bool fits = code_.free_registers() > (needs_product ? 2 : 1);
+    columns.push_back(fits ? in_register(code_, std::move(column)) : std::move(column));
+  }
+  for (int r = 0; r < d_.mr; ++r) {
+    const RegExp at = word_of_row(r, d_.gathers ? 0 : word, indirect);
+    if (code_.is_avx512() && is_float && d_.width == 1) {
+      multiply_add(sums_[r].reg(), columns[0].reg(), code_.ptr_b[at]);
+      continue;
+    }
+    // On Zen the integer broadcast is a mere load, while the other also takes a floating-point pipe.
+    const Value a(code_);
+    wide ? code_.vpbroadcastq(a.reg(), code_.ptr[at]) : code_.vpbroadcastd(a.reg(), code_.ptr[at]);
+    if (mask_of_a) code_.vandps(a.reg(), a.reg(), code_.constant(*mask_of_a));
+    for (int v = 0; v < d_.width; ++v) multiply_add(sums_[r * d_.width + v].reg(), a.reg(), columns[v].operand(code_));
+  }
+}
+
+// It leaves the flags of counting the words down.
+void SumLoop::step(int words) {
+  d_.gathers ? code_.add(kOffsets, words * 4) : code_.add(kA, uint32_t(words * d_.a_word_stride));
+  code_.add(kB, uint32_t(words * d_.b_stride));
+  if (marked_) code_.add(kMarks, words);
+  code_.sub(kWordsLeft, words);
 }
 
 // The prefetches of a turn of `count` words are spread over its words.
@@ -142,7 +183,7 @@ void SumLoop::prefetch(int word, int count) {
 RegExp SumLoop::word_of_row(int row, int word, bool indirect) {
   const RegExp at = kA + word * d_.a_word_stride;
   if (!indirect) return at + row * d_.a_row_stride;
-  if (row < std::ssize(kRows)) return Reg64(kRows[row]) + at;
+  if (row < row_registers_) return Reg64(kRows[row]) + at;
   code_.mov(code_.rax, code_.ptr[spilled_rows_ + row * 8]);
   return code_.rax + at;
 }
@@ -158,12 +199,19 @@ void SumLoop::multiply_add(const Xmm& sum, const Xmm& a, const Operand& b) {
     case Arithmetic::bf16_pairs:
       return code_.vdpbf16ps(sum, a, b);
     case Arithmetic::s32:
-    case Arithmetic::s16_pairs: {
-      const Value product(code_);
-      d_.arithmetic == Arithmetic::s32 ? code_.vpmulld(product.reg(), a, b) : code_.vpmaddwd(product.reg(), a, b);
-      return code_.vpaddd(sum, sum, product.reg());
-    }
+    case Arithmetic::s16_pairs:
+    case Arithmetic::byte_pairs:
+      break;
   }
+  const Value held(code_);
+  const Xmm& product = held.reg();
+  if (d_.arithmetic == Arithmetic::s32) code_.vpmulld(product, a, b);
+  if (d_.arithmetic == Arithmetic::s16_pairs) code_.vpmaddwd(product, a, b);
+  if (d_.arithmetic == Arithmetic::byte_pairs) {
+    code_.vpmaddubsw(product, a, b);
+    code_.vpmaddwd(product, product, ones_.operand(code_));
+  }
+  code_.vpaddd(sum, sum, product);
 }
 
 }  // namespace hone::impl::cpu::x86

@@ -1,6 +1,7 @@
 // Generates the inner loops of an outer-product micro-kernel: those over a row tile's segments and their words.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "backends/cpu/microkernels/microkernel.h"
@@ -22,11 +23,14 @@ class SumLoop {
     Address step;  // For each turn of the unrolled loop.
   };
   const Cursor next_a, next_b;
-  const Address segments, segments_end, a_offset, word_offsets, panel;
+  const Address segments, segments_end, a_offset, word_offsets, panel, marks;
 
  private:
   void add_segment(bool indirect);
-  void add_words(int count, bool indirect);
+  void start_rows(bool indirect);
+  void add_single_word(bool indirect);
+  void add_word(int word, bool indirect, std::optional<uint32_t> mask_of_a = {});
+  void step(int words);
   void prefetch(int word, int count);
   RegExp word_of_row(int row, int word, bool indirect);
   void multiply_add(const Xmm& sum, const Xmm& a, const Operand& b);
@@ -34,7 +38,10 @@ class SumLoop {
   Assembler& code_;
   const MicrokernelDescription& d_;
   const RegExp spilled_rows_;  // The addresses of the indirect rows for which there are no registers.
+  const bool marked_;          // Whether B has marks.
+  const int row_registers_;
   std::vector<Value> sums_;
+  Value ones_;  // For byte_pairs, in each 16 bits.
 };
 
 }  // namespace hone::impl::cpu::x86
