@@ -69,5 +69,28 @@ TEST(Candidates, AreToldApartByTheirDescriptionsAndNotTheirEstimates) {
   EXPECT_THAT(unrolls, ::testing::ElementsAre(1, 2, 4));
 }
 
+TEST(Search, RefinesOnlyItsLeaderAndThenCombinesWhatHelped) {
+  if (!cpu::has_generator(every_machine(1).front().isa)) GTEST_SKIP() << "portable kernels have no knobs that refine";
+  const Catalogue catalogue(host().engines(false).engines, parse_problem("gemm m=600 n=512 k=256 const=b"), true);
+  const auto refinements = [](const std::string& tag) {
+    return std::ranges::count_if(std::array{"order=", "height=", "unroll=", "distance=", "prefetch="},
+                                 [&](const char* knob) { return tag.find(knob) != std::string::npos; });
+  };
+  for (const Candidate& candidate : catalogue.list()) ASSERT_EQ(refinements(catalogue.tag(candidate)), 0);
+  Search search(catalogue, Strategy::guided, kAnything);
+  std::vector<Measurement> results;
+  for (auto tags = search.next(results); !tags.empty(); tags = search.next(results)) {
+    for (const std::string& tag : tags) {
+      const auto factor = [&](const char* word, double gain) { return tag.find(word) != std::string::npos ? gain : 1; };
+      results.push_back({tag, Outcome::ok});
+      results.back().seconds = catalogue.find(tag)->estimate * factor("unroll=2", 0.9) * factor("unroll=8", 0.8) *
+                               factor("distance=12", 0.95) * factor("prefetch=0", 1.1) * factor("order=", 1.5) *
+                               factor("height=", 1.5);
+    }
+  }
+  EXPECT_THAT(std::ranges::min(results, {}, &Measurement::seconds).tag, ::testing::EndsWith(",unroll=8,distance=12"));
+  EXPECT_LT(std::ranges::count_if(results, [&](const Measurement& each) { return refinements(each.tag) > 0; }), 10);
+}
+
 }  // namespace
 }  // namespace hone::impl

@@ -123,12 +123,12 @@ void SumLoop::add_single_word(bool indirect) {
   add_word(0, indirect);
   code_.jmp(done);
   code_.L(in_halves);
-  add_word(0, indirect, 0x00FF00FF);
-  add_word(0, indirect, 0xFF00FF00);
+  add_word(0, indirect, Bytes::even);
+  add_word(0, indirect, Bytes::odd);
   code_.L(done);
 }
 
-void SumLoop::add_word(int word, bool indirect, std::optional<uint32_t> mask_of_a) {
+void SumLoop::add_word(int word, bool indirect, Bytes bytes) {
   const bool wide = d_.arithmetic == Arithmetic::f64, is_float = wide || d_.arithmetic == Arithmetic::f32;
   const bool needs_product = sum_type(d_.arithmetic) == Type::s32 && d_.arithmetic != Arithmetic::byte_quads;
   if (d_.gathers) {
@@ -140,20 +140,32 @@ void SumLoop::add_word(int word, bool indirect, std::optional<uint32_t> mask_of_
   for (int v = 0; v < d_.width; ++v) {
     Value column(code_, code_.ptr[kB + word * d_.b_stride + v * code_.vector_bytes()]);
     const bool fits = code_.free_registers() > (needs_product ? 2 : 1);
-    columns.push_back(fits ? in_register(code_, std::move(column)) : std::move(column));
+    columns.push_back(fits ? widened(in_register(code_, std::move(column)), bytes) : std::move(column));
   }
   for (int r = 0; r < d_.mr; ++r) {
     const RegExp at = word_of_row(r, d_.gathers ? 0 : word, indirect);
     if (code_.is_avx512() && is_float && d_.width == 1) {
-      multiply_add(sums_[r].reg(), columns[0].reg(), code_.ptr_b[at]);
+      add_product(d_.arithmetic, sums_[r].reg(), columns[0].reg(), {code_, code_.ptr_b[at]});
       continue;
     }
     // On Zen the integer broadcast is a mere load, while the other also takes a floating-point pipe.
     const Value a(code_);
     wide ? code_.vpbroadcastq(a.reg(), code_.ptr[at]) : code_.vpbroadcastd(a.reg(), code_.ptr[at]);
-    if (mask_of_a) code_.vandps(a.reg(), a.reg(), code_.constant(*mask_of_a));
-    for (int v = 0; v < d_.width; ++v) multiply_add(sums_[r * d_.width + v].reg(), a.reg(), columns[v].operand(code_));
+    if (bytes == Bytes::even) code_.vandps(a.reg(), a.reg(), code_.constant(0x00FF00FF));
+    if (bytes == Bytes::odd) code_.vpsrlw(a.reg(), a.reg(), 8);
+    for (int v = 0; v < d_.width; ++v) {
+      add_product(bytes == Bytes::all ? d_.arithmetic : Arithmetic::s16_pairs, sums_[r * d_.width + v].reg(), a.reg(),
+                  columns[v].is_register() ? columns[v] : widened(columns[v], bytes));
+    }
   }
+}
+
+Value SumLoop::widened(Value weights, Bytes bytes) {
+  if (bytes == Bytes::all) return weights;
+  weights = in_own_register(code_, std::move(weights));
+  if (bytes == Bytes::even) code_.vpsllw(weights.reg(), weights.reg(), 8);
+  code_.vpsraw(weights.reg(), weights.reg(), 8);
+  return weights;
 }
 
 // It leaves the flags of counting the words down.
@@ -188,8 +200,9 @@ RegExp SumLoop::word_of_row(int row, int word, bool indirect) {
   return code_.rax + at;
 }
 
-void SumLoop::multiply_add(const Xmm& sum, const Xmm& a, const Operand& b) {
-  switch (d_.arithmetic) {
+void SumLoop::add_product(Arithmetic arithmetic, const Xmm& sum, const Xmm& a, Value column) {
+  const Operand& b = column.operand(code_);
+  switch (arithmetic) {
     case Arithmetic::f32:
       return code_.vfmadd231ps(sum, a, b);
     case Arithmetic::f64:
@@ -203,11 +216,11 @@ void SumLoop::multiply_add(const Xmm& sum, const Xmm& a, const Operand& b) {
     case Arithmetic::byte_pairs:
       break;
   }
-  const Value held(code_);
+  const Value held = column.is_sole_user() ? column : Value(code_);
   const Xmm& product = held.reg();
-  if (d_.arithmetic == Arithmetic::s32) code_.vpmulld(product, a, b);
-  if (d_.arithmetic == Arithmetic::s16_pairs) code_.vpmaddwd(product, a, b);
-  if (d_.arithmetic == Arithmetic::byte_pairs) {
+  if (arithmetic == Arithmetic::s32) code_.vpmulld(product, a, b);
+  if (arithmetic == Arithmetic::s16_pairs) code_.vpmaddwd(product, a, b);
+  if (arithmetic == Arithmetic::byte_pairs) {
     code_.vpmaddubsw(product, a, b);
     code_.vpmaddwd(product, product, ones_.operand(code_));
   }

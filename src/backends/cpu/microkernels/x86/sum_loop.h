@@ -1,7 +1,6 @@
 // Generates the inner loops of an outer-product micro-kernel: those over a row tile's segments and their words.
 #pragma once
 
-#include <optional>
 #include <vector>
 
 #include "backends/cpu/microkernels/microkernel.h"
@@ -26,14 +25,18 @@ class SumLoop {
   const Address segments, segments_end, a_offset, word_offsets, panel, marks;
 
  private:
+  // A marked word is taken twice: its even bytes and then its odd ones, each widened to 16 bits.
+  enum class Bytes { all, even, odd };
+
   void add_segment(bool indirect);
   void start_rows(bool indirect);
   void add_single_word(bool indirect);
-  void add_word(int word, bool indirect, std::optional<uint32_t> mask_of_a = {});
+  void add_word(int word, bool indirect, Bytes bytes = Bytes::all);
   void step(int words);
   void prefetch(int word, int count);
   RegExp word_of_row(int row, int word, bool indirect);
-  void multiply_add(const Xmm& sum, const Xmm& a, const Operand& b);
+  Value widened(Value weights, Bytes bytes);
+  void add_product(Arithmetic arithmetic, const Xmm& sum, const Xmm& a, Value column);
 
   Assembler& code_;
   const MicrokernelDescription& d_;
