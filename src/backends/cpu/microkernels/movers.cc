@@ -26,27 +26,32 @@ HWY_INLINE T* target(const Move& move, int64_t row) {
 // The rows of a large matrix lie pages apart, and hardware prefetchers do not cross pages.
 constexpr int64_t kRowsAhead = 8, kFarPitch = 512;
 
-HWY_INLINE void copy_part(uint8_t* to, const uint8_t* from, int64_t bytes) {
-  if constexpr (HWY_TARGET != HWY_AVX3) return copy_few<kLanes<uint8_t>>(to, from, bytes);
-  // A masked store pays for every cache line that its whole vector spans, so short rows use a shorter vector.
-  const hn::CappedTag<uint8_t, 16> quarter;
-  bytes <= 16 ? store_first(load_first(quarter, from, bytes), quarter, to, bytes)
-              : store_first(load_first(Tag<uint8_t>(), from, bytes), Tag<uint8_t>(), to, bytes);
-}
-
-void copy(const Move& given) {
-  const Move move = given;
-  const Tag<uint8_t> d;
+// In pieces of kPiece bytes, the last of which may overlap the one before it.
+template <int64_t kPiece>
+HWY_INLINE void copy_rows(const Move& move) {
+  if constexpr (kPiece > 1) {
+    if (move.columns < kPiece) return copy_rows<kPiece / 2>(move);
+  }
+  const auto copy_piece = [](uint8_t* to, const uint8_t* from) HWY_ATTR {
+    if constexpr (kPiece < 16) std::memcpy(to, from, kPiece);
+    const hn::CappedTag<uint8_t, kPiece> d;
+    if constexpr (kPiece >= 16) hn::StoreU(hn::LoadU(d, from), d, to);
+  };
+  const int64_t last = move.columns - kPiece;
   for (int64_t r = 0; r < move.rows; ++r) {
     const auto* from = source<uint8_t>(move, r);
     auto* to = target<uint8_t>(move, r);
     for (int64_t j = 0; move.from_pitch >= kFarPitch && j < move.columns; j += kCacheLine) {
       __builtin_prefetch(from + kRowsAhead * move.from_pitch + j);
     }
-    int64_t j = 0;
-    for (; j + kLanes<uint8_t> <= move.columns; j += kLanes<uint8_t>) hn::StoreU(hn::LoadU(d, from + j), d, to + j);
-    if (j < move.columns) copy_part(to + j, from + j, move.columns - j);
+    for (int64_t j = 0; j < last; j += kPiece) copy_piece(to + j, from + j);
+    copy_piece(to + last, from + last);
   }
+}
+
+void copy(const Move& given) {
+  const Move move = given;
+  if (move.columns > 0) copy_rows<(kLanes<uint8_t> >= 16 ? kLanes<uint8_t> : 8)>(move);
 }
 
 template <size_t kBytes>

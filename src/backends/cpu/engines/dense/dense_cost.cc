@@ -39,6 +39,7 @@ constexpr double kFirstSweep = 0.5;  // Nothing prefetches a thread's first swee
 // A panel that is read in place goes down the rows of B, and hardware prefetchers follow only so many rows. With more,
 // a word of a panel costs a cycle on its first reading, and this much for each row tile.
 constexpr double kPrefetchedRows = 32, kUnprefetchedWord = 0.3;
+constexpr double kSplitLoad = 0.5;
 // A sum longer than this hides the wait for D in proportion to its length.
 constexpr double kDepthThatHidesD = 128;
 
@@ -101,6 +102,8 @@ double dense_cycles(const Setting& s, const Correlation& c, MicrokernelKind kind
   work += rows * sweeps * kShortRunOfD * reread(s.machine, rows * columns * word) / kFromL3 /
           std::max(1.0, depth / kDepthThatHidesD);
   if (blocking.b_source == BSource::block) work += b_bytes * row_blocks * kCopy * kPackBlock;
+  // A vector that spans two cache lines takes two turns of the load unit, and brings a line more into L1.
+  if (strided_b && c.b_channel % set.lanes != 0) work += row_tiles * depth * columns * word / kCacheLine * kSplitLoad;
   if (strided_b && sweep_bytes > double(s.machine.l1) && kc > kPrefetchedRows)
     work += depth * panels * (row_blocks + kUnprefetchedWord * row_tiles);
 
