@@ -24,16 +24,19 @@ double seconds_of(int batch, const Action& action) {
 
 int main() try {
   const hone::Context context;
+  const hone::Plan smallest(context, "gemm m=1 n=1 k=1 bias=1", "mode=heuristic");
   std::cout << R"({"plans": [)";
   const char* separator = "";
   for (std::string problem; std::getline(std::cin, problem); separator = ", ") {
+    // Only a problem's first plan generates its code, so that is the one that counts.
     const auto planning = [&](const char* options) {
-      return seconds_of(1, [&] { const hone::Plan plan(context, problem, options); });
+      const auto start = std::chrono::steady_clock::now();
+      const hone::Plan plan(context, problem, options);
+      return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
     };
     std::cout << separator << R"({"heuristic": )" << planning("mode=heuristic") << R"(, "stored": )"
               << planning("mode=frozen") << '}';
   }
-  const hone::Plan smallest(context, "gemm m=1 n=1 k=1 bias=1", "mode=heuristic");
   const hone::Buffer workspace(context, smallest.workspace_size());
   float one = 1, result = 0;
   const hone::VariantPack pack(

@@ -11,6 +11,7 @@ namespace {
 // for the sake of one knob's value.
 constexpr double kHopeless = 10, kContender = 2, kPlausible = 1.3;
 constexpr int kHillClimbingSteps = 3;
+constexpr double kNoise = 1.02;
 constexpr size_t kFavourites = 3, kFallbacks = 8;
 // Seconds. Problems slower than this get a narrower search, as every candidate costs several runs.
 constexpr double kSlowProblem = 0.05;
@@ -110,6 +111,12 @@ std::vector<std::pair<const Measurement*, Candidate>> Search::ranked(std::span<c
 
 void Search::hill_climb(std::span<const Measurement> results) {
   const auto working = ranked(results);
+  if (working.empty()) return;
+  // A leader that has overtaken the last one only by the noise of a race is no new place to climb from.
+  const Measurement* best = working.front().first;
+  const auto last = std::ranges::find(results, climbed_from_, &Measurement::tag);
+  if (last != results.end() && last->ok() && last->seconds < best->seconds * kNoise) return;
+  climbed_from_ = best->tag;
   // The best without notes is a starting point too, so that one tuning serves those who deny them.
   const auto plain = std::ranges::find(working, Notes{0}, [](const auto& each) { return each.first->notes; });
   for (auto leader = working.begin(); leader != working.end(); ++leader) {

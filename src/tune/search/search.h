@@ -58,6 +58,7 @@ class Search {
   std::vector<std::string> proposed_;
   std::map<size_t, std::shared_ptr<EngineExplorer>> explorers_;
   int round_ = 0;
+  std::string climbed_from_;
   std::optional<Candidate> refined_;  // The leader whose refining knobs are being tried, one at a time.
   bool combined_ = false;
 };
