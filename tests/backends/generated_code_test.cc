@@ -6,6 +6,7 @@
 #include <linux/seccomp.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 
 #include <cerrno>
@@ -102,18 +103,29 @@ void refuse_system_call(uint32_t call, uint32_t argument, uint32_t bits) {
 }
 
 TEST_F(Generated, PortableKernelsServeWhereExecutableMemoryIsRefused) {
-  for (const bool at_mapping : {true, false}) {
-    EXPECT_EQ(in_child([&] {
-                at_mapping ? refuse_system_call(SYS_mmap, 2, PROT_EXEC) : refuse_system_call(SYS_memfd_create, 1, ~0U);
-                EXPECT_EQ(returning(1, "refused").entry<int (*)()>(), nullptr);
-                Conformance conformance({machine});
-                for (const char* text : {"gemm m=75 n=50 k=33 act=gelu", "conv c=16 k=24 in=9x20 filter=3 pad=1",
-                                         "conv c=20 k=20 groups=20 in=9x20 filter=3 pad=1 stride=2",
-                                         "conv c=16 k=40 in=9x9 dtype=u8:s8 out=u8 const=b"})
-                  conformance.check(parse_problem(std::string(text) + " alpha=0.0029296875"));
-                EXPECT_THAT(mappings_named("alpha=0.0029296875"), testing::IsEmpty());
-              }),
-              0);
+  const auto check = [&] {
+    refuse_system_call(SYS_mmap, 2, PROT_EXEC);
+    refuse_system_call(SYS_mprotect, 2, PROT_EXEC);
+    EXPECT_EQ(returning(1, "refused").entry<int (*)()>(), nullptr);
+    Conformance conformance({machine});
+    for (const char* text : {"gemm m=75 n=50 k=33 act=gelu", "conv c=16 k=24 in=9x20 filter=3 pad=1",
+                             "conv c=20 k=20 groups=20 in=9x20 filter=3 pad=1 stride=2",
+                             "conv c=16 k=40 in=9x9 dtype=u8:s8 out=u8 const=b"})
+      conformance.check(parse_problem(std::string(text) + " alpha=0.0029296875"));
+    EXPECT_THAT(mappings_named("alpha=0.0029296875"), testing::IsEmpty());
+  };
+  EXPECT_EQ(in_child(check), 0);
+}
+
+TEST_F(Generated, CodeNeedsNeitherADescriptorNorTheRightToWriteFiles) {
+  for (const auto resource : {RLIMIT_NOFILE, RLIMIT_FSIZE}) {
+    const auto check = [&] {
+      const rlimit none{};
+      setrlimit(resource, &none);
+      const GeneratedCode code = returning(3, "limited");
+      _exit(code.entry<int (*)()>() != nullptr && code.entry<int (*)()>()() == 3 ? 0 : 1);
+    };
+    EXPECT_EQ(in_child(check), 0) << resource;
   }
 }
 

@@ -30,10 +30,10 @@ inline double step_cycles(const Machine& machine, double mr, double width) {
   return std::max(machine.vector_cycles * (std::max(products, loads) + 0.05 * loads), 4.0);
 }
 
-// One word of the sum for a whole matrix, with micro-kernels of this `width`.
+// One word of the sum for a whole matrix, with micro-kernels of this `width` and at most `height` rows.
 inline double matrix_step_cycles(const Machine& machine, const MicrokernelSet& set, int64_t rows, int64_t columns,
-                                 int64_t width) {
-  const int64_t tiles = ceil_div(rows, set.max_mr(width)), units = ceil_div(columns, set.unit);
+                                 int64_t width, int64_t height = kMaxMr) {
+  const int64_t tiles = ceil_div(rows, std::min(height, set.max_mr(width))), units = ceil_div(columns, set.unit);
   const double mr = double(rows) / double(tiles);
   const int64_t full = units / width;
   const double rest = units % width == 0 ? 0 : step_cycles(machine, mr, double(units % width));

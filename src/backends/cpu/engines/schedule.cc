@@ -17,9 +17,8 @@ MicrokernelKnobs::MicrokernelKnobs(const Config& config, size_t first)
     : height(config[first]), unroll(config[first + 1]), distance(config[first + 2]), prefetch(config[first + 3]) {}
 
 int64_t MicrokernelKnobs::max_mr(const MicrokernelSet& set, int64_t width, int64_t row_stride) const {
-  // Addresses that are a multiple of a page apart share a set of L1, which has at least this many ways.
-  constexpr int64_t kPage = 4096, kWays = 8;
-  return std::min({height, set.max_mr(width), kWays * kPage / std::gcd(row_stride, kPage)});
+  constexpr int64_t kPage = 4096;
+  return std::min({height, set.max_mr(width), kWaysOfL1 * kPage / std::gcd(row_stride, kPage)});
 }
 
 Schedule MicrokernelKnobs::schedule(int64_t next_a_step, int64_t next_b_step) const {

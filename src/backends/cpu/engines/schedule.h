@@ -9,6 +9,9 @@
 
 namespace hone::impl::cpu {
 
+// At least. Rows that are a multiple of a page apart share a set of L1, so no more than this many stay in it.
+constexpr int64_t kWaysOfL1 = 8;
+
 // The values of the knobs, which follow an engine's own in a Config.
 struct MicrokernelKnobs {
   // `usable` is false where the portable kernels run, which have no choices.

@@ -1,11 +1,14 @@
 #include "backends/cpu/machine/generated_code.h"
 
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
+#include <array>
 #include <atomic>
 #include <cerrno>
-#include <system_error>
+#include <cstring>
+#include <new>
 #include <unordered_map>
 
 #include "base/fork.h"
@@ -17,17 +20,33 @@ namespace {
 
 using Mapping = std::shared_ptr<void>;
 
-// Null, with errno set, if any step is refused.
-Mapping map_executable(const std::string& description, const MachineCode& code) {
+Mapping owning(void* start, size_t bytes) {
+  if (start == MAP_FAILED) return nullptr;
+  return {start, [bytes](void* mapped) { munmap(mapped, bytes); }};
+}
+
+// Null if there is no descriptor to spare, or if any step is refused.
+Mapping map_as_named_file(const std::string& description, const MachineCode& code) {
   constexpr size_t kLongestName = 249;
+  // Writing beyond this limit would end the process with a signal.
+  if (rlimit limit{}; getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur < code.size()) return nullptr;
   const int file = memfd_create(("hone:" + description).substr(0, kLongestName).c_str(), MFD_CLOEXEC);
   if (file < 0) return nullptr;
   void* start = write(file, code.data(), code.size()) == std::ssize(code)
                     ? mmap(nullptr, code.size(), PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_POPULATE, file, 0)
                     : MAP_FAILED;
   close(file);
-  if (start == MAP_FAILED) return nullptr;
-  return {start, [bytes = code.size()](void* mapped) { munmap(mapped, bytes); }};
+  return owning(start, code.size());
+}
+
+// Null if the system refuses.
+Mapping map_anonymously(const MachineCode& code) {
+  Mapping mapping = owning(mmap(nullptr, code.size(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), code.size());
+  if (!mapping) throw std::bad_alloc();
+  std::memcpy(mapping.get(), code.data(), code.size());
+  if (mprotect(mapping.get(), code.size(), PROT_READ | PROT_EXEC) == 0) return mapping;
+  if (errno == ENOMEM) throw std::bad_alloc();
+  return nullptr;
 }
 
 class CodeCache {
@@ -44,10 +63,9 @@ class CodeCache {
     if (++added_ % kept_.size() == 0) std::erase_if(known_, [](const auto& entry) { return entry.second.expired(); });
   }
 
-  void note_refusal(int error) {
-    if (refusal_noted_.exchange(true) || !info_wanted()) return;
-    log_info("the system refuses executable memory (" + std::generic_category().message(error) +
-             "), so slower portable kernels run in place of generated ones");
+  void note_refusal() {
+    if (!refusal_noted_.exchange(true) && info_wanted())
+      log_info("the system refuses executable memory, so slower portable kernels stand in for generated ones");
   }
 
  private:
@@ -63,8 +81,10 @@ class CodeCache {
 GeneratedCode::GeneratedCode(const std::string& description, const std::function<MachineCode()>& generate) {
   CodeCache& cache = *made_once([] { return std::make_unique<CodeCache>(); });
   if ((mapping_ = cache.find(description))) return;
-  mapping_ = map_executable(description, generate());
-  mapping_ ? cache.add(description, mapping_) : cache.note_refusal(errno);
+  const MachineCode code = generate();
+  mapping_ = map_as_named_file(description, code);
+  if (!mapping_) mapping_ = map_anonymously(code);
+  mapping_ ? cache.add(description, mapping_) : cache.note_refusal();
 }
 
 }  // namespace hone::impl::cpu

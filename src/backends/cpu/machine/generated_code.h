@@ -18,8 +18,8 @@ class GeneratedCode {
   // The code that `description` stands for, which must say all that `generate` depends on. It is generated unless the
   // process has it already. The result is empty if the system refuses executable memory.
   //
-  // The code is written to a file in memory, which is then mapped for reading and executing, so no mapping of it is
-  // ever writable. Profilers show that file's name, which is the description.
+  // The code is never writable and executable at once. It is mapped from a file in memory, which profilers show by its
+  // name, the description. A process that may not have such a file gets memory without a name.
   GeneratedCode(const std::string& description, const std::function<MachineCode()>& generate);
 
   // Null if there is no code. It stays valid for as long as a copy of this object lives.

@@ -171,14 +171,13 @@ Epilogue::Epilogue(const Problem& p, Type sums)
 
 std::string Epilogue::text() const {
   std::string text(name(type));
-  if (has_side_outputs) return text + ",side_outputs";
   if (alpha != 1) text += fmt::format(",alpha={}", alpha);
   if (has_scale) text += ",scale";
   if (has_bias) text += ",bias";
   if (has_c) text += fmt::format(",beta={}", beta);
   if (act != Activation::none) text += "," + act.text();
   if (out_scale != 1 || zero != 0) text += fmt::format(",out_scale={},zero={}", out_scale, zero);
-  return text;
+  return has_side_outputs ? text + ",side_outputs" : text;
 }
 
 Output::Output(const Problem& p, Type sums, Isa isa) : OutputTensors{}, Epilogue(p, sums) {

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "backends/cpu/engines/cost.h"
+#include "backends/cpu/engines/schedule.h"
 #include "backends/cpu/microkernels/movers.h"
 #include "backends/cpu/pack/row_tiles.h"
 
@@ -44,7 +45,7 @@ class BatchPass final : public Pass {
         lanes_(outer_products_of(s).lanes),
         nr_(config[kBatchWidth] * lanes_),
         row_tiles_(
-            ceil_div(c.pixels(), std::min<int64_t>(kMostRows, outer_products_of(s).max_mr(config[kBatchWidth])))),
+            ceil_div(c.pixels(), std::min(kWaysOfL1, outer_products_of(s).max_mr(config[kBatchWidth])))),
         chunk_(products_in_a_chunk(s, c, config[kBatchThreads])),
         tasks_(std::min(ceil_div(c.groups, chunk_), kManyTasks * config[kBatchThreads])),
         in_place_(reads_b_in_place(c, lanes_)),
@@ -81,8 +82,6 @@ class BatchPass final : public Pass {
   }
 
  private:
-  static constexpr int64_t kMostRows = 8;
-
   // Returns the chunk's first B. One that is not read in place is copied, with the products' columns side by side.
   const std::byte* locate_b(Range chunk, const std::byte* b, std::byte* scratch) const {
     b += chunk.begin * c_.b_group * word_;
@@ -120,7 +119,7 @@ class BatchPass final : public Pass {
                          0,
                          chunk.begin * c_.d_group + own.begin * rows.d_pitch,
                          nullptr};
-      std::array<int64_t, kMostRows + 1> offsets{};
+      std::array<int64_t, kWaysOfL1 + 1> offsets{};
       for (int64_t r = 0; r <= run.mr; ++r) offsets[r] = r < run.mr ? r * rows.d_pitch : c_.d_group;
       args.d_row_offsets = offsets.data();
       const auto multiply_columns = [&](const Microkernels& kernels, Range columns) {
@@ -145,8 +144,8 @@ class BatchPass final : public Pass {
 double batch_cycles(const Setting& s, const Correlation& c, int64_t width) {
   constexpr double kEachTile = 16, kEachSum = 2, kEachChunk = 60;
   const MicrokernelSet& set = outer_products_of(s);
-  const int64_t vectors = ceil_div(c.features, set.lanes), row_tiles = ceil_div(c.pixels(), set.max_mr(width));
-  double each = double(c.channels) * matrix_step_cycles(s.machine, set, c.pixels(), c.features, width) +
+  const int64_t vectors = ceil_div(c.features, set.lanes), row_tiles = ceil_div(c.pixels(), std::min(kWaysOfL1, set.max_mr(width)));
+  double each = double(c.channels) * matrix_step_cycles(s.machine, set, c.pixels(), c.features, width, kWaysOfL1) +
                 double(row_tiles * ceil_div(vectors, width)) * kEachTile + double(c.pixels() * vectors) * kEachSum +
                 double(row_tiles) * kEachChunk / double(products_in_a_chunk(s, c, 1));
   if (!reads_b_in_place(c, set.lanes)) each += double(c.channels * c.features * word_bytes(s.arithmetic)) * kCopy;

@@ -9,12 +9,13 @@
 namespace hone::impl::cpu {
 namespace {
 
-// The widths whose micro-kernels come near the best one's rate on this shape.
+// The widths whose micro-kernels come near the best one's rate on this shape, with tiles as low as any stride
+// allows. The list decides for which problems stored tags do not name the knob, so it must stay as it is.
 std::vector<int64_t> good_widths(const Machine& machine, const MicrokernelSet& set, int64_t rows, int64_t columns) {
   std::vector<int64_t> widths;
   for (int64_t width = 1; width <= std::min<int64_t>(kMaxWidth, ceil_div(columns, set.unit)); ++width)
     widths.push_back(width);
-  const auto cycles = [&](int64_t width) { return matrix_step_cycles(machine, set, rows, columns, width); };
+  const auto cycles = [&](int64_t width) { return matrix_step_cycles(machine, set, rows, columns, width, kWaysOfL1); };
   const double best = cycles(*std::ranges::min_element(widths, {}, cycles));
   std::erase_if(widths, [&](int64_t width) { return cycles(width) > 1.08 * best; });
   return widths;
@@ -112,7 +113,7 @@ std::string dense_format(const Setting& s, const Correlation& c, const Config& c
   if (kKind == MicrokernelKind::dot_product) return "columns";
   const Blocking blocking(c, s.arithmetic, microkernel_set(kKind, s.arithmetic, s.machine.isa), config);
   std::string panels = fmt::format("{}x{}", blocking.kc, blocking.nr);
-  if (kKind == MicrokernelKind::outer_product) return panels;
+  if (kKind == MicrokernelKind::outer_product) return s.arithmetic == Arithmetic::byte_pairs ? panels + ",marked" : panels;
   // Each block of columns is balanced by itself. The number of such blocks depends on the rows, so a format with
   // several suits only one size.
   return fmt::format("{},balanced{}x{}", panels, blocking.column_blocks > 1 ? blocking.rows : 0,

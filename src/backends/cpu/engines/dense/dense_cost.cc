@@ -65,7 +65,7 @@ double dense_cycles(const Setting& s, const Correlation& c, MicrokernelKind kind
 
   // The instructions of one group: multiply-adds, the loops round them, and describing or packing A.
   const double steps = taps_taken * (dot ? depth / lanes + segments : depth);
-  double work = steps * matrix_step_cycles(s.machine, set, blocking.rows, blocking.columns, blocking.width);
+  double work = steps * matrix_step_cycles(s.machine, set, blocking.rows, blocking.columns, blocking.width, ceil_div(blocking.rows, blocking.row_tiles));
   const double sums = mr * double(blocking.width) * (dot ? kPerDotSum : kPerOuterSum) * s.machine.vector_cycles;
   work += row_tiles * (panels * (passes * (kPerPanel + sums) + segments * kPerSegment) + sweeps * passes * kPerRowTile);
   const double builds = column_blocks / (blocking.groups_inner && !lines && passes == 1 ? double(blocking.groups) : 1);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <new>
 
 #include "base/fail.h"
 #include "base/integers.h"
@@ -16,8 +17,13 @@ constexpr std::array kCalleeSaved{Operand::RBX, Operand::RBP, Operand::R12, Oper
 constexpr std::array kCallerSaved{Operand::RCX, Operand::RDX, Operand::RSI, Operand::RDI,
                                   Operand::R8,  Operand::R9,  Operand::R10, Operand::R11};
 
-// Xbyak's own allocator would make the buffer executable while it is being written.
+// Xbyak's own allocator would make the buffer executable while it is being written, and would not report a
+// lack of memory as std::bad_alloc.
 struct PlainAllocator final : Xbyak::Allocator {
+  static constexpr std::align_val_t kAlignment{kCacheLine};
+
+  uint8_t* alloc(size_t bytes) override { return static_cast<uint8_t*>(operator new(bytes, kAlignment)); }
+  void free(uint8_t* memory) override { operator delete(memory, kAlignment); }
   bool useProtect() const override { return false; }
 };
 
