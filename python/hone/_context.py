@@ -11,7 +11,7 @@ from hone._cache import PlanCache
 from hone._errors import InvalidError
 from hone._libraries import TYPE_BYTES, device_index
 from hone._tensors import Tensor, View, view_of
-from hone._words import Setting, with_words
+from hone._words import Setting, value_in, with_words
 
 T = TypeVar("T", bound=Tensor)
 
@@ -37,6 +37,7 @@ class Context:
             raise TypeError(f"options: expected text such as 'threads=4', not {type(options).__name__}")
         text = with_words(options, keywords)
         self._native = _core.Context(text, queue)
+        self._denormals = value_in(text, "denormals")
         self.device = _device_in(text + " " + os.environ.get("HONE_OPTIONS", ""))
         if openmp is not None and self.device != "cpu":
             raise InvalidError(f"openmp: it serves only the CPU, and the device is {self.device}")

@@ -29,11 +29,16 @@ struct Address {
   std::byte* pointer() const { return static_cast<std::byte*>(data) + offset; }
 };
 
+// Whether a run may treat subnormal numbers as zero. A kernel may keep them either way.
+enum class Denormals { keep, flush };
+inline constexpr std::array<std::string_view, 2> kDenormalsNames{"keep", "flush"};
+
 // All that one run of a kernel is given.
 struct Launch {
   UidMap<Address> tensors{};  // Constants are in their packed form.
   Address workspace{};
   void* queue = nullptr;  // The caller's stream or parallel-for; null for the device's own.
+  Denormals denormals = Denormals::keep;
 };
 
 // Facts about a candidate that a caller may want to avoid: a set of these bits.

@@ -43,9 +43,11 @@ void write(void* data, int64_t index, T value) {
   std::memcpy(static_cast<char*>(data) + index * sizeof(T), &value, sizeof(T));
 }
 
+// No step has a subnormal f32 as its operand, because the thread may flush those to zero.
 double from_f16(uint16_t half) {
   const uint32_t magnitude = half & 0x7FFFU;
-  float value = std::bit_cast<float>(magnitude << 13U) * 0x1p112F;
+  float value =
+      magnitude < 0x400U ? float(magnitude) * 0x1p-24F : std::bit_cast<float>((magnitude << 13U) + (112U << 23U));
   if (magnitude >= 0x7C00U) value = magnitude == 0x7C00U ? INFINITY : NAN;
   return std::bit_cast<float>(std::bit_cast<uint32_t>(value) | (half & 0x8000U) << 16U);
 }

@@ -34,6 +34,7 @@ struct Options {
   std::string tag;
   Notes deny = 0;
   Notes consent = 0;  // Those of kNeedConsent that are permitted.
+  Denormals denormals = Denormals::keep;
   std::optional<size_t> max_workspace;
   std::optional<double> budget;
   std::optional<int64_t> max_plans;

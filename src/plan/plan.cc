@@ -39,13 +39,14 @@ class RepackingKernel final : public PlainConstantKernel {
 }  // namespace
 
 Plan::Plan(std::shared_ptr<Context> context, const Problem& problem, const Built& built, Measurement measurement,
-           Source source)
+           Source source, Denormals denormals)
     : context_(std::move(context)),
       problem_(problem),
       typical_sizes_(runtime_sizes(problem)),
       kernel_(built.kernel),
       measurement_(std::move(measurement)),
       source_(source),
+      denormals_(denormals),
       full_tag_(built.full_tag),
       rules_(problem, *context_->device),
       constants_(std::make_shared<Constants>(Constants{{kernel_->constant_format(), full_tag_}, {}})) {
@@ -71,7 +72,7 @@ Plan::Plan(Plan repacking, const Problem& problem)
     : Plan(repacking.context_, problem,
            {std::make_shared<RepackingKernel>(repacking.kernel_, tensor_of(problem, uid::b).bytes()), nullptr,
             repacking.measurement_.notes, repacking.full_tag_},
-           std::move(repacking.measurement_), repacking.source_) {}
+           std::move(repacking.measurement_), repacking.source_, repacking.denormals_) {}
 
 Plan::~Plan() {
   if (!context_ || !context_->is_stranded()) return;
@@ -85,6 +86,7 @@ void Plan::describe() {
   if (m.seconds > 0) description_ += fmt::format(" seconds={:.4g} error={:.2g}", m.seconds, m.error);
   description_ += fmt::format(" workspace={}", m.workspace);
   if (m.notes != 0) description_ += " notes=" + notes_text(m.notes);
+  if (denormals_ == Denormals::flush) description_ += " denormals=flush";
 }
 
 Plan Plan::reshape(std::string_view sizes) const {
@@ -154,6 +156,7 @@ void Plan::execute(std::span<const hone_binding> bindings, void* workspace, void
     launch.tensors[id] = {memory->data()};
   }
   launch.queue = queue;
+  launch.denormals = denormals_;
   kernel_->run(launch);
 }
 

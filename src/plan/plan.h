@@ -42,7 +42,7 @@ class Plan {
  public:
   // The measurement's time is 0 if the candidate was never timed.
   Plan(std::shared_ptr<Context> context, const Problem& problem, const Built& built, Measurement measurement,
-       Source source);
+       Source source, Denormals denormals);
   // A plan with ranges. It takes its tag and its time from the plan for one of its sizes, whose kernel packs the
   // constants.
   Plan(Plan typical, std::shared_ptr<const Reshaper> reshaper);
@@ -55,6 +55,7 @@ class Plan {
   const Kernel& kernel() const { return *kernel_; }
   const Measurement& measurement() const { return measurement_; }
   Source source() const { return source_; }
+  Denormals denormals() const { return denormals_; }
   // The tag, then key=value words.
   const std::string& description() const { return description_; }
   size_t workspace_size() const { return measurement_.workspace; }
@@ -96,6 +97,7 @@ class Plan {
   std::shared_ptr<const Kernel> kernel_;
   Measurement measurement_;
   Source source_;
+  Denormals denormals_;
   std::string full_tag_, description_;
   BindingRules rules_;
   std::shared_ptr<Constants> constants_;  // One for a plan and all that were reshaped from it.

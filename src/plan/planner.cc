@@ -132,7 +132,7 @@ std::optional<Plan> Planner::stored_plan(const Record& record, Source source) co
       if (auto plan = stand_in_for(result.tag)) return plan;
     } else if (filter_.admits(catalogue_, *candidate)) {
       try {
-        return Plan(context_, problem_, selector_.build(catalogue_, *candidate), result, source);
+        return Plan(context_, problem_, selector_.build(catalogue_, *candidate), result, source, options_.denormals);
       } catch (const std::exception& error) {
         warn(fmt::format("the stored plan {} no longer builds: {}", result.tag, error.what()));
       }
@@ -197,8 +197,8 @@ Plan Planner::untuned_plan(const Record& record, Source source) const {
 }
 
 Plan Planner::plan_of(const Measurement& measurement) const {
-  return {context_, problem_, selector_.build(catalogue_, catalogue_.find(measurement.tag).value()), measurement,
-          Source::tuned};
+  return {context_,    problem_,      selector_.build(catalogue_, catalogue_.find(measurement.tag).value()),
+          measurement, Source::tuned, options_.denormals};
 }
 
 }  // namespace hone::impl

@@ -72,7 +72,8 @@ class SampleReshaper final : public Reshaper {
     const bool is_own_size = runtime_sizes(sample.problem) == runtime_sizes(selector.problem());
     const auto own = is_own_size ? catalogue.find(sample.measurement.tag) : std::nullopt;
     if (own && sample.is_measured())
-      return Plan(context_, selector.problem(), selector.build(catalogue, *own), sample.measurement, range_.source);
+      return Plan(context_, selector.problem(), selector.build(catalogue, *own), sample.measurement, range_.source,
+                  options_.denormals);
     if (own && range_.source == Source::tag) return selector.unmeasured_plan(catalogue, *own, Source::tag);
     return selector.fitted_plan(sample.choice, fitted_source(sample), selector.avoiding());
   }

@@ -69,7 +69,7 @@ Plan Selector::unmeasured_plan(const Catalogue& catalogue, const Candidate& cand
     if (const Verdict verdict = verifier.check(*built.kernel, *built.engine, built.notes); !verdict.right())
       fail(Status::no_plan, "{} gives a wrong result: {}", tag, verdict.fault);
   }
-  return {context_, problem_, built, {.tag = tag}, source};
+  return {context_, problem_, built, {.tag = tag}, source, options_.denormals};
 }
 
 std::optional<Plan> Selector::fitted_plan(const Choice& choice, Source source, const Admits& admits,

@@ -159,3 +159,16 @@ def test_a_context_works_on_pytorchs_threads_and_not_on_its_own():
     assert cpu_ticks(own_thread) <= 1
     with pytest.raises(hone.InvalidError, match="^openmp: this process has not loaded"):
         hone.Context(openmp="libnonesuch.so")
+
+
+def test_a_front_end_flushes_subnormal_numbers_unless_it_is_told_to_keep_them():
+    x, layer = torch.ones(1, 8, 4, 4), torch.nn.Conv2d(8, 8, 1, bias=False).eval().requires_grad_(False)
+    layer.weight.fill_(2.0**-140)
+
+    def results(**keywords):
+        optimized = hone.torch.optimize(layer, x * 0, race=False, mode="heuristic", **keywords)
+        return {each.max().item() for each in (optimized(x), hone.torch.conv(x, layer.weight, **keywords))}
+
+    assert results() == results(context=hone.Context(db="none")) == {0}
+    assert results(denormals="keep") == results(context=hone.torch.context(denormals="keep")) == {2.0**-137}
+    assert hone.conv(x, layer.weight, context=hone.torch.context()).max().item() == 2.0**-137

@@ -24,7 +24,7 @@ Pass::Pass(const Device& device, std::vector<Plan> plans)
 void Pass::add_launches(size_t layer) {
   const Problem& problem = plans_[layer].problem();
   const TestData data(problem, DataKind::real);
-  launches_[layer].assign(problem.count, {.workspace = {workspace_.data()}});
+  launches_[layer].assign(problem.count, {.workspace = {workspace_.data()}, .denormals = plans_[layer].denormals()});
   for (const int64_t id : used_uids(problem)) {
     if (interrupted()) return;
     std::vector<std::byte> host(tensor_of(problem, id).bytes());

@@ -25,7 +25,7 @@ from hone.fleet._tuner import Tuned, Tuner, opencl_devices
 CONTEXT_OPTIONS = ("threads", "opencl_library", "cuda_libraries")
 PLAN_OPTIONS = (
     "mode", "engines", "exclude", "deny", "max_workspace", "budget", "max_plans", "sampling", "search", "cache", "lws",
-    "stages", "isolate", "timeout", "math",
+    "stages", "isolate", "timeout", "math", "denormals",
 )  # fmt: skip
 
 _BETWEEN_SCANS = 5.0

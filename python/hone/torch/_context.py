@@ -30,3 +30,9 @@ def _context_with(threads: int) -> Context:
 
 def default_context() -> Context:
     return _context_with(torch.get_num_threads())
+
+
+def plan_options(on: Context | None, given: dict[str, Setting]) -> dict[str, Setting]:
+    """A front end's plans flush subnormal numbers, unless the call or its context says otherwise."""
+    is_chosen = given.get("denormals") is not None or (on is not None and on._denormals is not None)
+    return given if is_chosen else given | {"denormals": "flush"}

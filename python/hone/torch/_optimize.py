@@ -19,7 +19,7 @@ from hone._problem import Problem
 from hone._progress import ShowProgress
 from hone._tensors import Shape
 from hone._words import Setting
-from hone.torch._context import default_context
+from hone.torch._context import default_context, plan_options
 from hone.torch._example import agree, results_of, tensors_in
 from hone.torch._layer import Layer, StandIn
 from hone.torch._operators import Operation, is_operator, operation_of
@@ -184,6 +184,7 @@ def optimize(
     context = context_or_default(context or default_context())
     if context.device != "cpu":
         raise InvalidError(f"context: it is on the device {context.device}, expected cpu")
+    options = plan_options(context, options)
     # A run may change a model's state, so each has a copy of its own, and the one that is returned has had none.
     expected, calls, problems = _observe(model, example)
     examples = tune(problems, context, budget=budget, dims=None, progress=progress, **options)

@@ -41,13 +41,12 @@ class PassKernel final : public CpuKernel {
   std::string constant_format() const override { return format_; }
   size_t constant_size(int64_t /*uid*/) const override { return given_at_ ? *given_at_ + b_bytes_ : constant_.size(); }
 
-  void pack_constant(int64_t /*uid*/, const void* b, void* packed) const override {
-    if (given_at_ && b_bytes_ > 0) std::memcpy(static_cast<std::byte*>(packed) + *given_at_, b, b_bytes_);
+  void pack_b(const std::byte* b, std::byte* packed) const override {
+    if (given_at_ && b_bytes_ > 0) std::memcpy(packed + *given_at_, b, b_bytes_);
     std::vector<std::byte> scratch(threads_ * scratch_pitch_);
     for (size_t i = 0; i < passes_.size(); ++i) {
       if (passes_[i]->needs().packed == 0) continue;
-      passes_[i]->pack(static_cast<const std::byte*>(b), static_cast<std::byte*>(packed) + packed_at_[i],
-                       {team(), nullptr, scratch.data(), scratch_pitch_});
+      passes_[i]->pack(b, packed + packed_at_[i], {team(), nullptr, scratch.data(), scratch_pitch_});
     }
   }
 

@@ -4,6 +4,7 @@
 #include <array>
 #include <atomic>
 
+#include "backends/cpu/machine/float_state.h"
 #include "base/integers.h"
 
 namespace hone::impl::cpu {
@@ -20,11 +21,13 @@ struct Claims {
   void (*call)(const void*, int64_t, int64_t);
   const void* task;
   Cancellation* cancellation;
+  uint64_t control;
   int64_t run_count;
   std::array<Run, kMostRuns> runs;
 
   static void work(void* data, int64_t worker) {
     Claims& claims = *static_cast<Claims*>(data);
+    const FloatScope scope(claims.control);
     for (int64_t i = 0; i < claims.run_count; ++i) {
       Run& run = claims.runs[(worker + i) % claims.run_count];
       const std::atomic_ref next(run.next);
@@ -45,6 +48,7 @@ void Team::share(int64_t count, void (*call)(const void*, int64_t, int64_t), con
   claims.call = call;
   claims.task = task;
   claims.cancellation = Cancellation::current();
+  claims.control = FloatState::current().control;
   claims.run_count = std::min(workers, Claims::kMostRuns);
   for (int64_t i = 0; i < claims.run_count; ++i) {
     const Range run = share_of(count, claims.run_count, i);
@@ -53,6 +57,7 @@ void Team::share(int64_t count, void (*call)(const void*, int64_t, int64_t), con
   if (workers <= 1) {
     Claims::work(&claims, 0);
   } else if (callers_ != nullptr) {
+    const FloatScope scope(hosts_control_);
     callers_->run(callers_->self, workers, Claims::work, &claims);
   } else {
     pool_->offer(static_cast<int>(workers), Claims::work, &claims);

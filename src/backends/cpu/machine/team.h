@@ -11,15 +11,26 @@ namespace hone::impl::cpu {
 
 class Team {
  public:
-  Team(ThreadPool& pool, int size, const hone_parallel_for* callers = nullptr)
-      : pool_(&pool), callers_(callers), size_(size) {}
+  Team(ThreadPool& pool, int size) : pool_(&pool), size_(size) {}
 
-  Team limited_to(int64_t size) const { return {*pool_, size < size_ ? static_cast<int>(size) : size_, callers_}; }
+  Team limited_to(int64_t size) const {
+    Team team = *this;
+    if (size < size_) team.size_ = static_cast<int>(size);
+    return team;
+  }
 
-  Team run_by(const hone_parallel_for* callers) const { return {*pool_, size_, callers}; }
+  // `callers` may be null. It is called with the floating-point control that the host gave this thread, because any
+  // thread that it starts inherits that control and keeps it.
+  Team run_by(const hone_parallel_for* callers, uint64_t hosts_control) const {
+    Team team = *this;
+    team.callers_ = callers;
+    team.hosts_control_ = hosts_control;
+    return team;
+  }
 
   // Calls task(index, worker) for every index below `count`. No two tasks run at once with the same `worker`, which is
   // below the team's size. Which worker gets a task varies, so nothing but scratch memory may depend on it.
+  // Every task runs with the calling thread's floating-point control.
   // Throws Cancelled, with some tasks left out, if the calling thread's work is cancelled.
   template <class Task>
   void for_each(int64_t count, const Task& task) const {
@@ -36,7 +47,8 @@ class Team {
   void share(int64_t count, void (*call)(const void*, int64_t, int64_t), const void* task) const;
 
   ThreadPool* pool_;
-  const hone_parallel_for* callers_;
+  const hone_parallel_for* callers_ = nullptr;
+  uint64_t hosts_control_ = 0;
   int size_;
 };
 

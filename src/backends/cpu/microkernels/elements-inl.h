@@ -90,9 +90,12 @@ HWY_INLINE Bits nearest(Vec<float> v) {
 #endif
 }
 
+// No step has a subnormal f32 as its operand, which would be slow, or flushed to zero.
 HWY_INLINE Vec<float> from_f16(Bits half) {
   const Bits magnitude = hn::And(half, bits(0x7FFF));
-  const Bits scaled = as_bits(hn::Mul(as_floats(hn::ShiftLeft<13>(magnitude)), hn::Set(Tag<float>(), 0x1p112F)));
+  const Bits subnormal = as_bits(hn::Mul(hn::ConvertTo(Tag<float>(), magnitude), hn::Set(Tag<float>(), 0x1p-24F)));
+  const Bits normal = hn::Add(hn::ShiftLeft<13>(magnitude), bits(112 << 23));
+  const Bits scaled = hn::IfThenElse(hn::Lt(magnitude, bits(0x400)), subnormal, normal);
   const Bits special = hn::IfThenElseZero(hn::Gt(magnitude, bits(0x7BFF)), bits(0x7F800000));
   return as_floats(hn::Or(hn::Or(scaled, special), hn::ShiftLeft<16>(hn::Xor(half, magnitude))));
 }

@@ -42,11 +42,11 @@ class LoweredKernel final : public CpuKernel {
   std::string constant_format() const override { return inner_->constant_format(); }
   size_t constant_size(int64_t id) const override { return inner_->constant_size(id); }
 
-  void pack_constant(int64_t id, const void* b, void* packed) const override {
-    if (!lowering_.copies[uid::b]) return inner_->pack_constant(id, b, packed);
+  void pack_b(const std::byte* b, std::byte* packed) const override {
+    if (!lowering_.copies[uid::b]) return inner_->pack_b(b, packed);
     std::vector<std::byte> staged(staged_bytes_[uid::b]);
-    lowering_.copies[uid::b]->run(static_cast<const std::byte*>(b), staged.data(), team());
-    inner_->pack_constant(id, staged.data(), packed);
+    lowering_.copies[uid::b]->run(b, staged.data(), team());
+    inner_->pack_b(staged.data(), packed);
   }
 
   void run_on(const Launch& launch, const Team& team) const override {
