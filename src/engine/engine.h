@@ -73,6 +73,10 @@ class Kernel {
   virtual void wake_threads() const {}
   // Is called once the kernel has been chosen, so that nothing slow is left for its first run.
   virtual void prepare() const {}
+
+  // Only for timing a rival. Variants that keep their operands in layouts of their library's choice, and so reorder
+  // nothing. They take A, B, C and D as if those were constants, packed by pack_constant(), and C in D's memory.
+  virtual std::vector<std::shared_ptr<const Kernel>> in_own_layouts() const { return {}; }
 };
 
 // One that reads a constant B as the caller gave it.

@@ -31,6 +31,7 @@ class RepackingKernel final : public PlainConstantKernel {
   void run(const Launch& launch) const override { inner_->run(launch); }
   bool has_own_threads() const override { return inner_->has_own_threads(); }
   void wake_threads() const override { inner_->wake_threads(); }
+  std::vector<std::shared_ptr<const Kernel>> in_own_layouts() const override { return inner_->in_own_layouts(); }
 
  private:
   const std::shared_ptr<const Kernel> inner_;

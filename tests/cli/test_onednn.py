@@ -52,3 +52,14 @@ def test_f32_stays_f32(hone, monkeypatch):
     monkeypatch.setenv("ONEDNN_DEFAULT_FPMATH_MODE", "BF16")
     a = np.random.default_rng(1).normal(size=(256, 256)).astype(np.float32)
     np.testing.assert_array_equal(product(hone, "", a, np.eye(256, dtype=np.float32)), a)
+
+
+@pytest.mark.parametrize("keys", ["", "bias=1 beta=1 act=relu const=b", "dir=dgrad", "dir=wgrad"])
+def test_a_rival_is_spared_its_reorders_unless_a_tag_names_its_candidate(hone, keys):
+    # Both channel counts are padded in a blocked layout, and reordering these weights costs far more than using them.
+    problem = f"conv c=515 k=517 in=3x3 filter=3 {keys}"
+    flags = ["--mode", "heuristic", "--against", "onednn", "--against-options"]
+    (free,) = hone.json("bench", problem, *flags, "mode=heuristic")["problems"]
+    (held,) = hone.json("bench", problem, *flags, f"tag={free['against_tag']}")["problems"]
+    assert free["against_seconds"] > 0 and (free["against_own_layouts"] or "const=b" in keys)
+    assert not held["against_own_layouts"]

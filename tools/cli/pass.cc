@@ -11,46 +11,73 @@
 
 namespace hone::impl::cli {
 
-Pass::Pass(const Device& device, std::vector<Plan> plans)
-    : device_(device), plans_(std::move(plans)), launches_(plans_.size()), seconds_(plans_.size()) {
+Pass::Pass(const Device& device, std::vector<Plan> plans, bool own_layouts)
+    : device_(device), plans_(std::move(plans)), seconds_(plans_.size()) {
+  std::vector<std::vector<Layer>> contestants(plans_.size());
   size_t workspace = 0;
-  for (const Plan& plan : plans_) workspace = std::max(workspace, plan.workspace_size());
+  for (size_t i = 0; i < plans_.size(); ++i) {
+    contestants[i].push_back({&plans_[i], nullptr});
+    workspace = std::max(workspace, plans_[i].workspace_size());
+    if (!own_layouts) continue;
+    for (const std::shared_ptr<const Kernel>& variant : plans_[i].kernel().in_own_layouts()) {
+      contestants[i].push_back({&plans_[i], variant});
+      workspace = std::max(workspace, variant->workspace_size());
+    }
+  }
   workspace_ = Buffer(device, workspace);
   Cancellation::run(interrupted, [&] {
-    for (size_t layer = 0; layer < plans_.size() && !interrupted(); ++layer) add_launches(layer);
+    for (size_t i = 0; i < plans_.size() && !interrupted(); ++i)
+      layers_.push_back(fastest_of(std::move(contestants[i])));
   });
 }
 
-void Pass::add_launches(size_t layer) {
-  const Problem& problem = plans_[layer].problem();
+void Pass::add_launches(Layer& layer) const {
+  const Problem& problem = layer.plan->problem();
   const TestData data(problem, DataKind::real);
-  launches_[layer].assign(problem.count, {.workspace = {workspace_.data()}, .denormals = plans_[layer].denormals()});
+  layer.launches.assign(problem.count, {.workspace = {workspace_.data()}, .denormals = layer.plan->denormals()});
   for (const int64_t id : used_uids(problem)) {
     if (interrupted()) return;
     std::vector<std::byte> host(tensor_of(problem, id).bytes());
     if (!is_output(id)) data.fill(id, host.data(), device_);
-    for (Launch& launch : launches_[layer]) {
+    for (Launch& launch : layer.launches) {
       if (interrupted()) return;
       if (id == uid::d && uses(problem, uid::c)) {
         launch.tensors[id] = launch.tensors[uid::c];
-      } else if (id == uid::b && problem.const_b) {
+      } else if (layer.variant ? id <= uid::d : id == uid::b && problem.const_b) {
         launch.tensors[id] = {
-            buffers_.emplace_back(pack_constant(device_, plans_[layer].kernel(), id, host.data())).data()};
+            layer.buffers.emplace_back(pack_constant(device_, layer.kernel(), id, host.data())).data()};
       } else {
-        launch.tensors[id] = {buffers_.emplace_back(device_, host.size()).data()};
+        launch.tensors[id] = {layer.buffers.emplace_back(device_, host.size()).data()};
         if (!host.empty()) device_.upload(launch.tensors[id], host.data(), host.size());
       }
     }
   }
 }
 
+Pass::Layer Pass::fastest_of(std::vector<Layer> contestants) const {
+  constexpr RoundLimits kLimits{.fewest = 5, .most = 101, .seconds = 0.05};
+  for (Layer& layer : contestants) add_launches(layer);
+  if (contestants.size() == 1) return std::move(contestants.front());
+  let_threads_sleep();
+  Rounds rounds(contestants.size());
+  const Stopwatch watch;
+  // Each is timed in its second run, so that none finds the caches as another left them.
+  rounds.run_while([&](size_t i) { return run(contestants[i]) ? run(contestants[i]) : std::nullopt; },
+                   [&] { return !interrupted() && kLimits.want_another(rounds.count(), watch.seconds()); });
+  size_t best = 0;
+  for (size_t i = 1; i < contestants.size() && !interrupted(); ++i) {
+    if (quantile(rounds.samples_of(i), 0.5) < quantile(rounds.samples_of(best), 0.5)) best = i;
+  }
+  return std::move(contestants[best]);
+}
+
 // An interrupt is never taken back, so no launch runs that an interrupt has left without its tensors.
-std::optional<double> Pass::run(size_t layer) const {
+std::optional<double> Pass::run(const Layer& layer) const {
   if (interrupted()) return std::nullopt;
   double sum = 0;
-  for (const Launch& launch : launches_[layer]) {
+  for (const Launch& launch : layer.launches) {
     if (interrupted()) return std::nullopt;
-    sum += device_.time([&] { plans_[layer].kernel().run(launch); });
+    sum += device_.time([&] { layer.kernel().run(launch); });
   }
   return sum;
 }
@@ -59,10 +86,10 @@ std::optional<double> Pass::sample() {
   constexpr RoundLimits kRepeats{.fewest = 3, .most = 1000, .seconds = 0.25};
   if (interrupted()) return std::nullopt;
   let_threads_sleep();
-  for (size_t layer = 0; layer < plans_.size(); ++layer) run(layer);
+  for (const Layer& layer : layers_) run(layer);
   Rounds repeats(plans_.size(), Rounds::Order::fixed);
   const Stopwatch watch;  // The host's clock: on a GPU, timing a short kernel takes many times as long as running it.
-  repeats.run_while([&](size_t layer) { return run(layer); },
+  repeats.run_while([&](size_t layer) { return run(layers_[layer]); },
                     [&] { return !interrupted() && kRepeats.want_another(repeats.count(), watch.seconds()); });
   for (size_t layer = 0; layer < plans_.size(); ++layer) {
     const std::vector<double> samples = repeats.samples_of(layer);

@@ -42,6 +42,7 @@ struct Request {
   Operand clamped;
   std::array<int32_t, 2> bounds;  // Of that clamp, as the bits of D's type.
   bool blocked;                   // Whether activations are reordered to and from the layout that oneDNN prefers.
+  bool resident;                  // Whether all three operands come packed, so that a run reorders nothing.
   int threads;
 };
 
@@ -49,8 +50,11 @@ struct Arguments {
   void *a, *b, *c, *d, *bias, *workspace;
 };
 
+enum class Role { a, b, d };
+
 struct Sizes {
-  size_t workspace, constant;
+  size_t workspace;
+  std::array<size_t, 3> packed;  // By role.
 };
 
 using Message = std::array<char, 256>;
@@ -60,12 +64,12 @@ struct Module {
   const char* (*version)();
   void* (*create)(const Request&, Sizes&, Message&);
   void (*destroy)(void* primitive);
-  bool (*pack)(const void* primitive, const void* b, void* packed, Message&);
+  bool (*pack)(const void* primitive, Role, const void* given, void* packed, Message&);
   bool (*run)(const void* primitive, const Arguments&, Message&);
   void (*wake_threads)(int threads);
 };
 
 // The module exports a Module with this name.
-constexpr const char* kModuleSymbol = "hone_onednn_module_3";
+constexpr const char* kModuleSymbol = "hone_onednn_module_4";
 
 }  // namespace hone::impl::onednn

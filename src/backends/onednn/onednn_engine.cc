@@ -129,6 +129,8 @@ bool applies(const Problem& p) {
          (p.conv.dir == Direction::fprop || !p.changes_sums());
 }
 
+Role role_of(int64_t id) { return id == uid::a ? Role::a : id == uid::b ? Role::b : Role::d; }
+
 class OnednnKernel final : public Kernel {
  public:
   OnednnKernel(const Module& module, const Request& request, std::string format)
@@ -141,16 +143,16 @@ class OnednnKernel final : public Kernel {
 
   size_t workspace_size() const override { return sizes_.workspace; }
   std::string constant_format() const override { return format_; }
-  size_t constant_size(int64_t /*uid*/) const override { return sizes_.constant; }
+  size_t constant_size(int64_t id) const override { return sizes_.packed.at(size_t(role_of(id))); }
   bool has_own_threads() const override { return true; }
   void wake_threads() const override {
     onednn.use();
     module_.wake_threads(request_.threads);
   }
 
-  void pack_constant(int64_t /*uid*/, const void* b, void* packed) const override {
+  void pack_constant(int64_t id, const void* given, void* packed) const override {
     onednn.use();
-    if (Message message{}; !module_.pack(primitive_.get(), b, packed, message))
+    if (Message message{}; !module_.pack(primitive_.get(), role_of(id), given, packed, message))
       fail(Status::device_error, "oneDNN: {}", message.data());
   }
 
@@ -161,6 +163,23 @@ class OnednnKernel final : public Kernel {
                               tensor(uid::d), tensor(uid::bias), launch.workspace.pointer()};
     if (Message message{}; !module_.run(primitive_.get(), arguments, message))
       fail(Status::device_error, "oneDNN: {}", message.data());
+  }
+
+  // A product's only choice is the layout of a constant B, which is packed beforehand in any case.
+  std::vector<std::shared_ptr<const Kernel>> in_own_layouts() const override {
+    std::vector<std::shared_ptr<const Kernel>> variants;
+    if (request_.kind == Kind::matmul) return variants;
+    for (const bool blocked : {false, true}) {
+      Request request = request_;
+      request.blocked = blocked;
+      request.resident = true;
+      try {
+        variants.push_back(std::make_shared<OnednnKernel>(module_, request, format_));
+      } catch (const Error& error) {
+        if (error.code() != Status::unsupported) throw;
+      }
+    }
+    return variants;
   }
 
  private:
@@ -197,6 +216,7 @@ class OnednnFamily final : public Family {
                 post_op_of(p.act).value(),
                 is_clamped_apart(p) ? runs_of(tensor_of(p, uid::d)) : Operand{},
                 bounds_of(p),
+                false,
                 false,
                 threads};
   }

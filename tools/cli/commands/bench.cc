@@ -56,6 +56,7 @@ Json bench_json(const Arguments& arguments, const Device& device, const Peak& pe
     const Plan* theirs = i < other->plans().size() ? &other->plans()[i] : nullptr;
     layers.back().update({{"against_seconds", seconds_or_null(other->seconds(i))},
                           {"against_tag", theirs != nullptr ? Json(theirs->measurement().tag) : Json()},
+                          {"against_own_layouts", other->has_own_layouts(i)},
                           {"against_source", theirs != nullptr ? Json(name(theirs->source())) : Json()}});
   }
   Json result{{"device", device.fingerprint()},
@@ -114,6 +115,14 @@ void print_notes(const Arguments& arguments, const Device& device, const Peak& p
   if (own.total() > 0 && std::abs(sum / own.total() - 1) > kNoticeable)
     fmt::print("The rows add up to {}, which noise makes differ from the pass.\n", trimmed(time_text(sum)));
   if (!arguments.models.empty()) fmt::print("The pass is of the listed layers only, and is not the model's latency.\n");
+}
+
+void print_own_layouts(const std::string& name, const Pass& rival) {
+  size_t layers = 0;
+  for (size_t i = 0; i < rival.plans().size(); ++i) layers += rival.has_own_layouts(i) ? 1 : 0;
+  if (layers == 0) return;
+  fmt::print("On {} of {} layers, {} has its tensors in the layouts that suit it, and is not charged for reorders.\n",
+             layers, rival.plans().size(), name);
 }
 
 // The rival is tuned under the same conditions, but none of hone's filters applies to it. $HONE_OPTIONS reaches it only
@@ -177,7 +186,9 @@ int bench(const Arguments& arguments) {
         plan_all(context, items, options, output.wanted() && passes.empty() ? &trials : nullptr);
     if (passes.empty()) sizes = sample_problems(plans);
     shortfalls.emplace_back(context, options, plans);
-    passes.emplace_back(device, reshaped_plans(plans, sizes));
+    // A tag asks for exactly one candidate, with whatever reorders that has.
+    const bool is_free_rival = against && passes.size() == 1 && options.tag.empty();
+    passes.emplace_back(device, reshaped_plans(plans, sizes), is_free_rival);
   }
   const Pass &own = passes.front(), *other = against ? &passes[1] : nullptr;
   const Shortfall ours = shortfalls[0], theirs = against ? shortfalls[1] : Shortfall();
@@ -190,6 +201,7 @@ int bench(const Arguments& arguments) {
   } else if (!output.takes_standard_output()) {
     print_layers(arguments, peak, sizes, own, other);
     print_notes(arguments, device, peak, own);
+    if (against) print_own_layouts(arguments.against, *other);
     if (std::ranges::any_of(items, [](const Item& item) { return item.problem->least.has_value(); }))
       fmt::print("The pass runs each range at all of its sizes above, so its time is a sum over those sizes.\n");
     ours.print_unfinished();

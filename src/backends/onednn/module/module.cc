@@ -87,20 +87,25 @@ class Primitive {
     for (Slot* slot : {&a_, &b_, &d_}) {
       slot->given = describe(slot == &a_ ? request.a : slot == &b_ ? request.b : request.d);
       slot->used = chosen.query_md(dnnl::query::exec_arg_md, slot->argument);
-      if (slot->given == slot->used || (slot == &b_ && request.const_b)) continue;
+      if (request.resident || slot->given == slot->used || (slot == &b_ && request.const_b)) continue;
       slot->staged_at = (sizes.workspace + 255) / 256 * 256;
       sizes.workspace = *slot->staged_at + slot->used.get_size();
       slot->in = dnnl::reorder(dnnl::reorder::primitive_desc(engine_, slot->given, engine_, slot->used));
     }
     if (request.beta != 0) d_.in = dnnl::reorder(dnnl::reorder::primitive_desc(engine_, d_.given, engine_, d_.used));
     if (d_.staged_at) out_ = dnnl::reorder(dnnl::reorder::primitive_desc(engine_, d_.used, engine_, d_.given));
-    sizes.constant = b_.used.get_size();
+    sizes.packed = {a_.used.get_size(), b_.used.get_size(), d_.used.get_size()};
+    if (request.resident && request.clamped.rank > 0) {
+      const auto elements = int64_t(d_.used.get_size() / memory::data_type_size(d_.used.get_data_type()));
+      request_.clamped = {request.clamped.element, 1, {elements}, {1}};
+    }
   }
 
-  void pack(const void* b, void* packed) const {
+  void pack(Role role, const void* given, void* packed) const {
+    const Slot& slot = role == Role::a ? a_ : role == Role::b ? b_ : d_;
     const Threads threads(request_.threads);
     dnnl::stream stream(engine_);
-    memory from(b_.given, engine_, const_cast<void*>(b)), to(b_.used, engine_, packed);
+    memory from(slot.given, engine_, const_cast<void*>(given)), to(slot.used, engine_, packed);
     dnnl::reorder(from, to).execute(stream, from, to);
     stream.wait();
   }
@@ -181,7 +186,7 @@ class Primitive {
                                                               hint, attributes);
   }
 
-  const Request request_;
+  Request request_;
   const dnnl::engine engine_{dnnl::engine::kind::cpu, 0};
   Slot a_{DNNL_ARG_SRC}, b_{DNNL_ARG_WEIGHTS}, d_{DNNL_ARG_DST};
   memory::desc bias_, scratchpad_;
@@ -214,8 +219,8 @@ void* create(const Request& request, Sizes& sizes, Message& message) {
 
 void destroy(void* primitive) { delete static_cast<Primitive*>(primitive); }
 
-bool pack(const void* primitive, const void* b, void* packed, Message& message) {
-  return attempt(message, [&] { static_cast<const Primitive*>(primitive)->pack(b, packed); });
+bool pack(const void* primitive, Role role, const void* given, void* packed, Message& message) {
+  return attempt(message, [&] { static_cast<const Primitive*>(primitive)->pack(role, given, packed); });
 }
 
 bool run(const void* primitive, const Arguments& arguments, Message& message) {
@@ -231,6 +236,6 @@ void wake_threads(int threads) {
 
 // NOLINTNEXTLINE(readability-identifier-naming): see kModuleSymbol.
 extern "C" __attribute__((visibility("default")))
-const Module hone_onednn_module_3{version, create, destroy, pack, run, wake_threads};
+const Module hone_onednn_module_4{version, create, destroy, pack, run, wake_threads};
 
 }  // namespace hone::impl::onednn
