@@ -52,6 +52,23 @@ TEST(Conformance, AnAxisOfOneInputWhoseOneWindowLiesInThePadding) {
   }
 }
 
+// Random problems seldom have strides and filters this long, or lines that take several bands.
+TEST(Conformance, TransposedConvolutionsWithLongFilters) {
+  for (const cpu::Machine& machine : every_machine(3)) {
+    Conformance conformance({machine});
+    for (const char* keys :
+         {"c=1 k=6 in=9000 filter=40 stride=16 pad=7 pad_end=30 bias=1 scale=1",
+          "c=2 k=5 in=3000 filter=9 stride=4 pad=-20 flip=1",
+          "n=5 c=3 k=8 in=300 filter=16 stride=8 pad=4 beta=1 act=silu pre_act=1 const=b",
+          "c=3 k=4 in=37x610 filter=8 stride=4 pad=2 bias=1 reduce=1 lda=7",
+          "c=4 k=8 groups=2 in=9x70 filter=2x12 stride=3x6 bias=1",
+          "c=1 k=3 in=5x6x40 filter=3x4x10 stride=2x2x5 dilation=2x1x1 pad=2 flip=1 dtype=f64 bias=1",
+          "c=2 k=7 in=20x90 filter=6 stride=6 dtype=u8:s8 out=u8 alpha=0.01 bias=1 const=b"}) {
+      conformance.check_engine(parse_problem(fmt::format("conv dir=dgrad {}", keys)), "overlap_add", 8);
+    }
+  }
+}
+
 // A batch that shares its B becomes rows, and these then have any pitch.
 TEST(Conformance, BatchesThatShareAnOperand) {
   Conformance conformance(every_machine(1));
@@ -67,6 +84,15 @@ TEST(Conformance, BatchesOfSmallProducts) {
     for (const char* keys : {"bias=1 act=relu", "b=col beta=1", "a=col ldb=40 ldd=41", "b=col ldb=9 const=b",
                              "stride_a=0 reduce=1", "dtype=f64", "dtype=u8:s8"})
       conformance.check(parse_problem(fmt::format("gemm batch=45 {} {}", shape, keys)), 1);
+  }
+}
+
+TEST(Conformance, TallColumnMajorMatricesTimesFewColumns) {
+  Conformance conformance({every_machine(3).front()});
+  for (const char* keys : {"m=20000 n=1 k=5 bias=1 act=relu", "m=7000 n=3 k=9 b=col bias=1 scale=1 beta=1 const=b",
+                           "batch=9 m=2100 n=2 k=3 reduce=1 ldd=3", "batch=40 m=30 n=4 k=20 stride_a=0 dtype=bf16",
+                           "batch=3 m=17 n=2 k=9000 stride_b=0 lda=19"}) {
+    conformance.check_engine(parse_problem(fmt::format("gemm a=col {}", keys)), "axpy", 6);
   }
 }
 

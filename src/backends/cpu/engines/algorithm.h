@@ -8,6 +8,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "backends/cpu/machine/cache_lines.h"
 #include "backends/cpu/machine/machine.h"
@@ -93,12 +94,16 @@ struct Algorithm {
   std::optional<Operation> takes_empty_sums = std::nullopt;
   // If set, the candidates for which this knob is not 0 have the note fast_math.
   std::optional<size_t> fast_math_knob = std::nullopt;
+  // What the problem is divided into, with a pass for each. If that is nothing, the engine does not apply.
+  std::vector<Correlation> (*correlations)(const Problem&) = correlations_of;
 };
 
 Algorithm implicit_algorithm();
 Algorithm gemm_algorithm();
 Algorithm batch_algorithm();
 Algorithm dot_algorithm();
+Algorithm axpy_algorithm();
+Algorithm overlap_add_algorithm();
 Algorithm paired_algorithm();
 Algorithm winograd_algorithm();
 Algorithm depthwise_algorithm();

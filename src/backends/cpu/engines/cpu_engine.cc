@@ -10,8 +10,9 @@ namespace hone::impl::cpu {
 namespace {
 
 // The table of engines. A new algorithm needs a row here, and its declaration in algorithm.h.
-constexpr std::array kAlgorithms{implicit_algorithm, gemm_algorithm,      dot_algorithm,  paired_algorithm,
-                                 winograd_algorithm, depthwise_algorithm, batch_algorithm};
+constexpr std::array kAlgorithms{implicit_algorithm, gemm_algorithm,     dot_algorithm,
+                                 paired_algorithm,   winograd_algorithm, depthwise_algorithm,
+                                 batch_algorithm,    axpy_algorithm,     overlap_add_algorithm};
 
 class CpuFamily final : public Family {
  public:
@@ -107,7 +108,7 @@ class CpuEngine final : public Engine {
 
   std::unique_ptr<Family> family(const Problem& problem) const override {
     Lowering lowering(problem, machine_, algorithm_.shared_words);
-    std::vector<Correlation> phases = correlations_of(lowering.inner.problem);
+    std::vector<Correlation> phases = algorithm_.correlations(lowering.inner.problem);
     const auto longest = std::ranges::max_element(phases, {}, &Correlation::terms);
     std::optional<KnobSpace> space;
     if (longest != phases.end() && longest->terms() > 0) {

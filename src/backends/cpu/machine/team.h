@@ -28,13 +28,20 @@ class Team {
     return team;
   }
 
+  // For a loop inside a task. It runs on that task's thread, and is not cancelled, because a task must not throw.
+  Team within_task() const {
+    Team team = limited_to(1);
+    team.nested_ = true;
+    return team;
+  }
+
   // Calls task(index, worker) for every index below `count`. No two tasks run at once with the same `worker`, which is
   // below the team's size. Which worker gets a task varies, so nothing but scratch memory may depend on it.
   // Every task runs with the calling thread's floating-point control.
   // Throws Cancelled, with some tasks left out, if the calling thread's work is cancelled.
   template <class Task>
   void for_each(int64_t count, const Task& task) const {
-    if (count <= 1 || (size_ <= 1 && Cancellation::current() == nullptr)) {
+    if (count <= 1 || nested_ || (size_ <= 1 && Cancellation::current() == nullptr)) {
       for (int64_t index = 0; index < count; ++index) task(index, 0);
       return;
     }
@@ -50,6 +57,7 @@ class Team {
   const hone_parallel_for* callers_ = nullptr;
   uint64_t hosts_control_ = 0;
   int size_;
+  bool nested_ = false;
 };
 
 }  // namespace hone::impl::cpu

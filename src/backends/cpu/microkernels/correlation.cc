@@ -68,10 +68,11 @@ void set_phase(Correlation& c, int i, const Axis& forward, int64_t phase) {
   c.d_origin += phase * forward.a_pitch;
 }
 
-std::vector<Correlation> data_gradient_of(const Correlation& forward) {
+// The axes beyond `last_axis` are left as they are in `forward`.
+std::vector<Correlation> gradient_phases(const Correlation& forward, int last_axis) {
   constexpr int64_t kMostPhases = 1 << 16;  // Each is planned by itself, in about 4 KB.
   int64_t count = 1;
-  for (int i = kZ; i <= kX; ++i) count *= std::min(forward.axes[i].stride, forward.axes[i].in);
+  for (int i = kZ; i <= last_axis; ++i) count *= std::min(forward.axes[i].stride, forward.axes[i].in);
   if (count > kMostPhases)
     fail(Status::unsupported, "the strides of this data gradient multiply to {}, and the CPU's limit is {}", count,
          kMostPhases);
@@ -82,7 +83,7 @@ std::vector<Correlation> data_gradient_of(const Correlation& forward) {
   std::swap(reversed.axes[0].a_pitch, reversed.axes[0].d_pitch);
   reversed.bias_group = reversed.features;
   std::vector<Correlation> phases{reversed};
-  for (int i = kZ; i <= kX; ++i) {
+  for (int i = kZ; i <= last_axis; ++i) {
     std::vector<Correlation> finer;
     for (const Correlation& coarse : phases) {
       for (int64_t phase = 0; phase < std::min(forward.axes[i].stride, forward.axes[i].in); ++phase) {
@@ -91,6 +92,11 @@ std::vector<Correlation> data_gradient_of(const Correlation& forward) {
     }
     phases = std::move(finer);
   }
+  return phases;
+}
+
+std::vector<Correlation> data_gradient_of(const Correlation& forward) {
+  std::vector<Correlation> phases = gradient_phases(forward, kX);
   std::ranges::transform(phases, phases.begin(), flattened);
   return phases;
 }
@@ -161,6 +167,20 @@ std::vector<Correlation> correlations_of(const Problem& p) {
   if (p.conv.dir == Direction::dgrad) return data_gradient_of(forward_of(p.conv, d, b, a));
   if (p.conv.dir == Direction::wgrad) return {filter_gradient_of(flattened(forward_of(p.conv, b, d, a)), a)};
   return {flattened(forward_of(p.conv, a, b, d))};
+}
+
+std::vector<Correlation> line_correlations_of(const Problem& p) {
+  if (!p.is_conv() || p.conv.dir != Direction::dgrad) return {};
+  const Tensor a = tensor_of(p, uid::a), b = tensor_of(p, uid::b), d = tensor_of(p, uid::d);
+  if (d.elements() == 0) return {};
+  std::vector<Correlation> phases = gradient_phases(forward_of(p.conv, d, b, a), kY);
+  for (Correlation& phase : phases) {
+    Axis& x = phase.axes[kX];
+    std::swap(x.in, x.out);
+    std::swap(x.a_pitch, x.d_pitch);
+    x.stride = p.conv.stride.back();  // Even for one input, so that it is the same at every size.
+  }
+  return phases;
 }
 
 }  // namespace hone::impl::cpu

@@ -79,4 +79,8 @@ struct Correlation {
 // The problem is real, its layout is nhwc, and its D is row major.
 std::vector<Correlation> correlations_of(const Problem& problem);
 
+// A data gradient by the phases of its outer axes only; nothing for any other problem. Along x, these are the
+// transposes of correlations: for tap `t`, input `i` adds to the output at position(i, t).
+std::vector<Correlation> line_correlations_of(const Problem& problem);
+
 }  // namespace hone::impl::cpu
