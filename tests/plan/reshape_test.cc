@@ -70,7 +70,7 @@ TEST(Reshape, RandomRangesOnEveryInstructionSet) {
     for (int j = 0; j < 8; ++j) expect_reshaped(plan, random_sizes(random, least, most));
   }
   if (random_count(400) >= 400) {
-    EXPECT_THAT(engines, ::testing::IsSupersetOf({"gemm", "implicit", "dot", "depthwise"}));
+    EXPECT_THAT(engines, ::testing::IsSupersetOf({"gemm", "implicit", "dot", "depthwise", "overlap_add"}));
   }
 }
 

@@ -29,7 +29,8 @@ Blocking::Blocking(const Correlation& c, Arithmetic arithmetic, const Microkerne
   columns_outer = (columns * depth > c.inputs() * c.channels) != (config[kOrder] != 0);
   groups_inner = !columns_outer && c.d_group == c.features;
 
-  const int64_t depth_unit = set.paired ? 48 : 16;  // Whole cache lines of A, and whole unrolled steps.
+  // Whole cache lines of A, and whole unrolled steps, unless a shorter block is asked for.
+  const int64_t depth_unit = set.paired ? 48 : std::min<int64_t>(16, config[kKc]);
   const int64_t wanted_blocks = round_up(ceil_div(depth, config[kKc]), config[kSplit]);
   kc = std::min(depth, round_up(ceil_div(depth, wanted_blocks), depth_unit));
   depth_blocks = ceil_div(depth, kc);

@@ -37,7 +37,7 @@ std::optional<double> overlap_add_cost(const Setting& s, const Correlation& line
   const int64_t lanes = lanes_of_sums(s), threads = bands.threads;
   const auto word = double(word_bytes(s.arithmetic)), rows = double(c.groups * bands.rows());
   const double depth = double(c.terms()) / double(elements_per_word(s.arithmetic));
-  const double copies = bands.in_place ? 0 : rows * depth * word * kCopy;
+  const double copies = bands.in_place ? 0 : 2 * rows * depth * word * kFromL3;
   const LateEpilogue epilogue(s, lines.features, bands.mirrored ? -bands.x.d_pitch : bands.x.d_pitch);
   const double each_frame = kPerFrame +
                             double(ceil_div(bands.x.stride * lines.features, lanes) * (bands.overlap + 1)) / 2 +
