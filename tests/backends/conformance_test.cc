@@ -63,7 +63,9 @@ TEST(Conformance, TransposedConvolutionsWithLongFilters) {
           "c=3 k=4 in=37x610 filter=8 stride=4 pad=2 bias=1 reduce=1 lda=7",
           "c=4 k=8 groups=2 in=9x70 filter=2x12 stride=3x6 bias=1",
           "c=1 k=3 in=5x6x40 filter=3x4x10 stride=2x2x5 dilation=2x1x1 pad=2 flip=1 dtype=f64 bias=1",
-          "c=2 k=7 in=20x90 filter=6 stride=6 dtype=u8:s8 out=u8 alpha=0.01 bias=1 const=b"}) {
+          "n=2 c=4 k=3 in=30x900 filter=7x12 stride=4 pad=2x-9 pad_end=3x20 bias=1 lda=5",
+          "c=2 k=2 in=5x17 filter=8x16 stride=8 pad=4 ldd=3 dtype=bf16",
+          "c=3 k=7 in=20x90 filter=6 stride=6 dtype=u8:s8 out=u8 alpha=0.01 bias=1 const=b"}) {
       conformance.check_engine(parse_problem(fmt::format("conv dir=dgrad {}", keys)), "overlap_add", 8);
     }
   }

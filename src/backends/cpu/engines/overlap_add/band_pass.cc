@@ -68,14 +68,13 @@ class BandPass final : public Pass {
   void run_band(int64_t index, const Operands& operands, const Resources& resources) const {
     const Bands::Band band = bands_.band(index);
     const int64_t first = bands_.mirrored ? bands_.x.in - bands_.segment - band.first_input : band.first_input;
-    const std::byte* a = operands.a + first * bands_.x.a_pitch * element_;
+    const std::byte* a = resources.shared + inputs_at_;
     if (bands_.in_place) {
-      a = input_line(a, c_.place(band.lines.begin * bands_.x.out), 0);
+      a = input_line(operands.a, c_.place(band.lines.begin * bands_.x.out), 0) + first * bands_.x.a_pitch * element_;
     } else {
       resources.team.for_each(bands_.block_lines, [&](int64_t line, int64_t /*worker*/) {
-        copy_inputs(a, band, line, resources.shared + inputs_at_);
+        copy_inputs(operands.a, band.lines, line, first, resources.shared + inputs_at_);
       });
-      a = resources.shared + inputs_at_;
     }
     Output bare = bare_;
     bare.d = resources.shared + products_at_;
@@ -98,25 +97,25 @@ class BandPass final : public Pass {
   }
 
   // Every band has the same product, so one with fewer lines is filled up with zeros.
-  void copy_inputs(const std::byte* a, const Bands::Band& band, int64_t line, std::byte* inputs) const {
-    const int64_t pixel_bytes = c_.groups * c_.channels * element_, line_bytes = bands_.segment * pixel_bytes;
-    const int64_t pitch = bands_.x.a_pitch * element_;
-    const bool exists = line < band.lines.size();
-    const auto at = c_.place((band.lines.begin + (exists ? line : 0)) * bands_.x.out);
-    for (int64_t tap = 0; tap < bands_.product.taps(); ++tap) {
-      std::byte* to = inputs + (tap * bands_.block_lines + line) * line_bytes;
+  void copy_inputs(const std::byte* a, Range lines, int64_t line, int64_t first, std::byte* inputs) const {
+    const int64_t pixel_bytes = c_.groups * c_.channels * element_, pitch = bands_.x.a_pitch * element_;
+    const Range inside = bands_.x.inside(first, 1, bands_.segment);
+    const bool exists = line < lines.size() && inside.size() > 0;
+    const auto at = c_.place((lines.begin + (exists ? line : 0)) * bands_.x.out);
+    for (int64_t tap = 0; tap < c_.axes[kZ].taps * c_.axes[kY].taps; ++tap) {
+      std::byte* to = inputs + (tap * bands_.block_lines + line) * bands_.segment * pixel_bytes;
       const std::byte* from = exists ? input_line(a, at, tap) : nullptr;
-      if (from == nullptr) {
-        std::memset(to, 0, line_bytes);
-      } else if (pitch == pixel_bytes) {
-        std::memcpy(to, from, line_bytes);
-      } else {
-        movers_.copy({from, pitch, to, pixel_bytes, bands_.segment, pixel_bytes});
-      }
+      const Range copied = from != nullptr ? inside : Range{};
+      std::memset(to, 0, copied.begin * pixel_bytes);
+      std::memset(to + copied.end * pixel_bytes, 0, (bands_.segment - copied.end) * pixel_bytes);
+      if (from == nullptr) continue;
+      const int64_t together = pitch == pixel_bytes ? copied.size() : 1;
+      movers_.copy({from + (first + copied.begin) * pitch, pitch, to + copied.begin * pixel_bytes, pixel_bytes,
+                    copied.size() / together, together * pixel_bytes});
     }
   }
 
-  void finish_frames(const Bands::Band& band, int64_t line, Range frames, const std::byte* products, std::byte* sums,
+  void finish_frames(const Bands::Band& band, int64_t line, Range frames, const std::byte* products, std::byte* scratch,
                      const Output& output) const {
     const Axis& x = bands_.x;
     const int64_t pitch = bands_.product.axes[kX].d_pitch * word_, length = bands_.product.features;
@@ -127,13 +126,16 @@ class BandPass final : public Pass {
       const Range outputs = intersect({0, x.out}, {x.position(some.begin), x.position(some.end)});
       const int64_t d_offset = d_line + (bands_.mirrored ? x.out - 1 - outputs.begin : outputs.begin) * x.d_pitch;
       for (int64_t group = 0; group < c_.groups; ++group) {
-        overlap_add_({products + group * length * word_,
-                      bands_.mirrored ? -pitch : pitch,
-                      {band.first_input, band.first_input + bands_.segment},
-                      length,
-                      hop_,
-                      some,
-                      sums});
+        const std::byte* sums = bands_.folded ? products + (q - band.frames.begin) * pitch : scratch;
+        if (!bands_.folded) {
+          overlap_add_({products + group * length * word_,
+                        bands_.mirrored ? -pitch : pitch,
+                        {band.first_input, band.first_input + bands_.segment},
+                        length,
+                        hop_,
+                        some,
+                        scratch});
+        }
         epilogue_.finish(output, sums + (outputs.begin - x.position(q)) * c_.features * word_, outputs.size(),
                          d_offset + group * c_.d_group, group * c_.bias_group);
       }

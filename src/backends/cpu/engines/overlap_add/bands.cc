@@ -6,6 +6,17 @@
 #include "base/once.h"
 
 namespace hone::impl::cpu {
+namespace {
+
+// All phases must have equally many taps, and a frame must fill a vector of any instruction set.
+bool folds_overlap(const Correlation& lines) {
+  constexpr int64_t kShortSum = 32, kWidestVector = 16;
+  const Axis& x = lines.axes[kX];
+  return lines.channels <= kShortSum && lines.groups == 1 && x.b_pitch > 0 && x.taps % x.stride == 0 &&
+         x.stride * lines.features >= kWidestVector;
+}
+
+}  // namespace
 
 const Algorithm& band_algorithm() {
   return made_once([] { return implicit_algorithm(); });
@@ -25,6 +36,16 @@ Correlation band_product(const Correlation& lines, Arithmetic arithmetic, int64_
              {.in = z.taps, .taps = z.taps, .a_pitch = y.taps * rows * a_pitch, .b_pitch = z.b_pitch},
              {.in = y.taps, .taps = y.taps, .a_pitch = rows * a_pitch, .b_pitch = y.b_pitch},
              {.in = rows, .out = rows, .a_pitch = a_pitch, .d_pitch = d_pitch}}};
+  if (!folds_overlap(lines)) return c;
+  const int64_t hop = x.stride * lines.features, overlap = x.taps / x.stride;
+  c.features = c.d_group = hop;
+  c.b_origin += (overlap - 1) * hop;
+  c.axes[kX] = {.in = rows,
+                .out = std::max<int64_t>(1, rows - overlap + 1),
+                .taps = overlap,
+                .a_pitch = a_pitch,
+                .b_pitch = -hop,
+                .d_pitch = hop};
   return c;
 }
 
@@ -33,7 +54,8 @@ Bands::Bands(const Setting& setting, const Correlation& lines, const Config& con
       x(lines.axes[kX]),
       overlap(ceil_div(x.taps, x.stride)),
       line_count(lines.pixels() / x.out),
-      by_team(config[0] != 0) {
+      by_team(config[0] != 0),
+      folded(folds_overlap(lines)) {
   std::copy(config.begin() + 1, config.end(), product_config.begin());
   threads = product_config[kThreads];
   if (mirrored) x.origin = x.out - 1 - x.position(x.in - 1, x.taps - 1);
@@ -56,10 +78,11 @@ Bands::Bands(const Setting& setting, const Correlation& lines, const Config& con
     }
   }
   block_lines = ceil_div(line_count, line_blocks);
-  segment = std::min(x.in, ceil_div(frames.size(), pieces) + overlap - 1);
+  segment = ceil_div(frames.size(), pieces) + overlap - 1;
+  if (!folded) segment = std::min(segment, x.in);
 
   const auto reads_one_input = [](const Axis& axis) { return axis.taps == 1 && axis.interior().size() == axis.out; };
-  in_place = block_lines == 1 && reads_one_input(lines.axes[kZ]) && reads_one_input(lines.axes[kY]);
+  in_place = !folded && block_lines == 1 && reads_one_input(lines.axes[kZ]) && reads_one_input(lines.axes[kY]);
   product = band_product(lines, setting.arithmetic, rows(), in_place);
   if (by_team) return;
   product_config[kMc] = rows();
@@ -68,9 +91,10 @@ Bands::Bands(const Setting& setting, const Correlation& lines, const Config& con
 
 Bands::Band Bands::band(int64_t index) const {
   const Range own = share_of(frames.size(), pieces, index % pieces);
+  const int64_t first_input = frames.begin + own.begin - overlap + 1;
   return {share_of(line_count, line_blocks, index / pieces),
           {frames.begin + own.begin, frames.begin + own.end},
-          std::clamp<int64_t>(frames.begin + own.begin - overlap + 1, 0, x.in - segment)};
+          folded ? first_input : std::clamp<int64_t>(first_input, 0, x.in - segment)};
 }
 
 }  // namespace hone::impl::cpu

@@ -7,6 +7,9 @@
 //
 // A frame is the outputs of one stride. A band is the frames whose products are held at once: those of a few lines, or
 // of a piece of one.
+//
+// A short sum does not repay storing its products and adding them up. There the overlap is folded into the sum: a row
+// of the product is one frame, with the columns (phase, feature), and sums over the inputs that reach it.
 #pragma once
 
 #include <array>
@@ -23,7 +26,7 @@ inline constexpr std::array<std::string_view, 2> kBandNames{"thread", "team"};
 
 const Algorithm& band_algorithm();
 
-// The product for `rows` inputs. Unless it reads A `in_place`, each of its taps has a dense copy of those inputs.
+// The product for `rows` inputs. Unless it reads A `in_place`, each of its outer taps has a dense copy of those inputs.
 Correlation band_product(const Correlation& lines, Arithmetic arithmetic, int64_t rows, bool in_place);
 
 struct Bands {
@@ -32,7 +35,7 @@ struct Bands {
 
   struct Band {
     Range lines, frames;
-    int64_t first_input;  // Of the `segment` inputs of each line that are multiplied.
+    int64_t first_input;  // Of the `segment` inputs of each line that are multiplied. If folded, some may be padding.
   };
   Band band(int64_t index) const;
   int64_t count() const { return line_blocks * pieces; }
@@ -45,7 +48,7 @@ struct Bands {
   int64_t overlap;  // The most inputs that reach one frame.
   Range frames;     // Frame q starts at the output x.position(q).
   int64_t line_count, line_blocks, block_lines, pieces, segment;
-  bool by_team, in_place;
+  bool by_team, folded, in_place;
   int64_t threads;
   Correlation product;
   Config product_config{};

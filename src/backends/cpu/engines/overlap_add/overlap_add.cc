@@ -37,11 +37,11 @@ std::optional<double> overlap_add_cost(const Setting& s, const Correlation& line
   const int64_t lanes = lanes_of_sums(s), threads = bands.threads;
   const auto word = double(word_bytes(s.arithmetic)), rows = double(c.groups * bands.rows());
   const double depth = double(c.terms()) / double(elements_per_word(s.arithmetic));
-  const double copies = bands.in_place ? 0 : 2 * rows * depth * word * kFromL3;
+  const double copies =
+      bands.in_place ? 0 : 2 * double(c.groups * c.inputs() * c.channels * element_bytes(s.arithmetic)) * kFromL3;
   const LateEpilogue epilogue(s, lines.features, bands.mirrored ? -bands.x.d_pitch : bands.x.d_pitch);
-  const double each_frame = kPerFrame +
-                            double(ceil_div(bands.x.stride * lines.features, lanes) * (bands.overlap + 1)) / 2 +
-                            double(bands.x.stride) * epilogue.cycles_per_pixel(lanes);
+  const double adding = kPerFrame + double(ceil_div(bands.x.stride * lines.features, lanes) * (bands.overlap + 1)) / 2;
+  const double each_frame = (bands.folded ? 0 : adding) + double(bands.x.stride) * epilogue.cycles_per_pixel(lanes);
   // The products are written and read again. The team's are mostly read by another core.
   const double product_bytes = rows * double(c.features) * word;
   const double sums = double(c.groups * bands.block_lines) *
