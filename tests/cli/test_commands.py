@@ -91,7 +91,8 @@ def test_bench_reports_each_layer_and_the_pass(hone):
 
 def test_the_environment_does_not_override_against_options(hone, monkeypatch):
     def sources(*flags):
-        (layer,) = hone.json("bench", GEMM, "--db", "none", "--against", "gemm", *flags)["problems"]
+        # With two rows, `dot` applies too, on every instruction set.
+        (layer,) = hone.json("bench", "gemm m=2 n=3 k=8", "--db", "none", "--against", "gemm", *flags)["problems"]
         return layer["source"], layer["against_source"]
 
     monkeypatch.setenv("HONE_OPTIONS", "mode=tune max_plans=1")

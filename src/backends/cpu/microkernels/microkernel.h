@@ -126,6 +126,10 @@ struct MicrokernelDescription {
   bool indirect = false;                  // Whether any run has indirection.
   bool gathers = false;                   // Whether the calls have `a_word_offsets`.
   std::optional<Epilogue> epilogue = {};  // That of every `output`. Without one, no call has an output.
+  // If not 0, every call has an output and no partial sums, and every run one segment, with just the first `whole_sum`
+  // words.
+  int64_t whole_sum = 0;
+  bool one_panel = false;  // Whether no call has more.
   Schedule schedule = {};
 };
 

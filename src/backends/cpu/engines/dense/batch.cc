@@ -44,8 +44,7 @@ class BatchPass final : public Pass {
         word_(word_bytes(s.arithmetic)),
         lanes_(outer_products_of(s).lanes),
         nr_(config[kBatchWidth] * lanes_),
-        row_tiles_(
-            ceil_div(c.pixels(), std::min(kWaysOfL1, outer_products_of(s).max_mr(config[kBatchWidth])))),
+        row_tiles_(ceil_div(c.pixels(), std::min(kWaysOfL1, outer_products_of(s).max_mr(config[kBatchWidth])))),
         chunk_(products_in_a_chunk(s, c, config[kBatchThreads])),
         tasks_(std::min(ceil_div(c.groups, chunk_), kManyTasks * config[kBatchThreads])),
         in_place_(reads_b_in_place(c, lanes_)),
@@ -60,7 +59,9 @@ class BatchPass final : public Pass {
                            .a_row_stride = c.axes[kX].a_pitch * word_,
                            .a_word_stride = c.a_channel * word_,
                            .b_stride = b_stride_,
-                           .epilogue = Epilogue(s.problem, sum_type(s.arithmetic))},
+                           .epilogue = Epilogue(s.problem, sum_type(s.arithmetic)),
+                           .whole_sum = c.channels,
+                           .one_panel = columns < nr_ || c.features < 2 * nr_},
                           mr_values(c.pixels(), row_tiles_));
     };
     if (c.features >= nr_) full_ = microkernels_for(nr_);
@@ -144,7 +145,8 @@ class BatchPass final : public Pass {
 double batch_cycles(const Setting& s, const Correlation& c, int64_t width) {
   constexpr double kEachTile = 16, kEachSum = 2, kEachChunk = 60;
   const MicrokernelSet& set = outer_products_of(s);
-  const int64_t vectors = ceil_div(c.features, set.lanes), row_tiles = ceil_div(c.pixels(), std::min(kWaysOfL1, set.max_mr(width)));
+  const int64_t vectors = ceil_div(c.features, set.lanes),
+                row_tiles = ceil_div(c.pixels(), std::min(kWaysOfL1, set.max_mr(width)));
   double each = double(c.channels) * matrix_step_cycles(s.machine, set, c.pixels(), c.features, width, kWaysOfL1) +
                 double(row_tiles * ceil_div(vectors, width)) * kEachTile + double(c.pixels() * vectors) * kEachSum +
                 double(row_tiles) * kEachChunk / double(products_in_a_chunk(s, c, 1));

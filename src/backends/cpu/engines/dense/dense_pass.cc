@@ -124,6 +124,8 @@ class DensePass final : public Pass {
              .gathers = lines_.has_value(),
              .epilogue = blocking_.splits == 1 ? std::optional(Epilogue(setting.problem, sum_type(setting.arithmetic)))
                                                : std::nullopt,
+             .whole_sum = c_.flat() && blocking_.depth_blocks == 1 ? blocking_.depth : 0,
+             .one_panel = columns < blocking_.nr || std::min(blocking_.sweep, block_panels) == 1,
              .schedule = blocking_.microkernel.schedule(follows ? a_step : 0, follows ? b_step : 0)},
             mr_values(blocking_.rows, blocking_.row_tiles)};
   }

@@ -21,23 +21,21 @@ class OuterProductGenerator : Assembler {
     mov(run_, rdi);
     mov(runs_end_, rsi);
     mov(args_, rdx);
+    mov(panel_column_, 0);
     load_cursors();
     L(each_run);
     start_run();
     L(each_tile);
     follow_stream_of_a();
-    mov(panel_column_, 0);
-    copy(sum_.panel, first_panel_);
+    if (!d_.one_panel) {
+      mov(panel_column_, 0);
+      copy(sum_.panel, first_panel_);
+    }
     L(each_panel);
     prefetch_output();
     finish_sums(sum_.emit());
     mov(rdx, args_);
-    advance(sum_.panel, arg(offsetof(MicrokernelArgs, b_panel_stride)));
-    mov(rax, panel_column_);
-    add(rax, nr_);
-    mov(panel_column_, rax);
-    cmp(rax, arg(offsetof(MicrokernelArgs, columns)));
-    jl(each_panel);
+    if (!d_.one_panel) go_to_next_panel(each_panel);
     leave_tile();
     dec(tiles_left_);
     jnz(each_tile);
@@ -169,8 +167,9 @@ class OuterProductGenerator : Assembler {
   }
 
   void finish_sums(std::vector<Value> sums) {
-    Label added, to_output, done;
     mov(rdx, args_);
+    if (d_.whole_sum > 0) return write_output(std::move(sums));
+    Label added, to_output, done;
     cmp(byte[rdx + offsetof(MicrokernelArgs, add_partial)], 0);
     je(added);
     for_each_partial(sums, [&](const Xmm& sum, const Address& partial) {
@@ -186,6 +185,11 @@ class OuterProductGenerator : Assembler {
     if (!d_.epilogue) return;
     jmp(done);
     L(to_output);
+    write_output(std::move(sums));
+    L(done);
+  }
+
+  void write_output(std::vector<Value> sums) {
     mov(rcx, panel_column_);
     mov(rbx, tile_column_);
     add(rbx, rcx);
@@ -197,7 +201,15 @@ class OuterProductGenerator : Assembler {
     finish_tile(*this, *d_.epilogue,
                 {int(d_.width), int(d_.last_columns), arg(offsetof(MicrokernelArgs, output)), column, channel, rsi},
                 std::move(sums));
-    L(done);
+  }
+
+  void go_to_next_panel(const Label& each_panel) {
+    advance(sum_.panel, arg(offsetof(MicrokernelArgs, b_panel_stride)));
+    mov(rax, panel_column_);
+    add(rax, nr_);
+    mov(panel_column_, rax);
+    cmp(rax, arg(offsetof(MicrokernelArgs, columns)));
+    jl(each_panel);
   }
 
   void leave_tile() {
@@ -212,8 +224,10 @@ class OuterProductGenerator : Assembler {
     mov(rdi, run_);
     advance(sum_.a_offset, of_run(offsetof(RowTiles, a_tile_stride)));
     advance(first_panel_, arg(offsetof(MicrokernelArgs, b_tile_stride)));
-    imul(rax, arg(offsetof(MicrokernelArgs, partial_stride)), int(d_.mr));
-    add(partial_, rax);
+    if (d_.whole_sum == 0) {
+      imul(rax, arg(offsetof(MicrokernelArgs, partial_stride)), int(d_.mr));
+      add(partial_, rax);
+    }
     if (!d_.epilogue) return;
     mov(rax, arg(offsetof(MicrokernelArgs, d_row_offsets)));
     advance(tile_column_, qword[rax + d_.mr * 8]);
@@ -223,7 +237,8 @@ class OuterProductGenerator : Assembler {
   const int nr_;
   SumLoop sum_;
   const Address args_ = qword[local()], run_ = qword[local()], runs_end_ = qword[local()], tiles_left_ = qword[local()],
-                first_panel_ = qword[local()], partial_ = qword[local()], d_offsets_ = qword[local()];
+                partial_ = qword[local()], d_offsets_ = qword[local()];
+  const Address first_panel_ = d_.one_panel ? sum_.panel : qword[local()];
   const Address tile_column_ = qword[local()];   // In D, of the row tile's first panel.
   const Address panel_column_ = qword[local()];  // Counted from the call's first.
 };
@@ -231,11 +246,12 @@ class OuterProductGenerator : Assembler {
 std::string text_of(Isa isa, const MicrokernelDescription& d) {
   constexpr std::array kArithmetics{"f32", "f64", "s32", "s16_pairs", "byte_quads", "bf16_pairs", "byte_pairs"};
   const Schedule& s = d.schedule;
-  return fmt::format("outer_product,{},{},{}x{},columns={},a={}:{}{}{},b={},unroll={},prefetch={}:{}:{}:{:d},{}",
-                     name(isa), kArithmetics.at(size_t(d.arithmetic)), d.mr, d.width, d.last_columns, d.a_row_stride,
-                     d.a_word_stride, d.indirect ? ":indirect" : "", d.gathers ? ":gathered" : "", d.b_stride, s.unroll,
-                     s.distance, s.next_a_step, s.next_b_step, s.prefetches_d,
-                     d.epilogue ? d.epilogue->text() : "partial");
+  const std::string sum = unrolled_sum(d) > 0 ? std::to_string(d.whole_sum) : d.whole_sum > 0 ? "whole" : "parts";
+  return fmt::format(
+      "outer_product,{},{},{}x{},columns={}{},sum={},a={}:{}{}{},b={},unroll={},prefetch={}:{}:{}:{:d},{}", name(isa),
+      kArithmetics.at(size_t(d.arithmetic)), d.mr, d.width, d.last_columns, d.one_panel ? ":once" : "", sum,
+      d.a_row_stride, d.a_word_stride, d.indirect ? ":indirect" : "", d.gathers ? ":gathered" : "", d.b_stride,
+      s.unroll, s.distance, s.next_a_step, s.next_b_step, s.prefetches_d, d.epilogue ? d.epilogue->text() : "partial");
 }
 
 }  // namespace

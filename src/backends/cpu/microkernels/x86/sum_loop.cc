@@ -13,6 +13,12 @@ constexpr Reg64 kMarks(kRows.back());
 
 }  // namespace
 
+int64_t unrolled_sum(const MicrokernelDescription& d) {
+  constexpr int64_t kMostInstructions = 700;  // Half of the smallest cache of decoded ones.
+  const bool is_plain = !d.indirect && !d.gathers && d.arithmetic != Arithmetic::byte_pairs;
+  return is_plain && d.whole_sum * (d.mr + 1) * (d.width + 1) <= kMostInstructions ? d.whole_sum : 0;
+}
+
 SumLoop::SumLoop(Assembler& code, const MicrokernelDescription& description)
     : next_a{code.r8, code.qword[code.local()]},
       next_b{code.r9, code.qword[code.local()]},
@@ -32,6 +38,25 @@ std::vector<Value> SumLoop::emit() {
   for (int64_t i = 0; i < d_.mr * d_.width; ++i) code_.clear(sums_.emplace_back(code_).reg());
   ones_ = Value::of_bits(0x00010001);
   if (marked_ && code_.free_registers() > d_.width + 2) ones_ = in_register(code_, std::move(ones_));
+  const int words = int(unrolled_sum(d_));
+  words > 0 ? add_unrolled_sum(words) : add_segments();
+  ones_ = {};
+  return std::move(sums_);
+}
+
+void SumLoop::add_unrolled_sum(int words) {
+  const int unroll = int(d_.schedule.unroll);
+  code_.mov(kSegment, segments);
+  code_.mov(kB, panel);
+  start_rows(false);
+  for (int word = 0; word < words; ++word) {
+    add_word(word % unroll, false);
+    prefetch(word % unroll, unroll);
+    if (word % unroll == unroll - 1 && word + 1 < words) step(unroll);
+  }
+}
+
+void SumLoop::add_segments() {
   Label each_segment, with_indirection, added, done;
   code_.mov(kSegment, segments);
   code_.cmp(kSegment, segments_end);
@@ -63,8 +88,6 @@ std::vector<Value> SumLoop::emit() {
     code_.jne(each_segment);
   }
   code_.L(done);
-  ones_ = {};
-  return std::move(sums_);
 }
 
 void SumLoop::start_rows(bool indirect) {

@@ -8,6 +8,9 @@
 
 namespace hone::impl::cpu::x86 {
 
+// The words of a sum that is so short that it needs no loop; else 0.
+int64_t unrolled_sum(const MicrokernelDescription& description);
+
 class SumLoop {
  public:
   SumLoop(Assembler& code, const MicrokernelDescription& description);
@@ -28,6 +31,8 @@ class SumLoop {
   // A marked word is taken twice: its even bytes and then its odd ones, each widened to 16 bits.
   enum class Bytes { all, even, odd };
 
+  void add_segments();
+  void add_unrolled_sum(int words);
   void add_segment(bool indirect);
   void start_rows(bool indirect);
   void add_single_word(bool indirect);
