@@ -1,64 +1,76 @@
-// The kernel for depthwise convolutions and small groups: a strip of outputs along x, vectorised over channels.
+// The kernels for depthwise convolutions and small groups: a strip of outputs along x, vectorised over channels.
 //
-// The strip's sums stay in registers while a window slides along the input, so each input is loaded once for all the
-// taps of a line. A vector holds the features of as many whole groups as fit. If a group has several channels, the
-// input is shuffled to bring each lane the channel that it needs. If it has as many channels as features, the sums are
-// rotated instead, which takes far fewer shuffles: after each pass over the taps, every sum moves to the next lane of
-// its group and so meets the next channel. The weights are packed so that each sum ends in its feature's lane.
+// The strip's sums stay in registers while a window slides along each line of the input, so an input is loaded once for
+// several taps. A vector holds the features of as many whole groups as fit. A group of several channels takes a pass
+// over the filter for each, and the input is shuffled to bring each lane the channel that it needs. If a group has as
+// many channels as features, the sums are rotated instead, which takes far fewer shuffles: between passes, every sum
+// moves to the next lane of its group and so meets the next channel. The weights are packed so that each sum ends in
+// its feature's lane.
+//
+// A filter gradient takes the same steps with two roles exchanged. The registers hold the strip of dy, and its products
+// with the window are added to sums that are laid out like packed weights.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 
 #include "backends/cpu/microkernels/arithmetic.h"
-#include "backends/cpu/microkernels/correlation.h"
 #include "backends/cpu/microkernels/epilogue.h"
+#include "base/integers.h"
 
 namespace hone::impl::cpu {
 
-constexpr int kStripPixels = 8;
+// The most pixels in a portable kernel's strip. Its tile is one vector wide.
+constexpr int kPortablePixels = 8;
 
-// A line of the input, and the lines of the filter that meet it for a strip's first and second row; -1 for none.
-// Offsets are in elements.
-struct FilterLine {
-  int64_t a_offset;
-  int64_t b_offset, next_b_offset;
-};
-
-// What all the strips of a correlation have in common.
+// What a kernel is made for. It works through tiles of `pixels` outputs by `groups` groups. Pitches are in elements.
 struct StripShape {
-  Axis x;
-  int64_t spacing;                // Of a strip's outputs.
-  int64_t channels, features;     // Of one group.
-  int64_t groups, vector_groups;  // In all, and in one vector.
-  int64_t passes;                 // Over the taps: 1 unless the sums are rotated.
-  int64_t whole_vectors;          // Those for which a whole vector of A can be read.
-  int64_t row_pitch;              // In D, from the first row of a strip to the second.
-  int64_t b_vector;               // The elements of B for one vector: [line][channel][tap][lane].
-  const int32_t* shuffles;        // [channel][lane]; or, if the sums are rotated, each one's previous lane.
-  // A strip prefetches memory that a later strip will be the first to touch: for each of its rows, this many lines of
-  // the input (0 for no prefetching), `a_ahead` elements apart, and the outputs `d_ahead` elements on.
-  int64_t lines_ahead, a_ahead, d_ahead;
+  bool gradient = false;
+  Type type_a = Type::f32;
+  int64_t zero_a = 0;
+  int64_t taps = 1, stride = 1;  // Output p meets input p * stride + tap of the window.
+  int64_t pixels = 1;
+  Range inputs;  // Those of the window that exist.
+  int64_t a_pitch = 0, d_pitch = 0;
+  int64_t channels = 1, features = 1;     // Of one group.
+  int64_t groups = 1, vector_groups = 1;  // In a tile, and in a whole vector.
+  int64_t b_vector = 0;                   // The elements of B for one vector: [line][channel][tap][lane].
+  // [channel][lane]; or, if the sums are rotated, each one's previous lane. They follow from the numbers above.
+  const int32_t* shuffles = nullptr;
+  int64_t lines_ahead = 0;  // The lines of the input that are prefetched. With 0, nothing is.
+  // Whether each window is copied to adjacent lines of memory before its passes. Pixels that are a large power of two
+  // apart share a few sets of the cache, so the window would not stay there. Only generated kernels heed this.
+  bool copies = false;
+
+  int64_t reach() const { return (pixels - 1) * stride + taps; }
+  bool rotates() const { return channels == features && channels > 1; }
+  bool shuffles_inputs() const { return channels != features; }
 };
 
+// A line of the input, and the line of the filter that meets it. Offsets are in bytes.
+struct FilterLine {
+  int64_t a_offset, b_offset;
+};
+
+// One call of a kernel. Every pointer is at the first tile's channels.
 struct Strip {
-  const std::byte* a;  // Channel 0 of the input at x = 0, from which the lines' offsets count.
-  const std::byte* b;
-  const FilterLine* lines;
-  int64_t line_count;
-  int64_t rows;
-  int64_t first, pixels;  // The first output along x, and how many there are.
-  int64_t d_offset;       // Of the first output.
-  Range vectors;
+  const std::byte* a;  // Input 0 of the window, which need not exist. The lines' offsets count from here.
+  const std::byte* b;  // The weights, or the sums of a filter gradient.
+  const FilterLine *lines, *lines_end;
+  int64_t tiles;  // At least one.
   const Output* output;
+  int64_t column, channel;  // Of the first output, as in Sums.
+  const float* dy;          // For a filter gradient, which has no `output`. `column` counts from here.
+  int64_t channels_left;    // In a pixel of the input.
+  // A later strip will be the first to touch this memory, so it is prefetched. It need not exist.
+  const std::byte *next_a, *next_d;
+  int64_t line_bytes;  // From one prefetched line of the input to the next.
+  std::byte* copies;   // Room for each line's window, in whole vectors of f32.
 };
 
-struct StripKernel {
-  void (*run)(const StripShape&, const Strip&);
-  int64_t most_rows;  // Two rows share most of their inputs, but need 32 registers.
-};
+using StripKernel = void (*)(const Strip&, const StripShape&);
 
-// For f32 or f64.
-StripKernel strip_kernel(const StripShape& shape, Arithmetic arithmetic, Isa isa);
+// For f32 or f64. A filter gradient is f32 throughout.
+StripKernel portable_strip_kernel(const StripShape& shape, Arithmetic arithmetic, Isa isa);
 
 }  // namespace hone::impl::cpu

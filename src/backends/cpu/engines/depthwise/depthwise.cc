@@ -1,5 +1,6 @@
 // The engine `depthwise`: its knobs and its cost model.
 #include "backends/cpu/engines/cost.h"
+#include "backends/cpu/engines/depthwise/blocking.h"
 #include "backends/cpu/engines/depthwise/passes.h"
 #include "backends/cpu/microkernels/strips.h"
 
@@ -15,7 +16,7 @@ double work_of(const Setting& s, const Correlation& given) {
                           (c.channels != c.features ? 1.15
                            : c.channels > 1         ? 0.9
                                                     : 1);
-  const double pixels = double(c.pixels()) / double(x.out) * double(round_up(x.out, kStripPixels));
+  const double pixels = double(c.pixels()) / double(x.out) * double(round_up(x.out, kPortablePixels));
   return vectors * pixels * (share_of_taps(c) * double(c.terms()) * each_tap + 11);
 }
 
@@ -24,20 +25,14 @@ std::optional<KnobSpace> space(const Setting& s, const Correlation& given) {
   if (!s.problem.is_conv() || c.groups == 1 || (s.arithmetic != Arithmetic::f32 && s.arithmetic != Arithmetic::f64))
     return std::nullopt;
   if (groups_per_vector(s, c) == 0) return std::nullopt;
-  if (given.is_filter_gradient() && (c.channels * c.features > 1 || s.arithmetic != Arithmetic::f32))
-    return std::nullopt;
-  const Axis &y = c.axes[kY], &x = c.axes[kX];
-  const bool pairs_rows = !given.is_filter_gradient() && y.stride == 1 && y.taps > 1 && x.stride == 1 && x.taps > 2 &&
-                          s.machine.registers() == 32;
-  return KnobSpace({{"groups", up_to(c.groups, {std::max<int64_t>(32 / c.features, 4), 128, 512, 2048})},
+  if (given.is_filter_gradient() && s.arithmetic != Arithmetic::f32) return std::nullopt;
+  return KnobSpace({{"groups", up_to(c.groups, {std::max<int64_t>(32 / c.features, 4), 64, 128, 256, 512, 2048})},
                     {"tasks", {1, 4, 16}},
-                    {"rows", {1, pairs_rows ? 2 : 1}},
-                    {"prefetch", {0, given.is_filter_gradient() ? 0 : 1}},
-                    {"copy",
-                     {0, c.channels > 2 && x.dilation == 1 && x.stride <= 2 && c.taps() <= 64 ? 1 : 0},
-                     {},
-                     Knob::unless_first},
-                    {"threads", thread_counts(s.machine, work_of(s, given))}});
+                    {"rows", {1, 2, 4, 8, 16}, {}, Knob::unless_first, {1, 1000}},
+                    {"prefetch", {0, 1, 2, 3, 4}, {}, Knob::unless_first},
+                    {"copy", {0, c.channels > 1 && c.taps() <= 64 ? 1 : 0}, {}, Knob::unless_first},
+                    {"threads", thread_counts(s.machine, work_of(s, given))},
+                    {"width", {1, 2, 4}, {}, Knob::unless_first}});
 }
 
 std::optional<double> cost(const Setting& s, const Correlation& given, const Config& config, bool cold) {
@@ -45,13 +40,11 @@ std::optional<double> cost(const Setting& s, const Correlation& given, const Con
   const int64_t blocks = ceil_div(c.groups, config[kBlockGroups]), threads = config[kDepthwiseThreads];
   const double weights = double(c.groups * c.taps() * c.channels * c.features) * 4;
   double work = work_of(s, given) + double(c.pixels() * blocks) * 6;
-  work += weights * double(c.pixels()) / kStripPixels * reread(s.machine, 4 * weights / double(blocks));
+  work += weights * double(c.pixels()) / kPortablePixels * reread(s.machine, 4 * weights / double(blocks));
   if (!s.problem.const_b && !given.is_filter_gradient()) work += weights;
-  if (config[kStripRows] == 2) work *= 0.9;
   const Axis& x = c.axes[kX];
-  const double window = double(c.taps()) / double(x.taps) * double(kStripPixels * x.stride + x.taps);
+  const double window = double(c.taps()) / double(x.taps) * double(kPortablePixels * x.stride + x.taps);
   if (config[kCopyWindows] != 0) {
-    if (config[kPrefetch] != 0) return std::nullopt;
     work *= 1 + 0.8 / double(c.channels);
   } else if (c.channels > 2 && strided_footprint(window, kCacheLine, x.a_pitch * kFloat) > double(s.machine.l1)) {
     work *= 1.25;
@@ -70,10 +63,6 @@ std::optional<double> cost(const Setting& s, const Correlation& given, const Con
   return cold ? with_stream(cycles, weights, threads, threads, 1) : cycles;
 }
 
-std::unique_ptr<Pass> build(const Setting& s, const Correlation& c, const Config& config) {
-  return c.is_filter_gradient() ? make_depthwise_gradient_pass(s, *c.forward, config) : make_strip_pass(s, c, config);
-}
-
 std::string format(const Setting& /*s*/, const Correlation& /*c*/, const Config& /*config*/) { return "lanes"; }
 
 void describe(const Setting& /*s*/, const Correlation& c, const Config& config, Description& description) {
@@ -89,7 +78,7 @@ Algorithm depthwise_algorithm() {
           false,
           space,
           cost,
-          build,
+          make_depthwise_pass,
           format,
           describe};
 }

@@ -1,0 +1,71 @@
+#include "backends/cpu/engines/depthwise/blocking.h"
+
+#include <bit>
+
+#include "backends/cpu/microkernels/microkernel.h"
+#include "backends/cpu/microkernels/strips.h"
+
+namespace hone::impl::cpu {
+
+Pieces::Pieces(const Axis& axis, int64_t longest, bool evenly)
+    : outputs(axis.out), spacing(axis.taps > 1 ? std::min(axis.dilation, axis.out) : 1) {
+  const int64_t interleaved = ceil_div(outputs, spacing), across = ceil_div(interleaved, longest);
+  length = evenly ? ceil_div(interleaved, across) : longest;
+  count = (across - 1) * spacing + std::min(spacing, outputs - (across - 1) * spacing * length);
+}
+
+int64_t depthwise_lanes(const Setting& setting) {
+  return microkernel_set(MicrokernelKind::outer_product, setting.arithmetic, setting.machine.isa).lanes;
+}
+
+int64_t groups_per_vector(const Setting& setting, const Correlation& c) {
+  const int64_t widest = std::max(c.channels, c.features);
+  return setting.arithmetic == Arithmetic::f64 && widest > 1 ? 0 : depthwise_lanes(setting) / widest;
+}
+
+bool generates_strips(const Setting& setting, const Correlation& c) {
+  return setting.machine.generates_code() && setting.arithmetic == Arithmetic::f32 &&
+         c.axes[kX].taps <= kMostGeneratedTaps;
+}
+
+StripBlocking::StripBlocking(const Setting& setting, const Correlation& given, const Config& config, bool generated)
+    : lanes(depthwise_lanes(setting)), prefetch(config[kPrefetch]), copies(generated && config[kCopyWindows] != 0) {
+  const Correlation& c = given.windows();
+  const Axis& x = c.axes[kX];
+  vector_groups = groups_per_vector(setting, c);
+  vectors = ceil_div(c.groups, vector_groups);
+  if (generated) {
+    // Three weights at a time keep the loads well below the multiply-adds. More are worth their registers where an
+    // input also has to be converted or shuffled, and in a filter gradient, where each is a chain of multiply-adds.
+    const bool shuffled = c.channels != c.features;
+    const bool holds_more = shuffled || given.is_filter_gradient() || setting.problem.type_a != Type::f32;
+    const int64_t free = setting.machine.registers() - 1 - int64_t{shuffled};
+    const int64_t sums = free - (holds_more ? std::clamp<int64_t>(x.taps, 3, 7) : 3);
+    constexpr int64_t kWidest = 8;
+    const int64_t widest = vector_groups * c.features == lanes ? std::min(vectors, kWidest) : 1;
+    strips = {x, sums / std::min(config[kTileVectors], widest), true};
+    width = std::min(widest, int64_t(std::bit_floor(uint64_t(sums / strips.length))));
+    spare = free - width * strips.length;
+  } else {
+    strips = {x, kPortablePixels, false};
+    width = 1;
+    spare = 3;
+  }
+  tiles = ceil_div(vectors, width);
+  bands = {c.axes[kY], config[kBandRows], true};
+  columns = c.axes[kImage].out * c.axes[kZ].out * bands.count * strips.count;
+  tile_blocks = std::min(tiles, ceil_div(c.groups, config[kBlockGroups]));
+
+  // Work is cancelled between tasks, so a large problem gets more of them than its knobs ask for. So does a large
+  // filter gradient, as the rounding errors of a task's sums grow with their length.
+  constexpr double kMostMultiplyAdds = 1e9;
+  constexpr int64_t kLongestSum = 1 << 15;
+  const int64_t threads = config[kDepthwiseThreads];
+  const double work = double(c.pixels()) * double(c.terms()) * double(c.groups * c.features);
+  column_blocks = ceil_div(std::max(config[kTasksEach] * threads, int64_t(work / kMostMultiplyAdds)), tile_blocks);
+  if (given.is_filter_gradient()) column_blocks = std::max(column_blocks, c.pixels() / kLongestSum);
+  column_blocks = std::min(column_blocks, columns);
+  while (tasks() % threads != 0 && column_blocks < columns) ++column_blocks;
+}
+
+}  // namespace hone::impl::cpu

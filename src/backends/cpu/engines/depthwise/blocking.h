@@ -1,0 +1,58 @@
+// How the knobs of the engine `depthwise` cut a correlation into tiles, strips, bands and tasks.
+#pragma once
+
+#include <cstdint>
+
+#include "backends/cpu/engines/algorithm.h"
+
+namespace hone::impl::cpu {
+
+// The knobs, by their place in a Config.
+enum DepthwiseKnob { kBlockGroups, kTasksEach, kBandRows, kPrefetch, kCopyWindows, kDepthwiseThreads, kTileVectors };
+
+// Code grows with the taps along x, and so does the number of strips that meet an edge, each of which has its own.
+constexpr int64_t kMostGeneratedTaps = 64;
+
+// The outputs of an axis in pieces. With dilation, it is the outputs one dilation apart that share their inputs, so a
+// piece is made of those, and neighbouring pieces interleave.
+struct Pieces {
+  Pieces() = default;
+  // With `evenly`, the pieces are as short as they can be without becoming more.
+  Pieces(const Axis& axis, int64_t longest, bool evenly);
+
+  int64_t first(int64_t piece) const {
+    return spacing == 1 ? piece * length : piece / spacing * spacing * length + piece % spacing;
+  }
+  int64_t size(int64_t piece) const {
+    return std::min(length, spacing == 1 ? outputs - first(piece) : ceil_div(outputs - first(piece), spacing));
+  }
+
+  int64_t outputs = 1, spacing = 1, length = 1, count = 1;
+};
+
+int64_t depthwise_lanes(const Setting& setting);
+// The groups that share a vector; 0 if not even one fits.
+int64_t groups_per_vector(const Setting& setting, const Correlation& correlation);
+// Whether the kernels are generated, unless the system refuses that.
+bool generates_strips(const Setting& setting, const Correlation& correlation);
+
+// A task takes a block of tiles through a run of columns. A column is one strip in each row of a band, and is walked
+// downwards, so that most lines of a window are still in the first-level cache from the row before.
+struct StripBlocking {
+  StripBlocking(const Setting& setting, const Correlation& given, const Config& config, bool generated);
+
+  int64_t tasks() const { return tile_blocks * column_blocks; }
+
+  int64_t lanes, vector_groups, vectors;
+  int64_t width;    // Vectors in a tile.
+  int64_t spare;    // Registers that a tile leaves for weights.
+  int64_t tiles;    // The last may have fewer groups.
+  Pieces strips;    // Along x.
+  Pieces bands;     // Along y.
+  int64_t columns;  // In all images.
+  int64_t tile_blocks, column_blocks;
+  int64_t prefetch;
+  bool copies;
+};
+
+}  // namespace hone::impl::cpu
