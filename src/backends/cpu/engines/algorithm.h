@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -23,7 +24,7 @@ namespace hone::impl::cpu {
 // All that is fixed for the candidates of one problem.
 struct Setting {
   Machine machine;
-  Problem problem;  // As lowered: A and B have the arithmetic's operand types.
+  Problem problem;  // As lowered: A and B have the arithmetic's operand types, unless the algorithm widens A itself.
   Arithmetic arithmetic;
 };
 
@@ -96,6 +97,10 @@ struct Algorithm {
   std::optional<size_t> fast_math_knob = std::nullopt;
   // What the problem is divided into, with a pass for each. If that is nothing, the engine does not apply.
   std::vector<Correlation> (*correlations)(const Problem&) = correlations_of;
+  // If set, it takes the place of `build`, and makes one pass of all the phases.
+  std::unique_ptr<Pass> (*build_together)(const Setting&, std::span<const Correlation* const>, const Config&) = nullptr;
+  // Whether its kernels can convert this problem's A to f32, less its zero point, as they load it.
+  bool (*widens_a)(const Problem&, const Machine&) = nullptr;
 };
 
 Algorithm implicit_algorithm();

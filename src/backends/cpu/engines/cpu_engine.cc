@@ -75,15 +75,20 @@ class CpuFamily final : public Family {
   }
 
   std::unique_ptr<Kernel> build(const Config& config) const override {
-    std::vector<std::unique_ptr<Pass>> passes(phases_.size());
-    int64_t threads = 0;
-    for (size_t i = 0; i < passes.size(); ++i) {
-      if (phases_[i].terms() == 0) continue;
-      passes[i] = algorithm_.build(lowering_.inner, phases_[i], config);
-      threads = std::max(threads, passes[i]->needs().threads);
+    std::vector<const Correlation*> summed;
+    for (const Correlation& phase : phases_) {
+      if (phase.terms() > 0) summed.push_back(&phase);
     }
-    for (size_t i = 0; i < passes.size(); ++i) {
-      if (!passes[i]) passes[i] = make_empty_pass(phases_[i], threads > 0 ? threads : lowering_.inner.machine.threads);
+    std::vector<std::unique_ptr<Pass>> passes;
+    if (algorithm_.build_together != nullptr) {
+      passes.push_back(algorithm_.build_together(lowering_.inner, summed, config));
+    } else {
+      for (const Correlation* phase : summed) passes.push_back(algorithm_.build(lowering_.inner, *phase, config));
+    }
+    int64_t threads = passes.empty() ? lowering_.inner.machine.threads : 1;
+    for (const auto& pass : passes) threads = std::max(threads, pass->needs().threads);
+    for (const Correlation& phase : phases_) {
+      if (phase.terms() == 0) passes.push_back(make_empty_pass(phase, threads));
     }
     return with_staging(lowering_,
                         make_pass_kernel(lowering_.inner, std::move(passes), constant_format(config), team_));
@@ -107,7 +112,8 @@ class CpuEngine final : public Engine {
   const EngineInfo& info() const override { return algorithm_.info; }
 
   std::unique_ptr<Family> family(const Problem& problem) const override {
-    Lowering lowering(problem, machine_, algorithm_.shared_words);
+    Lowering lowering(problem, machine_, algorithm_.shared_words,
+                      algorithm_.widens_a != nullptr && algorithm_.widens_a(problem, machine_));
     std::vector<Correlation> phases = algorithm_.correlations(lowering.inner.problem);
     const auto longest = std::ranges::max_element(phases, {}, &Correlation::terms);
     std::optional<KnobSpace> space;

@@ -1,5 +1,7 @@
 #include "backends/cpu/microkernels/strips.h"
 
+#include <utility>
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/microkernels/strips.cc"
 #include <hwy/foreach_target.h>
@@ -35,21 +37,29 @@ HWY_INLINE int64_t readable_lanes(const Strip& strip, const StripShape& shape, i
   return std::min(strip.channels_left - tile * shape.groups * shape.channels, kLanes<T>);
 }
 
+// A tile's share of a later strip, of which each tile has `bytes` in each pixel.
+HWY_INLINE void prefetch_share(const std::byte* next, int64_t tile, int64_t pixels, int64_t pitch, int64_t bytes,
+                               bool in_order) {
+  if (in_order) bytes *= std::exchange(pixels, 1);
+  for (int64_t at = round_up(tile * bytes, kCacheLine); at < (tile + 1) * bytes; at += kCacheLine) {
+    for (int64_t p = 0; p < pixels; ++p) __builtin_prefetch(next + at + p * pitch);
+  }
+}
+
 HWY_INLINE void prefetch_tile(const Strip& strip, const StripShape& shape, int64_t tile, int64_t a_bytes,
                               int64_t d_bytes) {
   for (int64_t line = 0; line < shape.lines_ahead; ++line) {
-    const std::byte* a = strip.next_a + line * strip.line_bytes + tile * shape.groups * shape.channels * a_bytes;
-    for (int64_t j = 0; j < shape.pixels * shape.stride; ++j) __builtin_prefetch(a + j * shape.a_pitch * a_bytes);
+    prefetch_share(strip.next_a + line * strip.line_bytes, tile, shape.new_inputs(), shape.a_pitch * a_bytes,
+                   shape.groups * shape.channels * a_bytes, shape.a_in_order);
   }
-  const std::byte* d = strip.next_d + tile * shape.groups * shape.features * d_bytes;
-  for (int64_t p = 0; p < shape.pixels; ++p) __builtin_prefetch(d + p * shape.d_pitch * d_bytes);
+  prefetch_share(strip.next_d, tile, shape.pixels, shape.d_pitch * d_bytes, shape.groups * shape.features * d_bytes,
+                 shape.d_in_order);
 }
 
 // Takes kTaps taps at a time, from windows whose outputs are kStride inputs apart. With one tap, it takes any stride
 // and any type of A.
 template <class T, int kTaps, int kStride, bool kShuffled>
 struct Strips {
-  static constexpr int64_t kVectorsInALine = kCacheLine / sizeof(Vec<T>);
   static constexpr int kWindow = (kPortablePixels - 1) * kStride + kTaps;
 
   // Input j of a window goes to every output whose taps reach it. At an edge, `present` has a bit for each that exists.
@@ -125,8 +135,7 @@ struct Strips {
                      std::min(shape.taps, round_up(shape.inputs.end, kTaps))};
     const int64_t a_bytes = bytes_of(shape.type_a, 1);
     for (int64_t tile = 0; tile < strip.tiles; ++tile) {
-      if (shape.lines_ahead > 0 && tile % kVectorsInALine == 0)
-        prefetch_tile(strip, shape, tile, a_bytes, strip.output->element_bytes);
+      if (shape.lines_ahead > 0) prefetch_tile(strip, shape, tile, a_bytes, strip.output->element_bytes);
       const bool windowed = kTaps > 1 && readable_lanes<T>(strip, shape, tile) == kLanes<T>;
       Held<T> sums;
       HONE_UNROLL for (auto& sum : sums) sum[0] = hn::Zero(Tag<T>());
@@ -185,8 +194,7 @@ void add_gradient_strip(const Strip& given_strip, const StripShape& given_shape)
   const int64_t columns = shape.groups * shape.features;
   const bool inside = shape.pixels == kPortablePixels && shape.inputs.size() == shape.reach();
   for (int64_t tile = 0; tile < strip.tiles; ++tile) {
-    if (shape.lines_ahead > 0 && tile % (kCacheLine / sizeof(Vec<float>)) == 0)
-      prefetch_tile(strip, shape, tile, sizeof(float), sizeof(float));
+    if (shape.lines_ahead > 0) prefetch_tile(strip, shape, tile, sizeof(float), sizeof(float));
     Held<float> dy;
     HONE_UNROLL for (int p = 0; p < kPortablePixels; ++p) {
       dy[p][0] = p < shape.pixels ? load_first(d, strip.dy + strip.column + tile * columns + p * shape.d_pitch, columns)

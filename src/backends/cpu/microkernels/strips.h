@@ -7,8 +7,8 @@
 // moves to the next lane of its group and so meets the next channel. The weights are packed so that each sum ends in
 // its feature's lane.
 //
-// A filter gradient takes the same steps with two roles exchanged. The registers hold the strip of dy, and its products
-// with the window are added to sums that are laid out like packed weights.
+// A filter gradient takes the same steps. It multiplies the window by dy, which is rotated as the sums would be, and
+// adds the products to sums that are laid out like packed weights.
 #pragma once
 
 #include <cstddef>
@@ -35,14 +35,20 @@ struct StripShape {
   int64_t channels = 1, features = 1;     // Of one group.
   int64_t groups = 1, vector_groups = 1;  // In a tile, and in a whole vector.
   int64_t b_vector = 0;                   // The elements of B for one vector: [line][channel][tap][lane].
-  // [channel][lane]; or, if the sums are rotated, each one's previous lane. They follow from the numbers above.
+  // [pass][lane]: the lane of the input that each needs, or the feature whose rotated sum it holds. The first pass's
+  // are also the rotation from each pass to the next. They follow from the numbers above.
   const int32_t* shuffles = nullptr;
   int64_t lines_ahead = 0;  // The lines of the input that are prefetched. With 0, nothing is.
+  // Whether a strip has all of its pixels' channels and no gaps between them, in A and in D. Its tiles then prefetch
+  // that memory in the order of its addresses, which main memory serves much faster, instead of each its own channels.
+  bool a_in_order = false, d_in_order = false;
   // Whether each window is copied to adjacent lines of memory before its passes. Pixels that are a large power of two
   // apart share a few sets of the cache, so the window would not stay there. Only generated kernels heed this.
   bool copies = false;
 
   int64_t reach() const { return (pixels - 1) * stride + taps; }
+  // Those that the next strip does not share.
+  int64_t new_inputs() const { return std::min(pixels * stride, reach()); }
   bool rotates() const { return channels == features && channels > 1; }
   bool shuffles_inputs() const { return channels != features; }
 };

@@ -29,32 +29,35 @@ bool generates_strips(const Setting& setting, const Correlation& c) {
 }
 
 StripBlocking::StripBlocking(const Setting& setting, const Correlation& given, const Config& config, bool generated)
-    : lanes(depthwise_lanes(setting)), prefetch(config[kPrefetch]), copies(generated && config[kCopyWindows] != 0) {
+    : lanes(depthwise_lanes(setting)), copies(generated && config[kCopyWindows] != 0) {
   const Correlation& c = given.windows();
   const Axis& x = c.axes[kX];
   vector_groups = groups_per_vector(setting, c);
   vectors = ceil_div(c.groups, vector_groups);
-  if (generated) {
+  const int64_t widest = vector_groups * c.features == lanes ? std::min(vectors, kWidestTile) : 1;
+  if (generated && given.is_filter_gradient()) {
+    // Only the size of its code limits a gradient's strip. At this length, storing its sums takes little of the time.
+    constexpr int64_t kLongest = 32;
+    width = std::min(config[kTileVectors], widest);
+    strips = {x, kLongest / width / ceil_div(x.taps, 16), true};
+  } else if (generated) {
     // Three weights at a time keep the loads well below the multiply-adds. More are worth their registers where an
-    // input also has to be converted or shuffled, and in a filter gradient, where each is a chain of multiply-adds.
+    // input also has to be converted or shuffled each time that it is loaded.
     const bool shuffled = c.channels != c.features;
-    const bool holds_more = shuffled || given.is_filter_gradient() || setting.problem.type_a != Type::f32;
     const int64_t free = setting.machine.registers() - 1 - int64_t{shuffled};
-    const int64_t sums = free - (holds_more ? std::clamp<int64_t>(x.taps, 3, 7) : 3);
-    constexpr int64_t kWidest = 8;
-    const int64_t widest = vector_groups * c.features == lanes ? std::min(vectors, kWidest) : 1;
+    const int64_t sums =
+        free - (shuffled || setting.problem.type_a != Type::f32 ? std::clamp<int64_t>(x.taps, 3, 7) : 3);
     strips = {x, sums / std::min(config[kTileVectors], widest), true};
     width = std::min(widest, int64_t(std::bit_floor(uint64_t(sums / strips.length))));
     spare = free - width * strips.length;
   } else {
     strips = {x, kPortablePixels, false};
-    width = 1;
-    spare = 3;
   }
+  if (config[kPrefetch] != 0) prefetch = c.axes[kY].out > 1 ? Ahead(config[kAhead]) : Ahead::strip;
   tiles = ceil_div(vectors, width);
   bands = {c.axes[kY], config[kBandRows], true};
   columns = c.axes[kImage].out * c.axes[kZ].out * bands.count * strips.count;
-  tile_blocks = std::min(tiles, ceil_div(c.groups, config[kBlockGroups]));
+  vector_blocks = std::min(ceil_div(vectors, kWidestTile), ceil_div(c.groups, config[kBlockGroups]));
 
   // Work is cancelled between tasks, so a large problem gets more of them than its knobs ask for. So does a large
   // filter gradient, as the rounding errors of a task's sums grow with their length.
@@ -62,7 +65,7 @@ StripBlocking::StripBlocking(const Setting& setting, const Correlation& given, c
   constexpr int64_t kLongestSum = 1 << 15;
   const int64_t threads = config[kDepthwiseThreads];
   const double work = double(c.pixels()) * double(c.terms()) * double(c.groups * c.features);
-  column_blocks = ceil_div(std::max(config[kTasksEach] * threads, int64_t(work / kMostMultiplyAdds)), tile_blocks);
+  column_blocks = ceil_div(std::max(config[kTasksEach] * threads, int64_t(work / kMostMultiplyAdds)), vector_blocks);
   if (given.is_filter_gradient()) column_blocks = std::max(column_blocks, c.pixels() / kLongestSum);
   column_blocks = std::min(column_blocks, columns);
   while (tasks() % threads != 0 && column_blocks < columns) ++column_blocks;

@@ -2,16 +2,31 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "backends/cpu/engines/algorithm.h"
 
 namespace hone::impl::cpu {
 
 // The knobs, by their place in a Config.
-enum DepthwiseKnob { kBlockGroups, kTasksEach, kBandRows, kPrefetch, kCopyWindows, kDepthwiseThreads, kTileVectors };
+enum DepthwiseKnob {
+  kBlockGroups,
+  kTasksEach,
+  kBandRows,
+  kPrefetch,
+  kCopyWindows,
+  kDepthwiseThreads,
+  kTileVectors,
+  kAhead
+};
 
 // Code grows with the taps along x, and so does the number of strips that meet an edge, each of which has its own.
 constexpr int64_t kMostGeneratedTaps = 64;
+
+constexpr int64_t kWidestTile = 4;  // In vectors.
+
+// What is prefetched: the same strip in the next row, or the next strip in the same row.
+enum class Ahead { row, strip };
 
 // The outputs of an axis in pieces. With dilation, it is the outputs one dilation apart that share their inputs, so a
 // piece is made of those, and neighbouring pieces interleave.
@@ -33,25 +48,30 @@ struct Pieces {
 int64_t depthwise_lanes(const Setting& setting);
 // The groups that share a vector; 0 if not even one fits.
 int64_t groups_per_vector(const Setting& setting, const Correlation& correlation);
-// Whether the kernels are generated, unless the system refuses that.
+// Whether the kernels are generated. The system may yet refuse that.
 bool generates_strips(const Setting& setting, const Correlation& correlation);
 
-// A task takes a block of tiles through a run of columns. A column is one strip in each row of a band, and is walked
+// A task takes a block of vectors through a run of columns. A column is one strip in each row of a band, and is walked
 // downwards, so that most lines of a window are still in the first-level cache from the row before.
 struct StripBlocking {
   StripBlocking(const Setting& setting, const Correlation& given, const Config& config, bool generated);
 
-  int64_t tasks() const { return tile_blocks * column_blocks; }
+  int64_t tasks() const { return vector_blocks * column_blocks; }
+  // A block is whole tiles of any width, so that the phases of a data gradient agree on it.
+  Range vectors_of(int64_t block) const {
+    const Range units = share_of(ceil_div(vectors, kWidestTile), vector_blocks, block);
+    return {units.begin * kWidestTile, std::min(units.end * kWidestTile, vectors)};
+  }
 
   int64_t lanes, vector_groups, vectors;
-  int64_t width;    // Vectors in a tile.
-  int64_t spare;    // Registers that a tile leaves for weights.
-  int64_t tiles;    // The last may have fewer groups.
-  Pieces strips;    // Along x.
-  Pieces bands;     // Along y.
-  int64_t columns;  // In all images.
-  int64_t tile_blocks, column_blocks;
-  int64_t prefetch;
+  int64_t width = 1;  // Vectors in a tile.
+  int64_t spare = 3;  // Registers that a forward tile leaves for weights.
+  int64_t tiles;      // The last may have fewer groups.
+  Pieces strips;      // Along x.
+  Pieces bands;       // Along y.
+  int64_t columns;    // In all images.
+  int64_t vector_blocks, column_blocks;
+  std::optional<Ahead> prefetch;
   bool copies;
 };
 

@@ -1,86 +1,71 @@
-// The engine `depthwise`: its knobs and its cost model.
+// The engine `depthwise`: what it applies to, and its knobs.
+#include <algorithm>
+
 #include "backends/cpu/engines/cost.h"
 #include "backends/cpu/engines/depthwise/blocking.h"
+#include "backends/cpu/engines/depthwise/depthwise_cost.h"
 #include "backends/cpu/engines/depthwise/passes.h"
-#include "backends/cpu/microkernels/strips.h"
 
 namespace hone::impl::cpu {
 namespace {
 
-double work_of(const Setting& s, const Correlation& given) {
-  const Correlation& c = given.windows();
-  const Axis& x = c.axes[kX];
-  const auto vectors = double(ceil_div(c.groups, groups_per_vector(s, c)));
-  const bool windowed = !given.is_filter_gradient() && x.stride <= 2 && x.taps >= 3 && s.arithmetic == Arithmetic::f32;
-  const double each_tap = (windowed ? 0.6 : 1.2) * s.machine.vector_cycles *
-                          (c.channels != c.features ? 1.15
-                           : c.channels > 1         ? 0.9
-                                                    : 1);
-  const double pixels = double(c.pixels()) / double(x.out) * double(round_up(x.out, kPortablePixels));
-  return vectors * pixels * (share_of_taps(c) * double(c.terms()) * each_tap + 11);
-}
+constexpr std::array<std::string_view, 2> kAheadNames{"row", "strip"};
 
 std::optional<KnobSpace> space(const Setting& s, const Correlation& given) {
   const Correlation& c = given.windows();
-  if (!s.problem.is_conv() || c.groups == 1 || (s.arithmetic != Arithmetic::f32 && s.arithmetic != Arithmetic::f64))
-    return std::nullopt;
+  const bool gradient = given.is_filter_gradient();
+  if (!s.problem.is_conv() || c.groups == 1) return std::nullopt;
+  if (s.arithmetic != Arithmetic::f32 && (s.arithmetic != Arithmetic::f64 || gradient)) return std::nullopt;
   if (groups_per_vector(s, c) == 0) return std::nullopt;
-  if (given.is_filter_gradient() && s.arithmetic != Arithmetic::f32) return std::nullopt;
+  // The ranges of accepted values are for the tags of other sizes, machines and releases.
+  constexpr int64_t kMostRows = 8, kMostCopiedTaps = 64;
+  const int64_t rows = ceil_div(c.axes[kY].out, c.axes[kY].dilation);
+  const bool can_copy = c.channels > 1 && c.taps() <= kMostCopiedTaps;
   return KnobSpace({{"groups", up_to(c.groups, {std::max<int64_t>(32 / c.features, 4), 64, 128, 256, 512, 2048})},
                     {"tasks", {1, 4, 16}},
-                    {"rows", {1, 2, 4, 8, 16}, {}, Knob::unless_first, {1, 1000}},
-                    {"prefetch", {0, 1, 2, 3, 4}, {}, Knob::unless_first},
-                    {"copy", {0, c.channels > 1 && c.taps() <= 64 ? 1 : 0}, {}, Knob::unless_first},
-                    {"threads", thread_counts(s.machine, work_of(s, given))},
-                    {"width", {1, 2, 4}, {}, Knob::unless_first}});
-}
-
-std::optional<double> cost(const Setting& s, const Correlation& given, const Config& config, bool cold) {
-  const Correlation& c = given.windows();
-  const int64_t blocks = ceil_div(c.groups, config[kBlockGroups]), threads = config[kDepthwiseThreads];
-  const double weights = double(c.groups * c.taps() * c.channels * c.features) * 4;
-  double work = work_of(s, given) + double(c.pixels() * blocks) * 6;
-  work += weights * double(c.pixels()) / kPortablePixels * reread(s.machine, 4 * weights / double(blocks));
-  if (!s.problem.const_b && !given.is_filter_gradient()) work += weights;
-  const Axis& x = c.axes[kX];
-  const double window = double(c.taps()) / double(x.taps) * double(kPortablePixels * x.stride + x.taps);
-  if (config[kCopyWindows] != 0) {
-    work *= 1 + 0.8 / double(c.channels);
-  } else if (c.channels > 2 && strided_footprint(window, kCacheLine, x.a_pitch * kFloat) > double(s.machine.l1)) {
-    work *= 1.25;
-  }
-  // The activations come from beyond this core's caches where the layer runs among others, or where they are large.
-  // Prefetching costs instructions and hides the whole transfer. Without it, the core stalls for a part of the
-  // transfer.
-  constexpr double kLastLevelCache = 16e6, kPrefetchCost = 1.1, kStalledShare = 0.3;
-  const double bytes = double(c.groups) * double(c.inputs() * c.channels + c.pixels() * c.features) * 4;
-  const bool streams = !given.is_filter_gradient() && config[kCopyWindows] == 0 && (cold || bytes > kLastLevelCache);
-  const double transfer = streams ? bytes * kFromMemory : 0;
-  work = config[kPrefetch] != 0 ? std::max(kPrefetchCost * work, transfer)
-                                : std::max(work, transfer) + kStalledShare * std::min(work, transfer);
-  const double cycles =
-      parallel_cycles(work, round_up(std::max(blocks, config[kTasksEach] * threads), threads), threads);
-  return cold ? with_stream(cycles, weights, threads, threads, 1) : cycles;
+                    {"rows",
+                     {1, std::min<int64_t>(rows, 2), std::min<int64_t>(rows, 4), std::min(rows, kMostRows)},
+                     {},
+                     Knob::unless_first,
+                     {1, kMostRows + 1}},
+                    {"prefetch", {0, 1}, {}, gradient ? Knob::unless_first : Knob::always},
+                    {"copy", {0, can_copy ? 1 : 0}, {}, Knob::unless_first},
+                    {"threads",
+                     thread_counts(s.machine, depthwise_work(s, given)),
+                     {},
+                     Knob::unless_first,
+                     {1, s.machine.threads + 1}},
+                    {"width", {1, 2, kWidestTile}, {}, Knob::unless_first},
+                    refinement("ahead", {0, 1}, kAheadNames)});
 }
 
 std::string format(const Setting& /*s*/, const Correlation& /*c*/, const Config& /*config*/) { return "lanes"; }
 
-void describe(const Setting& /*s*/, const Correlation& c, const Config& config, Description& description) {
-  Config resolved = config;
-  resolved[kBlockGroups] = ceil_div(c.windows().groups, config[kBlockGroups]);
-  description.insert(description.end(), resolved.begin(), resolved.end());
+void describe(const Setting& s, const Correlation& c, const Config& config, Description& description) {
+  const StripBlocking b(s, c, config, generates_strips(s, c.windows()));
+  description.insert(description.end(),
+                     {b.width, b.strips.length, b.bands.length, b.vector_blocks, b.column_blocks,
+                      b.prefetch ? 1 + int64_t(*b.prefetch) : 0, int64_t{b.copies}, config[kDepthwiseThreads]});
+}
+
+// Portable kernels can widen A too, but slowly, which will do where generated ones are refused.
+bool widens_a(const Problem& p, const Machine& machine) {
+  constexpr std::array kTypes{Type::f16, Type::bf16, Type::u8, Type::s8};
+  return (machine.isa == Isa::avx2 || machine.isa == Isa::avx512) && p.is_conv() && !p.is_wgrad() &&
+         p.conv.filter.back() <= kMostGeneratedTaps && std::ranges::count(kTypes, p.type_a) > 0;
 }
 
 }  // namespace
 
 Algorithm depthwise_algorithm() {
-  return {{"depthwise", "a sliding window over vectors of channels, for depthwise layers and small groups", "1"},
-          false,
-          space,
-          cost,
-          make_depthwise_pass,
-          format,
-          describe};
+  return {
+      .info = {"depthwise", "a sliding window over vectors of channels, for depthwise layers and small groups", "1"},
+      .space = space,
+      .cost = depthwise_cost,
+      .format = format,
+      .describe = describe,
+      .build_together = make_depthwise_pass,
+      .widens_a = widens_a};
 }
 
 }  // namespace hone::impl::cpu

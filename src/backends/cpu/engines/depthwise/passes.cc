@@ -1,6 +1,7 @@
 #include "backends/cpu/engines/depthwise/passes.h"
 
 #include <cstring>
+#include <deque>
 
 #include "backends/cpu/engines/depthwise/strip_walk.h"
 #include "backends/cpu/microkernels/movers.h"
@@ -61,45 +62,79 @@ class PackedLanes {
   std::vector<Row> rows_;
 };
 
+// The phases of a data gradient read the same inputs and write outputs that interleave, so each task takes them all, by
+// turns, a band at a time.
 class StripPass final : public Pass {
  public:
-  StripPass(const Setting& setting, const Correlation& c, const Config& config)
-      : walk_(setting, c, config), packed_(c, walk_.blocking()), word_(word_bytes(setting.arithmetic)) {
-    needs_ = {.threads = config[kDepthwiseThreads],
-              .packed = walk_.blocking().vectors * packed_.vector_elements() * word_,
-              .scratch = walk_.scratch_bytes(),
-              .total_rows = walk_.blocking().column_blocks};
+  StripPass(const Setting& setting, std::span<const Correlation* const> phases, const Config& config)
+      : word_(word_bytes(setting.arithmetic)) {
+    Regions packed;
+    for (const Correlation* c : phases) {
+      Phase& phase = phases_.emplace_back(setting, *c, config);
+      const StripBlocking& blocking = phase.walk.blocking();
+      phase.packed_at = packed.add(blocking.vectors * phase.lanes.vector_elements() * word_);
+      needs_.scratch = std::max(needs_.scratch, phase.walk.scratch_bytes());
+    }
+    const StripBlocking& first = phases_.front().walk.blocking();
+    vectors_ = first.vectors;
+    vector_blocks_ = first.vector_blocks;
+    column_blocks_ = first.column_blocks;
+    if (phases.size() > 1)
+      turns_ = ceil_div(first.columns, column_blocks_ * std::min(first.strips.count, kColumnsOfATurn));
+    needs_.threads = config[kDepthwiseThreads];
+    needs_.packed = packed.size();
+    needs_.total_rows = column_blocks_;
   }
 
   void pack(const std::byte* b, std::byte* packed, const Resources& resources) const override {
     constexpr int64_t kBytesOfATask = 8 << 10;  // Fewer are packed sooner than a helper starts.
-    const int64_t vectors = walk_.blocking().vectors, tasks = std::min(vectors, ceil_div(needs_.packed, kBytesOfATask));
+    const int64_t tasks = std::min(vectors_, ceil_div(needs_.packed, kBytesOfATask));
     resources.team.for_each(tasks, [&](int64_t task, int64_t /*worker*/) {
-      const Range own = share_of(vectors, tasks, task);
-      word_ == 4 ? pack_vectors<float>(b, packed, own) : pack_vectors<double>(b, packed, own);
+      const Range own = share_of(vectors_, tasks, task);
+      for (const Phase& phase : phases_)
+        word_ == 4 ? phase.pack<float>(b, packed, own) : phase.pack<double>(b, packed, own);
     });
   }
 
   void run(const Operands& operands, const Resources& resources) const override {
-    const int64_t blocks = walk_.blocking().tile_blocks;
-    resources.team.for_each(walk_.blocking().tasks(), [&](int64_t task, int64_t worker) {
-      const Output output = operands.output_for(task / blocks);
-      walk_.run({operands.a, operands.b, &output, nullptr}, task % blocks, task / blocks, resources.scratch_of(worker));
+    resources.team.for_each(vector_blocks_ * column_blocks_, [&](int64_t task, int64_t worker) {
+      const int64_t column_block = task / vector_blocks_;
+      const Output output = operands.output_for(column_block);
+      for (int64_t turn = 0; turn < turns_; ++turn) {
+        for (const Phase& phase : phases_) {
+          const Range own = share_of(phase.walk.blocking().columns, column_blocks_, column_block);
+          const Range some = share_of(own.size(), turns_, turn);
+          phase.walk.run({operands.a, operands.b + phase.packed_at, &output, nullptr},
+                         phase.walk.blocking().vectors_of(task % vector_blocks_),
+                         {own.begin + some.begin, own.begin + some.end}, resources.scratch_of(worker));
+        }
+      }
     });
   }
 
  private:
-  template <class T>
-  void pack_vectors(const std::byte* b, std::byte* packed, Range vectors) const {
-    const T* from = reinterpret_cast<const T*>(b);
-    T* to = reinterpret_cast<T*>(packed);
-    std::fill(to + vectors.begin * packed_.vector_elements(), to + vectors.end * packed_.vector_elements(), T{0});
-    packed_.for_each(vectors, [=](int64_t at, int64_t in_b) { to[at] = from[in_b]; });
-  }
+  struct Phase {
+    Phase(const Setting& setting, const Correlation& c, const Config& config)
+        : walk(setting, c, config), lanes(c, walk.blocking()) {}
 
-  const StripWalk walk_;
-  const PackedLanes packed_;
+    template <class T>
+    void pack(const std::byte* b, std::byte* packed, Range vectors) const {
+      const T* from = reinterpret_cast<const T*>(b);
+      T* to = reinterpret_cast<T*>(packed + packed_at);
+      std::fill(to + vectors.begin * lanes.vector_elements(), to + vectors.end * lanes.vector_elements(), T{0});
+      lanes.for_each(vectors, [=](int64_t at, int64_t in_b) { to[at] = from[in_b]; });
+    }
+
+    StripWalk walk;
+    PackedLanes lanes;
+    int64_t packed_at = 0;
+  };
+
+  static constexpr int64_t kColumnsOfATurn = 16;  // A band of a long line would not stay in the cache.
+
   const int64_t word_;
+  std::deque<Phase> phases_;
+  int64_t vectors_, vector_blocks_, column_blocks_, turns_ = 1;
 };
 
 // Each block of columns has sums of its own for the whole filter. They are then added in their order, and unpacked.
@@ -120,13 +155,13 @@ class StripGradientPass final : public Pass {
 
   void run(const Operands& operands, const Resources& resources) const override {
     const StripBlocking& blocking = walk_.blocking();
-    const int64_t blocks = blocking.tile_blocks;
+    const int64_t blocks = blocking.vector_blocks;
     resources.team.for_each(blocking.tasks(), [&](int64_t task, int64_t worker) {
-      const Range vectors = walk_.vectors_of(task % blocks);
+      const Range vectors = blocking.vectors_of(task % blocks);
       std::byte* sums = resources.shared + task / blocks * sums_bytes_;
       std::memset(sums + vectors.begin * vector_bytes_, 0, vectors.size() * vector_bytes_);
-      walk_.run({operands.b, sums, nullptr, reinterpret_cast<const float*>(operands.a)}, task % blocks, task / blocks,
-                resources.scratch_of(worker));
+      walk_.run({operands.b, sums, nullptr, reinterpret_cast<const float*>(operands.a)}, vectors,
+                share_of(blocking.columns, blocking.column_blocks, task / blocks), resources.scratch_of(worker));
       if (blocking.column_blocks == 1) finish(operands.output, vectors, resources.shared);
     });
     if (blocking.column_blocks == 1) return;
@@ -159,10 +194,10 @@ class StripGradientPass final : public Pass {
 
 }  // namespace
 
-std::unique_ptr<Pass> make_depthwise_pass(const Setting& setting, const Correlation& correlation,
+std::unique_ptr<Pass> make_depthwise_pass(const Setting& setting, std::span<const Correlation* const> phases,
                                           const Config& config) {
-  if (correlation.is_filter_gradient()) return std::make_unique<StripGradientPass>(setting, correlation, config);
-  return std::make_unique<StripPass>(setting, correlation, config);
+  if (phases[0]->is_filter_gradient()) return std::make_unique<StripGradientPass>(setting, *phases[0], config);
+  return std::make_unique<StripPass>(setting, phases, config);
 }
 
 }  // namespace hone::impl::cpu

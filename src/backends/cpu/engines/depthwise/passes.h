@@ -2,11 +2,13 @@
 #pragma once
 
 #include <memory>
+#include <span>
 
 #include "backends/cpu/engines/algorithm.h"
 
 namespace hone::impl::cpu {
 
-std::unique_ptr<Pass> make_depthwise_pass(const Setting& setting, const Correlation& correlation, const Config& config);
+std::unique_ptr<Pass> make_depthwise_pass(const Setting& setting, std::span<const Correlation* const> phases,
+                                          const Config& config);
 
 }  // namespace hone::impl::cpu

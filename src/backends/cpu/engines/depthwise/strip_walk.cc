@@ -11,7 +11,8 @@ std::vector<int32_t> shuffles_for(const Correlation& c, const StripBlocking& blo
   std::vector<int32_t> shuffles(c.channels * blocking.lanes);
   for (int64_t i = 0; i < std::ssize(shuffles); ++i) {
     const int64_t lane = i % blocking.lanes, group = std::min(lane / c.features, blocking.vector_groups - 1);
-    const int64_t channel = c.channels == c.features ? (lane + c.channels - 1) % c.channels : i / blocking.lanes;
+    const int64_t pass = i / blocking.lanes;
+    const int64_t channel = c.channels == c.features ? (lane + c.channels - 1 - pass) % c.channels : pass;
     shuffles[i] = int32_t(group * c.channels + channel);
   }
   return shuffles;
@@ -54,8 +55,12 @@ bool StripWalk::make_kernels(const Setting& setting, bool gradient, bool generat
                    .vector_groups = blocking_.vector_groups,
                    .b_vector = c_.terms() * blocking_.lanes,
                    .shuffles = shuffles_.data(),
-                   .lines_ahead = blocking_.prefetch != 0 ? std::min({y.stride, y.taps, int64_t{4}}) : 0,
+                   .lines_ahead = blocking_.prefetch ? std::min({y.stride, y.taps, int64_t{4}}) : 0,
                    .copies = blocking_.copies};
+  if (blocking_.prefetch && blocking_.vector_blocks == 1) {
+    shape.a_in_order = shape.a_pitch == c_.groups * c_.channels && x.stride <= x.taps;
+    shape.d_in_order = shape.d_pitch == c_.groups * c_.features;
+  }
   const Epilogue epilogue(setting.problem, sum_type(setting.arithmetic));
   const auto make = [&](Kernel& kernel, int64_t groups) {
     kernel.shape = shape;
@@ -88,11 +93,6 @@ bool StripWalk::make_kernels(const Setting& setting, bool gradient, bool generat
   return true;
 }
 
-Range StripWalk::vectors_of(int64_t tile_block) const {
-  const Range tiles = share_of(blocking_.tiles, blocking_.tile_blocks, tile_block);
-  return {tiles.begin * blocking_.width, std::min(tiles.end * blocking_.width, blocking_.vectors)};
-}
-
 int64_t StripWalk::list_rows(int64_t band, Row* rows, FilterLine* lines) const {
   const auto& [images, z, y, x] = c_.axes;
   const Pieces& bands = blocking_.bands;
@@ -114,10 +114,8 @@ int64_t StripWalk::list_rows(int64_t band, Row* rows, FilterLine* lines) const {
     }
     rows[i].lines_end = lines;
     rows[i].column = c_.d_origin + image * images.d_pitch + depth * z.d_pitch + row * y.d_pitch;
-    // XP: 1 next row, 2 next strip, 3 next band, 4 two rows
-    const int64_t p = blocking_.prefetch;
-    const int64_t down = (p == 1 ? 1 : p == 3 ? count : p == 4 ? 2 : 0) * bands.spacing;
-    const int64_t along = (p == 2 ? 1 : 0) * blocking_.strips.length * blocking_.strips.spacing;
+    const int64_t down = blocking_.prefetch == Ahead::row ? bands.spacing : 0;
+    const int64_t along = blocking_.prefetch == Ahead::strip ? blocking_.strips.length * blocking_.strips.spacing : 0;
     rows[i].next_a = input_line(z_taps.end - 1, row + down, y.taps - kinds_[0].whole.shape.lines_ahead) +
                      (along * x.stride + (x.taps - 1) / 2 * x.dilation) * x.a_pitch * a_bytes_;
     rows[i].next_d = (rows[i].column + down * y.d_pitch + along * x.d_pitch) * d_bytes_;
@@ -125,11 +123,9 @@ int64_t StripWalk::list_rows(int64_t band, Row* rows, FilterLine* lines) const {
   return count;
 }
 
-void StripWalk::run(const Tensors& tensors, int64_t tile_block, int64_t column_block, std::byte* scratch) const {
+void StripWalk::run(const Tensors& tensors, Range vectors, Range columns, std::byte* scratch) const {
   const Axis &y = c_.axes[kY], &x = c_.axes[kX];
   const Pieces& strips = blocking_.strips;
-  const Range vectors = vectors_of(tile_block),
-              columns = share_of(blocking_.columns, blocking_.column_blocks, column_block);
   const Range groups{vectors.begin * blocking_.vector_groups,
                      std::min(vectors.end * blocking_.vector_groups, c_.groups)};
   const int64_t tile_groups = blocking_.width * blocking_.vector_groups, whole_tiles = groups.size() / tile_groups;
@@ -162,8 +158,12 @@ void StripWalk::run(const Tensors& tensors, int64_t tile_block, int64_t column_b
         strip.lines = row.lines;
         strip.lines_end = row.lines_end;
         strip.column = row.column + d_at + strip.channel;
-        strip.next_a = strip.a + row.next_a;
-        strip.next_d = d + row.next_d + (d_at + strip.channel) * d_bytes_;
+        if (const StripShape& shape = kernel.shape; shape.lines_ahead > 0) {
+          const int64_t a_share = group * c_.channels * (shape.a_in_order ? shape.new_inputs() : 1);
+          const int64_t d_share = strip.channel * (shape.d_in_order ? shape.pixels : 1);
+          strip.next_a = tensors.a + row.next_a + (a_at + a_share) * a_bytes_;
+          strip.next_d = d + row.next_d + (d_at + d_share) * d_bytes_;
+        }
         kernel.entry(strip, kernel.shape);
       };
       for (const Row* row = rows; row < rows + row_count; ++row) {

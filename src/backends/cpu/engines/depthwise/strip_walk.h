@@ -19,7 +19,6 @@ class StripWalk {
 
   const StripBlocking& blocking() const { return blocking_; }
   int64_t scratch_bytes() const { return scratch_.size(); }
-  Range vectors_of(int64_t tile_block) const;
 
   // Those of a forward pass have an `output`, and those of a filter gradient have `dy`.
   struct Tensors {
@@ -27,7 +26,8 @@ class StripWalk {
     const Output* output;
     const float* dy;
   };
-  void run(const Tensors& tensors, int64_t tile_block, int64_t column_block, std::byte* scratch) const;
+  // `vectors` are those of a block.
+  void run(const Tensors& tensors, Range vectors, Range columns, std::byte* scratch) const;
 
  private:
   struct Kernel {

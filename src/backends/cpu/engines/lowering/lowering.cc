@@ -76,7 +76,7 @@ class LoweredKernel final : public CpuKernel {
 
 }  // namespace
 
-Lowering::Lowering(const Problem& problem, const Machine& machine, bool shared_words)
+Lowering::Lowering(const Problem& problem, const Machine& machine, bool shared_words, bool widens_a)
     : outer(problem), inner{machine, problem.parts() > 1 ? with_parts_apart(problem) : problem, {}} {
   Problem& p = inner.problem;
   inner.arithmetic = choose_arithmetic(problem, machine, shared_words);
@@ -91,10 +91,16 @@ Lowering::Lowering(const Problem& problem, const Machine& machine, bool shared_w
   int64_t& terms = !p.is_conv() ? p.gemm.k : p.conv.dir == Direction::fprop ? p.conv.c : p.conv.k;
   padded = can_pad_sum(outer) && terms % elements_per_word(inner.arithmetic) != 0;
   if (padded) terms = round_up(terms, elements_per_word(inner.arithmetic));
+  if (widens_a && inner.arithmetic == Arithmetic::f32 && outer.parts() == 1) {
+    Problem as_given = p;
+    as_given.type_a = outer.type_a;
+    as_given.zero_a = outer.zero_a;
+    if (same_memory(tensor_of(outer, uid::a), tensor_of(as_given, uid::a))) p = as_given;
+  }
 
   for (const int64_t id : {uid::a, uid::b, uid::d}) {
     const Tensor given = tensor_of(outer, id);
-    const auto zero = double(id == uid::a ? outer.zero_a : id == uid::b ? outer.zero_b : 0);
+    const auto zero = double(id == uid::a ? outer.zero_a - p.zero_a : id == uid::b ? outer.zero_b : 0);
     const bool reordered = (padded && id != uid::d) || (id == uid::a && p.gemm.a != outer.gemm.a) ||
                            (id == uid::d && p.gemm.d != outer.gemm.d);
     if (outer.parts() == 1 && zero == 0 && !reordered && same_memory(given, tensor_of(p, id))) continue;

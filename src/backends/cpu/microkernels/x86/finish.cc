@@ -188,13 +188,13 @@ class InlineFinish {
   std::optional<Value> low_, high_;
 };
 
+}  // namespace
+
 bool finishes_inline(const Epilogue& e) {
   if (e.has_side_outputs || e.sum_type == Type::f64) return false;
   if (e.type == Type::s32) return e.sum_type == Type::s32 && !e.changes_sums;
   return can_load(e.type) && (e.element_bytes == 1 || (e.zero == 0 && e.out_scale == 1));
 }
-
-}  // namespace
 
 void finish_tile(Assembler& code, const Epilogue& epilogue, const TileOfD& tile, std::vector<Value> sums) {
   if (!finishes_inline(epilogue)) return finish_out_of_line(code, tile, sums, epilogue.sum_type);

@@ -21,6 +21,9 @@ struct TileOfD {
   int64_t pitch = 0;
 };
 
+// Whether finish_tile() generates the steps of this epilogue, and so does no others.
+bool finishes_inline(const Epilogue& e);
+
 // Finishes `sums`, which are row by row and the sole users of their registers. At least two more vector registers must
 // be free, and no other may hold anything that is needed afterwards. Of the general registers, rax and r12 to r15 are
 // lost. An epilogue that is rare in networks is left to Output::finish().

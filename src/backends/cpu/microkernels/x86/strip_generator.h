@@ -6,8 +6,8 @@
 
 namespace hone::impl::cpu::x86 {
 
-// The entry is a StripKernel. There is none if the shape's distances do not fit into instructions. The tile must leave
-// four registers free, and a tile of several vectors must fill all but the last.
+// The entry is a StripKernel. There is none if the shape's distances do not fit into instructions. A forward tile must
+// leave four registers free, and a tile of several vectors must fill all but the last.
 GeneratedCode generate_strip_kernel(const StripShape& shape, const Epilogue& epilogue, Isa isa);
 
 }  // namespace hone::impl::cpu::x86
