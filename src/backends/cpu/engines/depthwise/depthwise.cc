@@ -21,6 +21,8 @@ std::optional<KnobSpace> space(const Setting& s, const Correlation& given) {
   constexpr int64_t kMostRows = 8, kMostCopiedTaps = 64;
   const int64_t rows = ceil_div(c.axes[kY].out, c.axes[kY].dilation);
   const bool can_copy = c.channels > 1 && c.taps() <= kMostCopiedTaps;
+  // A strided strip has too little arithmetic for its memory to hide the fetching of the next.
+  const bool strided = c.axes[kY].stride > 1;
   return KnobSpace({{"groups", up_to(c.groups, {std::max<int64_t>(32 / c.features, 4), 64, 128, 256, 512, 2048})},
                     {"tasks", {1, 4, 16}},
                     {"rows",
@@ -36,7 +38,7 @@ std::optional<KnobSpace> space(const Setting& s, const Correlation& given) {
                      Knob::unless_first,
                      {1, s.machine.threads + 1}},
                     {"width", {1, 2, kWidestTile}, {}, Knob::unless_first},
-                    refinement("ahead", {0, 1}, kAheadNames)});
+                    refinement("ahead", {strided ? 0 : 1, 0, 1}, kAheadNames)});
 }
 
 std::string format(const Setting& /*s*/, const Correlation& /*c*/, const Config& /*config*/) { return "lanes"; }

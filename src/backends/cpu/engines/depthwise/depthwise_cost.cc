@@ -47,7 +47,7 @@ class StripCost {
     if (packs_) work += weights_ / kFloat;  // Packing and unpacking move one weight at a time.
     // Each task starts with nothing fetched ahead.
     constexpr double kColdStart = 1000;
-    work = work * phases_ + kColdStart * double(b_.tasks());
+    work = (work + kColdStart * double(b_.tasks())) * phases_;
     double cycles = parallel_cycles(work, b_.tasks(), threads_) + largest_task_excess() * work / double(b_.tasks());
     if (gradient_ && b_.column_blocks > 1) {
       // The partial sums are cleared, and another thread fetches and adds them.
@@ -95,7 +95,7 @@ class StripCost {
   // For each strip: the weights, and the lines of its window that the row above has read too. Unlike a dense kernel,
   // this one has too few multiply-adds for each byte to hide much of that.
   double rereading() const {
-    constexpr double kExposed = 4;
+    constexpr double kExposed = 2;
     const double blocks = double(b_.vector_blocks), a_pixel = double(c_.groups * c_.channels * a_bytes_);
     const double d_pixel = double(c_.groups * c_.features * d_bytes_), rows = double(b_.bands.length);
     const double column = (weights_ + lines_ * reach_ * a_pixel + pixels_ * d_pixel) / blocks;
@@ -124,7 +124,9 @@ class StripCost {
     const double bytes = double(c_.groups) * (double(c_.inputs() * c_.channels * a_bytes_) / phases_ +
                                               double(c_.pixels() * c_.features * d_bytes_));
     if (!cold && bytes * phases_ < kLastLevelCache) return work;
-    const double transfer = bytes * kFromMemory;
+    // Walking down a band leaves each line of memory after one strip, which the processor's prefetchers cannot follow.
+    constexpr double kBrokenStreams = 1.1;
+    const double transfer = bytes * kFromMemory * (b_.bands.length > 1 && b_.strips.count > 1 ? kBrokenStreams : 1);
     // What is left of the arithmetic beside a long transfer still tells one tile from another.
     return std::max(work, transfer) + (b_.prefetch ? kStalledShare / 3 : kStalledShare) * std::min(work, transfer);
   }

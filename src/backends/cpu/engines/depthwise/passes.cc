@@ -37,25 +37,37 @@ class PackedLanes {
 
   int64_t vector_elements() const { return std::ssize(rows_) * lanes_; }
 
-  // Calls visit(place when packed, place in B) for each weight of these vectors.
-  template <class Visit>
-  void for_each(Range vectors, const Visit& visit) const {
-    for (int64_t vector = vectors.begin; vector < vectors.end; ++vector) {
-      const Range groups = block_of(groups_, vector_groups_, vector);
-      const int64_t count = groups.size() * features_;
-      int64_t packed = vector * vector_elements();
-      for (const auto& [tap, pass] : rows_) {
-        const int64_t start = groups.begin * b_group_ + tap, *in_row = &in_row_[pass * lanes_];
-        for (int64_t lane = 0; lane < count; ++lane) visit(packed + lane, start + in_row[lane]);
-        packed += lanes_;
-      }
-    }
+  template <class T>
+  void pack(const T* b, T* packed, Range vectors) const {
+    for_each_row(b, packed, vectors, [&](const T* from, T* row, const int64_t* offsets, int64_t count) {
+      _Pragma("GCC unroll 8") for (int64_t lane = 0; lane < count; ++lane) row[lane] = from[offsets[lane]];
+      std::fill(row + count, row + lanes_, T{0});
+    });
+  }
+
+  void unpack(const float* packed, float* b, Range vectors) const {
+    for_each_row(b, packed, vectors, [](float* to, const float* row, const int64_t* offsets, int64_t count) {
+      _Pragma("GCC unroll 8") for (int64_t lane = 0; lane < count; ++lane) to[offsets[lane]] = row[lane];
+    });
   }
 
  private:
   struct Row {
     int64_t tap, pass;  // The first is the tap's offset in B.
   };
+
+  // A row is the lanes of one tap in one pass. `visit` also gets the offsets in B of those that hold weights.
+  template <class Given, class Packed, class Visit>
+  void for_each_row(Given* b, Packed* packed, Range vectors, const Visit& visit) const {
+    packed += vectors.begin * vector_elements();
+    for (int64_t vector = vectors.begin; vector < vectors.end; ++vector) {
+      const Range groups = block_of(groups_, vector_groups_, vector);
+      for (const auto& [tap, pass] : rows_) {
+        visit(b + groups.begin * b_group_ + tap, packed, &in_row_[pass * lanes_], groups.size() * features_);
+        packed += lanes_;
+      }
+    }
+  }
 
   const int64_t lanes_, vector_groups_, groups_, features_, b_group_;
   std::vector<int64_t> in_row_;  // [pass][lane]
@@ -119,10 +131,7 @@ class StripPass final : public Pass {
 
     template <class T>
     void pack(const std::byte* b, std::byte* packed, Range vectors) const {
-      const T* from = reinterpret_cast<const T*>(b);
-      T* to = reinterpret_cast<T*>(packed + packed_at);
-      std::fill(to + vectors.begin * lanes.vector_elements(), to + vectors.end * lanes.vector_elements(), T{0});
-      lanes.for_each(vectors, [=](int64_t at, int64_t in_b) { to[at] = from[in_b]; });
+      lanes.pack(reinterpret_cast<const T*>(b), reinterpret_cast<T*>(packed + packed_at), vectors);
     }
 
     StripWalk walk;
@@ -178,9 +187,8 @@ class StripGradientPass final : public Pass {
     std::byte* const own = shared + vectors.begin * vector_bytes_;
     for (int64_t block = 1; block < blocks; ++block)
       movers_.add({own + block * sums_bytes_, 0, own, 0, 1, vectors.size() * packed_.vector_elements()}, Type::f32);
-    const auto* sums = reinterpret_cast<const float*>(shared);
     auto* unpacked = reinterpret_cast<float*>(shared + blocks * sums_bytes_);
-    packed_.for_each(vectors, [=](int64_t at, int64_t in_d) { unpacked[in_d] = sums[at]; });
+    packed_.unpack(reinterpret_cast<const float*>(shared), unpacked, vectors);
     const int64_t first = vectors.begin * vector_weights_, end = std::min(vectors.end * vector_weights_, weights_);
     output.finish({unpacked + first, 0, 1, end - first, &first, 0, 0});
   }
