@@ -61,10 +61,11 @@ TEST_F(Depthwise, EveryWidthOfTileWithAPartialLastVector) {
 
 TEST_F(Depthwise, StripsThatMeetTheEdgesInEveryWay) {
   for (const char* direction : kEveryDirection) {
-    for (const char* window : {"in=9x31 filter=7 pad=3", "in=9x45 filter=5 pad=2 stride=2", "in=2x3 filter=3 pad=1x40",
-                               "in=40 filter=2 stride=5", "in=11x37 filter=3 pad=5 dilation=5",
-                               "in=9x40 filter=4 pad=3 dilation=2 stride=3", "in=70 filter=31 pad=30",
-                               "in=50 filter=64 pad=40 stride=2", "in=50 filter=65 pad=32", "in=3x4x15 filter=3 pad=1"})
+    for (const char* window :
+         {"in=9x31 filter=7 pad=3", "in=9x45 filter=5 pad=2 stride=2", "in=2x3 filter=3 pad=1x40",
+          "in=40 filter=2 stride=5", "in=11x37 filter=3 pad=5 dilation=5", "in=9x40 filter=4 pad=3 dilation=2 stride=3",
+          "in=70 filter=31 pad=30", "in=50 filter=48 pad=40 stride=2", "in=50 filter=49 pad=32",
+          "in=3x4x15 filter=3 pad=1", "in=4x1x15 filter=3x1x3 pad=1x0x1", "in=2x40 filter=1x9 pad=1x4"})
       check(fmt::format("c=19 k=19 groups=19 {} {}", window, direction), {"rows=4,prefetch=1", "width=2,tasks=4"});
   }
 }

@@ -232,6 +232,7 @@ StripKernel kernel_for_axis(const StripShape& shape) {
     // These have generated kernels for all but long filters, unless the system refuses them.
     if (!kShuffled && shape.stride == 1)
       return shape.taps < 7 ? Strips<float, 3, 1, false>::kernel(shape) : Strips<float, 7, 1, false>::kernel(shape);
+    if (!kShuffled && shape.stride == 2 && shape.taps >= 7) return Strips<float, 7, 2, false>::kernel(shape);
 #else
     if (shape.stride <= 2 && kLanes < float >> 1)
       return shape.stride == 1 ? kernel_for_taps<kShuffled, 1>(shape) : kernel_for_taps<kShuffled, 2>(shape);

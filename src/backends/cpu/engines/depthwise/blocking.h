@@ -21,7 +21,7 @@ enum DepthwiseKnob {
 };
 
 // Code grows with the taps along x, and so does the number of strips that meet an edge, each of which has its own.
-constexpr int64_t kMostGeneratedTaps = 64;
+constexpr int64_t kMostGeneratedTaps = 48;
 
 constexpr int64_t kWidestTile = 4;  // In vectors.
 

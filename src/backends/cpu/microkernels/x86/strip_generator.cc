@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "backends/cpu/microkernels/x86/finish.h"
 #include "backends/cpu/microkernels/x86/strip_loops.h"
@@ -23,14 +24,17 @@ class StripWriter {
   StripWriter(Assembler& code, const StripShape& shape, const Epilogue& epilogue)
       : code_(code), s_(shape), epilogue_(epilogue), loops_(code, shape, epilogue.element_bytes) {}
 
+  // The stack frame has room for only one tile that is finished out of line.
   void write() {
-    loops_.for_each_tile([&] {
-      start_sums();
+    const bool from_bias = starts_from_bias();
+    if (from_bias) epilogue_.has_bias = false;
+    loops_.for_each_tile(finishes_inline(epilogue_), [&] {
+      start_sums(from_bias);
       loops_.for_each_pass([&] { add_pass(); }, s_.rotates() ? StripLoops::Body([&] { rotate(); }) : nullptr);
       finish_tile(code_, epilogue_,
                   {loops_.width(), int(s_.groups * s_.features), loops_.field(offsetof(Strip, output)), loops_.column(),
                    loops_.channel(), std::nullopt, s_.d_pitch},
-                  std::move(sums_));
+                  std::exchange(sums_, {}));
     });
   }
 
@@ -43,14 +47,13 @@ class StripWriter {
            !s_.rotates() && s_.b_vector <= kShortSum * code_.lanes();
   }
 
-  void start_sums() {
+  void start_sums(bool from_bias) {
     const int width = loops_.width();
     for (int64_t i = 0; i < s_.pixels * width; ++i) sums_.emplace_back(code_);
-    if (!starts_from_bias()) {
+    if (!from_bias) {
       for (const Value& sum : sums_) code_.clear(sum.reg());
       return;
     }
-    epilogue_.has_bias = false;
     code_.mov(code_.rcx, loops_.field(offsetof(Strip, output)));
     code_.mov(code_.rcx, code_.ptr[code_.rcx + offsetof(OutputTensors, bias)]);
     code_.mov(code_.rax, loops_.channel());
@@ -78,8 +81,8 @@ class StripWriter {
     }
     const int64_t windows = ceil_div(std::ssize(taps), code_.free_registers() - 1);
     loops_.for_each_line(1, [&](int /*lines*/) {
-      loops_.locate_inputs(code_.rcx, 0);
-      loops_.locate_weights(code_.rdx, 0);
+      inputs_ = loops_.locate_inputs(code_.rcx, 0);
+      weights_ = loops_.locate_weights(code_.rdx, 0);
       for (int64_t window = 0; window < windows; ++window) {
         const Range some = share_of(std::ssize(taps), windows, window);
         for (int v = 0; v < loops_.width(); ++v) slide(v, std::span(taps).subspan(some.begin, some.size()), order);
@@ -98,13 +101,13 @@ class StripWriter {
       const Range outputs = loops_.outputs_of(tap);
       for (int64_t p = outputs.begin; p < outputs.end; ++p)
         products.push_back({p * s_.stride + tap, p, weights.size()});
-      weights.push_back(in_register(code_, {code_, loops_.weight(code_.rdx, v, tap)}));
+      weights.push_back(in_register(code_, {code_, loops_.weight(weights_, v, tap)}));
     }
     std::ranges::stable_sort(products, {}, &Product::input);
     for (auto product = products.begin(); product != products.end();) {
       const int64_t j = product->input;
       const auto end = std::find_if(product, products.end(), [&](const Product& other) { return other.input != j; });
-      Value input = loops_.input(code_.rcx, v, j);
+      Value input = loops_.input(inputs_, v, j);
       if (order) input = permuted(std::move(input), *order);
       if (end - product > 1) input = in_register(code_, std::move(input));
       for (; product != end; ++product) {
@@ -119,6 +122,7 @@ class StripWriter {
   Epilogue epilogue_;  // What is left to do once the sums are complete.
   StripLoops loops_;
   std::vector<Value> sums_;  // Pixel by pixel.
+  RegExp inputs_, weights_;  // Of the line at hand.
 };
 
 // The gradients of some taps of a few lines stay in registers, while a window of dy slides along the strip.
@@ -127,7 +131,7 @@ class StripGradientWriter {
   StripGradientWriter(Assembler& code, const StripShape& shape) : code_(code), s_(shape), loops_(code, shape, 4) {}
 
   void write() {
-    loops_.for_each_tile([&] {
+    loops_.for_each_tile(true, [&] {
       code_.mov(dy_, loops_.column());
       code_.shl(dy_, 2);
       code_.add(dy_, loops_.field(offsetof(Strip, dy)));
@@ -139,10 +143,11 @@ class StripGradientWriter {
   void add_pass() {
     if (s_.rotates() || s_.shuffles_inputs()) order_ = in_register(code_, {code_, loops_.shuffle()});
     const int64_t free = code_.free_registers() - 1, windows = ceil_div(s_.taps, free / 2);
-    const int64_t taps = ceil_div(s_.taps, windows), all_lines = s_.b_vector / (s_.taps * s_.channels * code_.lanes());
-    const int64_t most = std::min({(free - ceil_div(taps, s_.stride)) / taps, all_lines, std::ssize(inputs_)});
+    const int64_t taps = ceil_div(s_.taps, windows);
+    const int64_t most =
+        std::min({(free - ceil_div(taps, s_.stride)) / taps, loops_.filter_lines(), std::ssize(inputs_)});
     loops_.for_each_line(int(most), [&](int lines) {
-      for (int line = 0; line < lines; ++line) loops_.locate_inputs(inputs_[line], line);
+      for (int line = 0; line < lines; ++line) inputs_[line] = loops_.locate_inputs(spare_[line], line);
       for (int v = 0; v < loops_.width(); ++v) {
         for (int64_t window = 0; window < windows; ++window) slide(v, lines, share_of(s_.taps, windows, window));
       }
@@ -181,12 +186,12 @@ class StripGradientWriter {
       }
     }
     for (int line = 0; line < lines; ++line) {
-      loops_.locate_weights(code_.rdx, line);
+      const RegExp totals = loops_.locate_weights(code_.rdx, line);
       for (int64_t tap = taps.begin; tap < taps.end; ++tap) {
         const Value& sum = sums[line * taps.size() + tap - taps.begin];
         if (!sum.is_register()) continue;
-        code_.vaddps(sum.reg(), sum.reg(), loops_.weight(code_.rdx, v, tap));
-        code_.vmovups(loops_.weight(code_.rdx, v, tap), sum.reg());
+        code_.vaddps(sum.reg(), sum.reg(), loops_.weight(totals, v, tap));
+        code_.vmovups(loops_.weight(totals, v, tap), sum.reg());
       }
     }
   }
@@ -195,8 +200,9 @@ class StripGradientWriter {
   const StripShape& s_;
   StripLoops loops_;
   const Reg64 dy_ = code_.r14;
-  const std::array<Reg64, 3> inputs_{code_.rcx, code_.r12, code_.r13};  // For each of the lines at hand.
-  std::optional<Value> order_;                                          // The shuffle of the pass.
+  const std::array<Reg64, 3> spare_{code_.rcx, code_.r12, code_.r13};
+  std::array<RegExp, 3> inputs_;  // Of the lines at hand.
+  std::optional<Value> order_;    // The shuffle of the pass.
 };
 
 std::string strip_description(const StripShape& s, const Epilogue& epilogue, Isa isa) {

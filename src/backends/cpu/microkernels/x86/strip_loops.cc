@@ -27,11 +27,37 @@ Address StripLoops::own_copy(size_t offset) {
   return copy;
 }
 
-void StripLoops::for_each_tile(const Body& body) {
-  const int64_t columns = s_.groups * s_.features, a_tile = s_.groups * s_.channels * a_bytes_;
+// Looping over the lines of a small filter would take a tenth of the instructions. So a row that meets them all, as
+// most do, gets a loop over tiles in which they are unrolled.
+void StripLoops::for_each_tile(bool may_repeat, const Body& body) {
+  constexpr int64_t kSmallFilter = 9;
   code_.mov(a_, field(offsetof(Strip, a)));
   code_.mov(b_, field(offsetof(Strip, b)));
   code_.mov(tiles_left_, field(offsetof(Strip, tiles)));
+  Label at_an_edge, done;
+  const int64_t lines = filter_lines();
+  if (!has_passes() && lines <= std::ssize(unrolled_inputs_) && lines * s_.taps <= kSmallFilter && may_repeat) {
+    code_.mov(code_.rcx, field(offsetof(Strip, lines)));
+    code_.lea(code_.rax, code_.ptr[code_.rcx + lines * sizeof(FilterLine)]);
+    code_.cmp(code_.rax, field(offsetof(Strip, lines_end)));
+    code_.jne(at_an_edge);
+    for (int64_t line = 0; line < lines; ++line) {
+      code_.mov(unrolled_inputs_[line],
+                code_.ptr[code_.rcx + line * sizeof(FilterLine) + offsetof(FilterLine, a_offset)]);
+      code_.add(unrolled_inputs_[line], a_);
+    }
+    unrolled_ = 0;
+    loop_over_tiles(body);
+    unrolled_.reset();
+    code_.jmp(done);
+  }
+  code_.L(at_an_edge);
+  loop_over_tiles(body);
+  code_.L(done);
+}
+
+void StripLoops::loop_over_tiles(const Body& body) {
+  const int64_t columns = s_.groups * s_.features, a_tile = s_.groups * s_.channels * a_bytes_;
   Label next;
   if (s_.lines_ahead > 0) {
     const Address next_a = own_copy(offsetof(Strip, next_a)), next_d = own_copy(offsetof(Strip, next_d));
@@ -45,7 +71,8 @@ void StripLoops::for_each_tile(const Body& body) {
   body();
   code_.add(column_, uint32_t(columns));
   code_.add(channel_, uint32_t(columns));
-  code_.add(a_, uint32_t(a_tile));
+  for (int64_t line = 0; line < (unrolled_ ? filter_lines() : 1); ++line)
+    code_.add(unrolled_ ? unrolled_inputs_[line] : a_, uint32_t(a_tile));
   code_.add(b_, uint32_t(width() * s_.b_vector * 4));
   code_.dec(tiles_left_);
   code_.jnz(next);
@@ -84,8 +111,8 @@ void StripLoops::copy_windows() {
 }
 
 void StripLoops::for_each_pass(const Body& body, const Body& between) {
+  if (!has_passes()) return body();
   code_.mov(pass_b_, b_);
-  if (s_.channels == 1 && s_.features == 1) return body();
   Label next, start;
   code_.mov(passes_left_, s_.channels);
   code_.lea(shuffle_, first_shuffle());
@@ -101,6 +128,11 @@ void StripLoops::for_each_pass(const Body& body, const Body& between) {
 }
 
 void StripLoops::for_each_line(int most, const std::function<void(int)>& body) {
+  if (unrolled_) {
+    for (unrolled_ = 0; *unrolled_ < filter_lines(); *unrolled_ += most)
+      body(std::min(most, int(filter_lines()) - *unrolled_));
+    return;
+  }
   code_.mov(line_, field(offsetof(Strip, lines)));
   if (s_.copies) code_.mov(copy_, field(offsetof(Strip, copies)));
   for (int lines = most; lines > 0; --lines) {
@@ -127,32 +159,36 @@ Address StripLoops::first_shuffle() const {
   return code_.constant(std::as_bytes(std::span(s_.shuffles, s_.channels * code_.lanes())));
 }
 
-void StripLoops::locate_inputs(const Reg64& to, int line) {
-  if (s_.copies) return code_.lea(to, code_.ptr[copy_ + line * copied_line_bytes()]);
-  code_.mov(to, code_.ptr[line_ + line * sizeof(FilterLine) + offsetof(FilterLine, a_offset)]);
-  code_.add(to, a_);
+RegExp StripLoops::locate_inputs(const Reg64& spare, int line) {
+  if (unrolled_) return unrolled_inputs_[*unrolled_ + line];
+  if (s_.copies) return copy_ + line * copied_line_bytes();
+  code_.mov(spare, code_.ptr[line_ + line * sizeof(FilterLine) + offsetof(FilterLine, a_offset)]);
+  code_.add(spare, a_);
+  return spare;
 }
 
-void StripLoops::locate_weights(const Reg64& to, int line) {
-  code_.mov(to, code_.ptr[line_ + line * sizeof(FilterLine) + offsetof(FilterLine, b_offset)]);
-  code_.add(to, pass_b_);
+RegExp StripLoops::locate_weights(const Reg64& spare, int line) {
+  if (unrolled_) return b_ + (*unrolled_ + line) * s_.taps * code_.vector_bytes();
+  code_.mov(spare, code_.ptr[line_ + line * sizeof(FilterLine) + offsetof(FilterLine, b_offset)]);
+  code_.add(spare, has_passes() ? pass_b_ : b_);
+  return spare;
 }
 
-Value StripLoops::given_input(const Reg64& line, int v, int64_t j) {
+Value StripLoops::given_input(const RegExp& line, int v, int64_t j) {
   Value input = load_elements(code_, line + (j * s_.a_pitch + v * s_.vector_groups * s_.channels) * a_bytes_, s_.type_a,
                               groups_in(v) * int(s_.channels));
   return s_.zero_a != 0 ? std::move(input) - double(s_.zero_a) : std::move(input);
 }
 
-RegExp StripLoops::copied_input(const Reg64& line, int v, int64_t j) const {
+RegExp StripLoops::copied_input(const RegExp& line, int v, int64_t j) const {
   return line + (v * s_.reach() + j) * code_.vector_bytes();
 }
 
-Value StripLoops::input(const Reg64& line, int v, int64_t j) {
+Value StripLoops::input(const RegExp& line, int v, int64_t j) {
   return s_.copies ? Value(code_, code_.ptr[copied_input(line, v, j)]) : given_input(line, v, j);
 }
 
-Address StripLoops::weight(const Reg64& line, int v, int64_t tap) const {
+Address StripLoops::weight(const RegExp& line, int v, int64_t tap) const {
   return code_.ptr[line + (v * s_.b_vector + tap * code_.lanes()) * 4];
 }
 
