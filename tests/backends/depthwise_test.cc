@@ -70,6 +70,12 @@ TEST_F(Depthwise, StripsThatMeetTheEdgesInEveryWay) {
   }
 }
 
+TEST_F(Depthwise, DistancesTooLongForAnInstructionAreLeftToPortableKernels) {
+  for (const char* direction : kEveryDirection)
+    check(fmt::format("c=19 k=19 groups=19 in=5 filter=3 dilation=90000000 pad=90000000 {}", direction),
+          {"prefetch=1"});
+}
+
 TEST_F(Depthwise, NarrowGroupsAreRotatedOrShuffled) {
   for (const char* direction : kEveryDirection) {
     for (const auto& [channels, features] : {std::pair{2, 2}, {3, 3}, {4, 4}, {8, 8}, {1, 2}, {1, 3}, {4, 2}, {3, 8}}) {

@@ -47,8 +47,8 @@ struct StripShape {
   bool copies = false;
 
   int64_t reach() const { return (pixels - 1) * stride + taps; }
-  // Those that the next strip does not share.
-  int64_t new_inputs() const { return std::min(pixels * stride, reach()); }
+  // Those that the next strip does not share, if the stride is no longer than the filter.
+  int64_t new_inputs() const { return pixels * stride; }
   bool rotates() const { return channels == features && channels > 1; }
   bool shuffles_inputs() const { return channels != features; }
 };

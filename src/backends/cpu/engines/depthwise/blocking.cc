@@ -25,7 +25,7 @@ int64_t groups_per_vector(const Setting& setting, const Correlation& c) {
 
 bool generates_strips(const Setting& setting, const Correlation& c) {
   return setting.machine.generates_code() && setting.arithmetic == Arithmetic::f32 &&
-         c.axes[kX].taps <= kMostGeneratedTaps;
+         std::max(c.axes[kX].taps, c.axes[kX].stride) <= kMostGeneratedTaps;
 }
 
 StripBlocking::StripBlocking(const Setting& setting, const Correlation& given, const Config& config, bool generated)
@@ -53,8 +53,9 @@ StripBlocking::StripBlocking(const Setting& setting, const Correlation& given, c
   } else {
     strips = {x, kPortablePixels, false};
   }
-  if (config[kPrefetch] != 0) prefetch = c.axes[kY].out > 1 ? Ahead(config[kAhead]) : Ahead::strip;
-  tiles = ceil_div(vectors, width);
+  // A stride that is longer than the filter skips inputs, which prefetching would fetch.
+  if (config[kPrefetch] != 0 && x.stride <= x.taps)
+    prefetch = c.axes[kY].out > 1 ? Ahead(config[kAhead]) : Ahead::strip;
   bands = {c.axes[kY], config[kBandRows], true};
   columns = c.axes[kImage].out * c.axes[kZ].out * bands.count * strips.count;
   vector_blocks = std::min(ceil_div(vectors, kWidestTile), ceil_div(c.groups, config[kBlockGroups]));

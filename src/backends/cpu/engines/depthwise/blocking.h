@@ -20,7 +20,8 @@ enum DepthwiseKnob {
   kAhead
 };
 
-// Code grows with the taps along x, and so does the number of strips that meet an edge, each of which has its own.
+// Code grows with the taps along x, and so does the number of strips that meet an edge, each of which has its own. The
+// stride has the same limit.
 constexpr int64_t kMostGeneratedTaps = 48;
 
 constexpr int64_t kWidestTile = 4;  // In vectors.
@@ -66,7 +67,6 @@ struct StripBlocking {
   int64_t lanes, vector_groups, vectors;
   int64_t width = 1;  // Vectors in a tile.
   int64_t spare = 3;  // Registers that a forward tile leaves for weights.
-  int64_t tiles;      // The last may have fewer groups.
   Pieces strips;      // Along x.
   Pieces bands;       // Along y.
   int64_t columns;    // In all images.

@@ -21,8 +21,8 @@ std::optional<KnobSpace> space(const Setting& s, const Correlation& given) {
   constexpr int64_t kMostRows = 8, kMostCopiedTaps = 64;
   const int64_t rows = ceil_div(c.axes[kY].out, c.axes[kY].dilation);
   const bool can_copy = c.channels > 1 && c.taps() <= kMostCopiedTaps;
-  // A strided strip has too little arithmetic for its memory to hide the fetching of the next.
-  const bool strided = c.axes[kY].stride > 1;
+  // In a strided layer, one strip's arithmetic is too short to hide the fetching of the next.
+  const bool strided = s.problem.conv.stride.back() > 1;
   return KnobSpace({{"groups", up_to(c.groups, {std::max<int64_t>(32 / c.features, 4), 64, 128, 256, 512, 2048})},
                     {"tasks", {1, 4, 16}},
                     {"rows",
@@ -54,7 +54,8 @@ void describe(const Setting& s, const Correlation& c, const Config& config, Desc
 bool widens_a(const Problem& p, const Machine& machine) {
   constexpr std::array kTypes{Type::f16, Type::bf16, Type::u8, Type::s8};
   return (machine.isa == Isa::avx2 || machine.isa == Isa::avx512) && p.is_conv() && !p.is_wgrad() &&
-         p.conv.filter.back() <= kMostGeneratedTaps && std::ranges::count(kTypes, p.type_a) > 0;
+         std::max(p.conv.filter.back(), p.conv.stride.back()) <= kMostGeneratedTaps &&
+         std::ranges::count(kTypes, p.type_a) > 0;
 }
 
 }  // namespace

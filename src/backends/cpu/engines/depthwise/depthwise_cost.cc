@@ -38,7 +38,7 @@ class StripCost {
 
   double cycles(bool cold) const {
     // Starting a call takes some arguments, a frame and the filling of the pipelines.
-    constexpr double kCall = 25;
+    constexpr double kCall = 50;
     const double strips = double(c_.pixels()) / double(x_.out) * double(b_.strips.count);
     const double calls = double(b_.vector_blocks + (c_.groups % (b_.width * b_.vector_groups) != 0 ? 1 : 0));
     double work =
@@ -48,7 +48,7 @@ class StripCost {
     // Each task starts with nothing fetched ahead.
     constexpr double kColdStart = 1000;
     work = (work + kColdStart * double(b_.tasks())) * phases_;
-    double cycles = parallel_cycles(work, b_.tasks(), threads_) + largest_task_excess() * work / double(b_.tasks());
+    double cycles = parallel_cycles(work, b_.tasks(), threads_) + waiting() * work / double(b_.tasks());
     if (gradient_ && b_.column_blocks > 1) {
       // The partial sums are cleared, and another thread fetches and adds them.
       cycles += weights_ * double(b_.column_blocks) * 2 * kCopy / double(threads_) + (threads_ > 1 ? kHandOff : 0);
@@ -131,8 +131,10 @@ class StripCost {
     return std::max(work, transfer) + (b_.prefetch ? kStalledShare / 3 : kStalledShare) * std::min(work, transfer);
   }
 
-  // How much longer than the average the largest task is, as a share of that. The other threads wait for it.
-  double largest_task_excess() const {
+  // How long the other threads wait for the last, as a share of an average task: for what the largest has more, and
+  // because cores that are bound by memory, or shared, do not keep the same pace.
+  double waiting() const {
+    constexpr double kUnequalPace = 0.15;
     if (threads_ == 1) return 0;
     const auto excess = [](int64_t largest, int64_t parts, int64_t all) {
       return double(largest * parts) / double(all);
@@ -143,7 +145,7 @@ class StripCost {
         columns < b_.bands.count * b_.strips.count ? excess(b_.bands.length, b_.bands.count, c_.axes[kY].out) : 1;
     return excess(b_.vectors_of(0).size(), b_.vector_blocks, b_.vectors) *
                excess(columns, b_.column_blocks, b_.columns) * full_bands -
-           1;
+           1 + kUnequalPace;
   }
 
   const Machine& machine_;

@@ -18,6 +18,10 @@ std::vector<int32_t> shuffles_for(const Correlation& c, const StripBlocking& blo
   return shuffles;
 }
 
+bool same_edges(const StripShape& a, const StripShape& b) {
+  return a.pixels == b.pixels && a.inputs.begin == b.inputs.begin && a.inputs.end == b.inputs.end;
+}
+
 }  // namespace
 
 StripWalk::StripWalk(const Setting& setting, const Correlation& given, const Config& config)
@@ -58,7 +62,7 @@ bool StripWalk::make_kernels(const Setting& setting, bool gradient, bool generat
                    .lines_ahead = blocking_.prefetch ? std::min({y.stride, y.taps, int64_t{4}}) : 0,
                    .copies = blocking_.copies};
   if (blocking_.prefetch && blocking_.vector_blocks == 1) {
-    shape.a_in_order = shape.a_pitch == c_.groups * c_.channels && x.stride <= x.taps;
+    shape.a_in_order = shape.a_pitch == c_.groups * c_.channels;
     shape.d_in_order = shape.d_pitch == c_.groups * c_.features;
   }
   const Epilogue epilogue(setting.problem, sum_type(setting.arithmetic));
@@ -78,13 +82,9 @@ bool StripWalk::make_kernels(const Setting& setting, bool gradient, bool generat
     shape.pixels = strips.size(strip);
     shape.inputs = x.inside(x.position(strips.first(strip)), step, shape.reach());
     if (shape.inputs.size() == 0) shape.inputs = {};
-    const auto alike = std::find_if(kinds_.rbegin(), kinds_.rend(), [&](const Kind& kind) {
-      const StripShape& known = kind.whole.shape;
-      return known.pixels == shape.pixels && known.inputs.begin == shape.inputs.begin &&
-             known.inputs.end == shape.inputs.end;
-    });
-    kind_of_strip_[strip] = uint32_t(alike != kinds_.rend() ? kinds_.rend() - alike - 1 : std::ssize(kinds_));
-    if (alike != kinds_.rend()) continue;
+    const bool like_the_last = !kinds_.empty() && same_edges(kinds_.back().whole.shape, shape);
+    kind_of_strip_[strip] = uint32_t(kinds_.size()) - (like_the_last ? 1 : 0);
+    if (like_the_last) continue;
     Kind& kind = kinds_.emplace_back();
     kind.whole.shape = shape;
     if (c_.groups >= tile_groups && !make(kind.whole, tile_groups)) return false;
@@ -94,7 +94,7 @@ bool StripWalk::make_kernels(const Setting& setting, bool gradient, bool generat
 }
 
 int64_t StripWalk::list_rows(int64_t band, Row* rows, FilterLine* lines) const {
-  const auto& [images, z, y, x] = c_.axes;
+  const Axis &images = c_.axes[kImage], &z = c_.axes[kZ], &y = c_.axes[kY], &x = c_.axes[kX];
   const Pieces& bands = blocking_.bands;
   const int64_t plane = band / bands.count, image = plane / z.out, depth = plane % z.out;
   const int64_t first = bands.first(band % bands.count), count = bands.size(band % bands.count);

@@ -35,7 +35,7 @@ class StripWalk {
     GeneratedCode code;
     StripKernel entry = nullptr;
   };
-  // The strips that have the same length and the same edges share their kernels.
+  // Neighbouring strips that have the same length and the same edges share their kernels.
   struct Kind {
     Kernel whole, last;  // The second is for a last tile with fewer groups.
   };
