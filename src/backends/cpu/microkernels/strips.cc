@@ -169,48 +169,48 @@ struct Strips {
   }
 };
 
-// One line of the filter's gradient. Without kEdge, the strip is whole and so are its window and its vectors.
-template <bool kEdge>
-HWY_INLINE void add_gradient_line(const Held<float>& dy, const StripShape& shape, const float* a, int64_t count,
-                                  float* sums, const int32_t* shuffle) {
+// One tap's gradient for a few tiles, whose sums do not wait for each other. With kPlain, they are whole vectors of
+// groups that have one channel and one feature.
+template <int kTiles, bool kPlain>
+HWY_INLINE void add_gradients(const Strip& strip, const StripShape& shape, const FilterLine& line, int64_t pass,
+                              int64_t tap, Range outputs, int64_t tile) {
   const Tag<float> d;
-  for (int64_t tap = 0; tap < shape.taps; ++tap, sums += kLanes<float>) {
-    Vec<float> halves[2] = {hn::Zero(d), hn::Zero(d)};  // One chain of multiply-adds would wait for its own results.
-    HONE_UNROLL for (int p = 0; p < kPortablePixels; ++p) {
-      const int64_t j = p * shape.stride + tap;
-      if (kEdge && (p >= shape.pixels || !shape.inputs.contains(j))) continue;
-      Vec<float> input = load_first(d, a + j * shape.a_pitch, kEdge ? count : kLanes<float>);
-      if (kEdge && shape.shuffles_inputs()) input = arranged<true>(input, shuffle);
-      halves[p % 2] = hn::MulAdd(input, dy[p][0], halves[p % 2]);
+  const int64_t inputs = kPlain ? kLanes<float> : shape.groups * shape.channels;
+  const int64_t columns = kPlain ? kLanes<float> : shape.groups * shape.features;
+  const float* a = reinterpret_cast<const float*>(strip.a + line.a_offset) + tile * inputs +
+                   (outputs.begin * shape.stride + tap) * shape.a_pitch;
+  const float* dy = strip.dy + strip.column + tile * columns + outputs.begin * shape.d_pitch;
+  Vec<float> sums[kTiles];
+  HONE_UNROLL for (auto& sum : sums) sum = hn::Zero(d);
+  for (int64_t p = 0; p < outputs.size(); ++p, a += shape.stride * shape.a_pitch, dy += shape.d_pitch) {
+    HONE_UNROLL for (int t = 0; t < kTiles; ++t) {
+      Vec<float> input = load_first(d, a + t * inputs, inputs), gradient = load_first(d, dy + t * columns, columns);
+      if (!kPlain && shape.shuffles_inputs()) input = arranged<true>(input, shape.shuffles + pass * kLanes<float>);
+      if (!kPlain && shape.rotates()) gradient = arranged<true>(gradient, shape.shuffles + pass * kLanes<float>);
+      sums[t] = hn::MulAdd(input, gradient, sums[t]);
     }
-    hn::StoreU(hn::Add(hn::Add(halves[0], halves[1]), hn::LoadU(d, sums)), d, sums);
   }
+  float* to = reinterpret_cast<float*>(const_cast<std::byte*>(strip.b) + line.b_offset) + tile * shape.b_vector +
+              (pass * shape.taps + tap) * kLanes<float>;
+  HONE_UNROLL for (int t = 0; t < kTiles; ++t, to += shape.b_vector)
+      hn::StoreU(hn::Add(sums[t], hn::LoadU(d, to)), d, to);
 }
 
+template <bool kPlain>
 void add_gradient_strip(const Strip& given_strip, const StripShape& given_shape) {
+  constexpr int kTogether = 4;
   const Strip strip = given_strip;
   const StripShape shape = given_shape;
-  const Tag<float> d;
-  const int64_t columns = shape.groups * shape.features;
-  const bool inside = shape.pixels == kPortablePixels && shape.inputs.size() == shape.reach();
-  for (int64_t tile = 0; tile < strip.tiles; ++tile) {
-    if (shape.lines_ahead > 0) prefetch_tile(strip, shape, tile, sizeof(float), sizeof(float));
-    Held<float> dy;
-    HONE_UNROLL for (int p = 0; p < kPortablePixels; ++p) {
-      dy[p][0] = p < shape.pixels ? load_first(d, strip.dy + strip.column + tile * columns + p * shape.d_pitch, columns)
-                                  : hn::Zero(d);
-    }
-    const int64_t count = readable_lanes<float>(strip, shape, tile);
-    for (int64_t pass = 0; pass < shape.channels; ++pass) {
-      if (shape.rotates()) rotate<float>(dy, shape);
-      for (const FilterLine* line = strip.lines; line < strip.lines_end; ++line) {
-        const float* a =
-            reinterpret_cast<const float*>(strip.a + line->a_offset) + tile * shape.groups * shape.channels;
-        float* sums = reinterpret_cast<float*>(const_cast<std::byte*>(strip.b) + line->b_offset) +
-                      tile * shape.b_vector + pass * shape.taps * kLanes<float>;
-        inside&& count == kLanes<float> && !shape.shuffles_inputs()
-            ? add_gradient_line<false>(dy, shape, a, count, sums, nullptr)
-            : add_gradient_line<true>(dy, shape, a, count, sums, shape.shuffles + pass * kLanes<float>);
+  for (int64_t tile = 0; tile < strip.tiles && shape.lines_ahead > 0; ++tile)
+    prefetch_tile(strip, shape, tile, sizeof(float), sizeof(float));
+  for (const FilterLine* line = strip.lines; line < strip.lines_end; ++line) {
+    for (int64_t tap = 0; tap < shape.taps; ++tap) {
+      const Range outputs = shape.outputs_of(tap);
+      for (int64_t pass = 0; pass < shape.channels; ++pass) {
+        int64_t tile = 0;
+        for (; tile + kTogether <= strip.tiles; tile += kTogether)
+          add_gradients<kTogether, kPlain>(strip, shape, *line, pass, tap, outputs, tile);
+        for (; tile < strip.tiles; ++tile) add_gradients<1, kPlain>(strip, shape, *line, pass, tap, outputs, tile);
       }
     }
   }
@@ -242,7 +242,10 @@ StripKernel kernel_for_axis(const StripShape& shape) {
 }
 
 StripKernel choose_kernel(const StripShape& shape, bool wide) {
-  if (shape.gradient) return add_gradient_strip;
+  if (shape.gradient) {
+    const bool plain = shape.channels * shape.features == 1 && shape.groups == kLanes<float>;
+    return plain ? add_gradient_strip<true> : add_gradient_strip<false>;
+  }
   if (wide) return Strips<double, 1, 1, false>::kernel(shape);
   return shape.shuffles_inputs() ? kernel_for_axis<true>(shape) : kernel_for_axis<false>(shape);
 }

@@ -20,7 +20,7 @@
 
 namespace hone::impl::cpu {
 
-// The most pixels in a portable kernel's strip. Its tile is one vector wide.
+// The most pixels in a portable forward kernel's strip. Every portable tile is one vector wide.
 constexpr int kPortablePixels = 8;
 
 // What a kernel is made for. It works through tiles of `pixels` outputs by `groups` groups. Pitches are in elements.
@@ -49,6 +49,10 @@ struct StripShape {
   int64_t reach() const { return (pixels - 1) * stride + taps; }
   // Those that the next strip does not share, if the stride is no longer than the filter.
   int64_t new_inputs() const { return pixels * stride; }
+  // The outputs whose input for this tap exists.
+  Range outputs_of(int64_t tap) const {
+    return intersect({ceil_div(inputs.begin - tap, stride), ceil_div(inputs.end - tap, stride)}, {0, pixels});
+  }
   bool rotates() const { return channels == features && channels > 1; }
   bool shuffles_inputs() const { return channels != features; }
 };

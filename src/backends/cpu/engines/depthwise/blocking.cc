@@ -50,6 +50,10 @@ StripBlocking::StripBlocking(const Setting& setting, const Correlation& given, c
     strips = {x, sums / std::min(config[kTileVectors], widest), true};
     width = std::min(widest, int64_t(std::bit_floor(uint64_t(sums / strips.length))));
     spare = free - width * strips.length;
+  } else if (given.is_filter_gradient()) {
+    constexpr int64_t kLongest =
+        64;  // The portable kernel reads a strip once for each tap, so it must stay in the cache.
+    strips = {x, kLongest, true};
   } else {
     strips = {x, kPortablePixels, false};
   }

@@ -31,7 +31,7 @@ class StripCost {
         d_bytes_(gradient_ ? kFloat : bytes_of(stored_as(setting.problem.type_d), 1)),
         packs_(!setting.problem.const_b),
         phases_(phases_together(setting.problem)),
-        pixels_(generated_ ? double(x_.out) / double(b_.strips.count) : kPortablePixels),
+        pixels_(generated_ || gradient_ ? double(x_.out) / double(b_.strips.count) : kPortablePixels),
         reach_((pixels_ - 1) * double(std::min(x_.stride, x_.taps)) + double(x_.taps)),
         lines_(double(c_.taps()) / double(x_.taps)),
         weights_(double(b_.vectors * c_.terms() * b_.lanes) * kFloat) {}

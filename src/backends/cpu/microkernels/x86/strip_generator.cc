@@ -76,7 +76,7 @@ class StripWriter {
     std::vector<int64_t> taps;
     for (int64_t phase = 0; phase < std::min(s_.stride, s_.taps); ++phase) {
       for (int64_t tap = phase; tap < s_.taps; tap += s_.stride) {
-        if (loops_.outputs_of(tap).size() > 0) taps.push_back(tap);
+        if (s_.outputs_of(tap).size() > 0) taps.push_back(tap);
       }
     }
     const int64_t windows = ceil_div(std::ssize(taps), code_.free_registers() - 1);
@@ -98,7 +98,7 @@ class StripWriter {
     std::vector<Value> weights;
     std::vector<Product> products;
     for (const int64_t tap : taps) {
-      const Range outputs = loops_.outputs_of(tap);
+      const Range outputs = s_.outputs_of(tap);
       for (int64_t p = outputs.begin; p < outputs.end; ++p)
         products.push_back({p * s_.stride + tap, p, weights.size()});
       weights.push_back(in_register(code_, {code_, loops_.weight(weights_, v, tap)}));

@@ -13,11 +13,6 @@ StripLoops::StripLoops(Assembler& code, const StripShape& shape, int64_t d_bytes
       column_(own_copy(offsetof(Strip, column))),
       channel_(own_copy(offsetof(Strip, channel))) {}
 
-Range StripLoops::outputs_of(int64_t tap) const {
-  return intersect({ceil_div(s_.inputs.begin - tap, s_.stride), ceil_div(s_.inputs.end - tap, s_.stride)},
-                   {0, s_.pixels});
-}
-
 Address StripLoops::field(size_t offset) const { return code_.qword[strip_ + offset]; }
 
 Address StripLoops::own_copy(size_t offset) {

@@ -23,8 +23,6 @@ class StripLoops {
   int64_t filter_lines() const { return s_.b_vector / (s_.taps * s_.channels * code_.lanes()); }
   bool has_passes() const { return s_.channels > 1 || s_.features > 1; }
   int groups_in(int v) const { return int(block_of(s_.groups, s_.vector_groups, v).size()); }
-  // The outputs whose input for this tap exists.
-  Range outputs_of(int64_t tap) const;
   // A member of the Strip.
   Address field(size_t offset) const;
   // They hold the tile's first of each, as in Sums.
