@@ -43,7 +43,7 @@ class StripCost {
     const double calls = double(b_.vector_blocks + (c_.groups % (b_.width * b_.vector_groups) != 0 ? 1 : 0));
     double work =
         strips * (double(b_.vectors) / double(b_.width) * (tile() + conflicts()) + calls * kCall + rereading());
-    work = with_transfers(work + split_pixels(), cold);
+    work = with_transfers(work, cold) + split_pixels();
     if (packs_) work += weights_ / kFloat;  // Packing and unpacking move one weight at a time.
     // Each task starts with nothing fetched ahead.
     constexpr double kColdStart = 1000;
