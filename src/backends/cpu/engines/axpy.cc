@@ -11,8 +11,6 @@
 namespace hone::impl::cpu {
 namespace {
 
-constexpr int64_t kPrefetchedColumns = 8;  // As many as L1 has ways, should they all fall into one set.
-
 const Algorithm& product_algorithm() {
   return made_once([] { return gemm_algorithm(); });
 }
@@ -107,34 +105,12 @@ class AxpyPass final : public Pass {
 };
 
 std::optional<KnobSpace> axpy_space(const Setting& s, const Correlation& /*c*/) {
-  constexpr int64_t kMostColumns = 16;  // More fill the vectors of `gemm`, and repay its copy of A.
   const GemmShape& shape = s.problem.gemm;
-  if (s.problem.is_conv() || shape.a != Order::col || shape.k == 1 || shape.n > kMostColumns || shape.m <= shape.n)
+  // More columns fill the vectors of `gemm`, and repay its copy of A.
+  if (s.problem.is_conv() || shape.a != Order::col || shape.k == 1 || shape.n > kFewRows || shape.m <= shape.n)
     return std::nullopt;
   const TransposedProduct transposed(s);
-  std::vector<Knob> knobs = product_algorithm().space(transposed.setting, transposed.correlation).value().knobs();
-  // A streams best a few whole columns at a time, so the threads may also divide the sum where D is tall.
-  std::vector<int64_t>& depths = knobs[kKc].values;
-  depths.insert(depths.begin(), std::min(kPrefetchedColumns, shape.k));
-  if (shape.batch < s.machine.threads && shape.k >= 4 * kPrefetchedColumns * s.machine.threads)
-    knobs[kSplit].values.push_back(s.machine.threads);
-  return KnobSpace(std::move(knobs));
-}
-
-// Each element of A is used so little that nothing hides the wait for it. Columns that are short and close together are
-// one stream. Of distant ones the hardware prefetches only a few at a time, and takes a while to start on each.
-double waits_for_columns(const Setting& s, const Correlation& transposed, const Config& config) {
-  constexpr int64_t kPage = 4096;
-  constexpr double kStart = 80, kUnprefetchedPanel = 20;  // In cycles, beyond L2.
-  const Blocking blocking(transposed, s.arithmetic,
-                          microkernel_set(MicrokernelKind::outer_product, s.arithmetic, s.machine.isa), config);
-  const int64_t word = word_bytes(s.arithmetic), pitch = transposed.b_channel * word;
-  if (pitch < kPage && pitch * blocking.kc <= s.machine.l2 / 2) return 0;
-  const double unprefetched = std::max(0.0, 1 - double(kPrefetchedColumns) / double(blocking.kc));
-  const double each_column =
-      kStart * double(blocking.column_blocks) + unprefetched * kUnprefetchedPanel * double(blocking.panels);
-  const double own_columns = double(blocking.groups * blocking.depth) / double(blocking.threads);
-  return own_columns * each_column * reread(s.machine, own_columns * double(blocking.columns * word)) / kFromL3;
+  return product_algorithm().space(transposed.setting, transposed.correlation);
 }
 
 std::optional<double> axpy_cost(const Setting& s, const Correlation& c, const Config& config, bool /*cold*/) {
@@ -145,8 +121,7 @@ std::optional<double> axpy_cost(const Setting& s, const Correlation& c, const Co
   const int64_t lanes = microkernel_set(MicrokernelKind::outer_product, s.arithmetic, s.machine.isa).lanes;
   const double each_row = LateEpilogue(s, c.features, c.axes[kX].d_pitch).cycles_per_pixel(lanes) +
                           (c.features > 1 ? double(c.features) : 0);
-  return *product + waits_for_columns(s, transposed.correlation, config) + kTask * double(s.problem.gemm.batch) +
-         each_row * double(c.groups * c.pixels()) / s.machine.threads;
+  return *product + kTask * double(s.problem.gemm.batch) + each_row * double(c.groups * c.pixels()) / s.machine.threads;
 }
 
 std::unique_ptr<Pass> build_axpy(const Setting& s, const Correlation& /*c*/, const Config& config) {

@@ -21,6 +21,10 @@ inline constexpr std::array<std::string_view, 2> kASourceNames{"direct", "copy"}
 // By default, threads divide the larger of A and B between them, and each goes through the other.
 inline constexpr std::array<std::string_view, 2> kOrderNames{"usual", "swapped"};
 
+// With so few rows, a B that is not constant is hardly reused, and streaming it sets the pace. It streams best a few
+// whole rows at a time: as many as L1 has ways, should they all fall into one set.
+constexpr int64_t kFewRows = 16, kStreamedRowsOfB = kWaysOfL1;
+
 // The knobs, by their place in a Config. Tags call mc, nc and kc `rows`, `columns` and `depth`.
 enum DenseKnob { kWidth, kMc, kNc, kSweep, kKc, kSplit, kASource, kBSource, kThreads, kOrder, kFirstOfMicrokernel };
 

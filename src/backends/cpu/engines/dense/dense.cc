@@ -37,11 +37,11 @@ std::vector<int64_t> b_sources(const Setting& s, const Correlation& c, Microkern
 //
 // The first value of each list must stay as it is. It decides for which problems the knob has only one value, and the
 // stored tags of those problems do not name it.
-std::vector<int64_t> kc_values(const Setting& s, MicrokernelKind kind, int64_t rows, int64_t nr) {
+std::vector<int64_t> kc_values(const Setting& s, MicrokernelKind kind, int64_t rows, int64_t depth, int64_t nr) {
   if (kind == MicrokernelKind::dot_product) return {1024, 4096, 16384};
   if (kind == MicrokernelKind::paired) return {144, 288, 528, kLongestPairedSum};
-  // With few rows B is hardly reused, and 16 of its rows at a time are few enough to stream from memory at full speed.
-  if (!s.problem.const_b && rows <= 16) return {16, 128, 256, 512, 1024};
+  if (!s.problem.const_b && rows <= kFewRows && depth > 128) return {kStreamedRowsOfB, 16, 128, 256, 512, 1024};
+  if (!s.problem.const_b && rows <= kFewRows) return {16, 128};
   if (!s.problem.const_b) return {128, 256, 512, 1024};
   // A longer block saves passes over the partial sums. A constant B is packed already and streams well from L2, so kc
   // may grow until one kc x nr panel, which every row tile reads again, fills that cache.
@@ -59,7 +59,7 @@ KnobSpace dense_space(const Setting& s, const Correlation& c, MicrokernelKind ki
   std::vector<int64_t> mc_values{48, 96, 192, 512}, nc_values{32, 64, 128, 256, 512, 1024};
   if (!s.problem.const_b) {
     mc_values.push_back(2048);
-    if (rows <= 16) nc_values.back() = 4096;
+    if (rows <= kFewRows) nc_values.back() = 4096;
   }
   // Each block of columns balances A anew, so the narrowest blocks never pay.
   if (kind == MicrokernelKind::paired) nc_values.erase(nc_values.begin());
@@ -70,6 +70,10 @@ KnobSpace dense_space(const Setting& s, const Correlation& c, MicrokernelKind ki
     for (int64_t split = threads[0]; split > 1 && splits.size() < 3; split /= 4)
       splits.insert(splits.begin() + 1, split);
   }
+  // Threads that divide the sum can each stream whole rows of B.
+  const bool splits_to_stream = splits.size() == 1 && kind == MicrokernelKind::outer_product && !s.problem.const_b &&
+                                rows <= kFewRows && c.groups < threads[0] && depth >= 4 * kStreamedRowsOfB * threads[0];
+  if (splits_to_stream) splits.push_back(threads[0]);
   if (kind == MicrokernelKind::outer_product && (c.flat() ? c.column_major() : PaddedLines::suit(c, s.arithmetic)))
     a_sources.push_back(1);
   const int64_t widest = std::min<int64_t>(kMaxWidth, ceil_div(columns, set.unit));
@@ -83,10 +87,13 @@ KnobSpace dense_space(const Setting& s, const Correlation& c, MicrokernelKind ki
                           {"columns", up_to(columns, nc_values)},
                           {"sweep", up_to(columns, {set.unit, 64, nc_values.back()})},
                           {.name = "depth",
-                           .values = up_to(depth, kc_values(s, kind, rows, widest * set.unit)),
+                           .values = up_to(depth, kc_values(s, kind, rows, depth, widest * set.unit)),
                            .accepted = {1, deepest + 1},
                            .decides_format = panels},
-                          {.name = "split", .values = splits, .accepted = {1, s.machine.threads + 1}},
+                          {.name = "split",
+                           .values = splits,
+                           .shown = splits_to_stream ? Knob::unless_first : Knob::if_it_varies,
+                           .accepted = {1, s.machine.threads + 1}},
                           {"a", a_sources, kASourceNames},
                           {"b", b_sources(s, c, kind), kBSourceNames},
                           {"threads", threads},
@@ -113,7 +120,8 @@ std::string dense_format(const Setting& s, const Correlation& c, const Config& c
   if (kKind == MicrokernelKind::dot_product) return "columns";
   const Blocking blocking(c, s.arithmetic, microkernel_set(kKind, s.arithmetic, s.machine.isa), config);
   std::string panels = fmt::format("{}x{}", blocking.kc, blocking.nr);
-  if (kKind == MicrokernelKind::outer_product) return s.arithmetic == Arithmetic::byte_pairs ? panels + ",marked" : panels;
+  if (kKind == MicrokernelKind::outer_product)
+    return s.arithmetic == Arithmetic::byte_pairs ? panels + ",marked" : panels;
   // Each block of columns is balanced by itself. The number of such blocks depends on the rows, so a format with
   // several suits only one size.
   return fmt::format("{},balanced{}x{}", panels, blocking.column_blocks > 1 ? blocking.rows : 0,

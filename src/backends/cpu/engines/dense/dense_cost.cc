@@ -43,6 +43,22 @@ constexpr double kSplitLoad = 0.5;
 // A sum longer than this hides the wait for D in proportion to its length.
 constexpr double kDepthThatHidesD = 128;
 
+// With few rows, only the later row tiles hide the wait for B. Rows of it that are short and close together are one
+// stream. Of distant ones the hardware prefetches only a few at a time, and takes a while to start on each.
+double waits_for_b(const Setting& s, const Correlation& c, const Blocking& blocking) {
+  constexpr int64_t kPage = 4096;
+  constexpr double kStart = 80, kUnprefetchedPanel = 20;  // In cycles, beyond L2.
+  const int64_t word = word_bytes(s.arithmetic), pitch = c.b_channel * word;
+  if (s.problem.const_b || blocking.rows > kFewRows || c.b_feature != 1) return 0;
+  if (pitch < kPage && pitch * blocking.kc <= s.machine.l2 / 2) return 0;
+  const double unprefetched = std::max(0.0, 1 - double(kStreamedRowsOfB) / double(blocking.kc));
+  const double each_row =
+      kStart * double(blocking.column_blocks) + unprefetched * kUnprefetchedPanel * double(blocking.panels);
+  const double own_rows = double(blocking.groups * blocking.depth) / double(blocking.threads);
+  return own_rows * each_row * reread(s.machine, own_rows * double(blocking.columns * word)) / kFromL3 /
+         double(blocking.row_tiles);
+}
+
 }  // namespace
 
 double dense_cycles(const Setting& s, const Correlation& c, MicrokernelKind kind, const Config& config,
@@ -65,7 +81,8 @@ double dense_cycles(const Setting& s, const Correlation& c, MicrokernelKind kind
 
   // The instructions of one group: multiply-adds, the loops round them, and describing or packing A.
   const double steps = taps_taken * (dot ? depth / lanes + segments : depth);
-  double work = steps * matrix_step_cycles(s.machine, set, blocking.rows, blocking.columns, blocking.width, ceil_div(blocking.rows, blocking.row_tiles));
+  double work = steps * matrix_step_cycles(s.machine, set, blocking.rows, blocking.columns, blocking.width,
+                                           ceil_div(blocking.rows, blocking.row_tiles));
   const double sums = mr * double(blocking.width) * (dot ? kPerDotSum : kPerOuterSum) * s.machine.vector_cycles;
   work += row_tiles * (panels * (passes * (kPerPanel + sums) + segments * kPerSegment) + sweeps * passes * kPerRowTile);
   const double builds = column_blocks / (blocking.groups_inner && !lines && passes == 1 ? double(blocking.groups) : 1);
@@ -110,7 +127,7 @@ double dense_cycles(const Setting& s, const Correlation& c, MicrokernelKind kind
   // All groups on all threads, with the passes that add up the splits and that pack B.
   const auto groups = double(blocking.groups);
   const int64_t threads = blocking.threads;
-  double cycles = parallel_cycles(work * groups, blocking.tasks(), threads);
+  double cycles = parallel_cycles(work * groups, blocking.tasks(), threads) + waits_for_b(s, c, blocking);
   if (blocking.splits > 1)
     cycles += parallel_cycles(groups * rows * columns * word * double(blocking.splits) * kCopy, threads, threads);
   if (blocking.b_source == BSource::whole && !s.problem.const_b)
