@@ -143,6 +143,27 @@ TEST_F(Generated, EveryFunctionMeetsEveryTypeAndEndOfARow) {
   }
 }
 
+TEST(Depthwise, ASumOfIntegersMeetsItsBiasOnlyWhenItIsComplete) {
+  const Problem problem = parse_problem("conv c=8 k=8 groups=8 in=2 filter=2 dtype=s8 out=f32 bias=1");
+  std::vector<int8_t> a(16, 127), b(16, 127);
+  for (size_t i = 1; i < b.size(); i += 2) b[i] = -127;
+  std::vector<float> bias(8, 0.001F), d(8);
+  for (const Machine& machine : every_machine(1)) {
+    const auto device = make_device(machine);
+    const Catalogue catalogue(device->engines(false).engines, problem, false);
+    const Built built =
+        catalogue.build(catalogue.descent_from("depthwise", [](const Candidate&) { return true; }).at(0));
+    std::vector<std::byte> workspace(built.kernel->workspace_size());
+    Launch launch{.workspace = {workspace.data()}};
+    launch.tensors[uid::a] = {a.data()};
+    launch.tensors[uid::b] = {b.data()};
+    launch.tensors[uid::bias] = {bias.data()};
+    launch.tensors[uid::d] = {d.data()};
+    built.kernel->run(launch);
+    EXPECT_EQ(d, bias) << machine.fingerprint();
+  }
+}
+
 TEST(BytePairs, ThePairsThatCanSaturateAreKnown) {
   for (int first = INT8_MIN; first <= INT8_MAX; ++first) {
     for (int second = INT8_MIN; second <= INT8_MAX; ++second) {

@@ -34,5 +34,5 @@ def default_context() -> Context:
 
 def plan_options(on: Context | None, given: dict[str, Setting]) -> dict[str, Setting]:
     """A front end's plans flush subnormal numbers, unless the call or its context says otherwise."""
-    is_chosen = given.get("denormals") is not None or (on is not None and on._denormals is not None)
+    is_chosen = given.get("denormals") is not None or (isinstance(on, Context) and on._denormals is not None)
     return given if is_chosen else given | {"denormals": "flush"}

@@ -168,14 +168,19 @@ int bench(const Arguments& arguments) {
     heuristic.mode = Mode::heuristic;
     heuristic.tag.clear();
   }
-  double bytes = 0;
+  double bytes = 0, largest = 0;
   for (const Item& item : items) {
     for (const Problem& problem : samples_of(*item.problem, device)) {
+      double own = 0;
       for (const int64_t id : used_uids(problem))
-        bytes += double(tensor_of(problem, id).bytes() + kAlignment) * double(problem.count);
+        own += double(tensor_of(problem, id).bytes() + kAlignment) * double(problem.count);
+      bytes += own;
+      largest = std::max(largest, own);
     }
   }
-  require_memory(device, int64_t(std::min(bytes * double(runners.size()), 0x1p62)), "holding every layer of the pass");
+  // While a rival chooses its layouts for a layer, it holds that layer three times.
+  bytes = bytes * double(runners.size()) + (runners.size() > 1 ? 2 * largest : 0);
+  require_memory(device, int64_t(std::min(bytes, 0x1p62)), "holding every layer of the pass");
   std::vector<Pass> passes;
   passes.reserve(runners.size());
   Trials trials;

@@ -106,11 +106,15 @@ class AxpyPass final : public Pass {
 
 std::optional<KnobSpace> axpy_space(const Setting& s, const Correlation& /*c*/) {
   const GemmShape& shape = s.problem.gemm;
-  // More columns fill the vectors of `gemm`, and repay its copy of A.
-  if (s.problem.is_conv() || shape.a != Order::col || shape.k == 1 || shape.n > kFewRows || shape.m <= shape.n)
+  // More columns fill the vectors of `gemm`, and repay its copy of A. With a constant, the rows may be a range, and so
+  // must not decide.
+  if (s.problem.is_conv() || shape.a != Order::col || shape.k == 1 || shape.n > kFewRows ||
+      (shape.m <= shape.n && !s.problem.const_b))
     return std::nullopt;
   const TransposedProduct transposed(s);
-  return product_algorithm().space(transposed.setting, transposed.correlation);
+  std::vector<Knob> knobs = product_algorithm().space(transposed.setting, transposed.correlation).value().knobs();
+  for (Knob& knob : knobs) knob.decides_format = false;  // A constant B is read as it was given.
+  return KnobSpace(std::move(knobs));
 }
 
 std::optional<double> axpy_cost(const Setting& s, const Correlation& c, const Config& config, bool /*cold*/) {

@@ -75,6 +75,7 @@ class CpuFamily final : public Family {
   }
 
   std::unique_ptr<Kernel> build(const Config& config) const override {
+    const FloatScope scope(Denormals::keep);  // Building rounds the epilogue's numbers.
     std::vector<const Correlation*> summed;
     for (const Correlation& phase : phases_) {
       if (phase.terms() > 0) summed.push_back(&phase);

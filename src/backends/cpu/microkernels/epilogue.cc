@@ -160,6 +160,7 @@ Epilogue::Epilogue(const Problem& p, Type sums)
       has_c(uses(p, uid::c)),
       has_side_outputs(p.has_side_outputs()),
       changes_sums(p.changes_sums()),
+      of_integers(p.acc == Type::s32),
       clamps(act.profile().is_clamp),
       low(act.profile().low),
       high(act.profile().high),
@@ -170,7 +171,7 @@ Epilogue::Epilogue(const Problem& p, Type sums)
       plain_high(float(high)) {}
 
 std::string Epilogue::text() const {
-  std::string text(name(type));
+  std::string text = fmt::format("{}{}", of_integers ? "integers_to_" : "", name(type));
   if (alpha != 1) text += fmt::format(",alpha={}", alpha);
   if (has_scale) text += ",scale";
   if (has_bias) text += ",bias";

@@ -33,7 +33,8 @@ struct Epilogue {
   Pointwise act;
   double alpha, beta, out_scale, zero;
   bool has_scale, has_bias, has_c, has_side_outputs, changes_sums;
-  bool clamps;  // Whether `act` only clamps to [low, high].
+  bool of_integers;  // Whether the sums are whole numbers and exact, even if their type is f32.
+  bool clamps;       // Whether `act` only clamps to [low, high].
   double low, high;
   // f32 throughout, with no more than alpha, beta, bias and a clamp: portable kernels apply it in registers.
   bool plain;

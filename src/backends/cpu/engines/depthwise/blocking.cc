@@ -28,6 +28,13 @@ bool generates_strips(const Setting& setting, const Correlation& c) {
          std::max(c.axes[kX].taps, c.axes[kX].stride) <= kMostGeneratedTaps;
 }
 
+double phases_together(const Problem& problem) {
+  double phases = 1;
+  for (int i = 0; i < kAxes && problem.conv.dir == Direction::dgrad; ++i)
+    phases *= double(std::min(problem.conv.stride[i], problem.conv.in[i]));
+  return phases;
+}
+
 StripBlocking::StripBlocking(const Setting& setting, const Correlation& given, const Config& config, bool generated)
     : lanes(depthwise_lanes(setting)), copies(generated && config[kCopyWindows] != 0) {
   const Correlation& c = given.windows();
@@ -69,7 +76,8 @@ StripBlocking::StripBlocking(const Setting& setting, const Correlation& given, c
   constexpr double kMostMultiplyAdds = 1e9;
   constexpr int64_t kLongestSum = 1 << 15;
   const int64_t threads = config[kDepthwiseThreads];
-  const double work = double(c.pixels()) * double(c.terms()) * double(c.groups * c.features);
+  const double work =
+      double(c.pixels()) * double(c.terms()) * double(c.groups * c.features) * phases_together(setting.problem);
   column_blocks = ceil_div(std::max(config[kTasksEach] * threads, int64_t(work / kMostMultiplyAdds)), vector_blocks);
   if (given.is_filter_gradient()) column_blocks = std::max(column_blocks, c.pixels() / kLongestSum);
   column_blocks = std::min(column_blocks, columns);

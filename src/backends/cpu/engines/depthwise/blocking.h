@@ -26,6 +26,9 @@ constexpr int64_t kMostGeneratedTaps = 48;
 
 constexpr int64_t kWidestTile = 4;  // In vectors.
 
+// The phases of a data gradient run as one pass. This is their number, and 1 for the other directions.
+double phases_together(const Problem& problem);
+
 // What is prefetched: the same strip in the next row, or the next strip in the same row.
 enum class Ahead { row, strip };
 

@@ -23,6 +23,9 @@ std::optional<KnobSpace> space(const Setting& s, const Correlation& given) {
   const bool can_copy = c.channels > 1 && c.taps() <= kMostCopiedTaps;
   // In a strided layer, one strip's arithmetic is too short to hide the fetching of the next.
   const bool strided = s.problem.conv.stride.back() > 1;
+  // A tag that does not name its threads means all of them.
+  std::vector<int64_t> threads = thread_counts(s.machine, depthwise_work(s, given));
+  threads.insert(threads.begin(), s.machine.threads);
   return KnobSpace({{"groups", up_to(c.groups, {std::max<int64_t>(32 / c.features, 4), 64, 128, 256, 512, 2048})},
                     {"tasks", {1, 4, 16}},
                     {"rows",
@@ -32,11 +35,7 @@ std::optional<KnobSpace> space(const Setting& s, const Correlation& given) {
                      {1, kMostRows + 1}},
                     {"prefetch", {0, 1}, {}, gradient ? Knob::unless_first : Knob::always},
                     {"copy", {0, can_copy ? 1 : 0}, {}, Knob::unless_first},
-                    {"threads",
-                     thread_counts(s.machine, depthwise_work(s, given)),
-                     {},
-                     Knob::unless_first,
-                     {1, s.machine.threads + 1}},
+                    {"threads", threads, {}, Knob::unless_first, {1, s.machine.threads + 1}},
                     {"width", {1, 2, kWidestTile}, {}, Knob::unless_first},
                     refinement("ahead", {strided ? 0 : 1, 0, 1}, kAheadNames)});
 }
@@ -53,7 +52,7 @@ void describe(const Setting& s, const Correlation& c, const Config& config, Desc
 // Portable kernels can widen A too, but slowly, which will do where generated ones are refused.
 bool widens_a(const Problem& p, const Machine& machine) {
   constexpr std::array kTypes{Type::f16, Type::bf16, Type::u8, Type::s8};
-  return (machine.isa == Isa::avx2 || machine.isa == Isa::avx512) && p.is_conv() && !p.is_wgrad() &&
+  return has_generator(machine.isa) && p.is_conv() && !p.is_wgrad() &&
          std::max(p.conv.filter.back(), p.conv.stride.back()) <= kMostGeneratedTaps &&
          std::ranges::count(kTypes, p.type_a) > 0;
 }

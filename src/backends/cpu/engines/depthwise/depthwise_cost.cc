@@ -9,14 +9,6 @@
 namespace hone::impl::cpu {
 namespace {
 
-// The phases of a data gradient run as one pass.
-double phases_together(const Problem& p) {
-  double phases = 1;
-  for (int i = 0; i < kAxes && p.conv.dir == Direction::dgrad; ++i)
-    phases *= double(std::min(p.conv.stride[i], p.conv.in[i]));
-  return phases;
-}
-
 class StripCost {
  public:
   StripCost(const Setting& setting, const Correlation& given, const Config& config)

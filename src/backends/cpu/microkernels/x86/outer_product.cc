@@ -7,6 +7,12 @@
 namespace hone::impl::cpu::x86 {
 namespace {
 
+// A prefetch must come at least this many bytes before its use: about what memory delivers in the time of its latency,
+// twice over.
+constexpr int64_t kLeastLead = 2048;
+
+bool is_short(const MicrokernelDescription& d) { return d.whole_sum > 0 && d.whole_sum * d.mr * d.width <= 1024; }
+
 // The loops over runs, row tiles and panels. Their state lies on the stack, which leaves the registers to the sum.
 class OuterProductGenerator : Assembler {
  public:
@@ -131,6 +137,7 @@ class OuterProductGenerator : Assembler {
     mov(rax, ptr[last + offsetof(Segment, length)]);
     lea(next, ptr[next + rax * int(word_bytes(d_.arithmetic))]);
     add(next, sum_.a_offset);
+    if (const int64_t tile = d_.mr * d_.a_row_stride; tile < kLeastLead) add(next, uint32_t(kLeastLead - tile));
     L(done);
   }
 
@@ -144,8 +151,10 @@ class OuterProductGenerator : Assembler {
     mov(rcx, ptr[rcx + (d_.epilogue->has_c ? offsetof(OutputTensors, c) : offsetof(OutputTensors, d))]);
     mov(rax, tile_column_);
     add(rax, panel_column_);
-    lea(rcx, ptr[rcx + rax * element]);
     mov(rsi, d_offsets_);
+    // A short sum is over before its lines can arrive, so it asks for those of the next row tile.
+    if (is_short(d_)) add(rax, ptr[rsi + d_.mr * 8]);
+    lea(rcx, ptr[rcx + rax * element]);
     for (int r = 0; r < d_.mr; ++r) {
       mov(rax, ptr[rsi + r * 8]);
       for (int at = 0; at < d_.last_columns * element; at += kCacheLine) prefetcht0(ptr[rcx + rax * element + at]);
@@ -246,7 +255,10 @@ class OuterProductGenerator : Assembler {
 std::string text_of(Isa isa, const MicrokernelDescription& d) {
   constexpr std::array kArithmetics{"f32", "f64", "s32", "s16_pairs", "byte_quads", "bf16_pairs", "byte_pairs"};
   const Schedule& s = d.schedule;
-  const std::string sum = unrolled_sum(d) > 0 ? std::to_string(d.whole_sum) : d.whole_sum > 0 ? "whole" : "parts";
+  const std::string sum = unrolled_sum(d) > 0 ? std::to_string(d.whole_sum)
+                          : is_short(d)       ? "short"
+                          : d.whole_sum > 0   ? "whole"
+                                              : "parts";
   return fmt::format(
       "outer_product,{},{},{}x{},columns={}{},sum={},a={}:{}{}{},b={},unroll={},prefetch={}:{}:{}:{:d},{}", name(isa),
       kArithmetics.at(size_t(d.arithmetic)), d.mr, d.width, d.last_columns, d.one_panel ? ":once" : "", sum,

@@ -40,11 +40,11 @@ class StripWriter {
 
  private:
   // A short sum starts from the bias, which saves a tenth of its arithmetic. A long one would save little, and would be
-  // rounded many times at the bias's magnitude.
+  // rounded many times at the bias's magnitude. A sum of integers must not be rounded at all.
   bool starts_from_bias() const {
     constexpr int64_t kShortSum = 9;
-    return epilogue_.has_bias && !epilogue_.has_scale && epilogue_.alpha == 1 && finishes_inline(epilogue_) &&
-           !s_.rotates() && s_.b_vector <= kShortSum * code_.lanes();
+    return epilogue_.has_bias && !epilogue_.of_integers && !epilogue_.has_scale && epilogue_.alpha == 1 &&
+           finishes_inline(epilogue_) && !s_.rotates() && s_.b_vector <= kShortSum * code_.lanes();
   }
 
   void start_sums(bool from_bias) {
@@ -60,6 +60,7 @@ class StripWriter {
     for (int v = 0; v < width; ++v) {
       code_.load_first(sums_[v].reg(), code_.rcx + code_.rax * 4 + v * code_.vector_bytes(),
                        loops_.groups_in(v) * int(s_.features) * 4);
+      sums_[v] = std::move(sums_[v]) + 0;  // Like any other sum, this one must not start from -0.
     }
     for (size_t i = width; i < sums_.size(); ++i) code_.vmovaps(sums_[i].reg(), sums_[i % width].reg());
   }
