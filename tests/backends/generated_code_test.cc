@@ -143,7 +143,7 @@ TEST_F(Generated, EveryFunctionMeetsEveryTypeAndEndOfARow) {
   }
 }
 
-TEST(Depthwise, ASumOfIntegersMeetsItsBiasOnlyWhenItIsComplete) {
+TEST(IntegerDepthwise, ASumMeetsItsBiasOnlyWhenItIsComplete) {
   const Problem problem = parse_problem("conv c=8 k=8 groups=8 in=2 filter=2 dtype=s8 out=f32 bias=1");
   std::vector<int8_t> a(16, 127), b(16, 127);
   for (size_t i = 1; i < b.size(); i += 2) b[i] = -127;

@@ -57,10 +57,10 @@ KnobSpace dense_space(const Setting& s, const Correlation& c, MicrokernelKind ki
   const std::vector<int64_t> threads = thread_counts(s.machine, work + double(c.groups) * kTask);
   std::vector<int64_t> splits{1}, a_sources{0};
   std::vector<int64_t> mc_values{48, 96, 192, 512}, nc_values{32, 64, 128, 256, 512, 1024};
-  if (!s.problem.const_b) {
-    mc_values.push_back(2048);
-    if (rows <= kFewRows) nc_values.back() = 4096;
-  }
+  // Tall blocks repay packing B, or setting up a task whose rows are quickly done.
+  constexpr int64_t kSmallB = 2048;
+  if (!s.problem.const_b || columns * depth <= kSmallB) mc_values.push_back(2048);
+  if (!s.problem.const_b && rows <= kFewRows) nc_values.back() = 4096;
   // Each block of columns balances A anew, so the narrowest blocks never pay.
   if (kind == MicrokernelKind::paired) nc_values.erase(nc_values.begin());
   // Many threads need small blocks; with few, they would only lengthen the search.

@@ -12,10 +12,12 @@ namespace hone::impl::cpu::x86 {
 
 // Where a tile of sums goes. None of its registers may be rax, or r12 to r15.
 struct TileOfD {
-  int width;                // Vectors in a row.
-  int columns;              // Lanes in a row that count. Only the last vector may have others.
-  Address output;           // It holds a pointer to the Output.
-  Address column, channel;  // They hold the first of each, as in Sums.
+  int width;              // Vectors in a row.
+  int columns;            // Lanes in a row that count. Only the last vector may have others.
+  const Operand& output;  // A pointer to the Output.
+  // The first of each, as in Sums.
+  const Operand& column;
+  const Operand& channel;
   // The register points at the offset of each row, as in Sums. Without one, the rows are `pitch` elements apart.
   std::optional<Reg64> offsets;
   int64_t pitch = 0;

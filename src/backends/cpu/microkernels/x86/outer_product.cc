@@ -13,7 +13,8 @@ constexpr int64_t kLeastLead = 2048;
 
 bool is_short(const MicrokernelDescription& d) { return d.whole_sum > 0 && d.whole_sum * d.mr * d.width <= 1024; }
 
-// The loops over runs, row tiles and panels. Their state lies on the stack, which leaves the registers to the sum.
+// The loops over runs, row tiles and panels. Most of their state lies on the stack, which leaves the registers to the
+// sum.
 class OuterProductGenerator : Assembler {
  public:
   OuterProductGenerator(Isa isa, const MicrokernelDescription& description)
@@ -58,12 +59,12 @@ class OuterProductGenerator : Assembler {
   Address arg(size_t field) const { return qword[rdx + field]; }
   Address of_run(size_t field) const { return qword[rdi + field]; }
 
-  void copy(const Address& to, const Address& from) {
+  void copy(const Operand& to, const Operand& from) {
     mov(rax, from);
     mov(to, rax);
   }
 
-  void advance(const Address& variable, const Address& step) {
+  void advance(const Operand& variable, const Address& step) {
     mov(rax, step);
     add(variable, rax);
   }
@@ -200,15 +201,12 @@ class OuterProductGenerator : Assembler {
 
   void write_output(std::vector<Value> sums) {
     mov(rcx, panel_column_);
-    mov(rbx, tile_column_);
-    add(rbx, rcx);
+    mov(rdi, tile_column_);
+    add(rdi, rcx);
     add(rcx, arg(offsetof(MicrokernelArgs, channel)));
     mov(rsi, d_offsets_);
-    const Address column = qword[local()], channel = qword[local()];
-    mov(column, rbx);
-    mov(channel, rcx);
     finish_tile(*this, *d_.epilogue,
-                {int(d_.width), int(d_.last_columns), arg(offsetof(MicrokernelArgs, output)), column, channel, rsi},
+                {int(d_.width), int(d_.last_columns), arg(offsetof(MicrokernelArgs, output)), rdi, rcx, rsi},
                 std::move(sums));
   }
 
@@ -245,11 +243,13 @@ class OuterProductGenerator : Assembler {
   const MicrokernelDescription& d_;
   const int nr_;
   SumLoop sum_;
-  const Address args_ = qword[local()], run_ = qword[local()], runs_end_ = qword[local()], tiles_left_ = qword[local()],
+  const Operand& args_ = sum_.first_spare;
+  const Address run_ = qword[local()], runs_end_ = qword[local()], tiles_left_ = qword[local()],
                 partial_ = qword[local()], d_offsets_ = qword[local()];
-  const Address first_panel_ = d_.one_panel ? sum_.panel : qword[local()];
-  const Address tile_column_ = qword[local()];   // In D, of the row tile's first panel.
-  const Address panel_column_ = qword[local()];  // Counted from the call's first.
+  const Address first_of_panels_ = qword[local()];
+  const Operand& first_panel_ = d_.one_panel ? sum_.panel : first_of_panels_;
+  const Operand& tile_column_ = sum_.second_spare;  // In D, of the row tile's first panel.
+  const Address panel_column_ = qword[local()];     // Counted from the call's first.
 };
 
 std::string text_of(Isa isa, const MicrokernelDescription& d) {

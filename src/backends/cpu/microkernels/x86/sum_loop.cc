@@ -19,15 +19,22 @@ int64_t unrolled_sum(const MicrokernelDescription& d) {
   return is_plain && d.whole_sum * (d.mr + 1) * (d.width + 1) <= kMostInstructions ? d.whole_sum : 0;
 }
 
+const Operand& SumLoop::variable(const Reg64& unless_taken, size_t slot, const MicrokernelDescription& d) const {
+  return d.indirect || d.gathers ? static_cast<const Operand&>(slots_.at(slot)) : unless_taken;
+}
+
 SumLoop::SumLoop(Assembler& code, const MicrokernelDescription& description)
-    : next_a{code.r8, code.qword[code.local()]},
+    : slots_{code.qword[code.local()], code.qword[code.local()], code.qword[code.local()], code.qword[code.local()]},
+      next_a{code.r8, code.qword[code.local()]},
       next_b{code.r9, code.qword[code.local()]},
       segments(code.qword[code.local()]),
       segments_end(code.qword[code.local()]),
-      a_offset(code.qword[code.local()]),
       word_offsets(code.qword[code.local()]),
-      panel(code.qword[code.local()]),
       marks(code.qword[code.local()]),
+      a_offset(variable(code.rbx, 0, description)),
+      panel(variable(code.rbp, 1, description)),
+      first_spare(variable(code.r10, 2, description)),
+      second_spare(variable(code.r11, 3, description)),
       code_(code),
       d_(description),
       spilled_rows_(code.local(kMaxMr * 8)),

@@ -1,6 +1,7 @@
 // Generates the inner loops of an outer-product micro-kernel: those over a row tile's segments and their words.
 #pragma once
 
+#include <array>
 #include <vector>
 
 #include "backends/cpu/microkernels/microkernel.h"
@@ -12,11 +13,16 @@ namespace hone::impl::cpu::x86 {
 int64_t unrolled_sum(const MicrokernelDescription& description);
 
 class SumLoop {
+  // The variables from which a tile's addresses follow are in registers unless the rows need those, and else on the
+  // stack. A processor that may not load ahead of earlier stores would wait for them at every tile.
+  const std::array<Address, 4> slots_;
+  const Operand& variable(const Reg64& unless_taken, size_t slot, const MicrokernelDescription& description) const;
+
  public:
   SumLoop(Assembler& code, const MicrokernelDescription& description);
 
   // Multiplies one row tile by one panel, and returns the sums row by row. It loses every general register but those of
-  // the cursors.
+  // the cursors and variables.
   std::vector<Value> emit();
 
   // What the code round it must set.
@@ -25,7 +31,10 @@ class SumLoop {
     Address step;  // For each turn of the unrolled loop.
   };
   const Cursor next_a, next_b;
-  const Address segments, segments_end, a_offset, word_offsets, panel, marks;
+  const Address segments, segments_end, word_offsets, marks;
+  const Operand &a_offset, &panel;
+  // Two more variables for that code to use.
+  const Operand &first_spare, &second_spare;
 
  private:
   // A marked word is taken twice: its even bytes and then its odd ones, each widened to 16 bits.
