@@ -58,13 +58,22 @@ class FailedAllocation : public ::testing::Test {
       count = heap::allocations() - before;
     }
     int64_t errors = 0, tried = 0;
-    const int64_t blocks = heap::live_blocks();
+    int64_t blocks = heap::live_blocks();
     for (int64_t successes = 0; successes < count; successes += 1 + count / most, ++tried) {
       for (const int64_t failures : {1, INT32_MAX}) {
-        reset();
-        heap::fail_after(successes, failures);
-        const hone_status status = convolve(options.c_str(), right);
-        heap::stop_failing();
+        const auto attempt = [&] {
+          reset();
+          heap::fail_after(successes, failures);
+          const hone_status result = convolve(options.c_str(), right);
+          heap::stop_failing();
+          return result;
+        };
+        hone_status status = attempt();
+        // A failure can lead to another candidate, whose generated code is then cached. A leak would grow again.
+        if (heap::live_blocks() > blocks + kLastError) {
+          blocks = heap::live_blocks() - kLastError;
+          status = attempt();
+        }
         const char* message = status == HONE_OK ? "" : hone_last_error();
         errors += status == HONE_OUT_OF_MEMORY ? 1 : 0;
         ASSERT_TRUE(status == HONE_OK ? right : status == HONE_OUT_OF_MEMORY)
