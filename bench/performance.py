@@ -10,7 +10,9 @@ from pathlib import Path
 import measure
 from chart import chart
 
-SUITES = "resnet50 vgg16 mobilenet-v2 bert-base gemm unet3d families resnet50-backward resnet50-bf16 resnet50-int8"
+SUITES = "resnet50 vgg16 mobilenet-v2 bert-base gemm unet3d families resnet50-backward"
+# Without these features of the processor, oneDNN refuses bf16, and its sums of bytes saturate.
+NEEDS = {"resnet50-bf16": "+bf16", "resnet50-int8": "+dot8"}
 WITH_PEERS = "resnet50 vgg16 mobilenet-v2 bert-base gemm"
 WITH_AVX2 = "resnet50 vgg16 mobilenet-v2 bert-base"
 MODEL = "resnet50"
@@ -59,6 +61,7 @@ def main() -> None:
         sys.exit(f"oneDNN is needed: {onednn['reason']}")
     found = standings(SUITES, runs)
     model = found[MODEL]
+    found |= standings(" ".join(suite for suite, feature in NEEDS.items() if feature in model.device), runs)
     avx2 = capped_to_avx2(runs) if "avx512" in model.device else ""
     print("Measuring the other peers, overheads and steadiness", file=sys.stderr)
     costs = measure.overheads(MODEL)
