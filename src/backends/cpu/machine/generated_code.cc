@@ -41,7 +41,8 @@ Mapping map_as_named_file(const std::string& description, const MachineCode& cod
 
 // Null if the system refuses.
 Mapping map_anonymously(const MachineCode& code) {
-  Mapping mapping = owning(mmap(nullptr, code.size(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), code.size());
+  Mapping mapping =
+      owning(mmap(nullptr, code.size(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), code.size());
   if (!mapping) throw std::bad_alloc();
   std::memcpy(mapping.get(), code.data(), code.size());
   if (mprotect(mapping.get(), code.size(), PROT_READ | PROT_EXEC) == 0) return mapping;

@@ -128,8 +128,9 @@ std::optional<double> forward_cost(const Setting& s, const Correlation& c, const
   const double footprint = (inputs + products / chunks) / blocks + std::min(filters, 2.0 * double(s.machine.l2)) * 0.16;
   const double each_byte = reread(s.machine, footprint),
                shared_byte = blocking.shared ? kFromL3 * 3 * (groups * inputs > 8e6 ? 2 : 1) : each_byte;
-  double multiplying = shape.points * (channels + (blocking.paired ? 16 : 5)) *
-                       matrix_step_cycles(s.machine, set, shape.tiles, c.features, blocking.width, blocking.microkernel.height);
+  double multiplying =
+      shape.points * (channels + (blocking.paired ? 16 : 5)) *
+      matrix_step_cycles(s.machine, set, shape.tiles, c.features, blocking.width, blocking.microkernel.height);
   multiplying +=
       shape.points * chunks * (double(blocking.row_tiles) * 150 + blocks * 70) + inputs * chunks * shared_byte * 0.4;
   multiplying += 0.35 * filters * blocks * reread(s.machine, filters + footprint);
