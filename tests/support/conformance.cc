@@ -3,10 +3,10 @@
 #include <gtest/gtest.h>
 
 #include <cmath>
-#include <stdexcept>
 
 #include "backends/cpu/cpu_device.h"
 #include "backends/gpu/operands.h"
+#include "base/fail.h"
 #include "ops/text.h"
 #include "plan/filter.h"
 #include "support/fenced_run.h"
@@ -37,8 +37,7 @@ std::vector<cpu::Machine> every_machine(int threads) {
     for (const cpu::Machine& machine : machines) {
       if (cpu::name(machine.isa) == only) return {machine};
     }
-    throw std::runtime_error(std::string("HONE_TEST_ISA=") + only + " does not run on " +
-                             machines.front().fingerprint());
+    fail(Status::invalid, "HONE_TEST_ISA={} does not run on {}", only, machines.front().fingerprint());
   }
   if (machines.front().isa == cpu::Isa::neon) return machines;  // There, the portable code is NEON's.
   if (cpu::Machine refused = machines.front(); refused.generates_code()) {

@@ -4,6 +4,8 @@
 // min, abs, with_sign_of and shift_left. HONE_APPROXIMATION stands for what its functions must be declared with.
 // Polynomials are least-squares fits at Chebyshev nodes.
 
+// NOLINTBEGIN(performance-move-const-arg): in generated code, a move frees a register.
+
 // The coefficients start with the highest power's.
 template <class... Rest>
 HONE_APPROXIMATION Value polynomial(const Value& x, double highest, Rest... rest) {
@@ -45,3 +47,5 @@ HONE_APPROXIMATION Value gelu(const Value& x) {
   loss = zero_if(s == kLimit, std::move(loss) * (s * t));
   return zero_if(x < 0, x) - std::move(loss);
 }
+
+// NOLINTEND(performance-move-const-arg)

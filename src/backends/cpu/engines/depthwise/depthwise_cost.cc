@@ -32,7 +32,7 @@ class StripCost {
     // Starting a call takes some arguments, a frame and the filling of the pipelines.
     constexpr double kCall = 50;
     const double strips = double(c_.pixels()) / double(x_.out) * double(b_.strips.count);
-    const double calls = double(b_.vector_blocks + (c_.groups % (b_.width * b_.vector_groups) != 0 ? 1 : 0));
+    const auto calls = double(b_.vector_blocks + (c_.groups % (b_.width * b_.vector_groups) != 0 ? 1 : 0));
     double work =
         strips * (double(b_.vectors) / double(b_.width) * (tile() + conflicts()) + calls * kCall + rereading());
     work = with_transfers(work, cold) + split_pixels();
@@ -58,7 +58,7 @@ class StripCost {
   // with another thread sustains about three instructions a cycle.
   double tile() const {
     constexpr double kIssueRate = 3, kLatency = 4, kLineLoop = 7, kTileLoop = 20, kFinish = 4;
-    const double width = double(b_.width), taps = double(x_.taps), passes = double(c_.channels);
+    const auto width = double(b_.width), taps = double(x_.taps), passes = double(c_.channels);
     const double steps = lines_ * passes * share_of_taps(c_), outputs = pixels_ * width;
     const double windows = std::ceil(taps / double(gradient_ ? machine_.registers() / 2 - 1 : b_.spare));
     const double inputs = width * std::min(pixels_ * taps, reach_ + (windows - 1) * (pixels_ - 1));
@@ -88,8 +88,8 @@ class StripCost {
   // this one has too few multiply-adds for each byte to hide much of that.
   double rereading() const {
     constexpr double kExposed = 2;
-    const double blocks = double(b_.vector_blocks), a_pixel = double(c_.groups * c_.channels * a_bytes_);
-    const double d_pixel = double(c_.groups * c_.features * d_bytes_), rows = double(b_.bands.length);
+    const auto blocks = double(b_.vector_blocks), a_pixel = double(c_.groups * c_.channels * a_bytes_);
+    const auto d_pixel = double(c_.groups * c_.features * d_bytes_), rows = double(b_.bands.length);
     const double column = (weights_ + lines_ * reach_ * a_pixel + pixels_ * d_pixel) / blocks;
     const double band = column * double(b_.strips.count) * (1 + (rows - 1) * new_lines() / lines_);
     const double shared = (lines_ - new_lines()) * reach_ * a_pixel;
@@ -102,7 +102,7 @@ class StripCost {
   double split_pixels() const {
     constexpr double kOverrun = 512, kBetweenCores = 1.0 / 2;
     if (b_.vector_blocks == 1) return 0;
-    const double blocks = double(b_.vector_blocks);
+    const auto blocks = double(b_.vector_blocks);
     const double overrun = std::min(kOverrun, double(c_.groups * c_.features * d_bytes_) / blocks);
     const double writers = gradient_ ? 0 : std::min(blocks, double(ceil_div(threads_, b_.column_blocks)));
     return overrun * (double(c_.inputs() + c_.pixels()) * blocks * kFromL3 +

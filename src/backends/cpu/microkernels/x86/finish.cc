@@ -15,7 +15,7 @@ void finish_out_of_line(Assembler& code, const TileOfD& tile, const std::vector<
   for (size_t i = 0; i < sums.size(); ++i) code.vmovups(code.ptr[spilled + i * code.vector_bytes()], sums[i].reg());
   const auto set = [&](size_t field) { code.mov(code.ptr[given + field], rax); };
   code.lea(rax, code.ptr[spilled]), set(offsetof(Sums, data));
-  code.mov(rax, tile.width * code.vector_bytes() / bytes_of(sum_type, 1)), set(offsetof(Sums, pitch));
+  code.mov(rax, int64_t{tile.width} * code.vector_bytes() / bytes_of(sum_type, 1)), set(offsetof(Sums, pitch));
   code.mov(rax, rows), set(offsetof(Sums, rows));
   code.mov(rax, tile.columns), set(offsetof(Sums, columns));
   code.mov(rax, tile.column), set(offsetof(Sums, column));
@@ -80,7 +80,8 @@ class InlineFinish {
     const bool scales = epilogue_.has_scale || float(epilogue_.alpha) != 1;
     for (int v = 0; v < tile_.width; ++v) {
       const auto of_channels = [&](const Reg64& vector) {
-        return in_register(code_, load_elements(code_, vector + v * code_.vector_bytes(), Type::f32, lanes_of(v)));
+        return in_register(code_,
+                           load_elements(code_, vector + int64_t{v} * code_.vector_bytes(), Type::f32, lanes_of(v)));
       };
       const Value factor = epilogue_.has_scale ? of_channels(r15) * epilogue_.alpha
                            : scales            ? in_register(code_, epilogue_.alpha)
@@ -98,7 +99,7 @@ class InlineFinish {
   }
 
   void finish_row(int row, std::span<Value> vectors) {
-    if (tile_.offsets) code_.mov(rax, code_.ptr[*tile_.offsets + row * 8]);
+    if (tile_.offsets) code_.mov(rax, code_.ptr[*tile_.offsets + int64_t{row} * 8]);
     const RegExp offset = tile_.offsets ? rax * element_ : RegExp(size_t(row * tile_.pitch * element_));
     // As many vectors are stored together as make one of the result's type.
     const int together = epilogue_.type == Type::f16 ? 1 : 4 / element_;
@@ -107,12 +108,13 @@ class InlineFinish {
       int count = 0;
       for (int v = first; Value & z : some) {
         z = in_register(code_, std::move(z));
-        if (epilogue_.has_c) z = plus_c(std::move(z), r13 + offset + v * code_.lanes() * element_, lanes_of(v));
+        if (epilogue_.has_c)
+          z = plus_c(std::move(z), r13 + offset + int64_t{v} * code_.lanes() * element_, lanes_of(v));
         z = rounded(in_register(code_, activated(std::move(z))));
         count += lanes_of(v++);
       }
       const Value result = in_own_register(code_, narrowed(some));
-      code_.store_first(r12 + offset + first * code_.lanes() * element_, result.reg(), count * element_);
+      code_.store_first(r12 + offset + int64_t{first} * code_.lanes() * element_, result.reg(), count * element_);
     }
   }
 

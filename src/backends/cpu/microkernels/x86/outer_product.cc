@@ -157,7 +157,7 @@ class OuterProductGenerator : Assembler {
     if (is_short(d_)) add(rax, ptr[rsi + d_.mr * 8]);
     lea(rcx, ptr[rcx + rax * element]);
     for (int r = 0; r < d_.mr; ++r) {
-      mov(rax, ptr[rsi + r * 8]);
+      mov(rax, ptr[rsi + int64_t{r} * 8]);
       for (int at = 0; at < d_.last_columns * element; at += kCacheLine) prefetcht0(ptr[rcx + rax * element + at]);
     }
     L(done);

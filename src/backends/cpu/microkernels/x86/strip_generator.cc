@@ -58,7 +58,7 @@ class StripWriter {
     code_.mov(code_.rcx, code_.ptr[code_.rcx + offsetof(OutputTensors, bias)]);
     code_.mov(code_.rax, loops_.channel());
     for (int v = 0; v < width; ++v) {
-      code_.load_first(sums_[v].reg(), code_.rcx + code_.rax * 4 + v * code_.vector_bytes(),
+      code_.load_first(sums_[v].reg(), code_.rcx + code_.rax * 4 + int64_t{v} * code_.vector_bytes(),
                        loops_.groups_in(v) * int(s_.features) * 4);
       sums_[v] = std::move(sums_[v]) + 0;  // Like any other sum, this one must not start from -0.
     }
@@ -156,7 +156,7 @@ class StripGradientWriter {
   }
 
   Value load_dy(int v, int64_t pixel) {
-    Value dy = load_elements(code_, dy_ + (pixel * s_.d_pitch + v * code_.lanes()) * 4, Type::f32,
+    Value dy = load_elements(code_, dy_ + (pixel * s_.d_pitch + int64_t{v} * code_.lanes()) * 4, Type::f32,
                              loops_.groups_in(v) * int(s_.features));
     dy = in_register(code_, std::move(dy));
     return s_.rotates() ? rotated(std::move(dy), *order_, s_.channels) : std::move(dy);
@@ -218,7 +218,7 @@ std::string strip_description(const StripShape& s, const Epilogue& epilogue, Isa
 }  // namespace
 
 GeneratedCode generate_strip_kernel(const StripShape& shape, const Epilogue& epilogue, Isa isa) {
-  const double width = double(ceil_div(shape.groups, shape.vector_groups)), reach = double(shape.reach());
+  const auto width = double(ceil_div(shape.groups, shape.vector_groups)), reach = double(shape.reach());
   const double farthest = std::max({reach * double(shape.a_pitch), double(shape.pixels) * double(shape.d_pitch),
                                     width * double(shape.b_vector), width * reach * kCacheLine});
   if (!fits_displacement(farthest * 4)) return {};

@@ -101,9 +101,9 @@ void SumLoop::start_rows(bool indirect) {
   if (indirect) {
     for (int r = 0; r < d_.mr; ++r) {
       const Reg64 row(r < row_registers_ ? kRows[r] : Operand::RAX);
-      code_.mov(row, code_.ptr[kA + r * 8]);
+      code_.mov(row, code_.ptr[kA + int64_t{r} * 8]);
       code_.add(row, a_offset);
-      if (r >= row_registers_) code_.mov(code_.ptr[spilled_rows_ + r * 8], row);
+      if (r >= row_registers_) code_.mov(code_.ptr[spilled_rows_ + int64_t{r} * 8], row);
     }
     code_.xor_(kA, kA);
   } else {
@@ -162,13 +162,13 @@ void SumLoop::add_word(int word, bool indirect, Bytes bytes) {
   const bool wide = d_.arithmetic == Arithmetic::f64, is_float = wide || d_.arithmetic == Arithmetic::f32;
   const bool needs_product = sum_type(d_.arithmetic) == Type::s32 && d_.arithmetic != Arithmetic::byte_quads;
   if (d_.gathers) {
-    code_.movsxd(kA, code_.dword[kOffsets + word * 4]);
+    code_.movsxd(kA, code_.dword[kOffsets + int64_t{word} * 4]);
     if (!indirect) code_.add(kA, Reg64(kRows[0]));
   }
   // Those of B's vectors for which there is no register are read from memory by each row.
   std::vector<Value> columns;
   for (int v = 0; v < d_.width; ++v) {
-    Value column(code_, code_.ptr[kB + word * d_.b_stride + v * code_.vector_bytes()]);
+    Value column(code_, code_.ptr[kB + word * d_.b_stride + int64_t{v} * code_.vector_bytes()]);
     const bool fits = code_.free_registers() > (needs_product ? 2 : 1);
     columns.push_back(fits ? widened(in_register(code_, std::move(column)), bytes) : std::move(column));
   }
@@ -226,7 +226,7 @@ RegExp SumLoop::word_of_row(int row, int word, bool indirect) {
   const RegExp at = kA + word * d_.a_word_stride;
   if (!indirect) return at + row * d_.a_row_stride;
   if (row < row_registers_) return Reg64(kRows[row]) + at;
-  code_.mov(code_.rax, code_.ptr[spilled_rows_ + row * 8]);
+  code_.mov(code_.rax, code_.ptr[spilled_rows_ + int64_t{row} * 8]);
   return code_.rax + at;
 }
 

@@ -175,7 +175,7 @@ Value with_sign_of(Value sign, Value magnitude) {
   return combined(bit_and(std::move(sign), -0.0), std::move(magnitude), HONE_INSTRUCTION(vorps));
 }
 
-#define HONE_APPROXIMATION
+#define HONE_APPROXIMATION inline
 #include "backends/cpu/microkernels/approximations-inl.h"
 #undef HONE_APPROXIMATION
 
