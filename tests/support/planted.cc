@@ -93,7 +93,7 @@ class PlantedDevice final : public Device {
   bool shares_host_memory() const override { return false; }  // As on a GPU, which no other test of the checks has.
   size_t memory_size() const override { return host().memory_size(); }
   void* allocate(size_t bytes) const override { return host().allocate(bytes); }
-  void release(void* memory) const noexcept override { host().release(memory); }
+  void release(void* memory) const noexcept override { host_.release(memory); }
   void upload(Address to, const void* from, size_t bytes) const override { host().upload(to, from, bytes); }
   void download(void* to, Address from, size_t bytes) const override { host().download(to, from, bytes); }
   void synchronize() const override {}
@@ -107,6 +107,7 @@ class PlantedDevice final : public Device {
 
  private:
   std::vector<PlantedEngine> engines_;
+  const Device& host_ = host();  // Opening it may throw, which releasing must not.
 };
 
 }  // namespace
