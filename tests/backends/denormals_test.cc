@@ -7,6 +7,7 @@
 #include "backends/cpu/cpu_device.h"
 #include "backends/cpu/machine/float_state.h"
 #include "base/cancellation.h"
+#include "base/stopwatch.h"
 #include "ops/text.h"
 #include "plan/planning.h"
 #include "support/conformance.h"
@@ -33,9 +34,10 @@ Plan subnormal_plan(const std::shared_ptr<Context>& context, const std::string& 
 }
 
 // The distinct bits in the product of ones with subnormal weights.
-std::set<uint32_t> sums_of_subnormals(const Plan& plan, hone_parallel_for* threads = nullptr) {
-  std::vector<float> a(kSubnormalRows * kSubnormalDepth, 1);
-  std::vector<uint32_t> d(kSubnormalRows * kSubnormalColumns, 1);
+std::set<uint32_t> sums_of_subnormals(const Plan& plan, hone_parallel_for* threads = nullptr,
+                                      int64_t rows = kSubnormalRows) {
+  std::vector<float> a(rows * kSubnormalDepth, 1);
+  std::vector<uint32_t> d(rows * kSubnormalColumns, 1);
   const Buffer workspace(host(), plan.workspace_size());
   plan.execute(std::array<hone_binding, 2>{{{uid::a, a.data(), 0}, {uid::d, d.data(), 0}}}, workspace.data(), threads);
   return {d.begin(), d.end()};
@@ -114,12 +116,13 @@ TEST(Denormals, HoldOnTheCallersThreadsWhichAllKeepTheirState) {
 
 TEST(Denormals, ACancelledRunLeavesTheStateAsItWas) {
   const auto context = std::make_shared<Context>("db=none threads=2");
-  const Plan plan = subnormal_plan(context, subnormal_product(), "denormals=flush");
+  constexpr int64_t kRows = 5000;  // More than one task can have, since a run is cancelled only between tasks.
+  const Plan plan = subnormal_plan(context, subnormal_product(std::to_string(kRows)), "denormals=flush");
   const uint64_t before = FloatState::current().control;
-  const auto run_for_ever = [&] {
-    for (;;) sums_of_subnormals(plan);
+  const auto run_for_long = [&] {
+    for (const Stopwatch watch; watch.seconds() < 60;) sums_of_subnormals(plan, nullptr, kRows);
   };
-  EXPECT_FALSE(Cancellation::run([] { return true; }, run_for_ever));
+  EXPECT_FALSE(Cancellation::run([] { return true; }, run_for_long));
   EXPECT_EQ(FloatState::current().control, before);
 }
 
