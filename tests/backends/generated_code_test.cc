@@ -59,6 +59,13 @@ TEST_F(Generated, CodeIsNamedAndNeverWritable) {
               testing::Each(testing::AllOf(testing::HasSubstr(" r-xp "), testing::HasSubstr("outer_product"))));
 }
 
+TEST_F(Generated, TheBytesBeforeAnEntryBelongToItsMapping) {
+  const GeneratedCode code = returning(5, "preceded");
+  const auto mappings = mappings_named("preceded");
+  ASSERT_EQ(mappings.size(), 1);
+  EXPECT_GE(reinterpret_cast<uintptr_t>(code.entry<int (*)()>()), std::stoull(mappings[0], nullptr, 16) + 8);
+}
+
 TEST_F(Generated, TheCacheIsBoundedAndKeepsWhatIsInUse) {
   const GeneratedCode held = returning(7, "cached,held");
   returning(8, "cached,unused");

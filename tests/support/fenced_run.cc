@@ -43,10 +43,13 @@ bool runs_without_fault(const Kernel& kernel, Launch launch, bool reversed) {
                            },
                            reversed ? &serial : nullptr};
   launch.queue = &serial;
-  const auto previous = std::signal(SIGSEGV, [](int) { siglongjmp(escape, 1); });
+  struct sigaction escaping {
+  }, previous{};
+  escaping.sa_handler = [](int) { siglongjmp(escape, 1); };
+  sigaction(SIGSEGV, &escaping, &previous);
   const bool faulted = sigsetjmp(escape, 1) != 0;
   if (!faulted) kernel.run(launch);
-  std::signal(SIGSEGV, previous);
+  sigaction(SIGSEGV, &previous, nullptr);
   return !faulted;
 }
 

@@ -82,7 +82,9 @@ class CodeCache {
 GeneratedCode::GeneratedCode(const std::string& description, const std::function<MachineCode()>& generate) {
   CodeCache& cache = *made_once([] { return std::make_unique<CodeCache>(); });
   if ((mapping_ = cache.find(description))) return;
-  const MachineCode code = generate();
+  constexpr uint8_t kTrap = 0xCC;
+  MachineCode code = generate();
+  code.insert(code.begin(), kEntryOffset, kTrap);
   mapping_ = map_as_named_file(description, code);
   if (!mapping_) mapping_ = map_anonymously(code);
   mapping_ ? cache.add(description, mapping_) : cache.note_refusal();

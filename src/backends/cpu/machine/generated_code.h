@@ -25,13 +25,17 @@ class GeneratedCode {
   // Null if there is no code. It stays valid for as long as a copy of this object lives.
   template <class Function>
   Function entry() const {
-    return reinterpret_cast<Function>(mapping_.get());
+    return mapping_ ? reinterpret_cast<Function>(static_cast<std::byte*>(mapping_.get()) + kEntryOffset) : nullptr;
   }
 
   // Beside the code that is in use, the cache keeps this many of the functions that were generated last.
   static constexpr size_t kKeptUnused = 1024;
 
  private:
+  // A caller that was built with -fsanitize=function reads the bytes before a function, so those must be mapped too.
+  // A whole cache line leaves the code its alignment.
+  static constexpr size_t kEntryOffset = 64;
+
   std::shared_ptr<void> mapping_;
 };
 
