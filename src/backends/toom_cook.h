@@ -28,39 +28,67 @@ struct Bilinear {
   Matrix input, filter, output;
 };
 
-// All but the last point, which is infinity. Opposite points are neighbours, so that they can share their sums. Small
-// dyadic ones keep every coefficient of the input transform exact, and these have the least error among such sets.
-constexpr std::array<double, kMostPoints> finite_points(int count) {
-  if (count == 5) return {0, 0.625, -0.625, 1.5, -1.5};
-  return {0, 1, -1, 0.5, -0.5, 2, -2};
+struct Fraction {
+  double numerator = 0, denominator = 1;
+};
+
+// All but the last point, which is infinity. Opposite points are neighbours, so that they can share their sums.
+using FinitePoints = std::array<Fraction, kMostPoints>;
+
+// Small dyadic points keep every coefficient of the input transform exact, and these have the least error among such
+// sets.
+constexpr FinitePoints points_for_floats(int count) {
+  if (count == 5) return {{{0}, {0.625}, {-0.625}, {1.5}, {-1.5}}};
+  return {{{0}, {1}, {-1}, {0.5}, {-0.5}, {2}, {-2}}};
 }
 
-constexpr Bilinear toom_cook(int m, int r) {
+// With these, no denominator of the filter's matrix has the factor 2 twice, and each such factor costs the sums a bit.
+// The usual 2 and -2 would cost three.
+constexpr FinitePoints kPointsForIntegers{{{0}, {1}, {-1}, {2}, {-1, 2}}};
+
+// The outputs come out `multiple` times too large.
+constexpr Bilinear toom_cook(int m, int r, const FinitePoints& points, double multiple = 1) {
   const int n = m + r - 1;
   Bilinear b{{n, n}, {n, r}, {m, n}};
   if (m == 1 || r == 1) {  // Nothing can be saved: one product for each pair.
-    for (int i = 0; i < n; ++i) b.input.at[i][i] = b.filter.at[i][i % r] = b.output.at[i % m][i] = 1;
+    for (int i = 0; i < n; ++i) b.input.at[i][i] = b.output.at[i % m][i] = 1, b.filter.at[i][i % r] = multiple;
     return b;
   }
-  const std::array<double, kMostPoints> points = finite_points(n - 1);
+  // A power of a point, with the denominator cleared for a polynomial of so many coefficients.
+  const auto power = [](Fraction point, int exponent, int coefficients) {
+    double product = 1;
+    for (int k = 0; k < coefficients - 1; ++k) product *= k < exponent ? point.numerator : point.denominator;
+    return product;
+  };
   for (int i = 0; i < n; ++i) {
-    // The product of (x - point) over the other finite points, and its value at this one.
+    // The polynomial whose roots are the other finite points, and its value at this one.
     auto& polynomial = b.input.at[i];
     polynomial[0] = 1;
-    double value = 1;
+    const Fraction point = i < n - 1 ? points[i] : Fraction{1, 0};
+    double value = i < n - 1 ? point.denominator : 1;
     for (int other = 0; other < n - 1; ++other) {
       if (other == i) continue;
-      for (int k = n - 1; k >= 0; --k) polynomial[k] = (k > 0 ? polynomial[k - 1] : 0) - points[other] * polynomial[k];
-      value *= points[i] - points[other];
+      const auto [p, q] = points[other];
+      for (int k = n - 1; k >= 0; --k) polynomial[k] = (k > 0 ? q * polynomial[k - 1] : 0) - p * polynomial[k];
+      value *= q * point.numerator - p * point.denominator;
     }
-    double power = 1;
-    for (int k = 0; k < n && i < n - 1; ++k, power *= points[i]) {
-      if (k < r) b.filter.at[i][k] = power / value;
-      if (k < m) b.output.at[k][i] = power;
-    }
+    for (int k = 0; k < r; ++k) b.filter.at[i][k] = multiple * power(point, k, r) / value;
+    for (int k = 0; k < m; ++k) b.output.at[k][i] = power(point, k, m);
   }
-  b.filter.at[n - 1][r - 1] = b.output.at[m - 1][n - 1] = 1;
   return b;
+}
+
+constexpr Bilinear toom_cook(int m, int r) { return toom_cook(m, r, points_for_floats(m + r - 2)); }
+
+// The least multiple with which all three matrices are whole numbers.
+constexpr int least_whole_multiple(int m, int r) {
+  for (int multiple = 1;; ++multiple) {
+    bool whole = true;
+    for (const auto& row : toom_cook(m, r, kPointsForIntegers, multiple).filter.at) {
+      for (const double entry : row) whole = whole && entry == int(entry);
+    }
+    if (whole) return multiple;
+  }
 }
 
 // With a stride, each phase of the taps meets one phase of the window, and the phases' outputs add up.

@@ -34,7 +34,7 @@ struct Distribution {
 
 class TestData {
  public:
-  // Change it with any change to what fill() writes: stored hashes depend on that.
+  // Part of the key of a stored hash. One of other data only costs a run of the reference, which then replaces it.
   static constexpr int kVersion = 1;
 
   // Whether the problem's types and layout can hold data of this kind, and its outputs could show a fault.

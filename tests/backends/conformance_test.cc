@@ -12,12 +12,14 @@ namespace {
 TEST(Conformance, RandomProblemsInF32) {
   Conformance conformance(every_machine(1));
   conformance.check_random(1, 400, false);
-  conformance.expect_every_engine_checked();
+  conformance.expect_every_engine_checked("integer_winograd");
 }
 
 TEST(Conformance, RandomProblemsInEveryTypeAndLayout) {
   Conformance conformance(every_machine(1));
   conformance.check_random(2, 400, true);
+  // Few random problems have enough channels of integers for the widest vectors.
+  conformance.check(parse_problem("conv c=32 k=8 in=6x6 filter=3 dtype=u8:s8"));
   conformance.expect_every_engine_checked();
 }
 

@@ -30,10 +30,10 @@ std::vector<double> dense_tasks(const Correlation& c, const MicrokernelSet& set,
   return tasks;
 }
 
-std::vector<double> winograd_tasks(const Correlation& c, Isa isa, const Config& config) {
+std::vector<double> winograd_tasks(const Setting& setting, const Correlation& c, const Config& config) {
   int64_t tiles = c.axes[0].out;
   for (int i = 0; i < kAxes; ++i) tiles *= tiles_along(c.axes[i + 1], config[kTileZ + i]);
-  const WinogradBlocking blocking(c, isa, tiles, config);
+  const WinogradBlocking blocking(setting, c, tiles, config);
   std::vector<double> tasks;
   tasks.reserve(blocking.tasks());
   for (int64_t index = 0; index < blocking.tasks(); ++index) {
@@ -86,7 +86,7 @@ TEST(Partition, IsBalancedOnManyThreads) {
                                                         : MicrokernelKind::outer_product;
         const Correlation c = correlations_of(problem).front();
         const std::vector<double> tasks =
-            engine == "winograd" ? winograd_tasks(c, machine.isa, best.config)
+            engine == "winograd" ? winograd_tasks({machine, problem, Arithmetic::f32}, c, best.config)
                                  : dense_tasks(c, microkernel_set(kind, Arithmetic::f32, machine.isa), best.config);
         EXPECT_GT(efficiency(tasks, threads), 0.7)
             << text << ": " << catalogue.tag(best) << ", " << threads << " threads, " << machine.fingerprint();

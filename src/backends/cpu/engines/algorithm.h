@@ -26,6 +26,7 @@ struct Setting {
   Machine machine;
   Problem problem;  // As lowered: A and B have the arithmetic's operand types, unless the algorithm widens A itself.
   Arithmetic arithmetic;
+  Range a_values = {}, b_values = {};  // For sums of integers, all that the elements can be once they are lowered.
 };
 
 // With this many tasks for each thread, it no longer matters whether they divide evenly among the threads.
@@ -80,7 +81,7 @@ class Pass {
 // An algorithm's functions are only given correlations whose sums have at least one term.
 struct Algorithm {
   EngineInfo info;
-  bool shared_words = false;  // Whether it can use an arithmetic with several elements to a word.
+  int64_t most_in_a_word = 1;  // It can use the arithmetics with up to this many elements to a word.
   // Nothing if it does not apply. Of several phases, it is given the one with most taps.
   std::optional<KnobSpace> (*space)(const Setting&, const Correlation&) = nullptr;
   // In cycles. Nothing if these values of the knobs do not go together.
@@ -111,6 +112,7 @@ Algorithm axpy_algorithm();
 Algorithm overlap_add_algorithm();
 Algorithm paired_algorithm();
 Algorithm winograd_algorithm();
+Algorithm integer_winograd_algorithm();
 Algorithm depthwise_algorithm();
 
 }  // namespace hone::impl::cpu

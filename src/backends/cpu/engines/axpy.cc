@@ -143,7 +143,7 @@ void describe_axpy(const Setting& s, const Correlation& /*c*/, const Config& con
 
 Algorithm axpy_algorithm() {
   return {{"axpy", "sums of the columns of a column-major A, for few columns of B", "1"},
-          false,
+          1,
           axpy_space,
           axpy_cost,
           build_axpy,

@@ -30,6 +30,12 @@ inline double step_cycles(const Machine& machine, double mr, double width) {
   return std::max(machine.vector_cycles * (std::max(products, loads) + 0.05 * loads), 4.0);
 }
 
+// The time of a word's product, relative to that of a fused multiply-add. Each further instruction adds about half.
+inline double product_cost(Arithmetic arithmetic) {
+  if (arithmetic == Arithmetic::byte_pairs) return 2;
+  return arithmetic == Arithmetic::s16_pairs || arithmetic == Arithmetic::s32 ? 1.5 : 1;
+}
+
 // One word of the sum for a whole matrix, with micro-kernels of this `width` and at most `height` rows.
 inline double matrix_step_cycles(const Machine& machine, const MicrokernelSet& set, int64_t rows, int64_t columns,
                                  int64_t width, int64_t height = kMaxMr) {
@@ -62,7 +68,7 @@ inline double reread(const Machine& machine, double footprint) {
 // Memory that is read a few bytes from each of many rows uses only some of a cache's sets if the pitch is a multiple of
 // a large power of two. This is the size of the contiguous block that would be as hard to keep.
 inline double strided_footprint(double rows, double row_bytes, int64_t pitch) {
-  const int64_t alias = std::min<int64_t>(int64_t{1} << std::countr_zero(uint64_t(pitch)), 4096);
+  const int64_t alias = std::min<int64_t>(int64_t{1} << std::countr_zero(uint64_t(pitch)), kPage);
   return rows * std::min(double(pitch), std::max({row_bytes, double(kCacheLine), double(alias)}));
 }
 

@@ -10,9 +10,9 @@ namespace hone::impl::cpu {
 namespace {
 
 // The table of engines. A new algorithm needs a row here, and its declaration in algorithm.h.
-constexpr std::array kAlgorithms{implicit_algorithm, gemm_algorithm,     dot_algorithm,
-                                 paired_algorithm,   winograd_algorithm, depthwise_algorithm,
-                                 batch_algorithm,    axpy_algorithm,     overlap_add_algorithm};
+constexpr std::array kAlgorithms{
+    implicit_algorithm,  gemm_algorithm,  dot_algorithm,  paired_algorithm,      winograd_algorithm,
+    depthwise_algorithm, batch_algorithm, axpy_algorithm, overlap_add_algorithm, integer_winograd_algorithm};
 
 class CpuFamily final : public Family {
  public:
@@ -113,7 +113,7 @@ class CpuEngine final : public Engine {
   const EngineInfo& info() const override { return algorithm_.info; }
 
   std::unique_ptr<Family> family(const Problem& problem) const override {
-    Lowering lowering(problem, machine_, algorithm_.shared_words,
+    Lowering lowering(problem, machine_, algorithm_.most_in_a_word,
                       algorithm_.widens_a != nullptr && algorithm_.widens_a(problem, machine_));
     std::vector<Correlation> phases = algorithm_.correlations(lowering.inner.problem);
     const auto longest = std::ranges::max_element(phases, {}, &Correlation::terms);

@@ -17,7 +17,6 @@ MicrokernelKnobs::MicrokernelKnobs(const Config& config, size_t first)
     : height(config[first]), unroll(config[first + 1]), distance(config[first + 2]), prefetch(config[first + 3]) {}
 
 int64_t MicrokernelKnobs::max_mr(const MicrokernelSet& set, int64_t width, int64_t row_stride) const {
-  constexpr int64_t kPage = 4096;
   return std::min({height, set.max_mr(width), kWaysOfL1 * kPage / std::gcd(row_stride, kPage)});
 }
 

@@ -8,7 +8,7 @@
 
 namespace hone::impl::cpu {
 
-constexpr int64_t kCacheLine = 64;
+constexpr int64_t kCacheLine = 64, kPage = 4096;
 
 // Whether this build has the generators of microkernels/x86.
 #if defined(__x86_64__)

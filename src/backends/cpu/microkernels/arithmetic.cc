@@ -1,6 +1,7 @@
 #include "backends/cpu/microkernels/arithmetic.h"
 
 #include <algorithm>
+#include <numeric>
 
 namespace hone::impl::cpu {
 namespace {
@@ -37,8 +38,8 @@ OperandTypes operand_types(Arithmetic arithmetic, Isa isa) {
   }
 }
 
-Arithmetic choose_arithmetic(const Problem& p, const Machine& machine, bool shared_words) {
-  const int64_t adjacent = !shared_words ? 1 : can_pad_sum(p) ? 4 : adjacent_terms(p);
+Arithmetic choose_arithmetic(const Problem& p, const Machine& machine, int64_t most_in_a_word) {
+  const int64_t adjacent = can_pad_sum(p) ? most_in_a_word : std::gcd(adjacent_terms(p), most_in_a_word);
   if (p.acc == Type::f64) return Arithmetic::f64;
   if (p.acc != Type::s32) {
     const bool pairs = machine.bf16_dots && p.type_a == Type::bf16 && p.type_b == Type::bf16 && adjacent % 2 == 0;

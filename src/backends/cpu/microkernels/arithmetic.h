@@ -21,6 +21,8 @@ constexpr bool can_saturate(int8_t first, int8_t second) { return first + second
 
 constexpr int64_t word_bytes(Arithmetic arithmetic) { return arithmetic == Arithmetic::f64 ? 8 : 4; }
 
+constexpr int64_t kMostInAWord = 4;
+
 constexpr int64_t elements_per_word(Arithmetic arithmetic) {
   if (arithmetic == Arithmetic::byte_quads || arithmetic == Arithmetic::byte_pairs) return 4;
   return arithmetic == Arithmetic::s16_pairs || arithmetic == Arithmetic::bf16_pairs ? 2 : 1;
@@ -44,8 +46,8 @@ OperandTypes operand_types(Arithmetic arithmetic, Isa isa);
 // Whether A's channels may be padded with zeros to fill whole words. For bytes and bf16, that beats any other way.
 bool can_pad_sum(const Problem& problem);
 
-// The fastest arithmetic that gives a real problem's sums as it demands. `shared_words` permits several elements a
-// word.
-Arithmetic choose_arithmetic(const Problem& problem, const Machine& machine, bool shared_words);
+// The fastest arithmetic that gives a real problem's sums as it demands, among those with up to `most_in_a_word`
+// elements to a word.
+Arithmetic choose_arithmetic(const Problem& problem, const Machine& machine, int64_t most_in_a_word);
 
 }  // namespace hone::impl::cpu

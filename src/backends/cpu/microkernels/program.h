@@ -19,8 +19,10 @@ struct Program {
   int inputs = 0, outputs = 0, length = 0;
   std::array<Step, kMostSteps> steps{};
   std::array<int, kMostPoints> results{};
+  bool whole_factors;  // Whether a matrix of whole numbers gives only such factors, at the price of more steps.
 
-  constexpr explicit Program(Matrix matrix) : inputs(matrix.columns), outputs(matrix.rows) {
+  constexpr explicit Program(Matrix matrix, bool whole = false)
+      : inputs(matrix.columns), outputs(matrix.rows), whole_factors(whole) {
     std::array<int, kMostPoints> values{};
     for (int j = 0; j < inputs; ++j) values[j] = j;
     // Columns that differ only in signs need just the sum and the difference of their inputs.
@@ -71,13 +73,14 @@ struct Program {
 
   constexpr int unscaled(Scaled x) { return x.factor == 1 ? x.value : add(kNone, x.factor, x.value); }
 
-  // Starts from a term whose coefficient is 1, or else from the last, whose coefficient is left to the caller.
+  // Starts from a term whose coefficient is 1, or else from the last, whose coefficient may be left to the caller.
   constexpr Scaled combine(const Row& row, const std::array<int, kMostPoints>& values) {
     int first = 0;
     for (int j = 0; j < inputs; ++j) first = row[j] != 0 && row[first] != 1 ? j : first;
-    int sum = values[first];
-    for (int j = 0; j < inputs; ++j) sum = j == first || row[j] == 0 ? sum : add(sum, row[j] / row[first], values[j]);
-    return {row[first], sum};
+    const double unit = whole_factors ? 1 : row[first];
+    int sum = unscaled({row[first] / unit, values[first]});
+    for (int j = 0; j < inputs; ++j) sum = j == first || row[j] == 0 ? sum : add(sum, row[j] / unit, values[j]);
+    return {unit, sum};
   }
 };
 

@@ -22,7 +22,9 @@ namespace hone::impl::cpu::HWY_NAMESPACE {
 constexpr int kRowRegisters = 8;
 
 // The largest mr for which the sums, one word of B's panel and one word of A all fit in vector registers.
-constexpr int fitting_mr(int width) { return (kRegisters - 1 - width) / width; }
+constexpr int fitting_mr(int width, int other_registers = 0) {
+  return (kRegisters - 1 - width - other_registers) / width;
+}
 
 template <class T>
 HWY_INLINE const T* words(const std::byte* bytes) {

@@ -1,5 +1,6 @@
 #include "backends/cpu/microkernels/transforms.h"
 
+#include <type_traits>
 #include <utility>
 
 #include "backends/cpu/microkernels/program.h"
@@ -14,68 +15,108 @@
 HWY_BEFORE_NAMESPACE();
 namespace hone::impl::cpu::HWY_NAMESPACE {
 
-template <const Program& kProgram, int kStep, int kValues>
-HWY_INLINE void take_step(Vec<float> (&values)[kValues]) {
-  constexpr Program::Step kThis = kProgram.steps[kStep];
-  const Vec<float> operand = values[kThis.operand], factor = hn::Set(Tag<float>(), float(kThis.factor));
-  Vec<float>& result = values[kProgram.inputs + kStep];
-  if constexpr (kThis.addend == Program::kNone) {
-    result = hn::Mul(factor, operand);
-  } else if constexpr (kThis.factor == 1) {
-    result = hn::Add(values[kThis.addend], operand);
-  } else if constexpr (kThis.factor == -1) {
-    result = hn::Sub(values[kThis.addend], operand);
+// Integers wrap round.
+template <class T, int kFactor>
+HWY_INLINE Vec<T> times(Vec<T> operand) {
+  if constexpr (kFactor > 0 && std::has_single_bit(unsigned(kFactor))) {
+    return hn::ShiftLeft<std::countr_zero(unsigned(kFactor))>(operand);
   } else {
-    result = hn::MulAdd(factor, operand, values[kThis.addend]);
+    return hn::Mul(operand, hn::Set(Tag<T>(), T{kFactor}));
   }
 }
 
-template <const Program& kProgram, bool kPadded, int... kSteps>
-HWY_INLINE void evaluate(const float* from, int64_t step, unsigned present, Vec<float> (&results)[kProgram.outputs][1],
+template <class T, const Program& kProgram, int kStep, int kValues>
+HWY_INLINE void take_step(Vec<T> (&values)[kValues]) {
+  constexpr Program::Step kThis = kProgram.steps[kStep];
+  const Vec<T> operand = values[kThis.operand];
+  Vec<T>& result = values[kProgram.inputs + kStep];
+  if constexpr (kThis.addend != Program::kNone && kThis.factor == 1) {
+    result = hn::Add(values[kThis.addend], operand);
+  } else if constexpr (kThis.addend != Program::kNone && kThis.factor == -1) {
+    result = hn::Sub(values[kThis.addend], operand);
+  } else if constexpr (std::is_same_v<T, float>) {
+    const Vec<T> factor = hn::Set(Tag<T>(), T(kThis.factor));
+    if constexpr (kThis.addend == Program::kNone) {
+      result = hn::Mul(factor, operand);
+    } else {
+      result = hn::MulAdd(factor, operand, values[kThis.addend]);
+    }
+  } else if constexpr (kThis.addend == Program::kNone) {
+    result = times<T, int(kThis.factor)>(operand);
+  } else if constexpr (kThis.factor > 0) {
+    result = hn::Add(values[kThis.addend], times<T, int(kThis.factor)>(operand));
+  } else {
+    result = hn::Sub(values[kThis.addend], times<T, int(-kThis.factor)>(operand));
+  }
+}
+
+template <class T, const Program& kProgram, bool kPadded, int... kSteps>
+HWY_INLINE void evaluate(const T* from, int64_t step, unsigned present, Vec<T> (&results)[kProgram.outputs][1],
                          std::integer_sequence<int, kSteps...> /*steps*/) {
-  Vec<float> values[kProgram.inputs + kProgram.length];
+  Vec<T> values[kProgram.inputs + kProgram.length];
   HONE_UNROLL for (int i = 0; i < kProgram.inputs; ++i, from += step) {
     asm("" : "+r"(from));  // One running pointer: one for each point would not fit in registers.
-    values[i] = !kPadded || (present >> i & 1U) != 0 ? hn::LoadU(Tag<float>(), from) : hn::Zero(Tag<float>());
+    values[i] = !kPadded || (present >> i & 1U) != 0 ? hn::LoadU(Tag<T>(), from) : hn::Zero(Tag<T>());
   }
-  (take_step<kProgram, kSteps>(values), ...);
+  (take_step<T, kProgram, kSteps>(values), ...);
   HONE_UNROLL for (int i = 0; i < kProgram.outputs; ++i) results[i][0] = values[kProgram.results[i]];
 }
 
-template <const Program& kProgram, bool kPadded, class Put>
+template <class T>
+constexpr int64_t kInAWord = sizeof(float) / sizeof(T);
+
+// `put` gets its offsets in elements.
+template <class T, const Program& kProgram, bool kPadded, class Put>
 HWY_INLINE void for_each_vector(const Lines& lines, const Put& put) {
   const Lines::Loop outer = lines.outer, inner = lines.inner;
-  const int64_t step = lines.from_step, length = lines.length;
+  const int64_t step = lines.from_step * kInAWord<T>, length = lines.length * kInAWord<T>;
   const unsigned present = (1U << lines.present.end) - (1U << lines.present.begin);
   const float* const start = lines.from;
   for (int64_t i = 0; i < outer.count; ++i) {
     const float* from = start + i * outer.from;
     for (int64_t j = 0, to = i * outer.to; j < inner.count; ++j, from += inner.from, to += inner.to) {
-      for (int64_t k = 0; k < length; k += kLanes<float>) {
-        Vec<float> results[kProgram.outputs][1];
-        evaluate<kProgram, kPadded>(from + k, step, present, results,
-                                    std::make_integer_sequence<int, kProgram.length>());
-        put(results, to + k, k);
+      for (int64_t k = 0; k < length; k += kLanes<T>) {
+        Vec<T> results[kProgram.outputs][1];
+        evaluate<T, kProgram, kPadded>(reinterpret_cast<const T*>(from) + k, step, present, results,
+                                       std::make_integer_sequence<int, kProgram.length>());
+        put(results, to * kInAWord<T> + k, k);
       }
     }
   }
 }
 
-template <const Program& kProgram, bool kMayBePadded>
+template <class T, const Program& kProgram, bool kPadded, class Change>
+HWY_INLINE void store_each_vector(const Lines& lines, const Change& change) {
+  T* const start = reinterpret_cast<T*>(lines.to);
+  const int64_t step = lines.to_step * kInAWord<T>;
+  for_each_vector<T, kProgram, kPadded>(
+      lines, [&](auto& results, int64_t at, int64_t /*channel*/) HWY_ATTR __attribute__((always_inline)) {
+        T* to = start + at;
+        HONE_UNROLL for (const auto& result : results) {
+          asm("" : "+r"(to));
+          hn::StoreU(change(result[0]), Tag<T>(), std::exchange(to, to + step));
+        }
+      });
+}
+
+template <class T, const Program& kProgram, bool kMayBePadded>
 bool apply(const Lines& lines) {
-  const auto store = [ start = lines.to, step = lines.to_step ](auto& results, int64_t at, int64_t /*channel*/) HWY_ATTR
-      __attribute__((always_inline)) {
-    float* to = start + at;
-    HONE_UNROLL for (const auto& result : results) {
-      asm("" : "+r"(to));
-      hn::StoreU(result[0], Tag<float>(), std::exchange(to, to + step));
-    }
-  };
+  const auto unchanged = [](Vec<T> result) HWY_ATTR { return result; };
   if (kMayBePadded && lines.present.size() < kProgram.inputs) {
-    for_each_vector<kProgram, kMayBePadded>(lines, store);
+    store_each_vector<T, kProgram, kMayBePadded>(lines, unchanged);
   } else {
-    for_each_vector<kProgram, false>(lines, store);
+    store_each_vector<T, kProgram, false>(lines, unchanged);
   }
+  return true;
+}
+
+template <const Program& kProgram>
+bool apply_and_divide(const Lines& lines) {
+  if (lines.division == nullptr) return apply<int32_t, kProgram, false>(lines);
+  const Bits inverse = bits(int32_t(lines.division->inverse));
+  const int shift = lines.division->shift;
+  store_each_vector<int32_t, kProgram, false>(
+      lines, [&](Bits result) HWY_ATTR { return hn::ShiftRightSame(hn::Mul(result, inverse), shift); });
   return true;
 }
 
@@ -91,16 +132,20 @@ bool finish(const Lines& given) {
     marks = mark_unless_finite(marks, sum);
   };
   if (output.c == output.d) {  // In place, a store destroys C, which a recomputation would need.
-    for_each_vector<kProgram, false>(lines, mark);
+    for_each_vector<float, kProgram, false>(lines, mark);
     if (!is_unmarked(marks)) return false;
   }
-  for_each_vector<kProgram, false>(
+  for_each_vector<float, kProgram, false>(
       lines, [&](auto& results, int64_t at, int64_t channel) HWY_ATTR __attribute__((always_inline)) {
         mark(results, at, channel);
         finish_plain(output, results, lines.kept, lines.channel + channel,
                      [&](int r) HWY_ATTR { return lines.offset + at + r * lines.to_step; });
       });
   return is_unmarked(marks);
+}
+
+constexpr Transform::Part part(const Program& program, bool (*function)(const Lines&)) {
+  return {function, program.inputs, program.outputs, program.length};
 }
 
 template <int kOutputs, int kTaps, int kStride = 1>
@@ -110,27 +155,48 @@ struct F {
   static constexpr Program kOutputTransposed{kMatrices.output.transposed()},
       kFilterTransposed{kMatrices.filter.transposed()};
 
-  static constexpr Transform::Part part(const Program& program, bool (*function)(const Lines&)) {
-    return {function, program.inputs, program.outputs, program.length};
-  }
-
   static constexpr Transform kTransform{
       kOutputs,
       kTaps,
       kStride,
       kInput.outputs,
+      kMatrices,
+      1,
       error_growth(kMatrices),
       error_growth(for_filter_gradient(kMatrices)),
-      {part(kInput, apply<kInput, true>), part(kFilter, apply<kFilter, false>), part(kOutput, apply<kOutput, false>),
-       part(kOutput, finish<kOutput>), part(kOutputTransposed, apply<kOutputTransposed, true>),
-       part(kFilterTransposed, apply<kFilterTransposed, false>)}};
+      {part(kInput, apply<float, kInput, true>), part(kFilter, apply<float, kFilter, false>),
+       part(kOutput, apply<float, kOutput, false>), part(kOutput, finish<kOutput>),
+       part(kOutputTransposed, apply<float, kOutputTransposed, true>),
+       part(kFilterTransposed, apply<float, kFilterTransposed, false>)}};
+};
+
+template <int kOutputs, int kTaps>
+struct WholeF {
+  static constexpr int kMultiple = least_whole_multiple(kOutputs, kTaps);
+  static constexpr Bilinear kMatrices = toom_cook(kOutputs, kTaps, kPointsForIntegers, kMultiple);
+  static constexpr Program kInput{kMatrices.input, true}, kFilter{kMatrices.filter, true},
+      kOutput{kMatrices.output, true};
+
+  static constexpr Transform kTransform{
+      kOutputs,
+      kTaps,
+      1,
+      kInput.outputs,
+      kMatrices,
+      kMultiple,
+      0,
+      0,
+      {part(kInput, apply<int16_t, kInput, true>), part(kFilter, apply<int16_t, kFilter, false>),
+       part(kOutput, apply_and_divide<kOutput>)}};
 };
 
 template <class... Each>
 constexpr std::array<Transform, sizeof...(Each)> kTable{Each::kTransform...};
 
 // F(1, r) saves nothing. It leaves an axis as it is, so that the others can be transformed without it.
-std::span<const Transform> all_transforms() {
+std::span<const Transform> all_transforms(Arithmetic arithmetic) {
+  if (arithmetic == Arithmetic::s16_pairs)
+    return kTable<WholeF<1, 1>, WholeF<1, 3>, WholeF<2, 3>, WholeF<3, 3>, WholeF<4, 3>>;
   return kTable<F<1, 1>, F<1, 2>, F<2, 2>, F<4, 2>, F<1, 3>, F<2, 3>, F<3, 3>, F<4, 3>, F<5, 3>, F<6, 3>, F<3, 4>,
                 F<2, 5>, F<4, 5>, F<2, 7>, F<1, 3, 2>, F<2, 3, 2>, F<4, 3, 2>, F<3, 4, 2>, F<2, 5, 2>>;
 }
@@ -141,7 +207,9 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace hone::impl::cpu {
 
-std::span<const Transform> transforms(Isa isa) { return HONE_FOR_ISA(isa, all_transforms)(); }
+std::span<const Transform> transforms(Isa isa, Arithmetic arithmetic) {
+  return HONE_FOR_ISA(isa, all_transforms)(arithmetic);
+}
 
 }  // namespace hone::impl::cpu
 #endif

@@ -2,16 +2,31 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <cstdint>
 #include <span>
 
 #include "backends/cpu/machine/machine.h"
+#include "backends/cpu/microkernels/arithmetic.h"
 #include "backends/cpu/microkernels/epilogue.h"
+#include "backends/toom_cook.h"
 #include "base/integers.h"
 
 namespace hone::impl::cpu {
 
-// A bundle of lines, each of a few points, each of `length` adjacent numbers. Pitches are in elements.
+// Divides a multiple of `divisor` that is known only modulo 2^32. The quotient must fit in 32 - `shift` bits.
+struct ExactDivision {
+  explicit ExactDivision(uint32_t divisor = 1) : shift(std::countr_zero(divisor)) {
+    // Newton's iteration doubles the bits that are right.
+    for (const uint32_t odd = divisor >> shift; inverse * odd != 1;) inverse *= 2 - inverse * odd;
+  }
+
+  int shift;
+  uint32_t inverse = 1;  // Of the odd part, modulo 2^32.
+};
+
+// A bundle of lines, each of a few points, each of `length` adjacent words. Pitches are in words too. A word is a
+// float, or for integers two 16-bit inputs or weights, or one 32-bit sum.
 struct Lines {
   struct Loop {
     int64_t count, from, to;
@@ -26,6 +41,7 @@ struct Lines {
   // For `finish` only, which writes the first `kept` results through a plain epilogue, starting at element `offset`.
   const Output* output;
   int64_t offset, channel, kept;
+  const ExactDivision* division;  // If set, the integer results of `output` go through it.
 };
 
 enum class Stage { input, filter, output, finish, output_transposed, filter_transposed };
@@ -39,12 +55,15 @@ struct Transform {
 
   int64_t outputs, taps, stride;  // F(outputs, taps) at this stride.
   int64_t points;
+  const Bilinear& matrices;
+  int64_t multiple;  // Of the true outputs, which its results are.
   double error_growth, gradient_error_growth;
-  std::array<Part, 6> parts;
+  std::array<Part, 6> parts;  // For integers, only the first three.
 
   const Part& operator[](Stage stage) const { return parts[static_cast<size_t>(stage)]; }
 };
 
-std::span<const Transform> transforms(Isa isa);
+// For f32 or s16_pairs.
+std::span<const Transform> transforms(Isa isa, Arithmetic arithmetic);
 
 }  // namespace hone::impl::cpu

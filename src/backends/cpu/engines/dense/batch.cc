@@ -178,7 +178,7 @@ std::optional<double> batch_cost(const Setting& s, const Correlation& c, const C
 
 Algorithm batch_algorithm() {
   return {{"batch", "many small matrix products, several in each call of a micro-kernel", "1"},
-          false,
+          1,
           batch_space,
           batch_cost,
           [](const Setting& s, const Correlation& c, const Config& config) -> std::unique_ptr<Pass> {

@@ -172,7 +172,7 @@ std::optional<KnobSpace> paired_space(const Setting& s, const Correlation& c) {
 
 Algorithm implicit_algorithm() {
   return {{"implicit", "convolution as a matrix product, with no im2col buffer", "1"},
-          true,
+          kMostInAWord,
           outer_product_space<Operation::conv>,
           cost_of<MicrokernelKind::outer_product>,
           build<MicrokernelKind::outer_product>,
@@ -184,7 +184,7 @@ Algorithm implicit_algorithm() {
 
 Algorithm gemm_algorithm() {
   return {{"gemm", "matrix product, with B packed or read in place", "1"},
-          true,
+          kMostInAWord,
           outer_product_space<Operation::gemm>,
           cost_of<MicrokernelKind::outer_product>,
           build<MicrokernelKind::outer_product>,
@@ -200,7 +200,7 @@ Algorithm paired_algorithm() {
            .version = "1",
            .notes = kWinograd | kFastMath,
            .exact = false},
-          false,
+          1,
           paired_space,
           cost_of<MicrokernelKind::paired>,
           build<MicrokernelKind::paired>,
@@ -211,7 +211,7 @@ Algorithm paired_algorithm() {
 
 Algorithm dot_algorithm() {
   return {{"dot", "dot products along the sum, for few rows or few output channels", "1"},
-          false,
+          1,
           dot_product_space,
           cost_of<MicrokernelKind::dot_product>,
           build<MicrokernelKind::dot_product>,

@@ -46,7 +46,6 @@ constexpr double kDepthThatHidesD = 128;
 // With few rows, only the later row tiles hide the wait for B. Rows of it that are short and close together are one
 // stream. Of distant ones the hardware prefetches only a few at a time, and takes a while to start on each.
 double waits_for_b(const Setting& s, const Correlation& c, const Blocking& blocking) {
-  constexpr int64_t kPage = 4096;
   constexpr double kStart = 80, kUnprefetchedPanel = 20;  // In cycles, beyond L2.
   const int64_t word = word_bytes(s.arithmetic), pitch = c.b_channel * word;
   if (s.problem.const_b || blocking.rows > kFewRows || c.b_feature != 1) return 0;
@@ -81,8 +80,9 @@ double dense_cycles(const Setting& s, const Correlation& c, MicrokernelKind kind
 
   // The instructions of one group: multiply-adds, the loops round them, and describing or packing A.
   const double steps = taps_taken * (dot ? depth / lanes + segments : depth);
-  double work = steps * matrix_step_cycles(s.machine, set, blocking.rows, blocking.columns, blocking.width,
-                                           ceil_div(blocking.rows, blocking.row_tiles));
+  double work = steps * product_cost(s.arithmetic) *
+                matrix_step_cycles(s.machine, set, blocking.rows, blocking.columns, blocking.width,
+                                   ceil_div(blocking.rows, blocking.row_tiles));
   const double sums = mr * double(blocking.width) * (dot ? kPerDotSum : kPerOuterSum) * s.machine.vector_cycles;
   work += row_tiles * (panels * (passes * (kPerPanel + sums) + segments * kPerSegment) + sweeps * passes * kPerRowTile);
   const double builds = column_blocks / (blocking.groups_inner && !lines && passes == 1 ? double(blocking.groups) : 1);

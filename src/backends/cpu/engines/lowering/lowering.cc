@@ -17,6 +17,10 @@ bool same_memory(const Tensor& a, const Tensor& b) {
          });
 }
 
+Range values_of(Type integers, int64_t zero) {
+  return {int64_t(info(integers).lowest) - zero, int64_t(info(integers).highest) - zero + 1};
+}
+
 // A staged tensor leaves no gaps, but a matrix that the batch shares stays shared.
 void close_gaps(Problem& p, int64_t id) {
   (id == uid::a ? p.lda : id == uid::b ? p.ldb : p.ldd) = kDense;
@@ -76,11 +80,15 @@ class LoweredKernel final : public CpuKernel {
 
 }  // namespace
 
-Lowering::Lowering(const Problem& problem, const Machine& machine, bool shared_words, bool widens_a)
+Lowering::Lowering(const Problem& problem, const Machine& machine, int64_t most_in_a_word, bool widens_a)
     : outer(problem), inner{machine, problem.parts() > 1 ? with_parts_apart(problem) : problem, {}} {
   Problem& p = inner.problem;
-  inner.arithmetic = choose_arithmetic(problem, machine, shared_words);
+  inner.arithmetic = choose_arithmetic(problem, machine, most_in_a_word);
   const OperandTypes types = operand_types(inner.arithmetic, machine.isa);
+  if (p.acc == Type::s32) {
+    inner.a_values = values_of(p.type_a, p.zero_a);
+    inner.b_values = values_of(p.type_b, p.zero_b);
+  }
   p.type_a = types.a;
   p.type_b = types.b;
   p.zero_a = p.zero_b = 0;

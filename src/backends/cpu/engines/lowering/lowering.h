@@ -14,7 +14,7 @@ namespace hone::impl::cpu {
 
 struct Lowering {
   // With `widens_a`, an A that needs nothing but another type for f32 sums keeps its own, and its zero point.
-  Lowering(const Problem& problem, const Machine& machine, bool shared_words, bool widens_a = false);
+  Lowering(const Problem& problem, const Machine& machine, int64_t most_in_a_word, bool widens_a = false);
 
   // The cycles that staging adds to a run.
   double cost() const;

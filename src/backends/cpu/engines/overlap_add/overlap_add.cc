@@ -71,7 +71,7 @@ void describe_overlap_add(const Setting& s, const Correlation& lines, const Conf
 
 Algorithm overlap_add_algorithm() {
   return {.info = {"overlap_add", "a product and an overlap-add, for transposed convolutions with few channels", "1"},
-          .shared_words = true,
+          .most_in_a_word = kMostInAWord,
           .space = overlap_add_space,
           .cost = overlap_add_cost,
           .build = make_band_pass,

@@ -2,9 +2,10 @@
 
 namespace hone::impl::cpu {
 
-WinogradBlocking::WinogradBlocking(const Correlation& c, Isa isa, int64_t tile_count, const Config& config)
+WinogradBlocking::WinogradBlocking(const Setting& setting, const Correlation& c, int64_t tile_count,
+                                   const Config& config)
     : set(microkernel_set(config[kPaired] != 0 ? MicrokernelKind::paired : MicrokernelKind::outer_product,
-                          Arithmetic::f32, isa)),
+                          setting.arithmetic, setting.machine.isa)),
       microkernel(config, kFirstOfProducts),
       groups(c.groups),
       tiles(tile_count),

@@ -29,7 +29,7 @@ enum WinogradKnob {
 
 // How the tiles and features of a forward pass are divided into tasks.
 struct WinogradBlocking {
-  WinogradBlocking(const Correlation& correlation, Isa isa, int64_t tile_count, const Config& config);
+  WinogradBlocking(const Setting& setting, const Correlation& correlation, int64_t tile_count, const Config& config);
 
   int64_t tasks() const { return groups * tile_blocks * column_blocks; }
 

@@ -12,36 +12,36 @@ float* floats(std::byte* bytes) { return reinterpret_cast<float*>(bytes); }
 // matrix is balanced, and its factors come first.
 class WinogradPass final : public Pass {
  public:
-  WinogradPass(const Setting& setting, const Correlation& c, const AxisTransforms& transforms,
+  WinogradPass(const Setting& setting, const Correlation& given, const AxisTransforms& transforms,
                const WinogradBlocking& blocking)
-      : c_(c),
+      : c_(in_words(given, setting.arithmetic)),
         set_(blocking.set),
         pairing_(blocking.paired ? &pairing(setting.machine.isa) : nullptr),
         blocking_(blocking),
-        tiling_(setting, c, transforms, set_.lanes),
-        packer_(c, Arithmetic::f32, setting.machine.isa, set_.lanes, blocking.nr),
-        depth_(c.channels + (blocking.paired ? kBalanceWords : 0)),
-        factor_count_(blocking.paired ? factor_count(c.channels) : 0),
-        filter_pitch_(factor_count_ + depth_ * round_up(c.features, set_.lanes)),
+        tiling_(setting, c_, transforms, set_.lanes),
+        packer_(given, setting.arithmetic, setting.machine.isa, set_.lanes, blocking.nr),
+        depth_(c_.channels + (blocking.paired ? kBalanceWords : 0)),
+        factor_count_(blocking.paired ? factor_count(c_.channels) : 0),
+        filter_pitch_(factor_count_ + depth_ * round_up(c_.features, set_.lanes)),
         input_row_(depth_ % 256 == 0 ? depth_ + 16 : round_up(depth_, set_.lanes)),
         product_row_(ceil_div(blocking.panels, blocking.chunks) * blocking.nr) {
     const int64_t block_tiles = std::min(blocking.tiles, ceil_div(blocking.row_tiles, blocking.tile_blocks) *
                                                              ceil_div(blocking.tiles, blocking.row_tiles));
-    if (c.features >= blocking.nr) full_ = microkernels_for(setting.machine, blocking.width);
-    if (const int64_t rest = c.features % blocking.nr; rest > 0)
-      edge_ = microkernels_for(setting.machine, ceil_div(rest, set_.lanes));
+    if (c_.features >= blocking.nr) full_ = microkernels_for(setting, blocking.width);
+    if (const int64_t rest = c_.features % blocking.nr; rest > 0)
+      edge_ = microkernels_for(setting, ceil_div(rest, set_.lanes));
     input_pitch_ = spread_pitch((blocking.shared ? blocking.tiles : block_tiles) * input_row_);
     product_pitch_ = spread_pitch(block_tiles * product_row_);
     const int64_t input_bytes = tiling_.points() * input_pitch_ * kFloat;
     Regions scratch;
     scratch.add(tiling_.scratch_bytes());
     products_at_ =
-        scratch.add(std::max(tiling_.points() * product_pitch_, c.taps() * kChannelsAtOnce * blocking.nr) * kFloat);
+        scratch.add(std::max(tiling_.points() * product_pitch_, c_.taps() * kChannelsAtOnce * blocking.nr) * kFloat);
     inputs_at_ = scratch.add(blocking.shared ? 0 : input_bytes);
     needs_ = {.threads = blocking.threads,
-              .packed = c.groups * tiling_.points() * filter_pitch_ * kFloat,
-              .also_given_b = true,
-              .shared = blocking.shared ? c.groups * input_bytes : 0,
+              .packed = c_.groups * tiling_.points() * filter_pitch_ * kFloat,
+              .also_given_b = setting.arithmetic == Arithmetic::f32,
+              .shared = blocking.shared ? c_.groups * input_bytes : 0,
               .scratch = scratch.size(),
               .total_rows = blocking.tile_blocks};
   }
@@ -84,14 +84,14 @@ class WinogradPass final : public Pass {
  private:
   static constexpr int64_t kChannelsAtOnce = 32;
 
-  Microkernels microkernels_for(const Machine& machine, int64_t width) const {
+  Microkernels microkernels_for(const Setting& setting, int64_t width) const {
     const int64_t nr = width * set_.lanes, row_tiles = blocking_.row_tiles / blocking_.tile_blocks;
     // A tile has fewer inputs or outputs than points, and every other call prefetches either.
     const int64_t other_step = ceil_div(2 * kFloat * blocking_.tiles * std::max(c_.channels, c_.features),
                                         blocking_.row_tiles * blocking_.panels * c_.channels);
-    return {machine,
+    return {setting.machine,
             {.kind = blocking_.paired ? MicrokernelKind::paired : MicrokernelKind::outer_product,
-             .arithmetic = Arithmetic::f32,
+             .arithmetic = setting.arithmetic,
              .mr = 0,
              .width = width,
              .last_columns = nr,
@@ -202,13 +202,13 @@ class WinogradPass final : public Pass {
     if (full < columns) multiply_panels(*edge_, full, 1, round_up(columns - full, set_.lanes), {});
   }
 
-  const Correlation c_;
+  const Correlation c_;  // In words.
   const MicrokernelSet& set_;
   const Pairing* const pairing_;  // Null unless the micro-kernels are paired.
   const WinogradBlocking blocking_;
   const Tiling tiling_;
   const PanelPacker packer_;
-  // In floats: a `row` is one tile's, a `pitch` one point's.
+  // In words: a `row` is one tile's, a `pitch` one point's.
   const int64_t depth_, factor_count_, filter_pitch_, input_row_, product_row_;
   std::optional<Microkernels> full_, edge_;  // For the panels of nr columns, and for a last one that is narrower.
   int64_t input_pitch_, product_pitch_;

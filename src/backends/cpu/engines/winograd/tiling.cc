@@ -2,14 +2,12 @@
 
 #include <cstring>
 
-#include "backends/toom_cook.h"
-
 namespace hone::impl::cpu {
 
-const Transform* find_transform(Isa isa, const Axis& axis, int64_t outputs) {
+const Transform* find_transform(const Setting& setting, const Axis& axis, int64_t outputs) {
   const Transform* found = nullptr;
   if (axis.stride > 1 && axis.dilation > 1) return nullptr;
-  for (const Transform& t : transforms(isa)) {
+  for (const Transform& t : transforms(setting.machine.isa, setting.arithmetic)) {
     if (t.taps == axis.taps && (t.stride == axis.stride || t.taps == 1) && t.outputs <= outputs) found = &t;
   }
   return found;
@@ -20,12 +18,21 @@ int64_t tiles_along(const Axis& axis, int64_t outputs) {
   return longer * ceil_div(each + 1, outputs) + (axis.dilation - longer) * ceil_div(each, outputs);
 }
 
+Correlation in_words(Correlation correlation, Arithmetic arithmetic) {
+  const int64_t each = elements_per_word(arithmetic);
+  correlation.channels /= each;
+  correlation.a_group /= each;
+  for (Axis& axis : correlation.axes) axis.a_pitch /= each;
+  return correlation;
+}
+
 Tiling::Tiling(const Setting& setting, const Correlation& correlation, const AxisTransforms& transforms, int64_t lanes)
-    : c_(correlation),
-      transforms_(transforms),
-      lanes_(lanes),
-      direct_(setting, correlation, lanes),
-      tiles_(c_.axes[kImage].out) {
+    : c_(correlation), transforms_(transforms), lanes_(lanes), tiles_(c_.axes[kImage].out) {
+  if (setting.arithmetic == Arithmetic::f32) {
+    direct_.emplace(setting, correlation, lanes);
+  } else {
+    division_.emplace(uint32_t(multiple_of(transforms)));
+  }
   Pitches box{};
   for (int i = kAxes - 1; i >= 0; --i) {
     const Axis& axis = c_.axes[i + 1];
@@ -94,7 +101,8 @@ inline bool Tiling::apply(Stage stage, const float* from, Pitches pitches, Range
     const bool finishing = last && target.output != nullptr;
     const bool finite = (*transforms_[i])[finishing ? Stage::finish : stage].apply(
         {from + start(pitches), (last ? target.start : scratch) + start(to_pitches), pitches[i], to_pitches[i],
-         present[i], loop(outer), loop(inner), length, target.output, target.offset, target.channel, kept[i].end});
+         present[i], loop(outer), loop(inner), length, target.output, target.offset, target.channel, kept[i].end,
+         last && division_ ? &*division_ : nullptr});
     if (last) return finite;
     from = scratch;
     pitches = box_pitches_;
@@ -137,11 +145,13 @@ void Tiling::contract(Stage stage, Spread from, const Ranges& kept, const Pitche
     const int64_t count = std::min(chunk_, length - first);
     apply(stage, from.start + first, pitches_of(from), all_points_, kept, {scratch, box_pitches_},
           round_up(count, lanes_), scratch);
-    const SumBox spoiled = direct_.spoiled_part({scratch,
-                                                 box_pitches_,
-                                                 {kept[0].end, kept[1].end, kept[2].end},
-                                                 {columns.begin + first, columns.begin + first + count}});
-    if (spoiled.columns.size() > 0) sum_directly(spoiled);
+    if (direct_) {
+      const SumBox spoiled = direct_->spoiled_part({scratch,
+                                                    box_pitches_,
+                                                    {kept[0].end, kept[1].end, kept[2].end},
+                                                    {columns.begin + first, columns.begin + first + count}});
+      if (spoiled.columns.size() > 0) sum_directly(*direct_, spoiled);
+    }
     std::array<int64_t, kMostPoints> offsets{};
     for (int64_t x = 0; x < kept[2].end; ++x) offsets[x] = x * pitches[2];
     for (int64_t z = 0; z < kept[0].end; ++z) {
@@ -179,9 +189,10 @@ void Tiling::finish_outputs(Spread from, int64_t pitch, Range tiles, int64_t gro
                             const Operands& operands, const Output& output, float* scratch) const {
   for_each_tile(tiles, [&](int64_t t, const Place& place) {
     contract(Stage::output, {from.start + t * pitch, from.point_pitch}, place.outputs, d_pitches_, features, output,
-             place.d_offset + group * c_.d_group, group * c_.bias_group, scratch, [&](const SumBox& box) {
-               direct_.sum_outputs(box, reinterpret_cast<const float*>(operands.a) + group * c_.a_group,
-                                   operands.given_b, group, place.image, place.first);
+             place.d_offset + group * c_.d_group, group * c_.bias_group, scratch,
+             [&](const DirectSums& direct, const SumBox& box) {
+               direct.sum_outputs(box, reinterpret_cast<const float*>(operands.a) + group * c_.a_group,
+                                  operands.given_b, group, place.image, place.first);
              });
   });
 }
@@ -191,9 +202,9 @@ void Tiling::finish_filter(Spread from, int64_t group, int64_t feature, Range ch
   const auto& [images, z, y, x] = c_.axes;
   contract(Stage::filter_transposed, from, {{{0, z.taps}, {0, y.taps}, {0, x.taps}}}, {z.b_pitch, y.b_pitch, x.b_pitch},
            channels, operands.output, c_.b_origin + group * c_.b_group + feature * c_.b_feature, 0, scratch,
-           [&](const SumBox& box) {
-             direct_.sum_filter(box, reinterpret_cast<const float*>(operands.b) + group * c_.a_group,
-                                reinterpret_cast<const float*>(operands.a) + group * c_.d_group + feature);
+           [&](const DirectSums& direct, const SumBox& box) {
+             direct.sum_filter(box, reinterpret_cast<const float*>(operands.b) + group * c_.a_group,
+                               reinterpret_cast<const float*>(operands.a) + group * c_.d_group + feature);
            });
 }
 

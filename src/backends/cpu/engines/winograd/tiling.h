@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "backends/cpu/engines/algorithm.h"
@@ -13,8 +14,13 @@ namespace hone::impl::cpu {
 
 using AxisTransforms = std::array<const Transform*, kAxes>;
 
+// The multiple of the true outputs that the transforms give.
+inline int64_t multiple_of(const AxisTransforms& each) {
+  return each[0]->multiple * each[1]->multiple * each[2]->multiple;
+}
+
 // The transform with this many outputs for an axis, or the largest smaller one; null if there is none.
-const Transform* find_transform(Isa isa, const Axis& axis, int64_t outputs);
+const Transform* find_transform(const Setting& setting, const Axis& axis, int64_t outputs);
 // A dilated axis is tiled as `dilation` interleaved axes.
 int64_t tiles_along(const Axis& axis, int64_t outputs);
 
@@ -24,6 +30,10 @@ struct Spread {
   int64_t point_pitch;
 };
 
+// A and its channels are counted in words, as the transforms count them.
+Correlation in_words(Correlation correlation, Arithmetic arithmetic);
+
+// The correlation is one in words.
 class Tiling {
  public:
   Tiling(const Setting& setting, const Correlation& correlation, const AxisTransforms& transforms, int64_t lanes);
@@ -73,7 +83,7 @@ class Tiling {
              int64_t length, float* scratch) const;
   void expand(Stage stage, const float* from, const Pitches& pitches, const Ranges& present, int64_t length, Spread to,
               float* scratch) const;
-  // `offset` and `channel` are those of column 0. sum_directly(box) fills a box with the textbook sums.
+  // `offset` and `channel` are those of column 0. sum_directly(direct, box) fills a box with the textbook sums.
   template <class SumDirectly>
   void contract(Stage stage, Spread from, const Ranges& kept, const Pitches& pitches, Range columns,
                 const Output& output, int64_t offset, int64_t channel, float* scratch,
@@ -82,7 +92,8 @@ class Tiling {
   const Correlation c_;
   const AxisTransforms transforms_;
   const int64_t lanes_;
-  const DirectSums direct_;
+  std::optional<DirectSums> direct_;       // For floats.
+  std::optional<ExactDivision> division_;  // For integers.
   std::array<std::vector<Spot>, kAxes> spots_;
   int64_t tiles_, points_ = 1;
   int last_axis_ = kAxes - 1;  // Axes are transformed from x outward; those with one point are passed over.

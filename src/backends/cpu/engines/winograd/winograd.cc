@@ -1,7 +1,8 @@
-// The engine `winograd`: its knobs and its cost model.
+// The engines `winograd` and `integer_winograd`: their knobs and their cost model.
 #include <cmath>
 
 #include "backends/cpu/engines/cost.h"
+#include "backends/cpu/engines/winograd/limits.h"
 #include "backends/cpu/engines/winograd/passes.h"
 #include "backends/cpu/microkernels/paired.h"
 #include "base/fail.h"
@@ -10,25 +11,19 @@ namespace hone::impl::cpu {
 namespace {
 
 const MicrokernelSet& microkernels_of(const Setting& s) {
-  return microkernel_set(MicrokernelKind::outer_product, Arithmetic::f32, s.machine.isa);
+  return microkernel_set(MicrokernelKind::outer_product, s.arithmetic, s.machine.isa);
 }
 
-// `growth` is the product over a tile's axes. Rounding errors grow with the root of a sum's length. The measured factor
-// is 1.9e-8 on average, but a few points of a tile make most of the error, so a small tensor can have far more.
-bool keeps_error_bound(double growth, int64_t terms) {
-  return 3.3e-8 * std::sqrt(growth * (double(terms) + 16)) <= kF32Error;
-}
+bool can_pair(const Setting& s) { return s.machine.spare_adders && s.arithmetic == Arithmetic::f32; }
 
 // What follows from the three tile sizes alone.
 struct Shape {
   Shape(const Setting& s, const Correlation& c, const Config& config) : tiles(c.axes[kImage].out) {
     for (int i = 0; i < kAxes; ++i) {
-      transforms[i] = find_transform(s.machine.isa, c.axes[i + 1], config[kTileZ + i]);
+      transforms[i] = find_transform(s, c.axes[i + 1], config[kTileZ + i]);
       if (transforms[i] == nullptr) return;
       tiles *= tiles_along(c.axes[i + 1], transforms[i]->outputs);
       points *= double(transforms[i]->points);
-      error_growth *= transforms[i]->error_growth;
-      gradient_error_growth *= transforms[i]->gradient_error_growth;
     }
     exists = true;
   }
@@ -49,15 +44,15 @@ struct Shape {
   bool exists = false;
   AxisTransforms transforms{};
   int64_t tiles;
-  double points = 1, error_growth = 1, gradient_error_growth = 1;
+  double points = 1;
 };
 
 // The tile sizes worth trying on an axis: those that no smaller tile matches in products.
-std::vector<int64_t> tile_sizes(Isa isa, const Axis& axis) {
+std::vector<int64_t> tile_sizes(const Setting& s, const Axis& axis) {
   std::vector<int64_t> sizes;
   int64_t fewest = INT64_MAX;
-  for (const Transform& t : transforms(isa)) {
-    if (find_transform(isa, axis, t.outputs) != &t) continue;
+  for (const Transform& t : transforms(s.machine.isa, s.arithmetic)) {
+    if (find_transform(s, axis, t.outputs) != &t) continue;
     const int64_t products = tiles_along(axis, t.outputs) * t.points;
     if (products < fewest) sizes.push_back(t.outputs);
     fewest = std::min(fewest, products);
@@ -66,10 +61,14 @@ std::vector<int64_t> tile_sizes(Isa isa, const Axis& axis) {
   return sizes;
 }
 
+template <Arithmetic kArithmetic>
 std::optional<KnobSpace> space(const Setting& s, const Correlation& given) {
-  const Correlation& c = given.windows();
+  // Small integers can be summed in f32, but then no transform may round.
+  if (s.arithmetic != kArithmetic || (s.problem.acc == Type::s32) != (sum_type(kArithmetic) == Type::s32) ||
+      !s.problem.is_conv())
+    return std::nullopt;
+  const Correlation c = in_words(given.windows(), s.arithmetic);
   const MicrokernelSet& set = microkernels_of(s);
-  if (s.arithmetic != Arithmetic::f32 || s.problem.acc == Type::s32 || !s.problem.is_conv()) return std::nullopt;
   if (c.channels < std::max<int64_t>(set.lanes, 4) ||
       c.features < (given.is_filter_gradient() ? std::max<int64_t>(set.lanes, 4) : 4))
     return std::nullopt;
@@ -77,20 +76,18 @@ std::optional<KnobSpace> space(const Setting& s, const Correlation& given) {
   int64_t most_tiles = c.axes[kImage].out;
   for (const std::string_view name : {"z", "y", "x"}) {
     const Axis& axis = c.axes[knobs.size() + 1];
-    const Transform* largest = find_transform(s.machine.isa, axis, INT64_MAX);
+    const Transform* largest = find_transform(s, axis, INT64_MAX);
     if (largest == nullptr) return std::nullopt;
-    knobs.push_back({.name = name,
-                     .values = tile_sizes(s.machine.isa, axis),
-                     .accepted = {1, largest->outputs + 1},
-                     .decides_format = true});
+    knobs.push_back(
+        {.name = name, .values = tile_sizes(s, axis), .accepted = {1, largest->outputs + 1}, .decides_format = true});
     most_tiles *= tiles_along(axis, std::min<int64_t>(2, knobs.back().values.back()));
   }
   const int64_t columns = given.is_filter_gradient() ? c.channels : c.features, vectors = ceil_div(columns, set.lanes);
   const int64_t best_width = set.max_mr(4) >= 6 ? 4 : 2;
   std::vector<int64_t> widths{std::min(vectors, best_width)};
   if (vectors >= 3 && (vectors % best_width != 0 || most_tiles <= 64)) widths.push_back(3);
-  const bool pairable = s.machine.spare_adders && !given.is_filter_gradient() && c.channels >= 32 &&
-                        c.channels <= kLongestPairedSum && vectors > 1;
+  const bool pairable =
+      can_pair(s) && !given.is_filter_gradient() && c.channels >= 32 && c.channels <= kLongestPairedSum && vectors > 1;
   if (pairable) widths.push_back(2);
   knobs.push_back({.name = "width",
                    .values = widths,
@@ -114,10 +111,10 @@ std::optional<KnobSpace> space(const Setting& s, const Correlation& given) {
 
 std::optional<double> forward_cost(const Setting& s, const Correlation& c, const Shape& shape, const Config& config,
                                    bool cold) {
-  const WinogradBlocking blocking(c, s.machine.isa, shape.tiles, config);
+  const WinogradBlocking blocking(s, c, shape.tiles, config);
   const MicrokernelSet& set = blocking.set;
-  const auto tiles = double(shape.tiles), channels = double(c.channels), lanes = double(set.lanes),
-             groups = double(c.groups);
+  const auto tiles = double(shape.tiles), channels = double(c.channels / elements_per_word(s.arithmetic)),
+             lanes = double(set.lanes), groups = double(c.groups);
   const auto features = double(round_up(c.features, set.lanes)), blocks = double(blocking.tile_blocks),
              chunks = double(blocking.chunks);
   const double inputs = shape.points * tiles * channels * 4, products = shape.points * tiles * features * 4;
@@ -129,7 +126,7 @@ std::optional<double> forward_cost(const Setting& s, const Correlation& c, const
   const double each_byte = reread(s.machine, footprint),
                shared_byte = blocking.shared ? kFromL3 * 3 * (groups * inputs > 8e6 ? 2 : 1) : each_byte;
   double multiplying =
-      shape.points * (channels + (blocking.paired ? 16 : 5)) *
+      shape.points * (channels * product_cost(s.arithmetic) + (blocking.paired ? 16 : 5)) *
       matrix_step_cycles(s.machine, set, shape.tiles, c.features, blocking.width, blocking.microkernel.height);
   multiplying +=
       shape.points * chunks * (double(blocking.row_tiles) * 150 + blocks * 70) + inputs * chunks * shared_byte * 0.4;
@@ -183,10 +180,11 @@ std::optional<double> cost(const Setting& s, const Correlation& given, const Con
   const int64_t terms = given.is_filter_gradient()
                             ? std::min(shape.tiles, config[kBlockTiles]) + shape.tiles / config[kBlockTiles]
                             : c.channels;
-  if (!keeps_error_bound(given.is_filter_gradient() ? shape.gradient_error_growth : shape.error_growth, terms))
+  if (s.arithmetic == Arithmetic::f32 ? !keeps_error_bound(shape.transforms, given.is_filter_gradient(), terms)
+                                      : !stays_exact(shape.transforms, s.a_values, s.b_values, c.terms()))
     return std::nullopt;
   // Each kind of micro-kernel has a width that it is never best at.
-  const int64_t poor_width = config[kPaired] != 0 ? kMaxWidth : s.machine.spare_adders ? 2 : 0;
+  const int64_t poor_width = config[kPaired] != 0 ? kMaxWidth : can_pair(s) ? 2 : 0;
   if (!given.is_filter_gradient() && config[kWinogradWidth] == poor_width && c.features > 2 * microkernels_of(s).lanes)
     return std::nullopt;
   if (given.is_filter_gradient()) return gradient_cost(s, c, shape, config);
@@ -199,7 +197,7 @@ std::unique_ptr<Pass> build(const Setting& s, const Correlation& given, const Co
   if (given.is_filter_gradient())
     return make_winograd_gradient_pass(s, c, shape.transforms, config[kWinogradWidth], config[kBlockTiles],
                                        config[kWinogradThreads]);
-  return make_winograd_pass(s, c, shape.transforms, {c, s.machine.isa, shape.tiles, config});
+  return make_winograd_pass(s, c, shape.transforms, {s, c, shape.tiles, config});
 }
 
 std::string format(const Setting& s, const Correlation& given, const Config& config) {
@@ -216,7 +214,7 @@ void describe(const Setting& s, const Correlation& given, const Config& config, 
   description.insert(description.end(),
                      {config[kWinogradWidth], config[kPaired], config[kInput], config[kWinogradThreads]});
   if (given.is_filter_gradient()) return description.push_back(config[kBlockTiles]);
-  const WinogradBlocking blocking(given, s.machine.isa, shape.tiles, config);
+  const WinogradBlocking blocking(s, given, shape.tiles, config);
   description.insert(description.end(),
                      {blocking.tile_blocks, blocking.chunks, blocking.column_blocks, blocking.row_tiles});
   if (!blocking.paired) blocking.microkernel.describe(description);
@@ -230,8 +228,8 @@ Algorithm winograd_algorithm() {
            .version = "1",
            .notes = kWinograd,
            .exact = false},
-          false,
-          space,
+          1,
+          space<Arithmetic::f32>,
           cost,
           build,
           format,
@@ -239,6 +237,19 @@ Algorithm winograd_algorithm() {
           nullptr,
           std::nullopt,
           kPaired};
+}
+
+Algorithm integer_winograd_algorithm() {
+  return {{.name = "integer_winograd",
+           .summary = "Winograd's minimal filtering in 16-bit integers, which is exact",
+           .version = "1",
+           .notes = kWinograd},
+          2,
+          space<Arithmetic::s16_pairs>,
+          cost,
+          build,
+          format,
+          describe};
 }
 
 }  // namespace hone::impl::cpu
