@@ -16,11 +16,23 @@ Microkernels::Microkernels(const Machine& machine, const MicrokernelDescription&
       description_.mr = mr;
       generated_[mr] = code_.emplace_back(x86::outer_product(machine.isa, description_)).entry<Generated>();
     }
+    if (description.adjacent_panels && !description.one_panel && std::ranges::max(mr_values) == 1) {
+      MicrokernelDescription doubled = description_;
+      doubled.width *= 2;
+      doubled.last_columns *= 2;
+      doubled.schedule.next_a_step = doubled.schedule.next_b_step = 0;
+      two_panels_ = code_.emplace_back(x86::outer_product(machine.isa, doubled)).entry<Generated>();
+    }
   }
 }
 
 void Microkernels::multiply(std::span<const RowTiles> runs, MicrokernelArgs& args) const {
   const RowTiles* const end = runs.data() + runs.size();
+  if (two_panels_ != nullptr && args.columns % (2 * description_.last_columns) == 0) {
+    MicrokernelArgs doubled = args;
+    doubled.b_panel_stride *= 2;
+    return two_panels_(runs.data(), end, doubled);
+  }
   for (const RowTiles *first = runs.data(), *last = first + 1; first != end; first = last++) {
     if (!is_generated(first->mr)) {
       multiply_portably(*first, args);

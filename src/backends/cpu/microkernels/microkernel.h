@@ -129,7 +129,8 @@ struct MicrokernelDescription {
   // If not 0, every call has an output and no partial sums, and every run one segment, with just the first `whole_sum`
   // words.
   int64_t whole_sum = 0;
-  bool one_panel = false;  // Whether no call has more.
+  bool one_panel = false;        // Whether no call has more.
+  bool adjacent_panels = false;  // Whether each word of a panel directly follows the same word of the one before.
   Schedule schedule = {};
 };
 
@@ -210,6 +211,9 @@ class Microkernels {
   MicrokernelDescription description_;
   std::span<const PortableKernel> portable_;
   std::array<Generated, kMaxMr + 1> generated_{};  // By mr.
+  // A single row has registers for two panels at once. That hides the latency of its few sums, and reads B in longer
+  // runs.
+  Generated two_panels_ = nullptr;
   std::vector<GeneratedCode> code_;
 };
 

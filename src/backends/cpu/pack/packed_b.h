@@ -52,6 +52,8 @@ class PackedB {
 
   // Packs the block if each task packs its own. Returns its factors if the micro-kernels are paired, and else null.
   const float* start_block(const std::byte* b, const Block& block, std::byte* scratch) const;
+  // Of a B that is read in place, a last panel that ends within a vector is packed all the same.
+  bool is_in_place(int64_t columns) const { return blocking_.b_source == BSource::direct && columns % unit_ == 0; }
   // MicrokernelDescription::b_stride for panels of this many columns.
   int64_t stride(int64_t columns) const;
   // Sets the arguments that locate `columns` of the block that was started last. Their panels all have this `width`.
@@ -66,8 +68,6 @@ class PackedB {
   void pack_block(const std::byte* b, int64_t group, int64_t block, Range panels, std::byte* to,
                   std::byte* factors) const;
   void mark_panels(std::byte* panels, int64_t block, int64_t columns) const;
-  // Of a B that is read in place, a last panel that ends within a vector is packed all the same.
-  bool is_in_place(int64_t columns) const { return blocking_.b_source == BSource::direct && columns % unit_ == 0; }
   int64_t stored_depth(int64_t block) const { return blocking_.depth_of(block).size() + spare_words_; }
   int64_t panels_offset(int64_t group, int64_t block, int64_t column) const;
   int64_t factors_offset(int64_t group, int64_t block, int64_t column_block) const;
