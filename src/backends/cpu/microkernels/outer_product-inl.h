@@ -38,9 +38,12 @@ struct OuterProduct {
   // Where micro-kernels are generated, these only stand in for them, and a few rows at a time will do.
   static constexpr bool kStandsIn = HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2;
   static constexpr int kPortableRows = std::min(kStandsIn ? 3 : kRowRegisters, fitting_mr(kWidth));
-  // Pairs of bytes also need a register for their product, and one for the ones by which that is widened.
-  static constexpr int kMostRows =
-      kStandsIn ? fitting_mr(kWidth, kMath == Arithmetic::byte_pairs ? 2 : 0) : kPortableRows;
+  // A generated kernel for floats may hold A's words in registers, and take B's vectors in turn. One for pairs of bytes
+  // also needs a register for their product, and one for the ones by which that is widened.
+  static constexpr int kMostRows = !kStandsIn ? kPortableRows
+                                   : std::is_floating_point_v<T>
+                                       ? std::max(fitting_mr(kWidth), (kRegisters - 1) / (kWidth + 1))
+                                       : fitting_mr(kWidth, kMath == Arithmetic::byte_pairs ? 2 : 0);
 
   static HWY_INLINE void add_word(Accumulators& sums, const std::byte* const (&rows)[kMr], int64_t at,
                                   const std::byte* b) {

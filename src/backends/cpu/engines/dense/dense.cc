@@ -10,12 +10,16 @@ namespace hone::impl::cpu {
 namespace {
 
 // The widths whose micro-kernels come near the best one's rate on this shape, with tiles as low as any stride
-// allows. The list decides for which problems stored tags do not name the knob, so it must stay as it is.
+// allows, and a register for each column. The list decides for which problems stored tags do not name the knob, so it
+// must stay as it is.
 std::vector<int64_t> good_widths(const Machine& machine, const MicrokernelSet& set, int64_t rows, int64_t columns) {
   std::vector<int64_t> widths;
   for (int64_t width = 1; width <= std::min<int64_t>(kMaxWidth, ceil_div(columns, set.unit)); ++width)
     widths.push_back(width);
-  const auto cycles = [&](int64_t width) { return matrix_step_cycles(machine, set, rows, columns, width, kWaysOfL1); };
+  const auto cycles = [&](int64_t width) {
+    const int64_t beside_columns = (machine.registers() - 1 - width) / width;
+    return matrix_step_cycles(machine, set, rows, columns, width, std::min(kWaysOfL1, beside_columns));
+  };
   const double best = cycles(*std::ranges::min_element(widths, {}, cycles));
   std::erase_if(widths, [&](int64_t width) { return cycles(width) > 1.08 * best; });
   return widths;

@@ -159,28 +159,28 @@ void SumLoop::add_single_word(bool indirect) {
 }
 
 void SumLoop::add_word(int word, bool indirect, Bytes bytes) {
-  const bool wide = d_.arithmetic == Arithmetic::f64, is_float = wide || d_.arithmetic == Arithmetic::f32;
+  const bool is_float = d_.arithmetic == Arithmetic::f64 || d_.arithmetic == Arithmetic::f32;
   const bool needs_product = sum_type(d_.arithmetic) == Type::s32 && d_.arithmetic != Arithmetic::byte_quads;
   if (d_.gathers) {
     code_.movsxd(kA, code_.dword[kOffsets + int64_t{word} * 4]);
     if (!indirect) code_.add(kA, Reg64(kRows[0]));
   }
+  if (!needs_product && code_.free_registers() <= d_.width && code_.free_registers() > d_.mr)
+    return add_word_by_columns(word, indirect);
   // Those of B's vectors for which there is no register are read from memory by each row.
   std::vector<Value> columns;
   for (int v = 0; v < d_.width; ++v) {
-    Value column(code_, code_.ptr[kB + word * d_.b_stride + int64_t{v} * code_.vector_bytes()]);
+    Value column = column_of(word, v);
     const bool fits = code_.free_registers() > (needs_product ? 2 : 1);
     columns.push_back(fits ? widened(in_register(code_, std::move(column)), bytes) : std::move(column));
   }
   for (int r = 0; r < d_.mr; ++r) {
-    const RegExp at = word_of_row(r, d_.gathers ? 0 : word, indirect);
+    const RegExp at = word_of_row(r, word, indirect);
     if (code_.is_avx512() && is_float && d_.width == 1) {
       add_product(d_.arithmetic, sums_[r].reg(), columns[0].reg(), {code_, code_.ptr_b[at]});
       continue;
     }
-    // On Zen the integer broadcast is a mere load, while the other also takes a floating-point pipe.
-    const Value a(code_);
-    wide ? code_.vpbroadcastq(a.reg(), code_.ptr[at]) : code_.vpbroadcastd(a.reg(), code_.ptr[at]);
+    const Value a = broadcast(at);
     if (bytes == Bytes::even) code_.vandps(a.reg(), a.reg(), code_.constant(0x00FF00FF));
     if (bytes == Bytes::odd) code_.vpsrlw(a.reg(), a.reg(), 8);
     for (int v = 0; v < d_.width; ++v) {
@@ -188,6 +188,30 @@ void SumLoop::add_word(int word, bool indirect, Bytes bytes) {
                   columns[v].is_register() ? columns[v] : widened(columns[v], bytes));
     }
   }
+}
+
+// A tile that is wider than it is high may have registers for all its rows' words, though not for all its columns'.
+void SumLoop::add_word_by_columns(int word, bool indirect) {
+  std::vector<Value> rows;
+  for (int v = 0; v < d_.width; ++v) {
+    const Value column = in_register(code_, column_of(word, v));
+    for (int r = 0; r < d_.mr; ++r) {
+      if (v == 0) rows.push_back(broadcast(word_of_row(r, word, indirect)));
+      add_product(d_.arithmetic, sums_[r * d_.width + v].reg(), rows[r].reg(), column);
+    }
+  }
+}
+
+Value SumLoop::column_of(int word, int v) {
+  return {code_, code_.ptr[kB + word * d_.b_stride + int64_t{v} * code_.vector_bytes()]};
+}
+
+// On Zen the integer broadcast is a mere load, while the other also takes a floating-point pipe.
+Value SumLoop::broadcast(const RegExp& word) {
+  Value all(code_);
+  d_.arithmetic == Arithmetic::f64 ? code_.vpbroadcastq(all.reg(), code_.ptr[word])
+                                   : code_.vpbroadcastd(all.reg(), code_.ptr[word]);
+  return all;
 }
 
 Value SumLoop::widened(Value weights, Bytes bytes) {
@@ -223,7 +247,7 @@ void SumLoop::prefetch(int word, int count) {
 }
 
 RegExp SumLoop::word_of_row(int row, int word, bool indirect) {
-  const RegExp at = kA + word * d_.a_word_stride;
+  const RegExp at = kA + (d_.gathers ? 0 : word * d_.a_word_stride);
   if (!indirect) return at + row * d_.a_row_stride;
   if (row < row_registers_) return Reg64(kRows[row]) + at;
   code_.mov(code_.rax, code_.ptr[spilled_rows_ + int64_t{row} * 8]);

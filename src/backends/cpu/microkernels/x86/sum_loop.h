@@ -46,6 +46,9 @@ class SumLoop {
   void start_rows(bool indirect);
   void add_single_word(bool indirect);
   void add_word(int word, bool indirect, Bytes bytes = Bytes::all);
+  void add_word_by_columns(int word, bool indirect);
+  Value column_of(int word, int v);
+  Value broadcast(const RegExp& word);
   void step(int words);
   void prefetch(int word, int count);
   RegExp word_of_row(int row, int word, bool indirect);
