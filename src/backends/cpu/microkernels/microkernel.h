@@ -129,6 +129,7 @@ struct MicrokernelDescription {
   // If not 0, every call has an output and no partial sums, and every run one segment, with just the first `whole_sum`
   // words.
   int64_t whole_sum = 0;
+  int64_t d_row_stride = 0;      // If not 0, no run has `d_offsets`, and `d_row_offsets` are the multiples of this.
   bool one_panel = false;        // Whether no call has more.
   bool adjacent_panels = false;  // Whether each word of a panel directly follows the same word of the one before.
   Schedule schedule = {};

@@ -125,6 +125,7 @@ class DensePass final : public Pass {
              .epilogue = blocking_.splits == 1 ? std::optional(Epilogue(setting.problem, sum_type(setting.arithmetic)))
                                                : std::nullopt,
              .whole_sum = c_.flat() && blocking_.depth_blocks == 1 ? blocking_.depth : 0,
+             .d_row_stride = c_.flat() ? c_.axes[kX].d_pitch : 0,
              .one_panel = columns < blocking_.nr || std::min(blocking_.sweep, block_panels) == 1,
              .adjacent_panels = packed_b_.is_in_place(columns),
              .schedule = blocking_.microkernel.schedule(follows ? a_step : 0, follows ? b_step : 0)},

@@ -13,6 +13,12 @@ constexpr int64_t kLeastLead = 2048;
 
 bool is_short(const MicrokernelDescription& d) { return d.whole_sum > 0 && d.whole_sum * d.mr * d.width <= 1024; }
 
+// Only a short sum gains from knowing how far apart the rows of D are. Others share their code among more sizes.
+int64_t fixed_d_stride(const MicrokernelDescription& d) {
+  return d.epilogue && is_short(d) && fits_displacement(double(2 * d.mr) * double(d.d_row_stride) * 8) ? d.d_row_stride
+                                                                                                       : 0;
+}
+
 // The loops over runs, row tiles and panels. Most of their state lies on the stack, which leaves the registers to the
 // sum.
 class OuterProductGenerator : Assembler {
@@ -109,6 +115,7 @@ class OuterProductGenerator : Assembler {
     if (!d_.epilogue) return;
     copy(tile_column_, arg(offsetof(MicrokernelArgs, column)));
     advance(tile_column_, of_run(offsetof(RowTiles, d_offset)));
+    if (d_stride_ != 0) return;
     mov(rax, of_run(offsetof(RowTiles, d_offsets)));
     test(rax, rax);
     cmovz(rax, arg(offsetof(MicrokernelArgs, d_row_offsets)));
@@ -152,13 +159,14 @@ class OuterProductGenerator : Assembler {
     mov(rcx, ptr[rcx + (d_.epilogue->has_c ? offsetof(OutputTensors, c) : offsetof(OutputTensors, d))]);
     mov(rax, tile_column_);
     add(rax, panel_column_);
-    mov(rsi, d_offsets_);
+    if (d_stride_ == 0) mov(rsi, d_offsets_);
     // A short sum is over before its lines can arrive, so it asks for those of the next row tile.
-    if (is_short(d_)) add(rax, ptr[rsi + d_.mr * 8]);
+    if (is_short(d_)) d_stride_ != 0 ? add(rax, uint32_t(d_.mr * d_stride_)) : add(rax, ptr[rsi + d_.mr * 8]);
     lea(rcx, ptr[rcx + rax * element]);
     for (int r = 0; r < d_.mr; ++r) {
-      mov(rax, ptr[rsi + int64_t{r} * 8]);
-      for (int at = 0; at < d_.last_columns * element; at += kCacheLine) prefetcht0(ptr[rcx + rax * element + at]);
+      if (d_stride_ == 0) mov(rax, ptr[rsi + int64_t{r} * 8]);
+      const RegExp row = d_stride_ == 0 ? rcx + rax * element : rcx + r * d_stride_ * element;
+      for (int at = 0; at < d_.last_columns * element; at += kCacheLine) prefetcht0(ptr[row + at]);
     }
     L(done);
   }
@@ -204,9 +212,10 @@ class OuterProductGenerator : Assembler {
     mov(rdi, tile_column_);
     add(rdi, rcx);
     add(rcx, arg(offsetof(MicrokernelArgs, channel)));
-    mov(rsi, d_offsets_);
+    if (d_stride_ == 0) mov(rsi, d_offsets_);
     finish_tile(*this, *d_.epilogue,
-                {int(d_.width), int(d_.last_columns), arg(offsetof(MicrokernelArgs, output)), rdi, rcx, rsi},
+                {int(d_.width), int(d_.last_columns), arg(offsetof(MicrokernelArgs, output)), rdi, rcx,
+                 d_stride_ == 0 ? std::optional(rsi) : std::nullopt, d_stride_},
                 std::move(sums));
   }
 
@@ -236,12 +245,14 @@ class OuterProductGenerator : Assembler {
       add(partial_, rax);
     }
     if (!d_.epilogue) return;
+    if (d_stride_ != 0) return add(tile_column_, uint32_t(d_.mr * d_stride_));
     mov(rax, arg(offsetof(MicrokernelArgs, d_row_offsets)));
     advance(tile_column_, qword[rax + d_.mr * 8]);
   }
 
   const MicrokernelDescription& d_;
   const int nr_;
+  const int64_t d_stride_ = fixed_d_stride(d_);
   SumLoop sum_;
   const Operand& args_ = sum_.first_spare;
   const Address run_ = qword[local()], runs_end_ = qword[local()], tiles_left_ = qword[local()],
@@ -260,10 +271,11 @@ std::string text_of(Isa isa, const MicrokernelDescription& d) {
                           : d.whole_sum > 0   ? "whole"
                                               : "parts";
   return fmt::format(
-      "outer_product,{},{},{}x{},columns={}{},sum={},a={}:{}{}{},b={},unroll={},prefetch={}:{}:{}:{:d},{}", name(isa),
-      kArithmetics.at(size_t(d.arithmetic)), d.mr, d.width, d.last_columns, d.one_panel ? ":once" : "", sum,
+      "outer_product,{},{},{}x{},columns={}{},sum={},a={}:{}{}{},b={},d={},unroll={},prefetch={}:{}:{}:{:d},{}",
+      name(isa), kArithmetics.at(size_t(d.arithmetic)), d.mr, d.width, d.last_columns, d.one_panel ? ":once" : "", sum,
       d.a_row_stride, d.a_word_stride, d.indirect ? ":indirect" : "", d.gathers ? ":gathered" : "", d.b_stride,
-      s.unroll, s.distance, s.next_a_step, s.next_b_step, s.prefetches_d, d.epilogue ? d.epilogue->text() : "partial");
+      fixed_d_stride(d), s.unroll, s.distance, s.next_a_step, s.next_b_step, s.prefetches_d,
+      d.epilogue ? d.epilogue->text() : "partial");
 }
 
 }  // namespace
