@@ -114,6 +114,28 @@ TEST_F(Depthwise, PhasesWithUnlikeStripsShareTheirTasks) {
   }
 }
 
+TEST_F(Depthwise, RowsOfAFilterGradientAreTakenTogetherBetweenTheEdges) {
+  for (const char* window : {"in=9x37 filter=3 pad=1", "in=14x9 filter=3 pad=1 stride=2",
+                             "in=13x12 filter=5x3 pad=4x1 dilation=2", "in=10x20 filter=7 pad=3",
+                             "in=4x5 filter=2 pad=6", "in=3x6x7 filter=3 pad=1", "in=6x30 filter=1x17 stride=3"}) {
+    for (const char* groups : {"c=35 k=35 groups=35", "c=20 k=20 groups=5", "c=9 k=18 groups=9"}) {
+      check(fmt::format("dir=wgrad n=2 {} {}", groups, window),
+            {"together=2,rows=1,lookahead=0,pixels=2", "together=2,rows=8,width=4,lookahead=1",
+             "together=1,rows=4,lookahead=1,pixels=4"});
+    }
+  }
+}
+
+// The larger filter leaves a tree to each thread. Some numbers of tasks do not fill their trees.
+TEST_F(Depthwise, PartialFilterGradientsAreAddedInTrees) {
+  for (const char* layer : {"c=70 k=70 groups=70 filter=3 pad=1", "c=200 k=200 groups=200 filter=5 pad=2"}) {
+    for (const int height : {3, 7, 40}) {
+      check(fmt::format("dir=wgrad in={}x6 {} beta=1", height, layer),
+            {"tasks=4,rows=1,together=1,threads=2", "tasks=16,groups=32,threads=2", "tasks=16,threads=1"});
+    }
+  }
+}
+
 TEST_F(Depthwise, TheTagsOfEarlierReleasesStillNameCandidates) {
   for (const auto& [text, tag] :
        {std::pair{"c=144 k=144 groups=144 in=56x56", "depthwise:groups=144,tasks=16,prefetch=1"},

@@ -45,6 +45,9 @@ struct StripShape {
   // Whether each window is copied to adjacent lines of memory before its passes. Pixels that are a large power of two
   // apart share a few sets of the cache, so the window would not stay there. Only generated kernels heed this.
   bool copies = false;
+  // These two are for generated filter gradients that make no copies.
+  bool takes_rows = false;   // Whether a call may take several.
+  bool looks_ahead = false;  // Whether the last vector of each cache line prefetches the next, in some of the window.
 
   int64_t reach() const { return (pixels - 1) * stride + taps; }
   // Those that the next strip does not share, if the stride is no longer than the filter.
@@ -75,7 +78,9 @@ struct Strip {
   // A later strip will be the first to touch this memory, so it is prefetched. It need not exist.
   const std::byte *next_a, *next_d;
   int64_t line_bytes;  // From one prefetched line of the input to the next.
-  std::byte* copies;   // Room for each line's window, in whole vectors of f32.
+  // With `takes_rows`: their number, and the steps from one to the next. All meet the same lines of the filter.
+  int64_t rows, a_row_bytes, dy_row_bytes;
+  std::byte* copies;  // Room for each line's window, in whole vectors of f32.
 };
 
 using StripKernel = void (*)(const Strip&, const StripShape&);

@@ -42,11 +42,14 @@ StripBlocking::StripBlocking(const Setting& setting, const Correlation& given, c
   vector_groups = groups_per_vector(setting, c);
   vectors = ceil_div(c.groups, vector_groups);
   const int64_t widest = vector_groups * c.features == lanes ? std::min(vectors, kWidestTile) : 1;
+  // A stride that is longer than the filter skips inputs, which prefetching would fetch.
+  if (config[kPrefetch] != 0 && x.stride <= x.taps)
+    prefetch = c.axes[kY].out > 1 ? Ahead(config[kAhead]) : Ahead::strip;
   if (generated && given.is_filter_gradient()) {
-    // Only the size of its code limits a gradient's strip. At this length, storing its sums takes little of the time.
-    constexpr int64_t kLongest = 32;
-    width = std::min(config[kTileVectors], widest);
-    strips = {x, kLongest / width / ceil_div(x.taps, 16), true};
+    const int64_t in_a_line = kCacheLine / (lanes * kFloat);
+    looks_ahead = config[kLookahead] != 0 && !prefetch && !copies && widest >= in_a_line && c.channels == c.features;
+    width = std::clamp(config[kTileVectors], looks_ahead ? in_a_line : 1, widest);
+    strips = {x, std::min(config[kStripPixels], kLongestGradientStrip / width / ceil_div(x.taps, 16)), true};
   } else if (generated) {
     // Three weights at a time keep the loads well below the multiply-adds. More are worth their registers where an
     // input also has to be converted or shuffled each time that it is loaded.
@@ -64,10 +67,9 @@ StripBlocking::StripBlocking(const Setting& setting, const Correlation& given, c
   } else {
     strips = {x, kPortablePixels, false};
   }
-  // A stride that is longer than the filter skips inputs, which prefetching would fetch.
-  if (config[kPrefetch] != 0 && x.stride <= x.taps)
-    prefetch = c.axes[kY].out > 1 ? Ahead(config[kAhead]) : Ahead::strip;
-  bands = {c.axes[kY], config[kBandRows], true};
+  // A kernel prefetches and copies for one row only.
+  if (generated && !prefetch && !copies) rows_together = std::min(config[kRowsTogether], c.axes[kY].out);
+  bands = {c.axes[kY], std::max(config[kBandRows], rows_together), true};
   columns = c.axes[kImage].out * c.axes[kZ].out * bands.count * strips.count;
   vector_blocks = std::min(ceil_div(vectors, kWidestTile), ceil_div(c.groups, config[kBlockGroups]));
 

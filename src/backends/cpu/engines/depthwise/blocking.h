@@ -17,7 +17,10 @@ enum DepthwiseKnob {
   kCopyWindows,
   kDepthwiseThreads,
   kTileVectors,
-  kAhead
+  kAhead,
+  kRowsTogether,
+  kLookahead,
+  kStripPixels
 };
 
 // Code grows with the taps along x, and so does the number of strips that meet an edge, each of which has its own. The
@@ -25,6 +28,10 @@ enum DepthwiseKnob {
 constexpr int64_t kMostGeneratedTaps = 48;
 
 constexpr int64_t kWidestTile = 4;  // In vectors.
+
+// Only the size of its code limits the strip of a generated filter gradient. At this length, storing its sums takes
+// little of the time.
+constexpr int64_t kLongestGradientStrip = 32;
 
 // The phases of a data gradient run as one pass. This is their number, and 1 for the other directions.
 double phases_together(const Problem& problem);
@@ -68,14 +75,15 @@ struct StripBlocking {
   }
 
   int64_t lanes, vector_groups, vectors;
-  int64_t width = 1;  // Vectors in a tile.
-  int64_t spare = 3;  // Registers that a forward tile leaves for weights.
-  Pieces strips;      // Along x.
-  Pieces bands;       // Along y.
-  int64_t columns;    // In all images.
+  int64_t width = 1;          // Vectors in a tile.
+  int64_t spare = 3;          // Registers that a forward tile leaves for weights.
+  Pieces strips;              // Along x.
+  Pieces bands;               // Along y.
+  int64_t rows_together = 1;  // The most that one call of a kernel takes.
+  int64_t columns;            // In all images.
   int64_t vector_blocks, column_blocks;
   std::optional<Ahead> prefetch;
-  bool copies;
+  bool copies, looks_ahead = false;
 };
 
 }  // namespace hone::impl::cpu

@@ -11,6 +11,38 @@ namespace {
 
 constexpr std::array<std::string_view, 2> kAheadNames{"row", "strip"};
 
+// A larger filter is summed in several goes, and has enough arithmetic to hide its transfers.
+bool is_summed_in_one_go(const Correlation& c) { return c.terms() <= 9; }
+
+// Two rows of a filter gradient share their common lines of the input. But pixels that are a multiple of 512 bytes
+// apart use at most an eighth of the first-level cache, which then cannot keep the larger window for the next vector.
+std::vector<int64_t> together_values(const Correlation& c) {
+  return {is_summed_in_one_go(c) && c.axes[kX].a_pitch * kFloat % 512 != 0 ? 2 : 1, 1, 2};
+}
+
+// Two vectors then read each cache line, one after the other, and only the first misses.
+bool reads_lines_twice(const Setting& s, const Correlation& c) {
+  return is_summed_in_one_go(c) && depthwise_lanes(s) * kFloat < kCacheLine;
+}
+
+// Without looking ahead, nothing would be fetched throughout the second reading.
+std::vector<int64_t> lookahead_values(const Setting& s, const Correlation& c) {
+  const bool leaves_l2 = (c.inputs() + c.pixels()) * c.groups * kFloat > s.machine.l2 * s.machine.threads;
+  return {reads_lines_twice(s, c) && leaves_l2 ? 1 : 0, 0, 1};
+}
+
+// By default, the longest strip whose lines stay in the first-level cache for their second reading, if any does.
+std::vector<int64_t> pixels_values(const Setting& s, const Correlation& c) {
+  const Axis& x = c.axes[kX];
+  const auto stays = [&](int64_t pixels) {
+    const int64_t inputs = c.taps() / x.taps * ((pixels - 1) * std::min(x.stride, x.taps) + x.taps);
+    return strided_footprint(double(inputs), kCacheLine, x.dilation * x.a_pitch * kFloat) <= double(s.machine.l1);
+  };
+  int64_t pixels = kLongestGradientStrip;
+  while (reads_lines_twice(s, c) && stays(2) && !stays(pixels)) pixels /= 2;
+  return {pixels, kLongestGradientStrip, 4, 2};
+}
+
 std::optional<KnobSpace> space(const Setting& s, const Correlation& given) {
   const Correlation& c = given.windows();
   const bool gradient = given.is_filter_gradient();
@@ -37,16 +69,19 @@ std::optional<KnobSpace> space(const Setting& s, const Correlation& given) {
                     {"copy", {0, can_copy ? 1 : 0}, {}, Knob::unless_first},
                     {"threads", threads, {}, Knob::unless_first, {1, s.machine.threads + 1}},
                     {"width", {1, 2, kWidestTile}, {}, Knob::unless_first},
-                    refinement("ahead", {strided ? 0 : 1, 0, 1}, kAheadNames)});
+                    refinement("ahead", {strided ? 0 : 1, 0, 1}, kAheadNames),
+                    refinement("together", gradient ? together_values(c) : std::vector<int64_t>{1}),
+                    refinement("lookahead", gradient ? lookahead_values(s, c) : std::vector<int64_t>{0}),
+                    refinement("pixels", gradient ? pixels_values(s, c) : std::vector{kLongestGradientStrip})});
 }
 
 std::string format(const Setting& /*s*/, const Correlation& /*c*/, const Config& /*config*/) { return "lanes"; }
 
 void describe(const Setting& s, const Correlation& c, const Config& config, Description& description) {
   const StripBlocking b(s, c, config, generates_strips(s, c.windows()));
-  description.insert(description.end(),
-                     {b.width, b.strips.length, b.bands.length, b.vector_blocks, b.column_blocks,
-                      b.prefetch ? 1 + int64_t(*b.prefetch) : 0, int64_t{b.copies}, config[kDepthwiseThreads]});
+  description.insert(description.end(), {b.width, b.strips.length, b.bands.length, b.vector_blocks, b.column_blocks,
+                                         b.prefetch ? 1 + int64_t(*b.prefetch) : 0, int64_t{b.copies},
+                                         config[kDepthwiseThreads], b.rows_together, int64_t{b.looks_ahead}});
 }
 
 // Portable kernels can widen A too, but slowly, which will do where generated ones are refused.

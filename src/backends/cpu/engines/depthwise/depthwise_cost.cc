@@ -42,7 +42,7 @@ class StripCost {
     work = (work + kColdStart * double(b_.tasks())) * phases_;
     double cycles = parallel_cycles(work, b_.tasks(), threads_) + waiting() * work / double(b_.tasks());
     if (gradient_ && b_.column_blocks > 1) {
-      // The partial sums are cleared, and another thread fetches and adds them.
+      // The partial sums are cleared and added, and the last of them come from other threads.
       cycles += weights_ * double(b_.column_blocks) * 2 * kCopy / double(threads_) + (threads_ > 1 ? kHandOff : 0);
     }
     cycles /= phases_;
@@ -115,7 +115,9 @@ class StripCost {
     constexpr double kLastLevelCache = 16e6, kStalledShare = 0.3;
     const double bytes = double(c_.groups) * (double(c_.inputs() * c_.channels * a_bytes_) / phases_ +
                                               double(c_.pixels() * c_.features * d_bytes_));
-    if (!cold && bytes * phases_ < kLastLevelCache) return work;
+    // Looking ahead reaches far enough for the last-level cache, but not for main memory.
+    constexpr double kWithLookahead = 0.85;
+    if (!cold && bytes * phases_ < kLastLevelCache) return b_.looks_ahead ? work * kWithLookahead : work;
     // Walking down a band leaves each line of memory after one strip, which the processor's prefetchers cannot follow.
     constexpr double kBrokenStreams = 1.1;
     const double transfer = bytes * kFromMemory * (b_.bands.length > 1 && b_.strips.count > 1 ? kBrokenStreams : 1);

@@ -1,9 +1,11 @@
 #include "backends/cpu/engines/depthwise/passes.h"
 
+#include <bit>
 #include <cstring>
 #include <deque>
 
 #include "backends/cpu/engines/depthwise/strip_walk.h"
+#include "backends/cpu/engines/sum_tree.h"
 #include "backends/cpu/microkernels/movers.h"
 
 namespace hone::impl::cpu {
@@ -146,7 +148,7 @@ class StripPass final : public Pass {
   int64_t vectors_, vector_blocks_, column_blocks_, turns_ = 1;
 };
 
-// Each block of columns has sums of its own for the whole filter. They are then added in their order, and unpacked.
+// Each block of columns has sums of its own for the whole filter. They are added in trees, and then unpacked.
 class StripGradientPass final : public Pass {
  public:
   StripGradientPass(const Setting& setting, const Correlation& c, const Config& config)
@@ -154,40 +156,64 @@ class StripGradientPass final : public Pass {
         packed_(*c.forward, walk_.blocking()),
         movers_(movers(setting.machine.isa)),
         vector_bytes_(packed_.vector_elements() * kFloat),
-        sums_bytes_(round_up(walk_.blocking().vectors * vector_bytes_, kCacheLine)),
+        sums_pitch_(round_up(walk_.blocking().vectors * vector_bytes_, kCacheLine) +
+                    (config[kDepthwiseThreads] > 1 ? kPrefetchGap : 0)),
         vector_weights_(walk_.blocking().vector_groups * c.forward->b_group),
         weights_(c.groups * c.forward->b_group) {
-    needs_ = {.threads = config[kDepthwiseThreads],
-              .shared = walk_.blocking().column_blocks * sums_bytes_ + weights_ * kFloat,
-              .scratch = walk_.scratch_bytes()};
+    const StripBlocking& blocking = walk_.blocking();
+    const int64_t threads = config[kDepthwiseThreads];
+    // One tree leaves its last additions and the unpacking to one thread. Where that would take longer than a second
+    // round of tasks, each thread has a tree of its own, and that round adds their totals.
+    const bool one_tree =
+        blocking.vectors_of(0).size() * vector_bytes_ * int64_t(std::bit_width(uint64_t(threads - 1))) <= kBytesOfATask;
+    leaves_ = ceil_div(blocking.column_blocks, one_tree ? 1 : threads);
+    Regions shared;
+    shared.add(blocking.column_blocks * sums_pitch_);
+    unpacked_at_ = shared.add(weights_ * kFloat);
+    tree_at_ = shared.add(SumTree::bytes(blocking.tasks()));
+    needs_ = {.threads = threads, .shared = shared.size(), .scratch = walk_.scratch_bytes()};
   }
 
   void run(const Operands& operands, const Resources& resources) const override {
     const StripBlocking& blocking = walk_.blocking();
-    const int64_t blocks = blocking.vector_blocks;
+    const int64_t trees = ceil_div(blocking.column_blocks, leaves_);
+    const SumTree tree(resources.shared + tree_at_, blocking.tasks());
     resources.team.for_each(blocking.tasks(), [&](int64_t task, int64_t worker) {
-      const Range vectors = blocking.vectors_of(task % blocks);
-      std::byte* sums = resources.shared + task / blocks * sums_bytes_;
+      const int64_t vector_block = task % blocking.vector_blocks, block = task / blocking.vector_blocks;
+      const Range vectors = blocking.vectors_of(vector_block);
+      std::byte* sums = resources.shared + block * sums_pitch_;
       std::memset(sums + vectors.begin * vector_bytes_, 0, vectors.size() * vector_bytes_);
       walk_.run({operands.b, sums, nullptr, reinterpret_cast<const float*>(operands.a)}, vectors,
-                share_of(blocking.columns, blocking.column_blocks, task / blocks), resources.scratch_of(worker));
-      if (blocking.column_blocks == 1) finish(operands.output, vectors, resources.shared);
+                share_of(blocking.columns, blocking.column_blocks, block), resources.scratch_of(worker));
+      const int64_t first = vector_block * blocking.column_blocks;  // The leaf of this vector block's first task.
+      const Range blocks = block_of(blocking.column_blocks, leaves_, block / leaves_);
+      const bool last =
+          tree.arrive(first + block, {first + blocks.begin, first + blocks.end},
+                      [&](int64_t to, int64_t from) { add(to - first, from - first, vectors, resources.shared); });
+      if (last && trees == 1) finish(operands.output, vectors, resources.shared);
     });
-    if (blocking.column_blocks == 1) return;
-    constexpr int64_t kBytesOfATask = 16 << 10;  // Fewer are added sooner than a helper starts.
-    const int64_t tasks = std::min(blocking.vectors, ceil_div(needs_.shared, kBytesOfATask));
+    if (trees == 1) return;
+    const int64_t tasks =
+        std::min(blocking.vectors, ceil_div((trees + 1) * blocking.vectors * vector_bytes_, kBytesOfATask));
     resources.team.for_each(tasks, [&](int64_t task, int64_t /*worker*/) {
-      finish(operands.output, share_of(blocking.vectors, tasks, task), resources.shared);
+      const Range vectors = share_of(blocking.vectors, tasks, task);
+      for (int64_t i = 1; i < trees; ++i) add(0, i * leaves_, vectors, resources.shared);
+      finish(operands.output, vectors, resources.shared);
     });
   }
 
  private:
-  void finish(const Output& output, Range vectors, std::byte* shared) const {
-    const int64_t blocks = walk_.blocking().column_blocks;
+  static constexpr int64_t kBytesOfATask = 16 << 10;  // Fewer are added sooner than a helper starts.
+
+  // `to` and `from` are blocks of columns.
+  void add(int64_t to, int64_t from, Range vectors, std::byte* shared) const {
     std::byte* const own = shared + vectors.begin * vector_bytes_;
-    for (int64_t block = 1; block < blocks; ++block)
-      movers_.add({own + block * sums_bytes_, 0, own, 0, 1, vectors.size() * packed_.vector_elements()}, Type::f32);
-    auto* unpacked = reinterpret_cast<float*>(shared + blocks * sums_bytes_);
+    movers_.add({own + from * sums_pitch_, 0, own + to * sums_pitch_, 0, 1, vectors.size() * packed_.vector_elements()},
+                Type::f32);
+  }
+
+  void finish(const Output& output, Range vectors, std::byte* shared) const {
+    auto* unpacked = reinterpret_cast<float*>(shared + unpacked_at_);
     packed_.unpack(reinterpret_cast<const float*>(shared), unpacked, vectors);
     const int64_t first = vectors.begin * vector_weights_, end = std::min(vectors.end * vector_weights_, weights_);
     output.finish({unpacked + first, 0, 1, end - first, &first, 0, 0});
@@ -196,8 +222,10 @@ class StripGradientPass final : public Pass {
   const StripWalk walk_;
   const PackedLanes packed_;
   const Movers& movers_;
-  const int64_t vector_bytes_, sums_bytes_;
+  const int64_t vector_bytes_, sums_pitch_;
   const int64_t vector_weights_, weights_;  // Elements of D.
+  int64_t leaves_;                          // The blocks of columns in a tree.
+  int64_t unpacked_at_, tree_at_;
 };
 
 }  // namespace

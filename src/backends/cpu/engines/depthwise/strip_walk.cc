@@ -40,6 +40,7 @@ StripWalk::StripWalk(const Setting& setting, const Correlation& given, const Con
   lines_at_ = scratch_.add(rows * lines * int64_t{sizeof(FilterLine)});
   if (blocking_.copies)
     copies_at_ = scratch_.add(lines * blocking_.width * kinds_[0].whole.shape.reach() * blocking_.lanes * kFloat);
+  if (config[kDepthwiseThreads] > 1) scratch_.add(kPrefetchGap);
 }
 
 bool StripWalk::make_kernels(const Setting& setting, bool gradient, bool generated) {
@@ -60,7 +61,9 @@ bool StripWalk::make_kernels(const Setting& setting, bool gradient, bool generat
                    .b_vector = c_.terms() * blocking_.lanes,
                    .shuffles = shuffles_.data(),
                    .lines_ahead = blocking_.prefetch ? std::min({y.stride, y.taps, int64_t{4}}) : 0,
-                   .copies = blocking_.copies};
+                   .copies = blocking_.copies,
+                   .takes_rows = blocking_.rows_together > 1,
+                   .looks_ahead = blocking_.looks_ahead};
   if (blocking_.prefetch && blocking_.vector_blocks == 1) {
     shape.a_in_order = shape.a_pitch == c_.groups * c_.channels;
     shape.d_in_order = shape.d_pitch == c_.groups * c_.features;
@@ -100,27 +103,36 @@ int64_t StripWalk::list_rows(int64_t band, Row* rows, FilterLine* lines) const {
   const int64_t first = bands.first(band % bands.count), count = bands.size(band % bands.count);
   const int64_t filter_line = c_.channels * x.taps * blocking_.lanes * b_bytes_;
   const Range z_taps = z.taps_inside(depth);
-  for (int64_t i = 0; i < count; ++i) {
-    const int64_t row = first + i * bands.spacing;
+  int64_t listed = 0;
+  Range last_taps;
+  for (int64_t row = first; row < first + count * bands.spacing; row += bands.spacing) {
     const Range y_taps = y.taps_inside(row);
+    if (listed > 0 && rows[listed - 1].count < blocking_.rows_together && y_taps.begin == last_taps.begin &&
+        y_taps.end == last_taps.end) {
+      ++rows[listed - 1].count;
+      continue;
+    }
+    last_taps = y_taps;
+    Row& own = rows[listed++];
+    own.count = 1;
     const auto input_line = [&](int64_t tz, int64_t at_row, int64_t ty) {
       return (image * images.a_pitch + z.position(depth, tz) * z.a_pitch + y.position(at_row, ty) * y.a_pitch) *
              a_bytes_;
     };
-    rows[i].lines = lines;
+    own.lines = lines;
     for (int64_t tz = z_taps.begin; tz < z_taps.end; ++tz) {
       for (int64_t ty = y_taps.begin; ty < y_taps.end; ++ty)
         *lines++ = {input_line(tz, row, ty), (tz * y.taps + ty) * filter_line};
     }
-    rows[i].lines_end = lines;
-    rows[i].column = c_.d_origin + image * images.d_pitch + depth * z.d_pitch + row * y.d_pitch;
+    own.lines_end = lines;
+    own.column = c_.d_origin + image * images.d_pitch + depth * z.d_pitch + row * y.d_pitch;
     const int64_t down = blocking_.prefetch == Ahead::row ? bands.spacing : 0;
     const int64_t along = blocking_.prefetch == Ahead::strip ? blocking_.strips.length * blocking_.strips.spacing : 0;
-    rows[i].next_a = input_line(z_taps.end - 1, row + down, y.taps - kinds_[0].whole.shape.lines_ahead) +
-                     (along * x.stride + (x.taps - 1) / 2 * x.dilation) * x.a_pitch * a_bytes_;
-    rows[i].next_d = (rows[i].column + down * y.d_pitch + along * x.d_pitch) * d_bytes_;
+    own.next_a = input_line(z_taps.end - 1, row + down, y.taps - kinds_[0].whole.shape.lines_ahead) +
+                 (along * x.stride + (x.taps - 1) / 2 * x.dilation) * x.a_pitch * a_bytes_;
+    own.next_d = (own.column + down * y.d_pitch + along * x.d_pitch) * d_bytes_;
   }
-  return count;
+  return listed;
 }
 
 void StripWalk::run(const Tensors& tensors, Range vectors, Range columns, std::byte* scratch) const {
@@ -141,6 +153,8 @@ void StripWalk::run(const Tensors& tensors, Range vectors, Range columns, std::b
     strip.dy = tensors.dy;
     strip.channels_left = (c_.groups - group) * c_.channels;
     strip.line_bytes = y.dilation * y.a_pitch * a_bytes_;
+    strip.a_row_bytes = blocking_.bands.spacing * y.stride * y.a_pitch * a_bytes_;
+    strip.dy_row_bytes = blocking_.bands.spacing * y.d_pitch * d_bytes_;
     strip.copies = scratch + copies_at_;
     return strip;
   };
@@ -155,6 +169,7 @@ void StripWalk::run(const Tensors& tensors, Range vectors, Range columns, std::b
       const int64_t first = strips.first(i), a_at = x.position(first) * x.a_pitch, d_at = first * x.d_pitch;
       const auto call = [&](const Kernel& kernel, Strip& strip, int64_t group, const Row& row) {
         strip.a = tensors.a + (a_at + group * c_.channels) * a_bytes_;
+        strip.rows = row.count;
         strip.lines = row.lines;
         strip.lines_end = row.lines_end;
         strip.column = row.column + d_at + strip.channel;

@@ -42,6 +42,7 @@ class StripWalk {
   struct Row {
     const FilterLine *lines, *lines_end;
     int64_t column;
+    int64_t count;           // Of the rows from this one on that a call takes together.
     int64_t next_a, next_d;  // In bytes.
   };
 

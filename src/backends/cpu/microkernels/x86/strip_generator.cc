@@ -155,21 +155,74 @@ class StripGradientWriter {
     });
   }
 
+  // It covers dy and the last line of the input, about half of the misses. The others are left to the next vector, so
+  // that the two keep memory equally busy.
+  void look_ahead(int v, const RegExp& place) {
+    if (s_.looks_ahead && (v + 1) * code_.vector_bytes() % kCacheLine == 0)
+      code_.prefetcht0(code_.ptr[place + kCacheLine]);
+  }
+
   Value load_dy(int v, int64_t pixel) {
-    Value dy = load_elements(code_, dy_ + (pixel * s_.d_pitch + int64_t{v} * code_.lanes()) * 4, Type::f32,
-                             loops_.groups_in(v) * int(s_.features));
+    const RegExp place = dy_ + (pixel * s_.d_pitch + int64_t{v} * code_.lanes()) * 4;
+    look_ahead(v, place);
+    Value dy = load_elements(code_, place, Type::f32, loops_.groups_in(v) * int(s_.features));
     dy = in_register(code_, std::move(dy));
     return s_.rotates() ? rotated(std::move(dy), *order_, s_.channels) : std::move(dy);
   }
 
-  // A strip is summed by itself first, which keeps the chains of additions short, and so their rounding errors small.
+  // A call's rows are summed by themselves first, which keeps the chains of additions short, and so their rounding
+  // errors small.
   void slide(int v, int lines, Range taps) {
-    std::vector<Value> sums(lines * taps.size()), dy(s_.pixels);  // Each gets its register when it is first needed.
+    std::vector<Value> sums(lines * taps.size());  // With only one row, each starts as its first product.
+    for (int64_t i = 0; i < std::ssize(sums) && s_.takes_rows; ++i) {
+      if (s_.outputs_of(taps.begin + i % taps.size()).size() == 0) continue;
+      sums[i] = Value(code_);
+      code_.clear(sums[i].reg());
+    }
+    for_each_row(lines, [&] { add_row(sums, v, lines, taps); });
+    for (int line = 0; line < lines; ++line) {
+      const RegExp totals = loops_.locate_weights(code_.rdx, line);
+      for (int64_t tap = taps.begin; tap < taps.end; ++tap) {
+        const Value& sum = sums[line * taps.size() + tap - taps.begin];
+        if (!sum.is_register()) continue;
+        code_.vaddps(sum.reg(), sum.reg(), loops_.weight(totals, v, tap));
+        code_.vmovups(loops_.weight(totals, v, tap), sum.reg());
+      }
+    }
+  }
+
+  // It leaves the pointers into the input and dy as it found them.
+  void for_each_row(int lines, const StripLoops::Body& body) {
+    if (!s_.takes_rows) return body();
+    const Address rows = loops_.field(offsetof(Strip, rows));
+    const auto move_by = [&](const auto& step) {
+      step(loops_.field(offsetof(Strip, a_row_bytes)));
+      for (int line = 0; line < lines; ++line) code_.add(inputs_[line].getBase(), code_.rax);
+      step(loops_.field(offsetof(Strip, dy_row_bytes)));
+      code_.add(dy_, code_.rax);
+    };
+    Label next;
+    code_.mov(code_.rdx, rows);
+    code_.L(next);
+    body();
+    move_by([&](const Address& bytes) { code_.mov(code_.rax, bytes); });
+    code_.dec(code_.rdx);
+    code_.jnz(next);
+    code_.sub(code_.rdx, rows);
+    move_by([&](const Address& bytes) {
+      code_.mov(code_.rax, bytes);
+      code_.imul(code_.rax, code_.rdx);
+    });
+  }
+
+  void add_row(std::vector<Value>& sums, int v, int lines, Range taps) {
+    std::vector<Value> dy(s_.pixels);  // Each gets its register when it is first needed.
     for (int64_t j = s_.inputs.begin; j < s_.inputs.end; ++j) {
       const Range outputs =
           intersect({ceil_div(j - taps.end + 1, s_.stride), floor_div(j - taps.begin, s_.stride) + 1}, {0, s_.pixels});
       if (outputs.size() == 0) continue;
       if (outputs.begin > 0) dy[outputs.begin - 1] = {};
+      look_ahead(v, loops_.place_of_input(inputs_[lines - 1], v, j));
       for (int line = 0; line < lines; ++line) {
         Value input = loops_.input(inputs_[line], v, j);
         if (s_.shuffles_inputs()) input = permuted(std::move(input), *order_);
@@ -186,15 +239,6 @@ class StripGradientWriter {
         }
       }
     }
-    for (int line = 0; line < lines; ++line) {
-      const RegExp totals = loops_.locate_weights(code_.rdx, line);
-      for (int64_t tap = taps.begin; tap < taps.end; ++tap) {
-        const Value& sum = sums[line * taps.size() + tap - taps.begin];
-        if (!sum.is_register()) continue;
-        code_.vaddps(sum.reg(), sum.reg(), loops_.weight(totals, v, tap));
-        code_.vmovups(loops_.weight(totals, v, tap), sum.reg());
-      }
-    }
   }
 
   Assembler& code_;
@@ -207,12 +251,14 @@ class StripGradientWriter {
 };
 
 std::string strip_description(const StripShape& s, const Epilogue& epilogue, Isa isa) {
+  const std::string options =
+      fmt::format("{}{}{}", s.copies ? ",copy" : "", s.takes_rows ? ",rows" : "", s.looks_ahead ? ",lookahead" : "");
   return fmt::format(
-      "{}:{},a={},zero={},tile={}x{},group={}x{},taps={},stride={},inputs={}..{},pitches={}:{}:{},ahead={}:{:d}{:d}{}:{"
-      "}",
+      "{}:{},a={},zero={},tile={}x{},group={}x{},taps={},stride={},inputs={}..{},pitches={}:{}:{},"
+      "ahead={}:{:d}{:d}{}:{}",
       s.gradient ? "strip_gradient" : "strip", name(isa), name(s.type_a), s.zero_a, s.pixels, s.groups, s.channels,
       s.features, s.taps, s.stride, s.inputs.begin, s.inputs.end, s.a_pitch, s.b_vector, s.d_pitch, s.lines_ahead,
-      s.a_in_order, s.d_in_order, s.copies ? ",copy" : "", s.gradient ? "f32" : epilogue.text());
+      s.a_in_order, s.d_in_order, options, s.gradient ? "f32" : epilogue.text());
 }
 
 }  // namespace

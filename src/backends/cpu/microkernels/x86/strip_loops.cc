@@ -169,9 +169,12 @@ RegExp StripLoops::locate_weights(const Reg64& spare, int line) {
   return spare;
 }
 
+RegExp StripLoops::place_of_input(const RegExp& line, int v, int64_t j) const {
+  return line + (j * s_.a_pitch + v * s_.vector_groups * s_.channels) * a_bytes_;
+}
+
 Value StripLoops::given_input(const RegExp& line, int v, int64_t j) {
-  Value input = load_elements(code_, line + (j * s_.a_pitch + v * s_.vector_groups * s_.channels) * a_bytes_, s_.type_a,
-                              groups_in(v) * int(s_.channels));
+  Value input = load_elements(code_, place_of_input(line, v, j), s_.type_a, groups_in(v) * int(s_.channels));
   return s_.zero_a != 0 ? std::move(input) - double(s_.zero_a) : std::move(input);
 }
 

@@ -44,6 +44,8 @@ class StripLoops {
   RegExp locate_weights(const Reg64& spare, int line);
   // Input j of the window, for vector v of the tile. It is not yet shuffled.
   Value input(const RegExp& line, int v, int64_t j);
+  // Where it lies in the given tensor.
+  RegExp place_of_input(const RegExp& line, int v, int64_t j) const;
   Address weight(const RegExp& line, int v, int64_t tap) const;
 
  private:
