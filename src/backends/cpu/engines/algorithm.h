@@ -110,6 +110,7 @@ Algorithm batch_algorithm();
 Algorithm dot_algorithm();
 Algorithm axpy_algorithm();
 Algorithm overlap_add_algorithm();
+Algorithm stem_algorithm();
 Algorithm paired_algorithm();
 Algorithm winograd_algorithm();
 Algorithm integer_winograd_algorithm();
