@@ -9,9 +9,13 @@
 namespace hone::impl {
 namespace {
 
+// Few random problems are for the engine `upsample`.
+constexpr const char* kUpsampling = "conv dir=dgrad c=3 k=3 groups=3 in=8x8 filter=4 stride=2 pad=1";
+
 TEST(Conformance, RandomProblemsInF32) {
   Conformance conformance(every_machine(1));
   conformance.check_random(1, 400, false);
+  conformance.check(parse_problem(kUpsampling));
   conformance.expect_every_engine_checked("integer_winograd");
 }
 
@@ -20,6 +24,7 @@ TEST(Conformance, RandomProblemsInEveryTypeAndLayout) {
   conformance.check_random(2, 400, true);
   // Few random problems have enough channels of integers for the widest vectors.
   conformance.check(parse_problem("conv c=32 k=8 in=6x6 filter=3 dtype=u8:s8"));
+  conformance.check(parse_problem(kUpsampling));
   conformance.expect_every_engine_checked();
 }
 

@@ -115,9 +115,10 @@ TEST_F(Generated, PortableKernelsServeWhereExecutableMemoryIsRefused) {
     refuse_system_call(SYS_mprotect, 2, PROT_EXEC);
     EXPECT_EQ(returning(1, "refused").entry<int (*)()>(), nullptr);
     Conformance conformance({machine});
-    for (const char* text : {"gemm m=75 n=50 k=33 act=gelu", "conv c=16 k=24 in=9x20 filter=3 pad=1",
-                             "conv c=20 k=20 groups=20 in=9x20 filter=3 pad=1 stride=2",
-                             "conv c=16 k=40 in=9x9 dtype=u8:s8 out=u8 const=b"})
+    for (const char* text :
+         {"gemm m=75 n=50 k=33 act=gelu", "gemm batch=90 m=3 n=3 k=3", "conv c=16 k=24 in=9x20 filter=3 pad=1",
+          "conv c=20 k=20 groups=20 in=9x20 filter=3 pad=1 stride=2",
+          "conv c=16 k=40 in=9x9 dtype=u8:s8 out=u8 const=b"})
       conformance.check(parse_problem(std::string(text) + " alpha=0.0029296875"));
     EXPECT_THAT(mappings_named("alpha=0.0029296875"), testing::IsEmpty());
   };

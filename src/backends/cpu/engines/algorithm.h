@@ -111,6 +111,7 @@ Algorithm dot_algorithm();
 Algorithm axpy_algorithm();
 Algorithm overlap_add_algorithm();
 Algorithm stem_algorithm();
+Algorithm upsample_algorithm();
 Algorithm paired_algorithm();
 Algorithm winograd_algorithm();
 Algorithm integer_winograd_algorithm();

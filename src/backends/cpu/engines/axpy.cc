@@ -122,7 +122,7 @@ std::optional<double> axpy_cost(const Setting& s, const Correlation& c, const Co
   const std::optional<double> product =
       product_algorithm().cost(transposed.setting, transposed.correlation, config, false);
   if (!product) return std::nullopt;
-  const int64_t lanes = microkernel_set(MicrokernelKind::outer_product, s.arithmetic, s.machine.isa).lanes;
+  const int64_t lanes = outer_products_of(s).lanes;
   const double each_row = LateEpilogue(s, c.features, c.axes[kX].d_pitch).cycles_per_pixel(lanes) +
                           (c.features > 1 ? double(c.features) : 0);
   return *product + kTask * double(s.problem.gemm.batch) + each_row * double(c.groups * c.pixels()) / s.machine.threads;

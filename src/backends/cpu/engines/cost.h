@@ -24,6 +24,10 @@ constexpr double kTask = 150;      // To claim a task and to set it up.
 // To balance a row of A for the paired micro-kernels: once, and for each of its vectors.
 constexpr double kBalanceRow = 25, kBalanceVector = 12;
 
+inline const MicrokernelSet& outer_products_of(const Setting& s) {
+  return microkernel_set(MicrokernelKind::outer_product, s.arithmetic, s.machine.isa);
+}
+
 // One word of the sum in a micro-kernel: two multiply-adds or two loads a cycle, and four cycles of latency.
 inline double step_cycles(const Machine& machine, double mr, double width) {
   const double products = mr * width / 2, loads = (mr + width) / 1.8;

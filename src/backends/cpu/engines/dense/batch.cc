@@ -1,20 +1,21 @@
 // The engine `batch`, for many small products. One call of a micro-kernel goes through a chunk of the batch, taking the
-// same row tile of each product, so that nothing is set up for a product by itself.
+// same row tile of each product, so that nothing is set up for a product by itself. Products whose rows
+// leave most of a vector empty have kernels of their own, which microkernels/whole_products.h describes.
 #include <cstring>
 
 #include "backends/cpu/engines/cost.h"
+#include "backends/cpu/engines/dense/whole_product_pass.h"
 #include "backends/cpu/engines/schedule.h"
 #include "backends/cpu/microkernels/movers.h"
 #include "backends/cpu/pack/row_tiles.h"
+#include "base/fail.h"
 
 namespace hone::impl::cpu {
 namespace {
 
-enum BatchKnob { kBatchWidth, kBatchThreads };
-
-const MicrokernelSet& outer_products_of(const Setting& s) {
-  return microkernel_set(MicrokernelKind::outer_product, s.arithmetic, s.machine.isa);
-}
+enum BatchKnob { kBatchWidth, kBatchThreads, kBatchKernel };
+// What a kernel works on: a row tile, or whole products.
+constexpr std::array<std::string_view, 2> kBatchKernelNames{"tile", "whole"};
 
 int64_t bytes_of_a_product(const Setting& s, const Correlation& c) {
   return (c.pixels() * (c.channels + c.features) + c.channels * c.features) * word_bytes(s.arithmetic);
@@ -23,6 +24,18 @@ int64_t bytes_of_a_product(const Setting& s, const Correlation& c) {
 // A chunk is gone through once for each row tile, so it should stay in L1.
 int64_t products_in_a_chunk(const Setting& s, const Correlation& c, int64_t threads) {
   return std::clamp<int64_t>(s.machine.l1 / 2 / bytes_of_a_product(s, c), 1, ceil_div(c.groups, threads));
+}
+
+int64_t batch_tasks(const Setting& s, const Correlation& c, int64_t threads) {
+  return std::min(ceil_div(c.groups, products_in_a_chunk(s, c, threads)), kManyTasks * threads);
+}
+
+std::optional<ProductStep> single_product(const Setting& s, const Correlation& c) {
+  const int64_t lanes = outer_products_of(s).lanes;
+  if (!has_generator(s.machine.isa) || s.arithmetic != Arithmetic::f32 || s.problem.has_side_outputs() ||
+      c.features >= lanes)
+    return std::nullopt;
+  return ProductStep::single(c, lanes);
 }
 
 bool is_dense(const Correlation& c) {
@@ -46,7 +59,7 @@ class BatchPass final : public Pass {
         nr_(config[kBatchWidth] * lanes_),
         row_tiles_(ceil_div(c.pixels(), std::min(kWaysOfL1, outer_products_of(s).max_mr(config[kBatchWidth])))),
         chunk_(products_in_a_chunk(s, c, config[kBatchThreads])),
-        tasks_(std::min(ceil_div(c.groups, chunk_), kManyTasks * config[kBatchThreads])),
+        tasks_(batch_tasks(s, c, config[kBatchThreads])),
         in_place_(reads_b_in_place(c, lanes_)),
         b_stride_(in_place_ ? c.b_channel * word_ : spread_bytes((chunk_ * c.features + lanes_) * word_)) {
     const auto microkernels_for = [&](int64_t columns) {
@@ -163,15 +176,28 @@ std::optional<KnobSpace> batch_space(const Setting& s, const Correlation& c) {
   for (int64_t width = 1; width <= std::min<int64_t>(kMaxWidth, ceil_div(c.features, outer_products_of(s).lanes));
        ++width)
     widths.push_back(width);
-  return KnobSpace({{"width", widths}, {"threads", thread_counts(s.machine, batch_cycles(s, c, 1))}});
+  return KnobSpace({{"width", widths},
+                    {"threads", thread_counts(s.machine, batch_cycles(s, c, 1))},
+                    {"kernel", {0, single_product(s, c) ? 1 : 0}, kBatchKernelNames, Knob::unless_first}});
 }
 
 std::optional<double> batch_cost(const Setting& s, const Correlation& c, const Config& config, bool cold) {
   const int64_t threads = config[kBatchThreads];
-  const int64_t tasks = std::min(ceil_div(c.groups, products_in_a_chunk(s, c, threads)), kManyTasks * threads);
-  const double cycles = parallel_cycles(batch_cycles(s, c, config[kBatchWidth]), tasks, threads);
+  const double work = config[kBatchKernel] == 0
+                          ? batch_cycles(s, c, config[kBatchWidth])
+                          : single_product(s, c)->fastest().cycles_per_product() * double(c.groups);
+  const double cycles = parallel_cycles(work, batch_tasks(s, c, threads), threads);
   const auto b_bytes = double(c.groups * c.channels * c.features * word_bytes(s.arithmetic));
   return cold ? with_stream(cycles, b_bytes, threads, threads, 1) : cycles;
+}
+
+// Where the system refuses generated code, row tiles stand in for whole products.
+std::unique_ptr<Pass> build_batch(const Setting& s, const Correlation& c, const Config& config) {
+  const int64_t threads = config[kBatchThreads];
+  if (config[kBatchKernel] != 0) {
+    if (auto pass = make_whole_product_pass(s, *single_product(s, c), batch_tasks(s, c, threads), threads)) return pass;
+  }
+  return std::make_unique<BatchPass>(s, c, config);
 }
 
 }  // namespace
@@ -181,14 +207,12 @@ Algorithm batch_algorithm() {
           1,
           batch_space,
           batch_cost,
-          [](const Setting& s, const Correlation& c, const Config& config) -> std::unique_ptr<Pass> {
-            return std::make_unique<BatchPass>(s, c, config);
-          },
+          build_batch,
           [](const Setting& /*s*/, const Correlation& c, const Config& /*config*/) {
             return fmt::format("given,{}:{}:{}", c.b_group, c.b_channel, c.b_feature);
           },
           [](const Setting& /*s*/, const Correlation& /*c*/, const Config& config, Description& description) {
-            description.insert(description.end(), {config[kBatchWidth], config[kBatchThreads]});
+            description.insert(description.end(), {config[kBatchWidth], config[kBatchThreads], config[kBatchKernel]});
           }};
 }
 

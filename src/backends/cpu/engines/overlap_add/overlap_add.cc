@@ -8,10 +8,6 @@
 namespace hone::impl::cpu {
 namespace {
 
-int64_t lanes_of_sums(const Setting& s) {
-  return microkernel_set(MicrokernelKind::outer_product, s.arithmetic, s.machine.isa).lanes;
-}
-
 // None of these conditions depends on a size that may be a range.
 std::optional<KnobSpace> overlap_add_space(const Setting& s, const Correlation& lines) {
   constexpr int64_t kMostOverlap = 32;  // A band needs more rows than this, each as long as a line of taps.
@@ -19,7 +15,8 @@ std::optional<KnobSpace> overlap_add_space(const Setting& s, const Correlation& 
   if (x.taps == 1 || x.dilation != 1 || std::abs(x.b_pitch) != lines.features) return std::nullopt;
   if (x.stride > x.taps || x.taps > kMostOverlap * x.stride) return std::nullopt;
   // Without a stride it gains only by filling the vectors. Many narrow groups are for `depthwise`.
-  if ((x.stride == 1 && lines.features >= lanes_of_sums(s)) || lines.groups > lines.channels) return std::nullopt;
+  if ((x.stride == 1 && lines.features >= outer_products_of(s).lanes) || lines.groups > lines.channels)
+    return std::nullopt;
   const Correlation product = band_product(lines, s.arithmetic, lines.pixels() / x.out * x.in, false);
   std::vector<Knob> knobs = band_algorithm().space(s, product).value().knobs();
   knobs.insert(knobs.begin(), {"band", {0, s.machine.threads > 1 ? 1 : 0}, kBandNames});
@@ -34,7 +31,7 @@ std::optional<double> overlap_add_cost(const Setting& s, const Correlation& line
   const std::optional<double> product = band_algorithm().cost(s, c, bands.product_config, false);
   if (!product) return std::nullopt;
 
-  const int64_t lanes = lanes_of_sums(s), threads = bands.threads;
+  const int64_t lanes = outer_products_of(s).lanes, threads = bands.threads;
   const auto word = double(word_bytes(s.arithmetic)), rows = double(c.groups * bands.rows());
   const double depth = double(c.terms()) / double(elements_per_word(s.arithmetic));
   const double copies =
