@@ -64,7 +64,6 @@ void check_microkernel(const Machine& machine, MicrokernelKind kind, int64_t wid
                                       {segments.data(), 0, mr, 1, 0, 4 * mr, 0, nullptr}}};
   const MicrokernelDescription shape{.kind = kind,
                                      .arithmetic = Arithmetic::f32,
-                                     .mr = mr,
                                      .width = width,
                                      .last_columns = nr,
                                      .a_row_stride = kRowStride * kFloat,

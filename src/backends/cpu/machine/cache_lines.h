@@ -13,7 +13,7 @@ constexpr int64_t kFloat = sizeof(float);
 
 // A core's prefetchers run on beyond the end of a buffer, as far as the end of its page. Buffers that different cores
 // keep writing lie this far apart, so that no core takes another's lines away.
-constexpr int64_t kPrefetchGap = 4096;
+constexpr int64_t kPrefetchGap = kPage;
 
 // A pitch of at least `bytes` that is an odd number of cache lines, and so spreads rows over all the sets of a cache.
 constexpr int64_t spread_bytes(int64_t bytes) { return (ceil_div(bytes, kCacheLine) | 1) * kCacheLine; }

@@ -13,15 +13,14 @@ Microkernels::Microkernels(const Machine& machine, const MicrokernelDescription&
     if (!machine.generates_code() || description.kind != MicrokernelKind::outer_product) return;
     for (const int64_t mr : mr_values) {
       if (is_generated(mr)) continue;
-      description_.mr = mr;
-      generated_[mr] = code_.emplace_back(x86::outer_product(machine.isa, description_)).entry<Generated>();
+      generated_[mr] = code_.emplace_back(x86::outer_product(machine.isa, description, mr)).entry<Generated>();
     }
     if (description.adjacent_panels && !description.one_panel && std::ranges::max(mr_values) == 1) {
-      MicrokernelDescription doubled = description_;
+      MicrokernelDescription doubled = description;
       doubled.width *= 2;
       doubled.last_columns *= 2;
       doubled.schedule.next_a_step = doubled.schedule.next_b_step = 0;
-      two_panels_ = code_.emplace_back(x86::outer_product(machine.isa, doubled)).entry<Generated>();
+      two_panels_ = code_.emplace_back(x86::outer_product(machine.isa, doubled, 1)).entry<Generated>();
     }
   }
 }

@@ -12,7 +12,7 @@
 // Units. The sum is counted in words (see arithmetic.h). Strides of A, B and the partial sums are in bytes. Offsets and
 // strides of D are in elements.
 //
-// Description. All that stays the same from call to call is data: the tile, the strides, the last columns, prefetching
+// Description. All that stays the same from call to call is data: the width, the strides, the last columns, prefetching
 // and the epilogue. With AVX2 or AVX-512 an outer product is generated for its description. Otherwise portable kernels,
 // which read the description as they go, serve it. nr is width * MicrokernelSet::unit.
 //
@@ -120,7 +120,7 @@ struct Schedule {
 struct MicrokernelDescription {
   MicrokernelKind kind;
   Arithmetic arithmetic;
-  int64_t mr, width;
+  int64_t width;
   int64_t last_columns;  // Of a panel, which only a call with one panel may leave short of nr.
   int64_t a_row_stride, a_word_stride, b_stride;
   bool indirect = false;                  // Whether any run has indirection.
@@ -196,7 +196,6 @@ const MicrokernelSet& narrow_microkernel_set(Arithmetic arithmetic, Isa isa);
 // The micro-kernels of one description, for several values of mr.
 class Microkernels {
  public:
-  // The description's own mr is ignored.
   Microkernels(const Machine& machine, const MicrokernelDescription& description, std::span<const int64_t> mr_values);
 
   // Multiplies a block, with one call for each stretch of runs that have the same mr.

@@ -66,7 +66,6 @@ class BatchPass final : public Pass {
       return Microkernels(s.machine,
                           {.kind = MicrokernelKind::outer_product,
                            .arithmetic = s.arithmetic,
-                           .mr = 0,
                            .width = ceil_div(columns, lanes_),
                            .last_columns = columns,
                            .a_row_stride = c.axes[kX].a_pitch * word_,

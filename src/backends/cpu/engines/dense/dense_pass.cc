@@ -112,7 +112,6 @@ class DensePass final : public Pass {
     return {setting.machine,
             {.kind = kind,
              .arithmetic = setting.arithmetic,
-             .mr = limits_.mr,
              .width = ceil_div(columns, set_.unit),
              .last_columns = columns,
              .a_row_stride = balanced_ ? balanced_->row_stride()

@@ -66,7 +66,6 @@ class StemPass final : public Pass {
     return {setting.machine,
             {.kind = MicrokernelKind::outer_product,
              .arithmetic = setting.arithmetic,
-             .mr = 0,
              .width = ceil_div(columns, blocking_.set.lanes),
              .last_columns = columns,
              .a_row_stride = word_,

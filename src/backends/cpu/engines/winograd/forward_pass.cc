@@ -92,7 +92,6 @@ class WinogradPass final : public Pass {
     return {setting.machine,
             {.kind = blocking_.paired ? MicrokernelKind::paired : MicrokernelKind::outer_product,
              .arithmetic = setting.arithmetic,
-             .mr = 0,
              .width = width,
              .last_columns = nr,
              .a_row_stride = input_row_ * kFloat,

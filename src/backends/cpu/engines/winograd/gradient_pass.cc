@@ -43,7 +43,6 @@ class WinogradGradientPass final : public Pass {
         kernels_[vectors - 1].emplace(setting.machine,
                                       MicrokernelDescription{.kind = MicrokernelKind::outer_product,
                                                              .arithmetic = Arithmetic::f32,
-                                                             .mr = 0,
                                                              .width = vectors,
                                                              .last_columns = vectors * set_.lanes,
                                                              .a_row_stride = kFloat,

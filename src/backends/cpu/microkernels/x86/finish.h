@@ -28,7 +28,8 @@ bool finishes_inline(const Epilogue& e);
 
 // Finishes `sums`, which are row by row and the sole users of their registers. At least two more vector registers must
 // be free, and no other may hold anything that is needed afterwards. Of the general registers, rax and r12 to r15 are
-// lost. An epilogue that is rare in networks is left to Output::finish().
+// lost. An epilogue that is rare in networks is left to Output::finish(). Any other stores the rows in rising order, so
+// they may overlap.
 void finish_tile(Assembler& code, const Epilogue& epilogue, const TileOfD& tile, std::vector<Value> sums);
 
 }  // namespace hone::impl::cpu::x86

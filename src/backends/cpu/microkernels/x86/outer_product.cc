@@ -11,10 +11,10 @@ namespace {
 // twice over.
 constexpr int64_t kLeastLead = 2048;
 
-bool is_short(const MicrokernelDescription& d) { return d.whole_sum > 0 && d.whole_sum * d.mr * d.width <= 1024; }
+bool is_short(const TileDescription& d) { return d.whole_sum > 0 && d.whole_sum * d.mr * d.width <= 1024; }
 
 // Only a short sum gains from knowing how far apart the rows of D are. Others share their code among more sizes.
-int64_t fixed_d_stride(const MicrokernelDescription& d) {
+int64_t fixed_d_stride(const TileDescription& d) {
   return d.epilogue && is_short(d) && fits_displacement(double(2 * d.mr) * double(d.d_row_stride) * 8) ? d.d_row_stride
                                                                                                        : 0;
 }
@@ -23,7 +23,7 @@ int64_t fixed_d_stride(const MicrokernelDescription& d) {
 // sum.
 class OuterProductGenerator : Assembler {
  public:
-  OuterProductGenerator(Isa isa, const MicrokernelDescription& description)
+  OuterProductGenerator(Isa isa, const TileDescription& description)
       : Assembler(isa),
         d_(description),
         nr_(int(d_.width * vector_bytes() / word_bytes(d_.arithmetic))),
@@ -250,7 +250,7 @@ class OuterProductGenerator : Assembler {
     advance(tile_column_, qword[rax + d_.mr * 8]);
   }
 
-  const MicrokernelDescription& d_;
+  const TileDescription& d_;
   const int nr_;
   const int64_t d_stride_ = fixed_d_stride(d_);
   SumLoop sum_;
@@ -263,7 +263,7 @@ class OuterProductGenerator : Assembler {
   const Address panel_column_ = qword[local()];     // Counted from the call's first.
 };
 
-std::string text_of(Isa isa, const MicrokernelDescription& d) {
+std::string text_of(Isa isa, const TileDescription& d) {
   constexpr std::array kArithmetics{"f32", "f64", "s32", "s16_pairs", "byte_quads", "bf16_pairs", "byte_pairs"};
   const Schedule& s = d.schedule;
   const std::string sum = unrolled_sum(d) > 0 ? std::to_string(d.whole_sum)
@@ -280,7 +280,8 @@ std::string text_of(Isa isa, const MicrokernelDescription& d) {
 
 }  // namespace
 
-GeneratedCode outer_product(Isa isa, const MicrokernelDescription& d) {
+GeneratedCode outer_product(Isa isa, const MicrokernelDescription& description, int64_t mr) {
+  const TileDescription d{description, mr};
   const auto words = double(d.schedule.unroll + d.schedule.distance);
   if (!fits_displacement(double(d.mr) * double(d.a_row_stride)) ||
       !fits_displacement(words * double(d.a_word_stride)) || !fits_displacement(words * double(d.b_stride)))

@@ -8,6 +8,6 @@ namespace hone::impl::cpu::x86 {
 
 // A function of the first RowTiles, the end of them and the MicrokernelArgs, which keeps the contract of microkernel.h.
 // Empty if the system refuses it, or if a stride is too long for an instruction to hold.
-GeneratedCode outer_product(Isa isa, const MicrokernelDescription& description);
+GeneratedCode outer_product(Isa isa, const MicrokernelDescription& description, int64_t mr);
 
 }  // namespace hone::impl::cpu::x86

@@ -13,17 +13,17 @@ constexpr Reg64 kMarks(kRows.back());
 
 }  // namespace
 
-int64_t unrolled_sum(const MicrokernelDescription& d) {
+int64_t unrolled_sum(const TileDescription& d) {
   constexpr int64_t kMostInstructions = 700;  // Half of the smallest cache of decoded ones.
   const bool is_plain = !d.indirect && !d.gathers && d.arithmetic != Arithmetic::byte_pairs;
   return is_plain && d.whole_sum * (d.mr + 1) * (d.width + 1) <= kMostInstructions ? d.whole_sum : 0;
 }
 
-const Operand& SumLoop::variable(const Reg64& unless_taken, size_t slot, const MicrokernelDescription& d) const {
+const Operand& SumLoop::variable(const Reg64& unless_taken, size_t slot, const TileDescription& d) const {
   return d.indirect || d.gathers ? static_cast<const Operand&>(slots_.at(slot)) : unless_taken;
 }
 
-SumLoop::SumLoop(Assembler& code, const MicrokernelDescription& description)
+SumLoop::SumLoop(Assembler& code, const TileDescription& description)
     : slots_{code.qword[code.local()], code.qword[code.local()], code.qword[code.local()], code.qword[code.local()]},
       next_a{code.r8, code.qword[code.local()]},
       next_b{code.r9, code.qword[code.local()]},

@@ -9,17 +9,22 @@
 
 namespace hone::impl::cpu::x86 {
 
+// One kernel of a description: that for row tiles of this height.
+struct TileDescription : MicrokernelDescription {
+  int64_t mr;
+};
+
 // The words of a sum that is so short that it needs no loop; else 0.
-int64_t unrolled_sum(const MicrokernelDescription& description);
+int64_t unrolled_sum(const TileDescription& description);
 
 class SumLoop {
   // The variables from which a tile's addresses follow are in registers unless the rows need those, and else on the
   // stack. A processor that may not load ahead of earlier stores would wait for them at every tile.
   const std::array<Address, 4> slots_;
-  const Operand& variable(const Reg64& unless_taken, size_t slot, const MicrokernelDescription& description) const;
+  const Operand& variable(const Reg64& unless_taken, size_t slot, const TileDescription& description) const;
 
  public:
-  SumLoop(Assembler& code, const MicrokernelDescription& description);
+  SumLoop(Assembler& code, const TileDescription& description);
 
   // Multiplies one row tile by one panel, and returns the sums row by row. It loses every general register but those of
   // the cursors and variables.
@@ -56,7 +61,7 @@ class SumLoop {
   void add_product(Arithmetic arithmetic, const Xmm& sum, const Xmm& a, Value column);
 
   Assembler& code_;
-  const MicrokernelDescription& d_;
+  const TileDescription& d_;
   const RegExp spilled_rows_;  // The addresses of the indirect rows for which there are no registers.
   const bool marked_;          // Whether B has marks.
   const int row_registers_;
