@@ -34,7 +34,8 @@ struct Distribution {
 
 class TestData {
  public:
-  // Part of the key of a stored hash. One of other data only costs a run of the reference, which then replaces it.
+  // Change it with any change to the whole numbers that fill() writes, whose results most stored hashes describe. A
+  // stale hash only costs a run of the reference, which then replaces it.
   static constexpr int kVersion = 1;
 
   // Whether the problem's types and layout can hold data of this kind, and its outputs could show a fault.

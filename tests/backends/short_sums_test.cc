@@ -4,7 +4,9 @@
 
 #include "backends/cpu/cpu_device.h"
 #include "ops/text.h"
+#include "plan/filter.h"
 #include "support/conformance.h"
+#include "support/expect.h"
 #include "support/fenced_run.h"
 #include "tune/search/catalogue.h"
 #include "verify/verifier.h"
@@ -104,6 +106,25 @@ TEST_F(ShortSums, UpsamplingInEveryGeometryAndWithEveryKindOfEpilogue) {
         "c=3 k=3 groups=3 in=20x90 filter=8 stride=4 pad=2 dtype=bf16 bias=1",
         "c=3 k=2 in=20x90 filter=6 stride=6 dtype=u8:s8 out=f32 bias=1 const=b"})
     check_upsampling(keys);
+}
+
+TEST_F(ShortSums, UpsamplingTakesStridesThatExceedTheImage) {
+  check_upsampling("c=2 k=2 in=1x1x8 filter=1x1x2 stride=4294967296x4294967296x2");
+}
+
+// A range reserves the workspace of a few of its sizes, which must be enough for those between.
+TEST_F(ShortSums, TheWorkspaceOfUpsamplingIsBoundedAndNeverFallsAsALineGrows) {
+  const Engine* const engine = permitted_engines(host(), context_options("engines=upsample")).front();
+  size_t before = 0;
+  for (int width = 16; width <= 2048; width += 40) {
+    const auto family = engine->family(
+        parse_problem(fmt::format("conv dir=dgrad c=150 k=150 groups=150 in=64x{} filter=16 stride=8 pad=4", width)));
+    const size_t bytes = family->build(family->space().nearest("upsample:threads=2"))->workspace_size();
+    EXPECT_GE(bytes, before) << width;
+    before = bytes;
+  }
+  EXPECT_EQ(engine->family(parse_problem("conv dir=dgrad c=512 k=1024 groups=512 in=64x124 filter=31x2 stride=1x2")),
+            nullptr);
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <numeric>
 #include <utility>
 
 #include "backends/cpu/engines/cost.h"
@@ -38,11 +39,15 @@ struct FrameLayout {
   static int64_t terms(const Correlation& phase) { return outer_taps(phase) * phase.channels; }
   int64_t weights(const Correlation& phase) const { return overlap * terms(phase) * weight_pitch; }
 
-  // A line is done in pieces whose spread inputs and sums stay in L1.
-  int64_t pieces(const Machine& machine, const Correlation& phase) const {
-    constexpr int64_t kFewestFrames = 32;
+  // A line is done in pieces. They are as short as keeps their spread inputs and sums in L1, down to the length that
+  // repays starting one.
+  static constexpr int64_t kFewestFrames = 48;
+  int64_t longest_piece(const Machine& machine, const Correlation& phase) const {
     const int64_t each = (terms(phase) * slots * slot + (writes_d ? 0 : hop)) * kFloat;
-    return std::max<int64_t>(1, frames.size() / std::max(kFewestFrames, machine.l1 / 3 / each));
+    return std::min(frames.size(), std::max(kFewestFrames, machine.l1 / 2 / each));
+  }
+  int64_t pieces(const Machine& machine, const Correlation& phase) const {
+    return ceil_div(frames.size(), longest_piece(machine, phase));
   }
 
   Axis x;
@@ -81,7 +86,7 @@ class UpsamplePass final : public Pass {
     }
     pieces_ = layout_.pieces(s.machine, all_);
     units_ = all_.pixels() / layout_.x.out * pieces_ * std::ssize(phases_);
-    const int64_t frames = ceil_div(layout_.frames.size(), pieces_);
+    const int64_t frames = layout_.longest_piece(s.machine, all_);  // So that no shorter line needs more scratch.
     place_pitch_ = spread_pitch((frames + layout_.overlap - 1) * layout_.slot);
     list_offsets();
     Regions shared, scratch;
@@ -108,7 +113,7 @@ class UpsamplePass final : public Pass {
   }
 
   void run(const Operands& given, const Resources& resources) const override {
-    // A frame's worth of the bias, and then of zeros.
+    // A frame's worth of the bias, and then of zeros, from which the sums start if the epilogue adds the bias.
     auto* const bias = reinterpret_cast<float*>(resources.shared);
     std::fill_n(bias, 2 * (layout_.hop + layout_.lanes), 0.0F);
     for (int64_t e = 0; layout_.writes_d && given.output.bias != nullptr && e < layout_.hop; e += layout_.period)
@@ -139,7 +144,8 @@ class UpsamplePass final : public Pass {
       return place / layout_.lanes * place_pitch_ + place % layout_.lanes;
     };
     for (int64_t e = 0; e < layout_.hop; e += layout_.lanes) vector_offsets_.push_back(offset_of(e));
-    // The outputs that are summed together are always whole pixels.
+    // The outputs that are summed together are whole pixels, so the last vector starts `lanes` before the end of a
+    // period. This is that place, modulo the period.
     last_offset_ = offset_of((layout_.period - 1) * layout_.lanes);
   }
 
@@ -256,8 +262,23 @@ class UpsamplePass final : public Pass {
   int64_t pieces_, units_, place_pitch_, last_offset_, widened_at_, sums_at_;
 };
 
-// About the number of phases, which share the tasks and the hand-off.
-int64_t outer_phases(const Setting& s) { return s.problem.conv.stride[kZ - 1] * s.problem.conv.stride[kY - 1]; }
+// About the number of phases of an outer axis that have taps.
+int64_t phases_along(const ConvShape& conv, int axis) {
+  return std::min({conv.stride[axis - 1], conv.in[axis - 1], conv.filter[axis - 1]});
+}
+
+// They share the tasks and the hand-off.
+int64_t outer_phases(const Setting& s) { return phases_along(s.problem.conv, kZ) * phases_along(s.problem.conv, kY); }
+
+// The inputs of one frame once they are spread, in the phase with most taps of an image that is large enough.
+double spread_bytes_of_a_frame(const Setting& s, const Correlation& lines) {
+  const ConvShape& conv = s.problem.conv;
+  const FrameLayout layout(s, lines);
+  double bytes = double(lines.channels) * double(layout.slots * layout.slot * kFloat);
+  for (const int i : {kZ - 1, kY - 1})
+    bytes *= double(ceil_div(conv.filter[i], conv.stride[i] / std::gcd(conv.stride[i], conv.dilation[i])));
+  return bytes;
+}
 
 // For one phase on one thread.
 double upsample_cycles(const Setting& s, const Correlation& c) {
@@ -269,7 +290,7 @@ double upsample_cycles(const Setting& s, const Correlation& c) {
       s.machine.vector_cycles * (double(layout.overlap * FrameLayout::terms(c)) * kEachTerm + kEachVector) +
       (layout.hop < layout.lanes ? kPartialStore : 0);
   // The phases that read the same lines of A spread them only once.
-  const double sharers = double(s.problem.conv.stride[kY - 1]) / double(c.axes[kY].dilation);
+  const double sharers = double(phases_along(s.problem.conv, kY)) / double(c.axes[kY].dilation);
   const int64_t vectors = layout.weight_pitch / layout.lanes,
                 spread = FrameLayout::terms(c) * layout.slots * layout.filled / layout.lanes;
   double each_frame = double(vectors) * each_vector + double(spread) * kSpreadVector / std::max(1.0, sharers);
@@ -290,11 +311,13 @@ std::optional<KnobSpace> upsample_space(const Setting& s, const Correlation& lin
   // All outputs of a frame must have equally many taps, as a weight of zero would turn an infinite input into NaN.
   if (s.arithmetic != Arithmetic::f32 || x.stride == 1 || x.dilation != 1 || x.taps % x.stride != 0)
     return std::nullopt;
-  // Each term has to be spread, which only a long frame repays. Longer sums along x are for `overlap_add` and
-  // `depthwise`.
+  // Each term has to be spread, which only a long frame repays, so a larger stride allows a few more along x. Longer
+  // sums are for `overlap_add` and `depthwise`.
   if (x.taps / x.stride * lines.channels > std::clamp(x.stride, kShortSum, kLongestSum) ||
       x.stride * lines.groups * lines.features < kNarrowestVector)
     return std::nullopt;
+  constexpr double kMostSpreadBytes = 512 << 10;  // About what a core can keep in its own caches.
+  if (spread_bytes_of_a_frame(s, lines) * FrameLayout::kFewestFrames > kMostSpreadBytes) return std::nullopt;
   return KnobSpace({{"threads", thread_counts(s.machine, upsample_cycles(s, lines) * double(outer_phases(s)))}});
 }
 

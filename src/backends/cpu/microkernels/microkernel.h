@@ -48,7 +48,7 @@
 // set.
 //
 // Prefetching is a hint that a micro-kernel may ignore, and its addresses need not be valid. The two cursors are the
-// only arguments that a call changes, so that the next call continues where it stopped.
+// only arguments that a call may change, so that the next call continues where it stopped.
 #pragma once
 
 #include <algorithm>

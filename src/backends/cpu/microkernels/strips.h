@@ -46,7 +46,7 @@ struct StripShape {
   // apart share a few sets of the cache, so the window would not stay there. Only generated kernels heed this.
   bool copies = false;
   // These two are for generated filter gradients that make no copies.
-  bool takes_rows = false;   // Whether a call may take several.
+  bool takes_rows = false;   // Whether a call may take several rows.
   bool looks_ahead = false;  // Whether the last vector of each cache line prefetches the next, in some of the window.
 
   int64_t reach() const { return (pixels - 1) * stride + taps; }

@@ -56,7 +56,7 @@ struct Transform {
   int64_t outputs, taps, stride;  // F(outputs, taps) at this stride.
   int64_t points;
   const Bilinear& matrices;
-  int64_t multiple;  // Of the true outputs, which its results are.
+  int64_t multiple;  // Its results are this many times the true outputs.
   double error_growth, gradient_error_growth;
   std::array<Part, 6> parts;  // For integers, only the first three.
 

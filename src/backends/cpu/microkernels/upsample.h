@@ -27,7 +27,7 @@ struct InputSpread {
 // repeat some of the one before it. A term of the sum is one or two neighbouring taps along x, and has a row of weights
 // for each. For tap j of a term, a vector of frame q has its inputs at
 //
-//   slots + the term's offset + the vector's offset + (q + j) slots
+//   slots + the term's offset + the vector's offset + (q + j) * the size of a slot
 //
 // Offsets and pitches are in elements. Up to a vector beyond the weights, `start` and `bias` is read, and has no
 // effect.

@@ -64,7 +64,7 @@ struct ProductStep {
   int64_t extent(const Factor& factor) const;
 };
 
-// The fewest lanes, from `count` on, that one instruction loads or stores.
+// The fewest lanes, from `count` on, that one instruction loads or stores without a mask.
 inline int64_t whole_lanes(int64_t count) { return int64_t(std::bit_ceil(uint64_t(count))); }
 
 // Takes `steps` steps, at least one, whose results start at element `d_offset` of D. The bias and the scale of `output`

@@ -30,6 +30,7 @@ int64_t batch_tasks(const Setting& s, const Correlation& c, int64_t threads) {
   return std::min(ceil_div(c.groups, products_in_a_chunk(s, c, threads)), kManyTasks * threads);
 }
 
+// It does not ask whether the system allows generated code, so that the same tags hold either way.
 std::optional<ProductStep> single_product(const Setting& s, const Correlation& c) {
   const int64_t lanes = outer_products_of(s).lanes;
   if (!has_generator(s.machine.isa) || s.arithmetic != Arithmetic::f32 || s.problem.has_side_outputs() ||

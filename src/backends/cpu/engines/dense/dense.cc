@@ -10,9 +10,12 @@ namespace hone::impl::cpu {
 namespace {
 
 // The widths whose micro-kernels come near the best one's rate on this shape, with tiles as low as any stride
-// allows, and a register for each column. The list decides for which problems stored tags do not name the knob, so it
-// must stay as it is.
-std::vector<int64_t> good_widths(const Machine& machine, const MicrokernelSet& set, int64_t rows, int64_t columns) {
+// allows, a register for each column, and none for widening bytes. The list decides for which problems stored tags do
+// not name the knob, so it must stay as it is.
+std::vector<int64_t> good_widths(const Setting& s, MicrokernelKind kind, int64_t rows, int64_t columns) {
+  const Machine& machine = s.machine;
+  const MicrokernelSet& set =
+      microkernel_set(kind, s.arithmetic == Arithmetic::byte_pairs ? Arithmetic::s16_pairs : s.arithmetic, machine.isa);
   std::vector<int64_t> widths;
   for (int64_t width = 1; width <= std::min<int64_t>(kMaxWidth, ceil_div(columns, set.unit)); ++width)
     widths.push_back(width);
@@ -84,7 +87,7 @@ KnobSpace dense_space(const Setting& s, const Correlation& c, MicrokernelKind ki
   const int64_t deepest = kind == MicrokernelKind::paired ? std::min(depth, kLongestPairedSum) : depth;
   const bool panels = kind != MicrokernelKind::dot_product;
   std::vector<Knob> knobs{{.name = "width",
-                           .values = good_widths(s.machine, set, rows, columns),
+                           .values = good_widths(s, kind, rows, columns),
                            .accepted = {1, widest + 1},
                            .decides_format = panels},
                           {"rows", up_to(rows, mc_values)},
