@@ -1,66 +1,14 @@
-// The engine `upsample`, for a transposed convolution whose sums are so short that writing D should set the pace.
-//
-// A frame is the outputs of one stride along x, in all groups. They are adjacent in D and meet the same few inputs, so
-// the vectors lie along the frame, however few features a pixel has. Each input is first spread into the pattern in
-// which the lanes need it. The phases of the outer axes run in the same tasks, where they share the spread inputs.
-#include "backends/cpu/microkernels/upsample.h"
+#include "backends/cpu/engines/upsample/upsample_pass.h"
 
 #include <algorithm>
 #include <cstring>
-#include <numeric>
 #include <utility>
 
-#include "backends/cpu/engines/cost.h"
 #include "backends/cpu/engines/late_epilogue.h"
+#include "backends/cpu/engines/upsample/frames.h"
 
 namespace hone::impl::cpu {
 namespace {
-
-// What all phases have in common. Sizes are in floats.
-struct FrameLayout {
-  FrameLayout(const Setting& s, const Correlation& lines)
-      : x(lines.axes[kX]),
-        lanes(outer_products_of(s).lanes),
-        period(lines.groups * lines.features),
-        hop(x.stride * period),
-        overlap(x.taps / x.stride),
-        taps_together(overlap % 2 == 0 ? 2 : 1),
-        slot(kVectorsInASlot * lanes),
-        slots(lines.groups == 1 ? 1 : ceil_div(period, lanes)),
-        filled(lines.groups == 1 || period % lanes == 0 ? lanes : slot),
-        weight_pitch(round_up(hop, lanes)),
-        frames{floor_div(-x.origin, x.stride), floor_div(x.out - 1 - x.origin, x.stride) + 1} {
-    const Epilogue epilogue(s.problem, Type::f32);
-    writes_d = epilogue.plain && !epilogue.has_c && x.d_pitch == period;
-  }
-
-  static int64_t outer_taps(const Correlation& phase) { return phase.axes[kZ].taps * phase.axes[kY].taps; }
-  // Of the sum, for each input along x.
-  static int64_t terms(const Correlation& phase) { return outer_taps(phase) * phase.channels; }
-  int64_t weights(const Correlation& phase) const { return overlap * terms(phase) * weight_pitch; }
-
-  // A line is done in pieces. They are as short as keeps their spread inputs and sums in L1, down to the length that
-  // repays starting one.
-  static constexpr int64_t kFewestFrames = 48;
-  int64_t longest_piece(const Machine& machine, const Correlation& phase) const {
-    const int64_t each = (terms(phase) * slots * slot + (writes_d ? 0 : hop)) * kFloat;
-    return std::min(frames.size(), std::max(kFewestFrames, machine.l1 / 2 / each));
-  }
-  int64_t pieces(const Machine& machine, const Correlation& phase) const {
-    return ceil_div(frames.size(), longest_piece(machine, phase));
-  }
-
-  Axis x;
-  int64_t lanes;
-  int64_t period, hop;    // The outputs of a pixel, and of a frame.
-  int64_t overlap;        // The inputs along x that reach one frame.
-  int64_t taps_together;  // The kernel loads an input once for this many taps.
-  int64_t slot, slots;    // The size of a slot, and how many an input needs for each term.
-  int64_t filled;         // Of a slot. Only vectors that start between two others need its second half.
-  int64_t weight_pitch;
-  Range frames;   // Frame q starts at the output x.position(q).
-  bool writes_d;  // Whether the kernel's own epilogue is enough. Otherwise its sums are finished later.
-};
 
 class UpsamplePass final : public Pass {
  public:
@@ -98,11 +46,8 @@ class UpsamplePass final : public Pass {
               .packed = (weights + layout_.lanes) * kFloat,
               .shared = shared.size(),
               .scratch = scratch.size(),
-              .total_rows = tasks_for(units_, threads)};
+              .total_rows = FrameLayout::tasks_for(units_, threads)};
   }
-
-  // Each task starts by spreading inputs that the one before it had, so they are few.
-  static int64_t tasks_for(int64_t units, int64_t threads) { return std::min(units, threads == 1 ? 1 : 4 * threads); }
 
   void pack(const std::byte* b, std::byte* packed, const Resources& resources) const override {
     auto* const weights = reinterpret_cast<float*>(packed);
@@ -262,96 +207,11 @@ class UpsamplePass final : public Pass {
   int64_t pieces_, units_, place_pitch_, last_offset_, widened_at_, sums_at_;
 };
 
-// About the number of phases of an outer axis that have taps.
-int64_t phases_along(const ConvShape& conv, int axis) {
-  return std::min({conv.stride[axis - 1], conv.in[axis - 1], conv.filter[axis - 1]});
-}
-
-// They share the tasks and the hand-off.
-int64_t outer_phases(const Setting& s) { return phases_along(s.problem.conv, kZ) * phases_along(s.problem.conv, kY); }
-
-// The inputs of one frame once they are spread, in the phase with most taps of an image that is large enough.
-double spread_bytes_of_a_frame(const Setting& s, const Correlation& lines) {
-  const ConvShape& conv = s.problem.conv;
-  const FrameLayout layout(s, lines);
-  double bytes = double(lines.channels) * double(layout.slots * layout.slot * kFloat);
-  for (const int i : {kZ - 1, kY - 1})
-    bytes *= double(ceil_div(conv.filter[i], conv.stride[i] / std::gcd(conv.stride[i], conv.dilation[i])));
-  return bytes;
-}
-
-// For one phase on one thread.
-double upsample_cycles(const Setting& s, const Correlation& c) {
-  // In cycles. Nearly every multiply-add has a load of its own.
-  constexpr double kEachTerm = 0.8, kEachVector = 2.5, kPartialStore = 2, kSpreadVector = 8, kEachPiece = 150;
-  constexpr double kEndsOfAPiece = 2;  // Its small tiles cost about as much as this many more frames.
-  const FrameLayout layout(s, c);
-  const double each_vector =
-      s.machine.vector_cycles * (double(layout.overlap * FrameLayout::terms(c)) * kEachTerm + kEachVector) +
-      (layout.hop < layout.lanes ? kPartialStore : 0);
-  // The phases that read the same lines of A spread them only once.
-  const double sharers = double(phases_along(s.problem.conv, kY)) / double(c.axes[kY].dilation);
-  const int64_t vectors = layout.weight_pitch / layout.lanes,
-                spread = FrameLayout::terms(c) * layout.slots * layout.filled / layout.lanes;
-  double each_frame = double(vectors) * each_vector + double(spread) * kSpreadVector / std::max(1.0, sharers);
-  if (!layout.writes_d)
-    each_frame +=
-        double(layout.x.stride) * LateEpilogue(s, layout.period, layout.x.d_pitch).cycles_per_pixel(layout.lanes);
-  const double packing = s.problem.const_b ? 0 : double(layout.weights(c));
-  const int64_t lines = c.pixels() / layout.x.out;
-  return packing + double(lines) * (double(layout.frames.size()) * each_frame +
-                                    double(layout.pieces(s.machine, c)) *
-                                        (kEachPiece + kEndsOfAPiece * double(vectors) * each_vector));
-}
-
-// None of these conditions depends on a size that may be a range.
-std::optional<KnobSpace> upsample_space(const Setting& s, const Correlation& lines) {
-  constexpr int64_t kShortSum = 4, kLongestSum = 8, kNarrowestVector = 4;
-  const Axis& x = lines.axes[kX];
-  // All outputs of a frame must have equally many taps, as a weight of zero would turn an infinite input into NaN.
-  if (s.arithmetic != Arithmetic::f32 || x.stride == 1 || x.dilation != 1 || x.taps % x.stride != 0)
-    return std::nullopt;
-  // Each term has to be spread, which only a long frame repays, so a larger stride allows a few more along x. Longer
-  // sums are for `overlap_add` and `depthwise`.
-  if (x.taps / x.stride * lines.channels > std::clamp(x.stride, kShortSum, kLongestSum) ||
-      x.stride * lines.groups * lines.features < kNarrowestVector)
-    return std::nullopt;
-  constexpr double kMostSpreadBytes = 512 << 10;  // About what a core can keep in its own caches.
-  if (spread_bytes_of_a_frame(s, lines) * FrameLayout::kFewestFrames > kMostSpreadBytes) return std::nullopt;
-  return KnobSpace({{"threads", thread_counts(s.machine, upsample_cycles(s, lines) * double(outer_phases(s)))}});
-}
-
-std::optional<double> upsample_cost(const Setting& s, const Correlation& lines, const Config& config, bool /*cold*/) {
-  const FrameLayout layout(s, lines);
-  const int64_t phases = outer_phases(s),
-                units = lines.pixels() / layout.x.out * layout.pieces(s.machine, lines) * phases;
-  const double work = upsample_cycles(s, lines) * double(phases);
-  return parallel_cycles(work, UpsamplePass::tasks_for(units, config[0]), config[0]) / double(phases);
-}
-
-std::string upsample_format(const Setting& /*s*/, const Correlation& /*c*/, const Config& /*config*/) {
-  return "frames";
-}
-
-void describe_upsample(const Setting& /*s*/, const Correlation& /*c*/, const Config& config, Description& description) {
-  description.push_back(config[0]);
-}
-
-std::unique_ptr<Pass> build_upsample(const Setting& s, std::span<const Correlation* const> phases,
-                                     const Config& config) {
-  return std::make_unique<UpsamplePass>(s, phases, config[0]);
-}
-
 }  // namespace
 
-Algorithm upsample_algorithm() {
-  return {.info = {"upsample", "vectors along the output, for transposed convolutions with very short sums", "1"},
-          .space = upsample_space,
-          .cost = upsample_cost,
-          .format = upsample_format,
-          .describe = describe_upsample,
-          .correlations = line_correlations_of,
-          .build_together = build_upsample};
+std::unique_ptr<Pass> make_upsample_pass(const Setting& s, std::span<const Correlation* const> phases,
+                                         const Config& config) {
+  return std::make_unique<UpsamplePass>(s, phases, config[0]);
 }
 
 }  // namespace hone::impl::cpu
