@@ -63,7 +63,7 @@ HWY_INLINE void evaluate(const T* from, int64_t step, unsigned present, Vec<T> (
 }
 
 template <class T>
-constexpr int64_t kInAWord = sizeof(float) / sizeof(T);
+constexpr int64_t kInAWord = std::is_same_v<T, int16_t> ? 2 : 1;
 
 // `put` gets its offsets in elements.
 template <class T, const Program& kProgram, bool kPadded, class Put>

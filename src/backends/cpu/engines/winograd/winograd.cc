@@ -113,7 +113,7 @@ std::optional<double> forward_cost(const Setting& s, const Correlation& c, const
                                    bool cold) {
   const WinogradBlocking blocking(s, c, shape.tiles, config);
   const MicrokernelSet& set = blocking.set;
-  const auto tiles = double(shape.tiles), channels = double(c.channels / elements_per_word(s.arithmetic)),
+  const auto tiles = double(shape.tiles), channels = double(c.channels) / double(elements_per_word(s.arithmetic)),
              lanes = double(set.lanes), groups = double(c.groups);
   const auto features = double(round_up(c.features, set.lanes)), blocks = double(blocking.tile_blocks),
              chunks = double(blocking.chunks);

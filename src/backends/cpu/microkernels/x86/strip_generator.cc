@@ -158,7 +158,7 @@ class StripGradientWriter {
   // Prefetches the next cache line of channels, in dy and in the last line of the input: about half of the misses. The
   // others are left to the next vector, so that the two keep memory equally busy.
   void look_ahead(int v, const RegExp& place) {
-    if (s_.looks_ahead && (v + 1) * code_.vector_bytes() % kCacheLine == 0)
+    if (s_.looks_ahead && int64_t{v + 1} * code_.vector_bytes() % kCacheLine == 0)
       code_.prefetcht0(code_.ptr[place + kCacheLine]);
   }
 
