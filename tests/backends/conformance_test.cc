@@ -59,6 +59,16 @@ TEST(Conformance, AnAxisOfOneInputWhoseOneWindowLiesInThePadding) {
   }
 }
 
+// Such a row takes its panels two at a time, unless they are odd in number.
+TEST(Conformance, ASingleRowThatReadsBInPlace) {
+  for (const cpu::Machine& machine : every_machine(1)) {
+    Conformance conformance({machine});
+    for (const char* keys : {"n=128 k=20 bias=1 act=gelu", "n=192 k=300 beta=1", "n=277 k=37 ldb=300 reduce=1",
+                             "n=128 k=150 dtype=f64", "batch=3 n=256 k=9 out=bf16"})
+      conformance.check_engine(parse_problem(fmt::format("gemm m=1 {}", keys)), "gemm", 12);
+  }
+}
+
 // Random problems seldom have strides and filters this long, or lines that take several bands.
 TEST(Conformance, TransposedConvolutionsWithLongFilters) {
   for (const cpu::Machine& machine : every_machine(3)) {
