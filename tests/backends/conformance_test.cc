@@ -12,19 +12,18 @@ namespace {
 // Few random problems are for the engine `upsample`.
 constexpr const char* kUpsampling = "conv dir=dgrad c=3 k=3 groups=3 in=8x8 filter=4 stride=2 pad=1";
 
-TEST(Conformance, RandomProblemsInF32) {
-  Conformance conformance(every_machine(1));
-  conformance.check_random(1, 400, false);
-  conformance.check(parse_problem(kUpsampling));
-  conformance.expect_every_engine_checked("integer_winograd");
-}
+TEST(Conformance, RandomProblemsInF32) { Conformance(every_machine(1)).check_random(1, 400, false); }
 
-TEST(Conformance, RandomProblemsInEveryTypeAndLayout) {
+TEST(Conformance, RandomProblemsInEveryTypeAndLayout) { Conformance(every_machine(1)).check_random(2, 400, true); }
+
+// A short run of random problems may never meet an engine for one kind of layer.
+TEST(Conformance, EveryEngine) {
   Conformance conformance(every_machine(1));
-  conformance.check_random(2, 400, true);
-  // Few random problems have enough channels of integers for the widest vectors.
-  conformance.check(parse_problem("conv c=32 k=8 in=6x6 filter=3 dtype=u8:s8"));
-  conformance.check(parse_problem(kUpsampling));
+  for (const char* text : {"gemm m=40 n=37 k=50", "gemm m=70 n=2 k=45 a=col", "gemm batch=30 m=3 n=5 k=4",
+                           "conv c=32 k=16 in=9x9 filter=3 pad=1", "conv c=32 k=8 in=6x6 filter=3 dtype=u8:s8",
+                           "conv c=24 k=24 groups=24 in=9x9 filter=3", "conv dir=wgrad c=3 k=20 in=12x12 filter=3",
+                           "conv dir=dgrad c=2 k=2 in=16x24 filter=8 stride=4 pad=2"})
+    conformance.check(parse_problem(text));
   conformance.expect_every_engine_checked();
 }
 

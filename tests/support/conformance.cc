@@ -135,10 +135,9 @@ void Conformance::check_tag(const std::string& text, const std::string& tag) {
   ++counts_[built.engine];
 }
 
-void Conformance::expect_every_engine_checked(const std::string& except) const {
+void Conformance::expect_every_engine_checked() const {
   for (const auto& device : devices_) {
     for (const Engine* engine : device->engines(false).engines) {
-      if (engine->info().name == except) continue;
       EXPECT_TRUE(counts_.contains(&engine->info())) << engine->info().name << " on " << device->fingerprint();
     }
   }

@@ -39,7 +39,7 @@ class Conformance {
   void check_engine(const Problem& problem, const std::string& engine, int others);
   void check_tag(const std::string& text, const std::string& tag);
   // Fails the test if some engine of some machine has not been checked yet.
-  void expect_every_engine_checked(const std::string& except = {}) const;
+  void expect_every_engine_checked() const;
 
  private:
   std::vector<std::unique_ptr<Device>> devices_;
