@@ -10,9 +10,9 @@ from pathlib import Path
 import measure
 from chart import chart
 
-SUITES = "resnet50 vgg16 mobilenet-v2 bert-base gemm unet3d families resnet50-backward resnet50-int8"
-# Without this feature of the processor, oneDNN refuses bf16.
-NEEDS = {"resnet50-bf16": "+bf16"}
+SUITES = "resnet50 vgg16 mobilenet-v2 bert-base gemm unet3d families resnet50-backward"
+# Without these features of the processor, oneDNN refuses bf16, and its sums of bytes saturate.
+NEEDS = {"resnet50-bf16": "+bf16", "resnet50-int8": "+dot8"}
 WITH_PEERS = "resnet50 vgg16 mobilenet-v2 bert-base gemm"
 WITH_AVX2 = "resnet50 vgg16 mobilenet-v2 bert-base"
 MODEL = "resnet50"
