@@ -2,7 +2,7 @@
 
 #include <bit>
 
-#include "backends/cpu/microkernels/microkernel.h"
+#include "backends/cpu/engines/cost.h"
 #include "backends/cpu/microkernels/strips.h"
 
 namespace hone::impl::cpu {
@@ -14,9 +14,7 @@ Pieces::Pieces(const Axis& axis, int64_t longest, bool evenly)
   count = (across - 1) * spacing + std::min(spacing, outputs - (across - 1) * spacing * length);
 }
 
-int64_t depthwise_lanes(const Setting& setting) {
-  return microkernel_set(MicrokernelKind::outer_product, setting.arithmetic, setting.machine.isa).lanes;
-}
+int64_t depthwise_lanes(const Setting& setting) { return outer_products_of(setting).lanes; }
 
 int64_t groups_per_vector(const Setting& setting, const Correlation& c) {
   const int64_t widest = std::max(c.channels, c.features);

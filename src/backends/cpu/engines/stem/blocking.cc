@@ -2,10 +2,12 @@
 
 #include <algorithm>
 
+#include "backends/cpu/engines/cost.h"
+
 namespace hone::impl::cpu {
 
 StemBlocking::StemBlocking(const Setting& setting, const Correlation& forward, const Config& config)
-    : set(microkernel_set(MicrokernelKind::outer_product, setting.arithmetic, setting.machine.isa)),
+    : set(outer_products_of(setting)),
       microkernel(config, kStemMicrokernel),
       blocks(forward, word_bytes(setting.arithmetic), config[kStemDepth]),
       width(config[kStemWidth]),

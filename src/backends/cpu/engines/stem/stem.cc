@@ -22,7 +22,7 @@ std::optional<KnobSpace> stem_space(const Setting& s, const Correlation& gradien
   for (int i = 0; i < kAxes; ++i) {
     if (shape.dilation[i] > kSparsest || shape.stride[i] > kSparsest * shape.filter[i]) return std::nullopt;
   }
-  const MicrokernelSet& set = microkernel_set(MicrokernelKind::outer_product, s.arithmetic, s.machine.isa);
+  const MicrokernelSet& set = outer_products_of(s);
   const int64_t vectors = ceil_div(c.features, set.lanes);
   std::vector<int64_t> widths;
   for (int64_t width = 1; width <= std::min<int64_t>(kMaxWidth, vectors); ++width) widths.push_back(width);

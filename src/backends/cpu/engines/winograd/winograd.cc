@@ -10,10 +10,6 @@
 namespace hone::impl::cpu {
 namespace {
 
-const MicrokernelSet& microkernels_of(const Setting& s) {
-  return microkernel_set(MicrokernelKind::outer_product, s.arithmetic, s.machine.isa);
-}
-
 bool can_pair(const Setting& s) { return s.machine.spare_adders && s.arithmetic == Arithmetic::f32; }
 
 // What follows from the three tile sizes alone.
@@ -68,7 +64,7 @@ std::optional<KnobSpace> space(const Setting& s, const Correlation& given) {
       !s.problem.is_conv())
     return std::nullopt;
   const Correlation c = in_words(given.windows(), s.arithmetic);
-  const MicrokernelSet& set = microkernels_of(s);
+  const MicrokernelSet& set = outer_products_of(s);
   if (c.channels < std::max<int64_t>(set.lanes, 4) ||
       c.features < (given.is_filter_gradient() ? std::max<int64_t>(set.lanes, 4) : 4))
     return std::nullopt;
@@ -157,7 +153,7 @@ std::optional<double> forward_cost(const Setting& s, const Correlation& c, const
 }
 
 double gradient_cost(const Setting& s, const Correlation& c, const Shape& shape, const Config& config) {
-  const MicrokernelSet& set = microkernels_of(s);
+  const MicrokernelSet& set = outer_products_of(s);
   const auto tiles = double(shape.tiles), channels = double(c.channels), features = double(c.features),
              lanes = double(set.lanes);
   const auto rounds = double(ceil_div(shape.tiles, config[kBlockTiles]));
@@ -185,7 +181,8 @@ std::optional<double> cost(const Setting& s, const Correlation& given, const Con
     return std::nullopt;
   // Each kind of micro-kernel has a width that it is never best at.
   const int64_t poor_width = config[kPaired] != 0 ? kMaxWidth : can_pair(s) ? 2 : 0;
-  if (!given.is_filter_gradient() && config[kWinogradWidth] == poor_width && c.features > 2 * microkernels_of(s).lanes)
+  if (!given.is_filter_gradient() && config[kWinogradWidth] == poor_width &&
+      c.features > 2 * outer_products_of(s).lanes)
     return std::nullopt;
   if (given.is_filter_gradient()) return gradient_cost(s, c, shape, config);
   return forward_cost(s, c, shape, config, cold);
