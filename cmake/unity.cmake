@@ -5,5 +5,5 @@ set(CMAKE_UNITY_BUILD ${HONE_UNITY})
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 file(GLOB compiled_alone CONFIGURE_DEPENDS src/backends/cpu/microkernels/*.cc src/backends/cpu/engines/winograd/winograd.cc
      src/backends/cpu/engines/depthwise/depthwise.cc src/backends/gpu/engines/*.cc src/backends/cuda/*/*_engine.cc
-     src/backends/cuda/cuda_device.cc tools/formats/lists/cutlass_profiler.cc tools/formats/lists/miopen.cc)
+     src/plan/graph/*.cc src/backends/cuda/cuda_device.cc tools/formats/lists/cutlass_profiler.cc tools/formats/lists/miopen.cc)
 set_source_files_properties(${compiled_alone} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -10,11 +10,14 @@ find_library(OCLGRIND_LIBRARY oclgrind-rt PATH_SUFFIXES oclgrind REQUIRED)
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cc)
 file(GLOB api_test_sources CONFIGURE_DEPENDS api/*.cc)
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *_test.cc)
-list(FILTER test_sources EXCLUDE REGEX "/tests/(api|cuda|memory)/")
+list(FILTER test_sources EXCLUDE REGEX "/tests/(api|cuda|graph|memory)/")
 
 add_executable(hone_tests ${test_sources} ${support_sources})
 target_link_libraries(hone_tests PRIVATE hone_t1 SQLite::SQLite3)
 target_compile_definitions(hone_tests PRIVATE HONE_OCLGRIND="${OCLGRIND_LIBRARY}")
+file(GLOB graph_test_sources CONFIGURE_DEPENDS graph/*.cc)
+add_executable(hone_graph_tests ${graph_test_sources})
+target_link_libraries(hone_graph_tests PRIVATE hone_plan)
 # These see only what users see: the public headers and the shared library.
 add_executable(hone_api_tests ${api_test_sources})
 target_link_libraries(hone_api_tests PRIVATE hone OpenCL::OpenCL)
@@ -25,7 +28,7 @@ target_compile_definitions(hone_api_tests PRIVATE FAULTY_BUILDER="$<TARGET_FILE:
 add_dependencies(hone_api_tests faulty_builder hone_worker)
 add_dependencies(hone_tests hone_worker)
 
-set(test_programs hone_tests hone_api_tests)
+set(test_programs hone_tests hone_graph_tests hone_api_tests)
 if(NOT HONE_SANITIZE)  # These replace malloc, as a sanitizer does.
   file(GLOB memory_test_sources CONFIGURE_DEPENDS memory/*.cc)
   add_executable(hone_memory_tests ${memory_test_sources})

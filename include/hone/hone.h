@@ -30,7 +30,9 @@ enum {
   HONE_UID_BIAS = 5,
   HONE_UID_PRE_ACT = 6,
   HONE_UID_REDUCED = 7,
-  HONE_UID_SCALE = 8
+  HONE_UID_SCALE = 8,
+  HONE_UID_VALUE = 9,
+  HONE_UID_MASK = 10
 };
 
 typedef struct hone_context hone_context;

@@ -17,7 +17,9 @@ namespace hone {
 // The numbers by which tensors are bound.
 namespace uid {
 inline constexpr int64_t a = 1, b = 2, c = 3, d = 4, bias = 5, pre_act = 6, reduced = 7, scale = 8;
-}
+// Attention has its queries in A, its keys in B and its result in D, and these two more.
+inline constexpr int64_t value = 9, mask = 10;
+}  // namespace uid
 
 enum class Direction { fprop, dgrad, wgrad };
 enum class Layout { nhwc, nchw, nc32hw32, nc64hw64 };
@@ -36,10 +38,35 @@ enum class Activation {
   clip,
   gelu_tanh
 };
-enum class DataType { f64, f32, tf32, f16, bf16, s8, u8, s4, u4, s32, cf64, cf32, ctf32, cf16, cbf16, qf32 };
+// Only graphs have the last two.
+enum class DataType {
+  f64,
+  f32,
+  tf32,
+  f16,
+  bf16,
+  s8,
+  u8,
+  s4,
+  u4,
+  s32,
+  cf64,
+  cf32,
+  ctf32,
+  cf16,
+  cbf16,
+  qf32,
+  s64,
+  boolean
+};
 
 // One number for each spatial axis, outermost first, or one number for all of them.
 using Extents = std::vector<int64_t>;
+
+struct FurtherAct {
+  Activation act = Activation::none;
+  std::vector<double> parameters = {};  // Empty for the defaults.
+};
 
 struct Epilogue {
   std::complex<double> alpha = 1;
@@ -49,7 +76,8 @@ struct Epilogue {
   Activation act = Activation::none;
   bool pre_act = false;
   bool reduce = false;
-  std::vector<double> act_parameters = {};  // As {-2, 2} for act=clip:-2:2. Empty for the defaults.
+  std::vector<double> act_parameters = {};    // As {-2, 2} for act=clip:-2:2. Empty for the defaults.
+  std::vector<FurtherAct> further_acts = {};  // Up to three, applied in order after `act`, as in act=relu,tanh.
 };
 
 struct Types {

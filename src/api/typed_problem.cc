@@ -23,6 +23,12 @@ std::string word(std::string_view key, std::optional<int64_t> value) {
   return value ? fmt::format(" {}={}", key, *value) : "";
 }
 
+std::string function_text(Activation act, const std::vector<double>& parameters) {
+  std::string text = word("", act, impl::pointwise_names()).substr(2);
+  for (const double parameter : parameters) text += fmt::format(":{}", parameter);
+  return text;
+}
+
 std::string shared_words(const Epilogue& e, const Types& t, const Storage& s, bool const_b) {
   std::string text = word("dtype", t.a, impl::type_names());
   if (t.b) text += ':' + word("", *t.b, impl::type_names()).substr(2);
@@ -31,8 +37,8 @@ std::string shared_words(const Epilogue& e, const Types& t, const Storage& s, bo
   text += fmt::format(" zero_a={} zero_b={} zero_d={} out_scale={}", t.zero_a, t.zero_b, t.zero_d, t.out_scale);
   text += fmt::format(" alpha={} beta={} bias={:d} scale={:d} pre_act={:d} reduce={:d}", impl::scalar_text(e.alpha),
                       impl::scalar_text(e.beta), e.bias, e.scale, e.pre_act, e.reduce);
-  text += word("act", e.act, impl::pointwise_names());
-  for (const double parameter : e.act_parameters) text += fmt::format(":{}", parameter);
+  text += " act=" + function_text(e.act, e.act_parameters);
+  for (const FurtherAct& each : e.further_acts) text += ',' + function_text(each.act, each.parameters);
   return text + word("lda", s.lda) + word("ldb", s.ldb) + word("ldd", s.ldd) + word("align", s.align) +
          (const_b ? " const=b" : "");
 }
@@ -63,8 +69,14 @@ template <class Typed>
 Typed with_shared_fields(Typed typed, const impl::Problem& p) {
   static_assert(int(DataType::qf32) == int(impl::Type::qf32));
   const auto type = [](impl::Type each) { return static_cast<DataType>(each); };
-  typed.epilogue = {p.alpha, p.beta, p.bias, p.scale, p.act.function(), p.pre_act, p.reduce};
-  typed.epilogue.act_parameters.assign(p.act.parameters().begin(), p.act.parameters().end());
+  typed.epilogue = {p.alpha, p.beta, p.bias, p.scale, p.act.first().function(), p.pre_act, p.reduce};
+  const auto parameters = [](const impl::Pointwise& function) {
+    return std::vector(function.parameters().begin(), function.parameters().end());
+  };
+  typed.epilogue.act_parameters = parameters(p.act.first());
+  const std::span functions = p.act.functions();
+  for (size_t i = 1; i < functions.size(); ++i)
+    typed.epilogue.further_acts.push_back({functions[i].function(), parameters(functions[i])});
   typed.types = {type(p.type_a), type(p.type_b), type(p.type_d), type(p.acc),
                  p.zero_a,       p.zero_b,       p.zero_d,       p.out_scale};
   typed.storage = {unless(impl::kDense, p.lda), unless(impl::kDense, p.ldb), unless(impl::kDense, p.ldd),

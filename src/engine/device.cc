@@ -8,6 +8,10 @@
 
 namespace hone::impl {
 
+std::unique_ptr<Kernel> Device::build(const Primitive& /*primitive*/) const {
+  fail(Status::unsupported, "this device runs only convolutions and products");
+}
+
 int64_t alignment_of(const Problem& problem, int64_t id, const Device& device) {
   const int64_t part = bytes_of(info(tensor_of(problem, id).type).part, 1);
   return std::max(part, problem.align != 0 ? problem.align : device.default_alignment());

@@ -23,6 +23,8 @@ struct Place {
   bool operator==(const Place& other) const { return allocation == other.allocation && number == other.number; }
 };
 
+struct Primitive;
+
 // Every method may be called from several threads at once.
 class Device {
  public:
@@ -38,6 +40,9 @@ class Device {
   // Vendors' libraries are loaded only once they are asked for.
   virtual EngineList engines(bool with_vendors) const = 0;
   virtual bool vendors_by_default() const = 0;
+  // The kernel for a step of a graph that is no problem (engine/primitive.h). Throws Status::unsupported, naming what
+  // the device lacks.
+  virtual std::unique_ptr<Kernel> build(const Primitive& primitive) const;
   // The alignment of a tensor whose problem states none, if more than its element's.
   virtual int64_t default_alignment() const = 0;
 

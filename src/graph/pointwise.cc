@@ -61,6 +61,12 @@ std::string pointwise_usage(Activation function) {
                      row.requirement == "true" ? "" : fmt::format(" such that {}", row.requirement));
 }
 
+std::string chain_text(const PointwiseChain& chain, std::string (Pointwise::*text_of)() const) {
+  std::string text = (chain.first().*text_of)();
+  for (size_t i = 1; i < chain.functions().size(); ++i) text += ',' + (chain.functions()[i].*text_of)();
+  return text;
+}
+
 namespace reference_vocabulary {
 
 using std::exp, std::tanh;
@@ -133,5 +139,45 @@ std::string Pointwise::classed_text() const {
 }
 
 double Pointwise::reference(double x) const { return reference_vocabulary::formula(function_, x, a(), b()); }
+
+PointwiseChain PointwiseChain::parse(const Word& word) {
+  if (word.value.find(',') == std::string::npos) return Pointwise::parse(word);
+  PointwiseChain chain;
+  for (const std::string& text : split(word.value, ',')) {
+    if (text.empty()) word.refuse("expected a function on both sides of each comma");
+    if (!chain.append(Pointwise::parse({word.key, text})))
+      word.refuse(fmt::format("expected at most {} functions", kLongest));
+  }
+  return chain;
+}
+
+bool PointwiseChain::append(const Pointwise& function) {
+  if (function == Activation::none) return true;
+  if (size_ == kLongest) return false;
+  functions_[size_++] = function;
+  return true;
+}
+
+PointwiseProfile PointwiseChain::profile() const {
+  PointwiseProfile all = first().profile();
+  for (size_t i = 1; i < size_; ++i) {
+    const PointwiseProfile next = functions_[i].profile();
+    all.is_clamp = all.is_clamp && next.is_clamp;
+    all.gain *= next.gain;
+    // This is exact for clamps. Other functions stay near enough to their argument for it to guide the test data.
+    const double low = std::clamp(all.low, next.low, next.high), high = std::clamp(all.high, next.low, next.high);
+    if (all.is_clamp || low < high) all.low = low, all.high = high;
+  }
+  return all;
+}
+
+std::string PointwiseChain::text() const { return chain_text(*this, &Pointwise::text); }
+
+std::string PointwiseChain::classed_text() const { return chain_text(*this, &Pointwise::classed_text); }
+
+double PointwiseChain::reference(double x) const {
+  for (const Pointwise& function : functions()) x = function.reference(x);
+  return x;
+}
 
 }  // namespace hone::impl

@@ -22,6 +22,7 @@ void append_joined(std::vector<Dim>& outer, Dim inner);
 //   activations   n, depth, height, width, c / V, V
 //   filters       k, depth, height, width, (c / groups) / V, V
 //   matrices      batch, 1, 1, rows, columns, 1
+//   attention     batch, 1, heads, tokens, features, 1
 //   vectors       1, 1, 1, 1, length, 1
 // V is the width of an interleaved layout, and otherwise 1.
 struct Tensor {

@@ -11,7 +11,7 @@ namespace {
 
 constexpr double kHighestBf16 = 0x1.FEp127;
 
-constexpr std::array<TypeInfo, 17> kTypes{{
+constexpr std::array<TypeInfo, 19> kTypes{{
     {"f64", Type::f64, 1, 64, 53, -DBL_MAX, DBL_MAX},
     {"f32", Type::f32, 1, 32, 24, -FLT_MAX, FLT_MAX},
     {"tf32", Type::tf32, 1, 32, 11, -FLT_MAX, FLT_MAX},
@@ -28,6 +28,8 @@ constexpr std::array<TypeInfo, 17> kTypes{{
     {"cf16", Type::f16, 2, 16, 11, -65504, 65504},
     {"cbf16", Type::bf16, 2, 16, 8, -kHighestBf16, kHighestBf16},
     {"qf32", Type::f32, 4, 32, 24, -FLT_MAX, FLT_MAX},
+    {"s64", Type::s64, 1, 64, 0, -0x1p63, 0x1p63 - 1024},  // The highest that a double holds.
+    {"bool", Type::boolean, 1, 8, 0, 0, 1},
     {"s16", Type::s16, 1, 16, 0, INT16_MIN, INT16_MAX},
 }};
 
@@ -74,7 +76,7 @@ const TypeInfo& info(Type type) { return kTypes[static_cast<size_t>(type)]; }
 
 Names type_names() {
   static constexpr auto kNames = [] {
-    std::array<std::string_view, static_cast<size_t>(Type::s16)> names;
+    std::array<std::string_view, static_cast<size_t>(Type::s64)> names;
     for (size_t i = 0; i < names.size(); ++i) names[i] = kTypes[i].name;
     return names;
   }();
@@ -102,6 +104,10 @@ double load_part(Type type, const void* data, int64_t index) {
       return read<int16_t>(data, index);
     case Type::s32:
       return read<int32_t>(data, index);
+    case Type::s64:
+      return double(read<int64_t>(data, index));
+    case Type::boolean:
+      return read<uint8_t>(data, index) != 0 ? 1 : 0;
     default:
       return read<float>(data, index);
   }
@@ -111,6 +117,7 @@ void store_part(Type type, void* data, int64_t index, double value) {
   const TypeInfo& t = info(type);
   if (is_integer(type)) {
     const int64_t whole = std::isnan(value) ? 0 : std::llrint(std::clamp(value, t.lowest, t.highest));
+    if (t.part_bits == 64) return write(data, index, whole);
     if (t.part_bits == 32) return write(data, index, static_cast<int32_t>(whole));
     if (t.part_bits == 16) return write(data, index, static_cast<int16_t>(whole));
     if (t.part_bits == 8) return write(data, index, static_cast<uint8_t>(whole));

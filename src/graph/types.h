@@ -9,8 +9,13 @@
 
 namespace hone::impl {
 
-// hone::DataType, then s16, to which engines widen 8-bit operands and which no problem text can name.
-enum class Type { f64, f32, tf32, f16, bf16, s8, u8, s4, u4, s32, cf64, cf32, ctf32, cf16, cbf16, qf32, s16 };
+// hone::DataType, then s16, to which engines widen 8-bit operands and which no text can name. Only graphs have s64 and
+// boolean, which is a byte that is true unless it is 0.
+// clang-format off
+enum class Type {
+  f64, f32, tf32, f16, bf16, s8, u8, s4, u4, s32, cf64, cf32, ctf32, cf16, cbf16, qf32, s64, boolean, s16
+};
+// clang-format on
 
 struct TypeInfo {
   std::string_view name;

@@ -24,6 +24,8 @@ const OperationDefinition* find_definition(int number) {
       return &kConvDefinition;
     case Operation::gemm:
       return &kMatmulDefinition;
+    case Operation::attention:
+      return nullptr;
   }
   return nullptr;
 }

@@ -2,40 +2,31 @@
 //
 // Each operation has a folder that implements all of it, and a case in operation.cc. Parsing, printing, validation,
 // ranges and verification go through definition_of(), and never ask which operation they have. What all operations
-// share, such as types, leading dimensions and the epilogue, is not part of a definition.
+// share, such as the types, is not part of a definition. Nor is what all products share: see product.h.
 #pragma once
 
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <string_view>
 
+#include "base/words.h"
 #include "graph/tensor.h"
 #include "ops/problem.h"
-#include "ops/repetition.h"
+#include "ops/test_inputs.h"
 
 namespace hone::impl {
 
 class KeyReader;
 class KeyWriter;
+class ProductDefinition;
 class ReferenceSums;
-
-// How the operands enter the sums, as far as test data must know it.
-struct SumLayout {
-  // The uid of the operand that holds the activations. The other one has the role of the weights.
-  int64_t activations;
-  // The length of the main reduction axis: k, the channels of a group, or the images of a filter gradient.
-  int64_t depth;
-  // Whether that axis runs along an operand's channels. If not, it runs along its dimension `other_dim`.
-  bool activations_reduce_channels, weights_reduce_channels;
-  int other_dim;  // Tensor::kOuter or Tensor::kRow.
-  // The most outputs of one channel that depend on one activation.
-  int64_t outputs_per_activation;
-  // The columns of each matrix of sums that the reference computes.
-  int64_t columns;
-};
 
 class OperationDefinition {
  public:
+  // Null unless the operation is a product.
+  virtual const ProductDefinition* as_product() const { return nullptr; }
+
   // Text.
 
   virtual std::string_view keyword() const = 0;
@@ -47,7 +38,9 @@ class OperationDefinition {
 
   // The operation's part of validate(). It covers the leading dimensions.
   virtual void validate(Problem& problem) const = 0;
-  // The layout of A, B or D.
+  // Whether it reads this tensor, beside A, B and those of the epilogue.
+  virtual bool has_own_input(const Problem& /*problem*/, int64_t /*uid*/) const { return false; }
+  // The layout of A, B, D or one of its own inputs.
   virtual Tensor tensor(const Problem& problem, int64_t uid) const = 0;
   // These two are as Problem describes them. The tolerance of a check grows with the root of terms().
   virtual int64_t channels(const Problem& problem) const = 0;
@@ -65,6 +58,10 @@ class OperationDefinition {
   virtual void set_runtime_sizes(Problem& problem, const RuntimeSizes& sizes) const = 0;
   // Where `problem` has kDense for a stride among the operation's own attributes, it takes that of `other`.
   virtual void adopt_strides(Problem& problem, const Problem& other) const = 0;
+  // The keys of those strides, which the text leaves out at the sizes at which they leave no gap.
+  virtual Names stride_keys() const = 0;
+  // Sets them to 0, so that the text has all their keys. The problem is no longer valid.
+  virtual void zero_strides(Problem& problem) const = 0;
   // Resets the attributes that say only where A, D and the members of a batch lie in memory.
   virtual void reset_storage(Problem& problem) const = 0;
 
@@ -72,9 +69,9 @@ class OperationDefinition {
 
   // Computes every sum from its definition, in double precision. It must share no code with an engine.
   virtual void compute_sums(const ReferenceSums& reference) const = 0;
-  virtual SumLayout sum_layout(const Problem& problem) const = 0;
-  // Makes the problem its own miniature, and says how the tensors of the original repeat the miniature's.
-  virtual Repetitions shrink(Problem& problem) const = 0;
+  // Whether the problem's types and layout can hold data of this kind, and its outputs could show a fault.
+  virtual bool suits(const Problem& problem, DataKind kind) const = 0;
+  virtual std::unique_ptr<TestInputs> test_inputs(const Problem& problem, DataKind kind) const = 0;
 
  protected:
   ~OperationDefinition() = default;

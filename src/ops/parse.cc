@@ -52,7 +52,7 @@ void read_epilogue(KeyReader& keys, Problem& p) {
   if (const Word* word = keys.find("beta")) p.beta = read_scalar(*word);
   keys.flag("bias", p.bias);
   keys.flag("scale", p.scale);
-  if (const Word* word = keys.find("act")) p.act = Pointwise::parse(*word);
+  if (const Word* word = keys.find("act")) p.act = PointwiseChain::parse(*word);
   keys.flag("pre_act", p.pre_act);
   keys.flag("reduce", p.reduce);
 }

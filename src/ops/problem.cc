@@ -4,6 +4,8 @@
 
 namespace hone::impl {
 
+bool Problem::is_product() const { return definition_of(op).as_product() != nullptr; }
+
 int64_t Problem::channels() const { return definition_of(op).channels(*this); }
 
 int64_t Problem::terms() const { return definition_of(op).terms(*this); }

@@ -9,6 +9,7 @@
 #include "graph/pointwise.h"
 #include "graph/types.h"
 #include "hone/problem.hpp"
+#include "ops/attention/attributes.h"
 #include "ops/axes.h"
 #include "ops/conv/attributes.h"
 #include "ops/matmul/attributes.h"
@@ -16,7 +17,7 @@
 namespace hone::impl {
 
 // Each has a folder, and an OperationDefinition (ops/operation.h).
-enum class Operation { conv, gemm };
+enum class Operation { conv, gemm, attention };
 
 constexpr int64_t kLargestAlign = 256;
 
@@ -24,6 +25,7 @@ struct Problem {
   Operation op = Operation::conv;
   ConvShape conv;
   GemmShape gemm;
+  AttentionShape attention;
   int64_t lda = kDense, ldb = kDense, ldd = kDense;
   int64_t align = 0;  // 0 leaves it to the device.
   Type type_a = Type::f32, type_b = Type::f32, type_d = Type::f32, acc = Type::f32;
@@ -31,7 +33,7 @@ struct Problem {
   double out_scale = 1;
   std::complex<double> alpha = 1, beta = 0;
   bool bias = false, scale = false;
-  Pointwise act;
+  PointwiseChain act;
   bool pre_act = false, reduce = false;
   bool const_b = false;
   // Set if some sizes are ranges. The shape then holds their upper ends. Engines see no such problem: see ranges.h.
@@ -41,6 +43,10 @@ struct Problem {
 
   // For engines, which say what they match. Other code goes through definition_of().
   bool is_conv() const { return op == Operation::conv; }
+  bool is_gemm() const { return op == Operation::gemm; }
+  bool is_attention() const { return op == Operation::attention; }
+  // Whether its definition is a ProductDefinition: D is sums of products of A and B, which the epilogue finishes.
+  bool is_product() const;
   bool is_wgrad() const { return is_conv() && conv.dir == Direction::wgrad; }
   int parts() const { return info(type_a).parts; }
   bool has_zero_points() const { return zero_a != 0 || zero_b != 0; }
@@ -48,7 +54,7 @@ struct Problem {
   bool has_side_outputs() const { return pre_act || reduce; }
   bool changes_sums() const { return alpha != 1.0 || has_steps_after_alpha(); }
   bool has_steps_after_alpha() const {
-    return beta != 0.0 || bias || scale || act != Activation::none || out_scale != 1 || zero_d != 0;
+    return beta != 0.0 || bias || scale || !act.empty() || out_scale != 1 || zero_d != 0;
   }
   // The length of bias, scale and the reduced sums.
   int64_t channels() const;

@@ -12,15 +12,14 @@
 
 #include "base/cancellation.h"
 #include "base/integers.h"
-#include "graph/tensor.h"
+#include "graph/tensor_table.h"
 #include "ops/block_sums.h"
+#include "ops/parallel_for.h"
 
 namespace hone::impl {
 
 class ReferenceSums {
  public:
-  // Runs task(0) to task(count - 1), on any threads.
-  using ParallelFor = std::function<void(int64_t count, const std::function<void(int64_t)>& task)>;
   // Takes the sums of some adjacent channels of the line of D that starts at element `line`. Threads call it at once.
   using Sink = std::function<void(std::span<const Number> sums, int64_t line, int64_t first_channel)>;
   // The offset in a tensor, in elements, of a row or a column.
@@ -29,9 +28,8 @@ class ReferenceSums {
   // Operations list about this many terms before they add them, so that the list stays in the cache.
   static constexpr size_t kTermsAtOnce = 1024;
 
-  // The problem must outlive it.
-  ReferenceSums(const Problem& of, const std::byte* a_data, const std::byte* b_data, ParallelFor parallel_for,
-                Sink sink);
+  // The problem and the table of host memory must outlive it.
+  ReferenceSums(const Problem& of, const UidMap<std::byte*>& data, ParallelFor loop, Sink results);
 
   // Calls `block` for each block of each matrix, in parallel.
   void for_each_block(int64_t matrices, int64_t rows, int64_t columns,
@@ -45,11 +43,13 @@ class ReferenceSums {
 
   const Problem& problem;
   const Tensor a, b, d;
+  // For an operation whose results are not plain sums of products, and which computes them without blocks.
+  const UidMap<std::byte*>& tensors;
+  const ParallelFor parallel_for;
+  const Sink sink;
+  void check_cancellation() const { throw_if_cancelled(cancellation_); }
 
  private:
-  const std::byte *a_data_, *b_data_;
-  const ParallelFor parallel_for_;
-  const Sink sink_;
   Cancellation* const cancellation_ = Cancellation::current();
 };
 

@@ -46,9 +46,11 @@ void check_epilogue(const Problem& p) {
     if (p.acc != Type::f64 && std::abs(value) > FLT_MAX)
       invalid("{}={}: beyond the range of f32", key, std::abs(value));
   }
-  for (const double value : p.act.parameters()) {
-    if (p.acc != Type::f64 && std::isfinite(value) && std::abs(value) > FLT_MAX)
-      invalid("act={}: beyond the range of f32", p.act.text());
+  for (const Pointwise& function : p.act.functions()) {
+    for (const double value : function.parameters()) {
+      if (p.acc != Type::f64 && std::isfinite(value) && std::abs(value) > FLT_MAX)
+        invalid("act={}: beyond the range of f32", p.act.text());
+    }
   }
   if (p.parts() == 1) return;
   if (p.act != Activation::none) invalid("act={} has no meaning with dtype={}", p.act.text(), name(p.type_a));

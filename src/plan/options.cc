@@ -81,8 +81,14 @@ constexpr auto kKeys = std::to_array<OptionKey>({
      [](const Word& w, Options& o) { o.deny = read_notes(w); }},
     {"math", false, "KINDS", "exact (the default), or fast, which permits arithmetic with a looser error bound",
      [](const Word& w, Options& o) { o.consent = read_math(w); }},
-    {"denormals", false, "RULE", "keep (the default), or flush, which lets the CPU treat subnormal numbers as zero",
-     [](const Word& w, Options& o) { o.denormals = static_cast<Denormals>(w.choice(kDenormalsNames)); }},
+    {"denormals", false, "RULE",
+     "keep, or flush (a graph's default), which lets the CPU treat subnormal numbers as zero",
+     [](const Word& w, Options& o) {
+       o.denormals = static_cast<Denormals>(w.choice(kDenormalsNames));
+       o.chose_denormals = true;
+     }},
+    {"fuse", false, "0|1", "With 0, each operation of a graph runs by itself",
+     [](const Word& w, Options& o) { o.fuse = w.flag(); }},
     {"max_workspace", false, "BYTES", "Leave out candidates that need a larger workspace",
      [](const Word& w, Options& o) { o.max_workspace = w.integer(0, INT64_MAX); }},
     {"budget", false, "SECONDS", "Stop tuning after this long; the next tuning goes on from there",

@@ -35,6 +35,8 @@ struct Options {
   Notes deny = 0;
   Notes consent = 0;  // Those of kNeedConsent that are permitted.
   Denormals denormals = Denormals::keep;
+  bool chose_denormals = false;  // If not, a graph flushes them.
+  bool fuse = true;
   std::optional<size_t> max_workspace;
   std::optional<double> budget;
   std::optional<int64_t> max_plans;

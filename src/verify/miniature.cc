@@ -5,8 +5,9 @@
 #include <utility>
 #include <vector>
 
-#include "ops/operation.h"
-#include "verify/tensor_lines.h"
+#include "ops/product.h"
+#include "ops/tensor_lines.h"
+#include "verify/host_threads.h"
 
 namespace hone::impl {
 namespace {
@@ -14,7 +15,7 @@ namespace {
 // In multiply-adds. The reference gathers each element of A again for each block of columns, which costs as much as
 // about 32 of them.
 double reference_cost(const Problem& p) {
-  const int64_t columns = definition_of(p).sum_layout(p).columns;
+  const int64_t columns = definition_of(p).as_product()->sum_layout(p).columns;
   return p.flops() / 2 * (1 + 32 / double(std::max<int64_t>(columns, 1)));
 }
 
@@ -30,18 +31,18 @@ void gather(std::byte* to, const std::vector<int64_t>& places, const std::byte* 
 
 bool Miniature::is_worthwhile(const Problem& problem) {
   constexpr double kLongReference = 1e9;  // About a tenth of a second.
-  return reference_cost(problem) >= kLongReference && exists_for(problem) &&
+  return exists_for(problem) && reference_cost(problem) >= kLongReference &&
          Miniature(problem, 0).problem().flops() < problem.flops() / 2;
 }
 
 bool Miniature::exists_for(const Problem& problem) {
-  return problem.flops() > 0 && !problem.reduce && !tensor_of(problem, uid::a).overlaps_itself() &&
-         !tensor_of(problem, uid::b).overlaps_itself();
+  return problem.is_product() && problem.flops() > 0 && !problem.reduce &&
+         !tensor_of(problem, uid::a).overlaps_itself() && !tensor_of(problem, uid::b).overlaps_itself();
 }
 
 Miniature::Miniature(Problem large, int order) : large_(std::move(large)), small_(large_), order_(order) {
   small_.lda = small_.ldb = small_.ldd = kDense;
-  const Repetitions operands = definition_of(small_).shrink(small_);
+  const Repetitions operands = definition_of(small_).as_product()->shrink(small_);
   repetitions_[uid::a] = operands.a;
   repetitions_[uid::b] = operands.b;
   repetitions_[uid::c] = repetitions_[uid::d] = repetitions_[uid::pre_act] = operands.d;
@@ -67,7 +68,7 @@ void Miniature::expand(int64_t id, const std::byte* small, std::byte* large, con
   }
   const Type type = target.type;
   const int64_t parts = info(type).parts, width = bits(type);
-  for_each_line(target, device, [&](const Point& line) {
+  for_each_line(target, host_threads_of(device), [&](const Point& line) {
     const int64_t to = offset_of(target, line.outer, line.at);
     const int64_t from = offset_of(source, index_in_miniature(repetition.outer, line.outer),
                                    {line.at[0], line.at[1], index_in_miniature(repetition.row, line.at[2])});

@@ -21,8 +21,8 @@ class Miniature {
   // Whether the reference of the problem itself would take long, and a miniature can stand in for it.
   static bool is_worthwhile(const Problem& problem);
 
-  // Whether the problem has a miniature at all. It has none with `reduce`, whose totals depend on every row, or with an
-  // operand that overlaps itself, whose elements cannot be chosen freely.
+  // Only a product has a miniature. It has none with `reduce`, whose totals depend on every row, or with an operand
+  // that overlaps itself, whose elements cannot be chosen freely.
   static bool exists_for(const Problem& problem);
 
   // `order` selects one of the orders of repetition.

@@ -51,7 +51,7 @@ TEST(PointwiseFunctions, KeepTheirRelativePrecisionOnEveryInstructionSet) {
         } else {
           plan.execute({{{uid::a, &one, 0}, {uid::b, x.data(), 0}, {uid::d, d.data(), 0}}}, workspace.data());
         }
-        const Pointwise function = parse_problem(text).act;
+        const Pointwise function = parse_problem(text).act.first();
         for (size_t i = 0; i < x.size(); ++i) {
           ASSERT_TRUE(is_near_reference(function, x[i], d[i])) << fmt::format(
               "{} gave {}, not {}, in {} on {}", x[i], d[i], function.reference(x[i]), text, machine.fingerprint());

@@ -56,6 +56,16 @@ std::string operand_macros(const Problem& p, const Nest& nest, std::string_view 
          own("ALONG_SUM", along_sum(nest, x));
 }
 
+// Each function is a statement of its own, since a formula repeats its argument.
+std::string activation_macros(const PointwiseChain& act, bool doubles) {
+  std::string text, steps;
+  for (size_t i = 0; i < act.functions().size(); ++i) {
+    text += define(fmt::format("ACT_{}(z)", i), pointwise_source(act.functions()[i], "(z)", doubles));
+    steps += fmt::format("values = LANEWISE(ACT_{}, values); ", i);
+  }
+  return text + define("ACTIVATE(values)", steps);
+}
+
 // Half the range of an int is left for tiles that hang over an edge.
 bool fits_in_ints(const Nest& nest) {
   constexpr double kLimit = 1 << 30;
@@ -105,9 +115,9 @@ std::string epilogue_macros(const Problem& problem, const Nest& nest, int64_t wi
          operand_macros(problem, nest, "BIAS", bias, width) + define("ALPHA", real(p.alpha.real())) +
          define("BETA", real(p.beta.real())) + define("HAS_C", p.beta != 0.0) + define("HAS_BIAS", p.bias) +
          define("HAS_SCALE", p.scale) + define("HAS_PRE_ACT", p.pre_act) + define("HAS_UNROUNDED", p.reduce) +
-         define("ACTIVATE(z)", pointwise_source(p.act, "(z)", doubles)) +
-         define("ROUNDS_TO_INTEGER", is_integer(p.type_d) && !as_summed) + define("OUT_SCALE", real(p.out_scale)) +
-         define("D_LOWEST", real(out.lowest)) + define("D_HIGHEST", real(out.highest));
+         activation_macros(p.act, doubles) + define("ROUNDS_TO_INTEGER", is_integer(p.type_d) && !as_summed) +
+         define("OUT_SCALE", real(p.out_scale)) + define("D_LOWEST", real(out.lowest)) +
+         define("D_HIGHEST", real(out.highest));
 }
 
 std::string direct_macros(const Problem& problem, const Nest& nest, int64_t width) {

@@ -65,7 +65,9 @@ Operand operand_of(const Problem& p, int64_t id) {
 }
 
 // Nothing for a function that oneDNN lacks.
-std::optional<PostOp> post_op_of(const Pointwise& act) {
+std::optional<PostOp> post_op_of(const PointwiseChain& chain) {
+  if (!chain.single()) return std::nullopt;
+  const Pointwise& act = chain.first();
   switch (act.function()) {
     case Activation::none:
       return PostOp{Eltwise::none};
@@ -97,7 +99,7 @@ std::optional<PostOp> post_op_of(const Pointwise& act) {
 // Whether oneDNN's post-op may turn NaN into a number, or an infinity into NaN.
 bool may_lose_nan(const Problem& p) {
   if (p.act == Activation::none || p.act == Activation::silu || p.act == Activation::gelu) return false;
-  if (p.act == Activation::leaky_relu && p.act.a() != 0) return false;
+  if (p.act == Activation::leaky_relu && p.act.first().a() != 0) return false;
   // NaN becomes 0 in an integer D, which is also what a clamp from 0 makes of it.
   return !(is_integer(p.type_d) && p.act.profile().is_clamp && p.act.profile().low == 0);
 }

@@ -5,11 +5,11 @@
 #include <cstdint>
 #include <string_view>
 
-#include "ops/operation.h"
+#include "ops/product.h"
 
 namespace hone::impl {
 
-class ConvDefinition final : public OperationDefinition {
+class ConvDefinition final : public ProductDefinition {
  public:
   // text.cc
   std::string_view keyword() const override { return "conv"; }
@@ -30,6 +30,8 @@ class ConvDefinition final : public OperationDefinition {
   void set_runtime_sizes(Problem& problem, const RuntimeSizes& sizes) const override;
   // A convolution has no strides in memory beside the leading dimensions, and its layout is that of B too.
   void adopt_strides(Problem& /*problem*/, const Problem& /*other*/) const override {}
+  Names stride_keys() const override { return {}; }
+  void zero_strides(Problem& /*problem*/) const override {}
   void reset_storage(Problem& /*problem*/) const override {}
 
   // reference.cc and test_data.cc

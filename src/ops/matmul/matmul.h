@@ -5,11 +5,11 @@
 #include <cstdint>
 #include <string_view>
 
-#include "ops/operation.h"
+#include "ops/product.h"
 
 namespace hone::impl {
 
-class MatmulDefinition final : public OperationDefinition {
+class MatmulDefinition final : public ProductDefinition {
  public:
   // text.cc
   std::string_view keyword() const override { return "gemm"; }
@@ -29,6 +29,8 @@ class MatmulDefinition final : public OperationDefinition {
   RuntimeSizes runtime_sizes(const Problem& problem) const override;
   void set_runtime_sizes(Problem& problem, const RuntimeSizes& sizes) const override;
   void adopt_strides(Problem& problem, const Problem& other) const override;
+  Names stride_keys() const override;
+  void zero_strides(Problem& problem) const override;
   void reset_storage(Problem& problem) const override;
 
   // reference.cc and test_data.cc

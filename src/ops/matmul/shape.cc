@@ -6,6 +6,7 @@ namespace hone::impl {
 namespace {
 
 constexpr std::array kBatchStrides{&GemmShape::stride_a, &GemmShape::stride_b, &GemmShape::stride_d};
+constexpr std::array<std::string_view, 3> kBatchStrideKeys{"stride_a", "stride_b", "stride_d"};
 
 Tensor matrices(Type type, int64_t batch, int64_t rows, int64_t columns, Order order, int64_t pitch, int64_t stride) {
   Tensor tensor{type, {{{batch}, {}, {}, {rows}, {columns}, {}}}};
@@ -49,6 +50,12 @@ void MatmulDefinition::adopt_strides(Problem& problem, const Problem& other) con
   for (const auto stride : kBatchStrides) {
     if (problem.gemm.*stride == kDense) problem.gemm.*stride = other.gemm.*stride;
   }
+}
+
+Names MatmulDefinition::stride_keys() const { return kBatchStrideKeys; }
+
+void MatmulDefinition::zero_strides(Problem& problem) const {
+  for (const auto stride : kBatchStrides) problem.gemm.*stride = 0;
 }
 
 void MatmulDefinition::reset_storage(Problem& problem) const {

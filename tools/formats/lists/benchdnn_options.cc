@@ -82,14 +82,13 @@ std::optional<Pointwise> activation_of(std::string_view name, const std::array<d
   return sixth_and_half ? Activation::hard_sigmoid : Pointwise::with(Activation::hard_sigmoid, std::array{alpha, beta});
 }
 
-// Whether the result is all that the post-ops say. hone adds C, and then applies one activation.
+// Whether the result is all that the post-ops say. hone adds C, and then applies the activations.
 bool read_post_ops(std::string text, Problem& problem) {
   // Older versions write 'sum;relu'.
   std::erase(text, '\'');
   std::ranges::replace(text, ';', '+');
   for (const std::string& step : split(text, '+')) {
     if (step.empty()) continue;
-    if (problem.act != Activation::none) return false;
     const std::vector<std::string> parts = split(step, ':');
     const bool is_sum = parts[0] == "sum";
     std::array<double, 3> numbers{is_sum ? 1.0 : 0.0, 0, 1};
@@ -99,8 +98,8 @@ bool read_post_ops(std::string text, Problem& problem) {
       numbers[i - 1] = *number;
     }
     if (const std::optional<Pointwise> act = activation_of(parts[0], numbers)) {
-      problem.act = *act;
-    } else if (is_sum && problem.beta == 0.0 && numbers[1] == 0) {
+      if (!problem.act.append(*act)) return false;
+    } else if (is_sum && problem.act.empty() && problem.beta == 0.0 && numbers[1] == 0) {
       problem.beta = numbers[0];
     } else {
       return false;

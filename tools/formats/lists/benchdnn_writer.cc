@@ -68,7 +68,9 @@ std::string benchdnn_options_of(const Problem& p) {
   if (p.type_a == Type::tf32) text += " --attr-fpmath=tf32";
   std::vector<std::string> steps;
   if (p.beta != 0.0) steps.push_back(p.beta == 1.0 ? "sum" : fmt::format("sum:{}", p.beta.real()));
-  if (const std::string post_op = post_op_text(p.act); !post_op.empty()) steps.push_back(post_op);
+  for (const Pointwise& function : p.act.functions()) {
+    if (const std::string post_op = post_op_text(function); !post_op.empty()) steps.push_back(post_op);
+  }
   for (std::string& step : steps) std::erase(step, '+');  // In an exponent, it would start another post-op.
   // Only forward primitives take post-ops.
   if (!steps.empty() && (!p.is_conv() || p.conv.dir == Direction::fprop))

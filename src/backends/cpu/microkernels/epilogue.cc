@@ -25,7 +25,6 @@ void finish_any(const Output& bound, const Sums& given) {
   const Type vectors = out.sum_type == Type::f64 ? Type::f64 : Type::f32;
   const Vec<T> beta = hn::Set(d, T(out.beta)), zero = hn::Set(d, T(out.zero)), out_scale = hn::Set(d, T(out.out_scale));
   const Vec<T> low = hn::Set(d, T(out.low)), high = hn::Set(d, T(out.high));
-  const T a = T(out.act.a()), b = T(out.act.b());
   const bool quantized = out.zero != 0 || out.out_scale != 1;
   for (int64_t j = 0; j < sums.columns; j += kLanes<T>) {
     const int64_t count = std::min(kLanes<T>, sums.columns - j), channel = sums.channel + j;
@@ -37,7 +36,11 @@ void finish_any(const Output& bound, const Sums& given) {
       Vec<T> z = hn::MulAdd(load_as<T>(out.sum_type, sums.data, r * sums.pitch + j, count), factor, bias);
       if (out.c != nullptr) z = hn::MulAdd(beta, hn::Sub(load_as<T>(out.type, out.c, at, count), zero), z);
       if (out.pre_act != nullptr) store_as<T>(z, out.type, out.pre_act, at, count);
-      z = out.clamps ? clamp(z, low, high) : pointwise(out.act.function(), z, a, b);
+      if (out.clamps) {
+        z = clamp(z, low, high);
+      } else {
+        for (const Pointwise& each : out.act.functions()) z = pointwise(each.function(), z, T(each.a()), T(each.b()));
+      }
       total = hn::Add(total, z);
       if (quantized) z = hn::Add(hn::Round(hn::Mul(z, out_scale)), zero);
       store_as<T>(z, out.type, out.d, at, count);
@@ -67,8 +70,8 @@ HWY_INLINE void finish_vectors(const Output& out, const Sums& sums, int64_t& j) 
   constexpr int64_t kStep = kLanes<float>;
   constexpr bool kInteger = kOut == Type::u8 || kOut == Type::s8;
   const Floats beta = all(out.plain_beta), zero = all(float(out.zero)), out_scale = all(float(out.out_scale));
-  const float a = kAct == Activation::clip ? out.plain_low : float(out.act.a());
-  const float b = kAct == Activation::clip ? out.plain_high : float(out.act.b());
+  const float a = kAct == Activation::clip ? out.plain_low : float(out.act.first().a());
+  const float b = kAct == Activation::clip ? out.plain_high : float(out.act.first().b());
   const bool quantized = kInteger && (out.zero != 0 || out.out_scale != 1);
   for (; j + kVectors * kStep <= sums.columns; j += kVectors * kStep) {
     Floats factor[kVectors], bias[kVectors];
@@ -131,8 +134,9 @@ Output::Finisher finisher_for(const Epilogue& out) {
   const auto is = [&](Type sums, Type result) {
     return !out.has_side_outputs && out.sum_type == sums && out.type == result;
   };
-  if (is(Type::f32, Type::f32)) return f32_finisher_for(out.act.function());
+  if (is(Type::f32, Type::f32) && out.act.single()) return f32_finisher_for(out.act.first().function());
   if (!out.clamps) return finish_any<float>;
+  if (is(Type::f32, Type::f32)) return finish_usual<Type::f32, Type::f32>;
   if (is(Type::f32, Type::bf16)) return finish_usual<Type::f32, Type::bf16>;
   if (is(Type::f32, Type::f16)) return finish_usual<Type::f32, Type::f16>;
   if (is(Type::s32, Type::u8)) return finish_usual<Type::s32, Type::u8>;

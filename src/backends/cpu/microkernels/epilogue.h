@@ -30,7 +30,7 @@ struct Epilogue {
 
   Type sum_type, type;
   int64_t element_bytes;
-  Pointwise act;
+  PointwiseChain act;
   double alpha, beta, out_scale, zero;
   bool has_scale, has_bias, has_c, has_side_outputs, changes_sums;
   bool of_integers;  // Whether the sums are whole numbers and exact, even if their type is f32.

@@ -27,8 +27,9 @@ std::optional<cudnnDataType_t> data_type(Type type) {
 }
 
 // Nothing for a function that cuDNN lacks, or whose limits it is not known to keep. hone's own epilogue then runs.
-std::optional<cudnnPointwiseMode_t> activation_mode(const Pointwise& act) {
-  switch (act.function()) {
+std::optional<cudnnPointwiseMode_t> activation_mode(const PointwiseChain& act) {
+  if (!act.single()) return std::nullopt;
+  switch (act.first().function()) {
     case Activation::relu:
     case Activation::relu6:
     case Activation::leaky_relu:
@@ -153,7 +154,7 @@ class Chain {
     if (mode == CUDNN_POINTWISE_RELU_FWD) descriptor.set(CUDNN_ATTR_POINTWISE_NAN_PROPAGATION, CUDNN_PROPAGATE_NAN);
     if (step == 0 && p_.act == Activation::relu6) set_scalar(descriptor, CUDNN_ATTR_POINTWISE_RELU_UPPER_CLIP, 6);
     if (step == 0 && p_.act == Activation::leaky_relu)
-      set_scalar(descriptor, CUDNN_ATTR_POINTWISE_RELU_LOWER_CLIP_SLOPE, p_.act.a());
+      set_scalar(descriptor, CUDNN_ATTR_POINTWISE_RELU_LOWER_CLIP_SLOPE, p_.act.first().a());
     return descriptor.finalize();
   }
 
@@ -178,7 +179,7 @@ class Chain {
 std::vector<Descriptor> operations_of(const Cudnn& api, const Problem& p, Type bias) {
   if (!p.is_conv() || !data_type(p.type_a) || !data_type(p.type_b) || !data_type(p.type_d)) return {};
   if (p.conv.crops() || (p.act != Activation::none && !activation_mode(p.act))) return {};
-  if (p.act == Activation::leaky_relu && p.act.a() == 0) return {};  // 0 times minus infinity would be NaN.
+  if (p.act == Activation::leaky_relu && p.act.first().a() == 0) return {};  // 0 times minus infinity would be NaN.
   return Chain(api, p, bias).operations();
 }
 

@@ -95,7 +95,7 @@ DEFINE_SCATTER(scatter_d, D_TYPE, JOIN(WRITE_, D_KIND), JOIN(WRITES_, D_KIND))
 #define WRITES_float(values, to) STORE(CONVERT(float, values), to)
 DEFINE_SCATTER(scatter_floats, float, WRITE_float, WRITES_float)
 
-// ---- The epilogue. ACTIVATE is a formula of graph/pointwise_table.h. NaN becomes 0 in an integer.
+// ---- The epilogue. ACTIVATE applies formulas of graph/pointwise_table.h. NaN becomes 0 in an integer.
 
 #define SATURATE(z) ((z) != (z) ? (Real)0 : (z) < D_LOWEST ? D_LOWEST : (z) > D_HIGHEST ? D_HIGHEST : rint(z))
 #define QUANTIZE(z) (rint((z)*OUT_SCALE) + (Real)D_ZERO)
@@ -132,7 +132,7 @@ INLINE void finish(const Output* out, Sums sums, Index at, Index z, Index column
 #if HAS_PRE_ACT
   write_rounded(values, out->pre_act + at, column);
 #endif
-  values = LANEWISE(ACTIVATE, values);
+  ACTIVATE(values);
 #if HAS_UNROUNDED
   scatter_floats(values, out->unrounded + at, column);
 #endif

@@ -126,7 +126,10 @@ class InlineFinish {
   }
 
   Value activated(Value z) const {
-    if (!epilogue_.clamps) return pointwise(epilogue_.act, std::move(z));
+    if (!epilogue_.clamps) {
+      for (const Pointwise& function : epilogue_.act.functions()) z = pointwise(function, std::move(z));
+      return z;
+    }
     if (low_) z = max(*low_, std::move(z));
     return high_ ? min(*high_, std::move(z)) : std::move(z);
   }

@@ -4,12 +4,13 @@
 #include <cstdint>
 #include <functional>
 
-#include "engine/device.h"
+#include "ops/parallel_for.h"
 #include "ops/point.h"
 
 namespace hone::impl {
 
 // Visits each line once, on the host's threads. Four-bit tensors take one thread, as two lines can share a byte.
-void for_each_line(const Tensor& tensor, const Device& device, const std::function<void(const Point&)>& visit);
+void for_each_line(const Tensor& tensor, const ParallelFor& parallel_for,
+                   const std::function<void(const Point&)>& visit);
 
 }  // namespace hone::impl

@@ -1,14 +1,27 @@
-#include "verify/test_data.h"
-
+// The inputs on which the kernels of a product are checked. Z is an output's value before the activation.
+//
+// Random data at a fixed scale would often prove nothing: relu6 would clamp every output, or a bias would hide the
+// product. So the inputs are fitted to the problem, such that most outputs land inside its clamps and a few outside.
 #include <algorithm>
 #include <cmath>
 #include <vector>
 
 #include "base/integers.h"
-#include "verify/tensor_lines.h"
+#include "ops/product.h"
+#include "ops/tensor_lines.h"
+#include "ops/tensors.h"
 
 namespace hone::impl {
 namespace {
+
+// Uniform from `low` to `high`, then rounded at random to a multiple of `unit`, unless that is 0, and added to `zero`.
+struct Distribution {
+  double low = 0, high = 0, unit = 0, zero = 0;
+
+  double mean() const { return (low + high) / 2; }
+  double mean_square() const;
+  double largest() const;
+};
 
 // The values of Z that reach D unclamped, or where its activation is curved.
 struct Window {
@@ -68,20 +81,28 @@ Distribution at_most_half(Distribution values, const Distribution& all) {
   return values;
 }
 
-uint64_t mix(uint64_t x) {
-  x = (x ^ x >> 32U) * 0x9E3779B97F4A7C15U;
-  x = (x ^ x >> 29U) * 0xD6E8FEB86659FD93U;
-  return x ^ x >> 32U;
-}
+class ProductInputs final : public TestInputs {
+ public:
+  ProductInputs(Problem problem, const SumLayout& layout, DataKind kind);
 
-}  // namespace
+  void fill(const Problem& sized, int64_t uid, std::byte* data, const ParallelFor& parallel_for) const override;
+  bool exact() const override { return exact_; }
+  double magnitude() const override { return magnitude_; }
 
-bool TestData::suits(const Problem& p, DataKind kind) {
-  if (kind == DataKind::real || kind == DataKind::whole) return true;
-  if (is_integer(p.type_a) || is_integer(p.type_b) || p.parts() > 1 || p.alpha == 0.0 || p.flops() == 0) return false;
-  if (tensor_of(p, uid::a).overlaps_itself() || tensor_of(p, uid::b).overlaps_itself()) return false;
-  return kind == DataKind::skewed || !is_integer(p.type_d);
-}
+ private:
+  void fit_operands(DataKind kind);
+  void fit_huge_value();
+  bool prove_exact() const;
+  void skew(const Tensor& tensor, int64_t uid, std::byte* data, const ParallelFor& parallel_for) const;
+  void plant_extremes(const Tensor& tensor, std::byte* data) const;
+
+  const Problem problem_;
+  const SumLayout layout_;
+  const DataKind kind_;
+  UidMap<Distribution> inputs_;
+  double magnitude_ = 1, huge_ = 0;
+  bool exact_ = false;
+};
 
 double Distribution::mean_square() const {
   const double smooth = (low * low + low * high + high * high) / 3;
@@ -93,8 +114,8 @@ double Distribution::largest() const {
   return unit > 0 ? std::ceil(reach / unit) * unit : reach;
 }
 
-TestData::TestData(Problem problem, DataKind kind)
-    : problem_(std::move(problem)), layout_(definition_of(problem_).sum_layout(problem_)), kind_(kind) {
+ProductInputs::ProductInputs(Problem problem, const SumLayout& layout, DataKind kind)
+    : problem_(std::move(problem)), layout_(layout), kind_(kind) {
   const Problem& p = problem_;
   fit_operands(kind);
   const double steps = kind == DataKind::whole ? 8 : 0;
@@ -108,7 +129,7 @@ TestData::TestData(Problem problem, DataKind kind)
 }
 
 // Finds the largest power of two that one activation can be without any step of the textbook method overflowing.
-void TestData::fit_huge_value() {
+void ProductInputs::fit_huge_value() {
   constexpr double kLargestToSquare = 1e150;  // The comparison squares the outputs.
   const Problem& p = problem_;
   const int64_t id = layout_.activations;
@@ -123,7 +144,7 @@ void TestData::fit_huge_value() {
 }
 
 // Scales both operands down until the sums fit the window. Both get a small mean, which centres the sums in it.
-void TestData::fit_operands(DataKind kind) {
+void ProductInputs::fit_operands(DataKind kind) {
   const Problem& p = problem_;
   const Window window(p);
   const double terms = double(std::max<int64_t>(p.terms(), 1) * p.parts()), alpha = std::abs(p.alpha);
@@ -156,7 +177,7 @@ void TestData::fit_operands(DataKind kind) {
   }
 }
 
-bool TestData::prove_exact() const {
+bool ProductInputs::prove_exact() const {
   const Problem& p = problem_;
   const Distribution &a = inputs_[uid::a], &b = inputs_[uid::b];
   double unit = a.unit * b.unit, largest = double(p.terms() * p.parts()) * a.largest() * b.largest();
@@ -174,8 +195,10 @@ bool TestData::prove_exact() const {
   }
   const double scaled = p.out_scale == 0 ? 1 : std::abs(p.out_scale) / unit_of(p.out_scale);
   const bool wide = p.acc == Type::f64 || (p.acc == Type::s32 && p.type_d == Type::s32);
-  for (const double bound : p.act.parameters()) {
-    if (std::isfinite(bound)) unit = std::min(unit, unit_of(bound)), largest = std::max(largest, std::abs(bound));
+  for (const Pointwise& function : p.act.functions()) {
+    for (const double bound : function.parameters()) {
+      if (std::isfinite(bound)) unit = std::min(unit, unit_of(bound)), largest = std::max(largest, std::abs(bound));
+    }
   }
   return unit > 0x1p-100 && largest / unit * scaled <= (wide ? 0x1p53 : 0x1p24);
 }
@@ -184,14 +207,14 @@ bool TestData::prove_exact() const {
 // constant, and at odd ones the activations. At every sixteenth index the activations become tiny, and every sixteenth
 // column of the weights becomes large by the same factor. No scaling of rows, columns or indices can then bring all the
 // elements to one magnitude.
-void TestData::skew(const Tensor& tensor, int64_t id, std::byte* data, const Device& device) const {
+void ProductInputs::skew(const Tensor& tensor, int64_t id, std::byte* data, const ParallelFor& parallel_for) const {
   constexpr int64_t kScaledEvery = 16;
   const Problem& p = problem_;
   const bool activations = id == layout_.activations;
   const bool along_line = activations ? layout_.activations_reduce_channels : layout_.weights_reduce_channels;
   const bool half = p.type_a == Type::f16 || p.type_b == Type::f16;
   const double scale = half ? 0x1p4 : 0x1p13, mean = std::sqrt(inputs_[id].mean_square());
-  for_each_line(tensor, device, [&](const Point& line) {
+  for_each_line(tensor, parallel_for, [&](const Point& line) {
     const int64_t across = layout_.other_dim == Tensor::kOuter ? line.outer : line.at[2];
     const int64_t start = offset_of(tensor, line.outer, line.at);
     for (int64_t channel = 0, channels = tensor.channels(); channel < channels; ++channel) {
@@ -207,7 +230,7 @@ void TestData::skew(const Tensor& tensor, int64_t id, std::byte* data, const Dev
 
 // The extreme values lie far apart and in different channels. In all but the smallest problems, each of them then
 // reaches some outputs that no other one does.
-void TestData::plant_extremes(const Tensor& tensor, std::byte* data) const {
+void ProductInputs::plant_extremes(const Tensor& tensor, std::byte* data) const {
   std::vector<double> values{huge_, NAN};
   // Vendors' engines are allowed to make NaN of an infinity in these two functions.
   if (problem_.act != Activation::silu && problem_.act != Activation::gelu)
@@ -221,14 +244,14 @@ void TestData::plant_extremes(const Tensor& tensor, std::byte* data) const {
   }
 }
 
-void TestData::fill(const Problem& sized, int64_t id, std::byte* data, const Device& device) const {
+void ProductInputs::fill(const Problem& sized, int64_t id, std::byte* data, const ParallelFor& parallel_for) const {
   const Tensor tensor = tensor_of(sized, id);
   const Distribution each = inputs_[id];
   const int64_t parts = info(tensor.type).parts;
-  const uint64_t stream = mix((uint64_t(kind_) + 1) << 8U | uint64_t(id));
+  const uint64_t stream = scrambled((uint64_t(kind_) + 1) << 8U | uint64_t(id));
   const auto fill_run = [&](int64_t first, int64_t count) {
     for (int64_t i = first * parts; i < (first + count) * parts; ++i) {
-      const uint64_t random = mix(stream + uint64_t(i));
+      const uint64_t random = scrambled(stream + uint64_t(i));
       double value = each.low + (each.high - each.low) * double(int64_t(random >> 16U)) * 0x1p-48;
       if (each.unit > 0)
         value = std::floor(value / each.unit + double(int64_t(random & 0xFFFFU)) * 0x1p-16) * each.unit;
@@ -239,12 +262,24 @@ void TestData::fill(const Problem& sized, int64_t id, std::byte* data, const Dev
   if (tensor.span() != tensor.elements()) {
     for_each_run(tensor, fill_run);
   } else {
-    device.host_parallel(ceil_div(tensor.span(), kPiece), [&](int64_t piece) {
-      fill_run(piece * kPiece, block_of(tensor.span(), kPiece, piece).size());
-    });
+    parallel_for(ceil_div(tensor.span(), kPiece),
+                 [&](int64_t piece) { fill_run(piece * kPiece, block_of(tensor.span(), kPiece, piece).size()); });
   }
-  if (kind_ == DataKind::skewed && (id == uid::a || id == uid::b)) skew(tensor, id, data, device);
+  if (kind_ == DataKind::skewed && (id == uid::a || id == uid::b)) skew(tensor, id, data, parallel_for);
   if (kind_ == DataKind::extreme && id == layout_.activations) plant_extremes(tensor, data);
+}
+
+}  // namespace
+
+bool ProductDefinition::suits(const Problem& p, DataKind kind) const {
+  if (kind == DataKind::real || kind == DataKind::whole) return true;
+  if (is_integer(p.type_a) || is_integer(p.type_b) || p.parts() > 1 || p.alpha == 0.0 || p.flops() == 0) return false;
+  if (tensor_of(p, uid::a).overlaps_itself() || tensor_of(p, uid::b).overlaps_itself()) return false;
+  return kind == DataKind::skewed || !is_integer(p.type_d);
+}
+
+std::unique_ptr<TestInputs> ProductDefinition::test_inputs(const Problem& problem, DataKind kind) const {
+  return std::make_unique<ProductInputs>(problem, sum_layout(problem), kind);
 }
 
 }  // namespace hone::impl

@@ -1,0 +1,26 @@
+// Normalisations. All inputs have one floating-point type.
+#pragma once
+
+#include <cstdint>
+
+namespace hone::impl {
+
+// Over the axes from `axis` on. The inputs are x, an optional scale and an optional bias, which broadcast to x.
+struct LayerNormOp {
+  bool rms = false;  // Whether the mean is left in.
+  int64_t axis = -1;
+  double epsilon = 1e-5;
+};
+
+// The inputs are x [N, C, axes] with a fixed C, an optional scale [C] and an optional bias [C].
+struct GroupNormOp {
+  int64_t groups = 1;
+  double epsilon = 1e-5;
+};
+
+// For inference. The inputs are x [N, C, axes], and a scale, a bias, a mean and a variance, each [C].
+struct BatchNormOp {
+  double epsilon = 1e-5;
+};
+
+}  // namespace hone::impl

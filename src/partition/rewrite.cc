@@ -1,0 +1,1 @@
+#include "ops/graph/graph.h"
