@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "graph/dims.h"
+
 namespace hone::impl {
 
 int64_t Tensor::elements() const {
@@ -10,10 +12,12 @@ int64_t Tensor::elements() const {
   return count;
 }
 
-int64_t Tensor::span() const {
+int64_t Tensor::span() const { return span_of(dims); }
+
+int64_t span_of(std::span<const Dim> dims) {
   int64_t last = 0;
   for (const Dim& dim : dims) last += (dim.extent - 1) * dim.stride;
-  return elements() == 0 ? 0 : last + 1;
+  return std::ranges::count(dims, 0, &Dim::extent) > 0 ? 0 : last + 1;
 }
 
 bool Tensor::overlaps_itself() const {
@@ -48,7 +52,9 @@ void append_joined(std::vector<Dim>& outer, Dim inner) {
   }
 }
 
-std::vector<Dim> Tensor::runs() const {
+std::vector<Dim> Tensor::runs() const { return runs_of(dims); }
+
+std::vector<Dim> runs_of(std::span<const Dim> dims) {
   std::vector<Dim> sorted, joined;
   std::ranges::copy_if(dims, std::back_inserter(sorted), [](Dim dim) { return dim.extent > 1 && dim.stride != 0; });
   std::ranges::sort(sorted, std::greater(), &Dim::stride);

@@ -1,8 +1,10 @@
 #include "plan/bindings.h"
 
+#include <algorithm>
 #include <numeric>
 
 #include "base/fail.h"
+#include "graph/dims.h"
 
 namespace hone::impl {
 
@@ -10,19 +12,45 @@ std::string tensor_text(int64_t id) {
   return uid_name(id).empty() ? fmt::format("uid {}", id) : fmt::format("{} (uid {})", uid_name(id), id);
 }
 
-BindingRules::BindingRules(const Problem& problem, const Device& device) : device_(&device) {
-  for (const TensorEntry& entry : tensors_of(problem)) {
-    const Tensor& tensor = entry.tensor;
-    int64_t run = 1, period = 0;
-    for (const Dim& dim : tensor.runs()) dim.stride == 1 ? run = dim.extent : period = std::gcd(period, dim.stride);
-    if (period * bits(tensor.type) % 8 != 0 || period == 0) run = tensor.span(), period = 0;
-    rules_.push_back(
-        {entry.uid,
-         entry.role,
-         entry.in_place_of,
-         uint64_t(alignment_of(problem, entry.uid, device)),
-         {uint64_t(tensor.bytes()), uint64_t(bytes_of(tensor.type, run)), uint64_t(bytes_of(tensor.type, period))}});
+namespace {
+
+std::vector<BoundTensor> bound_tensors_of(const Problem& problem, const Device& device) {
+  std::vector<BoundTensor> tensors;
+  for (const auto& [id, name, role, tensor, in_place_of] : tensors_of(problem)) {
+    tensors.push_back({id,
+                       tensor_text(id),
+                       role,
+                       tensor.type,
+                       {tensor.dims.begin(), tensor.dims.end()},
+                       alignment_of(problem, id, device),
+                       in_place_of});
   }
+  return tensors;
+}
+
+}  // namespace
+
+BindingRules::BindingRules(const Problem& problem, const Device& device)
+    : BindingRules(bound_tensors_of(problem, device), device) {
+  is_problem_ = true;
+}
+
+BindingRules::BindingRules(const std::vector<BoundTensor>& tensors, const Device& device) : device_(&device) {
+  for (const auto& [id, label, role, type, dims, alignment, in_place_of] : tensors) {
+    const int64_t span = span_of(dims);
+    int64_t run = 1, period = 0;
+    for (const Dim& dim : runs_of(dims))
+      dim.stride == 1 ? run += dim.extent - 1 : period = std::gcd(period, dim.stride);
+    if (period * bits(type) % 8 != 0 || period == 0) run = span, period = 0;
+    rules_.push_back(
+        {id,
+         label,
+         role,
+         in_place_of,
+         uint64_t(alignment),
+         {uint64_t(bytes_of(type, span)), uint64_t(bytes_of(type, run)), uint64_t(bytes_of(type, period))}});
+  }
+  std::ranges::sort(rules_, {}, &Rule::uid);
 }
 
 // Tensors may lie in each other's gaps, as the slices of a concatenation do.
@@ -37,25 +65,24 @@ bool BindingRules::overlap(const Place& one, const Extent& a, const Place& other
 }
 
 const BindingRules::Rule& BindingRules::rule_for(int64_t id) const {
-  const auto rule = std::ranges::find(rules_, id, &Rule::uid);
-  if (rule == rules_.end()) {
-    invalid("{} is bound, but {}", tensor_text(id),
-            uid_name(id).empty() ? "names no tensor" : "the problem does not use it");
+  const auto rule = std::ranges::lower_bound(rules_, id, {}, &Rule::uid);
+  if (rule == rules_.end() || rule->uid != id) {
+    if (is_problem_ && !uid_name(id).empty()) invalid("{} is bound, but the problem does not use it", tensor_text(id));
+    invalid("uid {} is bound, but names no tensor", id);
   }
-  if (rule->role == Role::constant) invalid("{} is bound, but it is a constant: set it on the plan", tensor_text(id));
+  if (rule->role == Role::constant) invalid("{} is bound, but it is a constant: set it on the plan", rule->label);
   return *rule;
 }
 
-Place BindingRules::locate(int64_t id, Address address, uint64_t bytes, uint64_t alignment) const {
-  const auto subject = [&] { return id == 0 ? "the workspace" : tensor_text(id); };
+Place BindingRules::locate(std::string_view subject, Address address, uint64_t bytes, uint64_t alignment) const {
   Place place;
   try {
     place = device_->locate(address);
   } catch (const Error& error) {
-    invalid("{}: {}", subject(), error.what());
+    invalid("{}: {}", subject, error.what());
   }
-  if ((place.number & (alignment - 1)) != 0) invalid("{} is not aligned to {} bytes", subject(), alignment);
-  if (bytes > place.room) invalid("{} needs {} bytes, and its buffer has {}", subject(), bytes, place.room);
+  if ((place.number & (alignment - 1)) != 0) invalid("{} is not aligned to {} bytes", subject, alignment);
+  if (bytes > place.room) invalid("{} needs {} bytes, and its buffer has {}", subject, bytes, place.room);
   return place;
 }
 
@@ -65,26 +92,25 @@ Launch BindingRules::resolve(std::span<const hone_binding> bindings, void* works
   UidMap<Place> places;
   for (const auto& [id, data, offset] : bindings) {
     const Rule& rule = rule_for(id);
-    if (std::exchange(seen[id], true)) invalid("{} is bound twice", tensor_text(id));
-    if (data == nullptr && rule.extent.bytes > 0) invalid("{} is bound to null", tensor_text(id));
+    if (std::exchange(seen[id], true)) invalid("{} is bound twice", rule.label);
+    if (data == nullptr && rule.extent.bytes > 0) invalid("{} is bound to null", rule.label);
     launch.tensors[id] = {data, offset};
-    places[id] = locate(id, launch.tensors[id], rule.extent.bytes, rule.alignment);
+    places[id] = locate(rule.label, launch.tensors[id], rule.extent.bytes, rule.alignment);
   }
   if (workspace_size > 0 && workspace == nullptr)
     invalid("the workspace is null, and the plan needs {} bytes", workspace_size);
-  if (workspace_size > 0) places[0] = locate(0, launch.workspace, workspace_size, kAlignment);
-  for (const auto& [id, role, in_place_of, alignment, extent] : rules_) {
+  if (workspace_size > 0) places[0] = locate("the workspace", launch.workspace, workspace_size, kAlignment);
+  for (const auto& [id, label, role, in_place_of, alignment, extent] : rules_) {
     if (role == Role::constant || extent.bytes == 0) continue;
-    if (!seen[id]) invalid("{} is not bound", tensor_text(id));
+    if (!seen[id]) invalid("{} is not bound", label);
     const Place& start = places[id];
     if (overlap(start, extent, places[0], {workspace_size, workspace_size}))
-      invalid("{} overlaps the workspace", tensor_text(id));
+      invalid("{} overlaps the workspace", label);
     if (role != Role::output) continue;
     for (const Rule& other : rules_) {
       const Place& other_start = places[other.uid];
       if (other.uid == id || !seen[other.uid] || (other.uid == in_place_of && start == other_start)) continue;
-      if (overlap(start, extent, other_start, other.extent))
-        invalid("{} overlaps {}", tensor_text(id), tensor_text(other.uid));
+      if (overlap(start, extent, other_start, other.extent)) invalid("{} overlaps {}", label, other.label);
     }
   }
   return launch;

@@ -1,4 +1,4 @@
-// Checks a caller's variant pack against a problem.
+// Checks a caller's variant pack against the tensors of a problem or a graph.
 #pragma once
 
 #include <cstdint>
@@ -14,9 +14,20 @@ namespace hone::impl {
 // "BIAS (uid 5)".
 std::string tensor_text(int64_t uid);
 
+struct BoundTensor {
+  int64_t uid;
+  std::string label;  // For messages.
+  Role role;
+  Type type;
+  std::vector<Dim> dims;
+  int64_t alignment;
+  int64_t in_place_of = 0;
+};
+
 class BindingRules {
  public:
   BindingRules(const Problem& problem, const Device& device);
+  BindingRules(const std::vector<BoundTensor>& tensors, const Device& device);
 
   // Every error names the tensor. Unless there is one, nothing is allocated.
   Launch resolve(std::span<const hone_binding> bindings, void* workspace, size_t workspace_size) const;
@@ -28,6 +39,7 @@ class BindingRules {
   };
   struct Rule {
     int64_t uid;
+    std::string label;
     Role role;
     int64_t in_place_of;
     uint64_t alignment;
@@ -35,13 +47,13 @@ class BindingRules {
   };
 
   static bool overlap(const Place& one, const Extent& a, const Place& other, const Extent& b);
-  // A uid of 0 is the workspace.
-  Place locate(int64_t uid, Address address, uint64_t bytes, uint64_t alignment) const;
+  Place locate(std::string_view subject, Address address, uint64_t bytes, uint64_t alignment) const;
   // Throws unless the caller is to bind this uid.
   const Rule& rule_for(int64_t uid) const;
 
   const Device* device_;
-  std::vector<Rule> rules_;
+  std::vector<Rule> rules_;  // By rising uid.
+  bool is_problem_ = false;
 };
 
 }  // namespace hone::impl

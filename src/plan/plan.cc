@@ -146,17 +146,28 @@ size_t Plan::constant_size() const {
   return bytes;
 }
 
+Plan Plan::twin() const {
+  Plan plan(*this);
+  plan.constants_ = std::make_shared<Constants>(*constants_);
+  for (Constants::Packed& constant : plan.constants_->packed) constant.memory.reset();
+  return plan;
+}
+
 void Plan::execute(std::span<const hone_binding> bindings, void* workspace, void* queue) const {
   context_->usable_device();
   if (problem_.least)
     invalid("the plan has the ranges {}: reshape it to one size, and execute that plan",
             sizes_text(problem_, problem_));
   Launch launch = rules_.resolve(bindings, workspace, workspace_size());
+  launch.queue = queue;
+  run(launch);
+}
+
+void Plan::run(Launch& launch) const {
   for (const auto& [id, memory] : constants_->packed) {
     if (!memory) invalid("the constant {} was never set", tensor_text(id));
     launch.tensors[id] = {memory->data()};
   }
-  launch.queue = queue;
   launch.denormals = denormals_;
   kernel_->run(launch);
 }

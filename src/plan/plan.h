@@ -73,7 +73,11 @@ class Plan {
   void set_constant(int64_t uid, const void* host_data);
   bool share_constant(const Plan& other);
   size_t constant_size() const;
+  // The same plan with constants of its own, which are not set.
+  Plan twin() const;
   void execute(std::span<const hone_binding> bindings, void* workspace, void* queue = nullptr) const;
+  // For a launch whose tensors and workspace are known to be right. It fills in the constants and the denormals.
+  void run(Launch& launch) const;
 
  private:
   struct Constants {

@@ -7,14 +7,6 @@
 namespace hone::impl {
 namespace {
 
-// Most of a large workspace holds whole tensors, and grows with the size. The rest holds the threads' blocks, which are
-// evened out: a smaller size that just fits one block can need over twice as much as one that is cut in two.
-size_t with_margin(size_t workspace) {
-  constexpr int64_t kForBlocks = 16 << 20, kForRounding = 4096;
-  const auto bytes = int64_t(workspace);
-  return bytes == 0 ? 0 : round_up(bytes + std::min(2 * bytes + kForRounding, kForBlocks + bytes / 8), kAlignment);
-}
-
 class SampleReshaper final : public Reshaper {
  public:
   SampleReshaper(std::shared_ptr<Context> context, Options options, RangeChoices choices)
@@ -99,6 +91,14 @@ class SampleReshaper final : public Reshaper {
 };
 
 }  // namespace
+
+// Most of a large workspace holds whole tensors, and grows with the size. The rest holds the threads' blocks, which are
+// evened out: a smaller size that just fits one block can need over twice as much as one that is cut in two.
+size_t with_margin(size_t workspace) {
+  constexpr int64_t kForBlocks = 16 << 20, kForRounding = 4096;
+  const auto bytes = int64_t(workspace);
+  return bytes == 0 ? 0 : round_up(bytes + std::min(2 * bytes + kForRounding, kForBlocks + bytes / 8), kAlignment);
+}
 
 std::shared_ptr<const Reshaper> make_reshaper(std::shared_ptr<Context> context, Options options, RangeChoices choices) {
   return std::make_shared<SampleReshaper>(std::move(context), std::move(options), std::move(choices));

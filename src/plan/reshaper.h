@@ -22,4 +22,7 @@ struct RangeChoices {
 
 std::shared_ptr<const Reshaper> make_reshaper(std::shared_ptr<Context> context, Options options, RangeChoices choices);
 
+// A workspace that will do for all the sizes of a range, given the largest that a few of them need.
+size_t with_margin(size_t workspace);
+
 }  // namespace hone::impl

@@ -1,0 +1,185 @@
+#include "partition/fusion.h"
+
+#include <algorithm>
+#include <set>
+
+#include "engine/primitive.h"
+
+namespace hone::impl {
+namespace {
+
+using StageKind = EpilogueStage::Kind;
+
+// A batch norm takes a subtraction, a product and a sum, and in 16 bits a cast before them and after.
+size_t instructions_of(const GraphNode& node) { return op_as<BatchNormOp>(&node) != nullptr ? 5 : 1; }
+
+// Whether an operand of this shape has one value for each channel of `of`, or one for all.
+bool is_per_channel(const Shape& shape, const Shape& of, size_t channel_axis) {
+  Shape vector(of.size(), 1);
+  vector[channel_axis] = of[channel_axis];
+  return broadcasts_to(shape, vector);
+}
+
+class Fuser {
+ public:
+  explicit Fuser(const Dataflow& flow) : flow_(flow), graph_(flow.graph()), taken_(graph_.nodes().size()) {}
+
+  std::vector<Fusion> run(bool fuse) {
+    // Both passes go backwards. So a sum of two convolutions joins the later one, and a map grows from its result.
+    const auto for_each_free = [&](const auto& visit) {
+      for (size_t i = taken_.size(); i-- > 0;) {
+        if (const GraphNode& node = graph_.nodes()[i]; flow_.is_live(node) && !taken_[i]) visit(node);
+      }
+    };
+    if (fuse) {
+      for_each_free([&](const GraphNode& node) {
+        if (Fusion fusion = with_epilogue(node); !fusion.epilogue.empty()) take(std::move(fusion));
+      });
+    }
+    for_each_free(
+        [&](const GraphNode& node) { take(fuse && is_elementwise(node) ? map_ending_in(node) : Fusion{{&node}}); });
+    std::ranges::sort(fusions_, {}, [](const Fusion& fusion) { return fusion.nodes.back(); });
+    return std::move(fusions_);
+  }
+
+ private:
+  const Shape& shape_of(TensorId tensor) const { return graph_.tensor(tensor).shape; }
+
+  void take(Fusion fusion) {
+    for (const GraphNode* node : fusion.nodes) taken_[flow_.index_of(*node)] = true;
+    fusions_.push_back(std::move(fusion));
+  }
+
+  // What the only reader of `value` does to it, if an epilogue might do the same.
+  std::optional<EpilogueStage> stage_after(TensorId value) const {
+    const GraphNode* node = flow_.sole_reader(value);
+    if (node == nullptr || taken_[flow_.index_of(*node)] || shape_of(node->outputs[0]) != shape_of(value) ||
+        flow_.is_constant(node->outputs[0]) != flow_.is_constant(value))
+      return std::nullopt;
+    const bool is_first = node->inputs[0] == value;
+    if (pointwise_as<Pointwise>(node) != nullptr) return EpilogueStage{StageKind::activate, node};
+    if (op_as<BatchNormOp>(node) != nullptr && is_first) return EpilogueStage{StageKind::batch_norm, node};
+    const auto binary = [&](StageKind kind) { return EpilogueStage{kind, node, node->inputs[is_first ? 1 : 0]}; };
+    if (applies(node, Function::mul)) return binary(StageKind::multiply);
+    if (applies(node, Function::add)) return binary(StageKind::add);
+    if (applies(node, Function::div) && is_first) return binary(StageKind::divide);
+    if (applies(node, Function::sub) && is_first) return binary(StageKind::subtract);
+    return std::nullopt;
+  }
+
+  // Appends stages for as long as `admits` does. It may change their kind.
+  template <class Admits>
+  Fusion followed(const GraphNode& head, Admits admits) const {
+    constexpr size_t kMostStages = 16;
+    Fusion fusion{{&head}};
+    while (fusion.epilogue.size() < kMostStages) {
+      std::optional<EpilogueStage> stage = stage_after(fusion.nodes.back()->outputs[0]);
+      if (!stage || !admits(*stage)) break;
+      fusion.nodes.push_back(stage->node);
+      fusion.epilogue.push_back(*stage);
+    }
+    return fusion;
+  }
+
+  // D = act(scale * sums + C + bias).
+  Fusion with_product_epilogue(const GraphNode& head, size_t channel_axis, bool has_bias) const {
+    const Shape& shape = shape_of(head.outputs[0]);
+    bool has_residual = false;
+    PointwiseChain activations;
+    return followed(head, [&](EpilogueStage& stage) {
+      if (stage.kind == StageKind::activate) return activations.append(*pointwise_as<Pointwise>(stage.node));
+      if (!activations.empty()) return false;
+      // A factor is multiplied into the bias too. If it is infinite, that is NaN where the graph has an infinity, so
+      // only the model's own constants are trusted not to be.
+      const auto may_scale = [&](TensorId factor) { return !has_residual && (!has_bias || flow_.is_constant(factor)); };
+      if (stage.kind == StageKind::batch_norm) {
+        has_bias = true;
+        return channel_axis == 1 && std::all_of(stage.node->inputs.begin() + 1, stage.node->inputs.end(), may_scale);
+      }
+      const bool is_vector = is_per_channel(shape_of(stage.operand), shape, channel_axis);
+      if (stage.kind == StageKind::multiply || stage.kind == StageKind::divide)
+        return is_vector && may_scale(stage.operand);
+      // With a single row, a residual looks like a bias, and serves as one.
+      if (is_vector) return has_bias = true;
+      if (stage.kind != StageKind::add || has_residual || shape_of(stage.operand) != shape) return false;
+      stage.kind = StageKind::add_residual;
+      return has_residual = true;
+    });
+  }
+
+  // y = act(normalised * scale + bias).
+  Fusion with_norm_epilogue(const GraphNode& head) const {
+    const Size elements = product(shape_of(head.outputs[0]));
+    size_t inputs = head.inputs.size();
+    bool has_activation = false;
+    return followed(head, [&](const EpilogueStage& stage) {
+      if (has_activation) return false;
+      if (stage.kind == StageKind::activate) return has_activation = true;
+      const bool is_next =
+          (stage.kind == StageKind::multiply && inputs == 1) || (stage.kind == StageKind::add && inputs == 2);
+      ++inputs;
+      return is_next && (flow_.is_constant(stage.operand) || product(shape_of(stage.operand)) != elements);
+    });
+  }
+
+  Fusion with_epilogue(const GraphNode& head) const {
+    if (op_as<ConvOp>(&head) != nullptr) return with_product_epilogue(head, 1, head.inputs.size() > 2);
+    if (op_as<MatmulOp>(&head) != nullptr)
+      return with_product_epilogue(head, shape_of(head.outputs[0]).size() - 1, false);
+    if (op_as<LayerNormOp>(&head) != nullptr || op_as<GroupNormOp>(&head) != nullptr) return with_norm_epilogue(head);
+    return {};
+  }
+
+  // A producer joins if nothing else needs its result, and if no element of that would be computed twice.
+  Fusion map_ending_in(const GraphNode& last) const {
+    const TensorId result = last.outputs[0];
+    const Size elements = product(shape_of(result));
+    std::set<const GraphNode*> members{&last};
+    std::set<TensorId> inputs(last.inputs.begin(), last.inputs.end());
+    // The vectors of a batch norm are read along its own channels, and are shared with no other node.
+    const auto vectors_of = [](const GraphNode& node) { return op_as<BatchNormOp>(&node) != nullptr ? size_t{3} : 0; };
+    if (vectors_of(last) > 0) inputs = {last.inputs[0]};
+    size_t instructions = instructions_of(last), vectors = vectors_of(last);
+    const auto is_read_as_value = [&](TensorId tensor) {
+      return std::ranges::all_of(flow_.readers(tensor), [&](const GraphNode* reader) {
+        return members.contains(reader) &&
+               (vectors_of(*reader) == 0 || std::count(reader->inputs.begin() + 1, reader->inputs.end(), tensor) == 0);
+      });
+    };
+    // Later tensors come first, so that all the readers of one have had their turn before it.
+    for (auto next = inputs.end(); next != inputs.begin();) {
+      const TensorId tensor = *--next;
+      const GraphNode* node = producer_of(graph_, tensor);
+      if (node == nullptr || !is_elementwise(*node) || taken_[flow_.index_of(*node)] ||
+          flow_.output_port(tensor) != nullptr || flow_.is_constant(tensor) != flow_.is_constant(result) ||
+          product(shape_of(tensor)) != elements || instructions + instructions_of(*node) > MapStep::kMostInstructions ||
+          !is_read_as_value(tensor))
+        continue;
+      std::set<TensorId> wider = inputs;
+      wider.erase(tensor);
+      wider.insert(node->inputs.begin(), vectors_of(*node) > 0 ? node->inputs.begin() + 1 : node->inputs.end());
+      if (wider.size() + vectors + vectors_of(*node) > MapStep::kMostInputs) continue;
+      inputs = std::move(wider);
+      next = inputs.lower_bound(tensor);
+      members.insert(node);
+      instructions += instructions_of(*node);
+      vectors += vectors_of(*node);
+    }
+    return {{members.begin(), members.end()}};
+  }
+
+  const Dataflow& flow_;
+  const Graph& graph_;
+  std::vector<bool> taken_;
+  std::vector<Fusion> fusions_;
+};
+
+}  // namespace
+
+bool is_elementwise(const GraphNode& node) {
+  return op_as<PointwiseOp>(&node) != nullptr || op_as<BatchNormOp>(&node) != nullptr;
+}
+
+std::vector<Fusion> find_fusions(const Dataflow& flow, bool fuse) { return Fuser(flow).run(fuse); }
+
+}  // namespace hone::impl

@@ -1,0 +1,31 @@
+// Which nodes of a graph run as one step.
+#pragma once
+
+#include <vector>
+
+#include "partition/dataflow.h"
+
+namespace hone::impl {
+
+// What a node that follows a convolution, a product or a norm does to the value that it is handed.
+struct EpilogueStage {
+  enum class Kind { multiply, divide, add, subtract, batch_norm, add_residual, activate };
+  Kind kind;
+  const GraphNode* node;
+  TensorId operand = 0;  // The other input of a binary function.
+};
+
+struct Fusion {
+  // In running order. Only the output of the last is needed outside.
+  std::vector<const GraphNode*> nodes;
+  // If the first node has an epilogue, there is a stage for each of the others. Otherwise they are all pointwise.
+  std::vector<EpilogueStage> epilogue = {};
+};
+
+// Every live node is in one fusion. They are in the order of their last nodes, in which they can run.
+std::vector<Fusion> find_fusions(const Dataflow& flow, bool fuse);
+
+// Whether it computes each element from those at the same place, so that a map can hold it.
+bool is_elementwise(const GraphNode& node);
+
+}  // namespace hone::impl

@@ -1,0 +1,259 @@
+// Convolutions and matrix products, with their epilogues, as problems.
+#include <algorithm>
+#include <cfloat>
+#include <cmath>
+
+#include "base/fail.h"
+#include "partition/lower/lowering.h"
+
+namespace hone::impl {
+namespace {
+
+// Folds the stages of an epilogue into D = act(alpha * scale * sums + C + bias). The vectors are computed by maps,
+// which run only once if their inputs are constant. The weights stay as they are, so they can be packed and let go.
+class EpilogueFolder {
+ public:
+  EpilogueFolder(GraphLowering& lowering, const Fusion& fusion, size_t channel_axis)
+      : lowering_(lowering),
+        type_(lowering.graph().tensor(fusion.nodes[0]->outputs[0]).type),
+        shape_(lowering.shape_of(fusion.nodes[0]->outputs[0])),
+        channel_axis_(channel_axis) {
+    if (const GraphNode& head = *fusion.nodes[0]; head.inputs.size() > 2) bias_ = lowering.view_of(head.inputs[2]);
+    for (const EpilogueStage& stage : fusion.epilogue) fold(stage);
+  }
+
+  // With the types and the epilogue, and no shape yet.
+  Problem problem(Operation operation) const {
+    Problem problem;
+    problem.op = operation;
+    problem.type_a = problem.type_b = problem.type_d = type_;
+    problem.acc = computed_as(type_);
+    problem.alpha = alpha_;
+    problem.beta = residual_ ? 1 : 0;
+    problem.bias = bias_.has_value();
+    problem.scale = scale_.has_value();
+    problem.act = activations_;
+    return problem;
+  }
+
+  // Adds those of the epilogue to the operands. `output` has the graph's shape.
+  std::vector<StepOperand> with_operands(std::vector<StepOperand> operands, const View& output) {
+    if (bias_) operands.push_back({uid::bias, as_operand(*bias_)});
+    if (scale_) operands.push_back({uid::scale, as_operand(*scale_)});
+    if (!residual_) return operands;
+    // C has the strides of D, or else is copied into D first.
+    View at_output = *residual_;
+    at_output.offset = output.offset;
+    const bool is_usable = at_output.lies_like(output);
+    if (!is_usable) lowering_.copy(*residual_, output);
+    operands.push_back({uid::c, is_usable ? *residual_ : output});
+    return operands;
+  }
+
+ private:
+  View vector_of(TensorId tensor) const {
+    const View view = lowering_.view_of(tensor).broadcast(shape_);
+    return {view.buffer, view.type, view.offset, {shape_[channel_axis_]}, {view.strides[channel_axis_]}};
+  }
+
+  View as_operand(const View& vector) const {
+    if (vector.type == computed_as(type_) && vector.is_adjacent_along(0)) return vector;
+    MapBuilder map({shape_[channel_axis_]});
+    map.converted(map.input(vector), computed_as(type_));
+    return map.compute(lowering_);
+  }
+
+  // An absent vector is the function's neutral element.
+  void combine(std::optional<View>& vector, Function function, const View& operand) const {
+    if (!vector && (function == Function::add || function == Function::mul)) {
+      vector = operand;
+      return;
+    }
+    const Type wide = computed_as(type_);
+    MapBuilder map({shape_[channel_axis_]});
+    const auto left = map.input(vector ? *vector : lowering_.scalar(wide, function == Function::div ? 1 : 0));
+    map.apply(function, {map.converted(left, wide), map.converted(map.input(operand), wide)});
+    vector = map.compute(lowering_);
+  }
+
+  void rescale(Function function, const View& operand, std::optional<double> number = {}) {
+    if (bias_) combine(bias_, function, operand);
+    const double alpha = !number ? 0 : function == Function::mul ? alpha_ * *number : alpha_ / *number;
+    if (std::abs(alpha) >= FLT_MIN && std::abs(alpha) <= FLT_MAX) {
+      alpha_ = alpha;
+    } else {
+      combine(scale_, function, operand);
+    }
+  }
+
+  void fold(const EpilogueStage& stage) {
+    const std::vector<TensorId>& inputs = stage.node->inputs;
+    switch (stage.kind) {
+      case EpilogueStage::Kind::multiply:
+        return rescale(Function::mul, vector_of(stage.operand), scalar_of(lowering_.graph(), stage.operand));
+      case EpilogueStage::Kind::divide:
+        return rescale(Function::div, vector_of(stage.operand), scalar_of(lowering_.graph(), stage.operand));
+      case EpilogueStage::Kind::add:
+        return combine(bias_, Function::add, vector_of(stage.operand));
+      case EpilogueStage::Kind::subtract:
+        return combine(bias_, Function::sub, vector_of(stage.operand));
+      case EpilogueStage::Kind::batch_norm:
+        combine(bias_, Function::sub, lowering_.view_of(inputs[3]));
+        rescale(Function::mul, batch_norm_factor(lowering_, *stage.node));
+        return combine(bias_, Function::add, lowering_.view_of(inputs[2]));
+      case EpilogueStage::Kind::add_residual:
+        residual_ = lowering_.view_of(stage.operand);
+        return;
+      case EpilogueStage::Kind::activate:
+        activations_.append(*pointwise_as<Pointwise>(stage.node));
+        return;
+    }
+  }
+
+  GraphLowering& lowering_;
+  const Type type_;
+  const Shape shape_;
+  const size_t channel_axis_;
+  double alpha_ = 1;
+  std::optional<View> scale_, bias_, residual_;
+  PointwiseChain activations_;
+};
+
+// How a problem says where a batch of matrices lies.
+struct MatrixStorage {
+  Order order = Order::row;
+  int64_t pitch = kDense, batch_stride = kDense;
+
+  bool is_dense() const { return pitch == kDense && batch_stride <= 0; }
+};
+
+// `shape` is the batch, the rows and the columns. Nothing unless each stride is dense or fixed, as those of a problem
+// with ranges are.
+std::optional<MatrixStorage> storage_of(const View& tensor, const Shape& shape) {
+  const std::optional<View> view = tensor.reshaped(shape);
+  if (!view) return std::nullopt;
+  MatrixStorage storage{view->is_adjacent_along(2) ? Order::row : Order::col};
+  const size_t along = storage.order == Order::row ? 2 : 1, across = 3 - along;
+  if (!view->is_adjacent_along(along)) return std::nullopt;
+  const Size& pitch = shape[across] == 1 ? shape[along] : view->strides[across];
+  if (pitch != shape[along]) {
+    if (!pitch.fixed() || pitch.most() < shape[along].most()) return std::nullopt;
+    storage.pitch = pitch.most();
+  }
+  if (const Size& stride = view->strides[0]; shape[0] != 1 && stride != pitch * shape[across]) {
+    if (!stride.fixed()) return std::nullopt;
+    storage.batch_stride = stride.most();
+  }
+  return storage;
+}
+
+// An image or a filter is one row-major matrix, with a row for each pixel.
+std::optional<MatrixStorage> pixels_of(const View& image) {
+  const View last = image.transposed(channels_last(image.rank()));
+  const auto storage = storage_of(last, {1, product(std::span(last.shape).first(last.rank() - 1)), last.shape.back()});
+  return storage && storage->order == Order::row ? storage : std::nullopt;
+}
+
+// A product that is folded runs only once, so it takes B as an input.
+bool packs(const GraphLowering& lowering, const View& b, const View& output) {
+  return lowering.is_constant(b) && !lowering.is_constant(output);
+}
+
+}  // namespace
+
+void lower_op(GraphLowering& lowering, const Fusion& fusion, const ConvOp& op) {
+  const GraphNode& node = *fusion.nodes[0];
+  const size_t rank = lowering.shape_of(node.inputs[0]).size() - 2;
+  const AxisOrder order = channels_last(rank + 2);
+  const auto is_image = [](const View& view) { return pixels_of(view).has_value(); };
+  const View x = lowering.view_of(node.inputs[0], order, is_image);
+  const View w = lowering.view_of(node.inputs[1], order,
+                                  [&](const View& view) { return is_image(view) && pixels_of(view)->is_dense(); });
+  EpilogueFolder epilogue(lowering, fusion, 1);
+  const View y = lowering.place(fusion.nodes.back()->outputs[0], order, is_image);
+  if (y.is_empty()) return;
+  if (x.is_empty()) fail(Status::unsupported, "its input is empty, but its output is not");
+
+  Problem problem = epilogue.problem(Operation::conv);
+  problem.lda = pixels_of(x)->pitch;
+  problem.ldd = pixels_of(y)->pitch;
+  // A transposed convolution is the data gradient of the one that goes from y to x.
+  const Shape image = op.transposed ? y.shape : x.shape;
+  ConvShape& conv = problem.conv;
+  conv.dir = op.transposed ? Direction::dgrad : Direction::fprop;
+  conv.rank = int(rank);
+  conv.c = image[1].most();
+  conv.k = w.shape[0].most();
+  conv.groups = op.groups;
+  conv.filter = per_axis(evaluate({w.shape.begin() + 2, w.shape.end()}, {}), rank, 1);
+  conv.stride = per_axis(op.window.stride, rank, 1);
+  conv.dilation = per_axis(op.window.dilation, rank, 1);
+  conv.pad = per_axis(op.window.pad, rank, 0);
+  conv.pad_end = per_axis(op.window.pad_end, rank, 0);
+  const auto rule = [problem, image](const SizeReader& read) {
+    Problem sized = problem;
+    ConvShape& shape = sized.conv;
+    shape.n = read(image[0], 1);
+    for (int axis = kAxes - shape.rank; axis < kAxes; ++axis) {
+      const int64_t least = std::max<int64_t>(1, shape.reach(axis) - shape.pad[axis] - shape.pad_end[axis]);
+      shape.in[axis] = read(image[image.size() - kAxes + axis], least);
+    }
+    return sized;
+  };
+  lowering.emit(rule, epilogue.with_operands({{uid::a, x}, {uid::b, w}}, y), y, packs(lowering, w, y));
+}
+
+// The rewriting has left no vectors, and no fixed depth of 0.
+void lower_op(GraphLowering& lowering, const Fusion& fusion, const MatmulOp& /*op*/) {
+  const GraphNode& node = *fusion.nodes[0];
+  const Shape &shape = lowering.shape_of(node.outputs[0]), &b_shape = lowering.shape_of(node.inputs[1]);
+  const Shape batches(shape.begin(), shape.end() - 2);
+  const Size &rows = shape[batches.size()], &n = shape.back(), &k = b_shape[b_shape.size() - 2];
+  // If the whole batch shares B, its matrices are the rows of one.
+  const bool shares_b = product(std::span(b_shape).first(b_shape.size() - 2)) == 1;
+  const Size batch = shares_b ? 1 : product(batches), m = shares_b ? product(batches) * rows : rows;
+
+  const auto operand = [&](TensorId tensor, const Shape& matrices, bool is_b) {
+    const Shape& own = lowering.shape_of(tensor);
+    Shape wide = is_b && shares_b ? Shape(own.size() - 2, 1) : batches;
+    wide.insert(wide.end(), own.end() - 2, own.end());
+    const auto is_usable = [&](const View& view) {
+      const auto storage = storage_of(view.broadcast(wide), matrices);
+      return storage && (storage->is_dense() || !is_b || !lowering.is_constant(view));
+    };
+    View view = lowering.view_of(tensor, row_major(own.size()), is_usable);
+    if (!is_usable(view)) view = lowering.dense_copy(view.broadcast(wide), row_major(wide.size()));
+    return std::pair(view, storage_of(view.broadcast(wide), matrices).value());
+  };
+  const auto [a, a_storage] = operand(node.inputs[0], {batch, m, lowering.shape_of(node.inputs[0]).back()}, false);
+  const auto [b, b_storage] = operand(node.inputs[1], {batch, k, n}, true);
+  EpilogueFolder epilogue(lowering, fusion, shape.size() - 1);
+  const Shape d_matrices{batch, m, n};
+  const View d = lowering.place(fusion.nodes.back()->outputs[0], row_major(shape.size()), [&](const View& view) {
+    const auto storage = storage_of(view, d_matrices);
+    return storage && storage->order == Order::row && (storage->batch_stride == kDense || is_fixed({m, n}));
+  });
+  if (d.is_empty()) return;
+  const MatrixStorage d_storage = storage_of(d, d_matrices).value();
+
+  Problem problem = epilogue.problem(Operation::gemm);
+  problem.gemm.a = a_storage.order;
+  problem.gemm.b = b_storage.order;
+  problem.lda = a_storage.pitch;
+  problem.ldb = b_storage.pitch;
+  problem.ldd = d_storage.pitch;
+  problem.gemm.stride_a = a_storage.batch_stride;
+  problem.gemm.stride_b = b_storage.batch_stride;
+  problem.gemm.stride_d = d_storage.batch_stride;
+  const auto rule = [problem, batch, m, n, k](const SizeReader& read) {
+    Problem sized = problem;
+    sized.gemm.batch = read(batch, 1);
+    sized.gemm.m = read(m, 1);
+    sized.gemm.n = read(n, 1);
+    sized.gemm.k = read(k, 1);
+    return sized;
+  };
+  lowering.emit(rule, epilogue.with_operands({{uid::a, a}, {uid::b, b}}, d), d, packs(lowering, b, d) && batch.fixed());
+}
+
+}  // namespace hone::impl

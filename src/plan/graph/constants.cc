@@ -1,0 +1,147 @@
+#include "plan/graph/constants.h"
+
+#include <algorithm>
+#include <numeric>
+#include <set>
+
+namespace hone::impl {
+
+GraphConstants::GraphConstants(const Device& device, const Schedule& schedule, const StepPlans& plans,
+                               const SizeValues& sizes)
+    : device_(device),
+      schedule_(schedule),
+      sizes_(sizes),
+      memory_(schedule.buffers.size()),
+      group_of_(memory_.size()),
+      is_used_(memory_.size()),
+      is_kept_(memory_.size()),
+      is_set_(memory_.size()) {
+  find_groups();
+  for (const ScheduledStep& step : schedule.folding) {
+    const size_t group = group_of_[step.output.view.buffer];
+    groups_[group].steps.push_back(plans.build_folding(step, sizes));
+    is_used_[step.output.view.buffer] = true;
+    for (const auto& [id, view] : step.inputs) {
+      is_used_[view.buffer] = true;
+      if (group_of_[view.buffer] != group) is_kept_[view.buffer] = true;
+    }
+  }
+  std::set<const Plan*> packing;
+  for (size_t i = 0; i < schedule.steps.size(); ++i) {
+    const ScheduledStep& step = schedule.steps[i];
+    for (const StepOperand& input : step.inputs) {
+      const BufferId buffer = input.view.buffer;
+      is_used_[buffer] = true;
+      if (!step.packs(input)) {
+        is_kept_[buffer] = true;
+      } else if (packing.insert(plans.plan_of(i)).second) {
+        groups_[group_of_[buffer]].packings.push_back({plans.plan_of(i), &input.view});
+      }
+    }
+  }
+  for (BufferId id = 0; id < memory_.size(); ++id) {
+    const ScheduledBuffer& buffer = schedule.buffers[id];
+    if (buffer.kind == ScheduledBuffer::Kind::given) given_[buffer.uid] = id;
+    if (!buffer.is_constant() || !is_used_[id]) continue;
+    Group& group = groups_[group_of_[id]];
+    if (buffer.kind == ScheduledBuffer::Kind::literal) memory_[id] = uploaded(id, buffer.contents.data());
+    if (buffer.kind == ScheduledBuffer::Kind::folded) group.folded.push_back(id);
+    if (buffer.kind == ScheduledBuffer::Kind::given) group.given.push_back(id), ++missing_count_;
+  }
+  compute(groups_[0], nullptr);
+}
+
+// Buffers are joined by the steps that fold one into another, unless the input depends on literals alone.
+void GraphConstants::find_groups() {
+  std::vector<BufferId> leaders(memory_.size());
+  std::iota(leaders.begin(), leaders.end(), 0);
+  const auto leader_of = [&](BufferId id) {
+    while (leaders[id] != id) id = leaders[id] = leaders[leaders[id]];
+    return id;
+  };
+  std::vector<bool> depends_on_given(memory_.size());
+  for (BufferId id = 0; id < memory_.size(); ++id)
+    depends_on_given[id] = schedule_.buffers[id].kind == ScheduledBuffer::Kind::given;
+  for (const ScheduledStep& step : schedule_.folding) {
+    for (const auto& [id, view] : step.inputs) {
+      if (!depends_on_given[view.buffer]) continue;
+      depends_on_given[step.output.view.buffer] = true;
+      leaders[leader_of(step.output.view.buffer)] = leader_of(view.buffer);
+    }
+  }
+  size_t groups = 1;
+  for (BufferId id = 0; id < memory_.size(); ++id) {
+    if (depends_on_given[id] && leader_of(id) == id) group_of_[id] = groups++;
+  }
+  for (BufferId id = 0; id < memory_.size(); ++id) group_of_[id] = group_of_[leader_of(id)];
+  groups_.resize(groups);
+}
+
+Buffer GraphConstants::uploaded(BufferId id, const void* host_data) const {
+  Buffer buffer(device_, bytes_of_buffer(id));
+  if (buffer.size() > 0) device_.upload({buffer.data()}, host_data, buffer.size());
+  return buffer;
+}
+
+void GraphConstants::compute(const Group& group, const void* lent) {
+  const auto address = [&](BufferId id) {
+    return lent != nullptr && id == group.given[0] ? Address{const_cast<void*>(lent)} : address_of(id);
+  };
+  size_t workspace_size = 0;
+  for (const BuiltStep& step : group.steps) workspace_size = std::max(workspace_size, step.workspace_size());
+  const Buffer workspace = workspace_size > 0 ? Buffer(device_, workspace_size) : Buffer();
+  for (const BufferId id : group.folded) memory_[id] = Buffer(device_, bytes_of_buffer(id));
+  for (const BuiltStep& step : group.steps) step.run(address, {workspace.data()}, nullptr);
+  device_.synchronize();
+  for (const auto& [plan, view] : group.packings) {
+    const Address start{address(view->buffer).data, byte_offset(*view, sizes_)};
+    std::vector<std::byte> on_host(device_.shares_host_memory() ? 0 : tensor_of(plan->problem(), uid::b).bytes());
+    if (!on_host.empty()) device_.download(on_host.data(), start, on_host.size());
+    plan->set_constant(uid::b, on_host.empty() ? start.pointer() : on_host.data());
+  }
+  for (const BufferId id : group.folded) {
+    if (!is_kept_[id]) memory_[id] = {};
+  }
+}
+
+void GraphConstants::mark(BufferId given, bool is_set) {
+  if (is_set_[given] != is_set) is_set ? --missing_count_ : ++missing_count_;
+  is_set_[given] = is_set;
+}
+
+void GraphConstants::set(int64_t id, const void* host_data) {
+  const BufferId buffer = given_.at(id);
+  if (!is_used_[buffer]) return;
+  const Group& group = groups_[group_of_[buffer]];
+  mark(buffer, false);
+  device_.synchronize();  // Queued executions may still read the memory that is replaced.
+  const bool keeps = is_kept_[buffer] || group.given.size() > 1;
+  const bool borrows =
+      !keeps && device_.shares_host_memory() && reinterpret_cast<uintptr_t>(host_data) % alignof(int64_t) == 0;
+  if (!borrows) memory_[buffer] = uploaded(buffer, host_data);
+  // Constants mostly come in order, so the last of a group is the likeliest to be missing.
+  if (std::all_of(group.given.rbegin(), group.given.rend(),
+                  [&](BufferId each) { return each == buffer || is_set_[each]; }))
+    compute(group, borrows ? host_data : nullptr);
+  if (!keeps) memory_[buffer] = {};
+  mark(buffer, true);
+}
+
+std::optional<int64_t> GraphConstants::missing() const {
+  for (BufferId id = 0; missing_count_ > 0; ++id) {
+    const ScheduledBuffer& buffer = schedule_.buffers[id];
+    if (buffer.kind == ScheduledBuffer::Kind::given && is_used_[id] && !is_set_[id]) return buffer.uid;
+  }
+  return std::nullopt;
+}
+
+size_t GraphConstants::bytes() const {
+  size_t bytes = 0;
+  for (const Buffer& buffer : memory_) bytes += buffer.size();
+  for (const Group& group : groups_) {
+    for (const Packing& packing : group.packings) bytes += packing.plan->constant_size();
+  }
+  return bytes;
+}
+
+}  // namespace hone::impl

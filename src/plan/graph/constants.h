@@ -1,0 +1,60 @@
+// The constants of a graph's plan: those that the caller gives, what is folded from them, and what is packed.
+//
+// Constants that are folded together form a group, which is computed as soon as all that the caller gives of it is set.
+// Afterwards only what executions read is kept. So weights that are only packed are held once. The given constants of a
+// group with several are kept too, since any one of them may be set again.
+#pragma once
+
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "plan/graph/step_plans.h"
+
+namespace hone::impl {
+
+class GraphConstants {
+ public:
+  // The arguments must outlive it. `sizes` are any of the graph's.
+  GraphConstants(const Device& device, const Schedule& schedule, const StepPlans& plans, const SizeValues& sizes);
+
+  // The uid must be that of a constant. If it throws, the constant counts as not set.
+  void set(int64_t uid, const void* host_data);
+  size_t bytes_of_given(int64_t uid) const { return bytes_of_buffer(given_.at(uid)); }
+  // The uid of a constant that is needed and has not been set.
+  std::optional<int64_t> missing() const;
+  Address address_of(BufferId buffer) const { return {memory_[buffer].data()}; }
+  size_t bytes() const;
+
+ private:
+  struct Packing {
+    Plan* plan;
+    const View* view;
+  };
+  struct Group {
+    std::vector<BufferId> given, folded;
+    std::vector<BuiltStep> steps;
+    std::vector<Packing> packings;
+  };
+
+  size_t bytes_of_buffer(BufferId buffer) const { return size_t(schedule_.buffers[buffer].bytes.most()); }
+  void find_groups();
+  Buffer uploaded(BufferId buffer, const void* host_data) const;
+  // `lent` is host memory that stands in for the group's only given constant, or null.
+  void compute(const Group& group, const void* lent);
+  void mark(BufferId given, bool is_set);
+
+  const Device& device_;
+  const Schedule& schedule_;
+  const SizeValues sizes_;
+  std::unordered_map<int64_t, BufferId> given_;
+  // These are by buffer.
+  std::vector<Buffer> memory_;
+  std::vector<size_t> group_of_;
+  std::vector<bool> is_used_, is_kept_, is_set_;
+  // The first holds what depends on literals alone.
+  std::vector<Group> groups_;
+  size_t missing_count_ = 0;
+};
+
+}  // namespace hone::impl

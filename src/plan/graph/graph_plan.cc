@@ -1,0 +1,222 @@
+#include "plan/graph/graph_plan.h"
+
+#include <algorithm>
+
+#include "base/log.h"
+#include "partition/partition.h"
+#include "plan/graph/constants.h"
+#include "plan/graph/workspace.h"
+
+namespace hone::impl {
+namespace {
+
+Schedule schedule_for(const Graph& graph, const Device& device, const Options& options) {
+  if (std::ranges::count(graph.ports(), Role::output, &Port::role) == 0) invalid("the graph has no output");
+  if (!options.tag.empty())
+    invalid("tag={}: a tag names a candidate of one problem, and a graph has many", printable(options.tag, 200));
+  return partition(
+      graph,
+      {.fuse = options.fuse, .has_attention = !device.is_accelerator(), .alignment = device.default_alignment()});
+}
+
+SizeValues upper_ends_of(const Graph& graph) {
+  SizeValues values;
+  for (const NamedSize& size : graph.sizes()) values.push_back(size.most);
+  return values;
+}
+
+// What max_workspace leaves after the tensors is the limit of each step.
+Options options_of_steps(Options options, size_t tensor_bytes) {
+  if (!options.chose_denormals) options.denormals = Denormals::flush;
+  if (!options.max_workspace) return options;
+  if (tensor_bytes > *options.max_workspace)
+    fail(Status::no_plan, "max_workspace={}: the graph's virtual tensors alone take {} bytes", *options.max_workspace,
+         tensor_bytes);
+  *options.max_workspace -= tensor_bytes;
+  return options;
+}
+
+std::string port_text(const Port& port) { return fmt::format("'{}' (uid {})", printable(port.name, 200), port.uid); }
+
+std::vector<BoundTensor> bound_ports_of(const Graph& graph, const SizeValues& sizes, const Device& device) {
+  std::vector<BoundTensor> bound;
+  for (const Port& port : graph.ports()) {
+    const GraphTensor& tensor = graph.tensor(port.tensor);
+    std::vector<Dim> dims(tensor.shape.size());
+    for (size_t axis = 0; axis < dims.size(); ++axis)
+      dims[axis] = {tensor.shape[axis].at(sizes), port.strides[axis].at(sizes)};
+    bound.push_back({port.uid, port_text(port), port.role, tensor.type, std::move(dims),
+                     std::max(bytes_of(tensor.type, 1), device.default_alignment())});
+  }
+  return bound;
+}
+
+// In a forked child, nothing on an accelerator can be released.
+template <class State, class... Args>
+std::shared_ptr<State> unless_stranded(const std::shared_ptr<Context>& context, Args&&... args) {
+  return {new State(std::forward<Args>(args)...), [context](State* state) {
+            if (!context->is_stranded()) delete state;
+          }};
+}
+
+}  // namespace
+
+std::vector<Problem> problems_of(const Graph& graph, const Device& device, const Options& options) {
+  return ScheduleProblems(schedule_for(graph, device, options)).distinct;
+}
+
+struct GraphPlan::Shared {
+  Shared(const std::shared_ptr<Context>& of, Graph given, const Options& options, const Hooks& hooks)
+      : context(of),
+        graph(std::move(given)),
+        upper_ends(upper_ends_of(graph)),
+        has_ranges(std::ranges::any_of(graph.sizes(), [](const NamedSize& size) { return size.least != size.most; })),
+        schedule(schedule_for(graph, context->usable_device(), options)),
+        largest_blocks(largest_blocks_of(schedule)),
+        largest_tensors(lay_out_blocks(largest_blocks)),
+        plans(context, schedule, options_of_steps(options, largest_tensors.bytes), hooks),
+        constants(*context->device, schedule, plans, upper_ends),
+        most_workspace(options.max_workspace) {
+    if (!has_ranges) return;
+    for (size_t step = 0; step < schedule.steps.size(); ++step)
+      most_scratch = std::max(most_scratch.value_or(0), plans.most_workspace(step, upper_ends));
+    most_workspace = largest_tensors.bytes + most_scratch.value_or(0);
+  }
+
+  std::string description(size_t steps, size_t workspace) const {
+    return fmt::format("graph steps={} problems={} source={} workspace={}", steps, plans.distinct_count(),
+                       plans.source(), workspace);
+  }
+
+  const std::shared_ptr<Context> context;
+  const Graph graph;
+  const SizeValues upper_ends;
+  const bool has_ranges;
+  const Schedule schedule;
+  const std::vector<MemoryBlock> largest_blocks;
+  const MemoryLayout largest_tensors;
+  const StepPlans plans;
+  GraphConstants constants;
+  // What every size must keep to: the whole workspace, and with ranges the part of it that is a step's own.
+  std::optional<size_t> most_workspace, most_scratch;
+};
+
+struct GraphPlan::Sized {
+  // For a plan with ranges.
+  explicit Sized(const Shared& shared)
+      : sizes(shared.upper_ends),
+        live_bytes(most_live_bytes(shared.largest_blocks)),
+        description(shared.description(shared.schedule.steps.size(), *shared.most_workspace)) {
+    workspace.bytes = *shared.most_workspace;
+  }
+
+  Sized(const Shared& shared, SizeValues given) : sizes(std::move(given)) {
+    const Schedule& schedule = shared.schedule;
+    shared.graph.require_valid(sizes);
+    rules.emplace(bound_ports_of(shared.graph, sizes, *shared.context->device), *shared.context->device);
+    std::vector<size_t> scratch(schedule.steps.size());
+    for (size_t i = 0; i < scratch.size(); ++i) {
+      if (is_empty_at(schedule.steps[i], sizes)) continue;
+      scratch[i] = steps.emplace_back(shared.plans.build(i, sizes, shared.most_scratch)).workspace_size();
+    }
+    std::vector<MemoryBlock> blocks = shared.largest_blocks;
+    for (BufferId id = 0; id < blocks.size(); ++id) {
+      if (blocks[id].bytes > 0) blocks[id].bytes = schedule.buffers[id].bytes.at(sizes);
+    }
+    live_bytes = most_live_bytes(blocks);
+    workspace = WorkspaceLayout::tight(std::move(blocks), scratch);
+    if (WorkspaceLayout stacked = WorkspaceLayout::stacked(shared.largest_tensors, scratch);
+        stacked.bytes < workspace.bytes)
+      workspace = std::move(stacked);
+    if (workspace.bytes > shared.most_workspace.value_or(SIZE_MAX))
+      fail(Status::no_plan, "the graph needs a workspace of {} bytes, and may have {}", workspace.bytes,
+           *shared.most_workspace);
+    description = shared.description(steps.size(), workspace.bytes);
+    if (shared.has_ranges) description += ' ' + shared.graph.sizes_text(sizes);
+  }
+
+  const SizeValues sizes;
+  std::optional<BindingRules> rules;  // A plan with ranges has none.
+  std::vector<BuiltStep> steps;
+  WorkspaceLayout workspace;
+  size_t live_bytes = 0;
+  std::string description;
+};
+
+GraphPlan::GraphPlan(const std::shared_ptr<Context>& context, Graph graph, const Options& options, const Hooks& hooks)
+    : shared_(unless_stranded<Shared>(context, context, std::move(graph), options, hooks)),
+      sized_(shared_->has_ranges ? unless_stranded<Sized>(context, *shared_)
+                                 : unless_stranded<Sized>(context, *shared_, shared_->upper_ends)) {
+  if (info_wanted()) log_info(description());
+}
+
+const Graph& GraphPlan::graph() const { return shared_->graph; }
+bool GraphPlan::has_ranges() const { return !sized_->rules; }
+const SizeValues& GraphPlan::sizes() const { return sized_->sizes; }
+const std::string& GraphPlan::description() const { return sized_->description; }
+size_t GraphPlan::workspace_size() const { return sized_->workspace.bytes; }
+size_t GraphPlan::live_bytes() const { return sized_->live_bytes; }
+size_t GraphPlan::constant_size() const { return shared_->constants.bytes(); }
+
+double GraphPlan::seconds() const {
+  double seconds = 0;
+  for (const BuiltStep& step : sized_->steps) {
+    if (step.plan() == nullptr) continue;
+    if (step.plan()->measurement().seconds == 0) return 0;
+    seconds += step.plan()->measurement().seconds;
+  }
+  return seconds;
+}
+
+std::vector<StepSummary> GraphPlan::steps() const {
+  std::vector<StepSummary> summaries;
+  summaries.reserve(sized_->steps.size());
+  for (const BuiltStep& step : sized_->steps)
+    summaries.push_back({step.scheduled().label.name, step.scheduled().label.operations, step.plan()});
+  return summaries;
+}
+
+GraphPlan GraphPlan::reshape(std::string_view sizes) const { return reshape(graph().parse_sizes(sizes)); }
+
+GraphPlan GraphPlan::reshape(const SizeValues& sizes) const {
+  shared_->context->usable_device();
+  GraphPlan plan = *this;
+  if (has_ranges() || sizes != sized_->sizes) plan.sized_ = unless_stranded<Sized>(shared_->context, *shared_, sizes);
+  plan.reshaped_ = true;
+  return plan;
+}
+
+void GraphPlan::set_constant(int64_t id, const void* host_data) {
+  shared_->context->usable_device();
+  const Port* port = graph().find_port(id);
+  if (port == nullptr) invalid("uid {} names no tensor of this graph", id);
+  if (port->role != Role::constant) invalid("{} is no constant: bind it when the plan executes", port_text(*port));
+  if (reshaped_) invalid("a reshaped plan has no constants of its own: set them on the plan with the ranges");
+  if (host_data == nullptr && shared_->constants.bytes_of_given(id) > 0)
+    invalid("the data for the constant {} is null", port_text(*port));
+  shared_->constants.set(id, host_data);
+}
+
+void GraphPlan::execute(std::span<const hone_binding> bindings, void* workspace, void* queue,
+                        const std::function<void(size_t)>& after_step) const {
+  shared_->context->usable_device();
+  if (has_ranges()) invalid("the graph has sizes that are ranges: reshape the plan to one size, and execute that plan");
+  const Launch bound = sized_->rules->resolve(bindings, workspace, workspace_size());
+  if (const std::optional<int64_t> missing = shared_->constants.missing())
+    invalid("the constant {} was never set", port_text(*graph().find_port(*missing)));
+  const Schedule& schedule = shared_->schedule;
+  const WorkspaceLayout& layout = sized_->workspace;
+  const auto address_of = [&](BufferId id) {
+    const ScheduledBuffer& buffer = schedule.buffers[id];
+    if (buffer.is_constant()) return shared_->constants.address_of(id);
+    return buffer.kind == ScheduledBuffer::Kind::bound ? bound.tensors[buffer.uid]
+                                                       : Address{workspace, size_t(layout.buffers[id])};
+  };
+  for (size_t i = 0; i < sized_->steps.size(); ++i) {
+    const BuiltStep& step = sized_->steps[i];
+    step.run(address_of, {workspace, size_t(layout.scratch[&step.scheduled() - schedule.steps.data()])}, queue);
+    if (after_step) after_step(i);
+  }
+}
+
+}  // namespace hone::impl

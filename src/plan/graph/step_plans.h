@@ -1,0 +1,52 @@
+// The plans of a schedule's problems.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "plan/graph/built_step.h"
+#include "plan/planner.h"
+
+namespace hone::impl {
+
+// Those that can be planned once for all sizes.
+struct ScheduleProblems {
+  explicit ScheduleProblems(const Schedule& schedule);
+
+  std::vector<Problem> distinct;
+  std::vector<size_t> first_steps;             // For each of those.
+  std::vector<std::optional<size_t>> by_step;  // Indices into `distinct`.
+};
+
+// A problem in which a size varies that cannot be a range is planned anew at each size, by the cost model. It has no
+// constant, so nothing is packed for that.
+class StepPlans {
+ public:
+  // The schedule must outlive it.
+  StepPlans(std::shared_ptr<Context> context, const Schedule& schedule, Options options, const Hooks& hooks);
+
+  // The plan that holds a step's constant. Steps with the same problem and the same constant share one.
+  Plan* plan_of(size_t step) const { return by_step_[step].get(); }
+  // What the step needs at any size. It throws if the device cannot run the step.
+  size_t most_workspace(size_t step, const SizeValues& upper_ends) const;
+  // It takes no more than `most_workspace`.
+  BuiltStep build(size_t step, const SizeValues& sizes, std::optional<size_t> most_workspace) const;
+  // A step that folds constants.
+  BuiltStep build_folding(const ScheduledStep& step, const SizeValues& sizes) const;
+
+  size_t distinct_count() const { return distinct_count_; }
+  // The sources of the plans, or "mixed" if they differ.
+  std::string_view source() const;
+
+ private:
+  Options untuned(std::optional<size_t> most_workspace) const;
+
+  const std::shared_ptr<Context> context_;
+  const Schedule& schedule_;
+  const Options options_;
+  std::vector<std::shared_ptr<Plan>> by_step_;
+  size_t distinct_count_ = 0;
+};
+
+}  // namespace hone::impl
