@@ -100,7 +100,7 @@ void KeyReader::finish(std::string_view operation) const {
   for (const auto& [key, word] : words_) {
     if (std::ranges::find(known_, key) == known_.end()) {
       invalid("{}={}: {} has no key '{}'; {}", printable(key), printable(word.value), operation, printable(key),
-              suggestion(key, known_));
+              known_.empty() ? "it takes none" : suggestion(key, known_));
     }
   }
   for (const std::string_view key : required_) {

@@ -24,10 +24,10 @@ struct Distribution {
 };
 
 // The values of Z that reach D unclamped, or where its activation is curved.
-struct Window {
+struct LiveRange {
   double low = -HUGE_VAL, high = HUGE_VAL;
 
-  explicit Window(const Problem& p) {
+  explicit LiveRange(const Problem& p) {
     const TypeInfo& out = info(p.type_d);
     if (is_integer(p.type_d) && p.out_scale != 0) {
       std::tie(low, high) =
@@ -146,7 +146,7 @@ void ProductInputs::fit_huge_value() {
 // Scales both operands down until the sums fit the window. Both get a small mean, which centres the sums in it.
 void ProductInputs::fit_operands(DataKind kind) {
   const Problem& p = problem_;
-  const Window window(p);
+  const LiveRange window(p);
   const double terms = double(std::max<int64_t>(p.terms(), 1) * p.parts()), alpha = std::abs(p.alpha);
   // Skewed data has means of its own, whose products with these would drive every sum out of the window.
   const double z_mean = kind == DataKind::skewed ? 0 : window.wanted_mean() * (p.alpha.real() < 0 ? -1 : 1);

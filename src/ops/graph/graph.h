@@ -60,8 +60,12 @@ struct SizeCondition {
   std::string message;  // It names the operation.
 };
 
+// Those of a tensor [N, C, axes] without gaps whose channels are the innermost.
+Shape channels_last_strides(const Shape& shape);
+
 // Every error is Status::invalid and names the operation or the tensor. After one, the graph is as it was.
-// A name may be empty, and is then made up. Names are unique, and hold no '=' or control character.
+// A name may be empty, and is then made up. Names are unique, and hold no '=' or control character. An
+// operation's output whose name was made up gets another if that name is asked for later.
 class Graph {
  public:
   Size add_size(const NamedSize& size);
@@ -94,11 +98,22 @@ class Graph {
   SizeValues parse_sizes(std::string_view text) const;
 
  private:
+  void require_free_name(const std::string& name) const;
+  std::string made_up_name(std::string_view keyword, TensorId tensor) const;
+  // Its name is free, or that of a tensor whose name was made up, which then gets another.
+  TensorId append_tensor(GraphTensor tensor, bool has_made_up_name);
+  TensorId add_source(Role role, std::string name, TensorType type, PortOptions options);
+  // Checks the options, and fills in what they leave open.
+  void complete(PortOptions& options, Role role, const Shape& shape, std::vector<SizeCondition>& conditions) const;
+  void append_port(Port port);
+  void append_conditions(std::string_view label, std::vector<SizeCondition> conditions);
+
   std::vector<NamedSize> sizes_;
   std::vector<GraphTensor> tensors_;
   std::vector<GraphNode> nodes_;
   std::vector<Port> ports_;
   std::vector<SizeCondition> conditions_;
+  std::vector<bool> has_made_up_name_;  // For each tensor.
   std::unordered_map<std::string, TensorId> tensors_by_name_;
   std::unordered_map<int64_t, size_t> ports_by_uid_;
   int64_t lowest_free_uid_ = 1;

@@ -1,4 +1,4 @@
-// Graphs to and from their text, which docs/graphs.md describes.
+// Graphs to and from their text, which docs/operations.md describes.
 #pragma once
 
 #include <span>
