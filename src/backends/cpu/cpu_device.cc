@@ -10,6 +10,7 @@
 
 #include "backends/cpu/engines/cpu_engine.h"
 #include "backends/cpu/microkernels/peak.h"
+#include "backends/cpu/primitives/primitives.h"
 #include "base/fail.h"
 #include "base/host.h"
 #include "base/integers.h"
@@ -57,6 +58,9 @@ class CpuDevice final : public Device {
   size_t memory_size() const override { return memory_size_; }
 
   EngineList engines(bool with_vendors) const override { return engines_.list(with_vendors); }
+  std::unique_ptr<Kernel> build(const Primitive& primitive) const override {
+    return primitives::build(primitive, {machine_.isa, machine_.threads, team_});
+  }
 
   // Large blocks get huge pages where the system grants them: weights stream faster without a TLB miss every 4 KiB.
   void* allocate(size_t bytes) const override {

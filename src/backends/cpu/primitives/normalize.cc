@@ -1,0 +1,141 @@
+#include <cstring>
+
+#include "backends/cpu/primitives/kernel_table.h"
+#include "backends/cpu/primitives/sets.h"
+
+namespace hone::impl::cpu::primitives {
+namespace {
+
+// Two passes over a tile find a centre and a factor for each set, and a third applies them.
+class NormalizeKernel final : public StepKernel {
+ public:
+  NormalizeKernel(const NormalizeStep& step, const Primitive& primitive, const Processor& processor)
+      : StepKernel(primitive, processor),
+        step_(step),
+        isa_(processor.isa),
+        held_(held_as(primitive.output.type)),
+        inputs_(primitive.inputs.size()),
+        sets_(primitive, primitive.output.extents.size() - step.axes, held_, true, processor),
+        kernels_(fold_kernels(isa_, held_)),
+        sum_(sets_.folder(Fold::sum)),
+        max_(sets_.folder(Fold::max)),
+        squares_(sets_.folder(Fold::squares)),
+        set_size_(held_, double(sets_.set_size())),
+        epsilon_(held_, step.epsilon),
+        zero_(held_, -0.0),
+        one_(held_, 1),
+        activate_(step.activation == Activation::none ? nullptr
+                                                      : activation_kernel(isa_, step.activation.function(), held_)) {}
+
+ private:
+  using Kind = NormalizeStep::Kind;
+  using Tile = Sets::Tile;
+
+  void run_on(const Pointers& tensors, const Team& team) const override {
+    const bool is_softmax = step_.kind == Kind::softmax || step_.kind == Kind::log_softmax;
+    sets_.for_each_tile(tensors, team, [&](const Tile& tile) { is_softmax ? softmax(tile) : standardize(tile); });
+  }
+
+  void update(Function function, const Tile& tile, SetValues& values, const BlockOperand& second = {}) const {
+    update_row(function_kernel(isa_, function, held_), values.data, tile.size, second);
+  }
+
+  BlockOperand read(size_t tensor, const Pointers& at, BlockShape shape, std::byte* buffer) const {
+    return sets_.access(tensor).read(at[tensor], shape, buffer);
+  }
+
+  // Calls a kernel on the operands, and returns the results: in the output if `in_output`, or else in the buffer.
+  BlockOperand compute(BlockKernel kernel, BlockCall& call, const Pointers& at, BlockShape shape, std::byte* buffer,
+                       bool in_output) const {
+    call.rows = shape.rows;
+    call.columns = shape.columns;
+    call.to = buffer;
+    call.to_pitch = shape.columns * (held_ == Type::f64 ? 8 : 4);
+    if (in_output) sets_.access(0).aim(call, at[0], shape, buffer);
+    kernel(call);
+    return {call.to, call.to_pitch, true};
+  }
+
+  void finish(BlockKernel kernel, BlockCall& call, const Pointers& at, BlockShape shape) const {
+    alignas(kCacheLine) std::byte results[kBlockBytes];
+    call.operands[0] = compute(kernel, call, at, shape, results, true);
+    if (activate_ != nullptr) {
+      call.a = step_.activation.a();
+      call.b = step_.activation.b();
+      activate_(call);
+    }
+    sets_.access(0).write(at[0], shape, results);
+  }
+
+  void standardize(const Tile& tile) const {
+    SetValues means, factors;
+    if (step_.kind == Kind::layer) {
+      sets_.fold(tile, sum_, nullptr, means);
+      update(Function::div, tile, means, set_size_.operand());
+    } else {
+      std::memset(means.data, 0, bytes_of(held_, tile.size));
+    }
+    sets_.fold(tile, squares_, &means, factors);
+    update(Function::div, tile, factors, set_size_.operand());
+    update(Function::add, tile, factors, epsilon_.operand());
+    update(Function::rsqrt, tile, factors);
+    sets_.for_each_block(tile, [&](const Pointers& at, BlockShape shape, std::byte* buffer) {
+      alignas(kCacheLine) std::byte scale[kBlockBytes], bias[kBlockBytes];
+      BlockCall call;
+      call.operands = {read(1, at, shape, buffer), sets_.operand(means), sets_.operand(factors),
+                       inputs_ > 1 ? read(2, at, shape, scale) : one_.operand(),
+                       inputs_ > 2 ? read(3, at, shape, bias) : zero_.operand()};
+      finish(inputs_ > 1 ? kernels_.affine : kernels_.standardize, call, at, shape);
+    });
+  }
+
+  void softmax(const Tile& tile) const {
+    SetValues maxima, sums;
+    sets_.fold(tile, max_, nullptr, maxima);
+    // The output holds the exponentials until their sum is known, if its type is wide enough.
+    const bool keeps = step_.kind == Kind::softmax && sets_.access(0).is_direct();
+    const auto exponentials = [&](const Pointers& at, BlockShape shape, std::byte* buffer) {
+      alignas(kCacheLine) std::byte input[kBlockBytes];
+      BlockCall call;
+      call.operands[0] = read(1, at, shape, input);
+      call.operands[1] = sets_.operand(maxima);
+      return compute(kernels_.exp_below, call, at, shape, buffer, keeps);
+    };
+    sets_.fold(tile, sum_, nullptr, sums, exponentials);
+    if (step_.kind == Kind::softmax) {
+      update(Function::reciprocal, tile, sums);
+    } else {
+      update(Function::log, tile, sums);
+      update(Function::neg, tile, sums);
+    }
+    sets_.for_each_block(tile, [&](const Pointers& at, BlockShape shape, std::byte* buffer) {
+      BlockCall call;
+      if (step_.kind == Kind::log_softmax) {
+        call.operands = {read(1, at, shape, buffer), sets_.operand(maxima), one_.operand(), one_.operand(),
+                         sets_.operand(sums)};
+        return finish(kernels_.affine, call, at, shape);
+      }
+      call.operands[0] = keeps ? read(0, at, shape, buffer) : exponentials(at, shape, buffer);
+      call.operands[1] = sets_.operand(sums);
+      finish(function_kernel(isa_, Function::mul, held_), call, at, shape);
+    });
+  }
+
+  NormalizeStep step_;
+  Isa isa_;
+  Type held_;
+  size_t inputs_;
+  Sets sets_;
+  const FoldKernels& kernels_;
+  Sets::Folder sum_, max_, squares_;
+  HeldNumber set_size_, epsilon_, zero_, one_;
+  BlockKernel activate_;
+};
+
+}  // namespace
+
+std::unique_ptr<Kernel> kernel_for(const NormalizeStep& step, const Primitive& primitive, const Processor& processor) {
+  return std::make_unique<NormalizeKernel>(step, primitive, processor);
+}
+
+}  // namespace hone::impl::cpu::primitives
