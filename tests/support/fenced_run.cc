@@ -1,38 +1,17 @@
 #include "support/fenced_run.h"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <csetjmp>
 #include <csignal>
 #include <list>
 
-#include "base/integers.h"
 #include "hone/hone.h"
-#include "support/expect.h"
+#include "support/fenced.h"
 #include "verify/crc.h"
 #include "verify/test_data.h"
 
 namespace hone::impl {
 namespace {
-
-class Fenced : Scoped {
- public:
-  Fenced(int64_t bytes, bool flush_with_end)
-      : size_(round_up(bytes, page_) + 2 * page_),
-        mapping_(static_cast<std::byte*>(mmap(nullptr, size_, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0))),
-        data_(mapping_ + (flush_with_end ? size_ - page_ - bytes : page_)) {
-    mprotect(mapping_ + page_, size_ - 2 * page_, PROT_READ | PROT_WRITE);
-  }
-  ~Fenced() { munmap(mapping_, size_); }
-
-  std::byte* data() const { return data_; }
-
- private:
-  int64_t page_ = sysconf(_SC_PAGESIZE), size_;
-  std::byte *mapping_, *data_;
-};
 
 sigjmp_buf escape;
 
