@@ -20,9 +20,15 @@ namespace hone {
 
 namespace impl {
 struct Context;
-class Plan;
+struct AnyPlan;
 struct Access;
 }  // namespace impl
+
+// hone/graph.hpp defines these.
+class Graph;
+struct BoundShape;
+struct Port;
+struct Step;
 
 // A device and a store. Copies share both, and threads may share a context.
 class HONE_EXPORT Context {
@@ -84,28 +90,41 @@ class HONE_EXPORT VariantPack {
   void* workspace_;
 };
 
-// A problem with its chosen kernel. Threads may execute one plan at once, each with a workspace of its own.
+// A problem with its chosen kernel, or a graph with a kernel for each step. Threads may execute one plan at once, each
+// with a workspace of its own. What needs the other kind of plan throws Status::invalid.
 class HONE_EXPORT Plan {
  public:
   Plan(const Context& context, const Problem& problem, std::string_view options = {});
   // For other sizes of the problem of `like`. If any candidates pack B as that plan does, the mode chooses among those,
   // so that the two can share their constant. Where the store has nothing, the choice of `like` is fitted to the size.
   Plan(const Context& context, const Problem& problem, std::string_view options, const Plan& like);
+  // The graph's convolutions, products and attention share the options' budget.
+  Plan(const Context& context, const Graph& graph, std::string_view options = {});
   Plan(Plan&&) noexcept;
   Plan& operator=(Plan&&) noexcept;
   ~Plan();
 
+  // That of a graph is "graph".
   const std::string& tag() const;
   // The tag, then key=value words such as source=stored.
   const std::string& describe() const;
-  // The time that it was measured at; 0 if it never was.
+  // The time that it was measured at; 0 if it never was. That of a graph is the sum over its problems.
   double seconds() const;
   // That of a plan with ranges is enough for every size.
   size_t workspace_size() const;
+  // Whether it must be reshaped before it is executed.
+  bool has_ranges() const;
   Problem problem() const;
 
-  // A plan for these sizes ("m=37", "n=4 in=40x56") that shares the packed constants of this one, whose problem has
-  // ranges. It times and packs nothing, and may outlive this plan. Threads may call it at once.
+  // Of a graph: its inputs, constants and outputs in the order of their making, and its steps in running order. With
+  // ranges, both are those at the upper ends.
+  std::vector<Port> ports() const;
+  std::vector<Step> steps() const;
+  // The argument of reshape() that gives a graph's tensors these shapes. It throws unless there is exactly one.
+  std::string sizes_for(const std::vector<BoundShape>& shapes) const;
+
+  // A plan for these sizes ("m=37", "n=4 in=40x56", "tokens=77") that shares the packed constants of this one, which
+  // has ranges. It times and packs nothing, and may outlive this plan. Threads may call it at once.
   Plan reshape(std::string_view sizes) const;
 
   // Copies the data from the host. It may be called again, but not while the plan executes.
@@ -115,15 +134,15 @@ class HONE_EXPORT Plan {
   // If its own is not set, it takes those of `other` without packing, provided that it would pack B in the same way.
   // Setting the constant of either later does not affect the other. It must not be called while this plan executes.
   bool share_constant(const Plan& other);
-  // The bytes of the packed constant; 0 until it is set.
+  // The bytes of the packed constants; 0 until they are set.
   size_t constant_size() const;
   // `queue` is the caller's stream, or on the CPU a hone_parallel_for.
   void execute(const VariantPack& pack, void* queue = nullptr) const;
 
  private:
   friend impl::Access;
-  explicit Plan(std::unique_ptr<impl::Plan> state);
-  std::unique_ptr<impl::Plan> state_;
+  explicit Plan(std::unique_ptr<impl::AnyPlan> state);
+  std::unique_ptr<impl::AnyPlan> state_;
 };
 
 // A plan for `ranged` that plans for its sizes can be made like, so that they all share one packed constant. It packs B

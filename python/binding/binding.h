@@ -16,6 +16,7 @@ inline void* pointer(uintptr_t address) { return reinterpret_cast<void*>(address
 inline uintptr_t address(const void* pointer) { return reinterpret_cast<uintptr_t>(pointer); }
 
 void bind_plans(nb::module_& module);
+void bind_graphs(nb::module_& module);
 void bind_measurer(nb::module_& module);
 void bind_tensors(nb::module_& module);
 void bind_signature(nb::module_& module);

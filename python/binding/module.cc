@@ -45,6 +45,7 @@ NB_MODULE(_core, module) {
     return action();
   });
   bind_plans(module);
+  bind_graphs(module);
   bind_measurer(module);
   bind_tensors(module);
   bind_signature(module);

@@ -8,6 +8,7 @@ from hone import _core, _log  # noqa: F401  (Importing _log routes the library's
 from hone._cache import PlanCache
 from hone._context import Buffer, Context, default_context
 from hone._conv import conv, conv_dgrad, conv_wgrad
+from hone._core import Size
 from hone._errors import (
     DeviceError,
     Error,
@@ -17,6 +18,9 @@ from hone._errors import (
     StoreError,
     UnsupportedError,
 )
+from hone._graph import Graph
+from hone._graph_plan import GraphPlan, Port, Step
+from hone._graph_tensor import GraphTensor
 from hone._matmul import matmul
 from hone._measurer import Result, Runner, fastest, measure, tune_kernel, tune_space
 from hone._plan import Candidate, Failure, Plan, Ranking, find, read_problems, tune
@@ -27,8 +31,9 @@ from hone._tensors import Tensor
 __version__ = _core.version()
 
 __all__ = [
-    "Buffer", "Candidate", "Context", "DeviceError", "Error", "Failure", "InvalidError", "NoPlanError", "Operand",
-    "OutOfMemoryError", "Plan", "PlanCache", "Problem", "Progress", "Ranking", "Result", "Runner", "StoreError",
-    "Tensor", "UnsupportedError", "conv", "conv_dgrad", "conv_wgrad", "default_context", "fastest", "find", "matmul",
-    "measure", "read_problems", "tune", "tune_kernel", "tune_space",
+    "Buffer", "Candidate", "Context", "DeviceError", "Error", "Failure", "Graph", "GraphPlan", "GraphTensor",
+    "InvalidError", "NoPlanError", "Operand", "OutOfMemoryError", "Plan", "PlanCache", "Port", "Problem", "Progress",
+    "Ranking", "Result", "Runner", "Size", "Step", "StoreError", "Tensor", "UnsupportedError", "conv", "conv_dgrad",
+    "conv_wgrad", "default_context", "fastest", "find", "matmul", "measure", "read_problems", "tune", "tune_kernel",
+    "tune_space",
 ]  # fmt: skip

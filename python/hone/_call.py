@@ -62,7 +62,7 @@ class Call:
         self._stream = self.a.library.stream(self.a.device)
         self.b = self.view(*b)
         for operand in self.a, self.b:
-            operand.require_dtype(*(dtype for dtype in TYPE_BYTES if dtype != "s32"))
+            operand.require_dtype(*(dtype for dtype in TYPE_BYTES if dtype not in ("s32", "s64", "bool")))
         # Among floating-point operands, a difference is nearly always a slip, and would cost a conversion each time.
         self.b.require_dtype(*(("s8", "u8") if self.a.dtype in ("s8", "u8") else (self.a.dtype,)))
         self._options = words(options)

@@ -59,7 +59,13 @@ class Context:
         """Waits for the work on its queue."""
         self._native.sync()
 
-    def _execute(self, plan: _core.Plan, by_uid: tuple[Any, ...], queue: int = 0) -> None:
+    def _require_buffer(self, name: str, buffer: "Buffer", nbytes: int) -> None:
+        if buffer.context is not self:
+            raise InvalidError(f"{name}: the buffer belongs to another context")
+        if buffer.nbytes < nbytes:
+            raise InvalidError(f"{name}: the buffer has {buffer.nbytes} bytes, expected {nbytes}")
+
+    def _execute(self, plan: _core.Plan | _core.GraphPlan, by_uid: tuple[Any, ...], queue: int = 0) -> None:
         idle = self._idle_workspaces.setdefault(queue, [])
         try:
             workspace = idle.pop()

@@ -16,6 +16,8 @@ TYPES = {
     (0, 8): ("s8", "int8"),
     (1, 8): ("u8", "uint8"),
     (0, 32): ("s32", "int32"),
+    (0, 64): ("s64", "int64"),
+    (6, 8): ("bool", "bool"),
     (5, 128): ("cf64", "complex128"),
     (5, 64): ("cf32", "complex64"),
     (5, 32): ("cf16", "complex32"),
@@ -34,6 +36,8 @@ class Library:
         self.module = module
 
     def dtype(self, dtype: str) -> Any:
+        if dtype == "bool":  # Before version 2, NumPy has it under another name.
+            return bool
         if not hasattr(self.module, TYPE_NAMES[dtype]):
             raise TypeError(f"{self.module.__name__} has no {TYPE_NAMES[dtype]}")
         return getattr(self.module, TYPE_NAMES[dtype])

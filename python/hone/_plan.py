@@ -128,7 +128,8 @@ class Plan:
                 raise self._missing(name)
             given = tensors[name]
             if isinstance(given, Buffer):
-                addresses[name] = self._address_of(name, given)
+                self.context._require_buffer(name, given, operand.nbytes)
+                addresses[name] = given._native.address
                 continue
             view = view_of(name, given, written=name in OUTPUTS, stream=stream)
             view = views[name] = _fitted(view, operand, self.context.device)
@@ -148,13 +149,6 @@ class Plan:
         return self._reshaped.get(shapes) or self._reshaped.add(
             shapes, self.reshape(size_finder.sizes_for(dict(shapes)))
         )
-
-    def _address_of(self, name: str, buffer: Buffer) -> int:
-        if buffer.context is not self.context:
-            raise InvalidError(f"{name}: the buffer belongs to another context")
-        if buffer.nbytes < self._operands[name].nbytes:
-            raise InvalidError(f"{name}: the buffer has {buffer.nbytes} bytes, expected {self._operands[name].nbytes}")
-        return buffer._native.address
 
 
 def _with_batch_of(view: View, operand: Operand) -> Operand:

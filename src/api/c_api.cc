@@ -1,47 +1,25 @@
-// hone.h. Exceptions become status codes here, and nowhere else.
+// hone.h.
 #include <pthread.h>
 
 #include <cstring>
 #include <map>
 
 #include "api/access.h"
-#include "api/guard.h"
+#include "api/c_boundary.h"
 #include "base/fail.h"
 #include "base/log.h"
 #include "hone/hone.h"
 #include "hone/opencl.hpp"
 #include "hone/watch.hpp"
+#include "ops/graph/text.h"
 #include "ops/text.h"
 #include "plan/planning.h"
 
 using namespace hone::impl;  // NOLINT(google-build-using-namespace): the C functions cannot be inside it.
 
-struct hone_context {
-  hone::Context handle;
-};
-
-struct hone_plan {
-  Plan state;
-};
-
 namespace {
 
 thread_local const char* last_error = "";
-
-// A thread_local string would throw if memory is short, and glibc would abort as it noted the destructor.
-void remember(const char* message) noexcept {
-  static pthread_key_t key;
-  static pthread_once_t made = PTHREAD_ONCE_INIT;
-  static bool has_key = false;
-  pthread_once(&made, [] { has_key = pthread_key_create(&key, std::free) == 0; });
-  last_error = "out of memory";
-  if (!has_key) return;
-  void* earlier = pthread_getspecific(key);
-  char* copy = strdup(message);
-  if (copy == nullptr || pthread_setspecific(key, copy) != 0) return std::free(copy);
-  std::free(earlier);
-  last_error = copy;
-}
 
 // The context of each block from hone_malloc(), so that the block may be freed after the context is destroyed.
 class Lenders {
@@ -64,32 +42,24 @@ class Lenders {
 // It is never destroyed: at exit, a driver may be gone before the contexts that a program has left.
 Lenders& lenders = *new Lenders;
 
-template <class Action>
-hone_status status_of(const Action& action) noexcept {
-  try {
-    guarded(action);
-    return HONE_OK;
-  } catch (const hone::Error& error) {
-    remember(error.what());
-    static_assert(int(hone::Status::internal_error) == HONE_INTERNAL_ERROR);
-    return static_cast<hone_status>(error.code());
-  } catch (...) {
-    last_error = "a callback threw an exception";
-    return HONE_INTERNAL_ERROR;
-  }
-}
-
-template <class T>
-T* needed(T* pointer, std::string_view what) {
-  if (pointer == nullptr) invalid("the argument '{}' is null", what);
-  return pointer;
-}
-
 const Device& device_of(hone_context* context) { return Access::device(needed(context, "context")->handle); }
 
-std::string_view or_none(const char* options) { return options != nullptr ? options : ""; }
-
 }  // namespace
+
+// A thread_local string would throw if memory is short, and glibc would abort as it noted the destructor.
+void hone::impl::remember_error(const char* message) noexcept {
+  static pthread_key_t key;
+  static pthread_once_t made = PTHREAD_ONCE_INIT;
+  static bool has_key = false;
+  pthread_once(&made, [] { has_key = pthread_key_create(&key, std::free) == 0; });
+  last_error = "out of memory";
+  if (!has_key) return;
+  void* earlier = pthread_getspecific(key);
+  char* copy = strdup(message);
+  if (copy == nullptr || pthread_setspecific(key, copy) != 0) return std::free(copy);
+  std::free(earlier);
+  last_error = copy;
+}
 
 hone_status hone_context_create(const char* options, hone_context** out) {
   return hone_context_create_on(options, nullptr, out);
@@ -142,30 +112,33 @@ void hone_free(hone_context* context, void* memory) {
 hone_status hone_plan_create(hone_context* context, const char* problem, const char* options, hone_plan** out) {
   return status_of([&] {
     *needed(out, "out") = nullptr;
-    const std::shared_ptr<Context>& state = Access::state(needed(context, "context")->handle);
-    *out =
-        new hone_plan{make_plan(state, parse_problem(needed(problem, "problem")),
-                                plan_options(state->options, or_none(options)), {.interrupted = hone::Watch::current()})
-                          .plan};
+    const hone::Context& handle = needed(context, "context")->handle;
+    const std::string_view text = needed(problem, "problem");
+    if (is_graph_text(text)) {
+      *out = new hone_plan{{handle, hone::Graph(text), or_none(options)}};
+      return;
+    }
+    const std::shared_ptr<Context>& state = Access::state(handle);
+    PlanResult made = make_plan(state, parse_problem(text), plan_options(state->options, or_none(options)),
+                                {.interrupted = hone::Watch::current()});
+    *out = new hone_plan{Access::wrap({std::move(made.plan)})};
   });
 }
 
-const char* hone_plan_describe(const hone_plan* plan) {
-  return plan != nullptr ? plan->state.description().c_str() : "";
-}
+const char* hone_plan_describe(const hone_plan* plan) { return plan != nullptr ? plan->handle.describe().c_str() : ""; }
 
 hone_status hone_plan_set_constant(hone_plan* plan, int64_t uid, const void* host_data) {
-  return status_of([&] { needed(plan, "plan")->state.set_constant(uid, host_data); });
+  return status_of([&] { needed(plan, "plan")->handle.set_constant(uid, host_data); });
 }
 
 hone_status hone_plan_reshape(const hone_plan* plan, const char* sizes, hone_plan** out) {
   return status_of([&] {
     *needed(out, "out") = nullptr;
-    *out = new hone_plan{needed(plan, "plan")->state.reshape(needed(sizes, "sizes"))};
+    *out = new hone_plan{needed(plan, "plan")->handle.reshape(needed(sizes, "sizes"))};
   });
 }
 
-size_t hone_plan_workspace_size(const hone_plan* plan) { return plan != nullptr ? plan->state.workspace_size() : 0; }
+size_t hone_plan_workspace_size(const hone_plan* plan) { return plan != nullptr ? plan->handle.workspace_size() : 0; }
 
 hone_status hone_plan_execute(const hone_plan* plan, const hone_binding* bindings, size_t count, void* workspace) {
   return hone_plan_execute_on(plan, bindings, count, workspace, nullptr);
@@ -174,7 +147,8 @@ hone_status hone_plan_execute(const hone_plan* plan, const hone_binding* binding
 hone_status hone_plan_execute_on(const hone_plan* plan, const hone_binding* bindings, size_t count, void* workspace,
                                  void* queue) {
   return status_of([&] {
-    needed(plan, "plan")->state.execute({count > 0 ? needed(bindings, "bindings") : bindings, count}, workspace, queue);
+    Access::state(needed(plan, "plan")->handle)
+        .execute({count > 0 ? needed(bindings, "bindings") : bindings, count}, workspace, queue);
   });
 }
 

@@ -14,14 +14,16 @@ using impl::guarded;
 
 namespace {
 
-std::unique_ptr<impl::Plan> plan_for(const Context& context, const Problem& problem, std::string_view options,
-                                     const impl::Plan* like) {
+const std::string kGraphTag = "graph";
+
+Plan plan_for(const Context& context, const Problem& problem, std::string_view options, const Plan* like) {
   return guarded([&] {
     const auto& state = Access::state(context);
-    return std::make_unique<impl::Plan>(impl::make_plan(state, impl::parse_problem(problem.text()),
-                                                        impl::plan_options(state->options, options),
-                                                        {.interrupted = Watch::current()}, like)
-                                            .plan);
+    const impl::Plan* model = like != nullptr ? &Access::state(*like).of_problem("'like'") : nullptr;
+    return Access::wrap(
+        {impl::make_plan(state, impl::parse_problem(problem.text()), impl::plan_options(state->options, options),
+                         {.interrupted = Watch::current()}, model)
+             .plan});
   });
 }
 
@@ -83,36 +85,58 @@ std::string VariantPack::describe() const {
 }
 
 Plan::Plan(const Context& context, const Problem& problem, std::string_view options)
-    : state_(plan_for(context, problem, options, nullptr)) {}
+    : Plan(plan_for(context, problem, options, nullptr)) {}
 Plan::Plan(const Context& context, const Problem& problem, std::string_view options, const Plan& like)
-    : state_(plan_for(context, problem, options, like.state_.get())) {}
-Plan::Plan(std::unique_ptr<impl::Plan> state) : state_(std::move(state)) {}
+    : Plan(plan_for(context, problem, options, &like)) {}
+Plan::Plan(std::unique_ptr<impl::AnyPlan> state) : state_(std::move(state)) {}
 Plan::Plan(Plan&&) noexcept = default;
 Plan& Plan::operator=(Plan&&) noexcept = default;
 Plan::~Plan() = default;
 
-const std::string& Plan::tag() const { return state_->measurement().tag; }
-const std::string& Plan::describe() const { return state_->description(); }
-double Plan::seconds() const { return state_->measurement().seconds; }
-size_t Plan::workspace_size() const { return state_->workspace_size(); }
+const std::string& Plan::tag() const {
+  const auto* single = std::get_if<impl::Plan>(&state_->plan);
+  return single != nullptr ? single->measurement().tag : kGraphTag;
+}
+
+const std::string& Plan::describe() const {
+  return std::visit([](const auto& own) -> const std::string& { return own.description(); }, state_->plan);
+}
+
+double Plan::seconds() const {
+  const auto* single = std::get_if<impl::Plan>(&state_->plan);
+  return single != nullptr ? single->measurement().seconds : std::get<impl::GraphPlan>(state_->plan).seconds();
+}
+
+size_t Plan::workspace_size() const {
+  return std::visit([](const auto& own) { return own.workspace_size(); }, state_->plan);
+}
+
+bool Plan::has_ranges() const {
+  const auto* single = std::get_if<impl::Plan>(&state_->plan);
+  return single != nullptr ? single->problem().least.has_value() : std::get<impl::GraphPlan>(state_->plan).has_ranges();
+}
 
 Problem Plan::problem() const {
-  return guarded([&] { return Problem(impl::canonical_text(state_->problem())); });
+  return guarded([&] { return Problem(impl::canonical_text(state_->of_problem("problem()").problem())); });
 }
 
 Plan Plan::reshape(std::string_view sizes) const {
-  return guarded([&] { return Access::wrap(state_->reshape(sizes)); });
+  return guarded(
+      [&] { return std::visit([&](const auto& own) { return Access::wrap({own.reshape(sizes)}); }, state_->plan); });
 }
 
 void Plan::set_constant(int64_t uid, const void* host_data) {
-  guarded([&] { state_->set_constant(uid, host_data); });
+  guarded([&] { std::visit([&](auto& own) { own.set_constant(uid, host_data); }, state_->plan); });
 }
 
 bool Plan::share_constant(const Plan& other) {
-  return guarded([&] { return state_->share_constant(*other.state_); });
+  constexpr std::string_view kUse = "share_constant()";
+  return guarded([&] { return state_->of_problem(kUse).share_constant(other.state_->of_problem(kUse)); });
 }
 
-size_t Plan::constant_size() const { return state_->constant_size(); }
+size_t Plan::constant_size() const {
+  return std::visit([](const auto& own) { return own.constant_size(); }, state_->plan);
+}
 
 void Plan::execute(const VariantPack& pack, void* queue) const {
   guarded([&] { state_->execute(Access::bindings(pack), Access::workspace(pack), queue); });
@@ -123,8 +147,8 @@ Plan widen(const Context& context, const Problem& ranged, std::string_view optio
     const auto& state = Access::state(context);
     impl::Options untuned = impl::plan_options(state->options, options);
     untuned.mode = impl::Mode::heuristic;
-    return Access::wrap(
-        impl::make_plan(state, impl::parse_problem(ranged.text()), untuned, {}, &Access::state(like)).plan);
+    const impl::Plan& model = Access::state(like).of_problem("widen()");
+    return Access::wrap({impl::make_plan(state, impl::parse_problem(ranged.text()), untuned, {}, &model).plan});
   });
 }
 
@@ -145,7 +169,7 @@ std::vector<Plan> make_plans(const Context& context, std::span<const Workload> w
     for (size_t i = 0; i < problems.size(); ++i) {
       const impl::Hooks stopped{.interrupted = [] { return true; }};
       plans.push_back(
-          Access::wrap(found[i] ? std::move(*found[i]) : impl::make_plan(state, problems[i], parsed, stopped).plan));
+          Access::wrap({found[i] ? std::move(*found[i]) : impl::make_plan(state, problems[i], parsed, stopped).plan}));
     }
     return plans;
   });
@@ -171,7 +195,7 @@ Ranking find(const Context& context, const Problem& problem, const FindOptions& 
     Ranking ranking;
     const std::vector<impl::Measurement> results = planner.find();
     for (const impl::Measurement& result : results) {
-      if (result.ok()) ranking.plans.push_back(Access::wrap(planner.plan_of(result)));
+      if (result.ok()) ranking.plans.push_back(Access::wrap({planner.plan_of(result)}));
       if (result.failed()) ranking.failures.push_back({result.tag, std::string(name(result.outcome)), result.message});
     }
     if (ranking.plans.empty()) planner.give_up(results);

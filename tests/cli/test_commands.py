@@ -187,6 +187,8 @@ def test_no_module_is_loaded_from_the_working_folder(hone):
 def test_the_examples_run(hone):
     assert "y[0] = 256" in subprocess.check_output(hone.root / "build/bin/example_first", text=True)
     assert subprocess.check_output(hone.root / "build/bin/example_product", text=True) == "19 22\n43 50\n"
+    printed = subprocess.check_output(hone.root / "build/bin/example_graph", text=True)
+    assert "conv+relu" in printed and printed.count("first score 0.1\n") == 2
     assert "blocked:block=64" in subprocess.check_output(hone.root / "build/bin/example_engine", text=True)
     for module in [], [hone.root / "build/lib/libtranspose.so"]:
         output = subprocess.check_output([hone.root / "build/bin/example_measure", *module], text=True)

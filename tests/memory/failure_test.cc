@@ -1,9 +1,10 @@
 // A failed allocation is an error code, and leaks nothing.
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstring>
 
-#include "hone/hone.h"
+#include "hone/graph.h"
 #include "memory/heap.h"
 #include "support/expect.h"
 
@@ -34,6 +35,39 @@ hone_status convolve(const char* options, bool& right) {
   return status;
 }
 
+// The same with a graph, which is built, planned for a range of batches, and reshaped.
+hone_status run_graph(const char* options, bool& right) {
+  constexpr const char* kStart = "graph\nsize n=1..4\nx = input shape=n,8,6,6 uid=1\nw = constant shape=8,8,3,3 uid=2";
+  static const std::vector<float> kOnes(kChannels * kChannels * 9, 1);
+  std::array<float, kChannels> result{};
+  const std::array<hone_binding, 2> pack{{{1, const_cast<float*>(kOnes.data()), 0}, {3, result.data(), 0}}};
+  hone_context* context = nullptr;
+  hone_graph* graph = nullptr;
+  std::array<const hone_tensor*, 2> operands{};
+  const hone_tensor *sums = nullptr, *means = nullptr;
+  hone_plan *ranged = nullptr, *plan = nullptr;
+  void* workspace = nullptr;
+  hone_status status = hone_context_create(options, &context);
+  if (status == HONE_OK) status = hone_graph_create(kStart, &graph);
+  if (status == HONE_OK) status = hone_graph_find(graph, "x", &operands.front());
+  if (status == HONE_OK) status = hone_graph_find(graph, "w", &operands.back());
+  if (status == HONE_OK) status = hone_graph_add(graph, "sums", "conv", operands.data(), 2, nullptr, &sums);
+  if (status == HONE_OK) status = hone_graph_add(graph, nullptr, "global_average_pool", &sums, 1, nullptr, &means);
+  if (status == HONE_OK) status = hone_graph_add_output(graph, means, "uid=3", nullptr);
+  if (status == HONE_OK) status = hone_graph_plan(context, graph, nullptr, &ranged);
+  if (status == HONE_OK) status = hone_plan_set_constant(ranged, 2, kOnes.data());
+  if (status == HONE_OK) status = hone_plan_reshape(ranged, "n=1", &plan);
+  if (status == HONE_OK) status = hone_malloc(context, hone_plan_workspace_size(plan), &workspace);
+  if (status == HONE_OK) status = hone_plan_execute(plan, pack.data(), pack.size(), workspace);
+  hone_free(context, workspace);
+  hone_plan_destroy(plan);
+  hone_plan_destroy(ranged);
+  hone_graph_destroy(graph);
+  hone_context_destroy(context);
+  right = std::ranges::all_of(result, [](float mean) { return std::abs(mean - 9 * kChannels) < 1e-3; });
+  return status;
+}
+
 int64_t sample_of(int usual) {
   const char* text = std::getenv("HONE_TEST_ROUNDS");
   return text != nullptr ? int64_t(usual * std::stod(text)) + 1 : usual;
@@ -54,7 +88,7 @@ class FailedAllocation : public ::testing::Test {
     for (int run = 0; run < 2; ++run) {  // The first makes what lasts as long as the process.
       reset();
       const int64_t before = heap::allocations();
-      ASSERT_EQ(convolve(options.c_str(), right), HONE_OK) << hone_last_error();
+      ASSERT_EQ(program(options.c_str(), right), HONE_OK) << hone_last_error();
       count = heap::allocations() - before;
     }
     int64_t errors = 0, tried = 0;
@@ -64,7 +98,7 @@ class FailedAllocation : public ::testing::Test {
         const auto attempt = [&] {
           reset();
           heap::fail_after(successes, failures);
-          const hone_status result = convolve(options.c_str(), right);
+          const hone_status result = program(options.c_str(), right);
           heap::stop_failing();
           return result;
         };
@@ -86,11 +120,17 @@ class FailedAllocation : public ::testing::Test {
   }
 
   static constexpr int64_t kLastError = 1;  // The block that holds its message.
+  decltype(&convolve) program = convolve;
   TemporaryFolder folder;
   std::string store = folder / "plans.db";
 };
 
 TEST_F(FailedAllocation, WhilePlanningByTheModel) { sweep("mode=heuristic", 2000); }
+
+TEST_F(FailedAllocation, WhileBuildingPlanningAndRunningAGraph) {
+  program = run_graph;
+  sweep("mode=heuristic", sample_of(1000));
+}
 
 TEST_F(FailedAllocation, WhileLookingUp) {
   bool right = false;

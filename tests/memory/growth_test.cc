@@ -2,6 +2,7 @@
 #include "hone/hone.hpp"
 #include "memory/heap.h"
 #include "support/expect.h"
+#include "support/small_cnn.h"
 
 namespace hone {
 namespace {
@@ -22,6 +23,35 @@ TEST(Growth, AHundredThousandShapesLeaveNothingBehind) {
   // The slack is less than a byte for each shape.
   const int64_t early = most_bytes_while_planning(0, 20'000);
   EXPECT_LT(most_bytes_while_planning(20'000, 100'000), early + 64'000);
+}
+
+TEST(Growth, ExecutingAGraphAllocatesNothing) {
+  const Context context("threads=2 db=none");
+  const SmallCnn net;
+  const Plan plan = net.plan(context);
+  const std::vector<float> x(2 * SmallCnn::kImage);
+  std::vector<float> y(2 * SmallCnn::kClasses);
+  const Buffer workspace(context, plan.workspace_size());
+  const VariantPack pack({{net.input, x.data()}, {net.output, y.data()}}, workspace.data());
+  plan.execute(pack);
+  const int64_t before = heap::allocations();
+  plan.execute(pack);
+  EXPECT_EQ(heap::allocations() - before, 0);
+}
+
+TEST(Growth, TheSizesOfAGraphLeaveNothingBehind) {
+  const Context context("threads=1 db=none");
+  const Plan ranged = SmallCnn(1, 2000).plan(context);
+  const auto most_bytes_while_reshaping = [&](int begin, int end) {
+    int64_t most = 0;
+    for (int batch = begin; batch < end; ++batch) {
+      const Plan plan = ranged.reshape("batch=" + std::to_string(batch));
+      most = std::max(most, heap::live_bytes());
+    }
+    return most;
+  };
+  const int64_t early = most_bytes_while_reshaping(1, 1000);
+  EXPECT_LT(most_bytes_while_reshaping(1000, 2000), early + 64'000);
 }
 
 }  // namespace

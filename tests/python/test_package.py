@@ -40,7 +40,8 @@ def test_a_missing_dependency_is_named_with_its_command(tmp_path):
     assert done.returncode != 0 and "sudo apt-get install libhwy-dev libcpuinfo-dev" in done.stderr
 
 
-def test_the_manuals_examples_run(tmp_path):
-    examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
+@pytest.mark.parametrize("page", ["python.md", "graphs.md"])
+def test_the_manuals_examples_run(tmp_path, page):
+    examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
     assert examples
     subprocess.check_call([sys.executable, "-c", "\n".join(examples)], cwd=tmp_path)

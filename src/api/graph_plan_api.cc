@@ -1,0 +1,65 @@
+// hone.hpp: what only the plan of a graph can do.
+#include <algorithm>
+
+#include "api/access.h"
+#include "api/guard.h"
+#include "api/size_finder.h"
+#include "hone/graph.hpp"
+#include "hone/watch.hpp"
+#include "ops/text.h"
+
+namespace hone {
+
+using impl::Access;
+using impl::guarded;
+
+Port impl::port_at(const GraphPlan& plan, const impl::Port& port) {
+  static_assert(int(hone::Port::Role::output) == int(Role::output) &&
+                int(hone::Port::Role::constant) == int(Role::constant));
+  const GraphTensor& tensor = plan.graph().tensor(port.tensor);
+  const std::vector shape = evaluate(tensor.shape, plan.sizes()), strides = evaluate(port.strides, plan.sizes());
+  int64_t span = 1;
+  for (size_t axis = 0; axis < shape.size(); ++axis) span += (shape[axis] - 1) * strides[axis];
+  if (std::ranges::count(shape, 0) > 0) span = 0;
+  return {port.uid, port.name, static_cast<hone::Port::Role>(port.role), static_cast<DataType>(tensor.type),
+          shape,    strides,   size_t(bytes_of(tensor.type, span))};
+}
+
+Plan::Plan(const Context& context, const Graph& graph, std::string_view options)
+    : Plan(guarded([&] {
+        const auto& state = Access::state(context);
+        return Access::wrap({impl::GraphPlan(state, Access::state(graph), impl::plan_options(state->options, options),
+                                             {.interrupted = Watch::current()})});
+      })) {}
+
+std::vector<Port> Plan::ports() const {
+  return guarded([&] {
+    const impl::GraphPlan& plan = state_->of_graph("ports()");
+    std::vector<Port> all;
+    for (const impl::Port& port : plan.graph().ports()) all.push_back(impl::port_at(plan, port));
+    return all;
+  });
+}
+
+std::vector<Step> Plan::steps() const {
+  return guarded([&] {
+    impl::GraphPlan plan = state_->of_graph("steps()");
+    if (plan.has_ranges()) plan = plan.reshape(plan.sizes());
+    std::vector<Step> all;
+    for (const auto& [name, operations, own] : plan.steps()) {
+      all.push_back(own == nullptr ? Step{name, operations, {}, {}}
+                                   : Step{name, operations, impl::canonical_text(own->problem()), own->description(),
+                                          own->measurement().seconds});
+    }
+    return all;
+  });
+}
+
+std::string Plan::sizes_for(const std::vector<BoundShape>& shapes) const {
+  return guarded([&] {
+    const impl::Graph& graph = state_->of_graph("sizes_for()").graph();
+    return graph.sizes_text(impl::find_sizes(graph, shapes));
+  });
+}
+
+}  // namespace hone
