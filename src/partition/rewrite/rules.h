@@ -65,6 +65,8 @@ std::optional<GraphNode> join_reshapes(GraphDraft& draft, const GraphNode& node,
 std::optional<GraphNode> absorb_padding(GraphDraft& draft, const GraphNode& node, const TensorType& result);
 // An activation moves in front of a reshape or a transposition, where an epilogue can hold it.
 std::optional<GraphNode> hoist_activation(GraphDraft& draft, const GraphNode& node, const TensorType& result);
+// A pointwise operation moves in front of a broadcast, so that a mask for each key is not computed for each query too.
+std::optional<GraphNode> hoist_over_broadcast(GraphDraft& draft, const GraphNode& node, const TensorType& result);
 
 // activations.cc
 

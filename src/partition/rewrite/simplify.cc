@@ -120,4 +120,21 @@ std::optional<GraphNode> hoist_activation(GraphDraft& draft, const GraphNode& no
   return moved;
 }
 
+std::optional<GraphNode> hoist_over_broadcast(GraphDraft& draft, const GraphNode& node, const TensorType& result) {
+  if (op_as<PointwiseOp>(&node) == nullptr) return std::nullopt;
+  std::vector<TensorId> inputs = node.inputs;
+  Shape narrow(result.shape.size(), 1);
+  for (TensorId& input : inputs) {
+    if (const GraphNode* before = draft.producer(input); op_as<BroadcastOp>(before) != nullptr)
+      input = before->inputs[0];
+    const Shape& shape = draft.shape_of(input);
+    for (size_t axis = 0, first = narrow.size() - shape.size(); axis < shape.size(); ++axis) {
+      if (shape[axis] != 1) narrow[first + axis] = result.shape[first + axis];
+    }
+    if (!broadcasts_to(shape, result.shape)) return std::nullopt;
+  }
+  if (narrow == result.shape) return std::nullopt;
+  return node_of(BroadcastOp{result.shape}, {draft.add(node.op, std::move(inputs))});
+}
+
 }  // namespace hone::impl

@@ -132,6 +132,7 @@ struct GraphPlan::Sized {
       fail(Status::no_plan, "the graph needs a workspace of {} bytes, and may have {}", workspace.bytes,
            *shared.most_workspace);
     description = shared.description(steps.size(), workspace.bytes);
+    description += fmt::format(" live={}", live_bytes);
     if (shared.has_ranges) description += ' ' + shared.graph.sizes_text(sizes);
   }
 

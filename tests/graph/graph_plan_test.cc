@@ -1,0 +1,125 @@
+// What a graph's plan holds and promises: its constants, its workspace and its sizes.
+#include "plan/graph/graph_plan.h"
+
+#include <gmock/gmock.h>
+
+#include "ops/graph/text.h"
+#include "support/expect.h"
+
+namespace hone::impl {
+namespace {
+
+using ::testing::Each;
+using ::testing::HasSubstr;
+
+class GraphPlans : public ::testing::Test {
+ protected:
+  GraphPlan plan_of(const std::string& lines, const std::string& options = "") const {
+    return {context_, parse_graph("graph\n" + lines), plan_options(context_->options, options)};
+  }
+
+  // The input has the uid 1 and the output the uid 99.
+  std::vector<float> output_of(const GraphPlan& plan, std::vector<float> input, size_t outputs) const {
+    std::vector<float> output(outputs);
+    const Buffer workspace(*context_->device, plan.workspace_size());
+    plan.execute(std::vector<hone_binding>{{1, input.data(), 0}, {99, output.data(), 0}}, workspace.data());
+    return output;
+  }
+
+  const std::shared_ptr<Context> context_ = std::make_shared<Context>("db=none threads=2");
+};
+
+TEST_F(GraphPlans, HoldWeightsOnceHoweverOftenTheyAreUsed) {
+  GraphPlan plan = plan_of(R"(
+    x = input shape=1,64,4,4 layout=nhwc
+    w = constant shape=64,64,1,3
+    a = conv x w pad=0,1
+    y = conv a w pad=0,1
+    output y uid=99)",
+                           "deny=winograd");
+  const std::vector<float> weights(size_t{64} * 64 * 3, 1.0F / 64);
+  plan.set_constant(2, weights.data());
+  EXPECT_LT(plan.constant_size(), weights.size() * sizeof(float) * 3 / 2);
+  const std::vector<float> y = output_of(plan, std::vector<float>(1024, 1), 1024);
+  EXPECT_THAT(std::vector(y.begin(), y.begin() + 4), ::testing::ElementsAre(5, 8, 8, 5));
+}
+
+TEST_F(GraphPlans, FoldAgainWhenOneOfSeveralConstantsIsSetAgain) {
+  GraphPlan plan = plan_of(R"(
+    x = input shape=1,2
+    w = constant shape=2,2
+    factor = constant shape=1
+    unused = constant shape=3
+    scaled = mul w factor
+    y = matmul x scaled
+    output y uid=99)");
+  plan.set_constant(2, std::vector<float>(4, 1).data());
+  EXPECT_THAT([&] { output_of(plan, {1, 2}, 2); }, Fails(Status::invalid, "'factor' (uid 3) was never set"));
+  for (const float factor : {2.0F, 5.0F}) {
+    plan.set_constant(3, &factor);
+    EXPECT_THAT(output_of(plan, {1, 2}, 2), Each(3 * factor));
+  }
+}
+
+TEST_F(GraphPlans, CountAConstantAsUnsetIfFoldingItFails) {
+  GraphPlan plan = plan_of(R"(
+    x = input shape=1
+    index = constant shape=1 dtype=s64
+    table = literal value=10,20 shape=2
+    found = gather table index
+    y = add x found
+    output y uid=99)");
+  const int64_t good = 1, bad = 2;
+  plan.set_constant(2, &good);
+  EXPECT_THAT(output_of(plan, {1}, 1), Each(21));
+  EXPECT_THAT([&] { plan.set_constant(2, &bad); }, Fails(Status::invalid, "gather 'found'"));
+  EXPECT_THAT([&] { output_of(plan, {1}, 1); }, Fails(Status::invalid, "never set"));
+}
+
+const std::string kSquareOfRows = R"(
+  size rows=0..300
+  x = input shape=rows,8
+  t = transpose x
+  products = matmul x t
+  weights = softmax products
+  mixed = matmul weights x
+  y = reduce_sum mixed axes=0
+  output y uid=99)";
+
+TEST_F(GraphPlans, KeepEverySizeWithinTheWorkspaceOfTheRange) {
+  for (const char* options : {"fuse=1", "fuse=0"}) {
+    const GraphPlan ranged = plan_of(kSquareOfRows, options);
+    for (int64_t rows = 0; rows <= 300; rows += 1 + rows / 4) {
+      const GraphPlan plan = ranged.reshape(SizeValues{rows});
+      EXPECT_LE(plan.workspace_size(), ranged.workspace_size());
+      EXPECT_THAT(output_of(plan, std::vector<float>(rows * 8, 0.5F), 8),
+                  Each(::testing::FloatNear(float(rows) / 2, 1e-3F)));
+    }
+  }
+}
+
+TEST_F(GraphPlans, HeedMaxWorkspace) {
+  const std::string lines = "x = input shape=1,32,32,32\nw = constant shape=32,32,3,3\ny = conv x w pad=1\noutput y";
+  const size_t tensors = plan_of(lines).live_bytes();
+  EXPECT_EQ(tensors, 2 * 32 * 32 * 32 * 4);
+  EXPECT_LE(plan_of(lines, "max_workspace=" + std::to_string(tensors + 40'000)).workspace_size(), tensors + 40'000);
+  EXPECT_THAT([&] { plan_of(lines, "max_workspace=1000"); }, Fails(Status::no_plan, "virtual tensors alone"));
+}
+
+TEST_F(GraphPlans, FlushSubnormalNumbersInProductsUnlessToldToKeepThem) {
+  const std::string lines = "x = input shape=1,1\nw = literal value=1 shape=1,1\ny = matmul x w\noutput y uid=99";
+  EXPECT_THAT(plan_of(lines).steps()[0].plan->description(), HasSubstr("denormals=flush"));
+  EXPECT_THAT(output_of(plan_of(lines, "denormals=keep"), {1e-40F}, 1), Each(1e-40F));
+  EXPECT_THAT(output_of(plan_of("x = input shape=1\ny = log x\noutput y uid=99"), {1e-40F}, 1),
+              Each(::testing::FloatNear(-92.1F, 0.1F)));
+}
+
+TEST_F(GraphPlans, NameTheOperationThatCannotBePlanned) {
+  const std::string lines = "x = input shape=4,4\ny = matmul x x\noutput y";
+  EXPECT_THAT([&] { plan_of(lines, "engines=depthwise"); }, Fails(Status::unsupported, "matmul 'y'"));
+  EXPECT_THAT([&] { plan_of(lines, "mode=frozen"); }, Fails(Status::no_plan, "matmul 'y'"));
+  EXPECT_THAT([&] { plan_of(lines, "tag=gemm"); }, Fails(Status::invalid, "a graph has many"));
+}
+
+}  // namespace
+}  // namespace hone::impl

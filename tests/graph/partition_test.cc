@@ -1,0 +1,255 @@
+// What the partitioner makes of graphs. The property test shows that its results are right.
+#include "partition/partition.h"
+
+#include <gmock/gmock.h>
+
+#include "ops/graph/text.h"
+#include "ops/text.h"
+
+namespace hone::impl {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::Not;
+
+Schedule schedule_of(const std::string& lines, const PartitionRules& rules = {}) {
+  return partition(parse_graph("graph\n" + lines), rules);
+}
+
+// The operations of each step, with blanks between.
+std::string steps_of(const std::string& lines, const PartitionRules& rules = {}) {
+  std::string steps;
+  for (const ScheduledStep& step : schedule_of(lines, rules).steps)
+    steps += (steps.empty() ? "" : " ") + step.label.operations;
+  return steps;
+}
+
+std::vector<std::string> problems_in(const std::string& lines, const PartitionRules& rules = {}) {
+  std::vector<std::string> problems;
+  for (const ScheduledStep& step : schedule_of(lines, rules).steps) {
+    if (step.is_problem()) problems.push_back(canonical_text(ranged_problem(step).value()));
+  }
+  return problems;
+}
+
+std::string replaced(std::string text, const std::string& part, const std::string& by) {
+  return text.replace(text.find(part), part.size(), by);
+}
+
+const std::string kImage = "x = input shape=1,8,6,6 layout=nhwc\nw = constant shape=8,8,3,3\n";
+const std::string kResidualBlock = kImage + R"(
+  scale = constant shape=8
+  bias = constant shape=8
+  mean = constant shape=8
+  variance = constant shape=8
+  sums = conv x w pad=1
+  normed = batch_norm sums scale bias mean variance
+  total = add x normed
+  y = relu total
+  output y layout=nhwc)";
+
+TEST(Partition, FoldsBatchNormResidualAndActivationIntoAConvolution) {
+  EXPECT_EQ(steps_of(kResidualBlock), "conv+batch_norm+add+relu");
+  EXPECT_THAT(problems_in(kResidualBlock),
+              ElementsAre("conv c=8 k=8 in=6x6 filter=3 pad=1 beta=1 bias=1 scale=1 act=relu const=b"));
+  EXPECT_EQ(steps_of(kResidualBlock, {.fuse = false}), "conv batch_norm add relu");
+}
+
+TEST(Partition, KeepsAnIntermediateThatIsAnOutput) {
+  EXPECT_EQ(steps_of(kResidualBlock + "\noutput normed layout=nhwc"), "conv+batch_norm add+relu");
+}
+
+TEST(Partition, PutsAChainOfActivationsIntoOneEpilogue) {
+  EXPECT_THAT(problems_in(kImage + "s = conv x w\nr = relu s\nt = tanh r\noutput t"),
+              ElementsAre(HasSubstr("act=relu,tanh")));
+}
+
+TEST(Partition, ChangesTheLayoutOnlyAtTheEnds) {
+  EXPECT_EQ(steps_of(R"(
+    x = input shape=2,8,12,12
+    w = constant shape=8,8,3,3
+    a = conv x w
+    p = max_pool a filter=2 stride=2
+    e = exp p
+    n = group_norm e groups=2
+    b = conv n w
+    output b)"),
+            "copy conv max_pool exp group_norm conv copy");
+}
+
+TEST(Partition, FoldsConstantsAndDropsDeadOperations) {
+  const Schedule schedule = schedule_of(R"(
+    x = input shape=4,8
+    w = constant shape=8,8 dtype=f16
+    wide = cast w dtype=f32
+    squared = matmul wide wide
+    unused = exp x
+    y = matmul x squared
+    output y)");
+  ASSERT_EQ(schedule.steps.size(), 1);
+  EXPECT_TRUE(schedule.steps[0].packs_b);
+  EXPECT_EQ(schedule.folding.size(), 2);
+}
+
+TEST(Partition, WritesNestedConcatenationsInPlace) {
+  const std::string dense = kImage + R"(
+    wide = constant shape=8,16,1,1
+    a = conv x w pad=1
+    b = conv a w pad=1
+    ab = concat a b axis=1
+    c = conv ab wide
+    all = concat ab c axis=1
+    y = global_average_pool all
+    output y)";
+  EXPECT_EQ(steps_of(dense), "conv conv conv global_average_pool");
+  EXPECT_THAT(problems_in(dense)[2], HasSubstr("lda=24 ldd=24"));
+}
+
+TEST(Partition, StatesTheAlignmentOfASliceThatTheDeviceWouldNotExpect) {
+  const std::string sliced =
+      "x = input shape=4,9\nw = constant shape=8,8\ns = slice x axis=1 begin=1\ny = matmul s w\noutput y";
+  EXPECT_THAT(problems_in(sliced, {.alignment = 16}), ElementsAre("gemm m=4 n=8 k=8 lda=9 align=4 const=b"));
+  EXPECT_THAT(problems_in(sliced), ElementsAre("gemm m=4 n=8 k=8 lda=9 const=b"));
+}
+
+TEST(Partition, TurnsNamedSizesIntoTheRangesOfProblems) {
+  EXPECT_THAT(problems_in(R"(
+    size batch=1..4
+    size tokens=2..100
+    x = input shape=batch,tokens,16
+    w = constant shape=32,16
+    t = transpose w
+    y = matmul x t
+    output y)"),
+              ElementsAre("gemm m=2..400 n=32 k=16 b=col const=b"));
+}
+
+TEST(Partition, AbsorbsPaddingAndSeesThroughAReshape) {
+  const std::string padded = kImage +
+                             "p = pad x before=0,0,0,0 after=0,0,1,1\ns = conv p w stride=2\nf = reshape s "
+                             "shape=8,9\nr = relu f\ny = reduce_sum r\noutput y";
+  EXPECT_EQ(steps_of(padded), "conv+relu reduce_sum");
+  EXPECT_THAT(problems_in(padded), ElementsAre(HasSubstr("pad_end=1")));
+}
+
+const std::string kNumbers = "x = input shape=5,16\nhalf = literal value=0.5\none = literal value=1\noutput y\n";
+
+TEST(Partition, RecognisesSpelledActivations) {
+  const std::string gate = kNumbers + "root = literal value=1.4142135\nu = div x root\ne = erf u\ng = add one e\n";
+  EXPECT_EQ(steps_of(gate + "p = mul x g\ny = mul p half"), "gelu");
+  EXPECT_EQ(steps_of(gate + "p = mul half x\ny = mul g p"), "gelu");
+  EXPECT_EQ(steps_of(gate + "p = mul g half\ny = mul p x"), "gelu");
+  EXPECT_EQ(steps_of(replaced(gate, "1.4142135", "1.414") + "p = mul x g\ny = mul p half"), "div+erf+add+mul+mul");
+  EXPECT_EQ(steps_of(kNumbers + R"(
+    three = literal value=3
+    small = literal value=0.044715
+    factor = literal value=0.7978845608
+    cube = pow x three
+    term = mul cube small
+    sum = add x term
+    u = mul sum factor
+    t = tanh u
+    g = add t one
+    p = mul x half
+    y = mul p g)"),
+            "gelu_tanh");
+  EXPECT_EQ(steps_of(kNumbers + "s = sigmoid x\ny = mul s x"), "silu");
+  EXPECT_EQ(steps_of(kNumbers + "s = hard_sigmoid x\ny = mul x s"), "hard_swish");
+  EXPECT_EQ(steps_of(kNumbers + "s = hard_sigmoid:0.2:0.5 x\ny = mul x s"), "hard_sigmoid:0.2:0.5+mul");
+}
+
+TEST(Partition, RecognisesSpelledNorms) {
+  const std::string norm = kNumbers + R"(
+    two = literal value=2
+    epsilon = literal value=1e-5
+    scale = constant shape=16
+    bias = constant shape=16
+    mean = reduce_mean x axes=-1 keep=1
+    centred = sub x mean
+    squares = pow centred two
+    variance = reduce_mean squares axes=1 keep=1
+    padded = add variance epsilon
+    deviation = sqrt padded
+    normed = div centred deviation
+    scaled = mul normed scale
+    y = add scaled bias)";
+  EXPECT_EQ(steps_of(norm), "layer_norm+mul+add");
+  EXPECT_EQ(steps_of(replaced(norm, "sub x mean", "exp x")), "exp rms_norm+mul+add");
+  EXPECT_EQ(steps_of(replaced(norm, "axes=-1", "axes=0")), "reduce_mean sub rms_norm+mul+add");
+  EXPECT_EQ(steps_of(R"(
+    x = input shape=2,8,3,3 layout=nhwc
+    groups = reshape x shape=2,4,-1
+    normed = group_norm groups groups=4
+    y = reshape normed shape=2,8,3,3
+    output y layout=nhwc)"),
+            "group_norm");
+}
+
+// As PyTorch exports it, with q, k and v in one product.
+const std::string kSelfAttention = R"(
+  size batch=1..4
+  size tokens=1..64
+  x = input shape=batch,tokens,32
+  seen = input shape=batch,1,1,tokens dtype=bool
+  w = constant shape=32,96
+  factor = literal value=0.5
+  zero = literal value=0
+  hidden = literal value=-inf
+  all = matmul x w
+  heads = reshape all shape=batch,tokens,12,8
+  by_head = transpose heads order=0,2,1,3
+  q k v = split by_head axis=1 sizes=4,4,4
+  kt = transpose k order=0,1,3,2
+  scaled_q = mul q factor
+  scaled_kt = mul kt factor
+  products = matmul scaled_q scaled_kt
+  wide = broadcast seen shape=batch,1,tokens,tokens
+  mask = select wide zero hidden
+  scores = add products mask
+  p = softmax scores
+  undefined = is_nan p
+  weights = select undefined zero p
+  mixed = matmul weights v
+  by_token = transpose mixed order=0,2,1,3
+  y = reshape by_token shape=batch,tokens,32
+  output y)";
+
+TEST(Partition, RecognisesSpelledAttentionAndCopiesNothingForIt) {
+  EXPECT_EQ(steps_of(kSelfAttention), "matmul select attention");
+  const AttentionShape attention = ranged_problem(schedule_of(kSelfAttention).steps[2]).value().attention;
+  EXPECT_EQ(attention.scale, 0.25);
+  EXPECT_EQ(attention.undefined, UndefinedRows::zero);
+  EXPECT_TRUE(attention.mask_batches);
+  EXPECT_FALSE(attention.mask_queries);
+}
+
+TEST(Partition, LeavesAttentionSpelledOutWhereItMust) {
+  EXPECT_THAT(steps_of(kSelfAttention, {.has_attention = false}), Not(HasSubstr("attention")));
+  EXPECT_THAT(steps_of(kSelfAttention + "\noutput weights"), Not(HasSubstr("attention")));
+  EXPECT_THAT(steps_of(replaced(kSelfAttention, "softmax scores", "softmax scores axis=2")),
+              Not(HasSubstr("attention")));
+}
+
+TEST(Partition, ReadsRepeatedKeyHeadsOnce) {
+  const Schedule schedule = schedule_of(R"(
+    q = input shape=1,6,5,8
+    cache = input shape=1,2,1,7,8
+    wide = broadcast cache shape=1,2,3,7,8
+    k = reshape wide shape=1,6,7,8
+    y = attention q k k
+    output y)");
+  ASSERT_EQ(schedule.steps.size(), 1);
+  EXPECT_EQ(ranged_problem(schedule.steps[0]).value().attention.kv_heads, 2);
+}
+
+TEST(Partition, CutsALongChainIntoMapsThatWorkInOneBuffer) {
+  std::string chain = "t0 = input shape=64\noutput t10000\n";
+  for (int i = 0; i < 10'000; ++i) chain += "t" + std::to_string(i + 1) + " = sin t" + std::to_string(i) + "\n";
+  const Schedule schedule = schedule_of(chain);
+  ASSERT_EQ(schedule.steps.size(), ceil_div(10'000, MapStep::kMostInstructions));
+  EXPECT_EQ(schedule.steps.front().output.view.buffer, schedule.steps.back().inputs[0].view.buffer);
+}
+
+}  // namespace
+}  // namespace hone::impl
