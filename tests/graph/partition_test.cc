@@ -52,7 +52,7 @@ const std::string kResidualBlock = kImage + R"(
 TEST(Partition, FoldsBatchNormResidualAndActivationIntoAConvolution) {
   EXPECT_EQ(steps_of(kResidualBlock), "conv+batch_norm+add+relu");
   EXPECT_THAT(problems_in(kResidualBlock),
-              ElementsAre("conv c=8 k=8 in=6x6 filter=3 pad=1 beta=1 bias=1 scale=1 act=relu const=b"));
+              ElementsAre("conv c=8 k=8 in=6x6 filter=3x3 pad=1 beta=1 bias=1 scale=1 act=relu const=b"));
   EXPECT_EQ(steps_of(kResidualBlock, {.fuse = false}), "conv batch_norm add relu");
 }
 
