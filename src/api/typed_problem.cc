@@ -99,7 +99,7 @@ std::optional<Conv> Problem::conv() const {
 
 std::optional<Gemm> Problem::gemm() const {
   const impl::Problem p = parsed(text_);
-  if (p.is_conv()) return std::nullopt;
+  if (!p.is_gemm()) return std::nullopt;
   const impl::GemmShape& g = p.gemm;
   return with_shared_fields(Gemm{g.batch, g.m, g.n, g.k, g.a, g.b, g.d, unless(impl::kDense, g.stride_a),
                                  unless(impl::kDense, g.stride_b), unless(impl::kDense, g.stride_d)},

@@ -19,7 +19,8 @@ std::pair<std::string, std::string> ends_of(const Word& word, const std::string&
 }
 
 void refuse_range(const Word& word) {
-  if (word.value.find("..") != std::string::npos) word.refuse("only a batch, m and the sizes of 'in' may be ranges");
+  if (word.value.find("..") != std::string::npos)
+    word.refuse("only a batch, m, tokens and the sizes of 'in' may be ranges");
 }
 
 void read_extents(const Word& word, int rank, int64_t least, Spatial& sizes) {
@@ -70,12 +71,23 @@ void KeyReader::extents(std::string_view key, Spatial& sizes, int rank, int64_t 
   read_extents(*word, rank, least, sizes);
 }
 
+int64_t KeyReader::read_range(const Word& word, const std::string& text, size_t index) {
+  const auto [least, most] = ends_of(word, text);
+  lower_ends_[index] = Word{word.key, least}.integer(0, kLargest);
+  return Word{word.key, most}.integer(0, kLargest);
+}
+
 void KeyReader::runtime_size(std::string_view key, int64_t& value, size_t index) {
+  if (const Word* word = find(key)) value = read_range(*word, word->value, index);
+}
+
+void KeyReader::runtime_pair(std::string_view key, int64_t& first, int64_t& second) {
   const Word* word = find(key);
   if (word == nullptr) return;
-  const auto [least, most] = ends_of(*word, word->value);
-  lower_ends_[index] = Word{word->key, least}.integer(0, kLargest);
-  value = Word{word->key, most}.integer(0, kLargest);
+  const std::vector<std::string> sizes = split(word->value, 'x');
+  if (sizes.empty() || sizes.size() > 2) word->refuse("expected one size, or two joined by x");
+  first = read_range(*word, sizes.front(), kAxes - 1);
+  second = read_range(*word, sizes.back(), kAxes);
 }
 
 void KeyReader::runtime_axes(std::string_view key, Spatial& sizes, int& rank) {

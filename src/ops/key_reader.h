@@ -35,11 +35,13 @@ class KeyReader {
   // A number for each of the last `rank` axes, joined by x, or one number for them all.
   void extents(std::string_view key, Spatial& sizes, int rank, int64_t least);
 
-  // These two read sizes that may be ranges. The result gets the upper ends, and lower_ends() the lower ones.
+  // These read sizes that may be ranges. The result gets the upper ends, and lower_ends() the lower ones.
   // `index` is the size's index in RuntimeSizes.
   void runtime_size(std::string_view key, int64_t& value, size_t index);
   // The number of axes that the text gives becomes `rank`.
   void runtime_axes(std::string_view key, Spatial& sizes, int& rank);
+  // The last two sizes, joined by x, or one text for both. They may be 0.
+  void runtime_pair(std::string_view key, int64_t& first, int64_t& second);
   const RuntimeSizes& lower_ends() const { return lower_ends_; }
 
   void require(std::initializer_list<std::string_view> keys) { required_.insert(required_.end(), keys); }
@@ -48,6 +50,9 @@ class KeyReader {
   void finish(std::string_view operation) const;
 
  private:
+  // Returns the upper end of `text`, which is the value of `word` or one axis of it.
+  int64_t read_range(const Word& word, const std::string& text, size_t index);
+
   std::map<std::string, Word, std::less<>> words_;
   std::vector<std::string_view> known_, required_;
   RuntimeSizes lower_ends_{1, 1, 1, 1};

@@ -16,7 +16,10 @@ namespace hone::impl {
 
 class KeyWriter {
  public:
-  explicit KeyWriter(std::string_view start) : text_(start) {}
+  explicit KeyWriter(std::string_view start, bool store_key = false) : text_(start), store_key_(store_key) {}
+
+  // The store's key leaves out the numbers on which no kernel's speed depends.
+  bool is_store_key() const { return store_key_; }
 
   template <class Value>
   void add(std::string_view key, const Value& value) {
@@ -47,6 +50,7 @@ class KeyWriter {
 
  private:
   std::string text_;
+  bool store_key_;
 };
 
 }  // namespace hone::impl

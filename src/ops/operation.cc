@@ -5,6 +5,7 @@
 
 #include "base/fail.h"
 #include "base/once.h"
+#include "ops/attention/attention.h"
 #include "ops/conv/conv.h"
 #include "ops/matmul/matmul.h"
 #include "ops/text.h"
@@ -14,6 +15,7 @@ namespace {
 
 constexpr ConvDefinition kConvDefinition{};
 constexpr MatmulDefinition kMatmulDefinition{};
+constexpr AttentionDefinition kAttentionDefinition{};
 
 // Null past the last operation. An operation without a case fails to compile, with or without -Werror.
 #pragma GCC diagnostic push
@@ -25,7 +27,7 @@ const OperationDefinition* find_definition(int number) {
     case Operation::gemm:
       return &kMatmulDefinition;
     case Operation::attention:
-      return nullptr;
+      return &kAttentionDefinition;
   }
   return nullptr;
 }

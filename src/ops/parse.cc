@@ -57,16 +57,20 @@ void read_epilogue(KeyReader& keys, Problem& p) {
   keys.flag("reduce", p.reduce);
 }
 
-void read_keys(KeyReader& keys, Problem& p) {
-  definition_of(p).read_keys(keys, p);
+void read_product_keys(KeyReader& keys, Problem& p) {
   keys.integer("lda", p.lda, 0);
   keys.integer("ldb", p.ldb, 0);
   keys.integer("ldd", p.ldd, 0);
-  keys.integer("align", p.align, 1, kLargestAlign);
-  read_types(keys, p);
   read_epilogue(keys, p);
   constexpr std::array<std::string_view, 2> kConstants{"none", "b"};
   keys.choice("const", p.const_b, kConstants);
+}
+
+void read_keys(KeyReader& keys, Problem& p) {
+  definition_of(p).read_keys(keys, p);
+  keys.integer("align", p.align, 1, kLargestAlign);
+  read_types(keys, p);
+  if (p.is_product()) read_product_keys(keys, p);
   if (const Word* word = keys.find("name")) p.name = word->value;
   keys.integer("count", p.count, 1, INT32_MAX);
 }

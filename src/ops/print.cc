@@ -13,7 +13,7 @@ std::string text_of(const Problem& p, bool class_scalars) {
   const auto scalar = [&](std::complex<double> value) {
     return class_scalars && value != 0.0 && value != 1.0 ? "other" : scalar_text(value);
   };
-  KeyWriter line(definition_of(p).keyword());
+  KeyWriter line(definition_of(p).keyword(), class_scalars);
   definition_of(p).write_keys(line, p);
   line.add_unless("lda", p.lda, kDense);
   line.add_unless("ldb", p.ldb, kDense);

@@ -10,7 +10,8 @@ namespace hone::impl {
 namespace {
 
 // From uid::a on.
-constexpr std::array<std::string_view, 8> kNames{"A", "B", "C", "D", "BIAS", "PRE_ACT", "REDUCED", "SCALE"};
+constexpr std::array<std::string_view, 10> kNames{"A",       "B",       "C",     "D",     "BIAS",
+                                                  "PRE_ACT", "REDUCED", "SCALE", "VALUE", "MASK"};
 
 Tensor vector_of(Type type, int64_t length) {
   Tensor tensor{type, {{{}, {}, {}, {}, {length}, {}}}};
@@ -29,12 +30,13 @@ Type vector_type(const Problem& p) {
 Tensor tensor_of(const Problem& p, int64_t id) {
   if (id == uid::bias || id == uid::scale) return vector_of(vector_type(p), p.channels());
   if (id == uid::reduced) return vector_of(Type::f32, p.channels());
-  return definition_of(p).tensor(p, id == uid::a || id == uid::b ? id : uid::d);
+  const OperationDefinition& definition = definition_of(p);
+  return definition.tensor(p, id == uid::a || id == uid::b || definition.has_own_input(p, id) ? id : uid::d);
 }
 
 bool uses(const Problem& p, int64_t id) {
-  const std::array<bool, kNames.size()> used{true, true, p.beta != 0.0, true, p.bias, p.pre_act, p.reduce, p.scale};
-  return !uid_name(id).empty() && used[id - uid::a];
+  const std::array used{true, true, p.beta != 0.0, true, p.bias, p.pre_act, p.reduce, p.scale};
+  return id >= uid::a && id - uid::a < std::ssize(used) ? used[id - uid::a] : definition_of(p).has_own_input(p, id);
 }
 
 std::vector<int64_t> used_uids(const Problem& problem) {

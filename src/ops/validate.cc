@@ -60,6 +60,9 @@ void check_epilogue(const Problem& p) {
 }  // namespace
 
 void validate(Problem& p) {
+  const bool has_leading_dimensions = p.lda != kDense || p.ldb != kDense || p.ldd != kDense;
+  if (!p.is_product() && (p.changes_sums() || p.has_side_outputs() || p.const_b || has_leading_dimensions))
+    invalid("{} has no epilogue, no constant B and no leading dimensions", definition_of(p).keyword());
   check_types(p);
   check_epilogue(p);
   if (p.align != 0 && !std::has_single_bit(uint64_t(p.align))) invalid("align={}: expected a power of two", p.align);

@@ -1,10 +1,10 @@
 #include "plan/neighbours.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 
 #include "base/fail.h"
+#include "ops/operation.h"
 #include "ops/ranges.h"
 #include "ops/text.h"
 #include "plan/tuning_record.h"
@@ -22,9 +22,9 @@ std::string_view family_of(std::string_view fingerprint) {
 
 // The sizes that may be given at run time, and the strides that the text leaves out at some sizes only.
 bool varies_with_size(const Problem& problem, std::string_view word) {
-  constexpr std::array<std::string_view, 5> kStrides{"lda", "ldd", "stride_a", "stride_b", "stride_d"};
   const std::string_view key = word.substr(0, word.find('='));
-  return std::ranges::count(runtime_keys(problem), key) + std::ranges::count(kStrides, key) > 0;
+  return key == "lda" || key == "ldd" || std::ranges::count(runtime_keys(problem), key) > 0 ||
+         std::ranges::count(definition_of(problem).stride_keys(), key) > 0;
 }
 
 // Whether `inner` is `outer` at some of its sizes.
@@ -38,7 +38,8 @@ bool is_within(const Problem& inner, const Problem& outer) {
 // The words of a problem's text, with only `key=` for each that varies with its size.
 std::vector<std::string> without_sizes(Problem problem, std::string (*text_of)(const Problem&)) {
   problem.least = RuntimeSizes{-1};  // As a range, even a batch of 1 is written.
-  problem.lda = problem.ldd = problem.gemm.stride_a = problem.gemm.stride_b = problem.gemm.stride_d = 0;
+  if (problem.is_product()) problem.lda = problem.ldd = 0;
+  definition_of(problem).zero_strides(problem);
   std::vector<std::string> words = split(text_of(problem), ' ');
   for (std::string& word : words) {
     if (varies_with_size(problem, word)) word.resize(word.find('=') + 1);

@@ -107,6 +107,8 @@ Plan Selector::heuristic_plan(std::vector<Measurement> failures, Source source) 
 
 void Selector::give_up(const std::vector<Measurement>& results) const {
   const std::string text = canonical_text(problem_);
+  if (problem_.is_attention() && context_->device->is_accelerator())
+    fail(Status::unsupported, "attention runs only on the CPU: {}", text);
   if (catalogue_.engine_count() == 0) fail(Status::unsupported, "none of the permitted engines applies to: {}", text);
   const std::string failures = failures_text(results);
   if (!failures.empty()) fail(Status::no_plan, "no candidate works for: {}{}", text, failures);

@@ -42,7 +42,7 @@ def test_list_keeps_ranges_from_text_flags_and_tables(hone):
     "text, cause",
     [
         ("gemm m=9..1 n=8 k=8", "the smaller first"),
-        ("gemm m=8 n=1..8 k=8", "only a batch, m and the sizes of 'in'"),
+        ("gemm m=8 n=1..8 k=8", "only a batch, m, tokens and the sizes of 'in'"),
         ("k,n,m,notes\n8,8,1..1,024", "1..1,024 may be one number or two cells"),
         ("m,n,k,tokens\n8,8,8,1..512", "'tokens' is no key"),
         ("cutlass_profiler --operation=Gemm --m=1..512 --n=8 --k=8", "1..512"),

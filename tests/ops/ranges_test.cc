@@ -76,7 +76,7 @@ TEST(Ranges, AreRefusedOnOtherKeys) {
         "gemm m=2 n=2 k=2 count=1..2", "conv c=1..2 k=1 in=4", "conv c=1 k=1..2 in=4", "conv c=2 k=2 in=4 groups=1..2",
         "conv c=1 k=1 in=4x4 filter=1x1..3", "conv c=1 k=1 in=4 pad=0..1"}) {
     EXPECT_THAT([&] { parse_problem(text); },
-                Fails(Status::invalid, "only a batch, m and the sizes of 'in' may be ranges"))
+                Fails(Status::invalid, "only a batch, m, tokens and the sizes of 'in' may be ranges"))
         << text;
   }
   EXPECT_EQ(parse_problem("gemm m=2 n=2 k=2 name=1..2").name, "1..2");

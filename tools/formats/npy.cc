@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "base/fail.h"
+#include "ops/attention/attention.h"
 #include "ops/tensors.h"
 
 namespace hone::impl {
@@ -32,7 +33,11 @@ std::vector<Dim> array_dims(const Problem& p, int64_t id) {
   };
   if (id == uid::bias || id == uid::scale || id == uid::reduced) {
     add(Tensor::kChannel);
-  } else if (!p.is_conv()) {
+  } else if (p.is_attention()) {
+    dims.push_back({t.dims[Tensor::kOuter].stride == 0 && t.elements() > 0 ? 1 : t.dims[Tensor::kOuter].extent,
+                    t.dims[Tensor::kOuter].stride});
+    add(AttentionDefinition::kHeadDim), add(Tensor::kRow), add(Tensor::kChannel);
+  } else if (p.is_gemm()) {
     if (p.gemm.batch != 1 && t.dims[Tensor::kOuter].stride != 0) add(Tensor::kOuter);
     add(Tensor::kRow), add(Tensor::kChannel);
   } else if (p.conv.layout == Layout::nhwc) {

@@ -8,6 +8,7 @@
 #include <cstring>
 #include <functional>
 
+#include "backends/cpu/engines/attention/engines.h"
 #include "backends/cpu/engines/cpu_engine.h"
 #include "backends/cpu/microkernels/peak.h"
 #include "backends/cpu/primitives/primitives.h"
@@ -45,7 +46,8 @@ class CpuDevice final : public Device {
  public:
   CpuDevice(const Machine& machine, const std::vector<Vendor>& vendors)
       : machine_(machine), pool_(machine.threads), team_(pool_, machine.threads) {
-    engines_.add(make_engines(machine, team_));
+    engines_.add(make_product_engines(machine, team_));
+    engines_.add(make_attention_engines(machine, team_));
     for (const Vendor& vendor : vendors)
       engines_.add_vendor(vendor.name, std::bind_front(vendor.load, machine.threads));
   }

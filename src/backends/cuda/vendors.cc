@@ -159,7 +159,8 @@ EngineInfo vendor_info(const std::string& name, std::string_view title, size_t v
 }
 
 std::unique_ptr<Family> make_vendor_family(const Host& host, const Problem& p, const OfferLister& list_offers) {
-  if (!gpu::is_served(p, true) || p.terms() == 0 || tensor_of(p, uid::d).elements() == 0) return nullptr;
+  if (!p.is_product() || !gpu::is_served(p, true) || p.terms() == 0 || tensor_of(p, uid::d).elements() == 0)
+    return nullptr;
   if (p.type_a != p.type_b || p.has_zero_points()) return nullptr;
   const Type bias = tensor_of(p, uid::bias).type;
   // No library has these parts of the epilogue, nor rounds to integers as hone does.

@@ -27,6 +27,7 @@ std::string shape_code(const ConvShape& s) {
 void require_statable(const Problem& p) {
   const auto refuse = [](std::string_view what) { fail(Status::unsupported, "a listing cannot state {}", what); };
   const GemmShape& g = p.gemm;
+  if (p.is_attention()) refuse("attention");
   if (p.is_conv() && p.conv.layout == Layout::nchw) refuse("layout=nchw");
   if (p.is_conv() && p.conv.rank == 3 && p.conv.layout != Layout::nhwc) refuse("an interleaved layout in 3-D");
   if (!p.is_conv() && g.batch != 1) refuse("a batch of products");

@@ -41,7 +41,7 @@ std::map<int64_t, std::string> paths_of(const Item& item, const std::vector<std:
 
 // Whether a model holds this matrix transposed, and its shape cannot tell which way round a file has it.
 bool is_ambiguous(const Problem& problem, int64_t id) {
-  if (problem.is_conv() || (id != uid::a && id != uid::b)) return false;
+  if (!problem.is_gemm() || (id != uid::a && id != uid::b)) return false;
   const GemmShape& s = problem.gemm;
   return (id == uid::a ? s.a : s.b) == Order::col && (id == uid::a ? s.m : s.n) == s.k && s.k > 1;
 }

@@ -170,7 +170,7 @@ void refuse_split_numbers(const Header& header, const Cells& cells) {
 Problem read_row(const Cells& columns, const Cells& cells) {
   refuse_totals(cells);
   std::string operation, words;
-  bool has_conv_key = false;
+  bool has_conv_key = false, has_tokens = false;
   for (size_t i = 0; i < std::max(cells.size(), columns.size()); ++i) {
     if (i < columns.size() ? is_remark_column(columns[i]) : cells[i].empty()) continue;
     if (i >= columns.size() || i >= cells.size()) {
@@ -184,9 +184,10 @@ Problem read_row(const Cells& columns, const Cells& cells) {
     } else {
       words += ' ' + columns[i] + '=' + as_word(value);
       has_conv_key |= !has_key(Operation::gemm, columns[i]);
+      has_tokens |= columns[i] == "tokens";
     }
   }
-  if (operation.empty()) operation = has_conv_key ? "conv" : "gemm";
+  if (operation.empty()) operation = has_tokens ? "attention" : has_conv_key ? "conv" : "gemm";
   return parse_problem(operation + words);
 }
 

@@ -35,6 +35,7 @@ constexpr auto kSynonyms = std::to_array<Synonyms>({
     {kTypeKeys, " cf64 complex128 cdouble "},
     {" op ", " conv conv1d conv2d conv3d convolution "},
     {" op ", " gemm matmul mm bmm linear "},
+    {" op ", " attention sdpa "},
     {" dir ", " fprop fwd forward "},
     {" dir ", " dgrad bwd_d bwd_data backward_data "},
     {" dir ", " wgrad wrw bwd_w bwd_weights backward_weights "},
@@ -114,7 +115,7 @@ bool is_no_value(std::string_view text) { return text.empty() || is_listed(text,
 
 }  // namespace
 
-bool is_real_key(std::string_view key) { return is_listed(key, " alpha beta out_scale "); }
+bool is_real_key(std::string_view key) { return is_listed(key, " alpha beta out_scale scale "); }
 
 std::string value_of(const std::string& key, const std::string& cell) {
   if (key == "name") return cell;

@@ -5,7 +5,7 @@
 
 namespace hone::impl::lists {
 
-// conv or gemm, in any case.
+// conv, gemm or attention, in any case.
 bool is_operation(std::string_view word);
 bool is_problem_line(std::string_view line);
 // A `key=value` word made plain(), but for the value of `name`.

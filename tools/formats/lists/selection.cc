@@ -66,21 +66,32 @@ void keep_named(std::span<const std::string> globs, std::vector<Item>& items) {
 }
 
 void override_keys(std::span<const std::string> settings, std::vector<Item>& items) {
-  const auto is_conv = [](const Item& item) { return item.problem.value().is_conv(); };
-  const bool has_conv = std::ranges::any_of(items, is_conv), has_gemm = !std::ranges::all_of(items, is_conv);
-  Values of_conv, of_gemm;
+  std::map<Operation, Values> by_operation;
+  for (const Item& item : items) by_operation[item.problem.value().op];
   for (const auto& [key, value] : values_of(settings)) {
-    if (has_conv && has_key(Operation::conv, key)) of_conv[key] = value;
-    if (has_gemm && has_key(Operation::gemm, key)) of_gemm[key] = value;
-    if (!of_conv.contains(key) && !of_gemm.contains(key)) {
-      invalid("--set {}={}: every problem is a {}, which has no key '{}'", key, printable(value),
-              has_conv ? "conv" : "gemm", key);
+    std::vector<std::string_view> lacking;
+    for (auto& [operation, values] : by_operation) {
+      if (has_key(operation, key)) {
+        values[key] = value;
+      } else {
+        lacking.push_back(operation_names()[size_t(operation)]);
+      }
+    }
+    if (lacking.size() == by_operation.size() && !lacking.empty()) {
+      invalid("--set {}={}: every problem is {} {}, which has no key '{}'", key, printable(value),
+              lacking.front().starts_with('a') ? "an" : "a", fmt::join(lacking, " or "), key);
     }
   }
+  const auto drop = [&](Operation operation, const std::string& key) {
+    return by_operation.contains(operation) && by_operation[operation].erase(key) > 0;
+  };
   // Beside convolutions, n is meant as the batch, and a gemm's n is the width of its layer.
-  if (has_conv && of_gemm.erase("n") > 0) warn("--set n sets the batch of each conv, and leaves each gemm as it is");
+  if (by_operation.contains(Operation::conv) && drop(Operation::gemm, "n"))
+    warn("--set n sets the batch of each conv, and leaves each gemm as it is");
+  if (by_operation.size() > 1 && drop(Operation::attention, "scale"))
+    warn("--set scale sets the epilogue of each conv and gemm, and leaves attention as it is");
   for (Item& item : items) {
-    const Values& values = is_conv(item) ? of_conv : of_gemm;
+    const Values& values = by_operation[item.problem.value().op];
     item.problem = at_place(item.place, [&] { return with_values(item.problem.value(), values); });
   }
 }

@@ -71,6 +71,7 @@ std::vector<std::string> write_list(std::span<const Item> items, ListFormat form
       continue;
     }
     try {
+      if (problem.is_attention()) invalid("it cannot state attention");
       if (problem.least) invalid("it cannot state a range; give one size with --set, or with --dim for a model");
       std::string line = format == ListFormat::benchdnn ? benchdnn_line(problem) : miopen_line(problem);
       const std::vector<std::string> lost = keys_lost(problem, line, format);
@@ -87,8 +88,10 @@ std::vector<std::string> write_list(std::span<const Item> items, ListFormat form
   warnings.report();
   if (!lines.empty() && std::ranges::all_of(lines, &std::string::empty))
     invalid("--format {} can state none of the problems", format_name);
-  const auto is_conv = [](const Item& item) { return item.problem.value().is_conv(); };
-  if (format == ListFormat::benchdnn && std::ranges::any_of(items, is_conv) && !std::ranges::all_of(items, is_conv))
+  const auto has = [&](Operation operation) {
+    return std::ranges::any_of(items, [&](const Item& item) { return item.problem.value().op == operation; });
+  };
+  if (format == ListFormat::benchdnn && has(Operation::conv) && has(Operation::gemm))
     warn("benchdnn runs one driver at a time: give --conv the lines with --dir, and --matmul the others");
   return lines;
 }

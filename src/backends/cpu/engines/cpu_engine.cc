@@ -114,6 +114,7 @@ class CpuEngine final : public Engine {
   const EngineInfo& info() const override { return algorithm_.info; }
 
   std::unique_ptr<Family> family(const Problem& problem) const override {
+    if (!problem.is_product()) return nullptr;
     Lowering lowering(problem, machine_, algorithm_.most_in_a_word,
                       algorithm_.widens_a != nullptr && algorithm_.widens_a(problem, machine_));
     std::vector<Correlation> phases = algorithm_.correlations(lowering.inner.problem);
@@ -136,7 +137,7 @@ class CpuEngine final : public Engine {
 
 }  // namespace
 
-std::vector<std::unique_ptr<Engine>> make_engines(const Machine& machine, const Team& team) {
+std::vector<std::unique_ptr<Engine>> make_product_engines(const Machine& machine, const Team& team) {
   std::vector<std::unique_ptr<Engine>> engines;
   for (const auto& describe : kAlgorithms) {
     Algorithm algorithm = describe();

@@ -1,4 +1,4 @@
-// hone's own engines for the CPU.
+// hone's own engines for convolutions and matrix products on the CPU. Their kernels are CpuKernels.
 #pragma once
 
 #include <memory>
@@ -10,6 +10,6 @@
 
 namespace hone::impl::cpu {
 
-std::vector<std::unique_ptr<Engine>> make_engines(const Machine& machine, const Team& team);
+std::vector<std::unique_ptr<Engine>> make_product_engines(const Machine& machine, const Team& team);
 
 }  // namespace hone::impl::cpu
