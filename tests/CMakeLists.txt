@@ -16,7 +16,8 @@ add_executable(hone_tests ${test_sources} ${support_sources})
 target_link_libraries(hone_tests PRIVATE hone_t1 SQLite::SQLite3)
 target_compile_definitions(hone_tests PRIVATE HONE_OCLGRIND="${OCLGRIND_LIBRARY}")
 file(GLOB graph_test_sources CONFIGURE_DEPENDS graph/*.cc)
-add_executable(hone_graph_tests ${graph_test_sources})
+add_executable(hone_graph_tests ${graph_test_sources} support/conformance.cc support/fenced_run.cc
+               support/random_problems.cc)
 target_link_libraries(hone_graph_tests PRIVATE hone_plan)
 # These see only what users see: the public headers and the shared library.
 add_executable(hone_api_tests ${api_test_sources})

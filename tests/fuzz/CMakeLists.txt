@@ -10,7 +10,7 @@ if(HONE_SANITIZE)
   file(GLOB listing_sources ${src}/verify/listing/*_key.cc)
   set_property(SOURCE ${listing_sources} DIRECTORY ${PROJECT_SOURCE_DIR} APPEND PROPERTY
                COMPILE_OPTIONS -fsanitize=fuzzer-no-link -fno-sanitize-coverage=stack-depth)
-  file(GLOB arithmetic ${src}/ops/*_sums.cc ${src}/ops/*/reference.cc ${src}/ops/*/shape.cc)
+  file(GLOB arithmetic ${src}/ops/*_sums.cc ${src}/ops/*/*reference.cc ${src}/ops/*/shape.cc)
   set_property(SOURCE ${arithmetic} ${src}/ops/tensors.cc ${src}/ops/problem.cc ${src}/ops/operation.cc
                DIRECTORY ${PROJECT_SOURCE_DIR} APPEND PROPERTY
                COMPILE_OPTIONS -fno-sanitize=fuzzer-no-link)
@@ -27,6 +27,7 @@ function(hone_fuzzer name part)
 endfunction()
 
 hone_fuzzer(problem hone_ops)
+hone_fuzzer(graph hone_ops)
 hone_fuzzer(options hone_ops ${src}/plan/options.cc)  # Its own part would bring every back end.
 hone_fuzzer(lists hone_formats)
 hone_fuzzer(listing hone_verify)
