@@ -7,7 +7,7 @@ if(HONE_ONNX)
 endif()
 
 add_library(hone_onnx STATIC)
-target_link_libraries(hone_onnx PUBLIC hone_ops)
+target_link_libraries(hone_onnx PUBLIC hone_translate)
 if(NOT HONE_ONNX OR NOT Protobuf_FOUND OR NOT Protobuf_PROTOC_EXECUTABLE OR NOT HONE_ONNX_SOURCE)
   message(STATUS "protobuf and ONNX are not in use, so hone will not read ONNX models")
   target_sources(hone_onnx PRIVATE frontends/onnx/absent.cc)

@@ -12,16 +12,6 @@
 namespace hone::impl::onnx_reader {
 namespace {
 
-std::string qualified_op(const onnx::NodeProto& node) {
-  return is_standard(node.domain()) ? node.op_type() : node.domain() + "." + node.op_type();
-}
-
-// The model, or a call of a function.
-struct Frame {
-  std::string prefix;  // Of its nodes' names.
-  int opset = 1;
-};
-
 // The names of one graph.
 struct Scope {
   const Scope* outer = nullptr;
@@ -45,11 +35,10 @@ struct Scope {
 // NOLINTBEGIN(misc-no-recursion): graphs and types nest, as deeply as the file lets them.
 class Flattener {
  public:
-  Flattener(const Bindings& bindings, FlatModel& flat) : bindings_(bindings), flat_(flat) {}
+  Flattener(const onnx::ModelProto& model, const Bindings& bindings, FlatModel& flat)
+      : bindings_(bindings), flat_(flat), calls_(model) {}
 
-  void add_model(const onnx::ModelProto& model) {
-    const onnx::GraphProto& graph = model.graph();
-    frames_ = {{"", std::max(opset_of(model.opset_import()), 1)}};
+  void add_graph(const onnx::GraphProto& graph) {
     Scope scope;
     add_weights(graph, scope);
     for (const auto& input : graph.input()) {
@@ -97,9 +86,8 @@ class Flattener {
     bool all_bound = true;
     for (int axis = 0; axis < type.tensor_type().shape().dim_size(); ++axis) {
       auto& size = *type.mutable_tensor_type()->mutable_shape()->mutable_dim(axis);
-      if (size.has_dim_value() && size.dim_value() >= 0) continue;
-      const bool is_named = !size.dim_param().empty() && size.dim_param() != "?";
-      const std::string symbol = is_named ? size.dim_param() : fmt::format("{}:{}", name, axis);
+      const std::string symbol = symbol_of(size, name, axis);
+      if (symbol.empty()) continue;
       const std::optional<int64_t> bound = size_of(symbol);
       if (!bound && std::ranges::count(flat_.unbound, symbol) == 0) flat_.unbound.push_back(symbol);
       all_bound &= bound.has_value();
@@ -163,8 +151,8 @@ class Flattener {
     Node node;
     node.op = qualified_op(proto);
     node.domain = is_standard(proto.domain()) ? "" : proto.domain();
-    node.name = frames_.back().prefix + given_name(proto);
-    node.opset = frames_.back().opset;
+    node.name = calls_.name_of(proto);
+    node.opset = calls_.opset();
     at_place(node.label(), [&] {
       if (proto.output_size() == 0) invalid("it has no output");
       for (const std::string& name : proto.input()) node.inputs.push_back(name.empty() ? nullptr : scope.at(name));
@@ -172,17 +160,6 @@ class Flattener {
     while (!node.inputs.empty() && node.inputs.back() == nullptr) node.inputs.pop_back();
     for (const auto& attribute : proto.attribute()) node.attributes[attribute.name()] = &attribute;
     return node;
-  }
-
-  void follow_mark(const onnx::NodeProto& mark) {
-    if (mark.op_type() == kLeaveMark && frames_.size() > 1) frames_.pop_back();
-    if (mark.op_type() != kEnterMark) return;
-    Frame frame = frames_.back();
-    for (const auto& attribute : mark.attribute()) {
-      if (attribute.name() == "call") frame.prefix += attribute.s() + "/";
-      if (attribute.name() == "opset" && attribute.i() > 0) frame.opset = static_cast<int>(attribute.i());
-    }
-    frames_.push_back(std::move(frame));
   }
 
   static const onnx::GraphProto* certain_branch(const Node& node) {
@@ -234,7 +211,7 @@ class Flattener {
   }
 
   void add_node(const onnx::NodeProto& proto, Scope& scope) {
-    if (proto.domain() == kMarkDomain) return follow_mark(proto);
+    if (calls_.follow(proto)) return;
     Node node = read_node(proto, scope);
     const onnx::GraphProto* branch = certain_branch(node);
     if (branch == nullptr) return add_operator(proto, std::move(node), scope);
@@ -244,12 +221,17 @@ class Flattener {
 
   const Bindings& bindings_;
   FlatModel& flat_;
-  std::vector<Frame> frames_;
+  CallStack calls_;
   bool may_be_stale_ = false;  // Some input has a symbolic size, and no declared shape has been warned of.
 };
 // NOLINTEND(misc-no-recursion)
 
 }  // namespace
+
+std::string symbol_of(const onnx::TensorShapeProto::Dimension& size, const std::string& tensor, size_t axis) {
+  if (size.has_dim_value() && size.dim_value() >= 0) return "";
+  return !size.dim_param().empty() && size.dim_param() != "?" ? size.dim_param() : fmt::format("{}:{}", tensor, axis);
+}
 
 std::string dim_flag(const std::string& symbol) {
   const std::string word = printable(symbol, 200) + "=N";
@@ -258,7 +240,7 @@ std::string dim_flag(const std::string& symbol) {
 
 FlatModel flatten(const onnx::ModelProto& model, const Bindings& bindings) {
   FlatModel flat;
-  Flattener(bindings, flat).add_model(model);
+  Flattener(model, bindings, flat).add_graph(model.graph());
   return flat;
 }
 

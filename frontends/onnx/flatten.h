@@ -23,6 +23,8 @@ struct FlatModel {
   std::vector<std::string> warnings;
 };
 
+// The name by which a size of an input is bound. It is empty if the size is fixed.
+std::string symbol_of(const onnx::TensorShapeProto::Dimension& size, const std::string& tensor, size_t axis);
 // "--dim batch=N", fit for a shell.
 std::string dim_flag(const std::string& symbol);
 

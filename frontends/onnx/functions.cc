@@ -22,6 +22,25 @@ constexpr int kMostCallDepth = 100;
 constexpr double kMostAddedNodes = 500'000, kBytesOfNode = 1024;
 constexpr std::string_view kNameKey = "hone.name";
 
+// The inliner renames nodes, and knows only one opset. So each body comes to lie between two marks, which are nodes of
+// this domain. The first has the attributes `opset` and `call`, which is the name of the node that it replaces.
+constexpr std::string_view kMarkDomain = "hone.function", kEnterMark = "Enter", kLeaveMark = "Leave";
+
+std::string given_name(const onnx::NodeProto& node) {
+  for (const auto& note : node.metadata_props()) {
+    if (note.key() == kNameKey) return note.value();
+  }
+  return node.name().empty() && node.output_size() > 0 ? node.output(0) : node.name();
+}
+
+// The version of the standard operators, or 0 if there is none.
+int opset_of(const google::protobuf::RepeatedPtrField<onnx::OperatorSetIdProto>& imports) {
+  for (const auto& opset : imports) {
+    if (is_standard(opset.domain())) return static_cast<int>(std::clamp<int64_t>(opset.version(), 1, 1000));
+  }
+  return 0;
+}
+
 // The size of nodes once they are inlined. A function may be given a graph, which it then copies at each reference.
 struct Growth {
   double nodes = 0, references = 0;
@@ -126,20 +145,27 @@ void inline_functions(onnx::ModelProto& model) {
   }
 }
 
-std::string given_name(const onnx::NodeProto& node) {
-  for (const auto& note : node.metadata_props()) {
-    if (note.key() == kNameKey) return note.value();
+CallStack::CallStack(const onnx::ModelProto& model) : frames_{{"", std::max(opset_of(model.opset_import()), 1)}} {}
+
+bool CallStack::follow(const onnx::NodeProto& node) {
+  if (node.domain() != kMarkDomain) return false;
+  if (node.op_type() == kLeaveMark && frames_.size() > 1) frames_.pop_back();
+  if (node.op_type() != kEnterMark) return true;
+  Frame frame = frames_.back();
+  for (const auto& attribute : node.attribute()) {
+    if (attribute.name() == "call") frame.prefix += attribute.s() + "/";
+    if (attribute.name() == "opset" && attribute.i() > 0) frame.opset = static_cast<int>(attribute.i());
   }
-  return node.name().empty() && node.output_size() > 0 ? node.output(0) : node.name();
+  frames_.push_back(std::move(frame));
+  return true;
 }
+
+std::string CallStack::name_of(const onnx::NodeProto& node) const { return frames_.back().prefix + given_name(node); }
 
 bool is_standard(const std::string& domain) { return onnx::IsOnnxDomain(domain); }
 
-int opset_of(const google::protobuf::RepeatedPtrField<onnx::OperatorSetIdProto>& imports) {
-  for (const auto& opset : imports) {
-    if (is_standard(opset.domain())) return static_cast<int>(std::clamp<int64_t>(opset.version(), 1, 1000));
-  }
-  return 0;
+std::string qualified_op(const onnx::NodeProto& node) {
+  return is_standard(node.domain()) ? node.op_type() : node.domain() + "." + node.op_type();
 }
 
 }  // namespace hone::impl::onnx_reader

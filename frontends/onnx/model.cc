@@ -9,10 +9,9 @@
 #include "base/words.h"
 #include "frontends/onnx/account.h"
 #include "frontends/onnx/flatten.h"
-#include "frontends/onnx/functions.h"
 #include "frontends/onnx/fusion.h"
 #include "frontends/onnx/layer_ranges.h"
-#include "frontends/onnx/model_file.h"
+#include "frontends/onnx/whole_model.h"
 #include "ops/ranges.h"
 #include "ops/text.h"
 
@@ -21,16 +20,12 @@ namespace {
 
 // An unknown symbol is no error, since it may be meant for another model of the same command.
 SymbolicSizes known_sizes(const std::string& source, const FlatModel& model, const SymbolicSizes& sizes) {
-  const std::vector<std::string_view> names(model.symbols.begin(), model.symbols.end());
   SymbolicSizes known;
   for (const auto& [symbol, range] : sizes) {
-    if (model.symbols.contains(symbol)) {
+    if (model.symbols.contains(symbol))
       known[symbol] = range;
-      continue;
-    }
-    warn(fmt::format("{}: --dim {}={}: the model has no such symbolic size; {}", source, printable(symbol),
-                     size_text(range.least, range.most),
-                     names.empty() ? "all its sizes are fixed" : printable(suggestion(symbol, names), 400)));
+    else
+      warn(unknown_size_text(source, symbol, range, model.symbols));
   }
   return known;
 }
@@ -77,30 +72,50 @@ ModelSummary for_each_layer(const FlatModel& model, const std::function<void(con
   return account.summary();
 }
 
+ModelLayers layers_in(const onnx::ModelProto& proto, const std::string& source, const SymbolicSizes& sizes) {
+  const FlatModel largest = flatten(proto, upper_ends(sizes));
+  for (const std::string& message : largest.warnings) warn(message);
+  LayerRanges ranges(known_sizes(source, largest, sizes), [&](const Bindings& bindings) {
+    LayersByKey layers;
+    for_each_layer(flatten(proto, bindings), [&](const LayerKey& key, Layer& layer) { layers.emplace(key, layer); });
+    return layers;
+  });
+  if (ranges.has_ranges()) {
+    for_each_layer(largest, [](const LayerKey&, Layer&) {});  // A fault at every size is not that of the lower ends.
+    ranges.read_lower_ends();
+  }
+  ModelLayers model;
+  model.summary = for_each_layer(largest, [&](const LayerKey& key, Layer& layer) {
+    ranges.widen(key, layer);
+    model.layers.push_back({key.first, layer.problem, std::move(layer.terms)});
+  });
+  return model;
+}
+
+class FileModel : public Model {
+ public:
+  FileModel(FILE* file, const std::string& path, bool keep_weights)
+      : source_(shown_path(path)),
+        contents_(at_place(source_, [&] { return read_contents(file, path, keep_weights); })) {}
+
+  ModelLayers layers(const SymbolicSizes& sizes) const override {
+    return at_place(source_, [&] { return layers_in(contents_->proto, source_, sizes); });
+  }
+  std::vector<std::string> ports(Role role) const override { return port_names(contents_->proto.graph(), role); }
+  std::set<std::string> symbols() const override { return input_symbols(contents_->proto.graph()); }
+  translation::Translation graph(const SymbolicSizes& sizes, const InputShapes& shapes) const override {
+    return at_place(source_, [&] { return translate_model(contents_, sizes, shapes); });
+  }
+
+ private:
+  std::string source_;
+  std::shared_ptr<const ModelContents> contents_;
+};
+
 }  // namespace
 
-Model read_model(FILE* file, const std::string& source, const SymbolicSizes& sizes) {
-  return at_place(source, [&] {
-    onnx::ModelProto proto = read_model_file(file);
-    inline_functions(proto);
-    const FlatModel largest = flatten(proto, upper_ends(sizes));
-    for (const std::string& message : largest.warnings) warn(message);
-    LayerRanges ranges(known_sizes(source, largest, sizes), [&](const Bindings& bindings) {
-      LayersByKey layers;
-      for_each_layer(flatten(proto, bindings), [&](const LayerKey& key, Layer& layer) { layers.emplace(key, layer); });
-      return layers;
-    });
-    if (ranges.has_ranges()) {
-      for_each_layer(largest, [](const LayerKey&, Layer&) {});  // A fault at every size is not that of the lower ends.
-      ranges.read_lower_ends();
-    }
-    Model model;
-    model.summary = for_each_layer(largest, [&](const LayerKey& key, Layer& layer) {
-      ranges.widen(key, layer);
-      model.layers.push_back({key.first, layer.problem, std::move(layer.terms)});
-    });
-    return model;
-  });
+std::shared_ptr<const Model> open_model(FILE* file, const std::string& path, bool keep_weights) {
+  return std::make_shared<FileModel>(file, path, keep_weights);
 }
 
 }  // namespace hone::impl::onnx_reader

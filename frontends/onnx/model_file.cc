@@ -11,6 +11,7 @@
 #include <cerrno>
 #include <climits>
 #include <cstring>
+#include <utility>
 
 #include "base/fail.h"
 #include "frontends/onnx/graph.h"
@@ -145,17 +146,37 @@ class ModelReader {
   template <class Message>
   void read(Message* message, const Field& outer) {
     if (++depth_ > kMostMessageDepth) invalid("byte {}: the model's graphs are nested too deeply", position());
-    int64_t element_bytes = 0;
-    for (const int64_t end = position() + outer.length; position() < end;) {
-      const Field field = next_field(end);
-      if constexpr (std::is_same_v<Message, onnx::TensorProto>) {
-        if (holds_elements(field.number)) element_bytes += std::max<int64_t>(field.length, 1);
-        holds_elements(field.number) && element_bytes > most_bytes_of(*message) ? skip(field) : merge(*message, field);
-      } else {
-        read_field(*message, field);
-      }
+    if constexpr (std::is_same_v<Message, onnx::TensorProto>) {
+      read_tensor(*message, outer);
+    } else {
+      for (const int64_t end = position() + outer.length; position() < end;) read_field(*message, next_field(end));
     }
     --depth_;
+  }
+
+  void read_tensor(onnx::TensorProto& tensor, const Field& outer) {
+    const auto note = [&](std::string_view key, int64_t number) {
+      auto& entry = *tensor.add_external_data();
+      entry.set_key(std::string(key));
+      entry.set_value(std::to_string(number));
+    };
+    const int64_t start = position();
+    int64_t element_bytes = 0;
+    bool is_noted = false;
+    while (position() < start + outer.length) {
+      const Field field = next_field(start + outer.length);
+      if (holds_elements(field.number)) element_bytes += std::max<int64_t>(field.length, 1);
+      if (!holds_elements(field.number) || element_bytes <= most_bytes_of(tensor)) {
+        merge(tensor, field);
+        continue;
+      }
+      if (!std::exchange(is_noted, true)) {
+        const bool is_raw = field.number == onnx::TensorProto::kRawDataFieldNumber;
+        note(is_raw ? kRawPlaceKey : kMessagePlaceKey, is_raw ? position() : start);
+        note(kLengthKey, is_raw ? field.length : outer.length);
+      }
+      skip(field);
+    }
   }
 
   template <class Message>

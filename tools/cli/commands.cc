@@ -39,12 +39,6 @@ void require_distinct(const std::vector<OutputFile>& outputs) {
   }
 }
 
-Problem only_problem(const Arguments& arguments) {
-  const std::vector<Item> items = read_problems(arguments.inputs, arguments.reading);
-  if (items.size() != 1) invalid("expected one problem, and there are {}", items.size());
-  return *items.front().problem;
-}
-
 std::string label_of(const Problem& problem) {
   return problem.name.empty() ? canonical_text(problem) : printable(problem.name);
 }

@@ -11,7 +11,6 @@
 #include "base/fail.h"
 #include "ops/text.h"
 #include "plan/planner.h"
-#include "tools/cli/models.h"
 #include "tools/formats/inputs.h"
 
 namespace hone::impl::cli {
@@ -39,7 +38,7 @@ struct Arguments {
   std::optional<std::string> keep, older_than;
   bool replace = false, other_devices = false;
   InputOptions reading;
-  std::vector<ModelFile> models;  // Reading the inputs adds one for each model.
+  bool whole = false;  // A model counts as its graph, and not as its layers.
   KernelFlags kernel;
 };
 
@@ -63,8 +62,6 @@ using OutputFile = std::pair<std::string, std::string>;
 // Throws if one would replace another.
 void require_distinct(const std::vector<OutputFile>& outputs);
 
-// For a command that takes exactly one problem.
-Problem only_problem(const Arguments& arguments);
 // The problem's name, or else its text.
 std::string label_of(const Problem& problem);
 // "--max-plans" for the option max_plans.

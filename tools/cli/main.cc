@@ -13,17 +13,14 @@ using Command = int (*)(const Arguments&);
 class Parser {
  public:
   Parser() {
-    arguments_.reading.read_model = [this](FILE* file, const std::string& source,
-                                           const onnx_reader::SymbolicSizes& sizes) {
-      return read_model_items(file, source, sizes, arguments_.models);
-    };
     app_.set_version_flag("--version", "hone " HONE_VERSION);
     app_.require_subcommand(1);
     app_.footer(
         "An INPUT is problem text, a file, or - for standard input. A file may hold problem text, an ONNX model,\n"
-        "CSV, a benchdnn batch, MIOpenDriver or cutlass_profiler commands, or a CUTLASS result listing:\n"
+        "a graph's text, CSV, a benchdnn batch, MIOpenDriver or cutlass_profiler commands, or a CUTLASS listing:\n"
         "  hone tune 'conv c=64 k=64 in=56x56 filter=3x3 pad=1 act=relu const=b'\n"
         "  hone bench suites/resnet50.txt --against onednn\n"
+        "  hone run model.onnx --in image=x.npy --out logits=y.npy\n"
         "A batch, m or the sizes of 'in' may be a range, which one plan then serves:\n"
         "  hone tune 'gemm m=1..512 n=3072 k=768 const=b'\n"
         "  hone tune model.onnx --dim tokens=1..512\n"
@@ -31,14 +28,15 @@ class Parser {
         "130 interrupted.");
     add_reports(add_shard(add_job("tune", "Find and store the fastest plan of each problem", tune)));
     add_job("find", "Rank all candidates of one problem of one size, and say why the others failed", find);
-    CLI::App* command = add_job("run", "Execute a plan on .npy files", run);
-    command->add_option("--in", arguments_.tensors_in, "An input: a, b, c, bias or scale")
+    CLI::App* command = add_job("run", "Execute a problem, a graph or a whole model on .npy files", run);
+    add_tensors_in(command, "An input of a model or a graph; of a problem, a, b, c, bias or scale");
+    command
+        ->add_option("--out", arguments_.tensors_out,
+                     "An output of a model or a graph; of a problem, d, pre_act or reduced")
         ->type_name("NAME=FILE")
         ->allow_extra_args(false);
-    command->add_option("--out", arguments_.tensors_out, "An output: d, pre_act or reduced")
-        ->type_name("NAME=FILE")
-        ->allow_extra_args(false);
-    command = add_job("bench", "Tune, then time the plans layer by layer and as one pass", bench);
+    command = add_job("bench", "Tune, then time the plans layer by layer, as one pass, and as a whole model", bench);
+    add_tensors_in(command, "An input of a whole model or a graph, which is otherwise made up");
     add_reports(command);
     command->add_option("--against", arguments_.against, "Time this engine beside them, such as onednn")
         ->type_name("ENGINE");
@@ -53,8 +51,9 @@ class Parser {
         ->add_option("--fill", arguments_.fill,
                      "round (the default) as CUTLASS does today, or truncate as its shipped listings do")
         ->type_name("RULE");
-    add_shard(add_inputs(add(app_, "list", "Print the problems as problem text, or as another tool's lines", list)))
-        ->add_option("--format", arguments_.format, "hone (the default), benchdnn or miopen")
+    add_shard(add_job("list", "Print the problems as text or as another tool's lines, or a model as a graph", list))
+        ->add_option("--format", arguments_.format,
+                     "hone (the default), benchdnn or miopen; of a model or a graph, also graph or steps")
         ->type_name("NAME");
     add_kernel();
     add_options(add(app_, "devices", "List devices and engines, and why any is absent", devices),
@@ -99,10 +98,15 @@ class Parser {
         ->allow_extra_args(false);
     command
         ->add_option("--dim", arguments_.reading.dims,
-                     "Bind a symbolic size of an ONNX model, such as batch=8, or tokens=1..512 for a range")
+                     "Bind a symbolic size of a model or a graph, such as batch=8, or tokens=1..512 for a range")
         ->type_name("NAME=SIZE")
         ->allow_extra_args(false);
+    command->add_flag("--whole", arguments_.whole, "Take a model as one graph, and leave out its single layers");
     return command;
+  }
+
+  void add_tensors_in(CLI::App* command, const std::string& help) {
+    command->add_option("--in", arguments_.tensors_in, help)->type_name("NAME=FILE")->allow_extra_args(false);
   }
 
   CLI::App* add_shard(CLI::App* command) {

@@ -29,9 +29,8 @@ void print_summary(const std::string& source, const onnx_reader::ModelSummary& s
 
 }  // namespace
 
-std::vector<Item> read_model_items(FILE* file, const std::string& source, const onnx_reader::SymbolicSizes& sizes,
-                                   std::vector<ModelFile>& files) {
-  onnx_reader::Model model = onnx_reader::read_model(file, source, sizes);
+std::vector<Item> layer_items(onnx_reader::ModelLayers model, const std::string& source,
+                              std::vector<ModelFile>& files) {
   print_summary(source, model.summary);
   files.push_back({source, std::move(model.summary)});
   std::vector<Item> items;

@@ -1,7 +1,6 @@
-// ONNX models as inputs of the command line.
+// The layers of ONNX models as inputs of the command line.
 #pragma once
 
-#include <cstdio>
 #include <string>
 #include <vector>
 
@@ -16,7 +15,6 @@ struct ModelFile {
 };
 
 // An item for each layer. It adds the model to `files`, and says on standard error what was left out and why.
-std::vector<Item> read_model_items(FILE* file, const std::string& source, const onnx_reader::SymbolicSizes& sizes,
-                                   std::vector<ModelFile>& files);
+std::vector<Item> layer_items(onnx_reader::ModelLayers model, const std::string& source, std::vector<ModelFile>& files);
 
 }  // namespace hone::impl::cli

@@ -8,6 +8,7 @@
 #include "base/fail.h"
 #include "base/files.h"
 #include "base/log.h"
+#include "ops/graph/text.h"
 #include "ops/ranges.h"
 #include "ops/text.h"
 #include "tools/formats/listing_check.h"
@@ -117,6 +118,13 @@ bool is_text(const std::string& argument) {
                                 format_of(lists::source_of(argument)) != Format::unknown);
 }
 
+// A table's first column may be called `graph` too.
+bool holds_graph(const Source& source) {
+  const auto first = std::ranges::find_if_not(source.lines, is_blank);
+  return first != source.lines.end() && is_graph_text(*first) &&
+         lists::csv_header_line(source) != size_t(first - source.lines.begin());
+}
+
 // An ONNX model starts with the tag of its version, which is a backspace. It is put back, as the file may be a pipe.
 bool is_model(const File& file) { return std::ungetc(std::getc(file.get()), file.get()) == '\b'; }
 
@@ -182,19 +190,26 @@ std::vector<Item> read_items(std::span<const std::string> arguments, const Input
   std::set<std::string> seen;
   const onnx_reader::SymbolicSizes sizes = at_place("--dim", [&] { return symbolic_sizes_of(options.dims); });
   bool has_model = false;
+  const auto add_network = [&](std::vector<Item> problems) {
+    std::ranges::move(problems, std::back_inserter(items));
+    has_model = true;
+  };
+  const auto add_text = [&](const Source& source) {
+    if (options.read_graph == nullptr || !holds_graph(source)) return read_source(source, seen, reading);
+    add_network(options.read_graph(fmt::format("{}", fmt::join(source.lines, "\n")), source.path, sizes));
+  };
   for (const std::string& argument : rejoin(arguments)) {
     if (is_text(argument)) {
-      read_source(lists::source_of(argument), seen, reading);
+      add_text(lists::source_of(argument));
     } else if (const File file = open_file(argument); options.read_model != nullptr && is_model(file)) {
-      std::ranges::move(options.read_model(file.get(), shown_path(argument), sizes), std::back_inserter(items));
-      has_model = true;
+      add_network(options.read_model(file.get(), argument, sizes));
     } else {
-      read_source(lists::source_in(file, argument), seen, reading);
+      add_text(lists::source_in(file, argument));
     }
   }
   if (!sizes.empty() && !has_model) warn("--dim has no effect, as no INPUT is a model");
   reading.warnings.report();
-  if (items.empty())
+  if (items.empty() && !(options.may_be_empty && options.may_be_empty()))
     invalid("there is no problem in {}", printable(fmt::format("{}", fmt::join(arguments, ", ")), 400));
   if (!options.only.empty()) lists::keep_named(options.only, items);
   if (!options.set.empty()) {

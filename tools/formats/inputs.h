@@ -19,9 +19,14 @@ struct InputOptions {
   std::vector<std::string> dims = {};     // `name=size` or `name=low..high` words for models.
   std::optional<std::string> shard = {};  // "I/N", for read_problems().
   int64_t most_problems = kMostProblems;  // That other tools' sweeps and comma lists may expand to.
-  // Gives an item for each layer. The command line supplies it, so that this part links no protobuf.
-  std::function<std::vector<Item>(FILE* file, const std::string& source, const onnx_reader::SymbolicSizes& sizes)>
+  // The command line supplies these, so that this part links no protobuf and no planner. They give the problems that
+  // stand for a model, or for a graph's text. The `path` is empty for text that was given directly.
+  std::function<std::vector<Item>(FILE* file, const std::string& path, const onnx_reader::SymbolicSizes& sizes)>
       read_model = {};
+  std::function<std::vector<Item>(const std::string& text, const std::string& path,
+                                  const onnx_reader::SymbolicSizes& sizes)>
+      read_graph = {};
+  std::function<bool()> may_be_empty = {};  // Whether those two have found work that needs no problem.
 };
 
 // Throws at the first bad problem. Repeated lines of a listing are dropped, and equal layers of a model merged.

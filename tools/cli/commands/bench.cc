@@ -4,7 +4,9 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "tools/cli/commands.h"
+#include "base/log.h"
+#include "base/stopwatch.h"
+#include "tools/cli/network/profile.h"
 #include "tools/cli/pass.h"
 #include "tools/cli/plan_all.h"
 #include "tools/cli/report/output.h"
@@ -95,7 +97,7 @@ void print_layers(const Arguments& arguments, const Peak& peak, std::span<const 
   table.print();
 }
 
-void print_notes(const Arguments& arguments, const Device& device, const Peak& peak, const Pass& own) {
+void print_notes(const Inputs& inputs, const Device& device, const Peak& peak, const Pass& own) {
   constexpr double kNoticeable = 0.01;
   fmt::print("\n{}{}\n", description_of(device),
              peak.rate() > 0 ? fmt::format("; measured f32 peak {:.0f} GFLOP/s", peak.rate() / 1e9) : "");
@@ -114,7 +116,7 @@ void print_notes(const Arguments& arguments, const Device& device, const Peak& p
   }
   if (own.total() > 0 && std::abs(sum / own.total() - 1) > kNoticeable)
     fmt::print("The rows add up to {}, which noise makes differ from the pass.\n", trimmed(time_text(sum)));
-  if (!arguments.models.empty()) fmt::print("The pass is of the listed layers only, and is not the model's latency.\n");
+  if (!inputs.models.empty()) fmt::print("The pass is of the listed layers only, and is not the model's latency.\n");
 }
 
 void print_own_layouts(const std::string& name, const Pass& rival) {
@@ -149,12 +151,10 @@ void put_times(Json& report, const char* key, const Pass* pass) {
     report["layers"][i][key] = pass != nullptr ? seconds_or_null(pass->seconds(i)) : Json();
 }
 
-}  // namespace
-
-int bench(const Arguments& arguments) {
-  const ReportOutput output(arguments);
-  const std::vector<Item> items = read_problems(arguments.inputs, arguments.reading);
-  const auto context = std::make_shared<Context>("mode=tune " + arguments.options);
+// Returns the exit status. With --json it prints nothing, and fills `result`.
+int bench_layers(const Arguments& arguments, Inputs& inputs, const ReportOutput& output, Json& result) {
+  const std::vector<Item>& items = inputs.items;
+  const std::shared_ptr<Context>& context = inputs.context();
   const Device& device = *context->device;
   std::vector<Options> runners{context->options};
   const bool against = !arguments.against.empty();
@@ -199,13 +199,12 @@ int bench(const Arguments& arguments) {
   const Shortfall ours = shortfalls[0], theirs = against ? shortfalls[1] : Shortfall();
   Peak peak = time_passes(device, passes);
   if (arguments.json) {
-    Json result = bench_json(arguments, device, peak, sizes, own, other);
+    result = bench_json(arguments, device, peak, sizes, own, other);
     result.update({{"untuned", ours.untuned()}, {"unfinished", ours.unfinished()}});
     if (against) result.update({{"against_untuned", theirs.untuned()}, {"against_unfinished", theirs.unfinished()}});
-    print_json(result);
   } else if (!output.takes_standard_output()) {
     print_layers(arguments, peak, sizes, own, other);
-    print_notes(arguments, device, peak, own);
+    print_notes(inputs, device, peak, own);
     if (against) print_own_layouts(arguments.against, *other);
     if (std::ranges::any_of(items, [](const Item& item) { return item.problem->least.has_value(); }))
       fmt::print("The pass runs each range at all of its sizes above, so its time is a sum over those sizes.\n");
@@ -213,7 +212,7 @@ int bench(const Arguments& arguments) {
     theirs.print_unfinished(arguments.against);
   }
   if (output.wanted()) {
-    Json report = describe_tuning("bench", arguments, context, sizes, own.plans(), trials, items.size());
+    Json report = describe_tuning("bench", arguments, context, sizes, own.plans(), trials, inputs);
     report["against"] = against ? Json(arguments.against) : Json();
     report["untuned"] = ours.untuned();
     // A run that was interrupted before any layer of the pass was timed keeps the times of its races.
@@ -230,6 +229,39 @@ int bench(const Arguments& arguments) {
   }
   const int status = ours.tell_untuned();
   return std::max(status, theirs.tell_untuned(arguments.against));
+}
+
+}  // namespace
+
+int bench(const Arguments& arguments) {
+  const ReportOutput output(arguments);
+  Inputs inputs(arguments, Purpose::timing, "mode=tune ");
+  if (!arguments.tensors_in.empty() && inputs.networks.size() != 1)
+    invalid("--in serves one whole model or graph, and there are {}", inputs.networks.size());
+  GivenArrays arrays;
+  if (!arguments.tensors_in.empty()) arrays = GivenArrays(port_paths(inputs.networks[0], arguments.tensors_in, false));
+  const Stopwatch watch;
+  Json result{{"device", inputs.context()->device->fingerprint()}, {"threads", inputs.context()->device->threads()}};
+  int status = inputs.items.empty() ? kDone : bench_layers(arguments, inputs, output, result);
+  if (output.takes_standard_output()) return status;
+  std::fflush(stdout);
+  const NetworkProfiles profiles = profile_networks(inputs, std::move(arrays), watch.seconds());
+  if (!inputs.networks.empty()) result["graphs"] = profiles.graphs;
+  if (arguments.json) {
+    print_json(result);
+  } else {
+    for (const Json& graph : profiles.graphs) {
+      if (!inputs.items.empty() || &graph != &profiles.graphs.front()) fmt::print("\n");
+      print_profile(graph);
+    }
+  }
+  if (profiles.untuned > 0 && status == kDone && !interrupted()) {
+    std::fflush(stdout);
+    warn(fmt::format("the budget ended with {} untuned; run the command again, or give a larger --budget",
+                     count_text(profiles.untuned, "step")));
+    status = kUntuned;
+  }
+  return status;
 }
 
 }  // namespace hone::impl::cli

@@ -11,6 +11,7 @@
 #include "plan/planning.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/progress.h"
+#include "tools/cli/reading.h"
 #include "tools/cli/sizes.h"
 #include "tools/formats/listing_check.h"
 #include "tools/formats/lists/reading.h"
@@ -150,9 +151,9 @@ std::pair<std::string, bool> check_item(const std::shared_ptr<Context>& context,
 }  // namespace
 
 int check(const Arguments& arguments) {
-  const std::vector<Item> items = arguments.write_listing.empty() ? read_items(arguments.inputs, arguments.reading)
-                                                                  : read_problems(arguments.inputs, arguments.reading);
-  const auto context = std::make_shared<Context>(arguments.options);
+  Inputs inputs(arguments, arguments.write_listing.empty() ? Purpose::checking : Purpose::listing);
+  const std::vector<Item>& items = inputs.items;
+  const std::shared_ptr<Context>& context = inputs.context();
   const std::vector<const Engine*> engines = permitted_engines(*context->device, context->options);
   if (!arguments.write_listing.empty()) write_listing(arguments, items, *context->device);
   catch_interrupts();

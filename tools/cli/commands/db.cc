@@ -10,7 +10,7 @@
 #include "store/journal.h"
 #include "store/local_size_file.h"
 #include "store/prune.h"
-#include "tools/cli/commands.h"
+#include "tools/cli/reading.h"
 #include "tools/cli/table.h"
 
 namespace hone::impl::cli {
@@ -160,11 +160,11 @@ int prune_store(const Arguments& arguments) {
 }
 
 int list_missing(const Arguments& arguments) {
-  const std::vector<Item> items = read_problems(arguments.inputs, arguments.reading);
-  const auto context = std::make_shared<Context>(arguments.options);
+  Inputs inputs(arguments, Purpose::tuning);
+  const std::shared_ptr<Context>& context = inputs.context();
   std::set<std::string> seen;
   Json problems = Json::array();
-  for (const Item& item : items) {
+  for (const Item& item : inputs.items) {
     throw_if_interrupted();
     const Problem& problem = item.problem.value();
     if (!seen.insert(key_text(problem)).second) continue;

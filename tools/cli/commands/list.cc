@@ -1,14 +1,16 @@
 // hone list.
 #include <nlohmann/json.hpp>
 
-#include "tools/cli/commands.h"
+#include "tools/cli/network/commands.h"
 #include "tools/formats/lists/write_list.h"
 
 namespace hone::impl::cli {
 
 int list(const Arguments& arguments) {
+  if (lower_case(arguments.format) == "graph") return list_graphs(arguments);
+  if (lower_case(arguments.format) == "steps") return list_steps(arguments);
   const lists::ListFormat format = lists::list_format(arguments.format.empty() ? "hone" : arguments.format);
-  const std::vector<Item> items = read_problems(arguments.inputs, arguments.reading);
+  const std::vector<Item> items = Inputs(arguments, Purpose::listing).items;
   const std::vector<std::string> lines = lists::write_list(items, format);
   Json problems = Json::array();
   for (size_t i = 0; i < items.size(); ++i) {

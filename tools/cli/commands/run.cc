@@ -9,6 +9,7 @@
 #include "plan/planning.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/layer_inputs.h"
+#include "tools/cli/network/commands.h"
 #include "tools/cli/size_inference.h"
 #include "tools/cli/sizes.h"
 #include "tools/formats/npy.h"
@@ -97,9 +98,9 @@ HostTensors tensors_in(const Item& item, const Problem& problem, const std::map<
 }  // namespace
 
 int run(const Arguments& arguments) {
-  const std::vector<Item> items = read_problems(arguments.inputs, arguments.reading);
-  if (items.size() != 1) invalid("expected one problem, and there are {}", items.size());
-  const Item item = for_running(items.front());
+  Inputs read(arguments, Purpose::running);
+  if (!read.networks.empty()) return run_network(arguments, read);
+  const Item item = for_running(read.only_item());
   const Problem& given = *item.problem;
   if (item.terms) require_runnable(item, arguments.reading.set);
   const auto inputs = paths_of(item, arguments.tensors_in, false),
@@ -110,7 +111,7 @@ int run(const Arguments& arguments) {
     files.emplace_back("--out " + lower_case(uid_name(id)), path);
   }
   require_distinct(files);
-  const auto context = std::make_shared<Context>(arguments.options);
+  const std::shared_ptr<Context>& context = read.context();
   const Device& device = *context->device;
   if (!given.least) checked_against_memory(given, device);
   std::map<int64_t, std::string> contents = read_files(given, inputs);

@@ -62,10 +62,11 @@ void print_plans(std::span<const SizedProblem> sizes, std::span<const Plan> size
 
 int tune(const Arguments& arguments) {
   const ReportOutput output(arguments);
-  const std::vector<Item> items = read_problems(arguments.inputs, arguments.reading);
-  const auto context = std::make_shared<Context>("mode=tune " + arguments.options);
+  Inputs inputs(arguments, Purpose::tuning, "mode=tune ");
+  const std::shared_ptr<Context>& context = inputs.context();
   Trials trials;
-  const std::vector<Plan> plans = plan_all(context, items, context->options, output.wanted() ? &trials : nullptr);
+  const std::vector<Plan> plans =
+      plan_all(context, inputs.items, context->options, output.wanted() ? &trials : nullptr);
   const std::vector<SizedProblem> sizes = sample_problems(plans);
   const std::vector<Plan> sized = reshaped_plans(plans, sizes);
   const Shortfall shortfall(context, context->options, plans);
@@ -81,7 +82,7 @@ int tune(const Arguments& arguments) {
     Peak peak;
     if (arguments.report) peak.measure(*context->device);
     for (const Plan& plan : sized) peak.note(plan, plan.measurement().seconds);
-    Json report = describe_tuning("tune", arguments, context, sizes, sized, trials, items.size());
+    Json report = describe_tuning("tune", arguments, context, sizes, sized, trials, inputs);
     describe_shares(report, sized, peak);
     report["untuned"] = shortfall.untuned();
     output.write(std::move(report));
@@ -90,9 +91,10 @@ int tune(const Arguments& arguments) {
 }
 
 int find(const Arguments& arguments) {
-  const Problem problem = only_problem(arguments);
+  Inputs inputs(arguments, Purpose::listing);
+  const Problem problem = *inputs.only_item().problem;
   require_one_size(problem, "hone find");
-  const auto context = std::make_shared<Context>(arguments.options);
+  const std::shared_ptr<Context>& context = inputs.context();
   catch_interrupts();
   Progress progress({{.place = "", .problem = problem}});
   Planner planner(context, problem, context->options, {.interrupted = [&] {

@@ -164,7 +164,7 @@ class Describer {
 
 Json describe_tuning(std::string_view command, const Arguments& arguments, const std::shared_ptr<Context>& context,
                      std::span<const SizedProblem> sizes, const std::vector<Plan>& plans, const Trials& trials,
-                     size_t problems) {
+                     const Inputs& inputs) {
   const Device& device = *context->device;
   Describer describer(arguments, context, command == "tune");
   Json layers = Json::array();
@@ -177,8 +177,8 @@ Json describe_tuning(std::string_view command, const Arguments& arguments, const
           {"device", description_of(device)},
           {"bandwidth", arguments.report && !interrupted() ? bandwidth_or_null(device) : Json()},
           {"against", describer.vendors()},
-          {"unplanned", problems - (sizes.empty() ? 0 : sizes.back().plan + 1)},
-          {"models", describe_models(arguments.models)},
+          {"unplanned", inputs.items.size() - (sizes.empty() ? 0 : sizes.back().plan + 1)},
+          {"models", describe_models(inputs.models)},
           {"selection", describe_selection(arguments.reading)},
           {"layers", std::move(layers)}};
 }

@@ -1,0 +1,233 @@
+#include "frontends/onnx/translate/draft.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "base/integers.h"
+
+namespace hone::impl::translation {
+namespace {
+
+bool varies(const Numbers& numbers) {
+  return std::ranges::any_of(numbers, [](const Number& number) { return !number.fixed(); });
+}
+
+bool is_small(const Shape& shape, int64_t most) { return is_fixed(shape) && product(shape).most() <= most; }
+
+class UniqueNames {
+ public:
+  std::string take(const std::string& wanted) {
+    const std::string name = tensor_name(wanted);
+    std::string unique = name;
+    while (!taken_.insert(unique).second) unique = fmt::format("{}.{}", name, ++repeats_[name]);
+    return unique;
+  }
+
+ private:
+  std::unordered_set<std::string> taken_;
+  std::unordered_map<std::string, int64_t> repeats_;
+};
+
+}  // namespace
+
+Type Value::type() const { return draft->type_of(id).type; }
+Shape Value::shape() const { return draft->type_of(id).shape; }
+
+size_t Value::axis(int64_t number) const {
+  const auto count = int64_t(rank());
+  if (number < -count || number >= count) invalid("there is no axis {} among {}", number, count);
+  return axis_index(number, count);
+}
+
+std::vector<TensorId> ids_of(const Values& values) {
+  std::vector<TensorId> ids;
+  ids.reserve(values.size());
+  for (const Value& value : values) ids.push_back(value.id);
+  return ids;
+}
+
+Size Draft::add_size(NamedSize size) {
+  while (std::ranges::count(graph_.sizes(), size.name, &NamedSize::name) > 0) size.name += '_';
+  return graph_.add_size(size);
+}
+
+Value Draft::noted(TensorId id, std::string_view word) {
+  notes_.resize(graph_.tensors().size());
+  notes_[id].name = fmt::format("{}:{}", scope_, word);
+  return {this, id};
+}
+
+void Draft::suggest_name(Value value, const std::string& name) {
+  Note& note = notes_[value.id];
+  if (!std::exchange(note.is_named, true)) note.name = name;
+}
+
+Value Draft::input(const std::string& name, TensorType type) {
+  const Value value = noted(graph_.add_input("", std::move(type)), "input");
+  suggest_name(value, name);
+  inputs_.push_back(value.id);
+  return value;
+}
+
+Value Draft::stored(const SourceTensor& tensor) {
+  const TensorType type{element_type(tensor.type), Shape(tensor.extents.begin(), tensor.extents.end())};
+  const Value value = noted(graph_.add_constant("", type), "constant");
+  if (is_small(type.shape, kMostKnown))
+    notes_[value.id].numbers = numbers_in(type.type, tensor.load().get(), product(type.shape).most());
+  else
+    notes_[value.id].load = tensor.load;
+  return value;
+}
+
+Value Draft::known(TensorType type, Numbers numbers) {
+  const Value value = noted(graph_.add_constant("", std::move(type)), "literal");
+  notes_[value.id].numbers = std::move(numbers);
+  return value;
+}
+
+Numbers Draft::require_numbers(TensorId id) const {
+  constexpr int64_t kLongestList = 1 << 16;
+  const Note& note = notes_[id];
+  const TensorType& type = type_of(id);
+  if (note.numbers) return *note.numbers;
+  if (note.load && is_small(type.shape, kLongestList))
+    return numbers_in(type.type, note.load().get(), product(type.shape).most());
+  fail(Status::unsupported, "hone must know the elements of '{}' before the model runs", printable(note.name, 200));
+}
+
+Values Draft::append(const Op& op, const std::vector<TensorId>& inputs) {
+  Values outputs;
+  try {
+    for (const TensorId id : graph_.add_node(op, inputs)) outputs.push_back(noted(id, keyword_of(op)));
+  } catch (const Error& error) {
+    // The message starts with a name that was made up, and that would only confuse.
+    const std::string_view message = error.what();
+    const size_t end = message.find("': ");
+    if (end == std::string_view::npos) throw;
+    fail(error.code(), "as {}: {}", keyword_of(op), message.substr(end + 3));
+  }
+  return outputs;
+}
+
+std::optional<Numbers> Draft::try_to_evaluate(const Op& op, const Values& inputs, const TensorType& output) const {
+  if (!is_small(output.shape, kMostKnown)) return std::nullopt;
+  std::vector<KnownTensor> operands;
+  for (const Value& input : inputs) {
+    if (numbers_of(input.id) == nullptr) return std::nullopt;
+    operands.push_back({input.type(), evaluate(input.shape(), {}), numbers_of(input.id)});
+  }
+  return evaluate_op(op, operands, output);
+}
+
+Values Draft::add(const Op& op, const Values& inputs) {
+  const std::vector<TensorId> given = ids_of(inputs);
+  Values outputs = append(op, given);
+  if (outputs.size() == 1) {
+    notes_[outputs[0].id].numbers = try_to_evaluate(op, inputs, type_of(outputs[0].id));
+    if (numbers_of(outputs[0].id) != nullptr) return outputs;
+  }
+  std::vector<TensorId> computed = given;
+  for (TensorId& id : computed) id = at_run_time(id);
+  return computed == given ? outputs : append(op, computed);
+}
+
+// A graph has no operation that counts, so its numbers are cut from a table. A long one is the sum of two short ones.
+Value Draft::table(int64_t first, int64_t count) {
+  constexpr int64_t kRow = 1024, kLongest = int64_t{1} << 24;
+  if (count > kLongest) lacks("a way to count through {} values, as its limit is {}", count, kLongest);
+  const auto series = [&](int64_t start, int64_t length, int64_t step, Shape shape) {
+    Numbers numbers(length);
+    for (int64_t i = 0; i < length; ++i) numbers[i] = {Size(start) + i * step};
+    return known({Type::s64, std::move(shape)}, std::move(numbers));
+  };
+  if (count <= kRow) return series(first, count, 1, {count});
+  const int64_t rows = ceil_div(count, kRow);
+  const Value starts = series(first, rows, kRow, {rows, 1}), row = series(0, kRow, 1, {kRow});
+  return append_one(ReshapeOp{{-1}}, {append_one(PointwiseOp{Function::add}, {starts.id, row.id}).id});
+}
+
+Value Draft::counting(const Size& count) {
+  const Value all = table(0, std::max<int64_t>(count.most(), 0));
+  return all.size(0) == count ? all : append_one(SliceOp{.end = larger(count, 0)}, {all.id});
+}
+
+Value Draft::size_at_run_time(const Size& size) {
+  const Size place = size - size.least();
+  const Value all = table(size.least(), (Size(place.most()) + 1).most());
+  return append_one(SliceOp{.begin = place, .end = place + 1}, {all.id});
+}
+
+TensorId Draft::at_run_time(TensorId id) {
+  if (numbers_of(id) == nullptr || !varies(*numbers_of(id))) return id;
+  if (notes_[id].computed) return *notes_[id].computed;
+  const TensorType type = type_of(id);
+  std::vector<TensorId> elements;
+  for (const Number& number : Numbers(*numbers_of(id))) {
+    Value element = number.fixed() ? known({type.type, {1}}, {number}) : size_at_run_time(number.size);
+    if (element.type() != type.type) element = append_one(PointwiseOp{Cast{type.type}}, {element.id});
+    if (!number.fixed() && number.scale != 1) {
+      const Value scale = known({type.type}, {number_of(type.type, number.scale)});
+      element = append_one(PointwiseOp{Function::mul}, {element.id, scale.id});
+    }
+    elements.push_back(element.id);
+  }
+  const TensorId list = elements.size() == 1 ? elements[0] : append_one(ConcatOp{}, elements).id;
+  const TensorId computed = append_one(ReshapeOp{type.shape}, {list}).id;
+  notes_[id].computed = computed;
+  return computed;
+}
+
+Translation Draft::finish(std::vector<std::pair<std::string, TensorId>> outputs) {
+  for (auto& [name, id] : outputs) id = at_run_time(id);
+  std::vector<bool> needed(notes_.size());
+  for (const auto& [name, id] : outputs) needed[id] = true;
+  const auto is_run = [&](const GraphNode& node) {
+    return std::ranges::any_of(node.outputs, [&](TensorId id) { return needed[id] && !notes_[id].numbers; });
+  };
+  for (auto node = graph_.nodes().rbegin(); node != graph_.nodes().rend(); ++node) {
+    if (!is_run(*node)) continue;
+    for (const TensorId id : node->inputs) needed[id] = true;
+  }
+
+  Translation result;
+  Graph& graph = result.graph;
+  for (const NamedSize& size : graph_.sizes()) graph.add_size(size);
+  UniqueNames names;
+  std::vector<std::optional<TensorId>> copies(notes_.size());
+  int64_t uid = 0;
+  for (const TensorId id : inputs_)
+    copies[id] = graph.add_input(names.take(notes_[id].name), type_of(id), {.uid = ++uid});
+  // The outputs get their names before any other tensor can take them.
+  std::unordered_map<TensorId, std::string> output_names;
+  for (auto& [name, id] : outputs) {
+    name = names.take(name);
+    output_names.try_emplace(id, name);
+  }
+  const auto name_of = [&](TensorId id) {
+    return output_names.contains(id) ? output_names[id] : names.take(notes_[id].name);
+  };
+  int64_t constant_uid = uid + std::ssize(outputs);
+  // A literal or a constant is copied just before its first reader.
+  const auto copy_of = [&](TensorId id) {
+    const Note& note = notes_[id];
+    if (!copies[id] && note.numbers) copies[id] = graph.add(literal_of(type_of(id), *note.numbers), {}, name_of(id));
+    if (!copies[id]) {
+      copies[id] = graph.add_constant(name_of(id), type_of(id), {.uid = ++constant_uid});
+      result.constants.push_back({constant_uid, note.load});
+    }
+    return *copies[id];
+  };
+  for (const GraphNode& node : graph_.nodes()) {
+    if (!is_run(node)) continue;
+    std::vector<TensorId> inputs;
+    std::vector<std::string> results;
+    for (const TensorId id : node.inputs) inputs.push_back(copy_of(id));
+    for (const TensorId id : node.outputs) results.push_back(name_of(id));
+    const std::vector<TensorId> made = graph.add_node(node.op, std::move(inputs), std::move(results));
+    for (size_t i = 0; i < made.size(); ++i) copies[node.outputs[i]] = made[i];
+  }
+  for (const auto& [name, id] : outputs) graph.add_output(copy_of(id), name, {.uid = ++uid});
+  return result;
+}
+
+}  // namespace hone::impl::translation

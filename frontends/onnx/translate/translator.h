@@ -1,0 +1,77 @@
+// From ONNX's nodes to a Graph, one node at a time. It needs neither protobuf nor ONNX.
+//
+// Computations on shapes are carried out on symbolic sizes, and leave no node behind. Nothing else is simplified:
+// fusing and folding are the partitioner's work.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "frontends/onnx/translate/source.h"
+#include "ops/graph/graph.h"
+
+namespace hone::impl::translation {
+
+class Draft;
+
+// A graph, and the source of the elements of each of its constants.
+struct Translation {
+  struct Constant {
+    int64_t uid;
+    std::function<Elements()> load;
+  };
+
+  Graph graph;
+  std::vector<Constant> constants = {};
+};
+
+// Whether some nodes of this operator and version can be translated.
+bool has_operator(const SourceNode& node);
+
+// A name as a graph can hold it, for a tensor and for a size.
+std::string tensor_name(std::string name);
+std::string size_name(std::string name);
+
+// Values go by their names in the model. A name that is given again means the newer value from then on.
+class Translator {
+ public:
+  Translator();
+  ~Translator();
+
+  // The graph has the sizes in the order in which they were added.
+  Size add_size(NamedSize size);
+  void add_input(const std::string& name, TensorType type);
+  // A fault in the tensor is that of the first node that reads it.
+  void add_initializer(const std::string& name, SourceTensor tensor);
+  // Throws an Error that says why the node cannot be translated. Its outputs then stay unknown, and all else is as
+  // before, so the caller may go on with other nodes, or add those outputs as inputs.
+  void add_node(const SourceNode& node);
+
+  bool has(const std::string& name) const;
+  TensorType type_of(const std::string& name);
+  // The value of a condition, if it is the same for all inputs and sizes.
+  std::optional<bool> truth_of(const std::string& name);
+
+  // The graph has a port for every input and then for every output, in their order, with uids from 1. Those of the
+  // constants follow. It holds only the nodes and constants that these outputs need.
+  Translation finish(const std::vector<std::string>& outputs);
+
+ private:
+  const std::vector<TensorId>& tensors_of(const std::string& name);
+  TensorId tensor_of(const std::string& name);
+
+  // A sequence has any number of tensors.
+  struct Named {
+    std::vector<TensorId> tensors = {};
+    bool is_sequence = false;
+    std::optional<SourceTensor> unread = {};  // An initialiser that no node has read yet.
+  };
+
+  std::unique_ptr<Draft> draft_;
+  std::unordered_map<std::string, Named> values_;
+};
+
+}  // namespace hone::impl::translation
