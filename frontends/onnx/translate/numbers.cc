@@ -36,7 +36,7 @@ struct ElementRule {
   Index index;
 
   template <class Other>
-  std::optional<Number> operator()(const Other& /*op*/) {
+  std::optional<Number> operator()(const Other& /*op*/) const {
     return std::nullopt;
   }
 

@@ -10,8 +10,8 @@
 #include "ops/ranges.h"
 #include "plan/planning.h"
 #include "tools/cli/commands.h"
+#include "tools/cli/network/commands.h"
 #include "tools/cli/progress.h"
-#include "tools/cli/reading.h"
 #include "tools/cli/sizes.h"
 #include "tools/formats/listing_check.h"
 #include "tools/formats/lists/reading.h"
@@ -161,25 +161,34 @@ int check(const Arguments& arguments) {
   std::set<std::string> seen;
   CheckCounts counts;
   const Budget budget(context->options.budget, interrupted);
-  for (size_t i = 0; i < items.size() && !interrupted(); ++i) {
-    const Item& item = items[i];
-    if (item.problem && !seen.insert(canonical_text(*item.problem)).second) continue;
-    progress.show(i);
+  const auto count = [&](const std::string& place, const std::string& subject,
+                         const std::function<std::pair<std::string, bool>()>& check_one) {
     std::pair<std::string, bool> outcome;
-    const bool done =
-        budget.reason_to_stop().empty() && budget.run([&] { outcome = check_item(context, item, engines); });
+    const bool done = budget.reason_to_stop().empty() && budget.run([&] { outcome = check_one(); });
     if (!done) outcome = {budget.reason_to_stop(), false};
     const auto& [message, failed] = outcome;
     ++(failed || message.empty() ? counts.checked : counts.skipped);
     counts.failed += failed ? 1 : 0;
-    if (message.empty()) continue;
+    if (message.empty()) return;
+    counts.reports.push_back(
+        {{"place", place}, {"problem", subject}, {"status", failed ? "failed" : "skipped"}, {"message", message}});
+    progress.clear();
+    if (!arguments.json) fmt::print("{} {} {}\n  {}\n", failed ? "FAILED" : "skipped", place, subject, message);
+  };
+  for (size_t i = 0; i < items.size() && !interrupted(); ++i) {
+    const Item& item = items[i];
     const std::string subject = item.problem ? canonical_text(*item.problem)
                                 : item.line  ? printable(item.line->key.text(), 200)
                                              : "";
-    counts.reports.push_back(
-        {{"place", item.place}, {"problem", subject}, {"status", failed ? "failed" : "skipped"}, {"message", message}});
-    progress.clear();
-    if (!arguments.json) fmt::print("{} {} {}\n  {}\n", failed ? "FAILED" : "skipped", item.place, subject, message);
+    if (item.problem && !seen.insert(subject).second) continue;
+    progress.show(i);
+    count(item.place, subject, [&] { return check_item(context, item, engines); });
+  }
+  for (size_t i = 0; i < inputs.networks.size() && !interrupted(); ++i) {
+    count(inputs.networks[i].source(), "graph", [&] {
+      const std::string fault = check_network(context, inputs.networks[i]);
+      return std::pair(fault, !fault.empty());
+    });
   }
   progress.clear();
   if (arguments.json)

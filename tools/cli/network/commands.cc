@@ -8,6 +8,7 @@
 #include "ops/graph/text.h"
 #include "tools/cli/network/execution.h"
 #include "tools/cli/table.h"
+#include "verify/graph/check.h"
 
 namespace hone::impl::cli {
 namespace {
@@ -21,6 +22,32 @@ const Network& only_network(const Inputs& inputs) {
 }
 
 }  // namespace
+
+std::string check_network(const std::shared_ptr<Context>& context, const Network& network) {
+  const translation::Translation whole = network.translate();
+  const Graph& graph = whole.graph;
+  std::set<SizeValues> all_sizes{network.choose_sizes(graph)};
+  try {
+    all_sizes.insert(network.choose_sizes(graph, {}, &NamedSize::least));
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): not every size within the ranges need suit the operations.
+  }
+  // A model is checked with its own weights.
+  std::map<int64_t, translation::Elements> stored;
+  for (const auto& constant : whole.constants) stored[constant.uid] = constant.load();
+  GraphPlan plan(context, graph, context->options, {.interrupted = interrupted});
+  for (const SizeValues& sizes : all_sizes) {
+    const GraphPlan sized = plan.has_ranges() ? plan.reshape(sizes) : plan;
+    GraphRunner runner = GraphRunner::of(plan);
+    runner.workspace_size = sized.workspace_size();
+    runner.execute = [&](std::span<const hone_binding> bindings, void* workspace) {
+      sized.execute(bindings, workspace);
+    };
+    const auto given = [&](const Port& port) { return stored.contains(port.uid) ? stored[port.uid].get() : nullptr; };
+    const std::string fault = check_graph(graph, sizes, *context->device, runner, {.given = given}).fault;
+    if (!fault.empty()) return plan.has_ranges() ? fmt::format("at {}: {}", graph.sizes_text(sizes), fault) : fault;
+  }
+  return "";
+}
 
 int run_network(const Arguments& arguments, Inputs& inputs) {
   const Network& network = only_network(inputs);

@@ -49,7 +49,8 @@ translation::Translation Network::translate(const onnx_reader::InputShapes& shap
   return model_ ? model_->graph(sizes_, shapes) : translation::Translation{*graph_};
 }
 
-SizeValues Network::choose_sizes(const Graph& graph, const onnx_reader::InputShapes& shapes) const {
+SizeValues Network::choose_sizes(const Graph& graph, const onnx_reader::InputShapes& shapes,
+                                 int64_t NamedSize::*end) const {
   SizeValues values;
   for (const NamedSize& size : graph.sizes()) {
     const auto given = sizes_.find(size.name);
@@ -57,7 +58,7 @@ SizeValues Network::choose_sizes(const Graph& graph, const onnx_reader::InputSha
     if (is_given && given->second.least != given->second.most)
       invalid("--dim {}: a graph's text states its own ranges, so give a single size", size.name);
     const std::optional<int64_t> value = is_given ? given->second.least : size_in_arrays(graph, values.size(), shapes);
-    values.push_back(value.value_or(size.most));
+    values.push_back(value.value_or(size.*end));
   }
   at_place(source_, [&] { graph.require_valid(values); });
   return values;
