@@ -1,6 +1,8 @@
 #include "partition/fusion.h"
 
 #include <algorithm>
+#include <cfloat>
+#include <cmath>
 #include <set>
 
 #include "engine/primitive.h"
@@ -84,21 +86,35 @@ class Fuser {
   // D = act(scale * sums + C + bias).
   Fusion with_product_epilogue(const GraphNode& head, size_t channel_axis, bool has_bias) const {
     const Shape& shape = shape_of(head.outputs[0]);
-    bool has_residual = false;
+    const Type type = graph_.tensor(head.outputs[0]).type;
+    bool has_residual = false, has_factor = false, has_free_factor = false;
     PointwiseChain activations;
+    // Factors are multiplied with each other and into the bias, which can overflow or be NaN where the graph's own
+    // order does not. So one that is not a constant of the model must stand alone.
+    const auto admit_factor = [&](TensorId factor, bool is_plain) {
+      const double literal = std::abs(scalar_of(graph_, factor).value_or(1));
+      const bool is_trusted = flow_.is_constant(factor) && literal >= FLT_MIN && literal <= FLT_MAX;
+      if (has_residual || has_free_factor || (!is_trusted && (!is_plain || has_bias || has_factor))) return false;
+      has_free_factor = !is_trusted;
+      return has_factor = true;
+    };
     return followed(head, [&](EpilogueStage& stage) {
-      if (stage.kind == StageKind::activate) return activations.append(*pointwise_as<Pointwise>(stage.node));
+      if (stage.kind == StageKind::activate) {
+        const Pointwise& function = *pointwise_as<Pointwise>(stage.node);
+        const auto fits = [&](double value) {
+          return type == Type::f64 || std::isinf(value) || std::abs(value) <= FLT_MAX;
+        };
+        return std::ranges::all_of(function.parameters(), fits) && activations.append(function);
+      }
       if (!activations.empty()) return false;
-      // A factor is multiplied into the bias too. If it is infinite, that is NaN where the graph has an infinity, so
-      // only the model's own constants are trusted not to be.
-      const auto may_scale = [&](TensorId factor) { return !has_residual && (!has_bias || flow_.is_constant(factor)); };
       if (stage.kind == StageKind::batch_norm) {
         has_bias = true;
-        return channel_axis == 1 && std::all_of(stage.node->inputs.begin() + 1, stage.node->inputs.end(), may_scale);
+        return channel_axis == 1 && std::all_of(stage.node->inputs.begin() + 1, stage.node->inputs.end(),
+                                                [&](TensorId vector) { return admit_factor(vector, false); });
       }
       const bool is_vector = is_per_channel(shape_of(stage.operand), shape, channel_axis);
       if (stage.kind == StageKind::multiply || stage.kind == StageKind::divide)
-        return is_vector && may_scale(stage.operand);
+        return is_vector && admit_factor(stage.operand, stage.kind == StageKind::multiply);
       // With a single row, a residual looks like a bias, and serves as one.
       if (is_vector) return has_bias = true;
       if (stage.kind != StageKind::add || has_residual || shape_of(stage.operand) != shape) return false;
@@ -124,7 +140,8 @@ class Fuser {
 
   Fusion with_epilogue(const GraphNode& head) const {
     if (op_as<ConvOp>(&head) != nullptr) return with_product_epilogue(head, 1, head.inputs.size() > 2);
-    if (op_as<MatmulOp>(&head) != nullptr)
+    // A product that may have no terms is then not run, and so has no epilogue.
+    if (op_as<MatmulOp>(&head) != nullptr && !may_lack_terms(graph_, head))
       return with_product_epilogue(head, shape_of(head.outputs[0]).size() - 1, false);
     if (op_as<LayerNormOp>(&head) != nullptr || op_as<GroupNormOp>(&head) != nullptr) return with_norm_epilogue(head);
     return {};
@@ -175,6 +192,11 @@ class Fuser {
 };
 
 }  // namespace
+
+bool may_lack_terms(const Graph& graph, const GraphNode& product) {
+  const Shape& b = graph.tensor(product.inputs[1]).shape;
+  return graph.tensor(product.inputs[0]).shape.back().least() < 1 && b[b.size() - 2].least() < 1;
+}
 
 bool is_elementwise(const GraphNode& node) {
   return op_as<PointwiseOp>(&node) != nullptr || op_as<BatchNormOp>(&node) != nullptr;

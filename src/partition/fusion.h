@@ -25,6 +25,9 @@ struct Fusion {
 // Every live node is in one fusion. They are in the order of their last nodes, in which they can run.
 std::vector<Fusion> find_fusions(const Dataflow& flow, bool fuse);
 
+// Whether the depth of a product of matrices can be 0.
+bool may_lack_terms(const Graph& graph, const GraphNode& product);
+
 // Whether it computes each element from those at the same place, so that a map can hold it.
 bool is_elementwise(const GraphNode& node);
 

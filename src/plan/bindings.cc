@@ -1,7 +1,10 @@
 #include "plan/bindings.h"
 
 #include <algorithm>
+#include <array>
+#include <memory_resource>
 #include <numeric>
+#include <tuple>
 
 #include "base/fail.h"
 #include "graph/dims.h"
@@ -86,33 +89,54 @@ Place BindingRules::locate(std::string_view subject, Address address, uint64_t b
   return place;
 }
 
+// In the order of their addresses, each tensor need only be compared with those that begin within it.
+void BindingRules::require_outputs_apart(std::span<Bound> bound) {
+  std::ranges::sort(bound, {}, [](const Bound& each) {
+    return std::tuple(reinterpret_cast<uintptr_t>(each.place.allocation), each.place.number, each.rule->uid);
+  });
+  for (auto first = bound.begin(); first != bound.end(); ++first) {
+    const uint64_t end = first->place.number + first->rule->extent.bytes;
+    for (auto second = first + 1;
+         second != bound.end() && second->place.allocation == first->place.allocation && second->place.number < end;
+         ++second) {
+      const auto [output, other] =
+          first->rule->role == Role::output ? std::pair(first, second) : std::pair(second, first);
+      if (output->rule->role != Role::output ||
+          (other->rule->uid == output->rule->in_place_of && output->place == other->place))
+        continue;
+      if (overlap(output->place, output->rule->extent, other->place, other->rule->extent))
+        invalid("{} overlaps {}", output->rule->label, other->rule->label);
+    }
+  }
+}
+
 Launch BindingRules::resolve(std::span<const hone_binding> bindings, void* workspace, size_t workspace_size) const {
   Launch launch{.workspace = {workspace}};
+  // There is room on the stack for the tensors of any problem.
+  std::array<std::byte, 1024> room;
+  std::pmr::monotonic_buffer_resource memory(room.data(), room.size());
+  std::pmr::vector<Bound> bound(&memory);
+  bound.reserve(bindings.size());
   UidMap<bool> seen{};
-  UidMap<Place> places;
   for (const auto& [id, data, offset] : bindings) {
     const Rule& rule = rule_for(id);
     if (std::exchange(seen[id], true)) invalid("{} is bound twice", rule.label);
     if (data == nullptr && rule.extent.bytes > 0) invalid("{} is bound to null", rule.label);
     launch.tensors[id] = {data, offset};
-    places[id] = locate(rule.label, launch.tensors[id], rule.extent.bytes, rule.alignment);
+    bound.push_back({&rule, locate(rule.label, launch.tensors[id], rule.extent.bytes, rule.alignment)});
   }
   if (workspace_size > 0 && workspace == nullptr)
     invalid("the workspace is null, and the plan needs {} bytes", workspace_size);
-  if (workspace_size > 0) places[0] = locate("the workspace", launch.workspace, workspace_size, kAlignment);
-  for (const auto& [id, label, role, in_place_of, alignment, extent] : rules_) {
-    if (role == Role::constant || extent.bytes == 0) continue;
-    if (!seen[id]) invalid("{} is not bound", label);
-    const Place& start = places[id];
-    if (overlap(start, extent, places[0], {workspace_size, workspace_size}))
-      invalid("{} overlaps the workspace", label);
-    if (role != Role::output) continue;
-    for (const Rule& other : rules_) {
-      const Place& other_start = places[other.uid];
-      if (other.uid == id || !seen[other.uid] || (other.uid == in_place_of && start == other_start)) continue;
-      if (overlap(start, extent, other_start, other.extent)) invalid("{} overlaps {}", label, other.label);
-    }
+  const Place scratch =
+      workspace_size > 0 ? locate("the workspace", launch.workspace, workspace_size, kAlignment) : Place{};
+  for (const Rule& rule : rules_) {
+    if (rule.role != Role::constant && rule.extent.bytes > 0 && !seen[rule.uid]) invalid("{} is not bound", rule.label);
   }
+  for (const auto& [rule, place] : bound) {
+    if (overlap(place, rule->extent, scratch, {workspace_size, workspace_size}))
+      invalid("{} overlaps the workspace", rule->label);
+  }
+  require_outputs_apart(bound);
   return launch;
 }
 

@@ -29,7 +29,7 @@ class BindingRules {
   BindingRules(const Problem& problem, const Device& device);
   BindingRules(const std::vector<BoundTensor>& tensors, const Device& device);
 
-  // Every error names the tensor. Unless there is one, nothing is allocated.
+  // Every error names the tensor. Unless there is one, nothing is allocated for the few tensors of a problem.
   Launch resolve(std::span<const hone_binding> bindings, void* workspace, size_t workspace_size) const;
 
  private:
@@ -46,6 +46,12 @@ class BindingRules {
     Extent extent;
   };
 
+  struct Bound {
+    const Rule* rule;
+    Place place;
+  };
+
+  static void require_outputs_apart(std::span<Bound> bound);
   static bool overlap(const Place& one, const Extent& a, const Place& other, const Extent& b);
   Place locate(std::string_view subject, Address address, uint64_t bytes, uint64_t alignment) const;
   // Throws unless the caller is to bind this uid.

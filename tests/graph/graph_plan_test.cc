@@ -3,6 +3,9 @@
 
 #include <gmock/gmock.h>
 
+#include <cmath>
+
+#include "base/fail.h"
 #include "ops/graph/text.h"
 #include "support/expect.h"
 
@@ -96,6 +99,49 @@ TEST_F(GraphPlans, KeepEverySizeWithinTheWorkspaceOfTheRange) {
                   Each(::testing::FloatNear(float(rows) / 2, 1e-3F)));
     }
   }
+}
+
+TEST_F(GraphPlans, GiveZerosForAProductWithoutTerms) {
+  const GraphPlan ranged = plan_of(R"(
+    size past=0..8
+    x = input shape=2,past
+    t = transpose x
+    products = matmul x t
+    y = sigmoid products
+    output y uid=99)");
+  EXPECT_THAT(output_of(ranged.reshape("past=0"), {}, 4), Each(0.5F));
+  EXPECT_THAT(output_of(ranged.reshape("past=3"), std::vector<float>(6, 9), 4), Each(1));
+}
+
+TEST_F(GraphPlans, TakeSizesThatAreEqualOnlyAtRunTimeOrHaveLooseBounds) {
+  const GraphPlan product = plan_of(R"(
+    size p=1..4
+    size q=1..8
+    x = input shape=2,4
+    a = slice x axis=1 end=p
+    one = literal value=1
+    b = broadcast one shape=q,1
+    y = matmul a b
+    output y uid=99)");
+  EXPECT_THAT(output_of(product.reshape("p=3 q=3"), std::vector<float>(8, 1), 2), Each(3));
+  const GraphPlan attention =
+      plan_of("size h=1..4\nsize t=1..16\nx = input shape=2,h,t,8\ny = attention x x x\noutput y uid=99");
+  EXPECT_THAT(output_of(attention.reshape("h=3 t=2"), std::vector<float>(96, 1), 96), Each(1));
+  const GraphPlan no_keys =
+      plan_of("x = input shape=1,2,3,8\nk = slice x axis=2 end=0\ny = attention x k k\noutput y uid=99");
+  EXPECT_THAT(output_of(no_keys, std::vector<float>(48, 1), 48), Each(0));
+  std::string cropped = "size n=1..100\nt0 = input shape=n\noutput t30 uid=99\n";
+  for (int i = 0; i < 30; ++i) cropped += fmt::format("t{} = slice t{} begin=1\n", i + 1, i);
+  EXPECT_THAT(output_of(plan_of(cropped).reshape("n=32"), std::vector<float>(32, 7), 2), Each(7));
+}
+
+TEST_F(GraphPlans, FoldNoFactorThatWouldChangeAnExtremeResult) {
+  const std::string product =
+      "x = input shape=1,1\nw = literal value=1e-20 shape=1,1\ns = matmul x w\noutput y uid=99\n";
+  EXPECT_THAT(output_of(plan_of(product + "z = literal value=0\nb = add s z\ny = div b z"), {1}, 1), Each(INFINITY));
+  EXPECT_THAT(output_of(plan_of(product + "a = mul s x\nz = literal value=1e30\ny = mul a z"), {1e12F}, 1),
+              Each(::testing::FloatEq(1e34F)));
+  EXPECT_THAT(output_of(plan_of(product + "y = clip:0:1e300 s"), {-1}, 1), Each(0));
 }
 
 TEST_F(GraphPlans, HeedMaxWorkspace) {

@@ -15,7 +15,7 @@ constexpr std::array<std::string_view, 3> kPadModeNames{"constant", "reflect", "
 Size slice_bound(Size bound, const Size& extent, bool is_forward) {
   // ONNX writes the largest integers for "no bound", on which arithmetic would overflow.
   if (bound.fixed()) bound = std::clamp(*bound.fixed(), -2 * kMostGraphElements, 2 * kMostGraphElements);
-  if (bound.most() < 0) bound = bound + extent;
+  if (bound.most() < 0) return larger(bound + extent, is_forward ? 0 : -1);
   return is_forward ? smaller(larger(bound, 0), extent) : smaller(larger(bound, -1), extent - 1);
 }
 
@@ -89,7 +89,9 @@ struct SliceOpDefinition final : OpDefinition<SliceOp> {
     Size& size = shape[rule.axis(op.axis)];
     const bool is_forward = op.step > 0;
     const Size end = op.end ? slice_bound(*op.end, size, is_forward) : is_forward ? size : -1;
-    const Size length = (end - op.first(size)) * (is_forward ? 1 : -1);
+    // A beginning beyond the end gives no elements whether or not it is clamped, and the expression stays short.
+    const bool needs_no_clamp = is_forward && op.begin && op.begin->least() >= 0;
+    const Size length = (end - (needs_no_clamp ? *op.begin : op.first(size))) * (is_forward ? 1 : -1);
     size = larger((length - 1) / std::abs(op.step) + 1, 0);
     rule.add_output(rule.type(), std::move(shape));
   }

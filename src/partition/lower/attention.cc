@@ -8,6 +8,7 @@ namespace {
 
 // For [batch, heads, tokens, features]. Nothing unless each stride is fixed, or is what the problem takes for dense.
 std::optional<AttentionStrides> attention_strides_of(const View& view) {
+  if (view.is_empty()) return AttentionStrides{};
   if (!view.is_adjacent_along(3) || view.repeats()) return std::nullopt;
   AttentionStrides strides;
   bool is_expressible = true;
@@ -20,11 +21,13 @@ std::optional<AttentionStrides> attention_strides_of(const View& view) {
   };
   const Size token = take(2, strides.token, view.shape[3]);
   const Size head = take(1, strides.head, view.shape[2] * token);
-  // Without tokens nothing is read, so heads that lie within a token never reach further than the tokens do.
-  const bool heads_lie_within =
-      strides.head == kDense ? view.shape[1] == 1 : (view.shape[1] * head).most() <= token.least();
+  // The problem takes the larger of these two. Where anything is read, there is a head and a token.
+  const Size over_heads = view.shape[1] * head, over_tokens = view.shape[2] * token;
+  const bool heads_lie_within = strides.head != kDense && over_heads.most() <= token.least();
   take(0, strides.batch,
-       heads_lie_within ? view.shape[2] * token : larger(view.shape[1] * head, view.shape[2] * token));
+       strides.head == kDense ? over_heads
+       : heads_lie_within     ? over_tokens
+                              : larger(over_heads, over_tokens));
   const bool rows_overlap = token.least() < view.shape[3].most();
   return is_expressible && !rows_overlap ? std::optional(strides) : std::nullopt;
 }
@@ -48,7 +51,7 @@ void lower_op(GraphLowering& lowering, const Fusion& fusion, const AttentionOp& 
   const auto operand = [&](size_t input) { return lowering.view_of(node.inputs[input], row_major(4), is_usable); };
   const View q = operand(0), k = operand(1), v = operand(2);
   // The heads of a token stay together if they came so, and joining them is then a view.
-  const bool joins_heads = q.strides[1].most() < q.strides[2].most();
+  const bool joins_heads = q.strides[1].most() < q.strides[2].most() && q.shape[1].fixed();
   const View d = lowering.place(node.outputs[0], joins_heads ? AxisOrder{0, 2, 1, 3} : row_major(4), is_usable);
   if (d.is_empty()) return;
 

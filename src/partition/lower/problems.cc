@@ -208,7 +208,10 @@ void lower_op(GraphLowering& lowering, const Fusion& fusion, const MatmulOp& /*o
   const GraphNode& node = *fusion.nodes[0];
   const Shape &shape = lowering.shape_of(node.outputs[0]), &b_shape = lowering.shape_of(node.inputs[1]);
   const Shape batches(shape.begin(), shape.end() - 2);
-  const Size &rows = shape[batches.size()], &n = shape.back(), &k = b_shape[b_shape.size() - 2];
+  const Size &rows = shape[batches.size()], &n = shape.back();
+  // The two depths are equal at every valid size, so the tighter bound holds.
+  const Size &a_depth = lowering.shape_of(node.inputs[0]).back(), &b_depth = b_shape[b_shape.size() - 2];
+  const Size& k = a_depth.fixed() || (!b_depth.fixed() && a_depth.most() < b_depth.most()) ? a_depth : b_depth;
   // If the whole batch shares B, its matrices are the rows of one.
   const bool shares_b = product(std::span(b_shape).first(b_shape.size() - 2)) == 1;
   const Size batch = shares_b ? 1 : product(batches), m = shares_b ? product(batches) * rows : rows;
@@ -225,8 +228,8 @@ void lower_op(GraphLowering& lowering, const Fusion& fusion, const MatmulOp& /*o
     if (!is_usable(view)) view = lowering.dense_copy(view.broadcast(wide), row_major(wide.size()));
     return std::pair(view, storage_of(view.broadcast(wide), matrices).value());
   };
-  const auto [a, a_storage] = operand(node.inputs[0], {batch, m, lowering.shape_of(node.inputs[0]).back()}, false);
-  const auto [b, b_storage] = operand(node.inputs[1], {batch, k, n}, true);
+  const auto [a, a_storage] = operand(node.inputs[0], {batch, m, a_depth}, false);
+  const auto [b, b_storage] = operand(node.inputs[1], {batch, b_depth, n}, true);
   EpilogueFolder epilogue(lowering, fusion, shape.size() - 1);
   const Shape d_matrices{batch, m, n};
   const View d = lowering.place(fusion.nodes.back()->outputs[0], row_major(shape.size()), [&](const View& view) {
@@ -253,7 +256,16 @@ void lower_op(GraphLowering& lowering, const Fusion& fusion, const MatmulOp& /*o
     sized.gemm.k = read(k, 1);
     return sized;
   };
-  lowering.emit(rule, epilogue.with_operands({{uid::a, a}, {uid::b, b}}, d), d, packs(lowering, b, d) && batch.fixed());
+  View sums = d;
+  if (may_lack_terms(lowering.graph(), node)) {
+    // No problem has a depth of 0. Zeros are written then, by a step that a further axis makes empty at any other
+    // depth.
+    const Size has_terms = smaller(k, 1);
+    lowering.copy(lowering.scalar(d.type, 0), d.with_axis(0, 1 - has_terms, 0));
+    sums = d.with_axis(0, has_terms, 0);
+  }
+  lowering.emit(rule, epilogue.with_operands({{uid::a, a}, {uid::b, b}}, d), sums,
+                packs(lowering, b, d) && batch.fixed());
 }
 
 }  // namespace hone::impl
