@@ -98,6 +98,7 @@ struct NormOptions {
 class HONE_EXPORT Graph {
  public:
   Graph();
+  // The text must name an output. More may be added to the graph.
   explicit Graph(std::string_view text);
   Graph(const Graph&) = default;
   Graph& operator=(const Graph&) = default;

@@ -108,7 +108,7 @@ class HONE_EXPORT Plan {
   const std::string& tag() const;
   // The tag, then key=value words such as source=stored.
   const std::string& describe() const;
-  // The time that it was measured at; 0 if it never was. That of a graph is the sum over its problems.
+  // The time that it was measured at; 0 if it never was. That of a graph without ranges is the sum over its problems.
   double seconds() const;
   // That of a plan with ranges is enough for every size.
   size_t workspace_size() const;

@@ -100,7 +100,7 @@ class GraphPlan:
 
     @property
     def seconds(self) -> float | None:
-        """The sum of its problems' times, if all were measured."""
+        """The sum of its problems' times, if all were measured and it has no ranges."""
         return self._native.seconds or None
 
     @property

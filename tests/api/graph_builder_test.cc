@@ -36,6 +36,7 @@ TEST(GraphBuilder, EachTypedMethodIsALineOfText) {
     r = constant shape=6
     m = input shape=6,6 dtype=bool
     i = input shape=3 dtype=s64
+    output x
   )";
   Graph g;
   const auto t = [&](const char* name) { return g.tensor(name); };
@@ -247,7 +248,7 @@ TEST_F(CGraph, RefusesBadArguments) {
   expect_refused(hone_graph_find(graph, "y", &out), "no tensor named 'y'");
   expect_refused(hone_graph_plan(context, nullptr, nullptr, &plan), "'graph' is null");
   expect_refused(hone_plan_create(context, "graph\ny = relu nothing", nullptr, &plan), "nothing");
-  ASSERT_EQ(hone_graph_create("graph", &other), HONE_OK);
+  ASSERT_EQ(hone_graph_create(nullptr, &other), HONE_OK);
   expect_refused(hone_graph_add(other, "y", "relu", &x, 1, nullptr, &out), "'x' belongs to another graph");
   hone_graph_destroy(other);
 }

@@ -54,8 +54,7 @@ TEST_F(GraphPlans, HaveEveryMode) {
                                      {"frozen", "stored"},
                                      {"heuristic", "heuristic"},
                                      {"retune", "tuned"}}) {
-    // One engine with few candidates, so that the search finishes.
-    const Plan plan = net.plan(context, std::string("max_plans=1000 engines=dot mode=") + mode);
+    const Plan plan = net.plan(context, std::string("max_plans=1000 engines=implicit,gemm mode=") + mode);
     EXPECT_THAT(plan.describe(), HasSubstr(std::string("source=") + source)) << mode;
     EXPECT_EQ(plan.seconds() > 0, std::string(source) != "heuristic") << mode;
     net.expect_right(context, plan);
@@ -104,7 +103,7 @@ TEST_F(GraphPlans, ServeEverySizeOfARangeFromOneSetOfConstants) {
   }
   EXPECT_TRUE(plan.has_ranges() && !early.has_ranges());
   EXPECT_THAT(plan.steps(), Contains(Field(&Step::problem, HasSubstr("n=6"))));
-  EXPECT_THAT([&] { plan.reshape("batch=7"); }, Fails(Status::invalid, "batch=7 lies outside its range, 1..6"));
+  EXPECT_THAT([&] { plan.reshape("batch=7"); }, Fails(Status::invalid, "batch=7: expected a whole number from 1 to 6"));
   EXPECT_THAT([&] { plan.reshape("tokens=2"); }, Fails(Status::invalid, "tokens"));
   EXPECT_THAT([&] { ranged.expect_right(context, plan, 6); }, Fails(Status::invalid, "reshape"));
 }

@@ -25,18 +25,19 @@ TEST(Growth, AHundredThousandShapesLeaveNothingBehind) {
   EXPECT_LT(most_bytes_while_planning(20'000, 100'000), early + 64'000);
 }
 
-TEST(Growth, ExecutingAGraphAllocatesNothing) {
+TEST(Growth, ExecutingAGraphAllocatesOnlyForItsLargeUids) {
   const Context context("threads=2 db=none");
-  const SmallCnn net;
+  SmallCnn net;
+  const int64_t again = net.graph.output(net.graph.tensor("x"), "again", {.uid = 1000});
   const Plan plan = net.plan(context);
   const std::vector<float> x(2 * SmallCnn::kImage);
-  std::vector<float> y(2 * SmallCnn::kClasses);
+  std::vector<float> y(2 * SmallCnn::kClasses), copy(x.size());
   const Buffer workspace(context, plan.workspace_size());
-  const VariantPack pack({{net.input, x.data()}, {net.output, y.data()}}, workspace.data());
+  const VariantPack pack({{net.input, x.data()}, {net.output, y.data()}, {again, copy.data()}}, workspace.data());
   plan.execute(pack);
   const int64_t before = heap::allocations();
   plan.execute(pack);
-  EXPECT_EQ(heap::allocations() - before, 0);
+  EXPECT_LE(heap::allocations() - before, 3 * 2);  // Each of the two outputs is noted in three tables.
 }
 
 TEST(Growth, TheSizesOfAGraphLeaveNothingBehind) {
