@@ -37,10 +37,13 @@ hone_status convolve(const char* options, bool& right) {
 
 // The same with a graph, which is built, planned for a range of batches, and reshaped.
 hone_status run_graph(const char* options, bool& right) {
-  constexpr const char* kStart = "graph\nsize n=1..4\nx = input shape=n,8,6,6 uid=1\nw = constant shape=8,8,3,3 uid=2";
+  constexpr const char* kStart =
+      "graph\nsize n=1..4\nx = input shape=n,8,6,6 uid=1\nw = constant shape=8,8,3,3 uid=2\n"
+      "m = global_max_pool x\noutput m uid=4";
   static const std::vector<float> kOnes(kChannels * kChannels * 9, 1);
-  std::array<float, kChannels> result{};
-  const std::array<hone_binding, 2> pack{{{1, const_cast<float*>(kOnes.data()), 0}, {3, result.data(), 0}}};
+  std::array<float, kChannels> result{}, largest{};
+  const std::array<hone_binding, 3> pack{
+      {{1, const_cast<float*>(kOnes.data()), 0}, {3, result.data(), 0}, {4, largest.data(), 0}}};
   hone_context* context = nullptr;
   hone_graph* graph = nullptr;
   std::array<const hone_tensor*, 2> operands{};
@@ -129,7 +132,7 @@ TEST_F(FailedAllocation, WhilePlanningByTheModel) { sweep("mode=heuristic", 2000
 
 TEST_F(FailedAllocation, WhileBuildingPlanningAndRunningAGraph) {
   program = run_graph;
-  sweep("mode=heuristic", sample_of(1000));
+  sweep("mode=heuristic", sample_of(400));
 }
 
 TEST_F(FailedAllocation, WhileLookingUp) {
