@@ -38,7 +38,7 @@ struct SizeAlgebra {
   [[noreturn]] static void too_long() { invalid("the expression for a size grows too long"); }
 
   static int64_t sum(int64_t a, int64_t b) {
-    if (__builtin_add_overflow(a, b, &a)) overflow();
+    if (__builtin_add_overflow(a, b, &a) || a == INT64_MIN) overflow();
     return a;
   }
   static int64_t times(int64_t a, int64_t b) {

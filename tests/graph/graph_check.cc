@@ -20,11 +20,11 @@ GraphVerdict graph_verdict(const std::shared_ptr<Context>& context, const Graph&
   GraphVerdict all;
   std::string place;
   try {
-    const GraphPlan plan(context, graph, plan_options(context->options, options));
+    GraphPlan plan(context, graph, plan_options(context->options, options));
     for (const SizeValues& values : sizes) {
       place = values.empty() ? "" : fmt::format("at {}: ", graph.sizes_text(values));
-      GraphPlan sized = plan.has_ranges() ? plan.reshape(values) : plan;
-      const GraphVerdict verdict = check_graph(graph, values, *context->device, GraphRunner::of(sized), how);
+      const GraphPlan sized = plan.has_ranges() ? plan.reshape(values) : plan;
+      const GraphVerdict verdict = check_graph(graph, values, *context->device, GraphRunner::of(plan, sized), how);
       all = {verdict.fault, std::max(all.error, verdict.error), all.elements + verdict.elements,
              all.decided + verdict.decided};
       if (!all.right()) break;
@@ -41,7 +41,12 @@ GraphVerdict expect_graph_right(const std::shared_ptr<Context>& context, const G
   GraphVerdict verdict = graph_verdict(context, graph, options, sizes, how);
   if (verdict.right()) return verdict;
   const auto fault_of = [&](const Graph& part) { return graph_verdict(context, part, options, sizes, how).fault; };
-  const Graph small = shrunk(graph, [&](const Graph& part) { return !fault_of(part).empty(); });
+  // A part may be refused for a reason of its own, such as indices that have lost their range.
+  const auto fails_alike = [&](const Graph& part) {
+    const std::string fault = fault_of(part);
+    return fault.find("error: ") == std::string::npos ? !fault.empty() : fault == verdict.fault;
+  };
+  const Graph small = shrunk(graph, fails_alike);
   ADD_FAILURE() << fmt::format(
       "{}\nwith '{}' and seed={} extreme={} misaligned={} on {}\nOf {} operations, these have this fault: {}\n{}",
       verdict.fault, options, how.seed, how.extreme, how.misaligned, context->device->fingerprint(),

@@ -31,8 +31,7 @@ std::vector<Element> attention_weights(const AttentionOp& op, const ReferenceCal
         takes_part = takes_part && mask.whole != 0;
       }
     }
-    // A kernel may skip such a key, or add minus infinity to its score.
-    if (!takes_part) score = score.is_finite() ? Element{.value = -HUGE_VAL} : Element::undecided(-HUGE_VAL);
+    if (!takes_part) score = {.value = -HUGE_VAL};
   }
   const bool is_masked = std::ranges::all_of(scores, [](const Element& score) { return score.value == -HUGE_VAL; });
   softmax_of_line(scores, false, q.type);

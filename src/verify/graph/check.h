@@ -13,17 +13,21 @@
 
 namespace hone::impl {
 
-// What the check needs of a plan without ranges. The functions are those of GraphPlan.
+// What the check needs of a plan. The functions are those of GraphPlan.
 struct GraphRunner {
   size_t workspace_size = 0;
   std::function<void(int64_t uid, const void* host_data)> set_constant;
   std::function<void(std::span<const hone_binding> bindings, void* workspace)> execute;
 
-  // The plan must outlive the runner.
+  // Constants are set on the plan with the ranges, from which `sized` was reshaped. Both must outlive the runner.
+  template <class Plan>
+  static GraphRunner of(Plan& ranged, const Plan& sized) {
+    return {sized.workspace_size(), [&ranged](int64_t uid, const void* data) { ranged.set_constant(uid, data); },
+            [&sized](std::span<const hone_binding> bindings, void* workspace) { sized.execute(bindings, workspace); }};
+  }
   template <class Plan>
   static GraphRunner of(Plan& plan) {
-    return {plan.workspace_size(), [&plan](int64_t uid, const void* data) { plan.set_constant(uid, data); },
-            [&plan](std::span<const hone_binding> bindings, void* workspace) { plan.execute(bindings, workspace); }};
+    return of(plan, plan);
   }
 };
 

@@ -61,9 +61,9 @@ void GraphData::fill(const Port& port, std::byte* data) const {
   const GraphTensor& tensor = graph_->tensor(port.tensor);
   const std::optional<DataNeed>& need = needs_[port.tensor];
   const DataNeed range = need.value_or(DataNeed::within(2));
-  // About two elements are not finite, which leaves most outputs of a sum over some of them finite.
+  // About four elements are not finite, which leaves most outputs of a sum over some of them finite.
   const bool has_extremes = extreme_ && port.role == Role::input && !range.is_strict;
-  const auto rarity = uint64_t(std::max<int64_t>(product(tensor.shape).at(sizes_) / 2, 4));
+  const auto rarity = uint64_t(std::max<int64_t>(product(tensor.shape).at(sizes_) / 4, 6));
   const uint64_t stream = scrambled(scrambled(seed_ + 1) + uint64_t(port.uid));
   for_each_offset(*graph_, sizes_, port, [&](int64_t offset) {
     const uint64_t bits = scrambled(stream + uint64_t(offset));
