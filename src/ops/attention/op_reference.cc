@@ -55,12 +55,8 @@ struct AttentionOpReference final : OpReference<AttentionOp> {
       const std::vector<Element> weights = attention_weights(op, call, query, key_head);
       for (int64_t i = 0; i < features; ++i) {
         ProductSum sum;
-        for (int64_t key = 0; key < keys; ++key) {
-          const Element& value = v.elements[(key_head * keys + key) * features + i];
-          // A value whose weight is 0 may or may not be multiplied.
-          sum.add(weights[key],
-                  weights[key].may_be_zero() && !value.is_finite() ? Element::undecided(value.value) : value);
-        }
+        for (int64_t key = 0; key < keys; ++key)
+          sum.add(weights[key], v.elements[(key_head * keys + key) * features + i]);
         y.elements[row * features + i] = sum.stored_total(y.type);
       }
     });

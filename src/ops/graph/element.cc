@@ -142,10 +142,10 @@ Element Arithmetic::approximate(const Element& x, double scale) const {
 }
 
 void ProductSum::note_extreme(const Element& x, const Element& y) {
-  const auto has_open_sign = [](const Element& factor) { return factor.error > 0 && factor.may_be_zero(); };
-  const bool has_nan = std::isnan(x.value) || std::isnan(y.value), overflows = x.is_finite() && y.is_finite();
-  is_undecided_ = is_undecided_ || x.is_undecided() || y.is_undecided() || overflows ||
-                  (!has_nan && (has_open_sign(x) || has_open_sign(y)));
+  const bool overflows = x.is_finite() && y.is_finite();
+  // A kernel may skip a term whose weight is 0, as attention does, and the sign of a factor near 0 is open.
+  is_undecided_ =
+      is_undecided_ || x.is_undecided() || y.is_undecided() || overflows || x.may_be_zero() || y.may_be_zero();
 }
 
 Element ProductSum::total(Type type, double least_magnitude) const {

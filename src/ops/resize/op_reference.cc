@@ -59,11 +59,10 @@ Array resized_along(const Array& x, size_t axis, int64_t outputs, const Resampli
       index[axis] = tap.index;
       const Element& value = x.at(index);
       if (how.mode == Resampling::Mode::nearest) return value;
-      // A weight follows from a rounded position. One of 0 may be skipped, and those of a repeated edge may be joined.
+      // A weight follows from a rounded position. Those of a repeated edge may be joined, whatever their signs.
       const Element weight = Element{.value = tap.weight}.widened(8 * inside.unit() * (1 + std::abs(source)));
       const bool is_edge = tap.index == 0 || tap.index == x.extents[axis] - 1;
-      const bool is_open =
-          !value.is_finite() && (weight.may_be_zero() || (is_edge && how.mode == Resampling::Mode::cubic));
+      const bool is_open = !value.is_finite() && is_edge && how.mode == Resampling::Mode::cubic;
       sum.add(is_open ? Element::undecided(value.value) : value, weight);
     }
     return sum.total(x.type);
