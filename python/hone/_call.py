@@ -18,7 +18,7 @@ from hone._progress import Watch
 from hone._tensors import Shape, Tensor, View, order_of, view_of
 from hone._words import Setting, words
 
-Activation: TypeAlias = str | None  # As in problem text: "relu", "leaky_relu:0.1".
+Activation: TypeAlias = str | None  # As in problem text: "relu", "leaky_relu:0.1", "relu,tanh".
 
 _GPU_ALIGNMENT = 16
 

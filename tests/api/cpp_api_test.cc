@@ -50,6 +50,13 @@ TEST(TypedProblems, EqualTheirText) {
       Gemm{.m = 1, .n = 1, .k = 1, .epilogue = {.act = Activation::clip, .act_parameters = {-2, 0.1}}};
   EXPECT_EQ(clipped.text(), "gemm m=1 n=1 k=1 act=clip:-2:0.1");
   EXPECT_EQ(Problem(clipped.gemm().value()), clipped);
+  const Problem chained =
+      Gemm{.m = 1,
+           .n = 1,
+           .k = 1,
+           .epilogue = {.act = Activation::silu, .further_acts = {{Activation::clip, {-2, 2}}, {Activation::tanh}}}};
+  EXPECT_EQ(chained.text(), "gemm m=1 n=1 k=1 act=silu,clip:-2:2,tanh");
+  EXPECT_EQ(Problem(chained.gemm().value()), chained);
   EXPECT_THAT([] { Problem(Gemm{.n = 1, .k = 1}); }, Fails(Status::invalid, "m"));
   EXPECT_EQ(Problem("gemm m=2 n=3 k=1 ldd=5").bytes(uid::d), 32);
 }

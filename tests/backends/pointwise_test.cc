@@ -70,6 +70,16 @@ TEST(PointwiseFunctions, ClipReachesEveryTypeOfResult) {
     conformance.check(parse_problem(std::string("gemm m=9 n=83 k=24 bias=1 ") + keys), 0);
 }
 
+TEST(PointwiseFunctions, ChainsReachEveryKindOfEpilogue) {
+  Conformance conformance(every_machine(1));
+  for (const char* text :
+       {"gemm m=9 n=83 k=24 bias=1 act=gelu,tanh,leaky_relu:-3,silu", "gemm m=9 n=83 k=24 scale=1 act=relu,clip:-1:0.3",
+        "gemm m=9 n=83 k=24 act=clip:1:2,clip:-1:0.5", "gemm m=9 n=83 k=24 dtype=f64 pre_act=1 act=tanh,relu",
+        "gemm m=9 n=83 k=24 dtype=u8:s8 out=u8 act=clip:-inf:90,relu",
+        "conv c=24 k=24 groups=24 in=9x9 filter=3 pad=1 dtype=bf16 act=hard_swish,sigmoid"})
+    conformance.check(parse_problem(text), 0);
+}
+
 Problem problem_with_act(const std::string& act) { return parse_problem("gemm m=1 n=1 k=1 act=" + act); }
 
 TEST(PointwiseText, LeavesOutDefaultsAndClassesParametersInTheKey) {
@@ -81,12 +91,26 @@ TEST(PointwiseText, LeavesOutDefaultsAndClassesParametersInTheKey) {
   EXPECT_EQ(key_text(problem_with_act("relu6")), "gemm m=1 n=1 k=1 act=relu6");
 }
 
+TEST(PointwiseText, ListsAChainInOrderWithoutNone) {
+  EXPECT_EQ(problem_with_act("none,tanh,none,clip:-1:1").act.text(), "tanh,clip");
+  EXPECT_EQ(key_text(problem_with_act("relu,none")), key_text(problem_with_act("relu")));
+  EXPECT_EQ(key_text(problem_with_act("clip:0:3,relu")), "gemm m=1 n=1 k=1 act=clip:0:other,relu");
+  EXPECT_FALSE(problem_with_act("relu,tanh").act == Activation::relu);
+  PointwiseChain full = problem_with_act("relu,tanh,relu,tanh").act;
+  EXPECT_FALSE(full.append(Activation::silu));
+  EXPECT_EQ(full.text(), "relu,tanh,relu,tanh");
+}
+
 TEST(PointwiseText, RefusesWrongParameters) {
   const std::vector<std::pair<std::string, std::string>> cases{{"elu", "expected one of none, relu"},
                                                                {"relu:0.1", "act=relu:0.1: relu takes no parameters"},
                                                                {"leaky_relu:", "leaky_relu:a with a number"},
                                                                {"leaky_relu:inf", "leaky_relu:a with a number"},
                                                                {"leaky_relu:1e39", "beyond the range of f32"},
+                                                               {"relu,", "on both sides of each comma"},
+                                                               {"relu,elu", "act=elu"},
+                                                               {"relu,leaky_relu:1e39", "beyond the range of f32"},
+                                                               {"relu,tanh,relu,tanh,relu", "at most 4 functions"},
                                                                {"clip:0", "clip:a:b"},
                                                                {"clip:0:1:2", "clip:a:b"},
                                                                {"clip:nan:1", "clip:a:b"},

@@ -37,6 +37,7 @@ READINGS = {
     "./benchdnn --conv --mode=P --cfg=u8s8u8 --attr-post-ops=sum:0.5+relu --match=b$ ic1oc1iw8kw1na ic1oc1iw8kw1nb": [
         "conv n=2 c=1 k=1 in=8 dtype=u8:s8 out=u8 beta=0.5 bias=1 act=relu name=b"
     ],
+    "--attr-post-ops=sum+clip:-2:3+tanh 4x5:5x6": ["gemm m=4 n=6 k=5 beta=1 act=clip:-2:3,tanh"],
     "--attr-post-ops=, \\\n  sum:2, \\\n  relu\n4x5:5x6": [
         f"gemm m=4 n=6 k=5{e}" for e in ("", " beta=2", " act=relu")
     ],
@@ -171,6 +172,7 @@ def test_oversized_text_is_refused(hone):
         ("model,m,n,k\nours,1,2,3", "list:1: the column 'model' is no key, and is passed over"),
         ("--attr-fpmath=bf16 4x5:5x6", "--attr-fpmath=bf16"),
         ("--attr-post-ops=elu:1 4x5:5x6", "--attr-post-ops=elu:1"),
+        ("--attr-post-ops=relu+sum 4x5:5x6", "--attr-post-ops=relu+sum"),
         ("--attr-post-ops=hardswish:0.2:0.5 4x5:5x6", "--attr-post-ops=hardswish"),
         ("--attr-scales=src:common:2 4x5:5x6", "--attr-scales is ignored"),
         ("2x1x4x5:2x3x5x6", "its own copy"),

@@ -37,6 +37,7 @@ FORMULAS = {
     "clip:-inf:-0.3": lambda x: np.minimum(x, -0.3),
     "gelu_tanh": lambda x: vanishing(x, (1 + np.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x**3))) / 2),
 }
+CHAINS = ["clip,leaky_relu:-2.5", "leaky_relu:-2.5,clip", "clip:-inf:-0.3,clip", "tanh,silu,leaky_relu:-2.5,sigmoid"]
 SIZES = [*np.arange(0, 14, 1 / 16), *np.geomspace(1e-30, 1e37, 135), 87, 89, 100, 710, 999, np.inf]
 ARGUMENTS = np.array([np.nan, *SIZES, *np.negative(SIZES)])
 
@@ -48,8 +49,10 @@ def assert_follows_its_formula(hone, act, dtype, *flags):
     problem = f"gemm m=1 n={x.size} k=1 dtype=f{8 * x.itemsize} act={act}"
     hone("run", problem, *flags, "--in", "a=a.npy", "--in", "b=b.npy", "--out", "d=d.npy")
     got = np.load("d.npy")[0]
+    wanted = x.astype(float)
     with np.errstate(all="ignore"):
-        wanted = FORMULAS[act](x.astype(float))
+        for function in act.split(","):
+            wanted = FORMULAS[function](wanted)
     error = 16 * np.finfo(dtype).eps
     # An absolute error is allowed only away from 0, where a function or its formula above may cancel.
     small = np.abs(x) < 1
@@ -62,7 +65,7 @@ def test_every_function_has_a_formula_here(hone):
     assert set(names) == {act.split(":")[0] for act in FORMULAS}
 
 
-@pytest.mark.parametrize("act", FORMULAS)
+@pytest.mark.parametrize("act", [*FORMULAS, *CHAINS])
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("device", ["cpu", "opencl"])
 def test_a_function_follows_its_formula(hone, device, dtype, act):

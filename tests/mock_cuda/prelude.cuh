@@ -22,6 +22,18 @@ static mock::Thread* const* model_current;
 #define __builtin_assume_aligned(pointer, bytes) \
   (MODEL.require((unsigned long)(pointer) % (bytes) == 0, "a pointer is less aligned than was promised"), pointer)
 #define exp __builtin_exp
+#define expm1 __builtin_expm1
+#define log __builtin_log
+#define log1p __builtin_log1p
+#define sin __builtin_sin
+#define cos __builtin_cos
+#define sqrt __builtin_sqrt
+#define pow __builtin_pow
+#define fmod __builtin_fmod
+#define fabs __builtin_fabs
+#define floor __builtin_floor
+#define ceil __builtin_ceil
+#define erf __builtin_erf
 #define erfc __builtin_erfc
 #define tanh __builtin_tanh
 #define rint __builtin_rint

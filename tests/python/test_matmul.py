@@ -54,6 +54,7 @@ def test_types_and_edges(noise):
     assert_allclose(hone.matmul(a, b, bias), a @ b + bias, atol=1e-5)
     a, b = noise(3, 4, dtype=np.float64), noise(4, 5, dtype=np.float64)
     assert_allclose(hone.matmul(a, b, act="relu"), np.maximum(a @ b, 0), atol=1e-14)
+    assert_allclose(hone.matmul(a, b, act="relu,tanh"), np.tanh(np.maximum(a @ b, 0)), atol=1e-14)
     assert hone.matmul(a[:0], b).shape == (0, 5)
     assert hone.matmul(a[None][:0], b).shape == (0, 3, 5)
     misaligned = np.frombuffer(b"\0" + a.tobytes(), np.float64, offset=1).reshape(3, 4)

@@ -66,11 +66,15 @@ std::string RandomProblems::epilogue() {
   std::string text;
   if (one_in(3)) text += std::string(" alpha=") + pick({"2", "-1", "0.125", "0.3", "0", "1-2i"});
   if (one_in(3)) text += std::string(" beta=") + pick({"1", "1", "-2", "0.7", "0.5i"});
+  // Clamps are the most frequent, as the micro-kernels apply them in registers.
+  const auto function = [&]() -> std::string {
+    return pick({"relu", "relu", "relu", "relu", "relu6", "relu6", "clip", "clip:-0.3:2.5", "clip:-inf:3", "silu",
+                 "gelu", "gelu_tanh", "sigmoid", "tanh", "hard_sigmoid", "hard_sigmoid:2:0.25", "hard_swish",
+                 "leaky_relu", "leaky_relu:-3"});
+  };
   if (one_in(2)) {
-    // Clamps are the most frequent, as the micro-kernels apply them in registers.
-    text += std::string(" act=") + pick({"relu", "relu", "relu", "relu", "relu6", "relu6", "clip", "clip:-0.3:2.5",
-                                         "clip:-inf:3", "silu", "gelu", "gelu_tanh", "sigmoid", "tanh", "hard_sigmoid",
-                                         "hard_sigmoid:2:0.25", "hard_swish", "leaky_relu", "leaky_relu:-3"});
+    text += " act=" + function();
+    for (int further = pick({0, 0, 0, 0, 0, 1, 1, 3}); further > 0; --further) text += ',' + function();
   }
   if (one_in(2)) text += " bias=1";
   for (const char* key : {"scale", "pre_act", "reduce"}) text += one_in(8) ? fmt::format(" {}=1", key) : "";

@@ -10,20 +10,37 @@
 namespace hone::impl::gpu {
 namespace {
 
-// The vocabulary of graph/pointwise_table.h, in which each operation writes its own source text.
-template <bool kDoubles>
+// The vocabulary of graph/pointwise_table.h and function_table.h, in which each operation writes its own source text.
+// Values have the type kType, which is f32, f64, s32 or s64.
+template <Type kType>
 struct SourceVocabulary {
+  static constexpr bool kIntegers = kType == Type::s32 || kType == Type::s64;
+
   struct Value {
     Value(std::string source) : text(std::move(source)) {}
-    Value(double number) : text(real_literal(number, kDoubles)) {}
+    Value(double number)
+        : text(kIntegers ? fmt::format("((Real){})", int64_t(number)) : real_literal(number, kType == Type::f64)) {}
 
-    friend Value operator+(const Value& p, const Value& q) { return fmt::format("({} + {})", p.text, q.text); }
-    friend Value operator-(const Value& p, const Value& q) { return fmt::format("({} - {})", p.text, q.text); }
-    friend Value operator*(const Value& p, const Value& q) { return fmt::format("({} * {})", p.text, q.text); }
-    friend Value operator/(const Value& p, const Value& q) { return fmt::format("({} / {})", p.text, q.text); }
-    friend Value operator-(const Value& p) { return fmt::format("(-{})", p.text); }
-    friend Value operator<(const Value& p, const Value& q) { return fmt::format("({} < {})", p.text, q.text); }
-    friend Value operator==(const Value& p, const Value& q) { return fmt::format("({} == {})", p.text, q.text); }
+    static Value infix(const Value& p, std::string_view sign, const Value& q) {
+      return fmt::format("({} {} {})", p.text, sign, q.text);
+    }
+    // Only unsigned integers may wrap round.
+    static Value wrapping(const Value& p, std::string_view sign, const Value& q) {
+      if (!kIntegers) return infix(p, sign, q);
+      return fmt::format("((Real)(({0}){1} {2} ({0}){3}))", kType == Type::s64 ? "ulong" : "uint", p.text, sign,
+                         q.text);
+    }
+
+    friend Value operator+(const Value& p, const Value& q) { return wrapping(p, "+", q); }
+    friend Value operator-(const Value& p, const Value& q) { return wrapping(p, "-", q); }
+    friend Value operator*(const Value& p, const Value& q) { return wrapping(p, "*", q); }
+    friend Value operator/(const Value& p, const Value& q) {
+      return kIntegers ? zero_if(q == 0, select(q == -1, -p, infix(p, "/", q))) : infix(p, "/", q);
+    }
+    friend Value operator-(const Value& p) { return kIntegers ? 0 - p : Value(fmt::format("(-{})", p.text)); }
+    friend Value operator<(const Value& p, const Value& q) { return infix(p, "<", q); }
+    friend Value operator<=(const Value& p, const Value& q) { return infix(p, "<=", q); }
+    friend Value operator==(const Value& p, const Value& q) { return infix(p, "==", q); }
 
     std::string text;
   };
@@ -35,14 +52,37 @@ struct SourceVocabulary {
   static Value clamp(const Value& p, const Value& low, const Value& high) {
     return select(p < low, low, select(high < p, high, p));
   }
-  static Value exp(const Value& p) { return fmt::format("exp({})", p.text); }
-  static Value tanh(const Value& p) { return fmt::format("tanh({})", p.text); }
-  static Value gelu(const Value& p) {
-    return zero_if(p < -1000, 0.5 * p * Value(fmt::format("erfc({})", (p * (-std::numbers::sqrt2 / 2)).text)));
+#define HONE_LIBRARY_CALL(name) \
+  static Value name(const Value& p) { return fmt::format(#name "({})", p.text); }
+  // clang-format off
+  HONE_LIBRARY_CALL(exp) HONE_LIBRARY_CALL(expm1) HONE_LIBRARY_CALL(log) HONE_LIBRARY_CALL(log1p)
+  HONE_LIBRARY_CALL(tanh) HONE_LIBRARY_CALL(sin) HONE_LIBRARY_CALL(cos) HONE_LIBRARY_CALL(erf) HONE_LIBRARY_CALL(erfc)
+  HONE_LIBRARY_CALL(sqrt) HONE_LIBRARY_CALL(fabs) HONE_LIBRARY_CALL(floor) HONE_LIBRARY_CALL(ceil) HONE_LIBRARY_CALL(rint)
+#undef HONE_LIBRARY_CALL
+  static Value abs(const Value& p) { return kIntegers ? select(p < 0, -p, p) : fabs(p); }
+  // clang-format on
+  static Value pow(const Value& p, const Value& q) { return fmt::format("pow({}, {})", p.text, q.text); }
+  static Value fmod(const Value& p, const Value& q) {
+    if (kIntegers) return zero_if(q == 0, zero_if(q == -1, Value::infix(p, "%", q)));
+    return fmt::format("fmod({}, {})", p.text, q.text);
   }
+  static Value modulo(const Value& p, const Value& q) {
+    const Value rest = fmod(p, q);
+    return select(select(q < 0, 0 < rest, rest < 0), rest + q, rest);
+  }
+  static Value gelu(const Value& p) { return zero_if(p < -1000, 0.5 * p * erfc(p * (-std::numbers::sqrt2 / 2))); }
 
   static Value formula(Activation function, const Value& x, const Value& a, const Value& b) {
     HONE_RETURN_FORMULA(function);
+  }
+
+  static Value formula(Function function, const Value& x, const Value& y) {
+#define HONE_FUNCTION_CASE(name, arity, signature, expression) \
+  case Function::name:                                         \
+    return expression;
+    switch (function) { HONE_FUNCTION_TABLE(HONE_FUNCTION_CASE) }
+#undef HONE_FUNCTION_CASE
+    __builtin_unreachable();
   }
 };
 
@@ -54,8 +94,26 @@ std::string real_literal(double value, bool doubles) {
 }
 
 std::string pointwise_source(const Pointwise& function, const std::string& argument, bool doubles) {
-  return doubles ? SourceVocabulary<true>::formula(function.function(), argument, function.a(), function.b()).text
-                 : SourceVocabulary<false>::formula(function.function(), argument, function.a(), function.b()).text;
+  return doubles ? SourceVocabulary<Type::f64>::formula(function.function(), argument, function.a(), function.b()).text
+                 : SourceVocabulary<Type::f32>::formula(function.function(), argument, function.a(), function.b()).text;
+}
+
+std::string function_source(Function function, Type operands, const std::string& x, const std::string& y) {
+  if (operands == Type::f64) return SourceVocabulary<Type::f64>::formula(function, x, y).text;
+  if (operands == Type::s64) return SourceVocabulary<Type::s64>::formula(function, x, y).text;
+  return is_integer(operands) ? SourceVocabulary<Type::s32>::formula(function, x, y).text
+                              : SourceVocabulary<Type::f32>::formula(function, x, y).text;
+}
+
+// No literal is the lowest int or long, since its minus sign is an operator.
+std::string lowest_source(Type type) {
+  if (!is_integer(type)) return real_literal(-HUGE_VAL, type == Type::f64);
+  return info(type).lowest == 0 ? "0" : fmt::format("(-{} - 1)", highest_source(type));
+}
+
+std::string highest_source(Type type) {
+  if (!is_integer(type)) return real_literal(HUGE_VAL, type == Type::f64);
+  return std::to_string(type == Type::s64 ? INT64_MAX : int64_t(info(type).highest));
 }
 
 }  // namespace hone::impl::gpu

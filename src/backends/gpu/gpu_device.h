@@ -15,7 +15,7 @@
 
 namespace hone::impl::gpu {
 
-// A compiled kernel with the parameters of kernels/common.cl. Threads may share it.
+// A compiled kernel with the parameters of kernels/common.cl or primitive.cl. Threads may share it.
 class Program {
  public:
   struct Arguments {
@@ -43,6 +43,7 @@ class GpuDevice : public Device {
   // Puts the program into the cache of binaries. Only plans are worth the room, not every candidate.
   void keep(const Stage& stage, const Program& program) const;
 
+  std::unique_ptr<Kernel> build(const Primitive& primitive) const override;
   int threads() const override { return 0; }
   bool vendors_by_default() const override { return true; }
   int64_t default_alignment() const override { return kDefaultAlignment; }

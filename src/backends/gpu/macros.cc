@@ -9,27 +9,14 @@
 namespace hone::impl::gpu {
 namespace {
 
-// What an index adds to `affine`. The outermost digit has no end, so rows beyond the last run into a bound.
-std::string terms_of(const Nest& nest, const Loops& loops, const Affine& affine, std::string_view index) {
-  const std::vector<Dim> digits = nest.digits(loops, affine);
-  std::string text;
-  int64_t inner = 1;
-  for (size_t i = digits.size(); i-- > 0; inner *= digits[i].extent) {
-    if (digits[i].stride == 0) continue;
-    const std::string digit = digits.size() == 1 ? fmt::format("(Index)({})", index)
-                                                 : fmt::format("(Index)((Unsigned)({}) / {}{})", index, inner,
-                                                               i == 0 ? "" : fmt::format(" % {}", digits[i].extent));
-    text += fmt::format(" + {} * {}", digit, digits[i].stride);
-  }
-  return text;
-}
-
 std::string operand_macros(const Problem& p, const Nest& nest, std::string_view name, const Operand& x, int64_t width) {
   const std::string row = x.rows_a_round == 0 ? "row" : fmt::format("(row) + (Index)round * {}", x.rows_a_round);
+  const auto terms = [&](const Loops& loops, const Affine& affine, std::string_view index) {
+    return terms_of(nest.digits(loops, affine), index);
+  };
   const auto value = [&](const Affine& affine) {
-    return fmt::format("((Index){}{}{}{})", affine.origin, terms_of(nest, nest.batch, affine, "z"),
-                       terms_of(nest, nest.row, affine, row),
-                       terms_of(nest, name == "D" ? nest.cell_tap : nest.tap, affine, "tap"));
+    return fmt::format("((Index){}{}{}{})", affine.origin, terms(nest.batch, affine, "z"), terms(nest.row, affine, row),
+                       terms(name == "D" ? nest.cell_tap : nest.tap, affine, "tap"));
   };
   std::string at = value(x.at), inside = "true";
   for (const auto& [position, size, divisor, pitch] : x.bounds) {
@@ -41,7 +28,7 @@ std::string operand_macros(const Problem& p, const Nest& nest, std::string_view 
   const int64_t columns = nest.count(nest.column);
   const std::string column =
       x.panel == 0
-          ? "0" + terms_of(nest, nest.column, x.at, "j")
+          ? "0" + terms(nest.column, x.at, "j")
           : fmt::format("(Index)((Unsigned)(j) / {0}) * {1} + (Index)((Unsigned)(j) % {0})", x.panel, x.panel_pitch);
   const auto own = [&](std::string_view suffix, const auto& meaning) {
     return define(fmt::format("{}_{}", name, suffix), meaning);
@@ -66,16 +53,14 @@ std::string activation_macros(const PointwiseChain& act, bool doubles) {
   return text + define("ACTIVATE(values)", steps);
 }
 
-// Half the range of an int is left for tiles that hang over an edge.
 bool fits_in_ints(const Nest& nest) {
-  constexpr double kLimit = 1 << 30;
   const auto fits = [&](const Affine& affine, int64_t more) {
     double reach = std::abs(double(affine.origin)) + double(more);
     for (size_t i = 0; i < kLoopCount; ++i) reach += double(nest.extents[i]) * std::abs(double(affine.steps[i]));
-    return reach < kLimit;
+    return reach < kNarrowReach;
   };
   const Sizes sizes = sizes_of(nest);
-  bool all = double(std::max({sizes.batches, nest.count(nest.row), sizes.columns, sizes.terms()})) < kLimit;
+  bool all = double(std::max({sizes.batches, nest.count(nest.row), sizes.columns, sizes.terms()})) < kNarrowReach;
   for (const Operand& x : {nest.a, nest.b.value_or(nest.a), nest.d}) {
     int64_t more = x.panel == 0 ? 0 : ceil_div(sizes.columns, x.panel) * x.panel_pitch;
     for (const Bound& bound : x.bounds) {
@@ -89,18 +74,34 @@ bool fits_in_ints(const Nest& nest) {
 
 }  // namespace
 
+std::string terms_of(const std::vector<Dim>& digits, std::string_view index) {
+  std::string text;
+  int64_t inner = 1;
+  for (size_t i = digits.size(); i-- > 0; inner *= digits[i].extent) {
+    if (digits[i].stride == 0) continue;
+    const std::string digit = digits.size() == 1 ? fmt::format("(Index)({})", index)
+                                                 : fmt::format("(Index)((Unsigned)({}) / {}{})", index, inner,
+                                                               i == 0 ? "" : fmt::format(" % {}", digits[i].extent));
+    text += fmt::format(" + {} * {}", digit, digits[i].stride);
+  }
+  return text;
+}
+
+std::string index_macros(bool narrow) {
+  return define("Index", narrow ? "int" : "long") + define("Unsigned", narrow ? "uint" : "ulong");
+}
+
 std::string shape_macros(const Problem& p, const Nest& nest, int64_t width) {
   const Sizes sizes = sizes_of(nest);
   // Integer sums wrap, which only unsigned ones may.
   const Type sum = sum_type(p, nest);
   const std::string_view signed_sum = storage_of(sum)->type;
   const bool narrow = fits_in_ints(nest) && (!nest.direct || fits_in_ints(*nest.direct));
-  return define("Index", narrow ? "int" : "long") + define("Unsigned", narrow ? "uint" : "ulong") +
-         define("Sum", sum == Type::s32 ? "uint" : signed_sum) + define("SignedSum", signed_sum) +
-         define("WIDTH", width) + define("ROWS", sizes.rows) + define("COLUMNS", sizes.columns) +
-         define("TAPS", sizes.taps) + define("CHANNELS", sizes.channels) + define("HAS_B", nest.b.has_value()) +
-         operand_macros(p, nest, "A", nest.a, width) + operand_macros(p, nest, "B", nest.b.value_or(nest.a), width) +
-         operand_macros(p, nest, "D", nest.d, width);
+  return index_macros(narrow) + define("Sum", sum == Type::s32 ? "uint" : signed_sum) +
+         define("SignedSum", signed_sum) + define("WIDTH", width) + define("ROWS", sizes.rows) +
+         define("COLUMNS", sizes.columns) + define("TAPS", sizes.taps) + define("CHANNELS", sizes.channels) +
+         define("HAS_B", nest.b.has_value()) + operand_macros(p, nest, "A", nest.a, width) +
+         operand_macros(p, nest, "B", nest.b.value_or(nest.a), width) + operand_macros(p, nest, "D", nest.d, width);
 }
 
 std::string epilogue_macros(const Problem& problem, const Nest& nest, int64_t width) {

@@ -22,6 +22,12 @@ std::optional<Storage> storage_of(Type type) {
       return Storage{"uchar", "plain"};
     case Type::s32:
       return Storage{"int", "plain"};
+    case Type::s16:
+      return Storage{"short", "plain"};
+    case Type::s64:
+      return Storage{"long", "plain"};
+    case Type::boolean:
+      return Storage{"uchar", "truth"};
     default:
       return std::nullopt;
   }

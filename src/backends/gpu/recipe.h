@@ -38,6 +38,7 @@ struct Stage {
   WorkSize range, local;
   int64_t shared_bytes;
   std::array<std::optional<Slot>, kArgumentCount> slots;
+  std::string_view common = "common.cl";  // The file that comes before the kernel.
 };
 
 // How a constant B is brought into the form that the stages read: copied, or transformed as transform.cl does.

@@ -1,4 +1,4 @@
-// What all kernels share: their parameters, reading and writing each type of storage, and the epilogue.
+// What the kernels of problems share: their parameters, reading and writing vectors, and the epilogue.
 //
 // A kernel is compiled for one nest of loops (nest.h), which reaches it as macros (macros.h):
 //
@@ -7,50 +7,34 @@
 // Operand X has an element at X_AT(z, row, tap) + channel * X_CHANNEL + X_COLUMN(column), if X_INSIDE(z, row, tap).
 // Sums are kept as `Sum`, and the epilogue works in `Real`.
 
-#define UNROLLED _Pragma("unroll")
-#define ROLLED _Pragma("unroll 1")
 // A CPU gains nothing from a copy of the epilogue for each sum, and is slow to compile them.
 #if ON_CPU
 #define UNROLLED_ON_GPU ROLLED
 #else
 #define UNROLLED_ON_GPU UNROLLED
 #endif
-#define SMALLER(a, b) ((a) < (b) ? (a) : (b))
 #define TERMS ((Index)TAPS * CHANNELS)
 
 typedef VECTOR(Sum) Sums;
 typedef VECTOR(Real) Reals;
 
-// ---- Kinds of storage
-
-INLINE float load_bfloat(GLOBAL const ushort* from) { return as_float((uint)*from << 16); }
-
-INLINE void store_bfloat(float value, GLOBAL ushort* to) {
-  const uint bits = as_uint(value);
-  *to = value != value ? 0x7FC0 : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
-}
+// ---- Vectors in each kind of storage
 
 INLINE VECTOR(float) load_bfloats(GLOBAL const ushort* from) {
   float lanes[WIDTH];
-  UNROLLED for (int i = 0; i < WIDTH; ++i) lanes[i] = load_bfloat(from + i);
+  UNROLLED for (int i = 0; i < WIDTH; ++i) lanes[i] = READ_bfloat(from + i);
   return LOAD(lanes);
 }
 
 INLINE void store_bfloats(VECTOR(float) values, GLOBAL ushort* to) {
   float lanes[WIDTH];
   STORE(values, lanes);
-  UNROLLED for (int i = 0; i < WIDTH; ++i) store_bfloat(lanes[i], to + i);
+  UNROLLED for (int i = 0; i < WIDTH; ++i) WRITE_bfloat(lanes[i], to + i);
 }
 
-#define READ_plain(from) (*(from))
-#define READ_half load_half
-#define READ_bfloat load_bfloat
 #define READS_plain LOAD
 #define READS_half load_halves
 #define READS_bfloat load_bfloats
-#define WRITE_plain(value, to) (*(to) = (D_TYPE)(value))
-#define WRITE_half(value, to) store_half((float)(value), to)
-#define WRITE_bfloat(value, to) store_bfloat((float)(value), to)
 #define WRITES_plain(values, to) STORE(CONVERT(D_TYPE, values), to)
 #define WRITES_half(values, to) store_halves(CONVERT(float, values), to)
 #define WRITES_bfloat(values, to) store_bfloats(CONVERT(float, values), to)

@@ -37,6 +37,14 @@
 #define CONVERT(T, values) JOIN(convert_, VECTOR(T))(values)
 #define LANEWISE(FUNCTION, values) FUNCTION(values)
 
+INLINE float float_of_half(ushort bits) { return vload_half(0, (const half*)&bits); }
+
+INLINE ushort half_of_float(float value) {
+  ushort bits;
+  vstore_half_rte(value, 0, (half*)&bits);
+  return bits;
+}
+
 #define load_half(from) vload_half(0, (GLOBAL const half*)(from))
 #define load_halves(from) OF_WIDTH(vload_half)(0, (GLOBAL const half*)(from))
 #define store_half(value, to) vstore_half_rte(value, 0, (GLOBAL half*)(to))

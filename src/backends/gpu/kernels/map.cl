@@ -1,0 +1,34 @@
+// A pointwise program. A work-item takes EACH elements. It reads all their inputs first, so that the loads overlap even
+// though the output may be one of the inputs.
+
+#if HAS_DOUBLES
+// Rounds to odd, after which a rounding to 16 bits gives what it would have given from the double.
+INLINE float odd_float(double value) {
+  const float nearest = (float)value;
+  if ((double)nearest == value || value != value) return nearest;
+  return as_float((as_uint(nearest) - (fabs((double)nearest) > fabs(value) ? 1U : 0U)) | 1U);
+}
+#endif
+
+typedef struct {
+  INPUT_FIELDS
+} Inputs;
+
+STAGE {
+  if (round < 0) return;
+  const Index first = (Index)GROUP(0) * (ITEMS * EACH) + (Index)LANE;
+  Inputs inputs[EACH];
+  UNROLLED for (int k = 0; k < EACH; ++k) {
+    const Index i = first + k * ITEMS;
+    if (INSIDE(i)) {
+      READ_INPUTS(inputs[k], i)
+    }
+  }
+  UNROLLED for (int k = 0; k < EACH; ++k) {
+    const Index i = first + k * ITEMS;
+    if (INSIDE(i)) {
+      COMPUTE(inputs[k])
+      PUT(0, PLACE_0(i), RESULT);
+    }
+  }
+}
