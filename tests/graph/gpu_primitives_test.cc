@@ -1,103 +1,91 @@
 // The GPU's primitives against the CPU's, with which they share no kernel, and which other tests hold to the reference.
 #include <cmath>
 #include <cstring>
-#include <random>
 
 #include "backends/gpu/primitives/primitive_recipe.h"
 #include "base/fail.h"
 #include "graph/gpu_fixture.h"
 #include "graph/gpu_primitive_cases.h"
+#include "graph/primitive_run.h"
 
 namespace hone::impl {
 namespace {
 
-using Bytes = std::vector<std::byte>;
+using primitive_test::HostTensor, primitive_test::Index;
 
-// A tensor in host memory, with one element to spare at each end, so that it is aligned to no more than an element.
-struct Spread {
-  explicit Spread(const Strided& tensor) : type(tensor.type) {
-    for (size_t axis = 0; axis < tensor.extents.size(); ++axis) {
-      std::vector<int64_t> finer;
-      for (const int64_t place : places) {
-        for (int64_t i = 0; i < tensor.extents[axis]; ++i) finer.push_back(place + i * tensor.strides[axis]);
-      }
-      places = std::move(finer);
-    }
-    if (!places.empty()) origin -= std::ranges::min(places);
-    for (int64_t& place : places) place += origin;
-    bytes.assign(bytes_of(type, (places.empty() ? origin : std::ranges::max(places)) + 2), std::byte{0x5B});
-  }
+HostTensor host_tensor(const Strided& layout) { return {layout.type, layout.extents, layout.strides}; }
 
-  void fill(std::mt19937& random, int extremes, double mean) {
-    const std::array<double, 8> special{NAN, HUGE_VAL, -HUGE_VAL, 0, -1, 2.5, 300, -3e9};
-    const double amplitude = is_integer(type) ? 100 : 4;
-    for (const int64_t place : places) {
-      double value = mean + amplitude * (double(random()) * 0x1p-31 - 1);
-      if (extremes > 0 && random() % extremes == 0) value = special[random() % special.size()];
-      store_part(type, bytes.data(), place, type == Type::boolean ? double(random() % 3 == 0) : value);
-    }
-  }
-
-  Type type;
-  std::vector<int64_t> places{0};
-  int64_t origin = 1;
-  Bytes bytes;
-};
-
-// The tensors are by uid. Returns the output's memory.
-Bytes run_on(const Device& device, const Kernel& kernel, const std::vector<Spread>& tensors, bool in_place) {
-  std::vector<Buffer> buffers;
-  const Buffer workspace(device, kernel.workspace_size());
+// The tensors are by uid. Each has an element of margin at both ends, and so is aligned to no more than an element.
+HostTensor output_on(const Device& device, const GpuCase& each, const std::vector<HostTensor>& tensors) {
+  constexpr std::byte kMargin{0x5B};
+  const auto kernel = device.build(each.primitive);
+  const Buffer workspace(device, kernel->workspace_size());
   Launch launch{.workspace = {workspace.data()}};
-  for (const Spread& tensor : tensors) {
-    void* const memory = buffers.emplace_back(device, tensor.bytes.size()).data();
-    device.upload({memory}, tensor.bytes.data(), tensor.bytes.size());
-    launch.tensors[std::ssize(buffers) - 1] = {memory, size_t(bytes_of(tensor.type, tensor.origin))};
+  std::vector<Buffer> buffers;
+  for (const HostTensor& tensor : tensors) {
+    const int64_t element = bytes_of(tensor.layout.type, 1);
+    std::vector bytes(tensor.bytes.size() + 2 * element, kMargin);
+    std::ranges::copy(tensor.bytes, bytes.begin() + element);
+    void* const memory = buffers.emplace_back(device, bytes.size()).data();
+    device.upload({memory}, bytes.data(), bytes.size());
+    launch.tensors[std::ssize(buffers) - 1] = {memory, size_t(element * (1 + tensor.origin))};
   }
-  if (in_place) launch.tensors[kPrimitiveOutput] = launch.tensors[1];
-  kernel.run(launch);
-  Bytes output = tensors[0].bytes;
-  device.download(output.data(), {launch.tensors[kPrimitiveOutput].data}, output.size());
+  if (each.in_place) launch.tensors[kPrimitiveOutput] = launch.tensors[1];
+  kernel->run(launch);
+  std::vector<std::byte> bytes(buffers[0].size());
+  device.download(bytes.data(), {launch.tensors[kPrimitiveOutput].data}, bytes.size());
+  EXPECT_TRUE(bytes.front() == kMargin && bytes.back() == kMargin);
+  HostTensor output = tensors[0];
+  std::copy_n(bytes.begin() + bytes_of(output.layout.type, 1), output.bytes.size(), output.bytes.begin());
   return output;
 }
 
 class GpuPrimitives : public OnGpu {
  protected:
-  void check(const std::vector<GpuCase>& cases) {
-    for (const GpuCase& each : cases) {
-      SCOPED_TRACE(each.name);
-      std::vector<Spread> tensors{Spread(each.primitive.output)};
-      for (const Strided& input : each.primitive.inputs)
-        tensors.emplace_back(input).fill(random_, each.extremes,
-                                         &input == each.primitive.inputs.data() ? each.mean : 0);
-      expect_as_on_cpu(each, *device().build(each.primitive), tensors);
+  std::vector<HostTensor> tensors_for(const GpuCase& each) {
+    std::vector tensors{host_tensor(each.primitive.output)};
+    tensors[0].fill([] { return 1; });
+    for (const Strided& input : each.primitive.inputs) {
+      const double mean = tensors.size() == 1 ? each.mean : 0, amplitude = is_integer(input.type) ? 100 : 4;
+      tensors.emplace_back(host_tensor(input)).fill([&] {
+        if (input.type == Type::boolean) return draw_.one_in(4) ? 1.0 : 0.0;
+        if (each.extremes == 0 || !draw_.one_in(each.extremes)) return mean + draw_.real(-amplitude, amplitude);
+        return draw_.of<double>({NAN, HUGE_VAL, -HUGE_VAL, 0, -1, 2.5, 300, -3e9});
+      });
     }
+    return tensors;
   }
 
-  void expect_as_on_cpu(const GpuCase& each, const Kernel& kernel, const std::vector<Spread>& tensors) const {
-    Bytes got = run_on(device(), kernel, tensors, each.in_place);
-    const Bytes wanted = run_on(*cpu_.device, *cpu_.device->build(each.primitive), tensors, each.in_place);
-    const Type type = tensors[0].type;
+  void check(const std::vector<GpuCase>& cases) {
+    for (const GpuCase& each : cases) expect_as_on_cpu(each, tensors_for(each));
+  }
+
+  void expect_as_on_cpu(const GpuCase& each, const std::vector<HostTensor>& tensors) const {
+    SCOPED_TRACE(each.name);
+    HostTensor got = output_on(device(), each, tensors);
+    const HostTensor wanted = output_on(*cpu_.device, each, tensors);
+    const Type type = got.layout.type;
     const auto* map = std::get_if<MapStep>(&each.primitive.kind);
     const auto* norm = std::get_if<NormalizeStep>(&each.primitive.kind);
     if (!is_integer(type) && (map == nullptr || !map->program.empty())) {
-      const double error = std::max(std::exp2(1 - info(type).precision), type == Type::f64 ? 1e-13 : 5e-6);
       // Only a softmax never cancels, and so keeps the precision of its smallest results.
-      const double floor = norm != nullptr && norm->kind == NormalizeStep::Kind::softmax ? 1e-30 : 1;
-      for (const int64_t place : tensors[0].places) {
-        const double x = load_part(type, got.data(), place), y = load_part(type, wanted.data(), place);
-        ASSERT_TRUE(std::isfinite(y) ? std::abs(x - y) <= error * std::max(std::abs(y), floor)
-                                     : x == y || (std::isnan(x) && std::isnan(y)))
-            << fmt::format("element {} is {}, not {}", place - tensors[0].origin, x, y);
-        std::memcpy(&got[bytes_of(type, place)], &wanted[bytes_of(type, place)], bytes_of(type, 1));
-      }
+      const double scale = norm != nullptr && norm->kind == NormalizeStep::Kind::softmax ? 1e-30 : 1;
+      const auto is_near = primitive_test::within(type, bits(type) == 16 ? 1 : 40, scale);
+      const int64_t size = bytes_of(type, 1);
+      primitive_test::for_each_index(got.layout.extents, [&](const Index& index) {
+        const int64_t at = got.offset(index) * size;
+        if (is_near(got.get(index), wanted.get(index))) std::memcpy(&got.bytes[at], &wanted.bytes[at], size);
+      });
     }
-    EXPECT_EQ(std::ranges::mismatch(got, wanted).in1 - got.begin(), std::ssize(got))
-        << "is the first byte that differs";
+    const auto differs = std::ranges::mismatch(got.bytes, wanted.bytes).in1;
+    if (differs == got.bytes.end()) return;
+    const int64_t at = (differs - got.bytes.begin()) / bytes_of(type, 1);
+    ADD_FAILURE() << fmt::format("element {} is {}, not {}", at, load_part(type, got.bytes.data(), at),
+                                 load_part(type, wanted.bytes.data(), at));
   }
 
   const Context cpu_{"db=none threads=1"};
-  std::mt19937 random_{7};
+  primitive_test::Draw draw_{7};
 };
 
 TEST_P(GpuPrimitives, Functions) { check(gpu_function_cases()); }
@@ -107,13 +95,11 @@ TEST_P(GpuPrimitives, Normalisations) { check(gpu_normalize_cases()); }
 TEST_P(GpuPrimitives, Images) { check(gpu_image_cases()); }
 
 TEST_P(GpuPrimitives, AMaskedRunAddsNothingToASoftmax) {
-  const GpuCase each = gpu_normalize_cases().back();
-  std::vector<Spread> tensors(2, Spread(each.primitive.output));
-  tensors[1].fill(random_, 0, -300);
-  const int64_t terms = each.primitive.output.extents.back();
-  for (int64_t term = 0; term + 1 < terms; ++term)
-    store_part(Type::f32, tensors[1].bytes.data(), tensors[1].places[term], -HUGE_VAL);
-  expect_as_on_cpu(each, *device().build(each.primitive), tensors);
+  GpuCase each = gpu_normalize_cases().back();
+  each.extremes = 0, each.mean = -300;
+  std::vector<HostTensor> tensors = tensors_for(each);
+  for (int64_t term = 3; term < each.primitive.output.extents.back(); ++term) tensors[1].set({0, term}, -HUGE_VAL);
+  expect_as_on_cpu(each, tensors);
 }
 
 INSTANTIATE_TEST_SUITE_P(On, GpuPrimitives, ::testing::ValuesIn(OnGpu::targets()), OnGpu::name_of);
