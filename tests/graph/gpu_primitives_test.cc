@@ -40,6 +40,15 @@ HostTensor output_on(const Device& device, const GpuCase& each, const std::vecto
   return output;
 }
 
+// A shift changes nothing in a normalisation that takes off the mean, and the CPU's is more precise without it.
+std::vector<HostTensor> without_mean(const GpuCase& each, std::vector<HostTensor> tensors) {
+  const auto* norm = std::get_if<NormalizeStep>(&each.primitive.kind);
+  if (norm == nullptr || norm->kind != NormalizeStep::Kind::layer) return tensors;
+  HostTensor& x = tensors[1];
+  primitive_test::for_each_index(x.layout.extents, [&](const Index& index) { x.set(index, x.get(index) - each.mean); });
+  return tensors;
+}
+
 class GpuPrimitives : public OnGpu {
  protected:
   std::vector<HostTensor> tensors_for(const GpuCase& each) {
@@ -63,7 +72,7 @@ class GpuPrimitives : public OnGpu {
   void expect_as_on_cpu(const GpuCase& each, const std::vector<HostTensor>& tensors) const {
     SCOPED_TRACE(each.name);
     HostTensor got = output_on(device(), each, tensors);
-    const HostTensor wanted = output_on(*cpu_.device, each, tensors);
+    const HostTensor wanted = output_on(*cpu_.device, each, without_mean(each, tensors));
     const Type type = got.layout.type;
     const auto* map = std::get_if<MapStep>(&each.primitive.kind);
     const auto* norm = std::get_if<NormalizeStep>(&each.primitive.kind);

@@ -7,7 +7,7 @@
 #define X(term) GET(1, ROW_1(row) + TERM_1(term))
 #define STATISTIC(split, which) ((row * SPLITS + (split)) * 3 + (which))
 #define TERMS_IN(split) ((Real)(SMALLER(((split) + 1) * RUN, (Index)TERMS) - (split) * RUN))
-#define FOR_OWN_RUNS for (Index run = member; run < (row < ROWS ? SPLITS : 0); run += TEAM)
+#define FOR_OWN_RUNS for (Index run = member; run < (has_row ? SPLITS : 0); run += TEAM)
 #define PLUS(a, b) ((a) + (b))
 // A run with nothing but minus infinity adds 0 to its row's sum, not NaN.
 #define FINITE(centre) ((centre) == LOWEST ? (Real)0 : (centre))
@@ -58,7 +58,7 @@ STAGE {
 #endif
 
 #if !WRITES
-  if (member == 0 && row < ROWS) {
+  if (member == 0 && has_row) {
     PUT(4, STATISTIC(split, 0), centre);
     PUT(4, STATISTIC(split, 1), sum);
     PUT(4, STATISTIC(split, 2), squares);

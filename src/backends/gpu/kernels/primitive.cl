@@ -22,14 +22,14 @@
 #define TEAMS (ITEMS / TEAM)
 #define MEMBER_STEP (INTERLEAVED ? TEAMS : 1)
 
-// A team beyond the last row has no terms, but must still reach every barrier.
-#define OPEN_TEAM                                                                                           \
-  SHARED Real parts[ITEMS];                                                                                \
-  if (round < 0) return;                                                                                    \
-  const int lane = LANE, member = lane / MEMBER_STEP % TEAM;                                                \
-  const Index split = (Index)(GROUP(0) % SPLITS);                                                           \
-  const Index row = (Index)(GROUP(0) / SPLITS) * TEAMS + (INTERLEAVED ? lane % TEAMS : lane / TEAM);        \
-  const Index first_term = split * RUN, end_term = row < ROWS ? SMALLER(first_term + RUN, (Index)TERMS) : 0
+// A team without a row has no terms, but must still reach every barrier.
+#define OPEN_TEAM                                                                                    \
+  SHARED Real parts[ITEMS];                                                                          \
+  const int lane = LANE, member = lane / MEMBER_STEP % TEAM;                                         \
+  const Index split = (Index)(GROUP(0) % SPLITS);                                                    \
+  const Index row = (Index)(GROUP(0) / SPLITS) * TEAMS + (INTERLEAVED ? lane % TEAMS : lane / TEAM); \
+  const bool has_row = round >= 0 && row < ROWS;                                                     \
+  const Index first_term = split * RUN, end_term = has_row ? SMALLER(first_term + RUN, (Index)TERMS) : 0
 
 #define FOR_OWN_TERMS for (Index term = first_term + member; term < end_term; term += TEAM)
 

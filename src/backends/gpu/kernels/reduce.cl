@@ -8,5 +8,5 @@ STAGE {
     total = COMBINE(total, x);
   }
   SHARE(total, COMBINE);
-  if (member == 0 && row < ROWS) PUT(0, ROW_0(row) + split, FINISH(total));
+  if (member == 0 && has_row) PUT(0, ROW_0(row) + split, FINISH(total));
 }
