@@ -18,7 +18,7 @@ target_compile_definitions(hone_tests PRIVATE HONE_OCLGRIND="${OCLGRIND_LIBRARY}
 file(GLOB graph_test_sources CONFIGURE_DEPENDS graph/*.cc)
 add_executable(hone_graph_tests ${graph_test_sources} support/conformance.cc support/fenced_run.cc
                support/random_problems.cc)
-target_link_libraries(hone_graph_tests PRIVATE hone_plan OpenCL::OpenCL)
+target_link_libraries(hone_graph_tests PRIVATE hone_plan)
 file(GLOB gpu_graph_tests CONFIGURE_DEPENDS graph/gpu_*_test.cc)
 set_property(SOURCE ${gpu_graph_tests} APPEND PROPERTY COMPILE_DEFINITIONS HONE_OCLGRIND="${OCLGRIND_LIBRARY}")
 # These see only what users see: the public headers and the shared library.

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "plan/context.h"
+#include "support/conformance.h"
 #include "support/expect.h"
 
 namespace hone::impl {
@@ -49,6 +50,8 @@ class OnGpu : public ::testing::TestWithParam<std::string> {
   }
 
   static bool is_simulated() { return GetParam() == "Oclgrind" || GetParam() == "CudaModel"; }
+  // PoCL and the model of CUDA are slow to compile, so they get only some cases unless HONE_TEST_ROUNDS is above 1.
+  static bool is_sampled() { return (GetParam() == "Opencl" || GetParam() == "CudaModel") && random_count(1) <= 1; }
   const Device& device() const { return *context_->device; }
 
   const Variable races_{"OCLGRIND_DATA_RACES", "1"}, errors_{"OCLGRIND_MAX_ERRORS", "3"};

@@ -7,7 +7,7 @@
 #include "graph/graph_check.h"
 #include "graph/random_graphs.h"
 #include "ops/graph/text.h"
-#include "support/random_problems.h"
+#include "support/conformance.h"
 
 namespace hone::impl {
 namespace {
@@ -68,10 +68,11 @@ TEST_P(GpuGraphs, AnEncoderWithARange) {
   EXPECT_GT(verdict.decided, verdict.elements / 2);
 }
 
-// Oclgrind is the quickest to compile.
 TEST_P(GpuGraphs, RandomGraphs) {
   const GraphRecipe recipe{.steps = 3, .allows = [](std::string_view keyword) { return keyword != "gather"; }};
-  for (int seed = 0; seed < random_count(GetParam() == "CudaGpu" ? 40 : GetParam() == "Oclgrind" ? 6 : 1); ++seed) {
+  if (is_sampled()) GTEST_SKIP() << "it takes a larger HONE_TEST_ROUNDS";
+  const int count = GetParam() == "CudaGpu" ? 40 : GetParam() == "Oclgrind" ? 6 : 1;
+  for (int seed = 0; seed < random_count(count); ++seed) {
     const Graph graph = random_graph(seed, recipe);
     expect_graph_right(context_, graph, "", {random_sizes(graph, seed)}, {.extreme = seed % 3 == 2});
   }
@@ -98,7 +99,8 @@ class GpuExecution : public GpuGraphs {
   void SetUp() override {
     GpuGraphs::SetUp();
     plan_.emplace(plan_of(kShortChain));
-    x_ = Buffer(device(), kBytes), y_ = Buffer(device(), kBytes), workspace_ = Buffer(device(), plan_->workspace_size());
+    x_ = Buffer(device(), kBytes), y_ = Buffer(device(), kBytes),
+    workspace_ = Buffer(device(), plan_->workspace_size());
     device().upload({x_.data()}, input_.data(), kBytes);
     execute();
     wanted_ = output();
@@ -127,18 +129,24 @@ class OpenclExecution : public GpuExecution {};
 // The input arrives on the caller's queue, which stands still until the plan's execute() has returned.
 TEST_P(OpenclExecution, OnlyEnqueuesOnTheCallersQueue) {
   const opencl::Session& session = opencl::session_of(device());
-  auto* const id = opencl::query<cl_device_id>(clGetCommandQueueInfo, session.queue(), CL_QUEUE_DEVICE);
-  cl_command_queue queue = clCreateCommandQueue(session.context(), id, 0, nullptr);
+  const opencl::Api& api = session.api;
+  const Library& library = api.library;
+  HONE_FUNCTION(clCreateUserEvent);
+  HONE_FUNCTION(clSetUserEventStatus);
+  auto* const id = opencl::query<cl_device_id>(api.clGetCommandQueueInfo, session.queue(), CL_QUEUE_DEVICE);
+  cl_command_queue queue = api.clCreateCommandQueue(session.context(), id, 0, nullptr);
   cl_event gate = clCreateUserEvent(session.context(), nullptr);
-  ASSERT_EQ(clEnqueueWriteBuffer(queue, static_cast<cl_mem>(x_.data()), CL_FALSE, 0, kBytes, input_.data(), 1, &gate, nullptr), CL_SUCCESS);
+  ASSERT_EQ(api.clEnqueueWriteBuffer(queue, static_cast<cl_mem>(x_.data()), CL_FALSE, 0, kBytes, input_.data(), 1,
+                                     &gate, nullptr),
+            CL_SUCCESS);
   std::future<void> executed = std::async(std::launch::async, [&] { execute(queue); });
   EXPECT_EQ(executed.wait_for(std::chrono::seconds(30)), std::future_status::ready);
   clSetUserEventStatus(gate, CL_COMPLETE);
   executed.get();
-  clFinish(queue);
+  api.clFinish(queue);
   EXPECT_EQ(output(), wanted_);
-  clReleaseEvent(gate);
-  clReleaseCommandQueue(queue);
+  api.clReleaseEvent(gate);
+  api.clReleaseCommandQueue(queue);
 }
 
 INSTANTIATE_TEST_SUITE_P(On, OpenclExecution, ::testing::Values("Opencl"), OnGpu::name_of);
@@ -148,7 +156,8 @@ class CudaExecution : public GpuExecution {};
 
 TEST_P(CudaExecution, NeitherCopiesNorAllocatesNorWaitsNorCompiles) {
   device().upload({x_.data()}, input_.data(), kBytes);
-  for (const char* call : {"cuMemcpyDtoHAsync", "cuMemcpyHtoDAsync", "cuMemAlloc", "cuStreamSynchronize", "nvrtcCompileProgram"}) {
+  for (const char* call :
+       {"cuMemcpyDtoHAsync", "cuMemcpyHtoDAsync", "cuMemAlloc", "cuStreamSynchronize", "nvrtcCompileProgram"}) {
     const Variable failing("MOCK_CUDA_FAIL", call);
     EXPECT_NO_THROW(execute()) << call;
   }

@@ -94,8 +94,8 @@ std::vector<GpuCase> gpu_function_cases() {
   return cases;
 }
 
-std::vector<GpuCase> gpu_map_cases() {
-  const Strided image = laid_out(Type::f16, {2, 19, 5, 7}), flat = laid_out(Type::u8, {9001});
+std::vector<GpuCase> gpu_map_cases(int64_t units) {
+  const Strided image = laid_out(Type::f16, {2, 19, 5, 7}), flat = laid_out(Type::u8, {4096 * units + 301});
   const MapStep scale_and_clip{{{{Function::mul}, Type::f16, {0, 1}},
                                 {{Function::add}, Type::f16, {3, 2}},
                                 {{Pointwise(Activation::hard_swish)}, Type::f16, {4}},

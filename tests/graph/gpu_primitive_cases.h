@@ -22,7 +22,8 @@ Strided laid_out(Type type, const std::vector<int64_t>& extents, std::vector<siz
 
 // Every function and cast, several to a program.
 std::vector<GpuCase> gpu_function_cases();
-std::vector<GpuCase> gpu_map_cases();
+// The last is large enough to keep so many units of a device busy.
+std::vector<GpuCase> gpu_map_cases(int64_t units);
 std::vector<GpuCase> gpu_reduce_cases();
 std::vector<GpuCase> gpu_normalize_cases();
 std::vector<GpuCase> gpu_image_cases();

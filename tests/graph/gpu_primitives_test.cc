@@ -2,6 +2,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "backends/gpu/gpu_device.h"
 #include "backends/gpu/primitives/primitive_recipe.h"
 #include "base/fail.h"
 #include "graph/gpu_fixture.h"
@@ -66,7 +67,8 @@ class GpuPrimitives : public OnGpu {
   }
 
   void check(const std::vector<GpuCase>& cases) {
-    for (const GpuCase& each : cases) expect_as_on_cpu(each, tensors_for(each));
+    for (const GpuCase& each : std::span(cases).last(is_sampled() ? 1 : cases.size()))
+      expect_as_on_cpu(each, tensors_for(each));
   }
 
   void expect_as_on_cpu(const GpuCase& each, const std::vector<HostTensor>& tensors) const {
@@ -98,7 +100,7 @@ class GpuPrimitives : public OnGpu {
 };
 
 TEST_P(GpuPrimitives, Functions) { check(gpu_function_cases()); }
-TEST_P(GpuPrimitives, Maps) { check(gpu_map_cases()); }
+TEST_P(GpuPrimitives, Maps) { check(gpu_map_cases(dynamic_cast<const gpu::GpuDevice&>(device()).traits().units)); }
 TEST_P(GpuPrimitives, Reductions) { check(gpu_reduce_cases()); }
 TEST_P(GpuPrimitives, Normalisations) { check(gpu_normalize_cases()); }
 TEST_P(GpuPrimitives, Images) { check(gpu_image_cases()); }

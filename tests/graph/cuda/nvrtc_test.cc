@@ -6,6 +6,7 @@
 #include "backends/gpu/gpu_device.h"
 #include "backends/gpu/primitives/primitive_recipe.h"
 #include "graph/gpu_primitive_cases.h"
+#include "support/conformance.h"
 #include "support/expect.h"
 
 namespace hone::impl {
@@ -16,8 +17,9 @@ TEST(RealNvrtc, CompilesThePrimitivesWithoutSpills) {
   std::vector<std::string> options = cuda::kCompilerOptions;
   options.insert(options.end(), {"--ptxas-options=-v", "--no-cache"});
   for (const auto& cases :
-       {gpu_function_cases(), gpu_map_cases(), gpu_reduce_cases(), gpu_normalize_cases(), gpu_image_cases()}) {
-    for (const GpuCase& each : cases) {
+       {gpu_function_cases(), gpu_map_cases(1), gpu_reduce_cases(), gpu_normalize_cases(), gpu_image_cases()}) {
+    // The first and the last take every kernel.
+    for (const GpuCase& each : random_count(1) > 1 ? cases : std::vector{cases.front(), cases.back()}) {
       const gpu::PrimitiveRecipe recipe(each.primitive, {.units = 1}, 256);
       for (const gpu::Stage& stage : recipe.stages) {
         const std::string log =
