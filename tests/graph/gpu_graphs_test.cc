@@ -39,7 +39,10 @@ constexpr std::string_view kEncoder = R"(graph
   size tokens=1..9
   x = input shape=1,2,tokens,6 dtype=f16
   scale = constant shape=6 dtype=f16
-  attended = attention x x x causal=1
+  keys = transpose x order=0,1,3,2
+  scores = matmul x keys
+  weights = softmax scores
+  attended = matmul weights x
   residual = add attended x
   y = layer_norm residual scale
   output y)";
@@ -69,7 +72,7 @@ TEST_P(GpuGraphs, AnEncoderWithARange) {
 }
 
 TEST_P(GpuGraphs, RandomGraphs) {
-  const GraphRecipe recipe{.steps = 3, .allows = [](std::string_view keyword) { return keyword != "gather"; }};
+  const GraphRecipe recipe{.steps = 3, .allows = [](std::string_view keyword) { return keyword != "gather" && keyword != "attention"; }};
   if (is_sampled()) GTEST_SKIP() << "it takes a larger HONE_TEST_ROUNDS";
   const int count = GetParam() == "CudaGpu" ? 40 : GetParam() == "Oclgrind" ? 6 : 1;
   for (int seed = 0; seed < random_count(count); ++seed) {
@@ -87,6 +90,8 @@ TEST_P(GpuGraphs, RefuseWhatTheDeviceLacksWhenThePlanIsMade) {
       output embedded)";
     EXPECT_THAT([&] { plan_of(text); }, Fails(Status::unsupported, "gather 'embedded': this device lacks gather"));
   }
+  EXPECT_THAT([&] { plan_of("graph\n x = input shape=1,2,3,4\n y = attention x x x\n output y"); },
+              Fails(Status::unsupported, "attention 'y'"));
 }
 
 INSTANTIATE_TEST_SUITE_P(On, GpuGraphs, ::testing::ValuesIn(OnGpu::targets()), OnGpu::name_of);
