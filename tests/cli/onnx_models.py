@@ -54,6 +54,13 @@ def tensor_flags(**inputs):
     return [*(word for name in inputs for word in ("--in", f"{name}={name}.npy")), "--out", "d=d.npy"]
 
 
+def whole_flags(feed):
+    """The same for a whole model or a graph, whose output is y.npy."""
+    for name, array in feed.items():
+        np.save(f"{name}.npy", array)
+    return [*(word for name in feed for word in ("--in", f"{name}={name}.npy")), "--out", "y=y.npy"]
+
+
 def execute(hone, path, feed, layout="nhwc"):
     """The result of the model's one convolution or product, from its node's own tensors in ONNX's order."""
     graph = onnx.load(path).graph

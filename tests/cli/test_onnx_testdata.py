@@ -2,36 +2,17 @@
 
 import math
 import re
-import warnings
-from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
 from onnx import helper, numpy_helper, parser
-from onnx.backend.test.case.node import collect_testcases
+from onnx_cases import FOLDERS, needs_data, package_cases, recorded_case
 from onnx_models import assert_same, by_onnx_runtime, execute, keys_of, save
 
-DATA = Path("/usr/share/libonnx-testdata/data")
-CASES = sorted(path.parent for path in DATA.glob("*/*/model.onnx"))
 LAYER_CASES = [
-    case for case in CASES if re.search("conv|gemm|(?<!batch_)matmul|test_Linear$", case.name, re.IGNORECASE)
+    case for case in FOLDERS if re.search("conv|gemm|(?<!batch_)matmul|test_Linear$", case.name, re.IGNORECASE)
 ]
-needs_data = pytest.mark.skipif(not CASES, reason="libonnx-testdata is not installed")
-
-
-def recorded(case, kind):
-    paths = sorted(case.glob(f"test_data_set_0/{kind}_*.pb"), key=lambda path: int(path.stem.split("_")[1]))
-    return [numpy_helper.to_array(onnx.load_tensor(path)) for path in paths]
-
-
-def with_constant_inputs(case):
-    """These models take even their zero points and target shapes as inputs."""
-    model = onnx.load(case / "model.onnx")
-    weights = {tensor.name for tensor in model.graph.initializer}
-    names = [given.name for given in model.graph.input if given.name not in weights]
-    model.graph.initializer.extend(map(numpy_helper.from_array, recorded(case, "input"), names))
-    return model
 
 
 @needs_data
@@ -41,8 +22,9 @@ def test_the_cases_are_there():
 
 @pytest.mark.parametrize("case", LAYER_CASES, ids=lambda case: case.name)
 def test_a_layer_gives_its_recorded_output(hone, case):
-    onnx.save(with_constant_inputs(case), "model.onnx")
-    (wanted,) = recorded(case, "output")
+    case = recorded_case(case)
+    onnx.save(case.with_constants(), "model.onnx")
+    (wanted,) = case.outputs
     got = execute(hone, "model.onnx", {})
     assert_same(got if "conv" in case.name.lower() else got.reshape(wanted.shape), wanted)
 
@@ -71,20 +53,7 @@ SHOW_SHAPE = """<domain: "local", opset_import: ["": 13, "local": 1]> ShowShape 
 @pytest.fixture(scope="module")
 def operator_cases():
     """The name, the model and the outputs of each test that the onnx package has for an operator on tensors."""
-    with warnings.catch_warnings(action="ignore"):
-        cases = collect_testcases(None)
-    found = []
-    for case in cases:
-        graph = case.model.graph
-        if "expanded" in case.name or not all(v.type.HasField("tensor_type") for v in [*graph.input, *graph.output]):
-            continue
-        inputs, outputs = (
-            [numpy_helper.to_array(t) if isinstance(t, onnx.TensorProto) else np.asarray(t) for t in tensors]
-            for tensors in case.data_sets[0]
-        )
-        graph.initializer.extend(map(numpy_helper.from_array, inputs, [given.name for given in graph.input]))
-        found.append((case.name, case.model, outputs))
-    return found
+    return [(case.name, case.with_constants(), case.outputs) for case in package_cases() if "expanded" not in case.name]
 
 
 def probed(hone, cases, function, numbers_of):

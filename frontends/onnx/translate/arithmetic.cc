@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "frontends/onnx/translate/numbers.h"
+#include "ops/pointwise/formula.h"
 
 namespace hone::impl::translation {
 namespace {
@@ -23,23 +24,6 @@ std::optional<Fraction> fraction_of(const Number& number) {
   return std::nullopt;
 }
 
-double real_formula(Function function, double x, double y) {
-  using std::abs, std::sqrt, std::log, std::log1p, std::expm1, std::erf, std::sin, std::cos, std::floor, std::ceil,
-      std::rint, std::pow, std::fmod, std::exp;
-  const auto select = [](bool condition, double p, double q) { return condition ? p : q; };
-  const auto zero_if = [](bool condition, double p) { return condition ? 0 : p; };
-  const auto modulo = [](double p, double q) {
-    const double rest = std::fmod(p, q);
-    return rest != 0 && (rest < 0) != (q < 0) ? rest + q : rest;
-  };
-#define HONE_FUNCTION_CASE(name, arity, signature, formula) \
-  case Function::name:                                      \
-    return formula;
-  switch (function) { HONE_FUNCTION_TABLE(HONE_FUNCTION_CASE) }  // NOLINT(misc-redundant-expression): x == x.
-#undef HONE_FUNCTION_CASE
-  __builtin_unreachable();
-}
-
 // 1 where the size is positive, and 0 elsewhere.
 Size positive(const Size& size) { return smaller(larger(size, 0), 1); }
 Size nonzero(const Size& size) { return positive(size) + positive(size * -1); }
@@ -51,7 +35,7 @@ std::optional<Size> truncated_quotient(const Size& x, const Size& y) {
   return std::nullopt;
 }
 
-std::optional<Size> integer_formula(Function function, const Size& x, const Size& y) {
+std::optional<Size> size_formula(Function function, const Size& x, const Size& y) {
   switch (function) {
     case Function::neg:
       return x * -1;
@@ -103,10 +87,19 @@ std::optional<Number> varying_formula(Function function, const Number& x, const 
   if (!p || !q) return std::nullopt;
   if (function == Function::floor) return Number{p->numerator / p->denominator};
   if (function == Function::ceil) return Number{(p->numerator + (p->denominator - 1)) / p->denominator};
-  if (function != Function::add && function != Function::sub) return std::nullopt;
-  const int64_t sign = function == Function::add ? 1 : -1;
-  return Number{p->numerator * q->denominator + q->numerator * (sign * p->denominator),
+  if (function != Function::add && function != Function::sub && function != Function::min && function != Function::max)
+    return std::nullopt;
+  return Number{*size_formula(function, p->numerator * q->denominator, q->numerator * p->denominator),
                 1 / double(p->denominator * q->denominator)};
+}
+
+std::optional<Number> activated(const Pointwise& function, const Number& x, Type type) {
+  if (x.fixed()) return number_of(type, function.reference(*x.fixed()));
+  const PointwiseProfile profile = function.profile();
+  if (!profile.is_clamp) return std::nullopt;
+  const std::optional<Number> raised =
+      std::isinf(profile.low) ? x : varying_formula(Function::max, x, {1, profile.low});
+  return !raised || std::isinf(profile.high) ? raised : varying_formula(Function::min, *raised, {1, profile.high});
 }
 
 // An integer that would wrap round is left to the graph. Bounds are loose, so those of 32 bits are not held against a
@@ -122,7 +115,8 @@ std::optional<Number> converted(const Number& x, Type from, Type to) {
   if (is_integer(from) && is_integer(to)) return if_it_fits(to == Type::boolean ? nonzero(x.size) : x.size, to);
   if (x.fixed()) return number_of(to, *x.fixed());
   if (to == Type::f32 || to == Type::f64) return x;
-  const bool rounds_down = is_integer(to) && to != Type::boolean && x.size.least() >= 0 && x.scale >= 0;
+  const bool rounds_down =
+      is_integer(to) && to != Type::boolean && (x.scale == 1 || (x.size.least() >= 0 && x.scale >= 0));
   return rounds_down ? if_it_fits(x.floor(), to) : std::nullopt;
 }
 
@@ -176,8 +170,8 @@ std::optional<Number> evaluate_element(const PointwiseOp& op, std::span<const Nu
     return is_integer(to) ? std::optional(Number{y.size + x.size * (operands[1].size - y.size)}) : std::nullopt;
   }
   const auto* function = std::get_if<Function>(&op.function);
-  if (function == nullptr) return std::nullopt;
-  if (is_integer(from)) return if_it_fits(integer_formula(*function, x.size, y.size), to);
+  if (function == nullptr) return activated(std::get<Pointwise>(op.function), x, to);
+  if (is_integer(from)) return if_it_fits(size_formula(*function, x.size, y.size), to);
   if (x.fixed() && y.fixed()) return number_of(to, real_formula(*function, *x.fixed(), *y.fixed()));
   return varying_formula(*function, x, y);
 }

@@ -12,6 +12,8 @@ Value apply_op(const Op& op, const Values& inputs) {
 
 Value cast(Value x, Type type) { return x.type() == type ? x : apply_op(PointwiseOp{Cast{type}}, {x}); }
 
+Value widened(Value x) { return cast(x, is_integer(x.type()) || x.type() == Type::f64 ? Type::f64 : Type::f32); }
+
 Value like(Value model, double number) { return model.draft->known({model.type()}, {number_of(model.type(), number)}); }
 
 Value size_value(Draft& draft, const Size& size) { return draft.known({Type::s64}, {Number{size}}); }

@@ -13,6 +13,8 @@ inline Value activate(const Pointwise& function, Value x) { return apply_op(Poin
 inline Value where(Value condition, Value x, Value y) { return apply_op(PointwiseOp{Select{}}, {condition, x, y}); }
 inline Value matmul(Value a, Value b) { return apply_op(MatmulOp{}, {a, b}); }
 Value cast(Value x, Type type);
+// For a formula of several steps: integers in f64, and 16 bits, which could overflow, in f32.
+Value widened(Value x);
 
 // A tensor without axes, of the type of `model`.
 Value like(Value model, double number);

@@ -24,30 +24,64 @@ Value mask_for_all_keys(Value mask, Value k) {
   return apply_op(op, {mask});
 }
 
+// What the order of the tokens hides. The first query lies `offset` keys on.
+std::optional<Value> mask_by_position(const Node& node, std::optional<Value> mask, Value q, Value k, Value offset) {
+  const Value keys = node.draft.counting(k.size(2)), ahead = keys - (positions(q, 2) + offset);
+  const int64_t left = node.integer("left_window_size", -1);
+  const int64_t right = node.flag("is_causal") ? 0 : node.integer("right_window_size", -1);
+  if (left >= 0) mask = narrowed(mask, call(Function::greater_equal, {ahead, size_value(node.draft, -left)}));
+  if (right >= 0) mask = narrowed(mask, call(Function::less_equal, {ahead, size_value(node.draft, right)}));
+  return node.has(6) ? narrowed(mask, less(keys, along(node[6], 0, 4))) : mask;
+}
+
+// For a cap on the scores, or for an output that shows them. Returns the result and that output.
+Values spelled_attention(const Node& node, Value q, Value k, Value v, const std::optional<Value>& mask) {
+  const auto for_each_head = [&](Value x) {
+    const Value copies = broadcast(unsqueeze(x, 2), {q.size(1) / x.size(1), 1, 1});
+    return widened(reshape(copies, {x.size(0), q.size(1), x.size(2), x.size(3)}));
+  };
+  const double scale = node.real("scale", 1 / std::sqrt(double(fixed_size(q.size(3), "the size of a head"))));
+  const double cap = node.real("softcap", 0);
+  const Value scores = matmul(widened(q), swap_axes(for_each_head(k), 2, 3)) * scale;
+  const Value capped = cap != 0 ? activate(Activation::tanh, scores * (1 / cap)) * cap : scores;
+  const Value hidden = like(scores, -HUGE_VAL);
+  Value masked = capped;
+  if (mask) masked = mask->type() == Type::boolean ? where(*mask, capped, hidden) : capped + cast(*mask, capped.type());
+  const Value sees_none = equal(reduce(masked, Reduction::max, {-1}, true), hidden);
+  const Value weights = where(sees_none, like(scores, 0), apply_op(SoftmaxOp{}, {masked}));
+  const Values stages{scores, capped, masked, weights};
+  const int64_t shown = node.integer("qk_matmul_output_mode", 0);
+  if (shown < 0 || shown >= std::ssize(stages)) invalid("its qk_matmul_output_mode is {}", shown);
+  return {cast(matmul(weights, for_each_head(v)), q.type()), cast(stages[shown], q.type())};
+}
+
 Values attention(const Node& node) {
-  if (node.real("softcap", 0) != 0) lacks("softcap");
-  const bool is_flat = node[0].rank() == 3;
+  const bool is_flat = node[0].rank() == 3, is_spelled = node.real("softcap", 0) != 0 || node.wants(3);
   const auto heads_of = [&](size_t input, std::string_view key) {
     return is_flat ? split_heads(node[input], node.integer(key)) : node[input];
   };
   const Value q = heads_of(0, "q_num_heads");
   Value k = heads_of(1, "kv_num_heads"), v = heads_of(2, "kv_num_heads");
-  const Size past = node.has(4) ? node[4].size(2) : 0;
   if (node.has(4) || node.has(5)) k = concat({node[4], k}, 2), v = concat({node[5], v}, 2);
-  AttentionOp op{.causal = node.flag("is_causal")};
-  if (node.has("scale")) op.scale = node.real("scale", 0);
+  const Value offset = node.has(6) ? along(node[6], 0, 4) - size_value(node.draft, q.size(2))
+                                   : size_value(node.draft, node.has(4) ? node[4].size(2) : 0);
   std::optional<Value> mask;
   if (node.has(3)) mask = mask_for_all_keys(node[3], k);
-  // A graph's first query sees only the first key, but here it also sees the past.
-  if (op.causal && past != 0) {
-    const Value last_seen = positions(q, 2) + size_value(node.draft, past);
-    mask = narrowed(mask, call(Function::less_equal, {node.draft.counting(k.size(2)), last_seen}));
-    op.causal = false;
+  // A graph knows only the causal order in which the first query sees just the first key.
+  const bool has_window = node.integer("left_window_size", -1) >= 0 || node.integer("right_window_size", -1) >= 0;
+  const bool needs_positions =
+      has_window || node.has(6) || (node.flag("is_causal") && (is_spelled || scalar_of(offset) != 0));
+  if (needs_positions) mask = mask_by_position(node, mask, q, k, offset);
+  const auto shaped = [&](Value result) { return is_flat ? merge_heads(result) : result; };
+  if (is_spelled) {
+    const Values results = spelled_attention(node, q, k, cast(v, q.type()), mask);
+    return {shaped(results[0]), k, v, results[1]};
   }
+  AttentionOp op{.causal = node.flag("is_causal") && !needs_positions};
+  if (node.has("scale")) op.scale = node.real("scale", 0);
   Values inputs{q, k, cast(v, q.type())};
   if (mask) inputs.push_back(*mask);
-  const Value result = apply_op(op, inputs);
-  return {is_flat ? merge_heads(result) : result, k, v};
+  return {shaped(apply_op(op, inputs)), k, v};
 }
 
 Values rotary_embedding(const Node& node) {
@@ -74,7 +108,9 @@ Values rotary_embedding(const Node& node) {
 }
 
 constexpr Rule kAttentionRules[] = {
-    {"Attention", 23, 6, "is_causal kv_num_heads q_num_heads qk_matmul_output_mode scale softcap softmax_precision",
+    {"Attention", 23, 7,
+     "is_causal kv_num_heads left_window_size q_num_heads qk_matmul_output_mode right_window_size scale softcap "
+     "softmax_precision",
      attention},
     {"RotaryEmbedding", 23, 4, "interleaved num_heads rotary_embedding_dim", rotary_embedding},
 };

@@ -77,7 +77,7 @@ Value from_start(Value index, const Size& extent) {
 
 // The indexed axes become one, in which an index is an offset.
 Values gathered_by_tuples(const Node& node) {
-  const Value x = node[0], tuples = node[1];
+  const Value x = node[0], tuples = cast(node[1], Type::s64);
   const int64_t batch = node.integer("batch_dims", 0), length = fixed_size(tuples.size(-1), "the length of a tuple");
   if (batch < 0 || batch >= int64_t(tuples.rank()) || length < 1 || length > int64_t(x.rank()) - batch)
     invalid("tuples of {} indices after {} batch axes do not suit {} axes", length, batch, x.rank());
@@ -136,13 +136,15 @@ Values hardmax(const Node& node) {
   return {cast(equal(positions(x, axis), index_of_extreme(x, Reduction::max, axis, false)), x.type())};
 }
 
-// Each step adds the sums so far to those that lie twice as far on as in the step before.
-Values running_sum(const Node& node) {
+// Each step combines the results so far with those that lie twice as far back as in the step before.
+template <Function function>
+Values running(const Node& node) {
   Value x = node[0];
   const int64_t axis = fixed_size(node.only_size(1), "its axis");
   const Size extent = x.size(axis);
   const auto shifted = [&](int64_t distance) {
     PadOp op{Shape(x.rank(), 0), Shape(x.rank(), 0)};
+    op.value = function == Function::mul ? 1 : 0;
     const bool reverse = node.flag("reverse");
     (reverse ? op.after : op.before)[x.axis(axis)] = distance;
     const Size begin = reverse ? distance : 0;
@@ -150,7 +152,7 @@ Values running_sum(const Node& node) {
   };
   if (node.flag("exclusive")) x = shifted(1);
   for (int64_t distance = 1; distance < extent.most() && distance < INT64_MAX / 2; distance *= 2)
-    x = x + shifted(distance);
+    x = call(function, {x, shifted(distance)});
   return {x};
 }
 
@@ -161,7 +163,8 @@ constexpr Rule kIndexRules[] = {
     {"ArgMin", 1, 1, kArgKeys, arg_extreme<Reduction::min>},
     {"Constant", 1, 0, "value value_float value_floats value_int value_ints", constant},
     {"ConstantOfShape", 9, 1, "value", constant_of_shape},
-    {"CumSum", 11, 2, "exclusive reverse", running_sum},
+    {"CumProd", 26, 2, "exclusive reverse", running<Function::mul>},
+    {"CumSum", 11, 2, "exclusive reverse", running<Function::add>},
     {"EyeLike", 9, 1, "dtype k", identity_matrix},
     {"Gather", 1, 2, "axis", gathered},
     {"GatherElements", 11, 2, "axis",

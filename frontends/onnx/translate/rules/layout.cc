@@ -129,25 +129,34 @@ Value wrapped(Value x, int64_t axis, const Size& before, const Size& after) {
   return concat({slice(x, axis, extent - before, {}), x, slice(x, axis, 0, after)}, axis);
 }
 
+// Takes away what negative pads ask for.
+Value cropped(Value x, const Axes& axes, const Shape& pads) {
+  for (size_t i = 0; i < axes.size(); ++i)
+    x = slice(x, axes[i], larger(pads[i] * -1, 0), larger(x.size(axes[i]) + smaller(pads[axes.size() + i], 0), 0));
+  return x;
+}
+
 Values padded(const Node& node) {
-  Value x = node[0];
-  const Shape pads = node.sizes(node.has("paddings") ? "paddings" : "pads", 1);
-  const Axes axes = node.has(3) ? node.fixed_sizes("axes", 3) : axes_from(0, x.rank());
+  const Shape pads = node.sizes(node.has("paddings") ? "paddings" : "pads", 1), none(node[0].rank(), 0);
+  const Axes axes = node.has(3) ? node.fixed_sizes("axes", 3) : axes_from(0, none.size());
   if (pads.size() != 2 * axes.size()) invalid("it has {} pads for {} axes", pads.size(), axes.size());
+  PadOp op{none, none};
+  for (size_t i = 0; i < axes.size(); ++i) {
+    op.before[node[0].axis(axes[i])] = larger(pads[i], 0);
+    op.after[node[0].axis(axes[i])] = larger(pads[axes.size() + i], 0);
+  }
   constexpr size_t kWrap = 3;
   const size_t mode = node.choice("mode", {"constant", "reflect", "edge", "wrap"});
-  PadOp op{Shape(x.rank(), 0), Shape(x.rank(), 0)};
-  for (size_t i = 0; i < axes.size(); ++i) {
-    const Size &before = pads[i], &after = pads[axes.size() + i];
-    const size_t axis = x.axis(axes[i]);
-    x = slice(x, axes[i], larger(before * -1, 0), larger(x.size(axes[i]) + smaller(after, 0), 0));
-    op.before[axis] = larger(before, 0), op.after[axis] = larger(after, 0);
-    if (mode == kWrap) x = wrapped(x, axes[i], op.before[axis], op.after[axis]);
+  if (op.before == none && op.after == none) return {cropped(node[0], axes, pads)};
+  // A crop may reach into constant padding, but the other modes repeat only what the crop has left.
+  if (PadOp::Mode(mode) == PadOp::Mode::constant) {
+    op.value = node.has(2) ? node.only_real(2) : node.real("value", 0);
+    return {cropped(apply_op(op, {node[0]}), axes, pads)};
   }
-  if (mode == kWrap || (op.before == op.after && op.after == Shape(x.rank(), 0))) return {x};
-  op.mode = PadOp::Mode(mode);
-  if (op.mode == PadOp::Mode::constant) op.value = node.has(2) ? node.only_real(2) : node.real("value", 0);
-  return {apply_op(op, {x})};
+  Value x = cropped(node[0], axes, pads);
+  if (mode != kWrap) return {apply_op(PadOp{op.before, op.after, PadOp::Mode(mode)}, {x})};
+  for (const int64_t axis : axes_from(0, none.size())) x = wrapped(x, axis, op.before[axis], op.after[axis]);
+  return {x};
 }
 
 Values tiled(const Node& node) {

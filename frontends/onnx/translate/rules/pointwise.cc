@@ -114,6 +114,16 @@ Values hyperbolic_cosine(const Node& node) {
   return {(call(Function::exp, {node[0]}) + call(Function::exp, {node[0] * -1})) * 0.5};
 }
 
+// Rounding 1 + x to u spoils a small x. The factor x / (u - 1) undoes that.
+Value log_one_plus(Value x) {
+  const Value u = x + 1, rounded = u + -1;
+  return where(equal(u, like(x, 1)), x, call(Function::log, {u}) * where(equal(rounded, x), like(x, 1), x / rounded));
+}
+
+Values inverse_hyperbolic_tangent(const Node& node) {
+  return {(log_one_plus(node[0]) - log_one_plus(node[0] * -1)) * 0.5};
+}
+
 Values is_infinite(const Node& node) {
   const Value x = node[0];
   const auto equals = [&](std::string_view key, double infinity) {
@@ -159,6 +169,7 @@ constexpr Rule kPointwiseRules[] = {
     {"Abs", 1, 1, "", unary<Function::abs>},
     {"Add", 1, 2, kOldBroadcast, binary<Function::add>},
     {"And", 1, 2, kOldBroadcast, binary<Function::logical_and>},
+    {"Atanh", 9, 1, "", inverse_hyperbolic_tangent},
     {"Cast", 6, 1, kCastKeys, [](const Node& node) { return Values{cast(node[0], element_type(node.integer("to")))}; }},
     {"CastLike", 15, 2, kCastKeys, [](const Node& node) { return Values{cast(node[0], node[1].type())}; }},
     {"Ceil", 1, 1, "", unary<Function::ceil>},
@@ -173,7 +184,9 @@ constexpr Rule kPointwiseRules[] = {
     {"Equal", 1, 2, kOldBroadcast, binary<Function::equal>},
     {"Erf", 9, 1, "", unary<Function::erf>},
     {"Exp", 1, 1, "", unary<Function::exp>},
+    {"Expm1", 29, 1, "", unary<Function::expm1>},
     {"Floor", 1, 1, "", unary<Function::floor>},
+    {"GeGLU", 29, 2, "approximate", [](const Node& node) { return Values{gelu(node).front() * node[1]}; }},
     {"Gelu", 20, 1, "approximate", gelu},
     {"Greater", 1, 2, kOldBroadcast, binary<Function::greater>},
     {"GreaterOrEqual", 12, 2, "", binary<Function::greater_equal>},
@@ -188,6 +201,7 @@ constexpr Rule kPointwiseRules[] = {
     {"Less", 1, 2, kOldBroadcast, binary<Function::less>},
     {"LessOrEqual", 12, 2, "", binary<Function::less_equal>},
     {"Log", 1, 1, "", unary<Function::log>},
+    {"Log1p", 29, 1, "", [](const Node& node) { return Values{log_one_plus(node[0])}; }},
     {"Max", 1, kAnyNumber, "", variadic<Function::max>},
     {"Mean", 1, kAnyNumber, "", mean_of_inputs},
     {"Min", 1, kAnyNumber, "", variadic<Function::min>},
@@ -214,6 +228,8 @@ constexpr Rule kPointwiseRules[] = {
     {"Sqrt", 1, 1, "", unary<Function::sqrt>},
     {"Sub", 1, 2, kOldBroadcast, binary<Function::sub>},
     {"Sum", 1, kAnyNumber, "", variadic<Function::add>},
+    {"SwiGLU", 28, 2, "alpha",
+     [](const Node& node) { return Values{swish(node[0], node.real("alpha", 1)) * node[1]}; }},
     {"Swish", 24, 1, "alpha", [](const Node& node) { return Values{swish(node[0], node.real("alpha", 1))}; }},
     {"Tan", 7, 1, "", tangent},
     {"Tanh", 1, 1, "", activation<Activation::tanh>},

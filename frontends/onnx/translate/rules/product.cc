@@ -104,9 +104,9 @@ constexpr Rule kProductRules[] = {
 }  // namespace
 
 Value gemm_of(const Node& node) {
+  if (node[1].rank() != 2) invalid("its second input has {} axes, and must be a matrix", node[1].rank());
   const auto factor = [&](size_t input, std::string_view key) {
-    if (node[input].rank() != 2) invalid("input {} has {} axes, and must be a matrix", input, node[input].rank());
-    return node.flag(key) ? swap_axes(node[input], 0, 1) : node[input];
+    return node.flag(key) && node[input].rank() > 1 ? swap_axes(node[input], -2, -1) : node[input];
   };
   const Value a = factor(0, "transA"), b = factor(1, "transB"), result = matmul(a, b) * node.real("alpha", 1);
   const double beta = node.real("beta", 1);

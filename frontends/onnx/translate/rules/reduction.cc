@@ -20,11 +20,9 @@ Values plain_reduction(const Node& node) {
   return {reduced(node, node[0], kind)};
 }
 
-// What has a real result in between is computed in f64 for integers, and in f32 where 16 bits could overflow.
 template <Value (*formula)(const Node&, Value)>
 Values in_reals(const Node& node) {
-  const Type type = node[0].type();
-  return {cast(formula(node, cast(node[0], is_integer(type) || type == Type::f64 ? Type::f64 : Type::f32)), type)};
+  return {cast(formula(node, widened(node[0])), node[0].type())};
 }
 
 Value mean(const Node& node, Value x) { return reduced(node, x, Reduction::mean); }
@@ -116,9 +114,10 @@ Value lp_norm(const Node& node, Value x) {
 }
 
 Value mean_variance_norm(const Node& node, Value x) {
-  const Axes axes = node.integers("axes", {0, 2, 3});
+  const Axes given = node.integers("axes", {0, 2, 3}), axes = given.empty() ? axes_from(0, x.rank()) : given;
   const Value centred = x - reduce(x, Reduction::mean, axes, true);
-  return centred / (call(Function::sqrt, {reduce(centred * centred, Reduction::mean, axes, true)}) + 1e-9);
+  return centred /
+         (call(Function::sqrt, {reduce(centred * centred, Reduction::mean, axes, true)}) + node.real("epsilon", 1e-9));
 }
 
 constexpr std::string_view kReduceKeys = "axes keepdims noop_with_empty_axes", kNormKeys = "axis epsilon stash_type";
@@ -131,7 +130,7 @@ constexpr Rule kReductionRules[] = {
     {"LogSoftmax", 1, 1, "axis", flat_softmax<true>},
     {"LogSoftmax", 13, 1, "axis", softmax<true>},
     {"LpNormalization", 1, 1, "axis p", in_reals<lp_norm>},
-    {"MeanVarianceNormalization", 9, 1, "axes", in_reals<mean_variance_norm>},
+    {"MeanVarianceNormalization", 9, 1, "axes epsilon", in_reals<mean_variance_norm>},
     {"RMSNormalization", 23, 2, kNormKeys, rms_norm},
     {"ReduceL1", 1, 2, kReduceKeys, l1_norm},
     {"ReduceL2", 1, 2, kReduceKeys, in_reals<l2_norm>},

@@ -52,8 +52,7 @@ Size reach_of(const Window& window, const Axes& filter, size_t axis) {
 
 // Works out auto_pad=SAME_*, and returns the image. A window's pads are fixed, so those that follow a named size are
 // added to the image instead, if some `value` stands for the padding.
-Value pad_to_same(const Node& node, const Axes& filter, Window& window, std::optional<double> value) {
-  const Value x = node[0];
+Value pad_to_same(const Node& node, Value x, const Axes& filter, Window& window, std::optional<double> value) {
   const AutoPad mode = auto_pad_of(node);
   if (mode != AutoPad::upper && mode != AutoPad::lower) return x;
   PadOp op{{0, 0}, {0, 0}};
@@ -106,12 +105,10 @@ Value pooled(const Node& node, Value x, Pooling kind, bool count_pad) {
   PoolOp op{kind, list_of(node, "kernel_shape", image_rank(x), 1), window_of(node)};
   op.ceil = node.flag("ceil_mode") && auto_pad_of(node) <= AutoPad::valid;
   op.count_pad = count_pad;
-  Node on_x = node;
-  on_x.inputs[0] = x;
   const std::optional<double> padding = kind == Pooling::max ? -HUGE_VAL
                                         : count_pad          ? std::optional(0.0)
                                                              : std::nullopt;
-  const Value image = pad_to_same(on_x, op.filter, op.window, padding);
+  const Value image = pad_to_same(node, x, op.filter, op.window, padding);
   return apply_op(op, {image});
 }
 
@@ -131,13 +128,13 @@ Values global_pool(const Node& node) {
 
 // The sum of squares is a pool along the channels.
 Values local_response_norm(const Node& node) {
-  const Value x = node[0];
+  const Value x = widened(node[0]);
   const int64_t size = node.integer("size");
   if (size < 1) invalid("its size is {}", size);
   const PoolOp pool{Pooling::average, {size, 1}, {.pad = {(size - 1) / 2, 0}, .pad_end = {size / 2, 0}}, false, true};
   const Value squares = reshape(x * x, {x.size(0), 1, x.size(1), product(part_of(x.shape(), 2))});
   const Value base = reshape(apply_op(pool, {squares}), x.shape()) * node.real("alpha", 1e-4) + node.real("bias", 1);
-  return {x * call(Function::pow, {base, like(x, -node.real("beta", 0.75))})};
+  return {cast(x * call(Function::pow, {base, like(x, -node.real("beta", 0.75))}), node[0].type())};
 }
 
 // A size for each axis of x, and a scale for each unless the sizes were given.
@@ -269,7 +266,7 @@ constexpr Rule kWindowRules[] = {
 
 Value convolution_of(const Node& node) {
   ConvOp op{window_of(node), node.integer("group", 1)};
-  const Value image = pad_to_same(node, filter_of(node), op.window, 0.0);
+  const Value image = pad_to_same(node, node[0], filter_of(node), op.window, 0.0);
   return apply_op(op, with_filter(node, image));
 }
 
