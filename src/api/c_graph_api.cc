@@ -56,6 +56,7 @@ hone_status hone_graph_add_node(hone_graph* graph, const char* const* names, con
     std::fill_n(needed(outputs, "outputs"), output_count, nullptr);
     if (output_count == 0) invalid("the argument 'output_count' is 0");
     std::vector<hone::Tensor> operands;
+    operands.reserve(input_count);
     for (size_t i = 0; i < input_count; ++i)
       operands.push_back(needed(needed(inputs, "inputs")[i], fmt::format("inputs[{}]", i))->handle);
     // There is a name for each output, even an empty one, so that the graph refuses a wrong count.

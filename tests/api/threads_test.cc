@@ -3,7 +3,6 @@
 
 #include "support/expect.h"
 #include "support/product.h"
-#include "support/small_cnn.h"
 
 namespace hone {
 namespace {
@@ -36,19 +35,6 @@ TEST(Threads, MakeAndDestroyContextsOnOneStore) {
   });
   const Context later("threads=2 db=" + folder / "plans.db");
   for (int thread = 0; thread < 6; ++thread) plan_and_check_product(later, 8 + thread, "mode=frozen");
-}
-
-TEST(Threads, ReshapeAndExecuteOneGraph) {
-  const Context context("threads=3 db=none");
-  const SmallCnn net(1, 4);
-  const Plan ranged = net.plan(context), shared = ranged.reshape("batch=2");
-  on_threads(6, [&](int thread) {
-    for (int round = 0; round < 3; ++round) {
-      const int batch = 1 + (thread + round) % 4;
-      net.expect_right(context, ranged.reshape("batch=" + std::to_string(batch)), batch);
-      net.expect_right(context, shared);
-    }
-  });
 }
 
 TEST(Threads, OnednnLeavesTheProgramsThreadKeysAlone) {

@@ -72,3 +72,12 @@ def test_a_tensor_on_another_device_is_named(gpu, noise):
         hone.matmul(gpu.array(noise(4, 4)), noise(4, 4), context=gpu.context)
     with pytest.raises(ValueError, match="^b: it is on the device cuda:0, expected cpu"):
         hone.matmul(noise(4, 4), gpu.array(noise(4, 4)))
+
+
+def test_a_graph_works_on_the_librarys_stream(gpu, noise):
+    graph, x, w = hone.Graph(), gpu.array(noise(8, 16)), noise(16, 4)
+    graph.output((graph.input("x", (graph.size("rows", "1..8"), 16)) @ w).relu())
+    y = hone.GraphPlan(graph, gpu.context)(x)
+    gpu.context.sync()
+    assert x.streams == {gpu.context.queue}
+    assert_allclose(y.values, np.maximum(x.values @ w, 0), atol=1e-5)
