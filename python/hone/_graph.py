@@ -92,6 +92,8 @@ class Graph:
         self, keyword: str, /, *inputs: Input | None, names: Sequence[str] = (), **keys: Attribute
     ) -> tuple[GraphTensor, ...]:
         """The same, with all its outputs. Optional inputs at the end may be None."""
+        if isinstance(names, str) or not all(isinstance(name, str) for name in names):
+            raise TypeError(f"{keyword}: expected a text as the name of each output, not {names!r}")
         given = list(inputs)
         while given and given[-1] is None:
             given.pop()

@@ -27,8 +27,8 @@ def dtype_name(dtype: Any) -> str:
     return _HONE_NAMES.get(name, name)
 
 
-def _unary(keyword: str) -> "Callable[[GraphTensor], GraphTensor]":
-    return lambda x: x.graph.add(keyword, x)
+def _unary(keyword: str) -> "Callable[..., GraphTensor]":
+    return lambda x, *, name=None: x.graph.add(keyword, x, name=name)
 
 
 def _binary(keyword: str) -> "Callable[[GraphTensor, Input], GraphTensor]":
@@ -98,11 +98,11 @@ class GraphTensor:
     hard_sigmoid, hard_swish = _unary("hard_sigmoid"), _unary("hard_swish")
     global_max_pool, global_average_pool = _unary("global_max_pool"), _unary("global_average_pool")
 
-    def clip(self, low: float, high: float) -> "GraphTensor":
-        return self.graph.add(f"clip:{float(low)}:{float(high)}", self)
+    def clip(self, low: float, high: float, **keys: Any) -> "GraphTensor":
+        return self.graph.add(f"clip:{float(low)}:{float(high)}", self, **keys)
 
-    def leaky_relu(self, slope: float = 0.01) -> "GraphTensor":
-        return self.graph.add(f"leaky_relu:{float(slope)}", self)
+    def leaky_relu(self, slope: float = 0.01, **keys: Any) -> "GraphTensor":
+        return self.graph.add(f"leaky_relu:{float(slope)}", self, **keys)
 
     def cast(self, dtype: Any, **keys: Any) -> "GraphTensor":
         return self.graph.add("cast", self, dtype=dtype_name(dtype), **keys)

@@ -107,8 +107,8 @@ TEST(GraphBuilder, EachTypedMethodIsALineOfText) {
   };
   for (const auto& [line, add] : cases) {
     g = Graph(head);
-    const std::string name = add().name();
-    EXPECT_EQ(g.text(), Graph(head + name + " = " + line).text());
+    const std::string last = add().name() + " = " + line;
+    EXPECT_EQ(g.text(), Graph(head + last).text());
   }
 }
 

@@ -166,6 +166,7 @@ def test_tensors_and_sizes_describe_themselves():
         (lambda g, x: g.constant(name="w"), TypeError, "an array or a shape"),
         (lambda g, x: g.constant(torch.ones(2, requires_grad=True), "w"), TypeError, "^w: it requires a gradient"),
         (lambda g, x: g.output(np.ones(2)), TypeError, "^output: expected a tensor of the graph"),
+        (lambda g, x: x.relu(name=3), TypeError, "^relu: expected a text as the name"),
         (lambda g, x: g["z"], hone.InvalidError, "no tensor named 'z'"),
     ],
 )
