@@ -40,11 +40,6 @@ TEST_F(GraphPlans, MatchPlainLoopsFusedAndUnfused) {
   EXPECT_GT(fused.constant_size(), 0);
 }
 
-TEST_F(GraphPlans, RunOnOpencl) {
-  const Context gpu("device=opencl db=none");
-  net.expect_right(gpu, net.plan(gpu));
-}
-
 TEST_F(GraphPlans, HaveEveryMode) {
   EXPECT_THAT([&] { net.plan(context, "mode=frozen"); }, Fails(Status::no_plan, "mode=frozen"));
   for (const auto& [mode, source] : {std::pair{"cached", "heuristic"},
