@@ -8,8 +8,6 @@
 namespace hone::impl {
 namespace {
 
-constexpr int64_t kMostRandomElements = 8000;
-
 bool is_of_kind(Type type, GraphMaker::Kind kind) {
   using Kind = GraphMaker::Kind;
   if (kind == Kind::real) return !is_integer(type);
@@ -41,6 +39,7 @@ int64_t GraphMaker::axis(TensorId x) {
 }
 
 int64_t GraphMaker::fixed_size() {
+  if (recipe_->large && chance(30)) return number(20, 200);
   if (chance(75)) return number(1, 6);
   const auto length = one_of<int64_t>({8, 8, 16, 16, 32, 64});
   return length + one_of({-1, 0, 0, 1, 3});
@@ -94,7 +93,7 @@ TensorId GraphMaker::image() {
   }
   Shape shape{!named_.empty() && chance(70) ? named_[0] : number(1, 2), fixed_size()};
   for (int axes = one_of({1, 2, 2, 2, 2, 3}); axes > 0; --axes)
-    shape.push_back(named_.size() > 1 && chance(40) ? named_[1] : number(1, 11));
+    shape.push_back(named_.size() > 1 && chance(40) ? named_[1] : number(1, recipe_->large ? 40 : 11));
   return pool_.emplace_back(input(type(Kind::real), shape));
 }
 
@@ -146,7 +145,7 @@ Shape GraphMaker::strides(const Shape& shape, bool is_output) {
 TensorId GraphMaker::admitted(TensorId x) {
   if (std::ranges::count(recipe_->types, type_of(x)) == 0) invalid("the recipe lacks the type");
   const Size elements = product(shape_of(x));
-  if (elements.most() > kMostRandomElements) invalid("the tensor is too large");
+  if (elements.most() > (recipe_->large ? 300'000 : 8000)) invalid("the tensor is too large");
   if (elements.least() <= 0 && !recipe_->empty_tensors) invalid("the tensor may be empty");
   return x;
 }

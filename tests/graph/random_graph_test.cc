@@ -62,8 +62,8 @@ TEST(RandomGraphs, EachOperationIsRightOnEveryInstructionSet) {
 TEST(RandomGraphs, AreRightBothFusedAndUnfused) {
   const auto contexts = context_for_every_machine();
   DecidedShare decided;
-  for (uint64_t seed = first_graph_seed(); seed < first_graph_seed() + random_count(400); ++seed) {
-    const Graph graph = random_graph(seed);
+  for (uint64_t seed = first_graph_seed(); seed < first_graph_seed() + random_count(600); ++seed) {
+    const Graph graph = random_graph(seed, {.steps = seed % 8 == 7 ? 16 : 5, .large = seed % 40 == 10});
     const auto& context = contexts[seed % 2 == 0 ? 0 : seed / 2 % contexts.size()];
     for (const char* options : {"fuse=0", "fuse=1"}) {
       const GraphVerdict verdict = expect_graph_right(context, graph, options, {}, check_options_for(seed));

@@ -18,6 +18,7 @@ struct GraphRecipe {
   // For a device that lacks some operations. An activation's keyword comes without parameters.
   std::function<bool(std::string_view keyword)> allows = [](std::string_view /*keyword*/) { return true; };
   bool ranges = true, strides = true, empty_tensors = true;
+  bool large = false;  // Whether tensors may be large enough to be shared among threads.
 };
 
 // It is valid at the lower and at the upper ends of its ranges.

@@ -2,6 +2,7 @@
 // with a wrong constant, a wrong axis or an intermediate result that is an output.
 #include <cmath>
 #include <numbers>
+#include <numeric>
 
 #include "graph/graph_maker.h"
 
@@ -121,6 +122,43 @@ class PatternMaker {
     if (m_.chance(25)) op(m_.activation(), {y});
   }
 
+  // An instance norm between two reshapes.
+  void spelled_group_norm() {
+    const TensorId x = m_.image();
+    const Shape shape = m_.shape_of(x);
+    const int64_t groups = miss() ? m_.number(1, 4) : std::gcd(shape[1].most(), m_.one_of({2, 3, 4, 48}));
+    std::vector inputs{op("reshape", {x}, "shape=" + shape_text({miss() ? 1 : shape[0], groups, -1}))};
+    for (int value = 1; value >= 0 && m_.chance(85); --value)
+      inputs.push_back(op("literal", {},
+                          fmt::format("value={} shape={} dtype={}", miss() ? 2 : value, groups, name(m_.type_of(x)))));
+    const TensorId y = op("group_norm", inputs, fmt::format("groups={}", miss() ? 1 : groups));
+    epilogue(op("reshape", {y}, "shape=" + shape_text(shape)), 1);
+  }
+
+  void repeated_key_heads() {
+    const Type type = m_.type(GraphMaker::Kind::real);
+    const Size batch = m_.size(), tokens = m_.size(), features = m_.fixed_size();
+    const int64_t heads = m_.number(1, 3), repeats = m_.number(1, 3);
+    const Shape shape{batch, heads * repeats, tokens, features};
+    std::vector inputs{m_.operand(type, shape)};
+    while (inputs.size() < 3) {
+      const TensorId few = m_.operand(
+          type, miss() ? Shape{batch, 1, repeats, tokens, features} : Shape{batch, heads, 1, tokens, features});
+      const TensorId many = op("broadcast", {few}, "shape=" + shape_text({batch, heads, repeats, tokens, features}));
+      inputs.push_back(op("reshape", {many}, "shape=" + shape_text(shape)));
+    }
+    op("attention", inputs, m_.chance(50) ? "causal=1" : "");
+  }
+
+  // Views of views, and of what is computed in place between them.
+  void layout_chain() {
+    for (int64_t steps = m_.number(3, 8); steps > 0; --steps) {
+      const char* keyword = m_.one_of({"reshape", "reshape", "transpose", "transpose", "slice", "split", "concat",
+                                       "concat", "broadcast", "pad", "relu", "add", "matmul", "softmax"});
+      m_.attempt([&] { add_random_operation(m_, keyword); });
+    }
+  }
+
   void spelled_attention() {
     const TensorId x = m_.pick(GraphMaker::Kind::real, 3, 3);
     const Size batch = m_.shape_of(x)[0], tokens = m_.shape_of(x)[1];
@@ -175,7 +213,10 @@ class PatternMaker {
   }
 
   TensorId with(std::string_view keyword, TensorId x, double number) {
-    const TensorId y = m_.scalar(x, miss() ? number * m_.one_of({1.01, 2.0, -1.0}) : number);
+    TensorId y = m_.scalar(x, miss() ? number * m_.one_of({1.01, 2.0, -1.0}) : number);
+    // Exporters often compute such a number.
+    if (keyword != "pow" && m_.chance(8))
+      y = m_.chance(50) ? op("sqrt", {op("mul", {y, y})}) : op("reshape", {y}, "shape=1");
     return keyword == "add" || keyword == "mul" ? commuted(keyword, x, y)
                                                 : op(keyword, miss() ? std::vector{y, x} : std::vector{x, y});
   }
@@ -227,6 +268,16 @@ class PatternMaker {
   TensorId masked(TensorId scores) {
     const Shape shape = m_.narrowed(m_.shape_of(scores));
     if (m_.chance(35)) return scores;
+    if (m_.chance(15)) {
+      // Swin's mask for each window, which it adds between two reshapes.
+      Shape windows = m_.shape_of(scores);
+      const int64_t count = std::gcd(windows[0].common_factor(), m_.one_of({2, 3, 6}));
+      windows[0] = windows[0] / count;
+      windows.insert(windows.begin() + 1, count);
+      const TensorId apart = op("reshape", {scores}, "shape=" + shape_text(windows));
+      const TensorId sum = commuted("add", apart, m_.weight(m_.type_of(scores), m_.narrowed(windows)));
+      return op("reshape", {sum}, "shape=" + shape_text(m_.shape_of(scores)));
+    }
     if (m_.chance(35)) return commuted("add", scores, m_.operand(m_.type_of(scores), shape));
     const TensorId mask = m_.operand(Type::boolean, shape);
     const TensorId low = m_.scalar(scores, m_.one_of({-HUGE_VAL, -HUGE_VAL, info(m_.type_of(scores)).lowest, -1e4}));
@@ -250,7 +301,8 @@ void add_random_pattern(GraphMaker& maker) {
   using P = PatternMaker;
   (patterns.*maker.one_of({&P::conv_chain, &P::conv_chain, &P::residual_block, &P::linear_chain, &P::linear_chain,
                            &P::squeeze_and_excite, &P::concatenations, &P::gated_halves, &P::spelled_norm,
-                           &P::spelled_norm, &P::spelled_attention, &P::spelled_attention}))();
+                           &P::spelled_norm, &P::spelled_attention, &P::spelled_attention, &P::spelled_group_norm,
+                           &P::repeated_key_heads, &P::layout_chain, &P::layout_chain}))();
 }
 
 }  // namespace hone::impl

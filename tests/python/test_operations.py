@@ -130,9 +130,17 @@ IMAGE = (2, 4, 7, 10)
 HEADS = [(2, 4, 5, 8), (2, 2, 6, 8), (2, 2, 6, 3)]
 # The line of text without its inputs, their shapes, and the same in PyTorch.
 LAYERS = [
-    ("conv stride=2,1 pad=1,2 dilation=1,2 groups=2", [IMAGE, (6, 2, 3, 2), (6,)], lambda *x: F.conv2d(*x, (2, 1), (1, 2), (1, 2), 2)),
+    (
+        "conv stride=2,1 pad=1,2 dilation=1,2 groups=2",
+        [IMAGE, (6, 2, 3, 2), (6,)],
+        lambda *x: F.conv2d(*x, (2, 1), (1, 2), (1, 2), 2),
+    ),
     ("conv pad=-1 pad_end=2", [(2, 3, 9), (4, 3, 3)], lambda x, w: F.conv1d(F.pad(x, (-1, 2)), w)),
-    ("conv_transpose stride=3,2 pad=1 output_pad=2,0 groups=2 dilation=2", [IMAGE, (4, 3, 3, 2), (6,)], lambda *x: F.conv_transpose2d(*x, (3, 2), 1, (2, 0), 2, 2)),
+    (
+        "conv_transpose stride=3,2 pad=1 output_pad=2,0 groups=2 dilation=2",
+        [IMAGE, (4, 3, 3, 2), (6,)],
+        lambda *x: F.conv_transpose2d(*x, (3, 2), 1, (2, 0), 2, 2),
+    ),
     ("matmul", [(2, 1, 3, 4), (5, 4, 6)], torch.matmul),
     ("matmul", [(4,), (5, 4, 6)], torch.matmul),
     ("attention causal=1", HEADS, lambda *x: F.scaled_dot_product_attention(*x, is_causal=True, enable_gqa=True)),
@@ -146,7 +154,11 @@ LAYERS = [
     ("resize sizes=11,4 coordinates=asymmetric rounding=floor", [IMAGE], resized("nearest", size=(11, 4))),
     ("resize sizes=11,5 rounding=half_up", [IMAGE], resized("nearest-exact", size=(11, 5))),
     ("resize scales=1.5 mode=linear", [IMAGE], resized("bilinear", scale_factor=1.5)),
-    ("resize sizes=9,4 mode=linear coordinates=align_corners", [IMAGE], resized("bilinear", size=(9, 4), align_corners=True)),
+    (
+        "resize sizes=9,4 mode=linear coordinates=align_corners",
+        [IMAGE],
+        resized("bilinear", size=(9, 4), align_corners=True),
+    ),
     ("resize sizes=16,7 mode=cubic coordinates=pytorch_half_pixel", [IMAGE], resized("bicubic", size=(16, 7))),
     ("reduce_sum axes=0,-1", [IMAGE], lambda x: x.sum((0, -1))),
     ("reduce_mean axes=1 keep=1", [IMAGE], lambda x: x.mean(1, keepdim=True)),
@@ -181,7 +193,9 @@ def test_layers_match_pytorch(context, noise, line, shapes, function):
 def test_indexing_matches_numpy(context, noise):
     x, indices = noise(3, 6, 2), np.array([[5, -6], [0, -1], [2, 2]])
     assert_array_equal(computed(context, "gather", x, indices, axis=1), x.take(indices, 1))
-    assert_array_equal(computed(context, "gather_elements", x[..., 0], indices, axis=1), np.take_along_axis(x[..., 0], indices, 1))
+    assert_array_equal(
+        computed(context, "gather_elements", x[..., 0], indices, axis=1), np.take_along_axis(x[..., 0], indices, 1)
+    )
     assert_array_equal(computed(context, "select", x[:, :1] > 0, x, x[0]), np.where(x[:, :1] > 0, x, x[0]))
     bounds = None, -9, -6, -2, 0, 2, 5, 9
     for step in 1, 2, -1, -4:

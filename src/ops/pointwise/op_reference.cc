@@ -39,9 +39,13 @@ Element real_function(Function function, const Element& x, const Element& y, Typ
     case Function::logical_or:
     case Function::logical_xor:
       return result;
+    case Function::mul:
+      // Where a spelled-out activation multiplies 0 by infinity, the activation itself gives its limit.
+      if (std::isnan(result.value) && (std::isinf(x.value) || std::isinf(y.value)) && (x.value == 0 || y.value == 0))
+        return Element::undecided(result.value);
+      [[fallthrough]];
     case Function::add:
     case Function::sub:
-    case Function::mul:
       // In the other types, storing the result shows whether it is exact.
       return unless(std::isinf(result.value) && x.is_finite() && y.is_finite(),
                     type == Type::f64 ? inside.inexact(result) : result);
