@@ -56,7 +56,7 @@ struct GroupNormOpDefinition final : OpDefinition<GroupNormOp> {
     require_channel_vectors(rule);
     require_epsilon(op.epsilon);
     const int64_t channels = ShapeRule::fixed(rule.shape()[1], "the number of channels");
-    if (op.groups < 1 || op.groups > std::max<int64_t>(channels, 1) || channels % op.groups != 0)
+    if (op.groups < 1 || channels % op.groups != 0)
       invalid("groups={} does not divide the {} channels", op.groups, channels);
     rule.add_output(rule.type(), rule.shape());
   }
