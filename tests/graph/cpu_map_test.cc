@@ -9,6 +9,7 @@
 #include <numbers>
 
 #include "graph/primitive_run.h"
+#include "support/conformance.h"
 
 namespace hone::impl::primitive_test {
 namespace {
@@ -32,7 +33,7 @@ std::string fault_of_copy(HostTensor from, HostTensor to, Draw& draw) {
 
 TEST(CpuMap, CopiesBytesBetweenAnyStrides) {
   Draw draw(1);
-  for (int round = 0; round < rounds(120); ++round) {
+  for (int round = 0; round < random_count(120); ++round) {
     const Type type = draw.any_type();
     const Extents extents = draw.extents(draw.between(0, draw.one_in(8) ? 9 : 4));
     const HostTensor from(type, extents, draw, Freedom::repeats_and_reverses), to(type, extents, draw, Freedom::none);
@@ -55,7 +56,7 @@ TEST(CpuMap, TransposesFewAndManyChannels) {
 // Its values are small whole numbers, which every type holds and every order of operations gives exactly.
 TEST(CpuMap, RunsProgramsOnAnyStrides) {
   Draw draw(3);
-  for (int round = 0; round < rounds(100); ++round) {
+  for (int round = 0; round < random_count(100); ++round) {
     const Type type = draw.one_in(4) ? draw.of({Type::s64, Type::s32, Type::s8}) : draw.real_type();
     const Extents extents = draw.extents(draw.between(0, 4));
     const bool in_place = draw.one_in(4);
@@ -77,6 +78,40 @@ TEST(CpuMap, RunsProgramsOnAnyStrides) {
       wanted.set(index, (inputs[2].get(index) != 0) != (product < y) ? y - product : x);
     });
     ASSERT_EQ(fault_of(step, inputs, wanted, std::equal_to(), in_place), "");
+  }
+}
+
+// Many of these have runs of instructions that one kernel takes over, and many only look so.
+TEST(CpuMap, RunsChainsOfSumsProductsAndClamps) {
+  Draw draw(8);
+  for (int round = 0; round < random_count(150); ++round) {
+    const Extents extents{draw.of({1, 3, 3, 9, 9, 300}), draw.of({5, 33, 64})};
+    std::vector<HostTensor> inputs;
+    for (int input = 0; input < 3; ++input) {
+      inputs.emplace_back(Type::f32, extents, draw, Freedom::repeats).fill([&] { return double(draw.between(-2, 2)); });
+    }
+    MapStep step;
+    for (int64_t last = 2, length = draw.between(2, 4); last < 2 + length; ++last) {
+      const auto operand = [&] { return size_t(draw.one_in(2) ? last : draw.between(0, last)); };
+      const PointwiseOp op = draw.one_in(4) ? PointwiseOp{Pointwise(draw.of({Activation::relu, Activation::clip}))}
+                                            : PointwiseOp{draw.of({Function::sub, Function::mul, Function::add})};
+      step.program.push_back({op, Type::f32, {operand(), operand()}});
+    }
+    HostTensor wanted(Type::f32, extents);
+    std::vector<double> values;
+    for_each_index(extents, [&](const Index& index) {
+      values = {inputs[0].get(index), inputs[1].get(index), inputs[2].get(index)};
+      for (const MapStep::Instruction& each : step.program) {
+        const double x = values[each.operands[0]], y = values[each.operands[1]];
+        const auto* function = std::get_if<Function>(&each.op.function);
+        values.push_back(function == nullptr          ? std::get<Pointwise>(each.op.function).reference(x)
+                         : *function == Function::sub ? x - y
+                         : *function == Function::mul ? x * y
+                                                      : x + y);
+      }
+      wanted.set(index, values.back());
+    });
+    ASSERT_EQ(fault_of(step, inputs, wanted), "");
   }
 }
 
@@ -175,7 +210,7 @@ constexpr std::array kAccuracies{HONE_ROW(neg, 0, -x),
 TEST(CpuMap, EachFunctionIsGoodToAFewUnitsOfRounding) {
   Draw draw(5);
   for (const Type type : {Type::f32, Type::f64}) {
-    const int64_t count = rounds(type == Type::f32 ? 10'000 : 100);
+    const int64_t count = random_count(type == Type::f32 ? 10'000 : 100);
     const HostTensor x = awkward_numbers(type, count, 1, draw),
                      y = awkward_numbers(type, count, 2 * kSpecial.size(), draw);
     for (const Accuracy& row : kAccuracies) {

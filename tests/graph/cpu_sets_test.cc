@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "graph/primitive_run.h"
+#include "support/conformance.h"
 
 namespace hone::impl::primitive_test {
 namespace {
@@ -76,7 +77,7 @@ std::string fault_of_reduction(Reduction kind, const HostTensor& x, HostTensor w
 // Real numbers are such that sums and products are exact in any order.
 TEST(CpuReduce, FoldsAnyAxesOfAnyType) {
   Draw draw(1);
-  for (int round = 0; round < rounds(200); ++round) {
+  for (int round = 0; round < random_count(200); ++round) {
     const Type type = draw.any_type();
     Reduction kind = draw.of({Reduction::sum, Reduction::mean, Reduction::max, Reduction::min, Reduction::product});
     if (type == Type::boolean || (is_integer(type) && kind == Reduction::mean))
@@ -148,7 +149,7 @@ std::string fault_of_norm(const NormalizeStep& step, const std::vector<HostTenso
 
 TEST(CpuNormalize, NormalisesAnyAxes) {
   Draw draw(3);
-  for (int round = 0; round < rounds(150); ++round) {
+  for (int round = 0; round < random_count(150); ++round) {
     const Type type = draw.real_type();
     const Extents extents = draw.extents(draw.between(1, 4));
     const NormalizeStep step{draw.of({Kind::softmax, Kind::log_softmax, Kind::layer, Kind::rms}),

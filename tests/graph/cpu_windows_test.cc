@@ -6,6 +6,7 @@
 
 #include "engine/resize_taps.h"
 #include "graph/primitive_run.h"
+#include "support/conformance.h"
 #include "support/expect.h"
 
 namespace hone::impl::primitive_test {
@@ -54,7 +55,7 @@ double pooled(const PoolOp& op, const HostTensor& x, const Index& output) {
 
 TEST(CpuPool, PoolsAnyWindow) {
   Draw draw(1);
-  for (int round = 0; round < rounds(80); ++round) {
+  for (int round = 0; round < random_count(80); ++round) {
     const Type type = draw.real_type();
     const Extents extents = round == 0 ? Extents{1, 64, 24, 24} : random_image(draw);
     PoolOp op{draw.of({Pooling::max, Pooling::average}), {}, {{}, {}, {}, {}}, draw.one_in(2), draw.one_in(2)};
@@ -73,6 +74,22 @@ TEST(CpuPool, PoolsAnyWindow) {
     });
     for_each_index(sizes, [&](const Index& i) { wanted.set(i, pooled(op, x, i)); });
     ASSERT_EQ(fault_of(PoolStep{op}, {x}, wanted, within(type, op.kind == Pooling::max ? 0 : 1, 1)), "");
+  }
+}
+
+TEST(CpuPool, CutsLongLinesAndManyChannelsIntoPieces) {
+  Draw draw(4);
+  for (const Extents& extents : {Extents{1, 1, 2, 1500}, {1, 300, 5, 15}}) {
+    const int64_t filter = extents[1] == 1 ? 2 : 5, stride = extents[1] == 1 ? 2 : 1;
+    const Extents sizes{1, extents[1], 1, (extents[3] + 2 - filter) / stride + 1};
+    HostTensor x(Type::f32, extents, {0, 1, extents[1] * extents[3], extents[1]}),
+        wanted = channels_last(Type::f32, sizes, draw);
+    x.fill([&] { return double(draw.between(-99, 99)); });
+    for (const Pooling kind : {Pooling::max, Pooling::average}) {
+      const PoolOp op{kind, {filter, filter}, {{stride, stride}, {1, 1}, {0, 1}, {0, 1}}};
+      for_each_index(sizes, [&](const Index& i) { wanted.set(i, pooled(op, x, i)); });
+      EXPECT_EQ(fault_of(PoolStep{op}, {x}, wanted, within(Type::f32, 1, 1)), "");
+    }
   }
 }
 
@@ -97,15 +114,18 @@ TEST(ResizeTaps, FollowOnnx) {
 TEST(CpuResize, SumsTheTapsOfAllAxes) {
   using R = Resampling;
   Draw draw(2);
-  for (int round = 0; round < rounds(50); ++round) {
+  for (int round = 0; round < random_count(50); ++round) {
     const Type type = draw.real_type();
-    const Extents extents = round == 0 ? Extents{1, 33, 20, 20} : random_image(draw);
-    const R how{round == 0 ? R::Mode::linear : R::Mode(draw.between(0, extents.size() == 5 && extents[1] > 8 ? 1 : 2)),
+    // The first has several strips and threads, and the second too many channels for a strip.
+    const Extents extents = round == 0   ? Extents{1, 100, 5, 20}
+                            : round == 1 ? Extents{1, 2100, 2, 2}
+                                         : random_image(draw);
+    const R how{round < 2 ? R::Mode::linear : R::Mode(draw.between(0, extents.size() == 5 && extents[1] > 8 ? 1 : 2)),
                 R::Coordinates(draw.between(0, 3)), R::Rounding(draw.between(0, 3))};
     Extents sizes = extents, counts;
     std::vector<ResizeTaps> taps;
     for (size_t axis = 2; axis < extents.size(); ++axis) {
-      sizes[axis] = round == 0 ? 25 : draw.between(1, 2 * extents[axis]);
+      sizes[axis] = round == 0 ? extents[axis] + 5 : draw.between(1, 2 * extents[axis]);
       counts.push_back(taps.emplace_back(resize_taps(how, axis - 2, extents[axis], sizes[axis])).count);
     }
     HostTensor x = channels_last(type, extents, draw), wanted = channels_last(type, sizes, draw);
@@ -131,7 +151,7 @@ TEST(CpuResize, SumsTheTapsOfAllAxes) {
 
 TEST(CpuGather, FetchesRowsAndSingleElements) {
   Draw draw(3);
-  for (int round = 0; round < rounds(60); ++round) {
+  for (int round = 0; round < random_count(60); ++round) {
     const Type type = draw.any_type();
     const Extents extents = draw.extents(draw.between(0, 4));
     Extents data_extents = extents;

@@ -106,11 +106,6 @@ Extents Draw::extents(int64_t rank) {
   return all;
 }
 
-int rounds(int usual) {
-  const char* factor = std::getenv("HONE_TEST_ROUNDS");
-  return factor == nullptr ? usual : int(std::ceil(usual * std::strtod(factor, nullptr)));
-}
-
 void for_each_index(const Extents& extents, const std::function<void(const Index&)>& visit) {
   if (std::ranges::count(extents, 0) > 0) return;
   for (Index index(extents.size());;) {

@@ -32,9 +32,6 @@ class Draw {
   std::mt19937_64 engine_;
 };
 
-// `usual` times $HONE_TEST_ROUNDS.
-int rounds(int usual);
-
 void for_each_index(const Extents& extents, const std::function<void(const Index&)>& visit);
 
 // What a random layout may do, beside putting the axes in any order and leaving gaps.

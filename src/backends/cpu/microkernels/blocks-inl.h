@@ -29,33 +29,74 @@ HWY_INLINE void cover_with_vectors(int64_t size, const Compute& compute, const S
   store(tail, last, count);
 }
 
-template <class T, size_t... kIndex, class Formula>
+// Networks run in f32, on newer instruction sets than these. Elsewhere some speed is given up for less code to compile.
+template <class T>
+constexpr bool kWorthUnrolling = sizeof(T) == 4 && HWY_TARGET != HWY_SCALAR&& HWY_TARGET != HWY_EMU128&& HWY_TARGET
+                                                       != HWY_SSE4;
+
+// How many vectors one round of a loop takes: many for a cheap formula, and one for a long one, to keep the code small.
+enum class Unroll { none = 1, pairs = 2, quads = 4 };
+
+// Bit i of kFixed promises that operand i does not vary, so that it can stay in a register. Any other that does not
+// vary is read from the same few vectors again and again, so that a single loop serves all cases.
+template <class T, Unroll kUnroll, unsigned kFixed, size_t... kIndex, class Formula>
 HWY_INLINE void map_block(const BlockCall& call, std::index_sequence<kIndex...>, const Formula& formula) {
   const Tag<T> d;
-  // An operand that does not vary is read from one vector again and again, so that a single loop serves all cases.
-  HWY_ALIGN T repeated[sizeof...(kIndex)][kLanes<T>];
+  constexpr int64_t kStep = kLanes<T>, kVectors = kWorthUnrolling<T> ? int64_t(kUnroll) : 1, kRound = kVectors * kStep;
+  HWY_ALIGN T repeated[sizeof...(kIndex)][kRound];
+  const int64_t columns = call.columns, count = std::min(columns, kStep), last = columns - count;
+  const int64_t in_rounds = kVectors == 1 ? 0 : (columns % kRound == 0 ? columns : last) / kRound * kRound;
   const int64_t masks[]{(call.operands[kIndex].varies ? -1 : 0)...};
-  for (int64_t r = 0; r < call.rows; ++r) {
-    const auto row_of = [&](size_t index) HONE_INLINE_LAMBDA {
-      const auto* row = reinterpret_cast<const T*>(call.operands[index].data + r * call.operands[index].pitch);
-      if (masks[index] != 0) return row;
-      hn::Store(hn::Set(d, *row), d, repeated[index]);
-      return static_cast<const T*>(repeated[index]);
+  const int64_t pitches[]{call.operands[kIndex].pitch...};
+  const std::byte* rows[]{call.operands[kIndex].data...};
+  const auto repeats = [&](size_t index)
+                           HONE_INLINE_LAMBDA { return (kFixed >> index & 1U) == 0 && masks[index] == 0; };
+  const bool any_repeats = (repeats(kIndex) || ...);
+  std::byte* to_row = call.to;
+  for (int64_t left = call.rows; left > 0; --left, to_row += call.to_pitch, ((rows[kIndex] += pitches[kIndex]), ...)) {
+    const T* from[]{reinterpret_cast<const T*>(rows[kIndex])...};
+    if (any_repeats) {
+      HONE_UNROLL for (size_t i = 0; i < sizeof...(kIndex); ++i) {
+        if (!repeats(i)) continue;
+        const Vec<T> value = hn::Set(d, *from[i]);
+        HONE_UNROLL for (int64_t j = 0; j < kRound; j += kStep) hn::Store(value, d, repeated[i] + j);
+        from[i] = repeated[i];
+      }
+    }
+    const Vec<T> fixed[]{((kFixed >> kIndex & 1U) != 0 ? hn::Set(d, *from[kIndex]) : hn::Zero(d))...};
+    const auto compute = [&](int64_t j, int64_t vector, int64_t lanes) HONE_INLINE_LAMBDA {
+      return formula(((kFixed >> kIndex & 1U) != 0
+                          ? fixed[kIndex]
+                          : load_first(d, from[kIndex] + (j & masks[kIndex]) + vector * kStep, lanes))...);
     };
-    const T* const from[]{row_of(kIndex)...};
-    T* const to = reinterpret_cast<T*>(call.to + r * call.to_pitch);
-    cover_with_vectors<T>(
-        call.columns,
-        [&](int64_t j, int64_t count)
-            HONE_INLINE_LAMBDA { return formula(load_first(d, from[kIndex] + (j & masks[kIndex]), count)...); },
-        [&](Vec<T> v, int64_t j, int64_t count) HONE_INLINE_LAMBDA { store_first(v, d, to + j, count); });
+    T* const to = reinterpret_cast<T*>(to_row);
+    // Whole rounds, and then single vectors as in cover_with_vectors().
+    int64_t j = 0;
+    for (; j < in_rounds; j += kRound) {
+      Vec<T> results[kVectors];
+      HONE_UNROLL for (int64_t v = 0; v < kVectors; ++v) results[v] = compute(j, v, kStep);
+      HONE_UNROLL for (int64_t v = 0; v < kVectors; ++v) hn::StoreU(results[v], d, to + j + v * kStep);
+    }
+    if (j < columns) {
+      const Vec<T> tail = compute(last, 0, count);
+      for (; j < last; j += kStep) hn::StoreU(compute(j, 0, kStep), d, to + j);
+      store_first(tail, d, to + last, count);
+    }
   }
 }
 
-// The formula takes a vector of each operand.
-template <class T, size_t kArity, class Formula>
+// The formula takes a vector of each operand. There is a second loop for calls in which the operands that have a bit in
+// kOftenFixed do not vary.
+template <class T, size_t kArity, Unroll kUnroll = Unroll::none, unsigned kOftenFixed = 0, class Formula>
 HWY_INLINE void map_block(const BlockCall& call, const Formula& formula) {
-  map_block<T>(call, std::make_index_sequence<kArity>(), formula);
+  if constexpr (kOftenFixed != 0 && kWorthUnrolling<T>) {
+    unsigned varying = 0;
+    HONE_UNROLL for (size_t i = 0; i < kArity; ++i) varying |= (call.operands[i].varies ? 1U : 0U) << i;
+    if ((varying & kOftenFixed) == 0) {
+      return map_block<T, kUnroll, kOftenFixed>(call, std::make_index_sequence<kArity>(), formula);
+    }
+  }
+  map_block<T, kUnroll, 0>(call, std::make_index_sequence<kArity>(), formula);
 }
 
 // One lane at a time, by the C library.

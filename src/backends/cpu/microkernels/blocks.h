@@ -56,9 +56,9 @@ struct FoldKernels {
   std::array<BlockKernel, 5> across;  // One for each column.
   // Adds terms to sums, and carries what rounding has lost in `errors`, as Kahan does.
   void (*accumulate)(std::byte* sums, std::byte* errors, const std::byte* terms, int64_t count);
-  BlockKernel exp_below;    // exp(x - y), where x <= y.
-  BlockKernel standardize;  // (x - centre) * factor
-  BlockKernel affine;       // (x - centre) * factor * scale + bias
+  BlockKernel exp_below;      // exp(x - y), where x <= y.
+  BlockKernel affine;         // (x - centre) * factor + bias, clamped to [a, b].
+  BlockKernel scaled_affine;  // (x - centre) * factor * scale + bias, where the scale is the last operand.
 };
 
 const FoldKernels& fold_kernels(Isa isa, Type type);

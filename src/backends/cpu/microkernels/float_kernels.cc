@@ -24,20 +24,28 @@ HWY_INLINE Value function_of(Value x, [[maybe_unused]] Value y) {
 
 namespace {
 
+// Only what networks spend their time in is unrolled.
+constexpr Unroll unroll_of(Function function) {
+  if (function == Function::add || function == Function::sub || function == Function::mul) return Unroll::quads;
+  return function == Function::exp || function == Function::erf ? Unroll::pairs : Unroll::none;
+}
+
 template <Function kFunction>
 void apply_function(const BlockCall& call) {
   using float_vocabulary::function_of;
+  constexpr Unroll kUnroll = unroll_of(kFunction);
   if constexpr (info(kFunction).arity == 1) {
-    map_block<float, 1>(call, [](Floats x) HONE_INLINE_LAMBDA { return function_of<kFunction>(x, x).v; });
+    map_block<float, 1, kUnroll>(call, [](Floats x) HONE_INLINE_LAMBDA { return function_of<kFunction>(x, x).v; });
   } else {
-    map_block<float, 2>(call, [](Floats x, Floats y) HONE_INLINE_LAMBDA { return function_of<kFunction>(x, y).v; });
+    map_block<float, 2, kUnroll, kFunction == Function::mul ? 0b10 : 0>(
+        call, [](Floats x, Floats y) HONE_INLINE_LAMBDA { return function_of<kFunction>(x, y).v; });
   }
 }
 
 template <Activation kFunction>
 void apply_activation(const BlockCall& call) {
   const auto a = float(call.a), b = float(call.b);
-  map_block<float, 1>(call, [&](Floats x) HONE_INLINE_LAMBDA { return pointwise(kFunction, x, a, b); });
+  map_block<float, 1, Unroll::pairs>(call, [&](Floats x) HONE_INLINE_LAMBDA { return pointwise(kFunction, x, a, b); });
 }
 
 BlockKernel activation_kernel(Activation function) {
@@ -48,8 +56,9 @@ BlockKernel activation_kernel(Activation function) {
 }
 
 void select_floats(const BlockCall& call) {
-  map_block<float, 3>(call, [](Floats condition, Floats p, Floats q)
-                                HONE_INLINE_LAMBDA { return hn::IfThenElse(hn::Eq(condition, all(0)), q, p); });
+  map_block<float, 3, Unroll::quads>(call, [](Floats condition, Floats p, Floats q) HONE_INLINE_LAMBDA {
+    return hn::IfThenElse(hn::Eq(condition, all(0)), q, p);
+  });
 }
 
 HWY_INLINE Floats truth_of(Floats x) { return hn::IfThenZeroElse(hn::Eq(x, all(0)), all(1)); }

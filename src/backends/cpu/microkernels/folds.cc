@@ -85,7 +85,7 @@ void fold_across(const BlockCall& call) {
         return folded<T, kFold>(total, load_first(d, reinterpret_cast<const T*>(top + r * pitch) + j, count), centre);
       };
       Vec<T> total = fold_identity<T, kFold>();
-      if (rows == kStreams && count == kLanes<T>) {
+      if (kWorthUnrolling<T> && rows == kStreams && count == kLanes<T>) {
         HONE_UNROLL for (int64_t r = 0; r < kStreams; ++r) total = with_row(total, r);
       } else {
         for (int64_t r = 0; r < rows; ++r) total = with_row(total, r);
@@ -115,7 +115,7 @@ void accumulate(std::byte* sums, std::byte* errors, const std::byte* terms, int6
 
 template <class T>
 void exp_below(const BlockCall& call) {
-  map_block<T, 2>(call, [](Vec<T> x, Vec<T> y) HONE_INLINE_LAMBDA {
+  map_block<T, 2, Unroll::quads, 0b10>(call, [](Vec<T> x, Vec<T> y) HONE_INLINE_LAMBDA {
     if constexpr (sizeof(T) == 4) {
       return float_vocabulary::exp_of_negative(hn::Sub(x, y)).v;
     } else {
@@ -125,16 +125,18 @@ void exp_below(const BlockCall& call) {
 }
 
 template <class T>
-void standardize(const BlockCall& call) {
-  map_block<T, 3>(call, [](Vec<T> x, Vec<T> centre, Vec<T> factor)
-                            HONE_INLINE_LAMBDA { return hn::Mul(hn::Sub(x, centre), factor); });
+void affine(const BlockCall& call) {
+  const Vec<T> low = hn::Set(Tag<T>(), T(call.a)), high = hn::Set(Tag<T>(), T(call.b));
+  map_block<T, 4, Unroll::quads, 0b1110>(
+      call, [&](Vec<T> x, Vec<T> centre, Vec<T> factor, Vec<T> bias)
+                HONE_INLINE_LAMBDA { return clamp(hn::MulAdd(hn::Sub(x, centre), factor, bias), low, high); });
 }
 
 template <class T>
-void affine(const BlockCall& call) {
-  map_block<T, 5>(call, [](Vec<T> x, Vec<T> centre, Vec<T> factor, Vec<T> scale, Vec<T> bias) HONE_INLINE_LAMBDA {
-    return hn::MulAdd(hn::Mul(hn::Sub(x, centre), factor), scale, bias);
-  });
+void scaled_affine(const BlockCall& call) {
+  map_block<T, 5, Unroll::quads, 0b110>(
+      call, [](Vec<T> x, Vec<T> centre, Vec<T> factor, Vec<T> bias, Vec<T> scale)
+                HONE_INLINE_LAMBDA { return hn::MulAdd(hn::Mul(hn::Sub(x, centre), factor), scale, bias); });
 }
 
 template <class T>
@@ -144,8 +146,8 @@ constexpr FoldKernels kFoldKernels{{fold_along<T, Fold::sum>, fold_along<T, Fold
                                     fold_across<T, Fold::product>, fold_across<T, Fold::squares>},
                                    accumulate<T>,
                                    exp_below<T>,
-                                   standardize<T>,
-                                   affine<T>};
+                                   affine<T>,
+                                   scaled_affine<T>};
 
 const FoldKernels& fold_kernels_for(Type type) {
   return type == Type::f64 ? kFoldKernels<double> : kFoldKernels<float>;

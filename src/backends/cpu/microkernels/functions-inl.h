@@ -61,19 +61,26 @@ struct ExpArgument {
     const Value n = biased - (0x1.8p23 + bias);
     rest = multiply_add(n, kLeadingBits - std::numbers::ln2, multiply_add(n, -kLeadingBits, p));
   }
-  // (exp(rest) - 1) / rest, times a power of two.
-  HWY_INLINE Value slope(double k = 1) const {
-    return polynomial(rest, k * 1.39412397e-3, k * 8.36684328e-3, k * 0.0416663513, k * 0.166665405, k * 0.5, k);
+  // (exp(rest) - 1) / rest
+  HWY_INLINE Value slope() const {
+    return polynomial(rest, 1.39412397e-3, 8.36684328e-3, 0.0416663513, 0.166665405, 0.5, 1.0);
   }
 
   Value biased, rest;
 };
 
-// The polynomial is made smaller and the power of two larger, so that a subnormal result is rounded once. At the lower
-// bound the power's exponent field is 0, which gives 0 without the slow path that an underflow takes.
+// For a softmax, which can do with a term less. The polynomial is made smaller and the power of two larger, so that a
+// subnormal result is rounded once. At the lower bound the power's exponent field is 0, which gives 0 without the slow
+// path that an underflow takes.
 HWY_INLINE Value exp_of_negative(Value p) {
-  const ExpArgument split(clamp(p, -110.2, HUGE_VAL), 127 + 32);
-  return multiply_add(split.slope(0x1p-32), split.rest, 0x1p-32) * shift_left(split.biased, 23);
+  constexpr double kLowest = -110.2, kScale = 0x1p-32;
+  // On x86 a maximum is its second operand if either is NaN.
+  const ExpArgument split(
+      HWY_ARCH_X86 && HWY_TARGET <= HWY_SSE4 ? Value(hn::Max(all(kLowest), p.v)) : select(p < kLowest, kLowest, p),
+      127 + 32);
+  return polynomial(split.rest, kScale * 8.37523202e-3, kScale * 0.0419013624, kScale * 0.166664142,
+                    kScale * 0.499991162, kScale, kScale) *
+         shift_left(split.biased, 23);
 }
 
 // The power of two is split in halves, of which neither leaves the range.

@@ -15,16 +15,19 @@ namespace {
 template <Type kType>
 using Real = std::conditional_t<kType == Type::f64, double, float>;
 
-// Calls work(j, vectors, count) for groups of vectors that cover the channels. They may overlap.
-template <class T, class Work>
+// Calls work(starts, count) for groups of vectors that cover the channels. The last may overlap those before them.
+template <Type kType, class Work>
 HWY_INLINE void cover_channels(int64_t channels, const Work& work) {
-  constexpr int64_t kGroup = 4;
+  constexpr int64_t kStep = kLanes<Real<kType>>;
+  const int64_t count = std::min(channels, kStep), last = channels - count;
   int64_t j = 0;
-  for (; j + kGroup * kLanes<T> <= channels; j += kGroup * kLanes<T>) {
-    work(j, std::integral_constant<int, kGroup>(), kLanes<T>);
+  if constexpr (kType == Type::f32 && kWorthUnrolling<float>) {
+    for (; j < last; j += 4 * kStep) {
+      work(std::array{j, std::min(j + kStep, last), std::min(j + 2 * kStep, last), std::min(j + 3 * kStep, last)},
+           kStep);
+    }
   }
-  const int64_t count = std::min(channels, kLanes<T>);
-  for (; j < channels; j += kLanes<T>) work(std::min(j, channels - count), std::integral_constant<int, 1>(), count);
+  for (; j < channels; j += kStep) work(std::array{std::min(j, last)}, count);
 }
 
 template <Type kType, bool kMax>
@@ -32,58 +35,101 @@ void pool_run(const PoolRun& given) {
   using T = Real<kType>;
   const PoolRun run = given;
   const Tag<T> d;
+  const Vec<T> factor = hn::Set(d, T(run.factor));
   for (int64_t p = 0; p < run.pixels; ++p) {
-    cover_channels<T>(run.channels, [&](int64_t j, auto vectors, int64_t count) HONE_INLINE_LAMBDA {
-      constexpr int kVectors = decltype(vectors)::value;
+    cover_channels<kType>(run.channels, [&](auto starts, int64_t count) HONE_INLINE_LAMBDA {
+      constexpr size_t kVectors = std::tuple_size_v<decltype(starts)>;
       Vec<T> totals[kVectors];
       HONE_UNROLL for (Vec<T>& total : totals) total = hn::Set(d, kMax ? T(-HUGE_VAL) : 0);
-      for (int64_t z = 0; z < run.taps[0]; ++z) {
-        for (int64_t y = 0; y < run.taps[1]; ++y) {
-          const std::byte* line = run.from + p * run.from_step + z * run.tap_steps[0] + y * run.tap_steps[1];
-          for (int64_t x = 0; x < run.taps[2]; ++x) {
-            HONE_UNROLL for (int v = 0; v < kVectors; ++v) {
-              const Vec<T> tap = load_as<T>(kType, line + x * run.tap_steps[2], j + v * kLanes<T>, count);
+      const std::byte* plane = run.from + p * run.from_step;
+      for (int64_t z = run.taps[0]; z > 0; --z, plane += run.tap_steps[0]) {
+        const std::byte* line = plane;
+        for (int64_t y = run.taps[1]; y > 0; --y, line += run.tap_steps[1]) {
+          const std::byte* pixel = line;
+          for (int64_t x = run.taps[2]; x > 0; --x, pixel += run.tap_steps[2]) {
+            HONE_UNROLL for (size_t v = 0; v < kVectors; ++v) {
+              const Vec<T> tap = load_as<T>(kType, pixel, starts[v], count);
               totals[v] = kMax ? max_or_nan<T>(totals[v], tap) : hn::Add(totals[v], tap);
             }
           }
         }
       }
-      HONE_UNROLL for (int v = 0; v < kVectors; ++v) {
-        const Vec<T> result = kMax ? totals[v] : hn::Mul(totals[v], hn::Set(d, T(run.factor)));
-        store_as<T>(result, kType, run.to + p * run.to_step, j + v * kLanes<T>, count);
+      HONE_UNROLL for (size_t v = 0; v < kVectors; ++v) {
+        store_as<T>(kMax ? totals[v] : hn::Mul(totals[v], factor), kType, run.to + p * run.to_step, starts[v], count);
       }
     });
   }
 }
 
-template <Type kType>
-void resize_run(const ResizeRun& given) {
+template <Type kType, int kTaps>
+HWY_INLINE void resample_with(const ResampleRun run) {
   using T = Real<kType>;
-  const ResizeRun run = given;
   const Tag<T> d;
+  const int64_t count = std::min(run.channels, kLanes<T>), last = run.channels - count;
   for (int64_t p = 0; p < run.pixels; ++p) {
-    cover_channels<T>(run.channels, [&](int64_t j, auto vectors, int64_t count) HONE_INLINE_LAMBDA {
-      constexpr int kVectors = decltype(vectors)::value;
-      Vec<T> totals[kVectors];
-      HONE_UNROLL for (Vec<T>& total : totals) total = hn::Set(d, T(-0.0));
-      for (int64_t l = 0; l < run.line_count; ++l) {
-        for (int64_t t = p * run.taps; t < (p + 1) * run.taps; ++t) {
-          const Vec<T> weight = hn::Set(d, T(run.line_weights[l] * run.weights[t]));
-          HONE_UNROLL for (int v = 0; v < kVectors; ++v) {
-            const Vec<T> tap = load_as<T>(kType, run.lines[l] + run.offsets[t], j + v * kLanes<T>, count);
-            totals[v] = hn::MulAdd(tap, weight, totals[v]);
-          }
-        }
-      }
-      HONE_UNROLL for (int v = 0; v < kVectors; ++v) {
-        store_as<T>(totals[v], kType, run.to + p * run.to_step, j + v * kLanes<T>, count);
-      }
+    Vec<T> weights[kTaps];
+    const std::byte* from[kTaps];
+    HONE_UNROLL for (int t = 0; t < kTaps; ++t) {
+      weights[t] = hn::Set(d, T(run.weights[p * kTaps + t]));
+      from[t] = run.from + run.offsets[p * kTaps + t];
+    }
+    const auto resample_vector = [&](int64_t j, int64_t lanes) HONE_INLINE_LAMBDA {
+      Vec<T> sum = load_as<T>(kType, from[0], j, lanes);
+      if (kTaps > 1) sum = hn::Mul(sum, weights[0]);
+      HONE_UNROLL for (int t = 1; t < kTaps; ++t) sum =
+          hn::MulAdd(load_as<T>(kType, from[t], j, lanes), weights[t], sum);
+      hn::StoreU(sum, d, reinterpret_cast<T*>(run.to + p * run.to_step) + j);
+    };
+    for (int64_t j = 0; j < last; j += kLanes<T>) resample_vector(j, kLanes<T>);
+    resample_vector(last, count);
+  }
+}
+
+template <Type kType>
+void resample_run(const ResampleRun& run) {
+  if (run.taps == 1) return resample_with<kType, 1>(run);
+  run.taps == 2 ? resample_with<kType, 2>(run) : resample_with<kType, 4>(run);
+}
+
+// A kLines of 0 stands for any number.
+template <Type kType, int kLines>
+HWY_INLINE void blend_with(const BlendRun run) {
+  using T = Real<kType>;
+  const Tag<T> d;
+  const int64_t lines = kLines != 0 ? kLines : run.count;
+  T weights[kLines != 0 ? kLines : BlendRun::kMostLines]{};
+  const T* from[kLines != 0 ? kLines : BlendRun::kMostLines]{};
+  _Pragma("GCC unroll 4") for (int64_t l = 0; l < lines; ++l) {
+    weights[l] = T(run.weights[l]);
+    from[l] = reinterpret_cast<const T*>(run.lines[l]);
+  }
+  for (int64_t p = 0; p < run.pixels; ++p) {
+    const auto compute = [&](int64_t j, int64_t /*count*/) HONE_INLINE_LAMBDA {
+      const auto line = [&](int64_t l) HONE_INLINE_LAMBDA { return hn::LoadU(d, from[l] + p * run.channels + j); };
+      Vec<T> sum = hn::Mul(line(0), hn::Set(d, weights[0]));
+      HONE_UNROLL for (int64_t l = 1; l < kLines; ++l) sum = hn::MulAdd(line(l), hn::Set(d, weights[l]), sum);
+      for (int64_t l = 1; kLines == 0 && l < lines; ++l) sum = hn::MulAdd(line(l), hn::Set(d, weights[l]), sum);
+      return sum;
+    };
+    cover_with_vectors<T>(run.channels, compute, [&](Vec<T> sum, int64_t j, int64_t count) HONE_INLINE_LAMBDA {
+      store_as<T>(sum, kType, run.to + p * run.to_step, j, count);
     });
   }
 }
 
 template <Type kType>
-constexpr WindowKernels kWindowKernels{pool_run<kType, true>, pool_run<kType, false>, resize_run<kType>};
+void blend_run(const BlendRun& run) {
+  if constexpr (kType == Type::f32 && kWorthUnrolling<float>) {
+    if (run.count == 1) return blend_with<kType, 1>(run);
+    if (run.count == 2) return blend_with<kType, 2>(run);
+    if (run.count == 4) return blend_with<kType, 4>(run);
+  }
+  blend_with<kType, 0>(run);
+}
+
+template <Type kType>
+constexpr WindowKernels kWindowKernels{pool_run<kType, true>, pool_run<kType, false>, resample_run<kType>,
+                                       blend_run<kType>};
 
 const WindowKernels& window_kernels_for(Type type) {
   if (type == Type::f16) return kWindowKernels<Type::f16>;

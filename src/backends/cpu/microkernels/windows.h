@@ -20,14 +20,25 @@ struct PoolRun {
   double factor;  // Of an average.
 };
 
-// Output pixel p is the sum of line_weights[l] * weights[p * taps + t] * lines[l][offsets[p * taps + t]].
-struct ResizeRun {
-  const std::byte* const* lines;
-  const double* line_weights;
-  int64_t line_count;
+// Pixel p of a resampled line is the sum of weights[p * taps + t] * from[offsets[p * taps + t]], in f32 or f64. Where
+// the channels are fewer than the lanes, a pixel is written as a whole vector.
+struct ResampleRun {
+  const std::byte* from;
+  std::byte* to;
+  int64_t to_step;
   const int64_t* offsets;
   const double* weights;
-  int64_t taps;
+  int64_t taps;  // 1, 2 or 4.
+  int64_t pixels, channels;
+};
+
+// A weighted sum of resampled lines, which have no gaps. Up to a vector beyond their ends is read.
+struct BlendRun {
+  static constexpr size_t kMostLines = 16;  // Those of a cubic resampling of a volume.
+
+  const std::byte* const* lines;
+  const double* weights;
+  int64_t count;
   std::byte* to;
   int64_t to_step;
   int64_t pixels, channels;
@@ -36,7 +47,8 @@ struct ResizeRun {
 struct WindowKernels {
   void (*max)(const PoolRun&);
   void (*average)(const PoolRun&);
-  void (*resize)(const ResizeRun&);
+  void (*resample)(const ResampleRun&);
+  void (*blend)(const BlendRun&);
 };
 
 // For a floating-point type.

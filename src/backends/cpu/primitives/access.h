@@ -11,7 +11,6 @@ constexpr int64_t kBlockBytes = 8 << 10;
 
 struct BlockShape {
   int64_t rows, columns;
-  bool operator==(const BlockShape&) const = default;
 };
 
 // What the user of a block can take.

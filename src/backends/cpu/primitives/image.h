@@ -11,7 +11,6 @@ struct Image {
       : rank(tensor.extents.size() - 2),
         batch(tensor.extents[0]),
         channels(tensor.extents[1]),
-        pixel_bytes(bytes_of(tensor.type, channels)),
         batch_stride(tensor.strides[0] * bytes_of(tensor.type, 1)) {
     for (size_t axis = 0; axis < rank; ++axis) {
       sizes.at(kAxes - rank + axis) = tensor.extents[2 + axis];
@@ -32,7 +31,7 @@ struct Image {
   }
 
   size_t rank;
-  int64_t batch, channels, pixel_bytes, batch_stride;
+  int64_t batch, channels, batch_stride;
   Spatial sizes{1, 1, 1}, strides{};  // Strides are in bytes.
 };
 

@@ -1,4 +1,6 @@
 #include <cstdlib>
+#include <numeric>
+#include <optional>
 
 #include "backends/cpu/primitives/access.h"
 #include "backends/cpu/primitives/kernel_table.h"
@@ -21,10 +23,14 @@ class MapBlocks {
     rows_ = take_loop(nest_, row_place);
     // Both sides of a transposed block cover whole cache lines.
     const int64_t least_rows = transposed ? std::min(rows_.extent, kLineOfFloats) : 1;
-    const int64_t row_shares = steps_of(nest_) >= kManyShares * threads ? 1 : threads;
-    const int64_t column_shares = steps_of(nest_) * rows_.extent >= kManyShares * threads ? 1 : threads;
-    most_.columns = block_size(columns_.extent, most / least_rows, kLineOfFloats, column_shares);
-    most_.rows = block_size(rows_.extent, most / most_.columns, transposed ? kLineOfFloats : 1, row_shares);
+    const auto shares_within = [&](int64_t blocks) {
+      return blocks >= kManyShares * threads ? 1 : threads / std::gcd(blocks, threads);
+    };
+    const int64_t outer = steps_of(nest_);
+    most_.columns = block_size(columns_.extent, most / least_rows, kLineOfFloats,
+                               rows_.extent >= threads * least_rows ? 1 : shares_within(outer));
+    most_.rows = block_size(rows_.extent, most / most_.columns, transposed ? kLineOfFloats : 1,
+                            shares_within(outer * ceil_div(columns_.extent, most_.columns)));
     nest_.insert(nest_.begin() + int64_t(row_place), rows_.in_blocks(most_.rows));
     nest_.insert(nest_.begin(), columns_.in_blocks(most_.columns));
     row_loop_ = row_place + 1;
@@ -34,7 +40,7 @@ class MapBlocks {
   BlockShape most() const { return most_; }
   int64_t row_stride(size_t tensor) const { return rows_.strides[tensor]; }
   int64_t column_stride(size_t tensor) const { return columns_.strides[tensor]; }
-  bool has_whole_rows() const { return most_.columns == columns_.extent; }
+  BlockShape extents() const { return {rows_.extent, columns_.extent}; }
   const Shares& shares() const { return shares_; }
 
   // Calls visit(pointers, shape).
@@ -102,7 +108,7 @@ class MapKernel final : public StepKernel {
         buffer_bytes_(
             std::min(kBlockBytes, kScratchBytes / kCacheLine / (int64_t(inputs_) + program_.buffers) * kCacheLine)),
         blocks_(primitive, buffer_bytes_ / program_.widest, program_.work, processor),
-        flat_(blocks_.has_whole_rows() && blocks_.most().columns < kShortRow) {
+        flat_(joins_rows(primitive)) {
     for (size_t id = 0; id <= inputs_; ++id) {
       const Type type = id == 0 ? primitive.output.type : primitive.inputs[id - 1].type;
       accesses_[id] = Access(processor.isa, type, held_as(type), blocks_.row_stride(id), blocks_.column_stride(id),
@@ -113,8 +119,20 @@ class MapKernel final : public StepKernel {
  private:
   // The first cache has room for the blocks of the tensors beside this.
   static constexpr int64_t kScratchBytes = 16 << 10;
-  // Shorter rows are joined, as they would waste lanes and spend their time in starting loops.
-  static constexpr int64_t kShortRow = 16;
+
+  // Short rows waste lanes, and spend their time in starting loops. The shortest are joined even if that takes copies.
+  // Others are if the only copies are of rows that repeat, such as a bias, since those serve many blocks.
+  bool joins_rows(const Primitive& primitive) const {
+    constexpr int64_t kShortestRow = 16, kShortRow = 256, kManyBlocks = 8;
+    const auto [rows, columns] = blocks_.most();
+    if (columns != blocks_.extents().columns) return false;
+    if (columns < kShortestRow) return true;
+    for (size_t id = 0; id <= inputs_; ++id) {
+      const int64_t size = bytes_of(id == 0 ? primitive.output.type : primitive.inputs[id - 1].type, 1);
+      if (blocks_.row_stride(id) != 0 && blocks_.row_stride(id) != columns * size) return false;
+    }
+    return columns < kShortRow && blocks_.extents().rows >= kManyBlocks * rows;
+  }
 
   void run_on(const Pointers& tensors, const Team& team) const override {
     blocks_.shares().for_each(team, [&](Range share) { run_share(tensors, share); });
@@ -124,12 +142,15 @@ class MapKernel final : public StepKernel {
     alignas(kCacheLine) std::byte scratch[kScratchBytes];
     std::byte* const buffers = scratch + int64_t(inputs_) * buffer_bytes_;
     std::array<BlockOperand, MapProgram::kMostValues> values;
+    for (size_t i = 0; i < MapProgram::kConstants.size(); ++i) {
+      values[MapProgram::kZero + i] = {reinterpret_cast<const std::byte*>(&MapProgram::kConstants[i]), 0, false};
+    }
     Pointers last_at{};
     BlockShape last_shape{};
     blocks_.for_each(tensors, share, [&](const Pointers& at, BlockShape shape) {
       for (size_t id = 1; id <= inputs_; ++id) {
         // An input that repeats is still in its buffer.
-        if (at[id] == last_at[id] && shape == last_shape) continue;
+        if (at[id] == last_at[id] && shape.columns == last_shape.columns && shape.rows <= last_shape.rows) continue;
         values[id - 1] = accesses_[id].read(at[id], shape, scratch + int64_t(id - 1) * buffer_bytes_);
         last_at[id] = at[id];
       }
@@ -137,7 +158,7 @@ class MapKernel final : public StepKernel {
       BlockCall call;
       call.rows = flat_ ? 1 : shape.rows;
       call.columns = flat_ ? shape.rows * shape.columns : shape.columns;
-      size_t number = inputs_;
+      size_t number = MapProgram::kFirstResult;
       for (const MapProgram::Call& each : program_.calls) {
         for (size_t index = 0; index < each.arity; ++index) call.operands[index] = values[each.operands[index]];
         call.to = buffers + each.buffer * buffer_bytes_;

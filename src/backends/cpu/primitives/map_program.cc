@@ -1,6 +1,8 @@
 #include "backends/cpu/primitives/map_program.h"
 
 #include <algorithm>
+#include <cmath>
+#include <optional>
 
 #include "backends/cpu/primitives/kernel_table.h"
 
@@ -10,6 +12,51 @@ namespace {
 // About how many simple kernels take as long as a polynomial's, or a loop over single values.
 constexpr int64_t kSlowKernel = 4;
 
+// Consecutive instructions that are stages of clamp((x - centre) * factor + bias) in f32, as those of a batch norm, a
+// residual sum or a scaled mask are. One kernel runs them all, so nothing else may use the values between them.
+struct AffineChain {
+  AffineChain(const MapStep& step, size_t inputs, size_t first) : x(step.program[first].operands[0]) {
+    // The next instruction, if it takes the chain's value and may go on with it.
+    const auto next = [&]() -> const MapStep::Instruction* {
+      if (first + length == step.program.size()) return nullptr;
+      const MapStep::Instruction& instruction = step.program[first + length];
+      if (is_integer(instruction.type) || instruction.type == Type::f64) return nullptr;
+      return length == 0 || uses_of(step, inputs + first + length - 1) == 1 ? &instruction : nullptr;
+    };
+    const auto value = [&] { return length == 0 ? x : inputs + first + length - 1; };
+    constexpr std::array kStages{Function::sub, Function::mul, Function::add};
+    for (size_t stage = 0; stage < kStages.size() && next() != nullptr; ++stage) {
+      const auto* function = std::get_if<Function>(&next()->op.function);
+      if (function == nullptr || *function != kStages[stage]) continue;
+      const auto& operands = next()->operands;
+      if (operands[0] != value() && (operands[1] != value() || *function == Function::sub)) return;
+      others[stage] = operands[operands[0] == value() ? 1 : 0];
+      ++length;
+    }
+    const auto* activation = length > 0 && next() != nullptr ? std::get_if<Pointwise>(&next()->op.function) : nullptr;
+    if (activation == nullptr || !activation->profile().is_clamp || next()->operands[0] != value()) return;
+    low = activation->profile().low;
+    high = activation->profile().high;
+    ++length;
+  }
+
+  static int64_t uses_of(const MapStep& step, size_t value) {
+    int64_t uses = 0;
+    for (const MapStep::Instruction& instruction : step.program) {
+      const auto* function = std::get_if<Function>(&instruction.op.function);
+      const int arity = function != nullptr                                       ? info(*function).arity
+                        : std::holds_alternative<Select>(instruction.op.function) ? 3
+                                                                                  : 1;
+      uses += std::count(instruction.operands.begin(), instruction.operands.begin() + arity, value);
+    }
+    return uses;
+  }
+
+  size_t x, length = 0;
+  std::array<std::optional<size_t>, 3> others;  // The centre, the factor and the bias.
+  double low = -HUGE_VAL, high = HUGE_VAL;
+};
+
 class MapTranslator {
  public:
   struct Value {
@@ -17,7 +64,7 @@ class MapTranslator {
     Type type;
   };
 
-  MapTranslator(MapProgram& program, size_t inputs, Isa isa) : program_(program), inputs_(inputs), isa_(isa) {}
+  MapTranslator(MapProgram& program, Isa isa) : program_(program), isa_(isa) {}
 
   Value translate(const MapStep::Instruction& instruction, const std::vector<Value>& values, bool is_last) {
     const auto operand = [&](size_t index) { return values[instruction.operands[index]]; };
@@ -37,6 +84,18 @@ class MapTranslator {
     }
     const Value result = cast(x, std::get<Cast>(op).to);
     return is_last ? result : rounded(result);
+  }
+
+  Value translate(const AffineChain& chain, const std::vector<Value>& values, Type type) {
+    MapProgram::Call call{fold_kernels(isa_, Type::f32).affine,
+                          {values[chain.x].number, MapProgram::kZero, MapProgram::kOne, MapProgram::kMinusZero},
+                          4,
+                          chain.low,
+                          chain.high};
+    for (size_t stage = 0; stage < chain.others.size(); ++stage) {
+      if (chain.others[stage]) call.operands[1 + stage] = values[*chain.others[stage]].number;
+    }
+    return emit(call, type);
   }
 
   Value cast(Value x, Type to) {
@@ -60,7 +119,7 @@ class MapTranslator {
     program_.calls.push_back(call);
     program_.widest = std::max(program_.widest, call.result_bytes);
     program_.work += is_slow || held_as(type) != Type::f32 ? kSlowKernel : 1;
-    return {inputs_ + program_.calls.size() - 1, type};
+    return {MapProgram::kFirstResult + program_.calls.size() - 1, type};
   }
 
   Value converted(Value x, Type to) {
@@ -86,12 +145,11 @@ class MapTranslator {
   }
 
   MapProgram& program_;
-  size_t inputs_;
   Isa isa_;
 };
 
 // A result never takes the buffer of its own operand, whose elements may have another size.
-void assign_buffers(MapProgram& program, size_t inputs) {
+void assign_buffers(MapProgram& program) {
   std::array<size_t, MapProgram::kMostValues> last_use{};
   for (size_t index = 0; index < program.calls.size(); ++index) {
     const MapProgram::Call& call = program.calls[index];
@@ -101,7 +159,7 @@ void assign_buffers(MapProgram& program, size_t inputs) {
   for (size_t index = 0; index < program.calls.size(); ++index) {
     int64_t buffer = 0;
     while (free_from[buffer] > index) ++buffer;
-    free_from[buffer] = last_use[inputs + index] + 1;
+    free_from[buffer] = last_use[MapProgram::kFirstResult + index] + 1;
     program.calls[index].buffer = buffer;
     program.buffers = std::max(program.buffers, buffer + 1);
   }
@@ -111,7 +169,7 @@ void assign_buffers(MapProgram& program, size_t inputs) {
 
 MapProgram::MapProgram(const MapStep& step, const Primitive& primitive, Isa isa) {
   const size_t inputs = primitive.inputs.size();
-  MapTranslator translator(*this, inputs, isa);
+  MapTranslator translator(*this, isa);
   std::vector<MapTranslator::Value> values;
   values.reserve(inputs + step.program.size());
   calls.reserve(step.program.size() + 1);
@@ -120,14 +178,21 @@ MapProgram::MapProgram(const MapStep& step, const Primitive& primitive, Isa isa)
     widest = std::max(widest, bytes_of(held_as(input.type), 1));
   }
   const Type output = primitive.output.type;
-  for (const MapStep::Instruction& instruction : step.program) {
+  for (size_t index = 0; index < step.program.size(); ++index) {
+    const MapStep::Instruction& instruction = step.program[index];
+    if (const AffineChain chain(step, inputs, index); chain.length > 1) {
+      index += chain.length - 1;
+      const MapTranslator::Value result = translator.translate(chain, values, step.program[index].type);
+      values.insert(values.end(), chain.length, result);
+      continue;
+    }
     // Storing the output rounds it anyway.
-    const bool is_last = &instruction == &step.program.back() && instruction.type == output;
+    const bool is_last = index + 1 == step.program.size() && instruction.type == output;
     values.push_back(translator.translate(instruction, values, is_last));
   }
   const MapTranslator::Value result = translator.cast(values.back(), output);
-  if (calls.empty() || result.number != inputs + calls.size() - 1) translator.copied(result);
-  assign_buffers(*this, inputs);
+  if (calls.empty() || result.number != kFirstResult + calls.size() - 1) translator.copied(result);
+  assign_buffers(*this);
 }
 
 }  // namespace hone::impl::cpu::primitives

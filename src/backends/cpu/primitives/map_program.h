@@ -9,13 +9,16 @@
 namespace hone::impl::cpu::primitives {
 
 struct MapProgram {
+  // Values are numbered: the inputs, three constants in f32, and the results of the calls. The last is the output.
+  static constexpr size_t kZero = MapStep::kMostInputs, kOne = kZero + 1, kMinusZero = kZero + 2,
+                          kFirstResult = kZero + 3;
+  static constexpr std::array kConstants{0.0F, 1.0F, -0.0F};
   // An instruction takes at most four calls: two conversions to s64, the function, and one to wrap round.
-  static constexpr size_t kMostValues = MapStep::kMostInputs + 4 * (MapStep::kMostInstructions + 1);
+  static constexpr size_t kMostValues = kFirstResult + 4 * (MapStep::kMostInstructions + 1);
 
-  // Values are numbered as in a MapStep, with calls in place of instructions. The last call gives the output.
   struct Call {
     BlockKernel kernel;
-    std::array<size_t, 3> operands;
+    std::array<size_t, 4> operands;
     size_t arity;
     double a = 0, b = 0;
     int64_t result_bytes = 0;

@@ -1,3 +1,4 @@
+#include <cmath>
 #include <cstring>
 
 #include "backends/cpu/primitives/kernel_table.h"
@@ -14,6 +15,7 @@ class NormalizeKernel final : public StepKernel {
         step_(step),
         isa_(processor.isa),
         held_(held_as(primitive.output.type)),
+        value_bytes_(bytes_of(held_, 1)),
         inputs_(primitive.inputs.size()),
         sets_(primitive, primitive.output.extents.size() - step.axes, held_, true, processor),
         kernels_(fold_kernels(isa_, held_)),
@@ -30,6 +32,23 @@ class NormalizeKernel final : public StepKernel {
  private:
   using Kind = NormalizeStep::Kind;
   using Tile = Sets::Tile;
+
+  // The blocks of a tile's input. Where there is only one, it is converted once for all passes.
+  class Input {
+   public:
+    explicit Input(const Sets& sets) : sets_(sets) {}
+
+    BlockOperand operator()(const Pointers& at, BlockShape shape, std::byte* buffer) const {
+      if (!sets_.has_one_block()) return sets_.access(1).read(at[1], shape, buffer);
+      if (only_.data == nullptr) only_ = sets_.access(1).read(at[1], shape, kept_);
+      return only_;
+    }
+
+   private:
+    alignas(kCacheLine) mutable std::byte kept_[kBlockBytes];
+    const Sets& sets_;
+    mutable BlockOperand only_{};
+  };
 
   void run_on(const Pointers& tensors, const Team& team) const override {
     const bool is_softmax = step_.kind == Kind::softmax || step_.kind == Kind::log_softmax;
@@ -50,7 +69,7 @@ class NormalizeKernel final : public StepKernel {
     call.rows = shape.rows;
     call.columns = shape.columns;
     call.to = buffer;
-    call.to_pitch = shape.columns * (held_ == Type::f64 ? 8 : 4);
+    call.to_pitch = shape.columns * value_bytes_;
     if (in_output) sets_.access(0).aim(call, at[0], shape, buffer);
     kernel(call);
     return {call.to, call.to_pitch, true};
@@ -58,6 +77,8 @@ class NormalizeKernel final : public StepKernel {
 
   void finish(BlockKernel kernel, BlockCall& call, const Pointers& at, BlockShape shape) const {
     alignas(kCacheLine) std::byte results[kBlockBytes];
+    call.a = -HUGE_VAL;
+    call.b = HUGE_VAL;
     call.operands[0] = compute(kernel, call, at, shape, results, true);
     if (activate_ != nullptr) {
       call.a = step_.activation.a();
@@ -68,38 +89,41 @@ class NormalizeKernel final : public StepKernel {
   }
 
   void standardize(const Tile& tile) const {
+    const Input input(sets_);
     SetValues means, factors;
     if (step_.kind == Kind::layer) {
-      sets_.fold(tile, sum_, nullptr, means);
+      sets_.fold(tile, sum_, nullptr, means, input);
       update(Function::div, tile, means, set_size_.operand());
     } else {
-      std::memset(means.data, 0, bytes_of(held_, tile.size));
+      std::memset(means.data, 0, tile.size * value_bytes_);
     }
-    sets_.fold(tile, squares_, &means, factors);
+    sets_.fold(tile, squares_, &means, factors, input);
     update(Function::div, tile, factors, set_size_.operand());
     update(Function::add, tile, factors, epsilon_.operand());
     update(Function::rsqrt, tile, factors);
     sets_.for_each_block(tile, [&](const Pointers& at, BlockShape shape, std::byte* buffer) {
       alignas(kCacheLine) std::byte scale[kBlockBytes], bias[kBlockBytes];
       BlockCall call;
-      call.operands = {read(1, at, shape, buffer), sets_.operand(means), sets_.operand(factors),
-                       inputs_ > 1 ? read(2, at, shape, scale) : one_.operand(),
-                       inputs_ > 2 ? read(3, at, shape, bias) : zero_.operand()};
-      finish(inputs_ > 1 ? kernels_.affine : kernels_.standardize, call, at, shape);
+      call.operands = {input(at, shape, buffer), sets_.operand(means), sets_.operand(factors),
+                       inputs_ > 2 ? read(3, at, shape, bias) : zero_.operand(),
+                       inputs_ > 1 ? read(2, at, shape, scale) : one_.operand()};
+      finish(inputs_ > 1 ? kernels_.scaled_affine : kernels_.affine, call, at, shape);
     });
   }
 
   void softmax(const Tile& tile) const {
+    const Input input(sets_);
     SetValues maxima, sums;
-    sets_.fold(tile, max_, nullptr, maxima);
-    // The output holds the exponentials until their sum is known, if its type is wide enough.
-    const bool keeps = step_.kind == Kind::softmax && sets_.access(0).is_direct();
+    sets_.fold(tile, max_, nullptr, maxima, input);
+    // Until their sum is known, the exponentials wait in the output or in a buffer. If neither can hold them, they are
+    // computed again.
+    const bool in_output = step_.kind == Kind::softmax && sets_.access(0).is_direct();
+    alignas(kCacheLine) std::byte kept[kBlockBytes];
     const auto exponentials = [&](const Pointers& at, BlockShape shape, std::byte* buffer) {
-      alignas(kCacheLine) std::byte input[kBlockBytes];
       BlockCall call;
-      call.operands[0] = read(1, at, shape, input);
+      call.operands[0] = input(at, shape, buffer);
       call.operands[1] = sets_.operand(maxima);
-      return compute(kernels_.exp_below, call, at, shape, buffer, keeps);
+      return compute(kernels_.exp_below, call, at, shape, sets_.has_one_block() ? kept : buffer, in_output);
     };
     sets_.fold(tile, sum_, nullptr, sums, exponentials);
     if (step_.kind == Kind::softmax) {
@@ -111,11 +135,12 @@ class NormalizeKernel final : public StepKernel {
     sets_.for_each_block(tile, [&](const Pointers& at, BlockShape shape, std::byte* buffer) {
       BlockCall call;
       if (step_.kind == Kind::log_softmax) {
-        call.operands = {read(1, at, shape, buffer), sets_.operand(maxima), one_.operand(), one_.operand(),
-                         sets_.operand(sums)};
+        call.operands = {input(at, shape, buffer), sets_.operand(maxima), one_.operand(), sets_.operand(sums)};
         return finish(kernels_.affine, call, at, shape);
       }
-      call.operands[0] = keeps ? read(0, at, shape, buffer) : exponentials(at, shape, buffer);
+      call.operands[0] = in_output               ? read(0, at, shape, buffer)
+                         : sets_.has_one_block() ? BlockOperand{kept, shape.columns * value_bytes_, true}
+                                                 : exponentials(at, shape, buffer);
       call.operands[1] = sets_.operand(sums);
       finish(function_kernel(isa_, Function::mul, held_), call, at, shape);
     });
@@ -124,6 +149,7 @@ class NormalizeKernel final : public StepKernel {
   NormalizeStep step_;
   Isa isa_;
   Type held_;
+  int64_t value_bytes_;
   size_t inputs_;
   Sets sets_;
   const FoldKernels& kernels_;

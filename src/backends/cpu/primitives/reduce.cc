@@ -42,7 +42,9 @@ class ReduceKernel final : public StepKernel {
     sets_.for_each_tile(tensors, team, [&](const Sets::Tile& tile) {
       SetValues results;
       if (sets_.set_size() > 0) {
-        sets_.fold(tile, folder_, nullptr, results);
+        sets_.fold(tile, folder_, nullptr, results, [&](const Pointers& at, BlockShape shape, std::byte* buffer) {
+          return sets_.access(1).read(at[1], shape, buffer);
+        });
       } else {
         for (int64_t i = 0; i < tile.size; ++i)
           std::memcpy(results.data + i * value_bytes_, empty_.data(), value_bytes_);

@@ -69,7 +69,8 @@ void Sets::choose_sizes(bool normalizes, bool is_direct, const Processor& proces
   int64_t most_width = most_values;
   if (across_ && group_ == 1 && (normalizes || !is_direct)) {
     // The tile is to stay in a cache from pass to pass, yet have rows long enough to be prefetched.
-    most_width = std::clamp(2 * block / std::max<int64_t>(1, set_size_), 8 * line_values, most_values);
+    most_width =
+        std::clamp((is_direct ? 2 : 1) * block / std::max<int64_t>(1, set_size_), 8 * line_values, most_values);
   } else if (!across_) {
     most_width = std::clamp<int64_t>(block / std::max<int64_t>(1, line_.extent), 1, most_values);
   }
@@ -103,12 +104,6 @@ Sets::Folder Sets::folder(Fold fold) const {
   return {fold_kernel(isa_, fold, held_, across_),
           compensates ? nullptr : function_kernel(isa_, kMerges.at(static_cast<size_t>(of_results)), held_),
           fold_kernel(isa_, of_results, held_, true), fold_kernel(isa_, of_results, held_, false)};
-}
-
-void Sets::fold(const Tile& tile, const Folder& folder, const SetValues* centres, SetValues& results) const {
-  fold(tile, folder, centres, results, [&](const Pointers& at, BlockShape shape, std::byte* buffer) {
-    return accesses_[1].read(at[1], shape, buffer);
-  });
 }
 
 void Sets::PartFold::add(const BlockOperand& block, BlockShape shape) {

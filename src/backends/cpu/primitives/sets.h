@@ -32,6 +32,7 @@ class Sets {
 
   int64_t set_size() const { return set_size_; }
   const Access& access(size_t tensor) const { return accesses_[tensor]; }
+  bool has_one_block() const { return blocks_ == 1; }
   // From set to set, in bytes.
   int64_t stride(size_t tensor) const { return sets_.strides[tensor]; }
   BlockOperand operand(const SetValues& values) const { return {values.data, across_ ? 0 : value_bytes_, across_}; }
@@ -81,9 +82,6 @@ class Sets {
     }
     if (group_ > 1) fold_groups(folder, tile.size, results);
   }
-
-  // Folds the input.
-  void fold(const Tile& tile, const Folder& folder, const SetValues* centres, SetValues& results) const;
 
  private:
   static constexpr int64_t kPartialBytes = 16 << 10;
