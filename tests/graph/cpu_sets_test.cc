@@ -180,12 +180,29 @@ TEST(CpuNormalize, NormalisesGroupsOfChannelsThatLieLast) {
   }
 }
 
+TEST(CpuNormalize, ReadsARowThatRepeatsThroughABuffer) {
+  Draw draw(7);
+  HostTensor x(Type::f16, {4, 204, 3}, {6, 0, 2});
+  x.fill([&] { return draw.real(-2, 3); });
+  EXPECT_EQ(fault_of_norm({Kind::log_softmax, 2}, {x}, HostTensor(Type::f16, {4, 204, 3}), 1), "");
+}
+
 TEST(CpuNormalize, TakesTheVarianceRoundTheMean) {
   Draw draw(5);
   for (const Extents& strides : {Extents{512, 1}, Extents{1, 16}}) {
     HostTensor x(Type::f32, {16, 512}, strides);
     x.fill([&] { return 4096 + double(draw.between(-2, 2)); });
     EXPECT_EQ(fault_of_norm({Kind::layer, 1, 1e-5}, {x}, x, 32), "");
+  }
+}
+
+TEST(CpuNormalize, AConstantSetBecomesZeroHoweverSmallEpsilonIs) {
+  Draw draw(6);
+  for (const Extents& strides : {Extents{777, 1}, Extents{1, 9}}) {
+    HostTensor x(Type::f32, {9, 777}, strides);
+    const HostTensor zeros = x;
+    for_each_index({9, 777}, [&](const Index& i) { x.set(i, i[1] == 0 ? draw.real(1, 9) : x.get({i[0], 0})); });
+    EXPECT_EQ(fault_of(NormalizeStep{Kind::layer, 1, 1e-12}, {x}, zeros), "");
   }
 }
 

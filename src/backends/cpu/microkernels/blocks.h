@@ -45,15 +45,17 @@ struct FloatKernels {
 
 const FloatKernels& float_kernels(Isa isa);
 
-// `squares` sums the squares of the first operand's distances from the second, which is the same for all that are
-// folded together.
-enum class Fold { sum, max, min, product, squares };
+// The last two sum the first operand's deviations from the second, or their squares. The second has adjacent elements,
+// one for each result.
+enum class Fold { sum, max, min, product, deviations, squares };
 
 // In f32 or f64.
 struct FoldKernels {
+  static constexpr int64_t kRowsAtOnce = 8;  // How many are folded across in one sweep.
+
   // The first operand varies, and the results are adjacent. They come in the order of Fold.
-  std::array<BlockKernel, 5> along;   // One result for each row.
-  std::array<BlockKernel, 5> across;  // One for each column.
+  std::array<BlockKernel, 6> along;   // One result for each row.
+  std::array<BlockKernel, 6> across;  // One for each column.
   // Adds terms to sums, and carries what rounding has lost in `errors`, as Kahan does.
   void (*accumulate)(std::byte* sums, std::byte* errors, const std::byte* terms, int64_t count);
   BlockKernel exp_below;      // exp(x - y), where x <= y.

@@ -10,9 +10,14 @@ HWY_BEFORE_NAMESPACE();
 namespace hone::impl::cpu::HWY_NAMESPACE {
 namespace {
 
+constexpr bool has_centre(Fold fold) { return fold == Fold::deviations || fold == Fold::squares; }
+
 template <class T, Fold kFold>
 HWY_INLINE Vec<T> fold_identity() {
-  return hn::Set(Tag<T>(), T(kFold == Fold::max ? -HUGE_VAL : kFold == Fold::min ? HUGE_VAL : kFold == Fold::product));
+  return hn::Set(Tag<T>(), T(kFold == Fold::max       ? -HUGE_VAL
+                             : kFold == Fold::min     ? HUGE_VAL
+                             : kFold == Fold::product ? 1
+                                                      : 0));
 }
 
 template <class T, Fold kFold>
@@ -25,13 +30,13 @@ HWY_INLINE Vec<T> merged(Vec<T> p, Vec<T> q) {
 template <class T, Fold kFold>
 HWY_INLINE Vec<T> folded(Vec<T> so_far, Vec<T> x, Vec<T> centre) {
   if constexpr (kFold == Fold::squares) return hn::MulAdd(hn::Sub(x, centre), hn::Sub(x, centre), so_far);
-  return merged<T, kFold>(so_far, x);
+  return merged<T, kFold>(so_far, kFold == Fold::deviations ? hn::Sub(x, centre) : x);
 }
 
 template <class T, Fold kFold>
 HWY_INLINE T merged_lanes(Vec<T> v) {
   const Tag<T> d;
-  if constexpr (kFold == Fold::sum || kFold == Fold::squares) return hn::GetLane(hn::SumOfLanes(d, v));
+  if constexpr (kFold == Fold::sum || has_centre(kFold)) return hn::GetLane(hn::SumOfLanes(d, v));
   if constexpr (kFold == Fold::max || kFold == Fold::min) {
     if (!hn::AllFalse(d, hn::IsNaN(v))) return T(NAN);
     return hn::GetLane(kFold == Fold::max ? hn::MaxOfLanes(d, v) : hn::MinOfLanes(d, v));
@@ -50,7 +55,7 @@ void fold_along(const BlockCall& call) {
   const auto in_rest = hn::FirstN(d, rest);
   for (int64_t r = 0; r < call.rows; ++r) {
     const auto* row = reinterpret_cast<const T*>(call.operands[0].data + r * call.operands[0].pitch);
-    const Vec<T> centre = hn::Set(d, kFold == Fold::squares ? reinterpret_cast<const T*>(call.operands[1].data)[r] : 0);
+    const Vec<T> centre = hn::Set(d, has_centre(kFold) ? reinterpret_cast<const T*>(call.operands[1].data)[r] : 0);
     Vec<T> totals[4];
     HONE_UNROLL for (Vec<T>& total : totals) total = fold_identity<T, kFold>();
     int64_t j = 0;
@@ -72,7 +77,7 @@ void fold_along(const BlockCall& call) {
 template <class T, Fold kFold>
 void fold_across(const BlockCall& call) {
   const Tag<T> d;
-  constexpr int64_t kStreams = 8;
+  constexpr int64_t kStreams = FoldKernels::kRowsAtOnce;
   const int64_t pitch = call.operands[0].pitch;
   const auto* centres = reinterpret_cast<const T*>(call.operands[1].data);
   T* const results = reinterpret_cast<T*>(call.to);
@@ -80,7 +85,7 @@ void fold_across(const BlockCall& call) {
     const int64_t rows = std::min(kStreams, call.rows - first);
     const std::byte* const top = call.operands[0].data + first * pitch;
     const auto compute = [&](int64_t j, int64_t count) HONE_INLINE_LAMBDA {
-      const Vec<T> centre = kFold == Fold::squares ? load_first(d, centres + j, count) : hn::Zero(d);
+      const Vec<T> centre = has_centre(kFold) ? load_first(d, centres + j, count) : hn::Zero(d);
       const auto with_row = [&](Vec<T> total, int64_t r) HONE_INLINE_LAMBDA {
         return folded<T, kFold>(total, load_first(d, reinterpret_cast<const T*>(top + r * pitch) + j, count), centre);
       };
@@ -140,14 +145,15 @@ void scaled_affine(const BlockCall& call) {
 }
 
 template <class T>
-constexpr FoldKernels kFoldKernels{{fold_along<T, Fold::sum>, fold_along<T, Fold::max>, fold_along<T, Fold::min>,
-                                    fold_along<T, Fold::product>, fold_along<T, Fold::squares>},
-                                   {fold_across<T, Fold::sum>, fold_across<T, Fold::max>, fold_across<T, Fold::min>,
-                                    fold_across<T, Fold::product>, fold_across<T, Fold::squares>},
-                                   accumulate<T>,
-                                   exp_below<T>,
-                                   affine<T>,
-                                   scaled_affine<T>};
+constexpr FoldKernels kFoldKernels{
+    {fold_along<T, Fold::sum>, fold_along<T, Fold::max>, fold_along<T, Fold::min>, fold_along<T, Fold::product>,
+     fold_along<T, Fold::deviations>, fold_along<T, Fold::squares>},
+    {fold_across<T, Fold::sum>, fold_across<T, Fold::max>, fold_across<T, Fold::min>, fold_across<T, Fold::product>,
+     fold_across<T, Fold::deviations>, fold_across<T, Fold::squares>},
+    accumulate<T>,
+    exp_below<T>,
+    affine<T>,
+    scaled_affine<T>};
 
 const FoldKernels& fold_kernels_for(Type type) {
   return type == Type::f64 ? kFoldKernels<double> : kFoldKernels<float>;

@@ -24,7 +24,7 @@ BlockKernel cast_kernel(Isa isa, Type held, Type to);
 BlockKernel load_kernel(Isa isa, Type stored, Type held);
 BlockKernel store_kernel(Isa isa, Type held, Type stored);
 
-// As in FoldKernels. Integers have no squares.
+// As in FoldKernels. Integers have no deviations or squares.
 BlockKernel fold_kernel(Isa isa, Fold fold, Type held, bool across);
 
 // An operand of one row.

@@ -21,6 +21,7 @@ class NormalizeKernel final : public StepKernel {
         kernels_(fold_kernels(isa_, held_)),
         sum_(sets_.folder(Fold::sum)),
         max_(sets_.folder(Fold::max)),
+        deviations_(sets_.folder(Fold::deviations)),
         squares_(sets_.folder(Fold::squares)),
         set_size_(held_, double(sets_.set_size())),
         epsilon_(held_, step.epsilon),
@@ -88,6 +89,31 @@ class NormalizeKernel final : public StepKernel {
     sets_.access(0).write(at[0], shape, results);
   }
 
+  // They include epsilon.
+  void find_variances(const Tile& tile, const Input& input, const SetValues& means, SetValues& variances) const {
+    sets_.fold(tile, squares_, &means, variances, input);
+    update(Function::div, tile, variances, set_size_.operand());
+    update(Function::add, tile, variances, epsilon_.operand());
+  }
+
+  // A sum's rounding errors follow the size of the mean. Where that is large beside the spread, as in a flat part of an
+  // image, they would be magnified, and so the mean of the deviations is added.
+  template <class T>
+  void refine(const Tile& tile, const Input& input, SetValues& means, SetValues& variances) const {
+    T* mean = reinterpret_cast<T*>(means.data);
+    const T* variance = reinterpret_cast<const T*>(variances.data);
+    const auto is_large = [&](int64_t set) { return mean[set] * mean[set] > 4 * variance[set]; };
+    int64_t set = 0;
+    while (set < tile.size && !is_large(set)) ++set;
+    if (set == tile.size) return;
+    SetValues deviations;
+    sets_.fold(tile, deviations_, &means, deviations, input);
+    for (; set < tile.size; ++set) {
+      if (is_large(set)) mean[set] += reinterpret_cast<const T*>(deviations.data)[set] / T(sets_.set_size());
+    }
+    find_variances(tile, input, means, variances);
+  }
+
   void standardize(const Tile& tile) const {
     const Input input(sets_);
     SetValues means, factors;
@@ -97,9 +123,10 @@ class NormalizeKernel final : public StepKernel {
     } else {
       std::memset(means.data, 0, tile.size * value_bytes_);
     }
-    sets_.fold(tile, squares_, &means, factors, input);
-    update(Function::div, tile, factors, set_size_.operand());
-    update(Function::add, tile, factors, epsilon_.operand());
+    find_variances(tile, input, means, factors);
+    if (step_.kind == Kind::layer) {
+      held_ == Type::f32 ? refine<float>(tile, input, means, factors) : refine<double>(tile, input, means, factors);
+    }
     update(Function::rsqrt, tile, factors);
     sets_.for_each_block(tile, [&](const Pointers& at, BlockShape shape, std::byte* buffer) {
       alignas(kCacheLine) std::byte scale[kBlockBytes], bias[kBlockBytes];
@@ -120,8 +147,9 @@ class NormalizeKernel final : public StepKernel {
     const bool in_output = step_.kind == Kind::softmax && sets_.access(0).is_direct();
     alignas(kCacheLine) std::byte kept[kBlockBytes];
     const auto exponentials = [&](const Pointers& at, BlockShape shape, std::byte* buffer) {
+      alignas(kCacheLine) std::byte converted[kBlockBytes];
       BlockCall call;
-      call.operands[0] = input(at, shape, buffer);
+      call.operands[0] = input(at, shape, converted);
       call.operands[1] = sets_.operand(maxima);
       return compute(kernels_.exp_below, call, at, shape, sets_.has_one_block() ? kept : buffer, in_output);
     };
@@ -153,7 +181,7 @@ class NormalizeKernel final : public StepKernel {
   size_t inputs_;
   Sets sets_;
   const FoldKernels& kernels_;
-  Sets::Folder sum_, max_, squares_;
+  Sets::Folder sum_, max_, deviations_, squares_;
   HeldNumber set_size_, epsilon_, zero_, one_;
   BlockKernel activate_;
 };

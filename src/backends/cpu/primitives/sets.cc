@@ -12,6 +12,8 @@ namespace {
 constexpr int64_t kShortLine = 8;
 // Sums within a block are not compensated, so their chains of additions stay short.
 constexpr int64_t kMostRowsFolded = 256;
+// With fewer for each thread, their number should be a multiple of the threads'.
+constexpr int64_t kEnoughShares = 4;
 
 }  // namespace
 
@@ -59,37 +61,35 @@ void Sets::choose_loops(int64_t element_bytes, bool may_group) {
   }
 }
 
+int64_t Sets::most_width(bool normalizes, bool is_direct) const {
+  const int64_t block = kBlockBytes / value_bytes_, most = SetValues::kBytes / value_bytes_;
+  if (!across_) return std::clamp<int64_t>(block / std::max<int64_t>(1, line_.extent), 1, most);
+  if (group_ > 1 || (is_direct && !normalizes)) return most;
+  // The tile is to stay in a cache from pass to pass, yet have rows long enough to be prefetched.
+  const int64_t least = 8 * kCacheLine / value_bytes_;
+  return std::clamp((is_direct ? 2 : 1) * block / std::max<int64_t>(1, set_size_), least, most);
+}
+
 void Sets::choose_sizes(bool normalizes, bool is_direct, const Processor& processor) {
-  const int64_t block = kBlockBytes / value_bytes_, most_values = SetValues::kBytes / value_bytes_;
-  const int64_t outer = steps_of(tile_nest_), passes = normalizes ? 4 : 1;
-  const int64_t column_size = set_size_ / group_, work = outer * sets_.extent * column_size * passes;
-  const int64_t threads = threads_for(work, processor);
-  // A transposed block, too, covers whole cache lines on both sides.
-  const int64_t line_values = kCacheLine / value_bytes_;
-  int64_t most_width = most_values;
-  if (across_ && group_ == 1 && (normalizes || !is_direct)) {
-    // The tile is to stay in a cache from pass to pass, yet have rows long enough to be prefetched.
-    most_width =
-        std::clamp((is_direct ? 2 : 1) * block / std::max<int64_t>(1, set_size_), 8 * line_values, most_values);
-  } else if (!across_) {
-    most_width = std::clamp<int64_t>(block / std::max<int64_t>(1, line_.extent), 1, most_values);
-  }
+  constexpr int64_t kNormPasses = 4;
+  const int64_t outer = steps_of(tile_nest_), column_size = set_size_ / group_;
+  const int64_t work = outer * sets_.extent * column_size * (normalizes ? kNormPasses : 1);
+  const int64_t threads = threads_for(work, processor), line_values = kCacheLine / value_bytes_;
   const int64_t multiple = group_ > 1 ? group_ : across_ ? line_values : 1;
-  width_ = block_size(sets_.extent, most_width, multiple);
+  width_ = block_size(sets_.extent, most_width(normalizes, is_direct), multiple);
   // Threads share each tile if it is large, which gives them the rows that they had before. Otherwise they share tiles.
-  const bool has_few_tiles = outer * ceil_div(sets_.extent, width_) < 4 * threads;
+  const bool has_few_tiles = outer * ceil_div(sets_.extent, width_) < kEnoughShares * threads;
   if (has_few_tiles && width_ * column_size >= threads * kTaskWork) {
-    if (across_)
-      width_ = block_size(sets_.extent, std::min(width_, std::max(multiple, kPartialBytes / value_bytes_ / threads)),
-                          multiple);
+    const int64_t room = std::max(multiple, kPartialBytes / value_bytes_ / threads);
+    if (width_ > room) width_ = block_size(sets_.extent, room, multiple);
     parts_ = std::min(threads, kPartialBytes / pitch());
   } else if (has_few_tiles) {
-    width_ = block_size(sets_.extent, most_width, multiple, threads / std::gcd(outer, threads));
+    width_ = block_size(sets_.extent, most_width(normalizes, is_direct), multiple, threads / std::gcd(outer, threads));
   }
-  const int64_t most_length =
-      across_ ? std::min(kMostRowsFolded, is_direct ? kMostRowsFolded : block / width_) : block / width_;
-  length_ =
-      block_size(line_.extent, most_length, across_ ? 8 : line_values, steps_of(block_nest_) < 4 * parts_ ? parts_ : 1);
+  const int64_t buffered = kBlockBytes / value_bytes_ / width_;
+  const int64_t most_length = !across_ ? buffered : is_direct ? kMostRowsFolded : std::min(kMostRowsFolded, buffered);
+  length_ = block_size(line_.extent, most_length, across_ ? FoldKernels::kRowsAtOnce : line_values,
+                       steps_of(block_nest_) < kEnoughShares * parts_ ? parts_ : 1);
   tile_nest_.insert(tile_nest_.begin(), sets_.in_blocks(width_));
   block_nest_.insert(block_nest_.begin(), line_.in_blocks(length_));
   blocks_ = steps_of(block_nest_);
@@ -98,7 +98,7 @@ void Sets::choose_sizes(bool normalizes, bool is_direct, const Processor& proces
 }
 
 Sets::Folder Sets::folder(Fold fold) const {
-  const Fold of_results = fold == Fold::squares ? Fold::sum : fold;
+  const Fold of_results = fold == Fold::deviations || fold == Fold::squares ? Fold::sum : fold;
   constexpr std::array kMerges{Function::add, Function::max, Function::min, Function::mul};
   const bool compensates = of_results == Fold::sum && held_ != Type::s64;
   return {fold_kernel(isa_, fold, held_, across_),

@@ -117,6 +117,7 @@ class Sets {
   }
   int64_t pitch() const { return round_up(width_ * value_bytes_, kCacheLine); }
   void choose_loops(int64_t element_bytes, bool may_group);
+  int64_t most_width(bool normalizes, bool is_direct) const;
   void choose_sizes(bool normalizes, bool is_direct, const Processor& processor);
   void fold_parts(const Folder& folder, const std::byte* partial, int64_t size, SetValues& results) const;
   void fold_groups(const Folder& folder, int64_t size, SetValues& results) const;
