@@ -162,7 +162,7 @@ TEST(CpuNormalize, NormalisesAnyAxes) {
     for (HostTensor& input : inputs) input.fill([&] { return draw.real(-2, 3); });
     if (draw.one_in(4)) sprinkle_specials(inputs[0], draw);
     const HostTensor output = in_place ? inputs[0] : HostTensor(type, extents, draw, Freedom::none);
-    ASSERT_EQ(fault_of_norm(step, inputs, output, 64, in_place), "") << int(step.kind) << " of " << step.axes;
+    ASSERT_EQ(fault_of_norm(step, inputs, output, 256, in_place), "") << int(step.kind) << " of " << step.axes;
   }
 }
 
