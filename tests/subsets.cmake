@@ -2,8 +2,9 @@
 set(support support/conformance.cc support/fenced_run.cc support/planted.cc support/random_problems.cc)
 if(HONE_TESTS STREQUAL kernels)
   set(program hone_kernel_tests)
-  add_executable(${program} ${support} backends/conformance_test.cc backends/denormals_test.cc backends/paired_test.cc
-                 backends/partition_test.cc backends/rounding_test.cc backends/threads_test.cc)
+  add_executable(${program} ${support} support/reshaping.cc backends/attention_test.cc backends/conformance_test.cc
+                 backends/denormals_test.cc backends/paired_test.cc backends/partition_test.cc
+                 backends/rounding_test.cc backends/threads_test.cc)
 else()
   set(program hone_thread_tests)
   add_executable(${program} ${support} api/c_api_test.cc api/reshape_api_test.cc api/threads_test.cc backends/threads_test.cc

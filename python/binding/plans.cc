@@ -19,8 +19,8 @@ using Accept = std::function<bool(const std::string&, const std::vector<std::str
 
 // The tensors are those of uids 1, 2 and so on. Each is an address, a NumPy array, or None if it is not bound.
 void execute(const Plan& plan, const nb::tuple& tensors, uintptr_t workspace, uintptr_t queue) {
-  std::array<Binding, uid::scale> bindings{};
-  std::array<ArrayBuffer, uid::scale> arrays;
+  std::array<Binding, uid::mask> bindings{};
+  std::array<ArrayBuffer, uid::mask> arrays;
   size_t count = 0;
   int64_t id = 0;
   for (const nb::handle each : tensors) {

@@ -5,6 +5,7 @@
 import numpy  # noqa: F401
 
 from hone import _core, _log  # noqa: F401  (Importing _log routes the library's warnings.)
+from hone._attention import attention
 from hone._cache import PlanCache
 from hone._context import Buffer, Context, default_context
 from hone._conv import conv, conv_dgrad, conv_wgrad
@@ -33,7 +34,7 @@ __version__ = _core.version()
 __all__ = [
     "Buffer", "Candidate", "Context", "DeviceError", "Error", "Failure", "Graph", "GraphPlan", "GraphTensor",
     "InvalidError", "NoPlanError", "Operand", "OutOfMemoryError", "Plan", "PlanCache", "Port", "Problem", "Progress",
-    "Ranking", "Result", "Runner", "Size", "Step", "StoreError", "Tensor", "UnsupportedError", "conv", "conv_dgrad",
-    "conv_wgrad", "default_context", "fastest", "find", "matmul", "measure", "read_problems", "tune", "tune_kernel",
-    "tune_space",
+    "Ranking", "Result", "Runner", "Size", "Step", "StoreError", "Tensor", "UnsupportedError", "attention", "conv",
+    "conv_dgrad", "conv_wgrad", "default_context", "fastest", "find", "matmul", "measure", "read_problems", "tune",
+    "tune_kernel", "tune_space",
 ]  # fmt: skip

@@ -1,4 +1,4 @@
-"""The plans of `conv` and `matmul`, and the shortcuts by which a repeated call reaches its plan.
+"""The plans of `conv`, `matmul` and `attention`, and the shortcuts by which a repeated call reaches its plan.
 
 A call on NumPy arrays has a signature, which holds everything that Python's checks look at. A second call with the same
 signature would pass the same checks and come to the same plan. So if the first used all its arrays in place, the second

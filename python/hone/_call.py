@@ -1,4 +1,4 @@
-"""What conv and matmul share: the epilogue's arguments, the plan from the cache, and the result."""
+"""What conv, matmul and attention share: the epilogue's arguments, the plan from the cache, and the result."""
 
 import re
 from collections.abc import Callable, Hashable, Mapping, Sequence
@@ -23,8 +23,8 @@ Activation: TypeAlias = str | None  # As in problem text: "relu", "leaky_relu:0.
 _GPU_ALIGNMENT = 16
 
 
-def by_shortcut(signature: bytes | None, context: Context | None, a: Any, b: Any, c: Any, d: Any, bias: Any) -> Any:
-    """The result of a call that repeats an earlier one, or None if it has to go the whole way."""
+def by_shortcut(signature: bytes | None, context: Context | None, a: Any, b: Any, c: Any, d: Any, *rest: Any) -> Any:
+    """The result of a call that repeats an earlier one, or None if it has to go the whole way. Arrays come by uid."""
     if context is None:
         context = _defaults.get("cpu")
     if not isinstance(context, Context) or (shortcut := context.cache._shortcuts.get(signature)) is None:
@@ -34,7 +34,7 @@ def by_shortcut(signature: bytes | None, context: Context | None, a: Any, b: Any
         d = new_result()
     try:
         context.cache._plans.move_to_end(key)
-        context._execute(plan, (a, b, c, d, bias))
+        context._execute(plan, (a, b, c, d, *rest))
     except (KeyError, InvalidError):  # The plan was just evicted, or it refused and the whole way will say why.
         return None
     return d
@@ -117,16 +117,22 @@ class Call:
         text = f"{operation} {words({**keys, **epilogue})} dtype={a.dtype}:{b.dtype}"
         if a.device != "cpu" and any(view and view.address % _GPU_ALIGNMENT for view in views):
             text += f" align={TYPE_BYTES[a.dtype]}"
+        self.run_text(text, views)
+        if c is not residual:
+            self._executed = None
+
+    def run_text(self, text: str, views: Sequence[View | None]) -> None:
+        """Runs a problem on its tensors, which come by uid."""
         key, cache = (text, self._options), self._context.cache
         cached = cache._get(key)
         plan = cached or native_plan(self._context, Problem(text), self._options, Watch(None))
         self._execute(plan, views)
         if cached is None:
             cache._put(key, plan)
-        self._executed = (key, plan, views) if c is residual else None
+        self._executed = key, plan, views
 
     def leave_shortcut(self, signature: bytes | None, *arrays: Any) -> None:
-        """`arrays` are the caller's A, B, C, D and bias. There is no shortcut if a copy of one was used."""
+        """`arrays` are the caller's, by uid. There is no shortcut if a copy of one was used."""
         if signature is None or self._executed is None:
             return
         key, plan, views = self._executed
@@ -140,7 +146,7 @@ class Call:
             self._context._execute(plan, tuple(view.address if view else None for view in views), self._stream)
         except InvalidError as error:
             names = {tensor.upper(): view.name for tensor, view in zip(TENSORS, views, strict=False) if view}
-            raise InvalidError(re.sub(r"(\w+) \(uid \d\)", lambda found: names[found[1]], str(error))) from None
+            raise InvalidError(re.sub(r"(\w+) \(uid \d+\)", lambda found: names[found[1]], str(error))) from None
 
     def result(self, tensor: Any) -> Any:
         """In the library of the first operand, if that one had to be adopted by another."""

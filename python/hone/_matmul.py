@@ -9,16 +9,8 @@ from hone._call import Activation, Call, by_shortcut
 from hone._context import Context
 from hone._core import signature
 from hone._errors import InvalidError
-from hone._tensors import Shape, Tensor, View
+from hone._tensors import Shape, Tensor, View, one_stride
 from hone._words import Setting
-
-
-def _one_stride(shape: Shape, strides: Shape) -> int | None:
-    """The stride of a single axis that walks these axes, if there is one."""
-    axes = [(size, stride) for size, stride in zip(shape, strides, strict=True) if size != 1]
-    joins = all(outer == size * stride for (_, outer), (size, stride) in zip(axes, axes[1:], strict=False))
-    stride = axes[-1][1] if axes else 0
-    return stride if joins and stride >= 0 else None
 
 
 def _storage(role: str, view: View, batch: Shape) -> dict[str, object] | None:
@@ -27,7 +19,7 @@ def _storage(role: str, view: View, batch: Shape) -> dict[str, object] | None:
         return {}
     (rows, columns), (row_stride, column_stride) = view.shape[-2:], view.strides[-2:]
     own = [stride if size != 1 else 0 for size, stride in zip(view.shape[:-2], view.strides, strict=False)]
-    batch_stride = _one_stride(batch, (*[0] * (len(batch) - len(own)), *own))
+    batch_stride = one_stride(batch, (*[0] * (len(batch) - len(own)), *own))
     if batch_stride is None or not view.has_strides(view.strides):
         return None
     between: dict[str, object] = {"stride_" + role: batch_stride if math.prod(batch) > 1 else None}

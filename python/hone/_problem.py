@@ -10,7 +10,7 @@ from hone._tensors import Shape, dense_strides
 from hone._words import Setting, keys_of, value_in, with_words
 
 # In the order of their uids, from 1.
-TENSORS = ("a", "b", "c", "d", "bias", "pre_act", "reduced", "scale")
+TENSORS = ("a", "b", "c", "d", "bias", "pre_act", "reduced", "scale", "value", "mask")
 OUTPUTS = ("d", "pre_act", "reduced")
 # The types that DLPack lacks, by what holds them.
 _HELD_AS = {"tf32": "f32", "ctf32": "cf32", "s4": "u8", "u4": "u8", "cbf16": "bf16", "qf32": "f32"}
@@ -83,8 +83,10 @@ class Problem:
     def tensors(self) -> tuple[str, ...]:
         """The names of those that it uses."""
         keys = keys_of(self.text)
+        if "tokens" in keys:
+            return ("a", "b", "d", "value", *(["mask"] if "mask" in keys else []))
         switches = {"c": "beta", "bias": "bias", "pre_act": "pre_act", "reduced": "reduce", "scale": "scale"}
-        return tuple(name for name in TENSORS if name not in switches or switches[name] in keys)
+        return tuple(name for name in TENSORS if name in ("a", "b", "d") or switches.get(name) in keys)
 
     @property
     def has_ranges(self) -> bool:
@@ -100,6 +102,7 @@ class Problem:
         keys = keys_of(re.sub(r"\d+\.\.", "", self.text))
         a, _, b = keys.get("dtype", "f32").partition(":")
         types = {"a": a, "b": b or a, "reduced": "f32"} | dict.fromkeys(("bias", "scale"), vector_type(a, b or a))
+        types |= {"value": a, "mask": "bool" if keys.get("mask") == "boolean" else a}
         dtype = types.get(name) or keys.get("out") or result_type(a, b or a)
         held_as = _HELD_AS.get(dtype, dtype)
         nbytes = self._native.bytes(TENSORS.index(name) + 1)
@@ -111,6 +114,8 @@ class Problem:
 
 def axes_of(keys: dict[str, str], name: str) -> tuple[Shape, Shape]:
     """The shape and strides of a tensor that is not flat, from the keys of a problem without ranges."""
+    if "tokens" in keys:
+        return _attention_axes(keys, name)
     role = name if name in ("a", "b") else "d"
     return _conv_axes(keys, role) if "in" in keys else _gemm_axes(keys, role)
 
@@ -144,3 +149,19 @@ def _gemm_axes(keys: dict[str, str], role: str) -> tuple[Shape, Shape]:
         return (rows, columns), strides
     batch_stride = int(keys.get("stride_" + role, pitch * (columns if by_column else rows)))
     return (int(keys["batch"]), rows, columns), (batch_stride, *strides)
+
+
+def _attention_axes(keys: dict[str, str], name: str) -> tuple[Shape, Shape]:
+    queries, key_count = map(int, keys["tokens"].split("x"))
+    batch, heads, features = int(keys.get("batch", 1)), int(keys.get("heads", 1)), int(keys["features"])
+    if name == "mask":
+        axes, sizes = keys.get("mask_axes", "").split(","), {"batch": batch, "heads": heads, "queries": queries}
+        shape = (*(size if axis in axes else 1 for axis, size in sizes.items()), key_count)
+        return shape, dense_strides(shape, range(4))
+    heads, tokens = (heads, queries) if name in ("a", "d") else (int(keys.get("kv_heads", heads)), key_count)
+    features = features if name in ("a", "b") else int(keys.get("value_features", features))
+    prefix = "stride_" + {"a": "q", "b": "k", "value": "v", "d": "d"}[name]
+    token = int(keys.get(prefix + "_token", features))
+    head = int(keys.get(prefix + "_head", tokens * token))
+    between = int(keys.get(prefix + "_batch", max(heads * head, tokens * token)))
+    return (batch, heads, tokens, features), (between, head, token, 1)

@@ -33,6 +33,14 @@ def order_of(strides: Shape) -> list[int]:
     return sorted(range(len(strides)), key=lambda axis: -strides[axis])
 
 
+def one_stride(shape: Shape, strides: Shape) -> int | None:
+    """The stride of a single axis that walks these axes, if there is one."""
+    axes = [(size, stride) for size, stride in zip(shape, strides, strict=True) if size != 1]
+    joins = all(outer == size * stride for (_, outer), (size, stride) in zip(axes, axes[1:], strict=False))
+    stride = axes[-1][1] if axes else 0
+    return stride if joins and stride >= 0 else None
+
+
 @dataclass(slots=True)
 class View:
     """`name` is the argument that it came as, and `given` its value, of which `tensor` may be a copy.

@@ -1,8 +1,11 @@
 #include <fmt/format.h>
 #include <gtest/gtest.h>
 
+#include "backends/cpu/cpu_device.h"
+#include "ops/ranges.h"
 #include "ops/text.h"
 #include "support/conformance.h"
+#include "support/reshaping.h"
 #include "tune/search/catalogue.h"
 
 namespace hone::impl {
@@ -68,6 +71,25 @@ TEST(Attention, SplitKeysConform) {
                              "tokens=20x300 mask=additive mask_axes=queries undefined=nan", "tokens=100 causal=1"})
       conformance.check_engine(parse_problem(fmt::format("attention features=20 {}", keys)), "flash", 8);
   }
+}
+
+TEST(Attention, EverySizeOfARangeIsRightWithinItsWorkspace) {
+  const auto context = std::make_shared<Context>("db=none", cpu::make_device(every_machine(4).front()));
+  RandomAttention problems(7);
+  RandomProblems random(7);
+  const auto check_sizes_of = [&](const Problem& ranged, int64_t most_keys) {
+    const Plan plan = plan_for(context, canonical_text(ranged));
+    const RuntimeSizes most = runtime_sizes(ranged);
+    for (const int64_t queries : {std::min<int64_t>(most[2], 1), random.between(0, std::min<int64_t>(most[2], 100))}) {
+      for (const int64_t keys : {int64_t{0}, random.between(0, most_keys), most_keys})
+        expect_right_at(host(), plan, {random.between(0, most[0]), 1, queries, keys});
+    }
+  };
+  for (int i = 0; i < random_count(30); ++i) {
+    const Problem problem = problems.next();
+    check_sizes_of(with_ranges(problem, {0, 1, 0, 0}), problem.attention.keys);
+  }
+  check_sizes_of(parse_problem("attention batch=0..1 heads=2 kv_heads=1 tokens=0..100000 features=16"), 3000);
 }
 
 TEST(Attention, NoCandidateNeedsMemoryForAllTheScoresOfALongSequence) {

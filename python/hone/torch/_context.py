@@ -11,7 +11,7 @@ from hone._words import Setting, words
 
 
 class _OnPyTorchsThreads(Context):
-    def _execute(self, plan: _core.Plan, by_uid: tuple[Any, ...], queue: int = 0) -> None:
+    def _execute(self, plan: _core.Plan | _core.GraphPlan, by_uid: tuple[Any, ...], queue: int = 0) -> None:
         # OpenMP keeps a team's size for each thread. This call hands `torch.set_num_threads` on to a new thread.
         torch.get_num_threads()
         super()._execute(plan, by_uid, queue)

@@ -7,9 +7,11 @@
 namespace hone::impl {
 namespace {
 
-// A token's stride is left out, because whether it leaves a gap does not depend on the sizes at run time.
+// A token's stride is left out, because whether it leaves a gap does not depend on the sizes at run time. The axes
+// of the mask stand for its strides.
 constexpr auto kAttentionStrideKeys = [] {
-  std::array<std::string_view, 2 * kAttentionOperands.size()> keys;
+  std::array<std::string_view, 2 * kAttentionOperands.size() + 1> keys;
+  keys.back() = "mask_axes";
   for (size_t i = 0; i < kAttentionOperands.size(); ++i) {
     keys[2 * i] = kAttentionOperands[i].batch_key;
     keys[2 * i + 1] = kAttentionOperands[i].head_key;
@@ -88,6 +90,7 @@ void AttentionDefinition::adopt_strides(Problem& problem, const Problem& other) 
 Names AttentionDefinition::stride_keys() const { return kAttentionStrideKeys; }
 
 void AttentionDefinition::zero_strides(Problem& problem) const {
+  problem.attention.mask_heads = problem.attention.mask != MaskKind::none;
   for (const AttentionOperand& operand : kAttentionOperands) {
     AttentionStrides& strides = problem.attention.*operand.strides;
     strides.batch = strides.head = 0;

@@ -58,8 +58,10 @@ void AttentionDefinition::write_keys(KeyWriter& line, const Problem& problem) co
   line.add_flag("causal", s.causal);
   line.add_unless("mask", s.mask, MaskKind::none);
   std::vector<std::string_view> axes;
+  // At a size of 1, a caller's mask does not show whether it has the axis.
+  const std::array<bool, 3> said{!line.is_store_key() || s.batch != 1, true, !line.is_store_key() || s.queries != 1};
   for (size_t i = 0; i < kMaskAxes.size(); ++i) {
-    if (s.*kMaskAxes[i]) axes.push_back(kMaskAxisNames[i]);
+    if (s.*kMaskAxes[i] && said[i]) axes.push_back(kMaskAxisNames[i]);
   }
   if (!axes.empty()) line.add("mask_axes", fmt::format("{}", fmt::join(axes, ",")));
   line.add_unless("undefined", s.undefined, UndefinedRows::masked_zero);

@@ -170,7 +170,7 @@ void refuse_split_numbers(const Header& header, const Cells& cells) {
 Problem read_row(const Cells& columns, const Cells& cells) {
   refuse_totals(cells);
   std::string operation, words;
-  bool has_conv_key = false, has_tokens = false;
+  bool has_conv_key = false, has_features = false;
   for (size_t i = 0; i < std::max(cells.size(), columns.size()); ++i) {
     if (i < columns.size() ? is_remark_column(columns[i]) : cells[i].empty()) continue;
     if (i >= columns.size() || i >= cells.size()) {
@@ -183,11 +183,11 @@ Problem read_row(const Cells& columns, const Cells& cells) {
       operation = as_word(value);
     } else {
       words += ' ' + columns[i] + '=' + as_word(value);
-      has_conv_key |= !has_key(Operation::gemm, columns[i]);
-      has_tokens |= columns[i] == "tokens";
+      has_conv_key |= has_key(Operation::conv, columns[i]) && !has_key(Operation::gemm, columns[i]);
+      has_features |= columns[i] == "features";
     }
   }
-  if (operation.empty()) operation = has_tokens ? "attention" : has_conv_key ? "conv" : "gemm";
+  if (operation.empty()) operation = has_features ? "attention" : has_conv_key ? "conv" : "gemm";
   return parse_problem(operation + words);
 }
 

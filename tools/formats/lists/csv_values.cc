@@ -132,7 +132,11 @@ std::string value_of(const std::string& key, const std::string& cell) {
     return own_word(key, text);
   if (is_listed(text, " true yes ")) return "1";
   if (is_listed(text, " false no ")) return "0";
-  return plain_number({key, joined_sizes(text)}, is_real_key(key));
+  std::string number = plain_number({key, joined_sizes(text)}, is_real_key(key));
+  // The scale of attention is any number, but that of a product is a switch, which a spreadsheet may write as 1.0.
+  if (const auto real = key == "scale" ? to_real(number) : std::nullopt; real == 0 || real == 1)
+    return real == 0 ? "0" : "1";
+  return number;
 }
 
 bool looks_like_a_value(const std::string& cell) {

@@ -67,13 +67,14 @@ struct QueryRows {
 // mask are read in place, in the type that the kernels were chosen for.
 template <class T>
 struct RowKernels {
-  // scores = queries * K^T. The padding of the queries must be zero.
-  void (*score)(const Tokens& keys, int64_t rows, QueryRows<T> queries, QueryRows<T> scores);
+  // scores = queries * K^T. The padding of the queries must be zero. This and `gather` prefetch as many
+  // of the `next` tokens as they take themselves, unless those have no features.
+  void (*score)(const Tokens& keys, const Tokens& next, int64_t rows, QueryRows<T> queries, QueryRows<T> scores);
   void (*mask)(MaskKind kind, const std::byte* mask, int64_t count, T* scores);
   // Turns one query's scores into weights, and returns what its sums must shrink by.
   T (*weigh)(int64_t count, T* scores, T& highest, T& total);
   // sums = sums * factors + weights * V.
-  void (*gather)(const Tokens& values, int64_t rows, QueryRows<T> weights, const T* factors, QueryRows<T> sums);
+  void (*gather)(const Tokens& values, const Tokens& next, int64_t rows, QueryRows<T> weights, const T* factors, QueryRows<T> sums);
   void (*scale)(int64_t count, T factor, T* row);
 };
 

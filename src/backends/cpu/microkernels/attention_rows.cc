@@ -23,6 +23,9 @@ struct FewQueries {
   static constexpr T kExcluded = -std::numeric_limits<T>::infinity();
   static constexpr int kKeys = 4, kScoreRows = kRegisters / 8;
 
+  // Into L2, as a block of K and one of V would not both fit L1.
+  static HWY_INLINE void prefetch(const std::byte* line) { __builtin_prefetch(line, 0, 2); }
+
   template <int kRows, int kCount>
   static HWY_INLINE void add_features(Vec<T> (&sums)[kRows][kCount], const std::byte* key, int64_t pitch,
                                       QueryRows<T> queries, int64_t at, int64_t features) {
@@ -55,15 +58,20 @@ struct FewQueries {
     for (; r < rows; ++r) score_tile<1, kCount>(keys, first, {queries[r], 0}, {scores[r], 0});
   }
 
-  static void score(const Tokens& given, int64_t rows, QueryRows<T> queries, QueryRows<T> scores) {
-    const Tokens keys = given;
+  static void score(const Tokens& given, const Tokens& ahead, int64_t rows, QueryRows<T> queries, QueryRows<T> scores) {
+    const Tokens keys = given, next = ahead;
     int64_t first = 0;
-    for (; first + kKeys <= keys.count; first += kKeys) score_keys<kKeys>(keys, first, rows, queries, scores);
+    for (; first + kKeys <= keys.count; first += kKeys) {
+      for (int64_t at = 0; at < next.features * kBytes; at += kCacheLine) {
+        HONE_UNROLL for (int j = 0; j < kKeys; ++j) prefetch(next.data + (first + j) * next.pitch + at);
+      }
+      score_keys<kKeys>(keys, first, rows, queries, scores);
+    }
     for (; first < keys.count; ++first) score_keys<1>(keys, first, rows, queries, scores);
   }
 
   struct Gathering {
-    Tokens values;
+    Tokens values, next;
     QueryRows<T> weights;
     const T* factors;
     QueryRows<T> sums;
@@ -77,7 +85,11 @@ struct FewQueries {
     HONE_UNROLL for (auto& each : sums) { HONE_UNROLL for (auto& sum : each) sum = hn::Zero(d); }
     const std::byte* value = g.values.data + at * kBytes;
     const T* weights = g.weights[row];
-    for (int64_t j = 0; j < g.values.count; ++j, value += g.values.pitch) {
+    // The first tile of rows prefetches the same features of the next tokens. The others fetch what they read anyway.
+    const Tokens& ahead = row == 0 && at < g.next.features ? g.next : g.values;
+    const std::byte* next = ahead.data + at * kBytes;
+    for (int64_t j = 0; j < g.values.count; ++j, value += g.values.pitch, next += ahead.pitch) {
+      HONE_UNROLL for (int line = 0; line < kWidth * kVector * kBytes; line += kCacheLine) prefetch(next + line);
       Vec<T> factors[kRows];
       HONE_UNROLL for (int r = 0; r < kRows; ++r) factors[r] =
           broadcast<T>(reinterpret_cast<const std::byte*>(weights + r * g.weights.pitch + j));
@@ -107,8 +119,8 @@ struct FewQueries {
     }
   }
 
-  static void gather(const Tokens& values, int64_t rows, QueryRows<T> weights, const T* factors, QueryRows<T> sums) {
-    const Gathering g{values, weights, factors, sums};
+  static void gather(const Tokens& values, const Tokens& next, int64_t rows, QueryRows<T> weights, const T* factors, QueryRows<T> sums) {
+    const Gathering g{values, next, weights, factors, sums};
     int64_t r = 0;
     for (; r + 4 <= rows; r += 4) gather_rows<4, kRegisters / 8>(g, r, 0);
     for (; r + 2 <= rows; r += 2) gather_rows<2, 4>(g, r, 0);

@@ -124,7 +124,21 @@ HWY_INLINE void convert_through(const Move move, Type from, Type to, double zero
   }
 }
 
+// Whether it was this pair of types. With constant types, the loop has no tests left in it.
+template <Type kFrom, Type kTo>
+HWY_INLINE bool converted_as(const Move& move, Type from, Type to, double zero) {
+  if (from != kFrom || to != kTo) return false;
+  convert_through<float>(move, kFrom, kTo, zero);
+  return true;
+}
+
 void convert(const Move& move, Type from, Type to, double zero) {
+  if (converted_as<Type::f16, Type::f32>(move, from, to, zero) ||
+      converted_as<Type::bf16, Type::f32>(move, from, to, zero) ||
+      converted_as<Type::u8, Type::f32>(move, from, to, zero) ||
+      converted_as<Type::f32, Type::f16>(move, from, to, zero) ||
+      converted_as<Type::f32, Type::bf16>(move, from, to, zero))
+    return;
   const auto wide = [](Type type) { return type == Type::f64 || type == Type::s32; };
   if (wide(from) || wide(to)) return convert_through<double>(move, from, to, zero);
   convert_through<float>(move, from, to, zero);

@@ -13,7 +13,10 @@ constexpr double kExponential = 5.5;  // For a vector of scores: its maximum, it
 constexpr double kTranspose = 0.35;   // For an element.
 constexpr double kAcrossLanes = 1.5;  // To add up the lanes of one dot product.
 constexpr double kTileEnds = 25;      // To enter a register tile's loop and to leave it.
-constexpr double kBlockEnds = 100;    // To take a block of keys into the running softmax of a panel or of a row.
+constexpr double kMaskRow = 20;       // To start on a row of the mask, which the hardware has not prefetched.
+constexpr double kStartOfSplit =
+    1000;                           // For the prefetchers to find a new part of K and V, and to hand over its result.
+constexpr double kBlockEnds = 100;  // To take a block of keys into the running softmax of a panel or of a row.
 
 double panel_cycles(const Machine& machine, const AttentionLayout& layout, const FlashBlocking& b) {
   const AttentionShape& s = layout.shape;
@@ -44,7 +47,8 @@ double panel_cycles(const Machine& machine, const AttentionLayout& layout, const
                                   panels * nr * features * word);
   each_key += features * word * (kFromL3 + (b.copies ? kCopy / 2 : 0)) * double(b.row_blocks) / double(b.panel_count);
 
-  const double each_block = kBlockEnds + double(s.value_features) * (kTileEnds / mr + width);
+  const double each_block =
+      kBlockEnds + double(s.value_features) * (kTileEnds / mr + width) + (s.mask_queries ? nr * kMaskRow : 0);
   return double(b.panel_count) *
          (keys * each_key + blocks * each_block + double(b.splits) * nr * features * kTranspose);
 }
@@ -55,7 +59,7 @@ double few_rows_cycles(const Machine& machine, const AttentionLayout& layout, co
   const auto vectors = double(ceil_div(s.features, b.lanes) + ceil_div(s.value_features, b.lanes));
   const auto value_bytes = double(s.value_features * layout.v.element);
   // These tiles load more for each multiply-add than those of a panel do.
-  const double each_score = machine.vector_cycles * (0.6 * vectors + kAcrossLanes + kExponential / double(b.lanes)) +
+  const double each_score = machine.vector_cycles * (0.75 * vectors + kAcrossLanes + kExponential / double(b.lanes)) +
                             value_bytes * reread(machine, strided_footprint(block, value_bytes, layout.v.token));
   const double streamed = double((s.features + s.value_features) * layout.k.element * b.row_blocks) * kFromL3;
   return keys * (rows * each_score + streamed) + rows * (keys / block + double(b.splits)) * (kBlockEnds + vectors);
@@ -72,7 +76,8 @@ FlashBlocking::FlashBlocking(const AttentionLayout& layout, int64_t vector_lanes
       row_blocks(std::min(panel_count, ceil_div(rows, config[kFlashRows]))),
       splits(std::clamp<int64_t>(layout.keys() / kKeyUnit, 1, config[kFlashSplits])),
       copies(panels && (config[kFlashCopy] != 0 || layout.k.element < kFloat)),
-      tasks(layout.rows() == 0 ? 0 : layout.groups() * row_blocks * splits),
+      prefetch(panels ? FlashPrefetch::none : FlashPrefetch(config[kFlashPrefetch])),
+      tasks(layout.rows() == 0 || layout.keys() == 0 ? 0 : layout.groups() * row_blocks * splits),
       threads(std::clamp<int64_t>(tasks, 1, config[kFlashThreads])) {
   const int64_t keys = std::max<int64_t>(ceil_div(layout.keys(), splits), 1);
   key_block = std::min(keys, round_up(ceil_div(keys, ceil_div(keys, config[kFlashKeys])), kKeyUnit));
@@ -86,7 +91,8 @@ double flash_cycles(const Machine& machine, const AttentionLayout& layout, const
   if (layout.shape.causal && b.threads > 1) cycles += work / double(b.tasks) / 4;
   if (b.splits == 1) return cycles;
   const double merged = double(layout.groups() * b.rows);
-  return cycles + merged * (kBlockEnds + double(b.splits * layout.shape.value_features) * kFloat * kCopy);
+  return cycles + double(b.tasks) * kStartOfSplit / double(b.threads) +
+         merged * (kBlockEnds + double(b.splits * layout.shape.value_features) * kFloat * kCopy);
 }
 
 }  // namespace hone::impl::cpu

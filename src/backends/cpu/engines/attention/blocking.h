@@ -13,7 +13,10 @@
 
 namespace hone::impl::cpu {
 
-enum FlashKnob { kFlashLanes, kFlashWidth, kFlashRows, kFlashKeys, kFlashSplits, kFlashCopy, kFlashThreads };
+enum FlashKnob { kFlashLanes, kFlashWidth, kFlashRows, kFlashKeys, kFlashSplits, kFlashCopy, kFlashThreads, kFlashPrefetch };
+
+// For a few queries: whether the values are prefetched while their keys are scored, and also the next keys after that.
+enum class FlashPrefetch { none, values, both };
 
 struct FlashBlocking {
   // Every register tile of a panel divides this many keys.
@@ -25,6 +28,7 @@ struct FlashBlocking {
   int64_t units;  // Vectors of rows, or single rows.
   int64_t panel_count, row_blocks, splits, key_block;
   bool copies;  // Whether each block of K and V is first copied, and converted to the type of the sums.
+  FlashPrefetch prefetch;
   int64_t tasks, threads;
 
   FlashBlocking(const AttentionLayout& layout, int64_t vector_lanes, const Config& config);

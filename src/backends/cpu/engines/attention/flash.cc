@@ -13,6 +13,7 @@ namespace {
 
 // What lies along the lanes of a vector.
 constexpr std::array<std::string_view, 2> kFlashLanesNames{"queries", "features"};
+constexpr std::array<std::string_view, 3> kFlashPrefetchNames{"none", "values", "both"};
 constexpr int64_t kMostSplits = 64;
 
 template <class T, class Walk>
@@ -36,6 +37,7 @@ class FlashKernel final : public AttentionKernel {
   }
 
   void run_on(const Launch& launch, const Team& team) const override {
+    if (blocking_.tasks == 0) return write_empty_sums(launch);
     const int64_t splits = blocking_.splits, blocks = blocking_.row_blocks;
     const auto scratch_of = [&](int64_t worker) { return launch.workspace.pointer() + worker * scratch_pitch_; };
     team.for_each(blocking_.tasks, [&](int64_t task, int64_t worker) {
@@ -46,7 +48,7 @@ class FlashKernel final : public AttentionKernel {
       walk_.run({group, blocking_.panels_of(block), share_of(layout_.keys(), splits, split), scratch_of(worker),
                  splits > 1 ? &partials : nullptr});
     });
-    if (splits == 1 || blocking_.tasks == 0) return;
+    if (splits == 1) return;
     // A few rows are merged sooner than other threads could be told to.
     constexpr int64_t kRowsInATask = 64;
     const int64_t rows = layout_.groups() * blocking_.rows;
@@ -58,6 +60,13 @@ class FlashKernel final : public AttentionKernel {
   }
 
  private:
+  void write_empty_sums(const Launch& launch) const {
+    for (int64_t index = 0; layout_.rows() > 0 && index < layout_.groups(); ++index) {
+      const HeadGroup group(layout_, launch, index);
+      group.for_each_row({0, layout_.rows()}, [&](QueryPlace place, int64_t /*row*/) { layout_.write_zeros(group.d(place)); });
+    }
+  }
+
   // The splits of a row lie next to each other.
   Partials<T> partials_of(const Launch& launch, int64_t group, int64_t split) const {
     T* const all = reinterpret_cast<T*>(launch.workspace.pointer() + blocking_.threads * scratch_pitch_);
@@ -77,7 +86,7 @@ class FlashKernel final : public AttentionKernel {
     for (int64_t split = 0; split < splits; ++split) total += weights[split] * parts.total(split);
     std::fill_n(sums, partial_pitch_, 0);
     merging_.gather(
-        {reinterpret_cast<const std::byte*>(parts.sums.data), partial_pitch_ * int64_t{sizeof(T)}, splits, features}, 1,
+        {reinterpret_cast<const std::byte*>(parts.sums.data), partial_pitch_ * int64_t{sizeof(T)}, splits, features}, {}, 1,
         {weights.data(), 0}, &factor, {sums, 0});
     const HeadGroup group(layout_, launch, index);
     write_result(layout_, merging_, movers_, sums, total, group.d(group.place_of(row)));
@@ -105,7 +114,7 @@ class FlashFamily final : public Family {
 
   Description describe(const Config& config) const override {
     const FlashBlocking b = blocking_of(config);
-    return {int64_t(b.panels), b.panel_count, b.row_blocks, b.splits, b.key_block, int64_t(b.copies), b.threads};
+    return {int64_t(b.panels), b.panel_count, b.row_blocks, b.splits, b.key_block, int64_t(b.copies), b.threads, int64_t(b.prefetch)};
   }
 
   std::unique_ptr<Kernel> build(const Config& config) const override {
@@ -132,13 +141,17 @@ class FlashFamily final : public Family {
     while (machine_.threads > 1 && tasks * splits.back() < kTasksPerThread * machine_.threads &&
            2 * splits.back() <= std::min(kMostSplits, keys / FlashBlocking::kKeyUnit))
       splits.push_back(2 * splits.back());
+    // Several rows read V in narrow strips, which the hardware does not prefetch well. The first value is the default.
+    std::vector<int64_t> prefetches{rows >= 4 && rows <= kFewRows ? 1 : 0};
+    if (rows <= kFewRows) prefetches.insert(prefetches.end(), {0, 1, 2});
     return {{"lanes", {0, rows <= kFewRows ? 1 : 0}, kFlashLanesNames},
             {"width", enough_for(ceil_div(rows, set_.lanes), widths)},
             {"rows", enough_for(rows, {32, 64, 128, 256, 512})},
             {"keys", enough_for(keys, {24, 48, 96, 192, 384})},
             {.name = "splits", .values = splits, .shown = Knob::unless_first},
-            {"copy", {0, layout_.k.type == kTypeOf<T> ? 1 : 0}},
-            {"threads", thread_counts(machine_, problem.flops() / double(set_.lanes))}};
+            {"copy", {0, layout_.k.type == kTypeOf<T> && rows > set_.lanes ? 1 : 0}},
+            {"threads", thread_counts(machine_, problem.flops() / double(set_.lanes))},
+{.name = "prefetch", .values = prefetches, .labels = kFlashPrefetchNames, .refines = true}};
   }
 
   const AttentionLayout layout_;

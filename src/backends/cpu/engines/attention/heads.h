@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 
 #include "backends/cpu/microkernels/attention.h"
 #include "base/integers.h"
@@ -41,9 +42,10 @@ struct AttentionLayout {
 
   // Whether a query whose weights have this total gives zeros, whatever the values are.
   bool gives_zeros(double total) const {
-    if (total == 0) return shape.undefined != UndefinedRows::nan || shape.keys == 0;
+    if (total == 0) return shape.undefined != UndefinedRows::nan;
     return !(total > 0) && shape.undefined == UndefinedRows::zero;
   }
+  void write_zeros(std::byte* result) const { std::memset(result, 0, shape.value_features * d.element); }
 };
 
 // A row of a group: one query of one head.

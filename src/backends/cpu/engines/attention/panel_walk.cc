@@ -124,14 +124,16 @@ void PanelWalk<T>::start(const FlashTask<T>& task, int64_t index, Panel& panel) 
 
 template <class T>
 auto PanelWalk<T>::included(const FlashTask<T>& task, const Panel& panel, Range keys) const -> Included {
-  bool none = true, all = true;
+  int64_t count = 0, first_excluded = keys.size();
   const Range rows{panel.rows.begin, mask_per_query_ ? panel.rows.end : panel.rows.begin + 1};
   task.group.for_each_row(rows, [&](QueryPlace place, int64_t /*index*/) {
     const std::byte* row = task.group.mask(place, keys.begin);
-    none = none && row[0] == std::byte{0} && std::memcmp(row, row + 1, keys.size() - 1) == 0;
-    all = all && std::memchr(row, 0, keys.size()) == nullptr;
+    if (const void* zero = std::memchr(row, 0, first_excluded)) first_excluded = static_cast<const std::byte*>(zero) - row;
+    const int64_t rest = keys.size() - count;
+    if (rest == 0 || (row[count] == std::byte{0} && std::memcmp(row + count, row + count + 1, rest - 1) == 0)) return;
+    for (count = keys.size(); row[count - 1] == std::byte{0};) --count;
   });
-  return none ? Included::none : all ? Included::all : Included::some;
+  return {count, first_excluded >= count};
 }
 
 template <class T>
@@ -156,12 +158,13 @@ const T* PanelWalk<T>::mask_values(const FlashTask<T>& task, const Panel& panel,
 template <class T>
 void PanelWalk<T>::add_keys(const FlashTask<T>& task, Panel& panel, int64_t first, Tokens keys, Tokens values) const {
   const PanelKernels<T>& kernels = *panel.kernels;
-  const int64_t count = keys.count;
+  int64_t count = keys.count;
   MaskKind kind = s_.mask;
   if (kind == MaskKind::boolean) {
     const Included part = included(task, panel, {first, first + count});
-    if (part == Included::none) return;
-    if (part == Included::all) kind = MaskKind::none;
+    if (part.count == 0) return;
+    if (part.all) kind = MaskKind::none;
+    count = values.count = part.count;
   }
   // The keys before `clear` need no masking.
   int64_t clear = kind != MaskKind::none ? 0 : std::clamp<int64_t>(panel.seen_by_all - first, 0, count);
@@ -216,7 +219,7 @@ void PanelWalk<T>::finish(const FlashTask<T>& task, const Panel& panel) const {
     }
     for (int64_t i = 0; i < count; ++i) {
       if (layout_.gives_zeros(panel.totals[column + i]))
-        std::memset(d + i * layout_.d.token, 0, features * layout_.d.element);
+        layout_.write_zeros(d + i * layout_.d.token);
     }
   });
 }

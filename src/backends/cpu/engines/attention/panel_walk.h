@@ -21,8 +21,11 @@ class PanelWalk {
 
  private:
   struct Panel;
-  // How much of a panel's part of a boolean mask is true.
-  enum class Included { none, some, all };
+  // What a boolean mask leaves a panel of some keys: none from `count` on, and perhaps `all` of those before.
+  struct Included {
+    int64_t count;
+    bool all;
+  };
 
   static T* at(const FlashTask<T>& task, int64_t region) { return reinterpret_cast<T*>(task.scratch + region); }
   void start(const FlashTask<T>& task, int64_t index, Panel& panel) const;

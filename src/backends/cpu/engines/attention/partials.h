@@ -3,7 +3,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
 #include <limits>
 
 #include "backends/cpu/engines/attention/heads.h"
@@ -32,7 +31,7 @@ void write_result(const AttentionLayout& layout, const RowKernels<T>& kernels, c
                   std::byte* d) {
   const int64_t features = layout.shape.value_features;
   if (layout.gives_zeros(total)) {
-    std::memset(d, 0, features * layout.d.element);
+    layout.write_zeros(d);
   } else {
     kernels.scale(features, 1 / total, sums);
     movers.convert({sums, 0, d, 0, 1, features}, kTypeOf<T>, layout.d.type, 0);

@@ -27,6 +27,7 @@ class RowWalk {
       : layout_(layout),
         kernels_(row_kernels<T>(isa, layout.k.type)),
         movers_(movers(isa)),
+        prefetch_(blocking.prefetch),
         key_block_(blocking.key_block),
         rows_(blocking.most_panels()),
         query_pitch_(round_up(layout.shape.features, blocking.lanes)),
@@ -51,12 +52,13 @@ class RowWalk {
     });
     for (int64_t first = task.keys.begin; first < task.keys.end; first += key_block_) {
       const Range keys{first, std::min(task.keys.end, first + key_block_)};
-      kernels_.score(group.keys(keys), rows.size(), queries, scores);
+      kernels_.score(group.keys(keys), prefetch_ != FlashPrefetch::none ? group.values(keys) : Tokens{}, rows.size(), queries, scores);
       group.for_each_row(rows, [&](QueryPlace place, int64_t r) {
         mask_row(s, kernels_, group, place, keys, scores[r]);
         factors[r] = kernels_.weigh(keys.size(), scores[r], highest[r], totals[r]);
       });
-      kernels_.gather(group.values(keys), rows.size(), scores, factors, sums);
+      const Tokens next = prefetch_ == FlashPrefetch::both && keys.end < task.keys.end ? group.keys({keys.end, task.keys.end}) : Tokens{};
+      kernels_.gather(group.values(keys), next, rows.size(), scores, factors, sums);
     }
     group.for_each_row(rows, [&](QueryPlace place, int64_t r) {
       if (task.partials == nullptr) return write_result(layout_, kernels_, movers_, sums[r], totals[r], group.d(place));
@@ -70,6 +72,7 @@ class RowWalk {
   const AttentionLayout& layout_;
   const RowKernels<T>& kernels_;
   const Movers& movers_;
+  const FlashPrefetch prefetch_;
   const int64_t key_block_, rows_, query_pitch_, sum_pitch_, score_pitch_;
 };
 

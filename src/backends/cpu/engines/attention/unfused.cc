@@ -1,7 +1,6 @@
 // The engine `unfused`: for each head, the whole matrix of scores, its softmax, and a second product. The products are
 // those of hone's other engines, each on one thread.
 #include <algorithm>
-#include <cstring>
 #include <vector>
 
 #include "backends/cpu/engines/attention/engines.h"
@@ -110,7 +109,7 @@ class UnfusedKernel final : public AttentionKernel {
     }
     multiply(*gathering_, scores.data, group.values(keys).data, group.d({head, 0}));
     for (int64_t i = 0; i < s.queries; ++i) {
-      if (layout_.gives_zeros(totals[i])) std::memset(group.d({head, i}), 0, s.value_features * layout_.d.element);
+      if (layout_.gives_zeros(totals[i])) layout_.write_zeros(group.d({head, i}));
     }
   }
 
