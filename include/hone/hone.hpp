@@ -117,7 +117,7 @@ class HONE_EXPORT Plan {
   Problem problem() const;
 
   // Of a graph: its inputs, constants and outputs in the order of their making, and its steps in running order. With
-  // ranges, both are those at the upper ends.
+  // ranges, the ports are those at the upper ends, and the problems of the steps have ranges.
   std::vector<Port> ports() const;
   std::vector<Step> steps() const;
   // The argument of reshape() that gives a graph's tensors these shapes. It throws unless there is exactly one.

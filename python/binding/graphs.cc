@@ -91,12 +91,12 @@ void execute_graph(const GraphPlan& self, const std::vector<std::pair<int64_t, u
 
 void bind_graph_plan(nb::module_& module) {
   nb::class_<GraphPlan>(module, "GraphPlan")
-      .def(
-          "__init__",
-          [](GraphPlan* self, const Context& context, const Graph& graph, const std::string& options) {
-            new (self) GraphPlan{{context, graph, options}};
-          },
-          WithoutGil())
+      .def("__init__",
+           [](GraphPlan* self, const Context& context, const Graph& graph, const std::string& options) {
+             const Graph snapshot(graph.text());  // Another thread may add to the graph once the GIL is released.
+             const nb::gil_scoped_release released;
+             new (self) GraphPlan{{context, snapshot, options}};
+           })
       .def_prop_ro("description", [](const GraphPlan& self) { return self.plan.describe(); })
       .def_prop_ro("seconds", [](const GraphPlan& self) { return self.plan.seconds(); })
       .def_prop_ro("workspace_size", [](const GraphPlan& self) { return self.plan.workspace_size(); })

@@ -78,9 +78,13 @@ class GraphPlan:
     def constants(self) -> tuple[Port, ...]:
         return self._ports("constant")
 
+    @cached_property
+    def _constants_by_name(self) -> dict[str, Port]:
+        return {port.name: port for port in self.constants}
+
     @property
     def steps(self) -> list[Step]:
-        """In running order. With ranges, they are those at the upper ends."""
+        """In running order. With ranges, their problems have those."""
         return [
             Step(
                 name,
@@ -128,7 +132,7 @@ class GraphPlan:
         With ranges, it holds for every size, also for the plans that were reshaped before.
         """
         name = constant.name if isinstance(constant, GraphTensor) else constant
-        port = next((each for each in self.constants if each.name == name), None)
+        port = self._constants_by_name.get(name)
         if port is None:
             raise InvalidError(f"{name}: the graph has no such constant")
         self._set(port, array)
@@ -184,6 +188,8 @@ class GraphPlan:
 
     def _execute(self, given: dict[int, View | Buffer], stream: int) -> tuple[Any, ...]:
         inputs = [self._checked(port, given[port.uid], may_copy=True) for port in self.inputs]
+        if stream:  # Copies were made on the streams of their own libraries.
+            inputs = [view_of(e.name, e.tensor, stream=stream) if isinstance(e, View) else e for e in inputs]
         like = next((each for each in inputs if isinstance(each, View)), None)
         outputs = [
             self._checked(port, given[port.uid], may_copy=False) if port.uid in given else self._new(port, like)

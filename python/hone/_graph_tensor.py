@@ -98,6 +98,20 @@ class GraphTensor:
     hard_sigmoid, hard_swish = _unary("hard_sigmoid"), _unary("hard_swish")
     global_max_pool, global_average_pool = _unary("global_max_pool"), _unary("global_average_pool")
 
+    def __eq__(self, other: Any) -> Any:
+        return NotImplemented if other is None or isinstance(other, str) else self.graph.add("equal", self, other)
+
+    def __ne__(self, other: Any) -> Any:
+        return NotImplemented if other is None or isinstance(other, str) else ~self.graph.add("equal", self, other)
+
+    __hash__ = object.__hash__
+
+    def _reduced(self, keyword: str, axes: _Axes, keep: bool, keys: dict[str, Any]) -> "GraphTensor":
+        """In a graph's text an empty list means all axes, and in NumPy none."""
+        if isinstance(axes, Sequence) and not axes:
+            return self.graph.add("reshape", self, shape=self.shape, **keys)
+        return self.graph.add(keyword, self, axes=axes, keep=keep, **keys)
+
     def clip(self, low: float, high: float, **keys: Any) -> "GraphTensor":
         return self.graph.add(f"clip:{float(low)}:{float(high)}", self, **keys)
 
@@ -129,16 +143,16 @@ class GraphTensor:
         return self.graph.add("resize", self, sizes=sizes, **keys)
 
     def sum(self, axes: _Axes = None, keep: bool = False, **keys: Any) -> "GraphTensor":
-        return self.graph.add("reduce_sum", self, axes=axes, keep=keep, **keys)
+        return self._reduced("reduce_sum", axes, keep, keys)
 
     def mean(self, axes: _Axes = None, keep: bool = False, **keys: Any) -> "GraphTensor":
-        return self.graph.add("reduce_mean", self, axes=axes, keep=keep, **keys)
+        return self._reduced("reduce_mean", axes, keep, keys)
 
     def max(self, axes: _Axes = None, keep: bool = False, **keys: Any) -> "GraphTensor":
-        return self.graph.add("reduce_max", self, axes=axes, keep=keep, **keys)
+        return self._reduced("reduce_max", axes, keep, keys)
 
     def min(self, axes: _Axes = None, keep: bool = False, **keys: Any) -> "GraphTensor":
-        return self.graph.add("reduce_min", self, axes=axes, keep=keep, **keys)
+        return self._reduced("reduce_min", axes, keep, keys)
 
     def softmax(self, axis: int = -1, **keys: Any) -> "GraphTensor":
         return self.graph.add("softmax", self, axis=axis, **keys)

@@ -53,12 +53,14 @@ hone_status hone_graph_add_node(hone_graph* graph, const char* const* names, con
                                 const hone_tensor* const* inputs, size_t input_count, const char* attributes,
                                 const hone_tensor** outputs, size_t output_count) {
   return status_of([&] {
+    // An output may be the very variable that holds an input.
+    const std::vector<const hone_tensor*> given(inputs, inputs != nullptr ? inputs + input_count : inputs);
     std::fill_n(needed(outputs, "outputs"), output_count, nullptr);
+    if (input_count > 0) needed(inputs, "inputs");
     if (output_count == 0) invalid("the argument 'output_count' is 0");
     std::vector<hone::Tensor> operands;
     operands.reserve(input_count);
-    for (size_t i = 0; i < input_count; ++i)
-      operands.push_back(needed(needed(inputs, "inputs")[i], fmt::format("inputs[{}]", i))->handle);
+    for (size_t i = 0; i < input_count; ++i) operands.push_back(needed(given[i], fmt::format("inputs[{}]", i))->handle);
     // There is a name for each output, even an empty one, so that the graph refuses a wrong count.
     std::vector<std::string> all_names(output_count);
     for (size_t i = 0; names != nullptr && i < output_count; ++i) all_names[i] = or_none(names[i]);

@@ -51,6 +51,10 @@ Shape Tensor::shape() const {
 }
 
 int64_t Tensor::uid() const {
+  // The latest input or constant has no earlier port, and builders ask for its uid at once.
+  const bool is_latest_source = !graph_->tensor(id_).producer && graph_->ports().back().tensor == id_ &&
+                                graph_->ports().back().role != impl::Role::output;
+  if (is_latest_source) return graph_->ports().back().uid;
   const auto port = std::ranges::find(graph_->ports(), id_, &impl::Port::tensor);
   return port == graph_->ports().end() ? 0 : port->uid;
 }

@@ -17,7 +17,10 @@ Port impl::port_at(const GraphPlan& plan, const impl::Port& port) {
   static_assert(int(hone::Port::Role::output) == int(Role::output) &&
                 int(hone::Port::Role::constant) == int(Role::constant));
   const GraphTensor& tensor = plan.graph().tensor(port.tensor);
-  const std::vector shape = evaluate(tensor.shape, plan.sizes()), strides = evaluate(port.strides, plan.sizes());
+  std::vector shape = evaluate(tensor.shape, plan.sizes());
+  const std::vector strides = evaluate(port.strides, plan.sizes());
+  // The upper ends of the ranges need not be valid together.
+  for (int64_t& extent : shape) extent = std::max<int64_t>(extent, 0);
   int64_t span = 1;
   for (size_t axis = 0; axis < shape.size(); ++axis) span += (shape[axis] - 1) * strides[axis];
   if (std::ranges::count(shape, 0) > 0) span = 0;
@@ -43,8 +46,7 @@ std::vector<Port> Plan::ports() const {
 
 std::vector<Step> Plan::steps() const {
   return guarded([&] {
-    impl::GraphPlan plan = state_->of_graph("steps()");
-    if (plan.has_ranges()) plan = plan.reshape(plan.sizes());
+    const impl::GraphPlan& plan = state_->of_graph("steps()");
     std::vector<Step> all;
     for (const auto& [name, operations, own] : plan.steps()) {
       all.push_back(own == nullptr ? Step{name, operations, {}, {}}

@@ -253,5 +253,15 @@ TEST_F(CGraph, RefusesBadArguments) {
   hone_graph_destroy(other);
 }
 
+TEST(GraphInC, AnOutputMayReplaceItsInput) {
+  hone_graph* graph = nullptr;
+  const hone_tensor* x = nullptr;
+  ASSERT_EQ(hone_graph_create(nullptr, &graph), HONE_OK);
+  EXPECT_EQ(hone_graph_add(graph, "x", "input", nullptr, 0, "shape=2", &x), HONE_OK);
+  EXPECT_EQ(hone_graph_add(graph, "y", "relu", &x, 1, nullptr, &x), HONE_OK);
+  EXPECT_STREQ(hone_tensor_describe(x), "y dtype=f32 shape=2");
+  hone_graph_destroy(graph);
+}
+
 }  // namespace
 }  // namespace hone

@@ -97,7 +97,7 @@ TEST_F(GraphPlans, ServeEverySizeOfARangeFromOneSetOfConstants) {
     ranged.expect_right(context, sized, batch);
   }
   EXPECT_TRUE(plan.has_ranges() && !early.has_ranges());
-  EXPECT_THAT(plan.steps(), Contains(Field(&Step::problem, HasSubstr("n=6"))));
+  EXPECT_THAT(plan.steps(), Contains(Field(&Step::problem, HasSubstr("..6"))));
   EXPECT_THAT([&] { plan.reshape("batch=7"); }, Fails(Status::invalid, "batch=7: expected a whole number from 1 to 6"));
   EXPECT_THAT([&] { plan.reshape("tokens=2"); }, Fails(Status::invalid, "tokens"));
   EXPECT_THAT([&] { ranged.expect_right(context, plan, 6); }, Fails(Status::invalid, "reshape"));

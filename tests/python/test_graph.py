@@ -174,3 +174,33 @@ def test_a_mistake_is_named(mistake, error, message):
     graph = hone.Graph()
     with pytest.raises(error, match=message):
         mistake(graph, graph.input("x", (2, 3, 8)))
+
+
+def test_equality_and_empty_axes_are_those_of_numpy(context):
+    graph = hone.Graph()
+    x = graph.input("x", (4,))
+    for result in (x == 0, x != 0, x.sum(())):
+        graph.output(result)
+    values = np.array([0, 1, 0, 2], "float32")
+    for got, wanted in zip(
+        hone.GraphPlan(graph, context=context)(values), (values == 0, values != 0, values), strict=True
+    ):
+        assert_array_equal(got, wanted)
+
+
+@pytest.mark.parametrize("k", range(5))
+def test_a_bound_counts_from_the_end_at_the_sizes_where_it_is_negative(context, k):
+    graph = hone.Graph()
+    size, x = graph.size("k", "0..4"), graph.input("x", (8,))
+    for result in (x[-size:], x[:-size], x[1 - size :: -1]):
+        graph.output(result)
+    values = np.arange(8, dtype="float32")
+    results = hone.GraphPlan(graph, context=context).reshape(k=k)(values)
+    for got, wanted in zip(results, (values[-k:], values[:-k], values[1 - k :: -1]), strict=True):
+        assert_array_equal(got, wanted)
+
+
+def test_the_steps_are_listed_although_the_upper_end_is_no_valid_size(context):
+    graph = hone.Graph()
+    graph.output(graph.input("x", (graph.size("n", "2..9"),)).reshape(-1, 2).exp())
+    assert [step.operations for step in hone.GraphPlan(graph, context=context).steps] == ["exp"]

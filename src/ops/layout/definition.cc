@@ -16,6 +16,7 @@ Size slice_bound(Size bound, const Size& extent, bool is_forward) {
   // ONNX writes the largest integers for "no bound", on which arithmetic would overflow.
   if (bound.fixed()) bound = std::clamp(*bound.fixed(), -2 * kMostGraphElements, 2 * kMostGraphElements);
   if (bound.most() < 0) return larger(bound + extent, is_forward ? 0 : -1);
+  if (bound.least() < 0) bound = bound + extent * smaller(larger(bound * -1, 0), 1);  // Only where it is negative.
   return is_forward ? smaller(larger(bound, 0), extent) : smaller(larger(bound, -1), extent - 1);
 }
 

@@ -22,7 +22,7 @@ struct BroadcastOp {
   Shape shape;
 };
 
-// As Python's begin:end:step along one axis. A bound that is negative for all sizes counts from the end.
+// As Python's begin:end:step along one axis. A negative bound counts from the end.
 struct SliceOp {
   int64_t axis = 0;
   std::optional<Size> begin = {}, end = {};

@@ -45,7 +45,8 @@ struct SliceOpReference final : MovingReference<SliceOp> {
     const Array& x = call.input();
     const size_t axis = axis_index(op.axis, x.rank());
     int64_t first = op.step > 0 ? 0 : x.extents[axis] - 1;
-    if (op.begin) first = op.begin->at(call.sizes) + (op.begin->most() < 0 ? x.extents[axis] : 0);
+    if (op.begin) first = op.begin->at(call.sizes);
+    if (first < 0) first += x.extents[axis];
     first = std::clamp<int64_t>(first, 0, x.extents[axis] - 1);
     call.output().fill([&](Indices index) {
       index[axis] = first + index[axis] * op.step;

@@ -171,7 +171,10 @@ double GraphPlan::seconds() const {
 
 std::vector<StepSummary> GraphPlan::steps() const {
   std::vector<StepSummary> summaries;
-  summaries.reserve(sized_->steps.size());
+  const std::vector<ScheduledStep>& scheduled = shared_->schedule.steps;
+  summaries.reserve(scheduled.size());
+  for (size_t i = 0; has_ranges() && i < scheduled.size(); ++i)
+    summaries.push_back({scheduled[i].label.name, scheduled[i].label.operations, shared_->plans.plan_of(i)});
   for (const BuiltStep& step : sized_->steps)
     summaries.push_back({step.scheduled().label.name, step.scheduled().label.operations, step.plan()});
   return summaries;

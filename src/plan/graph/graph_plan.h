@@ -42,7 +42,8 @@ class GraphPlan {
   size_t workspace_size() const;
   // The most bytes of virtual tensors that are alive at once, which no workspace could do without.
   size_t live_bytes() const;
-  // In running order. A plan with ranges has none.
+  // In running order. Those of a plan with ranges have its ranges. There a problem that is planned anew for each size
+  // has no plan.
   std::vector<StepSummary> steps() const;
 
   GraphPlan reshape(const SizeValues& sizes) const;
