@@ -72,9 +72,12 @@ TEST_P(GpuGraphs, AnEncoderWithARange) {
 }
 
 TEST_P(GpuGraphs, RandomGraphs) {
-  const GraphRecipe recipe{.steps = 3, .allows = [](std::string_view keyword) { return keyword != "gather" && keyword != "attention"; }};
+  const GraphRecipe recipe{
+      .steps = 3, .allows = [](std::string_view keyword) { return keyword != "gather" && keyword != "attention"; }};
   if (is_sampled()) GTEST_SKIP() << "it takes a larger HONE_TEST_ROUNDS";
-  const int count = GetParam() == "CudaGpu" ? 40 : GetParam() == "Oclgrind" ? 6 : 1;
+  // For some sizes, the optimiser of Oclgrind emits intrinsics that it cannot run, such as llvm.bitreverse.
+  const Variable unoptimised("OCLGRIND_BUILD_OPTIONS", "-cl-opt-disable");
+  const int count = GetParam() == "CudaGpu" ? 40 : GetParam() == "Oclgrind" ? 4 : 1;
   for (int seed = 0; seed < random_count(count); ++seed) {
     const Graph graph = random_graph(seed, recipe);
     expect_graph_right(context_, graph, "", {random_sizes(graph, seed)}, {.extreme = seed % 3 == 2});

@@ -113,7 +113,56 @@ TEST_P(GpuPrimitives, AMaskedRunAddsNothingToASoftmax) {
   expect_as_on_cpu(each, tensors);
 }
 
+// The size of a team, its arrangement and the splits all follow from the sizes and the strides.
+TEST_P(GpuPrimitives, RandomRows) {
+  using primitive_test::Freedom;
+  for (int i = 0; i < (is_sampled() ? 1 : random_count(6)); ++i) {
+    const Type type = draw_.real_type();
+    const Extents extents = draw_.extents(draw_.between(1, 4));
+    const int64_t axes = draw_.between(1, std::ssize(extents));
+    const auto layout = [&](const Extents& sizes, Freedom freedom) {
+      return HostTensor(type, sizes, draw_, freedom).layout;
+    };
+    Primitive primitive{ReduceStep{draw_.of({Reduction::mean, Reduction::max})}, {layout(extents, Freedom::none)}, {}};
+    if (draw_.one_in(3)) {
+      primitive.output = layout({extents.begin(), extents.end() - axes}, Freedom::none);
+    } else {
+      const auto kind = NormalizeStep::Kind(draw_.between(0, 3));
+      primitive.kind = NormalizeStep{kind, size_t(axes), 0.01};
+      primitive.output = layout(extents, Freedom::none);
+      if (kind == NormalizeStep::Kind::layer) primitive.inputs.push_back(layout(extents, Freedom::repeats));
+    }
+    check({{fmt::format("case {}: {} of the axes {}", i, axes, fmt::join(extents, "x")), primitive}});
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(On, GpuPrimitives, ::testing::ValuesIn(OnGpu::targets()), OnGpu::name_of);
+
+#ifdef MOCK_CUDA_FOLDER
+class ModelPrimitives : public GpuPrimitives {};
+
+TEST_P(ModelPrimitives, ShrinkTheirWorkGroupsToWhatTheRegistersPermit) {
+  const Variable threads("MOCK_CUDA_THREADS", "48");
+  check({gpu_normalize_cases().front()});
+}
+
+// The model's memory costs nothing until it is touched.
+TEST_P(ModelPrimitives, ReachBeyond32Bits) {
+  constexpr int64_t kStride = (int64_t{1} << 31) + 5;
+  const Variable memory("MOCK_CUDA_MEMORY", std::to_string(2 * kStride));
+  const Buffer wide(device(), kStride + 1), sum(device(), 1);
+  for (const size_t place : {int64_t{0}, kStride})
+    device().upload({wide.data(), place}, place == 0 ? "\x02" : "\x28", 1);
+  Launch launch;
+  launch.tensors[kPrimitiveOutput] = {sum.data()}, launch.tensors[1] = {wide.data()};
+  device().build({ReduceStep{Reduction::sum}, {{Type::u8, {2}, {kStride}}}, {Type::u8, {}, {}}})->run(launch);
+  uint8_t got = 0;
+  device().download(&got, {sum.data()}, 1);
+  EXPECT_EQ(got, 42);
+}
+
+INSTANTIATE_TEST_SUITE_P(On, ModelPrimitives, ::testing::Values("CudaModel"), OnGpu::name_of);
+#endif
 
 gpu::PrimitiveRecipe recipe_for(const Primitive& primitive, bool doubles = true) {
   return {primitive, {.doubles = doubles, .units = 132}, 256};
