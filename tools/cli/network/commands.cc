@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/files.h"
+#include "base/log.h"
 #include "ops/graph/text.h"
 #include "tools/cli/network/execution.h"
 #include "tools/cli/table.h"
@@ -37,14 +38,15 @@ std::string check_network(const std::shared_ptr<Context>& context, const Network
   GraphPlan plan(context, graph, context->options, {.interrupted = interrupted});
   for (const SizeValues& sizes : all_sizes) {
     const GraphPlan sized = plan.has_ranges() ? plan.reshape(sizes) : plan;
-    GraphRunner runner = GraphRunner::of(plan);
-    runner.workspace_size = sized.workspace_size();
-    runner.execute = [&](std::span<const hone_binding> bindings, void* workspace) {
-      sized.execute(bindings, workspace);
-    };
     const auto given = [&](const Port& port) { return stored.contains(port.uid) ? stored[port.uid].get() : nullptr; };
-    const std::string fault = check_graph(graph, sizes, *context->device, runner, {.given = given}).fault;
-    if (!fault.empty()) return plan.has_ranges() ? fmt::format("at {}: {}", graph.sizes_text(sizes), fault) : fault;
+    const GraphVerdict verdict =
+        check_graph(graph, sizes, *context->device, GraphRunner::of(plan, sized), {.given = given});
+    const std::string place = plan.has_ranges() ? fmt::format("at {}: ", graph.sizes_text(sizes)) : "";
+    if (!verdict.right()) return place + verdict.fault;
+    const std::string figures =
+        fmt::format("{}the check could decide {} of {} output values; their relative error is {:.2g}", place,
+                    verdict.decided, verdict.elements, verdict.error);
+    verdict.decided < verdict.elements / 2 ? warn(figures) : log_info(figures);
   }
   return "";
 }
