@@ -87,9 +87,10 @@ TensorId GraphMaker::pick(Kind kind, size_t least_rank, size_t most_rank) {
 }
 
 TensorId GraphMaker::image() {
-  for (auto x = pool_.rbegin(); x != pool_.rend(); ++x) {
-    const Shape shape = shape_of(*x);
-    if (!is_integer(type_of(*x)) && shape.size() >= 3 && shape.size() <= 5 && shape[1].fixed() && chance(80)) return *x;
+  for (size_t i = pool_.size(); i-- > 0;) {
+    const TensorId x = pool_[i];
+    const Shape shape = shape_of(x);
+    if (!is_integer(type_of(x)) && shape.size() >= 3 && shape.size() <= 5 && shape[1].fixed() && chance(80)) return x;
   }
   Shape shape{!named_.empty() && chance(70) ? named_[0] : number(1, 2), fixed_size()};
   for (int axes = one_of({1, 2, 2, 2, 2, 3}); axes > 0; --axes)

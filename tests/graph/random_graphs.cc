@@ -37,8 +37,8 @@ Graph part_of(const Graph& graph, const std::vector<Port>& outputs, std::optiona
     return std::ranges::any_of(node.outputs, [&](TensorId x) { return is_needed[x] && x != cut; });
   };
   for (const Port& port : outputs) is_needed[port.tensor] = true;
-  for (auto node = graph.nodes().rbegin(); node != graph.nodes().rend(); ++node) {
-    for (const TensorId x : node->inputs) is_needed[x] = is_needed[x] || is_kept(*node);
+  for (size_t i = graph.nodes().size(); i-- > 0;) {
+    for (const TensorId x : graph.nodes()[i].inputs) is_needed[x] = is_needed[x] || is_kept(graph.nodes()[i]);
   }
   Graph part;
   std::vector<TensorId> moved(is_needed.size());
@@ -56,6 +56,8 @@ Graph part_of(const Graph& graph, const std::vector<Port>& outputs, std::optiona
     if (!is_kept(node)) continue;
     std::vector<TensorId> inputs;
     std::vector<std::string> names;
+    inputs.reserve(node.inputs.size());
+    names.reserve(node.outputs.size());
     for (const TensorId x : node.inputs) inputs.push_back(moved[x]);
     for (const TensorId x : node.outputs) names.push_back(x == cut ? "" : graph.tensor(x).name);
     const std::vector<TensorId> results = part.add_node(node.op, inputs, names);
@@ -71,6 +73,7 @@ std::vector<Graph> smaller_parts(const Graph& graph) {
   std::vector<Port> outputs = graph.ports();
   std::erase_if(outputs, [](const Port& port) { return port.role != Role::output; });
   std::vector<Graph> parts;
+  parts.reserve(2 * graph.tensors().size() + outputs.size());
   for (TensorId x = 0; x < graph.tensors().size(); ++x) parts.push_back(part_of(graph, {{0, Role::output, "", x, {}}}));
   for (size_t i = 0; i < outputs.size() && outputs.size() > 1; ++i) {
     std::vector<Port> fewer = outputs;

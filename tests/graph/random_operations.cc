@@ -178,7 +178,7 @@ TensorId random_slice(GraphMaker& m, std::string_view keyword) {
   const TensorId x = m.pick(MakerKind::any, 1);
   const int64_t axis = m.axis(x), step = m.one_of({1, 1, 1, 1, 2, 3, -1, -2});
   const Size size = m.shape_of(x)[axis_index(axis, m.shape_of(x).size())];
-  const Size low = m.one_of<Size>({1, 1, 2, -2, -3, size / 2, -100});
+  const Size low = m.one_of<Size>({1, 1, 2, -2, -3, size / 2, -100, m.size() - 3});
   const Size high = m.one_of<Size>({-1, size - 1, (size + 1) / 2, m.size(), 3, INT64_MAX});
   std::string words = fmt::format("axis={} step={}", axis, step);
   if (m.chance(60)) words += fmt::format(" begin={}", step > 0 ? low : high);

@@ -16,8 +16,8 @@ std::vector<NamedSize> three_sizes() { return {{"a", 0, 4}, {"b", 1, 5}, {"c", 7
 Size size_of(std::string_view text) { return parse_size_list(text, three_sizes()).at(0); }
 
 std::vector<SizeValues> every_value_of_three() {
-  std::vector<SizeValues> all;
-  for (int64_t i = 0; i < 100; ++i) all.push_back({i % 5, 1 + i / 5 % 5, 7 + i / 25});
+  std::vector<SizeValues> all(100);
+  for (int64_t i = 0; i < 100; ++i) all[i] = {i % 5, 1 + i / 5 % 5, 7 + i / 25};
   return all;
 }
 

@@ -26,9 +26,9 @@ std::map<int64_t, Array> interpret(const Graph& graph, const SizeValues& sizes,
       unread[port.tensor] = &port;
     }
   }
-  for (auto node = graph.nodes().rbegin(); node != graph.nodes().rend(); ++node) {
-    if (!is_needed(*node)) continue;
-    for (const TensorId id : node->inputs) ++uses[id];
+  for (size_t i = graph.nodes().size(); i-- > 0;) {
+    if (!is_needed(graph.nodes()[i])) continue;
+    for (const TensorId id : graph.nodes()[i].inputs) ++uses[id];
   }
   const auto array_of = [&](TensorId id) -> const Array& {
     if (unread[id] != nullptr) arrays[id] = elements_of(*std::exchange(unread[id], nullptr));
