@@ -187,7 +187,7 @@ class ModelTranslator {
     const auto is = [&](Proto::AttributeType kind, bool is_set) {
       return attribute.has_type() ? attribute.type() == kind : is_set;
     };
-    if (is(Proto::INT, attribute.has_i())) return int64_t{attribute.i()};
+    if (is(Proto::INT, attribute.has_i())) return attribute.i();
     if (is(Proto::FLOAT, attribute.has_f())) return double{attribute.f()};
     if (is(Proto::STRING, attribute.has_s())) return attribute.s();
     if (is(Proto::TENSOR, attribute.has_t())) return source_tensor(contents_, attribute.t(), name);

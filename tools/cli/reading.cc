@@ -97,7 +97,9 @@ void Inputs::add_problems_of_graph(const Network& network, std::vector<Item>& la
     layers = problems_in(network);
     return;
   }
-  context();  // A fault in the options is no fault of the model.
+  // Engines or a tag that were chosen for the layers need not suit the rest.
+  const Options& options = context()->options;
+  if (!options.engines.empty() || !options.tag.empty()) return;
   std::set<std::string> keys;
   for (const Item& layer : layers) keys.insert(key_text(*layer.problem));
   try {

@@ -184,9 +184,9 @@ Translation Draft::finish(std::vector<std::pair<std::string, TensorId>> outputs)
   const auto is_run = [&](const GraphNode& node) {
     return std::ranges::any_of(node.outputs, [&](TensorId id) { return needed[id] && !notes_[id].numbers; });
   };
-  for (auto node = graph_.nodes().rbegin(); node != graph_.nodes().rend(); ++node) {
-    if (!is_run(*node)) continue;
-    for (const TensorId id : node->inputs) needed[id] = true;
+  for (size_t index = graph_.nodes().size(); index-- > 0;) {
+    if (!is_run(graph_.nodes()[index])) continue;
+    for (const TensorId id : graph_.nodes()[index].inputs) needed[id] = true;
   }
 
   Translation result;
@@ -219,10 +219,10 @@ Translation Draft::finish(std::vector<std::pair<std::string, TensorId>> outputs)
   };
   for (const GraphNode& node : graph_.nodes()) {
     if (!is_run(node)) continue;
-    std::vector<TensorId> inputs;
-    std::vector<std::string> results;
-    for (const TensorId id : node.inputs) inputs.push_back(copy_of(id));
-    for (const TensorId id : node.outputs) results.push_back(name_of(id));
+    std::vector<TensorId> inputs = node.inputs;
+    for (TensorId& id : inputs) id = copy_of(id);
+    std::vector<std::string> results(node.outputs.size());
+    std::ranges::transform(node.outputs, results.begin(), name_of);
     const std::vector<TensorId> made = graph.add_node(node.op, std::move(inputs), std::move(results));
     for (size_t i = 0; i < made.size(); ++i) copies[node.outputs[i]] = made[i];
   }

@@ -41,17 +41,21 @@ Axes Node::fixed_sizes(std::string_view key, size_t input) const {
   return list;
 }
 
-Size Node::only_size(size_t input) const {
-  const Shape list = sizes("", input);
+Number Node::only_number(size_t input) const {
+  const Numbers list = numbers(input);
   if (list.size() != 1) invalid("input {} must have one element, and has {}", input, list.size());
   return list.front();
 }
 
+Size Node::only_size(size_t input) const {
+  if (!is_integer((*this)[input].type())) invalid("input {} must be an integer", input);
+  return only_number(input).size;
+}
+
 double Node::only_real(size_t input) const {
-  const Numbers list = numbers(input);
-  if (list.size() != 1) invalid("input {} must have one element, and has {}", input, list.size());
-  if (!list.front().fixed()) fail(Status::unsupported, "input {} must be the same for all sizes", input);
-  return *list.front().fixed();
+  const std::optional<double> number = only_number(input).fixed();
+  if (!number) fail(Status::unsupported, "input {} must be the same for all sizes", input);
+  return *number;
 }
 
 }  // namespace hone::impl::translation

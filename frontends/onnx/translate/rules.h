@@ -42,6 +42,7 @@ struct Node {
   Shape sizes(std::string_view key, size_t input) const;
   Axes fixed_sizes(std::string_view key, size_t input) const;
   // An input of one element.
+  Number only_number(size_t input) const;
   Size only_size(size_t input) const;
   double only_real(size_t input) const;
 };

@@ -48,7 +48,7 @@ class Translator {
   void add_initializer(const std::string& name, SourceTensor tensor);
   // Throws an Error that says why the node cannot be translated. Its outputs then stay unknown, and all else is as
   // before, so the caller may go on with other nodes, or add those outputs as inputs.
-  void add_node(const SourceNode& node);
+  void add_node(const SourceNode& source);
 
   bool has(const std::string& name) const;
   TensorType type_of(const std::string& name);

@@ -51,7 +51,7 @@ Size range_length(const Node& node) {
 }
 
 Values range(const Node& node) {
-  node.numbers(0), node.numbers(1);  // These name the input that is not known.
+  for (const size_t bound : {0, 1}) node.only_number(bound);  // An error here names the input that is not known.
   const Type type = node[0].type(), wide = is_integer(type) || type == Type::f64 ? type : Type::f32;
   const Value steps = cast(node.draft.counting(range_length(node)), wide) * node.only_real(2);
   return {cast(scalar_of(node[0]) == 0 ? steps : steps + cast(node[0], wide), type)};
@@ -93,7 +93,7 @@ Values gathered_by_tuples(const Node& node) {
 }
 
 Values one_hot(const Node& node) {
-  const std::optional<Size> depth = node.numbers(1).at(0).floor();
+  const std::optional<Size> depth = node.only_number(1).floor();
   if (!depth) lacks("this depth");
   const size_t axis = unsqueeze(node[0], 0).axis(node.integer("axis", -1));
   const Value index = unsqueeze(from_start(cast(node[0], Type::s64), *depth), axis);

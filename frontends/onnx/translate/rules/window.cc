@@ -167,8 +167,8 @@ ResizeTarget target_by_sizes(const Node& node, const Axes& axes) {
   const size_t policy = node.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
   if (policy == 0 || axes.empty()) return target;
   const auto extent = [](const Size& size) { return double(fixed_size(size, "a size whose aspect ratio is kept")); };
-  std::vector<double> ratios;
-  for (size_t i = 0; i < axes.size(); ++i) ratios.push_back(extent(sizes[i]) / std::max(extent(x.size(axes[i])), 1.0));
+  std::vector<double> ratios(axes.size());
+  for (size_t i = 0; i < axes.size(); ++i) ratios[i] = extent(sizes[i]) / std::max(extent(x.size(axes[i])), 1.0);
   const double scale = policy == 1 ? std::ranges::min(ratios) : std::ranges::max(ratios);
   target.scales.assign(x.rank(), 1);
   for (const int64_t axis : axes) {
