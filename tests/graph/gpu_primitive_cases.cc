@@ -153,7 +153,7 @@ std::vector<GpuCase> gpu_image_cases() {
                         const std::vector<int64_t>& to, int extremes = 0) {
     return GpuCase{std::move(name), {std::move(kind), {channels_last(type, from)}, channels_last(type, to)}, extremes};
   };
-  using Mode = Resampling::Mode;
+  using Blend = Resampling::Mode;
   return {image("a maximum", PoolStep{{Pooling::max, {3}, {{2}, {1}, {1}, {1}}}}, Type::f16, {2, 5, 9, 8}, {2, 5, 5, 4},
                 40),
           image("an average that counts the padding",
@@ -161,10 +161,10 @@ std::vector<GpuCase> gpu_image_cases() {
                 {1, 3, 4, 5, 6}, {1, 3, 3, 3, 4}),
           image("windows in the padding", PoolStep{{Pooling::average, {2}, {{1}, {2}, {4}, {4}}}}, Type::f64, {2, 1, 5},
                 {2, 1, 11}),
-          image("the nearest", ResizeStep{{Mode::nearest}}, Type::bf16, {2, 3, 4, 9}, {2, 3, 10, 6}, 9),
-          image("a trilinear resize", ResizeStep{{Mode::linear, Resampling::Coordinates::align_corners}}, Type::f32,
+          image("the nearest", ResizeStep{{Blend::nearest}}, Type::bf16, {2, 3, 4, 9}, {2, 3, 10, 6}, 9),
+          image("a trilinear resize", ResizeStep{{Blend::linear, Resampling::Coordinates::align_corners}}, Type::f32,
                 {1, 2, 3, 4, 5}, {1, 2, 5, 3, 8}),
-          image("a bicubic resize", ResizeStep{{Mode::cubic}}, Type::f64, {1, 3, 4, 7}, {1, 3, 9, 5})};
+          image("a bicubic resize", ResizeStep{{Blend::cubic}}, Type::f64, {1, 3, 4, 7}, {1, 3, 9, 5})};
 }
 
 }  // namespace hone::impl
