@@ -151,8 +151,9 @@ TEST_P(ModelPrimitives, ReachBeyond32Bits) {
   constexpr int64_t kStride = (int64_t{1} << 31) + 5;
   const Variable memory("MOCK_CUDA_MEMORY", std::to_string(2 * kStride));
   const Buffer wide(device(), kStride + 1), sum(device(), 1);
-  for (const size_t place : {int64_t{0}, kStride})
-    device().upload({wide.data(), place}, place == 0 ? "\x02" : "\x28", 1);
+  const uint8_t first = 2, second = 40;
+  device().upload({wide.data()}, &first, 1);
+  device().upload({wide.data(), kStride}, &second, 1);
   Launch launch;
   launch.tensors[kPrimitiveOutput] = {sum.data()}, launch.tensors[1] = {wide.data()};
   device().build({ReduceStep{Reduction::sum}, {{Type::u8, {2}, {kStride}}}, {Type::u8, {}, {}}})->run(launch);
