@@ -93,6 +93,14 @@ TEST(CpuPool, CutsLongLinesAndManyChannelsIntoPieces) {
   }
 }
 
+TEST(CpuPool, ALargeAverageKeepsItsDigits) {
+  HostTensor x(Type::f32, {1, 19, 1024, 256}, {0, 1, 0, 0}), wanted(Type::f32, {1, 19, 1, 1});
+  x.fill([] { return 0.1; });
+  wanted.fill([] { return 0.1; });
+  const PoolOp op{Pooling::average, {1024, 256}, {{1024, 256}}};
+  EXPECT_EQ(fault_of(PoolStep{op}, {x}, wanted, within(Type::f32, 4)), "");
+}
+
 TEST(ResizeTaps, FollowOnnx) {
   using R = Resampling;
   EXPECT_THAT(resize_taps({}, 0, 4, 2).sources, ElementsAre(0, 2));

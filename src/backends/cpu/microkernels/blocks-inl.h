@@ -7,6 +7,7 @@
 #endif
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "backends/cpu/microkernels/blocks.h"
@@ -106,6 +107,15 @@ HWY_NOINLINE Vec<T> each_lane(T (*function)(T), Vec<T> x) {
   hn::StoreU(x, Tag<T>(), lanes);
   for (T& lane : lanes) lane = function(lane);
   return hn::LoadU(Tag<T>(), lanes);
+}
+
+// Kahan's summation. `error` carries what rounding has lost, unless the sum is not finite.
+template <class T>
+HWY_INLINE void add_compensated(Vec<T>& sum, Vec<T>& error, Vec<T> term) {
+  const Vec<T> before = sum, corrected = hn::Add(term, error);
+  sum = hn::Add(before, corrected);
+  const Vec<T> lost = hn::Sub(corrected, hn::Sub(sum, before));
+  error = hn::IfThenElseZero(hn::Lt(hn::Abs(lost), hn::Set(Tag<T>(), T(HUGE_VAL))), lost);
 }
 
 // The greater of the two, or NaN if either is.

@@ -109,12 +109,10 @@ void accumulate(std::byte* sums, std::byte* errors, const std::byte* terms, int6
   for (int64_t j = 0; j < size; j += kLanes<T>) {
     const int64_t count = std::min(kLanes<T>, size - j);
     T *sum_at = reinterpret_cast<T*>(sums) + j, *error_at = reinterpret_cast<T*>(errors) + j;
-    const Vec<T> before = load_first(d, sum_at, count);
-    const Vec<T> term =
-        hn::Add(load_first(d, reinterpret_cast<const T*>(terms) + j, count), load_first(d, error_at, count));
-    const Vec<T> after = hn::Add(before, term), error = hn::Sub(term, hn::Sub(after, before));
-    store_first(after, d, sum_at, count);
-    store_first(hn::IfThenElseZero(hn::Lt(hn::Abs(error), hn::Set(d, T(HUGE_VAL))), error), d, error_at, count);
+    Vec<T> sum = load_first(d, sum_at, count), error = load_first(d, error_at, count);
+    add_compensated<T>(sum, error, load_first(d, reinterpret_cast<const T*>(terms) + j, count));
+    store_first(sum, d, sum_at, count);
+    store_first(error, d, error_at, count);
   }
 }
 

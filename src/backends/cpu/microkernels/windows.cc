@@ -30,7 +30,7 @@ HWY_INLINE void cover_channels(int64_t channels, const Work& work) {
   for (; j < channels; j += kStep) work(std::array{std::min(j, last)}, count);
 }
 
-template <Type kType, bool kMax>
+template <Type kType, bool kMax, bool kCompensates = false>
 void pool_run(const PoolRun& given) {
   using T = Real<kType>;
   const PoolRun run = given;
@@ -41,6 +41,8 @@ void pool_run(const PoolRun& given) {
       constexpr size_t kVectors = std::tuple_size_v<decltype(starts)>;
       Vec<T> totals[kVectors];
       HONE_UNROLL for (Vec<T>& total : totals) total = hn::Set(d, kMax ? T(-HUGE_VAL) : 0);
+      Vec<T> errors[kVectors];
+      HONE_UNROLL for (Vec<T>& error : errors) error = hn::Zero(d);
       const std::byte* plane = run.from + p * run.from_step;
       for (int64_t z = run.taps[0]; z > 0; --z, plane += run.tap_steps[0]) {
         const std::byte* line = plane;
@@ -49,7 +51,11 @@ void pool_run(const PoolRun& given) {
           for (int64_t x = run.taps[2]; x > 0; --x, pixel += run.tap_steps[2]) {
             HONE_UNROLL for (size_t v = 0; v < kVectors; ++v) {
               const Vec<T> tap = load_as<T>(kType, pixel, starts[v], count);
-              totals[v] = kMax ? max_or_nan<T>(totals[v], tap) : hn::Add(totals[v], tap);
+              if constexpr (kCompensates) {
+                add_compensated<T>(totals[v], errors[v], tap);
+              } else {
+                totals[v] = kMax ? max_or_nan<T>(totals[v], tap) : hn::Add(totals[v], tap);
+              }
             }
           }
         }
@@ -59,6 +65,13 @@ void pool_run(const PoolRun& given) {
       }
     });
   }
+}
+
+// A long chain of additions would lose digits.
+template <Type kType>
+void average_run(const PoolRun& run) {
+  constexpr int64_t kLongestChain = 256;
+  volume(run.taps) > kLongestChain ? pool_run<kType, false, true>(run) : pool_run<kType, false>(run);
 }
 
 template <Type kType, int kTaps>
@@ -128,7 +141,7 @@ void blend_run(const BlendRun& run) {
 }
 
 template <Type kType>
-constexpr WindowKernels kWindowKernels{pool_run<kType, true>, pool_run<kType, false>, resample_run<kType>,
+constexpr WindowKernels kWindowKernels{pool_run<kType, true>, average_run<kType>, resample_run<kType>,
                                        blend_run<kType>};
 
 const WindowKernels& window_kernels_for(Type type) {

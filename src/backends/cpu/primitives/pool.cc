@@ -13,6 +13,8 @@ struct PoolAxis {
     int64_t divisor;  // Of an average.
   };
 
+  int64_t most_taps() const { return std::min(filter, size); }
+
   Taps taps_at(int64_t position) const {
     const int64_t start = position * stride - pad;
     if (inner.contains(position)) return {start, filter, filter};
@@ -35,16 +37,18 @@ class PoolKernel final : public StepKernel {
         output_(primitive.output),
         element_bytes_(bytes_of(primitive.output.type, 1)),
         axes_{axis_of(op, 0), axis_of(op, 1), axis_of(op, 2)},
-        shares_(output_.pixels(), output_.pixels() * output_.channels * volume(per_axis(op.filter, input_.rank, 1)),
-                processor),
+        shares_(
+            output_.pixels(),
+            output_.pixels() * output_.channels * axes_[0].most_taps() * axes_[1].most_taps() * axes_[2].most_taps(),
+            processor),
         copy_(rectangle_copy(processor.isa, element_bytes_)) {
     const WindowKernels& kernels = window_kernels(processor.isa, primitive.output.type);
     kernel_ = op.kind == Pooling::max ? kernels.max : kernels.average;
     // In two passes, an output pixel takes the taps of `stride` columns, and one more for each column of its window.
-    const int64_t height = axes_[0].filter * axes_[1].filter, width = axes_[2].filter;
+    const int64_t height = axes_[0].most_taps() * axes_[1].most_taps(), width = axes_[2].most_taps();
     const int64_t room = kColumnsBytes / kCacheLine / input_.sizes[2] * kCacheLine / element_bytes_;
     const bool rounds_twice = op.kind == Pooling::average && element_bytes_ < 4;
-    if (2 * (axes_[2].stride * height + width) < height * width && room > 0 && !rounds_twice) {
+    if (2 * (std::min(axes_[2].stride, width) * height + width) < height * width && room > 0 && !rounds_twice) {
       column_channels_ = block_size(input_.channels, room, kCacheLine / element_bytes_);
     }
   }
@@ -74,14 +78,14 @@ class PoolKernel final : public StepKernel {
         run.channels = input_.channels;
         run.taps = {depth.count, height.count, 1};
         run.tap_steps = {axes_[0].dilation * input_.strides[0], axes_[1].dilation * input_.strides[1], 0};
-        const int64_t divisor = depth.divisor * height.divisor;
+        const double divisor = double(depth.divisor) * double(height.divisor);
         column_channels_ > 0 ? pool_columns_first(run, divisor, xs) : pool_line(run, input_.strides[2], divisor, xs);
       });
     });
   }
 
   // Wide windows that overlap share the results of their columns.
-  void pool_columns_first(const PoolRun& line, int64_t divisor, Range xs) const {
+  void pool_columns_first(const PoolRun& line, double divisor, Range xs) const {
     alignas(kCacheLine) std::byte columns[kColumnsBytes];
     const PoolAxis& axis = axes_[2];
     const int64_t end = (xs.end - 1) * axis.stride + (axis.filter - 1) * axis.dilation + 1;
@@ -95,19 +99,19 @@ class PoolKernel final : public StepKernel {
   }
 
   // `line` has the addresses, the channels and the taps of the outer axes. Its pixels lie `step` bytes apart.
-  void pool_line(const PoolRun& line, int64_t step, int64_t outer_divisor, Range xs) const {
+  void pool_line(const PoolRun& line, int64_t step, double outer_divisor, Range xs) const {
     PoolRun run = line;
     run.from_step = axes_[2].stride * step;
     run.to_step = output_.strides[2];
     run.tap_steps[2] = axes_[2].dilation * step;
     for (int64_t position = xs.begin; position < xs.end; position += run.pixels) {
       const PoolAxis::Taps x = axes_[2].taps_at(position);
-      const int64_t divisor = outer_divisor * x.divisor;
+      const double divisor = outer_divisor * double(x.divisor);
       run.from = line.from + x.first * step;
       run.to = line.to + (position - xs.begin) * run.to_step;
       run.pixels = axes_[2].inner.contains(position) ? std::min(xs.end, axes_[2].inner.end) - position : 1;
       run.taps[2] = x.count;
-      run.factor = divisor > 0 ? 1 / double(divisor) : 0;
+      run.factor = divisor > 0 ? 1 / divisor : 0;
       run.pixels > 1 && step == run.channels* element_bytes_ ? pool_adjacent(run, step) : kernel_(run);
     }
   }

@@ -24,6 +24,9 @@ Sets::Sets(const Primitive& primitive, size_t first_axis, Type held, bool normal
       tile_nest_(nest_of(primitive, {0, int64_t(first_axis)}, 1)),
       block_nest_(nest_of(primitive, {int64_t(first_axis), int64_t(primitive.inputs[0].extents.size())}, 1)),
       set_size_(steps_of(block_nest_)) {
+  if (set_size_ == 0) {
+    for (Loop& loop : tile_nest_) loop.strides[1] = 0;  // The input has no memory to move through.
+  }
   choose_loops(bytes_of(primitive.inputs[0].type, 1), normalizes);
   const Loop &rows = across_ ? line_ : sets_, &columns = across_ ? sets_ : line_;
   // The exponentials of a log softmax go through a buffer in any case.
