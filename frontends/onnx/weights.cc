@@ -106,10 +106,15 @@ Bytes external_elements(const ModelContents& contents, const onnx::TensorProto& 
   const std::filesystem::path location = entry_of(tensor, "location").value_or("");
   const std::string shown = printable(location.string(), 400);
   if (contents.folder.empty()) invalid("it lies in the file {}, so the model must be given by its path", shown);
-  // As in ONNX's own loader, a model cannot name just any file.
-  if (location.empty() || location.is_absolute() || std::count(location.begin(), location.end(), "..") > 0)
+  // A model cannot name just any file. If it is a link, as in Hugging Face's cache, its data may lie beside its target.
+  std::error_code ignored;
+  const std::filesystem::path path = std::filesystem::weakly_canonical(contents.folder / location, ignored);
+  const auto holds_it = [&](const std::filesystem::path& folder) {
+    return !folder.empty() &&
+           std::mismatch(folder.begin(), folder.end(), path.begin(), path.end()).first == folder.end();
+  };
+  if (location.empty() || location.is_absolute() || (!holds_it(contents.folder) && !holds_it(contents.real_folder)))
     invalid("its file '{}' does not lie in the model's folder", shown);
-  const std::filesystem::path path = contents.folder / location;
   const File file = owning(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC), path);
   require_amount(number_entry(tensor, "length").value_or(bytes), bytes, "bytes");
   return at_place(shown, [&] { return read_bytes(file.get(), number_entry(tensor, "offset").value_or(0), bytes); });
@@ -143,7 +148,13 @@ std::shared_ptr<const ModelContents> read_contents(FILE* file, const std::string
   if (length_of(file)) {
     contents->file = owning(fcntl(fileno(file), F_DUPFD_CLOEXEC, 0), path);
     contents->start = ftello(file);
-    if (path != "-") contents->folder = std::filesystem::path(path).replace_filename(".");
+    if (path != "-") {
+      std::error_code ignored;
+      contents->real_folder = std::filesystem::canonical(path, ignored).parent_path();
+      const auto folder = std::filesystem::canonical(std::filesystem::path(path).replace_filename("."), ignored);
+      const bool is_descriptor = folder == "/dev" || folder.string().starts_with("/proc/");
+      contents->folder = is_descriptor ? contents->real_folder : folder;
+    }
   } else if (keep_weights) {
     contents->file = temporary_copy(file);
     file = contents->file.get();

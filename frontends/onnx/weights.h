@@ -15,9 +15,10 @@ namespace hone::impl::onnx_reader {
 // A model without its large weights, and what it takes to load them.
 struct ModelContents {
   onnx::ModelProto proto;
-  std::filesystem::path folder;     // Of its external files. Empty if it has none, as it came through a pipe.
-  File file{nullptr, std::fclose};  // Null if it cannot be read again.
-  int64_t start = 0;                // Of the model in that file.
+  std::filesystem::path folder;       // Of its external files. Empty if it has none, as it came through a pipe.
+  std::filesystem::path real_folder;  // That of the file which its path leads to.
+  File file{nullptr, std::fclose};    // Null if it cannot be read again.
+  int64_t start = 0;                  // Of the model in that file.
 };
 
 // Reads the model and inlines its functions.

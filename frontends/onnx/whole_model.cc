@@ -238,12 +238,9 @@ class ModelTranslator {
                                      [&](const auto& attribute) { return attribute.name() == key; });
     if (branch == proto.attribute().end() || branch->g().output_size() != proto.output_size())
       invalid("it has no {} with as many outputs as its own", key);
-    add_body(branch->g());
-    for (int i = 0; i < proto.output_size(); ++i) {
-      const std::string& result = branch->g().output(i).name();
-      if (refusals_.empty() || translator_.has(result))
-        translator_.add_node({"Identity", 1, node.name, {result}, {proto.output(i)}});
-    }
+    std::vector<std::string> results;
+    for (const auto& output : branch->g().output()) results.push_back(output.name());
+    translator_.add_branch([&] { add_body(branch->g()); }, results, node.outputs);
   }
 
   const std::shared_ptr<const ModelContents>& contents_;

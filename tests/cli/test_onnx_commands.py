@@ -29,7 +29,8 @@ def test_weights_in_an_external_file(hone):
     assert "Only the layers were timed" in hone("bench", "folder/model.onnx", "--mode=heuristic").stdout
     Path("folder/weights.bin").write_bytes(bytes(100))
     assert "and the file has 100" in hone.refusal("run", "folder/model.onnx", *whole_flags(feed))
-    for location in ["../weights.bin", str(Path("weights.bin").resolve())]:
+    Path("folder/link").symlink_to("../weights.bin")
+    for location in ["../weights.bin", "link", str(Path("weights.bin").resolve())]:
         for tensor in model.graph.initializer:
             tensor.external_data[0].value = location
         Path("folder/model.onnx").write_bytes(model.SerializeToString())
@@ -148,3 +149,18 @@ def test_a_model_as_graph_text(hone):
 def test_check_takes_a_whole_model(hone):
     result = hone.json("check", segmenter(), "--whole", "--dim=batch=1", "--dim=height=4..9", "--dim=width=6")
     assert (result["checked"], result["failed"]) == (1, 0)
+
+
+def test_outputs_that_have_the_names_of_other_ports(hone):
+    path = save("float[2] x", '"x.1" = Neg (x)', outputs='x, "x.1"')
+    hone("run", path, *whole_flags({"x": np.float32([1, 2])})[:-2], "--out=x=same.npy", "--out=x.1=other.npy")
+    assert (np.load("same.npy").tolist(), np.load("other.npy").tolist()) == ([1, 2], [-1, -2])
+    assert "no problem for --report" in hone.refusal("bench", path, "--report=report.html")
+
+
+def test_the_names_in_a_branch_stay_there(hone):
+    branch = "g () => (q, p) <float w = {2}> { q = Mul (x, w)  p = Neg (x) }"
+    body = f"p, q = If (yes) <then_branch = {branch}, else_branch = {branch}>  d = Sub (p, q)  y = Add (d, w)"
+    path = save("float[1] x", body, {"yes": np.bool_(True), "w": np.float32(1)})
+    hone("run", path, *whole_flags({"x": np.float32([10])}))
+    assert np.load("y.npy").tolist() == [31]

@@ -1,6 +1,7 @@
 #include "frontends/onnx/translate/draft.h"
 
 #include <algorithm>
+#include <cmath>
 #include <unordered_map>
 
 #include "base/integers.h"
@@ -166,8 +167,11 @@ TensorId Draft::at_run_time(TensorId id) {
     Value element = number.fixed() ? known({type.type, {1}}, {number}) : size_at_run_time(number.size);
     if (element.type() != type.type) element = append_one(PointwiseOp{Cast{type.type}}, {element.id});
     if (!number.fixed() && number.scale != 1) {
-      const Value scale = known({type.type}, {number_of(type.type, number.scale)});
-      element = append_one(PointwiseOp{Function::mul}, {element.id, scale.id});
+      // A rounded inverse would not give 1 for n / n.
+      const double divisor = std::rint(1 / number.scale);
+      const bool divides = 1 / divisor == number.scale;
+      const Value factor = known({type.type}, {number_of(type.type, divides ? divisor : number.scale)});
+      element = append_one(PointwiseOp{divides ? Function::div : Function::mul}, {element.id, factor.id});
     }
     elements.push_back(element.id);
   }

@@ -12,7 +12,9 @@ Value Node::operator[](size_t input) const {
 Values Node::all() const {
   Values values{(*this)[0]};
   for (size_t input = 1; input < inputs.size(); ++input) {
-    if (has(input)) values.push_back(*inputs[input]);
+    if (!has(input)) continue;
+    if (values.size() != input) invalid("input {} is missing", values.size());
+    values.push_back(*inputs[input]);
   }
   return values;
 }

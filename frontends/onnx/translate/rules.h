@@ -18,7 +18,7 @@ struct Node {
   bool has(size_t input) const { return input < inputs.size() && inputs[input]; }
   bool wants(size_t output) const { return output < source.outputs.size() && !source.outputs[output].empty(); }
   Value operator[](size_t input) const;
-  // Those that are present.
+  // Only the last ones may be omitted.
   Values all() const;
   Numbers numbers(size_t input) const { return draft.require_numbers((*this)[input].id); }
 

@@ -116,6 +116,16 @@ void Translator::add_node(const SourceNode& source) {
   }
 }
 
+void Translator::add_branch(const std::function<void()>& body, const std::vector<std::string>& results,
+                            const std::vector<std::string>& outputs) {
+  auto outer = values_;
+  body();
+  for (size_t i = 0; i < results.size() && i < outputs.size(); ++i) {
+    if (has(results[i])) outer[outputs[i]] = values_.at(results[i]);
+  }
+  values_ = std::move(outer);
+}
+
 bool Translator::has(const std::string& name) const { return values_.contains(name); }
 
 const std::vector<TensorId>& Translator::tensors_of(const std::string& name) {

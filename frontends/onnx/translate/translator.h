@@ -50,6 +50,11 @@ class Translator {
   // before, so the caller may go on with other nodes, or add those outputs as inputs.
   void add_node(const SourceNode& source);
 
+  // Calls `body`, which adds the nodes of a branch, and then forgets their names. The `results` among them, as far as
+  // they exist, live on as the `outputs`.
+  void add_branch(const std::function<void()>& body, const std::vector<std::string>& results,
+                  const std::vector<std::string>& outputs);
+
   bool has(const std::string& name) const;
   TensorType type_of(const std::string& name);
   // The value of a condition, if it is the same for all inputs and sizes.

@@ -238,6 +238,7 @@ int bench(const Arguments& arguments) {
   Inputs inputs(arguments, Purpose::timing, "mode=tune ");
   if (!arguments.tensors_in.empty() && inputs.networks.size() != 1)
     invalid("--in serves one whole model or graph, and there are {}", inputs.networks.size());
+  if (inputs.items.empty() && output.wanted()) invalid("there is no problem for --report or --csv to cover");
   GivenArrays arrays;
   if (!arguments.tensors_in.empty()) arrays = GivenArrays(port_paths(inputs.networks[0], arguments.tensors_in, false));
   const Stopwatch watch;
@@ -255,6 +256,7 @@ int bench(const Arguments& arguments) {
       print_profile(graph);
     }
   }
+  if (profiles.failure) std::rethrow_exception(profiles.failure);
   if (profiles.untuned > 0 && status == kDone && !interrupted()) {
     std::fflush(stdout);
     warn(fmt::format("the budget ended with {} untuned; run the command again, or give a larger --budget",

@@ -40,6 +40,8 @@ PortPaths port_paths(const Network& network, const std::vector<std::string>& wor
       invalid("{} {}: {} has no such {}; {}", flag, printable(text), network.source(), outputs ? "output" : "input",
               names.empty() ? "it has none" : printable(suggestion(word.key, views), 400));
     }
+    if (!outputs && std::ranges::count(names, word.key) > 1)
+      invalid("--in {}: several inputs go by that name", word.key);
     if (!paths.emplace(word.key, word.value).second) invalid("{} {} is given twice", flag, word.key);
   }
   return paths;

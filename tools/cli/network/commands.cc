@@ -73,7 +73,9 @@ int run_network(const Arguments& arguments, Inputs& inputs) {
   GivenArrays arrays(given);
   const Execution execution(inputs.context(), inputs.context()->options, network, std::move(arrays));
   execution.execute();
-  for (const auto& [name, path] : wanted) write_file(path, execution.output(name));
+  const std::vector<std::string> outputs = network.port_names(true);
+  for (const auto& [name, path] : wanted)
+    write_file(path, execution.output(std::ranges::find(outputs, name) - outputs.begin()));
   if (arguments.json) print_json(plan_json(network, execution.plan()));
   return kDone;
 }

@@ -47,12 +47,13 @@ void Execution::execute(const std::function<void(size_t)>& after_step) const {
   plan_->execute(bindings_, workspace_.data(), nullptr, after_step);
 }
 
-std::string Execution::output(const std::string& name) const {
+std::string Execution::output(size_t index) const {
   const Graph& graph = plan_->graph();
-  // An output that repeats an input has a longer name, as the names of ports are unique.
-  const auto is_output = [&](const Port& port) { return port.role == Role::output && port.name == name; };
-  auto port = std::ranges::find_if(graph.ports(), is_output);
-  if (port == graph.ports().end()) port = std::ranges::find(graph.ports(), name, &Port::name);
+  std::vector<const Port*> outputs;
+  for (const Port& each : graph.ports()) {
+    if (each.role == Role::output) outputs.push_back(&each);
+  }
+  const Port* port = outputs.at(index);
   const Buffer& buffer = buffers_.at(port->uid);
   std::vector<std::byte> bytes(buffer.size());
   if (!bytes.empty()) device_.download(bytes.data(), {buffer.data()}, bytes.size());

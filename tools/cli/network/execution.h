@@ -20,8 +20,8 @@ class Execution {
   // It has been reshaped, if it had ranges.
   const GraphPlan& plan() const { return *plan_; }
   void execute(const std::function<void(size_t)>& after_step = {}) const;
-  // The contents of a .npy file.
-  std::string output(const std::string& name) const;
+  // The contents of a .npy file. The outputs are counted, as a graph renames one that has the name of an input.
+  std::string output(size_t index) const;
 
  private:
   const Device& device_;

@@ -62,11 +62,15 @@ NetworkProfiles profile_networks(Inputs& inputs, GivenArrays arrays, double spen
       const Execution execution(context, options, network, std::exchange(arrays, {}));
       profiles.graphs.push_back(time_execution(*context->device, network, execution));
       if (tunes && options.budget) profiles.untuned += untuned_steps(execution.plan());
-    } catch (const Error& error) {
-      // A tag, or a choice of engines, may suit the layers and not the rest.
-      const bool is_expected = is_fault_of_input(error) || error.code() == Status::no_plan;
-      if (!network.is_optional || has_arrays || !is_expected) throw;
+    } catch (const std::exception& error) {
+      if (inputs.items.empty()) throw;
       profiles.graphs.push_back({{"input", network.source()}, {"error", error.what()}});
+      // A tag, or a choice of engines, may suit the layers and not the rest.
+      const auto* own = dynamic_cast<const Error*>(&error);
+      const bool is_expected = own != nullptr && (is_fault_of_input(*own) || own->code() == Status::no_plan);
+      if (network.is_optional && !has_arrays && is_expected) continue;
+      profiles.failure = std::current_exception();
+      break;
     }
   }
   return profiles;

@@ -13,11 +13,11 @@ Value narrowed(const std::optional<Value>& mask, Value visible) {
   return where(visible, *mask, like(*mask, -HUGE_VAL));
 }
 
-// The keys beyond the end of a mask are hidden.
-Value mask_for_all_keys(Value mask, Value k) {
-  if (mask.type() != Type::boolean) mask = cast(mask, k.type());
+// The keys beyond the end of a mask are hidden. In opset 23, a mask for one key is broadcast instead.
+Value mask_for_all_keys(const Node& node, Value k) {
+  const Value mask = node[3].type() == Type::boolean ? node[3] : cast(node[3], k.type());
   const Size missing = k.size(2) - mask.size(-1);
-  if (missing.least() <= 0 || mask.size(-1) == 1) return mask;
+  if (missing == 0 || missing.least() < 0 || (node.source.opset < 24 && mask.size(-1) == 1)) return mask;
   PadOp op{Shape(mask.rank(), 0), Shape(mask.rank(), 0)};
   op.after.back() = missing;
   op.value = mask.type() == Type::boolean ? 0 : -HUGE_VAL;
@@ -66,7 +66,7 @@ Values attention(const Node& node) {
   const Value offset = node.has(6) ? along(node[6], 0, 4) - size_value(node.draft, q.size(2))
                                    : size_value(node.draft, node.has(4) ? node[4].size(2) : 0);
   std::optional<Value> mask;
-  if (node.has(3)) mask = mask_for_all_keys(node[3], k);
+  if (node.has(3)) mask = mask_for_all_keys(node, k);
   // A graph knows only the causal order in which the first query sees just the first key.
   const bool has_window = node.integer("left_window_size", -1) >= 0 || node.integer("right_window_size", -1) >= 0;
   const bool needs_positions =

@@ -27,6 +27,7 @@ Values squeezed(const Node& node) {
   const Value x = node[0];
   Axes axes = node.fixed_sizes("axes", 1);
   for (int64_t& axis : axes) axis = int64_t(x.axis(axis));
+  if (axes.empty() && node.has(1)) return {x};
   Shape shape;
   for (const int64_t axis : axes_from(0, x.rank())) {
     const Size size = x.size(axis);

@@ -40,7 +40,7 @@ Values mean_of_inputs(const Node& node) {
 }
 
 Values power(const Node& node) {
-  const Type type = node[0].type(), wide = is_integer(type) ? Type::f64 : type;
+  const Type type = node[0].type(), wide = node[1].type() == type && !is_integer(type) ? type : widened(node[0]).type();
   return {cast(call(Function::pow, {cast(node[0], wide), cast(second_operand(node), wide)}), type)};
 }
 

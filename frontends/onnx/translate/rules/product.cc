@@ -54,6 +54,9 @@ Labelled contracted(Labelled a, Labelled b, const std::string& needed) {
   const std::string rows = among(a.labels, shared, false), columns = among(b.labels, shared, false);
   Value left = a.arranged(batch + rows + inner), right = b.arranged(batch + inner + columns);
   const size_t lead = batch.size();
+  // A summed axis of size 1 broadcasts, which must happen before those axes become one.
+  left = broadcast(left, part_of(right.shape(), lead, lead + inner.size()));
+  right = broadcast(right, joined(part_of(left.shape(), lead + rows.size()), Shape(columns.size(), 1)));
   const Shape m = part_of(left.shape(), lead, lead + rows.size()), n = part_of(right.shape(), lead + inner.size());
   left = reshape(left,
                  joined(part_of(left.shape(), 0, lead), {product(m), product(part_of(left.shape(), lead + m.size()))}));

@@ -102,6 +102,7 @@ Values transposed_convolution(const Node& node) {
 }
 
 Value pooled(const Node& node, Value x, Pooling kind, bool count_pad) {
+  if (!node.has("kernel_shape")) invalid("it has no kernel_shape");
   PoolOp op{kind, list_of(node, "kernel_shape", image_rank(x), 1), window_of(node)};
   op.ceil = node.flag("ceil_mode") && auto_pad_of(node) <= AutoPad::valid;
   op.count_pad = count_pad;
