@@ -99,10 +99,9 @@ def take_turn(run: Run) -> float:
 def race(case: Case, context: hone.Context, turns: int, options: dict[str, Any]) -> tuple[float, float, float]:
     """PyTorch's time, hone's, and their ratio."""
     tensors = tensors_of(case)
-    arrays: Any = [None if each is None else each.numpy() for each in tensors]
-    own = partial(hone.attention, *arrays, causal=case.mask == "causal", context=context, **options)
+    own = partial(hone.attention, *tensors, causal=case.mask == "causal", context=context, **options)
     rivals = forms_on_pytorch(case, *tensors)
-    result = torch.from_numpy(own())
+    result = own()
     for rival in rivals:
         torch.testing.assert_close(rival().reshape(result.shape), result, atol=1e-5, rtol=1e-4)
     forms: list[Run] = [*rivals, own]

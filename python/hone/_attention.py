@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy
 
-from hone._call import Call, by_shortcut
+from hone._call import Call, by_shortcut, torch_signature
 from hone._context import Context
 from hone._core import signature
 from hone._errors import InvalidError
@@ -101,7 +101,8 @@ def attention(
     and `v` may have fewer heads than `q`. With `causal`, query i sees the keys 0 to i. Further keywords are a plan's
     options, such as `mode="tune"`.
     """
-    key = signature(("attention", q, k, v, mask, causal, scale, options))
+    settings = "attention", causal, scale, options
+    key = signature((*settings, q, k, v, mask)) or torch_signature(settings, q, k, v, mask)
     if (result := by_shortcut(key, context, q, k, None, None, None, None, None, None, v, mask)) is not None:
         return result
     if not isinstance(causal, bool | numpy.bool_):

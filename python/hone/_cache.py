@@ -3,6 +3,7 @@
 A call on NumPy arrays has a signature, which holds everything that Python's checks look at. A second call with the same
 signature would pass the same checks and come to the same plan. So if the first used all its arrays in place, the second
 only has to make its result and execute. What depends on addresses, such as an overlap, is checked by the plan itself.
+`attention` also has signatures for PyTorch's tensors.
 """
 
 import threading
@@ -28,8 +29,8 @@ class PlanCache:
 
     def __init__(self, limit: int, on_eviction: Callable[[], None]) -> None:
         self._plans: OrderedDict[Hashable, _core.Plan] = OrderedDict()
-        self._shortcuts: dict[bytes | None, Shortcut] = {}
-        self._signatures: dict[Hashable, deque[bytes]] = {}  # By the key of their plan.
+        self._shortcuts: dict[Hashable | None, Shortcut] = {}
+        self._signatures: dict[Hashable, deque[Hashable]] = {}  # By the key of their plan.
         self._lock = threading.Lock()
         self._on_eviction = on_eviction
         self.nbytes = 0
@@ -68,7 +69,7 @@ class PlanCache:
                 self.nbytes += self._cost(plan)
         self._trim(self._limit)
 
-    def _add_shortcut(self, signature: bytes, shortcut: Shortcut) -> None:
+    def _add_shortcut(self, signature: Hashable, shortcut: Shortcut) -> None:
         with self._lock:
             if self._plans.get(shortcut.key) is not shortcut.plan or signature in self._shortcuts:
                 return

@@ -1,6 +1,7 @@
 """What conv, matmul and attention share: the epilogue's arguments, the plan from the cache, and the result."""
 
 import re
+import sys
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
 from typing import Any, TypeAlias
@@ -11,7 +12,7 @@ from hone import _core
 from hone._cache import Shortcut
 from hone._context import Context, _defaults, context_or_default
 from hone._errors import InvalidError
-from hone._libraries import TYPE_BYTES
+from hone._libraries import TYPE_BYTES, Torch
 from hone._plan import native_plan
 from hone._problem import TENSORS, Problem, result_type, vector_type
 from hone._progress import Watch
@@ -23,7 +24,16 @@ Activation: TypeAlias = str | None  # As in problem text: "relu", "leaky_relu:0.
 _GPU_ALIGNMENT = 16
 
 
-def by_shortcut(signature: bytes | None, context: Context | None, a: Any, b: Any, c: Any, d: Any, *rest: Any) -> Any:
+def torch_signature(settings: tuple[object, ...], *inputs: Any) -> Hashable | None:
+    """As `_core.signature`, for a call that reads PyTorch's tensors and writes to none of the caller's."""
+    torch = sys.modules.get("torch")
+    if torch is None or (of_tensors := Torch(torch).signature(inputs)) is None:
+        return None
+    of_settings = _core.signature(settings)
+    return None if of_settings is None else (of_settings, of_tensors)
+
+
+def by_shortcut(signature: Hashable | None, context: Context | None, a: Any, b: Any, c: Any, d: Any, *rest: Any) -> Any:
     """The result of a call that repeats an earlier one, or None if it has to go the whole way. Arrays come by uid."""
     if context is None:
         context = _defaults.get("cpu")
@@ -34,14 +44,23 @@ def by_shortcut(signature: bytes | None, context: Context | None, a: Any, b: Any
         d = new_result()
     try:
         context.cache._plans.move_to_end(key)
-        context._execute(plan, (a, b, c, d, *rest))
+        arrays = a, b, c, d, *rest
+        if type(signature) is tuple:
+            arrays = tuple([None if each is None else each.data_ptr() for each in arrays])
+        context._execute(plan, arrays)
     except (KeyError, InvalidError):  # The plan was just evicted, or it refused and the whole way will say why.
         return None
     return d
 
 
+def _address_of(array: Any) -> int:
+    return int(array.ctypes.data if isinstance(array, numpy.ndarray) else array.data_ptr())
+
+
 def _maker_of(array: Any) -> Callable[[], Any]:
     """A function that makes arrays of its shape and type, with its axes in the same order in memory."""
+    if not isinstance(array, numpy.ndarray):
+        return partial(sys.modules["torch"].empty_strided, array.shape, array.stride(), dtype=array.dtype, device="cpu")
     order = list(range(array.ndim)) if array.flags.c_contiguous else order_of(array.strides)
     empty: Callable[..., Any] = numpy.empty
     make = partial(empty, tuple(array.shape[axis] for axis in order), array.dtype)
@@ -131,12 +150,12 @@ class Call:
             cache._put(key, plan)
         self._executed = key, plan, views
 
-    def leave_shortcut(self, signature: bytes | None, *arrays: Any) -> None:
+    def leave_shortcut(self, signature: Hashable | None, *arrays: Any) -> None:
         """`arrays` are the caller's, by uid. There is no shortcut if a copy of one was used."""
         if signature is None or self._executed is None:
             return
         key, plan, views = self._executed
-        if all(not view or view.address == array.ctypes.data for view, array in zip(views, arrays, strict=True)):
+        if all(not view or view.address == _address_of(array) for view, array in zip(views, arrays, strict=True)):
             self._context.cache._add_shortcut(signature, Shortcut(key, plan, _maker_of(arrays[3])))
 
     def _execute(self, plan: _core.Plan, views: Sequence[View | None]) -> None:

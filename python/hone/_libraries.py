@@ -1,7 +1,7 @@
 """The array libraries. DLPack says how to read a tensor, but not how to make or copy one."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from types import ModuleType
 from typing import Any
 
@@ -98,6 +98,27 @@ class Torch(Library):
             or native._get_dispatch_mode(native._TorchDispatchModeKey.PROXY) is not None
             or native._dispatch_tls_is_dispatch_key_included(native.DispatchKey.PreDispatch)
         )
+
+    def signature(self, tensors: Sequence[Any]) -> Hashable | None:
+        """All that the checks of these inputs depend on. None unless each is None, or plain memory of the host."""
+        torch = self.module
+        if torch.autograd.forward_ad._current_level >= 0 or self._is_tracing():
+            return None
+        described: list[Hashable] = []
+        for each in tensors:
+            if each is None:
+                described.append(None)
+                continue
+            if type(each) is not torch.Tensor or not each.is_cpu or each.requires_grad or each.is_neg():
+                return None
+            try:
+                address = each.data_ptr()
+                described.append((each.shape, each.stride(), each.dtype))
+            except RuntimeError:  # It is sparse or nested, or a transform has wrapped it.
+                return None
+            if address == 0 or address % each.element_size() != 0:
+                return None
+        return tuple(described)
 
     def commit(self, given: Any, adopted: Any) -> None:
         if not isinstance(given, self.module.Tensor):

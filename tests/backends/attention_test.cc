@@ -19,8 +19,8 @@ class RandomAttention {
     const int64_t kv_heads = between(1, 2), heads = kv_heads * pick<int64_t>({1, 1, 2, 5});
     const int64_t queries = between(0, 2) == 0 ? between(1, 4) : between(0, 110 / (heads / kv_heads));
     const int64_t keys = between(0, 3) == 0 ? between(0, 9) : between(1, 130);
-    const int64_t features = pick<int64_t>({between(1, 20), 32, between(1, 70)});
-    const int64_t values = pick<int64_t>({features, between(1, 20), between(1, 140)});
+    const auto features = pick<int64_t>({between(1, 20), 32, between(1, 70)});
+    const auto values = pick<int64_t>({features, between(1, 20), between(1, 140)});
     std::string text = fmt::format(
         "attention batch={} heads={} kv_heads={} tokens={}x{} features={} value_features={} {} {} {} {} {}",
         pick({1, 1, 1, 2, 2, 2, 2, 3, 3, 0}), heads, kv_heads, queries, keys, features, values, pick({"", "causal=1"}),

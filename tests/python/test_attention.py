@@ -56,6 +56,29 @@ def test_it_takes_pytorch_tensors_of_each_type(noise, dtype, bound, queries):
     assert_allclose(result.double(), expected(q, k, v, mask), atol=bound)
 
 
+@pytest.mark.filterwarnings("ignore")
+def test_a_repeated_call_on_pytorch_tensors_skips_no_check(noise, context, monkeypatch):
+    q, k, other = (torch.from_numpy(noise(1, 5, 2, 8)).transpose(1, 2) for _ in range(3))
+    first = hone.attention(q, k, k, context=context)
+    with monkeypatch.context() as patch:
+        patch.setattr("hone._attention.Call", None)
+        again = hone.attention(other, k, q, context=context)
+    assert again.stride() == first.stride()
+    assert_allclose(again, expected(other, k, q), atol=1e-6)
+    assert_allclose(hone.attention(torch._neg_view(q), k, k, context=context), expected(-q, k, k), atol=1e-6)
+    assert_allclose(hone.attention(q, k, k, scale=2, context=context), expected(q, k, k, scale=2), atol=1e-6)
+
+    def attend(x):
+        return hone.attention(x, k, k, context=context)
+
+    with pytest.raises(TypeError, match="requires a gradient"):
+        attend(q.detach().requires_grad_())
+    with pytest.raises(TypeError, match="being traced"):
+        torch.jit.trace(attend, q)
+    with pytest.raises(TypeError, match="has a tangent"), torch.autograd.forward_ad.dual_level():
+        attend(torch.autograd.forward_ad.make_dual(q, other))
+
+
 def test_masked_rows_and_nan_are_as_in_pytorch(noise):
     q, k, v = (torch.from_numpy(noise(1, 2, 20, 8)) for _ in range(3))
     mask = torch.zeros(20, 20)

@@ -79,7 +79,7 @@ struct Panel {
   template <template <int> class Tile, class... Arguments>
   static HWY_INLINE void for_each_tile(int64_t rows, const Arguments... arguments) {
     int64_t first = 0;
-    for (; first + kMr <= rows && (kMr % kShortMr == 0 || rows - first != 2 * kShortMr); first += kMr)
+    for (; first + kMr <= rows && (kMr % kShortMr == 0 || rows - first != int64_t{2} * kShortMr); first += kMr)
       Tile<kMr>::run(first, arguments...);
     for (; kMr > kShortMr && first + kShortMr <= rows; first += kShortMr) Tile<kShortMr>::run(first, arguments...);
     for (; first < rows; ++first) Tile<1>::run(first, arguments...);

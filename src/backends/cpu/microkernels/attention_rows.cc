@@ -119,7 +119,8 @@ struct FewQueries {
     }
   }
 
-  static void gather(const Tokens& values, const Tokens& next, int64_t rows, QueryRows<T> weights, const T* factors, QueryRows<T> sums) {
+  static void gather(const Tokens& values, const Tokens& next, int64_t rows, QueryRows<T> weights, const T* factors,
+                     QueryRows<T> sums) {
     const Gathering g{values, next, weights, factors, sums};
     int64_t r = 0;
     for (; r + 4 <= rows; r += 4) gather_rows<4, kRegisters / 8>(g, r, 0);
@@ -171,7 +172,7 @@ void scale_row(int64_t count, T factor, T* row) {
   }
 }
 
-template <Type kStored, class Own = FewQueries<kStored>, class T = typename Own::T>
+template <Type kStored, class T = float, class Own = FewQueries<kStored>>
 constexpr RowKernels<T> kRowKernels{Own::score, Own::mask, weigh_row<T>, Own::gather, scale_row<T>};
 
 const RowKernels<float>& float_rows(Type stored) {
@@ -180,7 +181,7 @@ const RowKernels<float>& float_rows(Type stored) {
                                 : kRowKernels<Type::f32>;
 }
 
-const RowKernels<double>& double_rows() { return kRowKernels<Type::f64>; }
+const RowKernels<double>& double_rows() { return kRowKernels<Type::f64, double>; }
 
 }  // namespace hone::impl::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -90,7 +90,7 @@ double flash_cycles(const Machine& machine, const AttentionLayout& layout, const
   // The tasks of a causal head differ in length, and so end less evenly.
   if (layout.shape.causal && b.threads > 1) cycles += work / double(b.tasks) / 4;
   if (b.splits == 1) return cycles;
-  const double merged = double(layout.groups() * b.rows);
+  const auto merged = double(layout.groups() * b.rows);
   return cycles + double(b.tasks) * kStartOfSplit / double(b.threads) +
          merged * (kBlockEnds + double(b.splits * layout.shape.value_features) * kFloat * kCopy);
 }

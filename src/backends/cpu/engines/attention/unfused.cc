@@ -153,6 +153,7 @@ class UnfusedFamily final : public Family {
   // The products' own models are not asked, as that would slow down the planning of every new size.
   double cycles_of_a_head() const {
     constexpr double kEachVector = 10, kEachRow = 100, kEachProduct = 500;  // The softmax takes three passes.
+    constexpr double kMasking = 5;
     const AttentionShape& s = problem_.attention;
     const bool wide = problem_.acc == Type::f64;
     const MicrokernelSet& set =
@@ -161,7 +162,9 @@ class UnfusedFamily final : public Family {
       return kEachProduct + double(terms) * matrix_step_cycles(machine_, set, s.queries, columns, 2) +
              double(terms * columns * (wide ? 8 : 4)) * kCopy;
     };
-    const double row = kEachRow + double(ceil_div(s.keys, set.lanes)) * kEachVector * machine_.vector_cycles;
+    const double row = kEachRow + double(ceil_div(s.keys, set.lanes)) *
+                                      (kEachVector + (s.mask != MaskKind::none ? kMasking : 0)) *
+                                      machine_.vector_cycles;
     return product(s.keys, s.features) + double(s.queries) * row + product(s.value_features, s.keys);
   }
 
