@@ -63,7 +63,7 @@ def test_activations_as_pytorch_prints_them(hone):
         ("Element,Format", "fp16,NCHW"),
         ("Fused", "GELU"),
         ("Has residual", "TRUE"),
-        ("Pass,Experts", "wgrad,12"),
+        ("Pass,Heads", "wgrad,12"),
     ],
 )
 def test_every_column_that_may_change_the_problems_is_named(hone, titles, cells):

@@ -144,6 +144,12 @@ TEST_F(GraphPlans, FoldNoFactorThatWouldChangeAnExtremeResult) {
   EXPECT_THAT(output_of(plan_of(product + "y = clip:0:1e300 s"), {-1}, 1), Each(0));
 }
 
+TEST_F(GraphPlans, GiveARemainderOfZeroTheSignOfTheDivisor) {
+  const std::string lines =
+      "x = input shape=2\np = literal value=-4\nrest = mod p x\ny = reciprocal rest\noutput y uid=99";
+  EXPECT_THAT(output_of(plan_of(lines), {2, -2}, 2), ::testing::ElementsAre(INFINITY, -INFINITY));
+}
+
 TEST_F(GraphPlans, HeedMaxWorkspace) {
   const std::string lines = "x = input shape=1,32,32,32\nw = constant shape=32,32,3,3\ny = conv x w pad=1\noutput y";
   const size_t tensors = plan_of(lines).live_bytes();

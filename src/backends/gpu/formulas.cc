@@ -68,7 +68,8 @@ struct SourceVocabulary {
   }
   static Value modulo(const Value& p, const Value& q) {
     const Value rest = fmod(p, q);
-    return select(select(q < 0, 0 < rest, rest < 0), rest + q, rest);
+    const Value with_sign_of_q = kIntegers ? rest : select(q < 0, -fabs(rest), fabs(rest));  // It matters for a zero.
+    return select(select(q < 0, 0 < rest, rest < 0), rest + q, with_sign_of_q);
   }
   static Value gelu(const Value& p) { return zero_if(p < -1000, 0.5 * p * erfc(p * (-std::numbers::sqrt2 / 2))); }
 

@@ -28,7 +28,8 @@ Wide fmod(Wide p, Wide q) { return q == 0 ? 0 : p % q; }
 template <class Number>
 Number modulo(Number p, Number q) {
   const Number remainder = fmod(p, q);
-  return remainder != 0 && (remainder < 0) != (q < 0) ? remainder + q : remainder;
+  if (remainder == 0) return q < 0 ? -Number(0) : Number(0);
+  return (remainder < 0) != (q < 0) ? remainder + q : remainder;
 }
 
 // NOLINTBEGIN(bugprone-macro-parentheses, misc-redundant-expression)

@@ -22,14 +22,27 @@ struct Header {
   char separator;
   Cells titles;   // As the user wrote them.
   Cells columns;  // Spelt as keys are.
+  std::vector<std::string_view> keys = {};
+
+  bool is_key(const std::string& column) const { return std::ranges::count(keys, column) > 0; }
+  bool is_read(const std::string& column) const { return is_key(column) || column == "op"; }
 };
+
+// A table of products may well note their tokens or heads, so attention's keys count only in one that can hold
+// attention.
+std::vector<std::string_view> keys_of_table(const Cells& columns) {
+  const auto has = [&](std::string_view column) { return std::ranges::count(columns, column) > 0; };
+  const bool holds_attention = has("tokens") && has("features") && (has("op") || !has("k"));
+  std::vector<std::string_view> keys(problem_keys().begin(), problem_keys().end());
+  std::erase_if(keys, [&](std::string_view key) {
+    return !holds_attention && !has_key(Operation::conv, key) && !has_key(Operation::gemm, key);
+  });
+  return keys;
+}
 
 bool is_among(std::string_view word, std::initializer_list<std::string_view> words) {
   return std::ranges::find(words, word) != words.end();
 }
-
-bool is_key(const std::string& column) { return std::ranges::count(problem_keys(), column) > 0; }
-bool is_read(const std::string& column) { return is_key(column) || column == "op"; }
 
 bool is_prose_column(std::string_view column) {
   return is_among(column, {"note", "notes", "comment", "comments", "remark", "remarks", "description"});
@@ -69,7 +82,10 @@ std::optional<Header> find_header(const Source& source) {
       try {
         Header header{i, separator, with_plain_blanks(row_of(source.lines[i], separator)), {}};
         for (const std::string& title : header.titles) header.columns.push_back(column_of(title));
-        if (std::ranges::count_if(header.columns, is_key) >= 2) return header;
+        header.keys = keys_of_table(header.columns);
+        if (std::ranges::count_if(header.columns, [&](const std::string& column) { return header.is_key(column); }) >=
+            2)
+          return header;
       } catch (const Error&) {
         continue;  // A title need not close its quotes.
       }
@@ -94,13 +110,13 @@ void for_each_row(const Source& source, const Header& header,
 }
 
 // As "strid", "padding" or "A transposed" is.
-bool is_like_a_key(const std::string& column) {
+bool is_like_a_key(const std::string& column, Names keys) {
   const auto starts = [&](std::string_view key) { return key.size() > 2 && column.starts_with(key); };
   const auto has = [&](std::string_view part) { return column.find(part) != std::string::npos; };
   constexpr auto kParts = std::to_array<std::string_view>(
       {"transpos", "trans_", "transa", "transb", "_trans", "dtype", "data_type", "datatype", "precision", "layout"});
-  return std::ranges::any_of(problem_keys(), starts) || std::ranges::any_of(kParts, has) ||
-         suggestion(column, problem_keys()).ends_with('?');
+  return std::ranges::any_of(keys, starts) || std::ranges::any_of(kParts, has) ||
+         suggestion(column, keys).ends_with('?');
 }
 
 // To pass over a column that is a key by another name would make every problem wrong. All such are named at once.
@@ -111,8 +127,8 @@ void check_columns(const Source& source, const Header& header, Warnings& warning
   for (size_t i = 0; i < columns.size(); ++i) {
     if (i > 0 && columns[i].empty()) nameless.insert(i);
     if (is_remark_column(columns[i])) continue;
-    if (!is_read(columns[i])) {
-      (is_like_a_key(columns[i]) ? refused : others).insert(i);
+    if (!header.is_read(columns[i])) {
+      (is_like_a_key(columns[i], header.keys) ? refused : others).insert(i);
     } else if (std::ranges::count(columns, columns[i]) > 1) {
       at_place(place, [&] { invalid("there are two columns '{}'", columns[i]); });
     }
@@ -138,13 +154,15 @@ void check_columns(const Source& source, const Header& header, Warnings& warning
   at_place(place, [&] {
     invalid("the column{} {} {}, and may change the problems (put # before a name to pass over its column); {}",
             is_one ? "" : "s", printable(fmt::to_string(fmt::join(titles, ", ")), 1000),
-            is_one ? "is no key" : "are no keys", suggestion(is_one ? columns[*refused.begin()] : "", problem_keys()));
+            is_one ? "is no key" : "are no keys", suggestion(is_one ? columns[*refused.begin()] : "", header.keys));
   });
 }
 
 // When a number with a comma has become two cells, the row's last value moves into its notes or a nameless column.
-bool has_spilt_number(const Cells& columns, const Cells& cells) {
-  const size_t next = columns.rend() - std::find_if(columns.rbegin(), columns.rend(), is_read);
+bool has_spilt_number(const Header& header, const Cells& cells) {
+  const Cells& columns = header.columns;
+  const size_t next = columns.rend() - std::find_if(columns.rbegin(), columns.rend(),
+                                                    [&](const std::string& column) { return header.is_read(column); });
   return next < std::min(columns.size(), cells.size()) && (columns[next].empty() || is_prose_column(columns[next])) &&
          to_real(cells[next]).has_value();
 }
@@ -155,10 +173,10 @@ void refuse_split_numbers(const Header& header, const Cells& cells) {
   static const RE2 grouped(R"((.*\.\. *)?[1-9]\d{0,2},\d\d\d(\.\..*)?)");
   static const RE2 decimal(R"(-?\d+,\d+)");
   const Cells& columns = header.columns;
-  if (header.separator != ',' || (is_read(columns.back()) && cells.size() <= columns.size())) return;
-  const bool has_spilt = has_spilt_number(columns, cells);
+  if (header.separator != ',' || (header.is_read(columns.back()) && cells.size() <= columns.size())) return;
+  const bool has_spilt = has_spilt_number(header, cells);
   for (size_t i = 0; i + 1 < std::min(cells.size(), columns.size()); ++i) {
-    if (!is_read(columns[i]) || (!has_spilt && !cells[i + 1].starts_with('0'))) continue;
+    if (!header.is_read(columns[i]) || (!has_spilt && !cells[i + 1].starts_with('0'))) continue;
     const RE2& split = has_spilt && is_real_key(columns[i]) ? decimal : grouped;
     if (const std::string both = cells[i] + ',' + cells[i + 1]; RE2::FullMatch(both, split)) {
       invalid("{} may be one number or two cells; write numbers without commas and leading zeros{}", both,
@@ -167,7 +185,8 @@ void refuse_split_numbers(const Header& header, const Cells& cells) {
   }
 }
 
-Problem read_row(const Cells& columns, const Cells& cells) {
+Problem read_row(const Header& header, const Cells& cells) {
+  const Cells& columns = header.columns;
   refuse_totals(cells);
   std::string operation, words;
   bool has_conv_key = false, has_features = false;
@@ -177,7 +196,7 @@ Problem read_row(const Cells& columns, const Cells& cells) {
       invalid("this row has {} cells and the header {}{}", cells.size(), columns.size(),
               i < cells.size() ? "; a cell that holds the separator goes in double quotes" : "");
     }
-    const std::string value = is_read(columns[i]) ? value_of(columns[i], cells[i]) : "";
+    const std::string value = header.is_read(columns[i]) ? value_of(columns[i], cells[i]) : "";
     if (value.empty()) continue;
     if (columns[i] == "op") {
       operation = as_word(value);
@@ -202,7 +221,7 @@ void read_csv(const Source& source, Reading& reading) {
   const Header header = find_header(source).value();
   check_columns(source, header, reading.warnings);
   for_each_row(source, header, [&](const std::string& place, const Cells& cells) {
-    reading.unless_unsupported(place, [&] { reading.add(place, read_row(header.columns, cells)); });
+    reading.unless_unsupported(place, [&] { reading.add(place, read_row(header, cells)); });
     refuse_split_numbers(header, cells);
   });
 }
