@@ -27,7 +27,9 @@ struct InterpretedPlan {
   mutable std::map<int64_t, Array> sources = {};
 
   static size_t workspace_size() { return 64; }
-  void set_constant(int64_t uid, const void* data) const { sources[uid] = read_port(graph, {}, *graph.find_port(uid), data); }
+  void set_constant(int64_t uid, const void* data) const {
+    sources[uid] = read_port(graph, {}, *graph.find_port(uid), data);
+  }
 
   void execute(std::span<const hone_binding> bindings, void* workspace) const {
     Memory memory{{0, static_cast<std::byte*>(workspace)}};

@@ -74,7 +74,8 @@ struct RowKernels {
   // Turns one query's scores into weights, and returns what its sums must shrink by.
   T (*weigh)(int64_t count, T* scores, T& highest, T& total);
   // sums = sums * factors + weights * V.
-  void (*gather)(const Tokens& values, const Tokens& next, int64_t rows, QueryRows<T> weights, const T* factors, QueryRows<T> sums);
+  void (*gather)(const Tokens& values, const Tokens& next, int64_t rows, QueryRows<T> weights, const T* factors,
+                 QueryRows<T> sums);
   void (*scale)(int64_t count, T factor, T* row);
 };
 

@@ -6,7 +6,7 @@
 
 #define X(term) GET(1, ROW_1(row) + TERM_1(term))
 #define STATISTIC(split, which) ((row * SPLITS + (split)) * 3 + (which))
-#define TERMS_IN(split) ((Real)(SMALLER(((split) + 1) * RUN, (Index)TERMS) - (split) * RUN))
+#define TERMS_IN(split) ((Real)(SMALLER(((split) + 1) * RUN, (Index)TERMS) - (split)*RUN))
 #define FOR_OWN_RUNS for (Index run = member; run < (has_row ? SPLITS : 0); run += TEAM)
 #define PLUS(a, b) ((a) + (b))
 // A run with nothing but minus infinity adds 0 to its row's sum, not NaN.

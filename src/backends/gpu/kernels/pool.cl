@@ -6,12 +6,12 @@ INLINE Index taps_before(Index position, Index start, Index dilation, Index filt
 }
 
 // The taps from first_a to end_a lie in the image, and taps_a are those by which an average divides.
-#define OPEN_AXIS(a)                                                                       \
-  const Index start_##a = POSITION_##a(i) * STRIDE_##a - PAD_##a;                          \
-  const Index first_##a = taps_before(0, start_##a, DILATION_##a, FILTER_##a);             \
-  const Index end_##a = taps_before(SIZE_##a, start_##a, DILATION_##a, FILTER_##a);        \
-  const Real taps_##a = (Real)(COUNT_PAD ? taps_before(PADDED_END_##a, start_##a, DILATION_##a, FILTER_##a) \
-                                         : end_##a - first_##a)
+#define OPEN_AXIS(a)                                                                \
+  const Index start_##a = POSITION_##a(i) * STRIDE_##a - PAD_##a;                   \
+  const Index first_##a = taps_before(0, start_##a, DILATION_##a, FILTER_##a);      \
+  const Index end_##a = taps_before(SIZE_##a, start_##a, DILATION_##a, FILTER_##a); \
+  const Real taps_##a =                                                             \
+      (Real)(COUNT_PAD ? taps_before(PADDED_END_##a, start_##a, DILATION_##a, FILTER_##a) : end_##a - first_##a)
 #define FOR_TAPS(a) for (Index tap_##a = first_##a; tap_##a < end_##a; ++tap_##a)
 #define TAP(a) ((start_##a + tap_##a * DILATION_##a) * PITCH_##a)
 

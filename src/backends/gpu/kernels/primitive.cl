@@ -2,7 +2,7 @@
 
 // ---- The kernel's head. Tensor k has elements of TYPE_k, in storage of KIND_k. Tensor 0 is the output.
 
-#define PARAMETERS(k) GLOBAL uchar* buffer_##k, ulong offset_##k
+#define PARAMETERS(k) GLOBAL uchar *buffer_##k, ulong offset_##k
 #define STAGE                                                                                                \
   KERNEL void NAME(PARAMETERS(0), PARAMETERS(1), PARAMETERS(2), PARAMETERS(3), PARAMETERS(4), PARAMETERS(5), \
                    PARAMETERS(6), PARAMETERS(7), PARAMETERS(8), int round)

@@ -54,7 +54,8 @@ struct Teams {
   }
 
   double reach() const {
-    return std::max({reach_of(rows) + reach_of(terms), double(splits * run), double(kStatistics * count_of(rows) * splits)});
+    return std::max(
+        {reach_of(rows) + reach_of(terms), double(splits * run), double(kStatistics * count_of(rows) * splits)});
   }
 
   JointAxes rows, terms;
@@ -68,7 +69,8 @@ int64_t workspace_bound(const Teams& teams, Type held, const Traits& traits, int
   const int64_t rows = count_of(teams.rows);
   const int64_t of_a_member = ceil_div(count_of(teams.terms), ceil_div(most_items, kWarpLanes));
   if (of_a_member < 2 * kFewestSplitTerms) return 0;
-  const int64_t for_units = std::min(kGroupsOfAUnit * traits.units * kWarpLanes, rows * (of_a_member / kFewestSplitTerms));
+  const int64_t for_units =
+      std::min(kGroupsOfAUnit * traits.units * kWarpLanes, rows * (of_a_member / kFewestSplitTerms));
   const int64_t for_precision = of_a_member > kMostTerms ? rows * ceil_div(of_a_member, kMostTerms) : 0;
   // That is also enough for all the stages of a reduction, each of which is aligned.
   return kStatistics * (bytes_of(held, std::max(for_units, for_precision)) + int64_t{kAlignment});

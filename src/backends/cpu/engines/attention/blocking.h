@@ -13,7 +13,16 @@
 
 namespace hone::impl::cpu {
 
-enum FlashKnob { kFlashLanes, kFlashWidth, kFlashRows, kFlashKeys, kFlashSplits, kFlashCopy, kFlashThreads, kFlashPrefetch };
+enum FlashKnob {
+  kFlashLanes,
+  kFlashWidth,
+  kFlashRows,
+  kFlashKeys,
+  kFlashSplits,
+  kFlashCopy,
+  kFlashThreads,
+  kFlashPrefetch
+};
 
 // For a few queries: whether the values are prefetched while their keys are scored, and also the next keys after that.
 enum class FlashPrefetch { none, values, both };

@@ -63,7 +63,8 @@ class FlashKernel final : public AttentionKernel {
   void write_empty_sums(const Launch& launch) const {
     for (int64_t index = 0; layout_.rows() > 0 && index < layout_.groups(); ++index) {
       const HeadGroup group(layout_, launch, index);
-      group.for_each_row({0, layout_.rows()}, [&](QueryPlace place, int64_t /*row*/) { layout_.write_zeros(group.d(place)); });
+      group.for_each_row({0, layout_.rows()},
+                         [&](QueryPlace place, int64_t /*row*/) { layout_.write_zeros(group.d(place)); });
     }
   }
 
@@ -86,8 +87,8 @@ class FlashKernel final : public AttentionKernel {
     for (int64_t split = 0; split < splits; ++split) total += weights[split] * parts.total(split);
     std::fill_n(sums, partial_pitch_, 0);
     merging_.gather(
-        {reinterpret_cast<const std::byte*>(parts.sums.data), partial_pitch_ * int64_t{sizeof(T)}, splits, features}, {}, 1,
-        {weights.data(), 0}, &factor, {sums, 0});
+        {reinterpret_cast<const std::byte*>(parts.sums.data), partial_pitch_ * int64_t{sizeof(T)}, splits, features},
+        {}, 1, {weights.data(), 0}, &factor, {sums, 0});
     const HeadGroup group(layout_, launch, index);
     write_result(layout_, merging_, movers_, sums, total, group.d(group.place_of(row)));
   }
@@ -114,7 +115,8 @@ class FlashFamily final : public Family {
 
   Description describe(const Config& config) const override {
     const FlashBlocking b = blocking_of(config);
-    return {int64_t(b.panels), b.panel_count, b.row_blocks, b.splits, b.key_block, int64_t(b.copies), b.threads, int64_t(b.prefetch)};
+    return {int64_t(b.panels), b.panel_count,     b.row_blocks, b.splits,
+            b.key_block,       int64_t(b.copies), b.threads,    int64_t(b.prefetch)};
   }
 
   std::unique_ptr<Kernel> build(const Config& config) const override {
@@ -151,7 +153,7 @@ class FlashFamily final : public Family {
             {.name = "splits", .values = splits, .shown = Knob::unless_first},
             {"copy", {0, layout_.k.type == kTypeOf<T> && rows > set_.lanes ? 1 : 0}},
             {"threads", thread_counts(machine_, problem.flops() / double(set_.lanes))},
-{.name = "prefetch", .values = prefetches, .labels = kFlashPrefetchNames, .refines = true}};
+            {.name = "prefetch", .values = prefetches, .labels = kFlashPrefetchNames, .refines = true}};
   }
 
   const AttentionLayout layout_;

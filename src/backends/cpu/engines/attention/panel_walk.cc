@@ -128,7 +128,8 @@ auto PanelWalk<T>::included(const FlashTask<T>& task, const Panel& panel, Range 
   const Range rows{panel.rows.begin, mask_per_query_ ? panel.rows.end : panel.rows.begin + 1};
   task.group.for_each_row(rows, [&](QueryPlace place, int64_t /*index*/) {
     const std::byte* row = task.group.mask(place, keys.begin);
-    if (const void* zero = std::memchr(row, 0, first_excluded)) first_excluded = static_cast<const std::byte*>(zero) - row;
+    if (const void* zero = std::memchr(row, 0, first_excluded))
+      first_excluded = static_cast<const std::byte*>(zero) - row;
     const int64_t rest = keys.size() - count;
     if (rest == 0 || (row[count] == std::byte{0} && std::memcmp(row + count, row + count + 1, rest - 1) == 0)) return;
     for (count = keys.size(); row[count - 1] == std::byte{0};) --count;
@@ -218,8 +219,7 @@ void PanelWalk<T>::finish(const FlashTask<T>& task, const Panel& panel) const {
                       0);
     }
     for (int64_t i = 0; i < count; ++i) {
-      if (layout_.gives_zeros(panel.totals[column + i]))
-        layout_.write_zeros(d + i * layout_.d.token);
+      if (layout_.gives_zeros(panel.totals[column + i])) layout_.write_zeros(d + i * layout_.d.token);
     }
   });
 }

@@ -52,12 +52,15 @@ class RowWalk {
     });
     for (int64_t first = task.keys.begin; first < task.keys.end; first += key_block_) {
       const Range keys{first, std::min(task.keys.end, first + key_block_)};
-      kernels_.score(group.keys(keys), prefetch_ != FlashPrefetch::none ? group.values(keys) : Tokens{}, rows.size(), queries, scores);
+      kernels_.score(group.keys(keys), prefetch_ != FlashPrefetch::none ? group.values(keys) : Tokens{}, rows.size(),
+                     queries, scores);
       group.for_each_row(rows, [&](QueryPlace place, int64_t r) {
         mask_row(s, kernels_, group, place, keys, scores[r]);
         factors[r] = kernels_.weigh(keys.size(), scores[r], highest[r], totals[r]);
       });
-      const Tokens next = prefetch_ == FlashPrefetch::both && keys.end < task.keys.end ? group.keys({keys.end, task.keys.end}) : Tokens{};
+      const Tokens next = prefetch_ == FlashPrefetch::both && keys.end < task.keys.end
+                              ? group.keys({keys.end, task.keys.end})
+                              : Tokens{};
       kernels_.gather(group.values(keys), next, rows.size(), scores, factors, sums);
     }
     group.for_each_row(rows, [&](QueryPlace place, int64_t r) {
