@@ -44,7 +44,7 @@ def test_list_keeps_ranges_from_text_flags_and_tables(hone):
         ("gemm m=9..1 n=8 k=8", "the smaller first"),
         ("gemm m=8 n=1..8 k=8", "only a batch, m, tokens and the sizes of 'in'"),
         ("k,n,m,notes\n8,8,1..1,024", "1..1,024 may be one number or two cells"),
-        ("m,n,k,tokens\n8,8,8,1..512", "gemm has no key 'tokens'"),
+        ("m,n,k,tokens\n8,8,8,1..512", "'tokens' is no key"),
         ("cutlass_profiler --operation=Gemm --m=1..512 --n=8 --k=8", "1..512"),
         ("MIOpenDriver conv -n 1..32 -c 8 -H 8 -W 8 -k 8 -y 1 -x 1 -F 1", "1..32"),
         ("benchdnn --conv --mb=1..32 ic8ih8oc8kh1", "1..32"),
