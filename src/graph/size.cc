@@ -141,7 +141,7 @@ struct SizeAlgebra {
       const bool divides = term.coefficient % divisor == 0;
       (divides ? whole : rest).push_back({divides ? term.coefficient / divisor : term.coefficient, term.factors});
     }
-    const Size outside = collected(std::move(whole), floor_div(dividend.constant_, divisor));
+    Size outside = collected(std::move(whole), floor_div(dividend.constant_, divisor));
     if (rest.empty()) return outside;
     int64_t common = divisor;
     for (const Term& term : rest) common = std::gcd(common, term.coefficient);

@@ -57,7 +57,8 @@ int64_t reduced(Reduction kind, Type type, const std::vector<int64_t>& values) {
   if (kind == Reduction::max) return values.empty() ? int64_t(info(type).lowest) : *std::ranges::max_element(values);
   if (kind == Reduction::min && values.empty()) return type == Type::s64 ? INT64_MAX : int64_t(info(type).highest);
   if (kind == Reduction::min) return *std::ranges::min_element(values);
-  if (kind == Reduction::sum) return int64_t(std::accumulate(values.begin(), values.end(), uint64_t{0}));
+  const auto wrapping_sum = [](int64_t a, int64_t b) { return int64_t(uint64_t(a) + uint64_t(b)); };
+  if (kind == Reduction::sum) return std::accumulate(values.begin(), values.end(), int64_t{0}, wrapping_sum);
   return int64_t(std::accumulate(values.begin(), values.end(), uint64_t{1}, std::multiplies()));
 }
 

@@ -63,19 +63,20 @@ void GraphLowering::find_destinations() {
     if (port != nullptr && !flow_.is_constant(tensor)) destinations_[tensor] = port_view(*port);
   }
   // It goes backwards, so the first reader that leads somewhere has the last word.
-  for (auto node = graph().nodes().rbegin(); node != graph().nodes().rend(); ++node) {
+  for (size_t i = graph().nodes().size(); i-- > 0;) {
+    const GraphNode* node = &graph().nodes()[i];
     const TensorId output = node->outputs[0];
     if (!flow_.is_live(*node) || flow_.is_constant(output)) continue;
-    if (const auto* concat = op_as<ConcatOp>(&*node)) {
+    if (const auto* concat = op_as<ConcatOp>(node)) {
       const size_t axis = axis_index(concat->axis, shape_of(output).size());
       Size start = 0;
       for (const TensorId input : node->inputs) {
-        if (!flow_.is_constant(input)) passages_[input] = {&*node, start};
+        if (!flow_.is_constant(input)) passages_[input] = {node, start};
         start = start + shape_of(input)[axis];
       }
-    } else if (op_as<TransposeOp>(&*node) != nullptr || op_as<ReshapeOp>(&*node) != nullptr) {
+    } else if (op_as<TransposeOp>(node) != nullptr || op_as<ReshapeOp>(node) != nullptr) {
       const bool leads_on = destinations_[output] || passages_[output].node != nullptr;
-      if (leads_on && !flow_.is_constant(node->inputs[0])) passages_[node->inputs[0]] = {&*node};
+      if (leads_on && !flow_.is_constant(node->inputs[0])) passages_[node->inputs[0]] = {node};
     }
   }
 }

@@ -19,7 +19,7 @@ void lower_reduction(GraphLowering& lowering, const GraphNode& node, Reduction k
   const View& input = lowering.view_of(node.inputs[0]);
   const bool keeps = lowering.shape_of(node.outputs[0]).size() == input.rank();
   const auto without_reduced = [&](View view) {
-    for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) view = view.without_axis(*axis);
+    for (size_t i = axes.size(); i-- > 0;) view = view.without_axis(axes[i]);
     return view;
   };
   const View& output = lowering.place(node.outputs[0], (keeps ? input : without_reduced(input)).order());

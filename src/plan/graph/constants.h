@@ -39,7 +39,7 @@ class GraphConstants {
 
   size_t bytes_of_buffer(BufferId buffer) const { return size_t(schedule_.buffers[buffer].bytes.most()); }
   void find_groups();
-  Buffer uploaded(BufferId buffer, const void* host_data) const;
+  Buffer uploaded(BufferId id, const void* host_data) const;
   // `lent` is host memory that stands in for the group's only given constant, or null.
   void compute(const Group& group, const void* lent);
   void mark(BufferId given, bool is_set);

@@ -29,9 +29,9 @@ class StepPlans {
   // The plan that holds a step's constant. Steps with the same problem and the same constant share one.
   Plan* plan_of(size_t step) const { return by_step_[step].get(); }
   // What the step needs at any size. It throws if the device cannot run the step.
-  size_t most_workspace(size_t step, const SizeValues& upper_ends) const;
+  size_t most_workspace(size_t index, const SizeValues& upper_ends) const;
   // It takes no more than `most_workspace`.
-  BuiltStep build(size_t step, const SizeValues& sizes, std::optional<size_t> most_workspace) const;
+  BuiltStep build(size_t index, const SizeValues& sizes, std::optional<size_t> most_workspace) const;
   // A step that folds constants.
   BuiltStep build_folding(const ScheduledStep& step, const SizeValues& sizes) const;
 

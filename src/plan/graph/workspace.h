@@ -11,7 +11,7 @@ namespace hone::impl {
 
 struct WorkspaceLayout {
   // Each step's scratch memory lies among the tensors, and lives for that step alone.
-  static WorkspaceLayout tight(std::vector<MemoryBlock> buffers, std::span<const size_t> scratch_by_step);
+  static WorkspaceLayout tight(std::vector<MemoryBlock> blocks, std::span<const size_t> scratch_by_step);
   // The scratch memory of every step lies after the tensors. So its size is known before the kernels are.
   static WorkspaceLayout stacked(const MemoryLayout& tensors, std::span<const size_t> scratch_by_step);
 

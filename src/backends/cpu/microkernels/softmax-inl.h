@@ -30,8 +30,8 @@ HWY_INLINE Vec<double> softmax_weight(Vec<double> score, Vec<double> highest) {
 
 // It is exactly 1 while the highest score stays, or the error of exp(0) would build up from block to block.
 template <class V>
-HWY_INLINE V shrinking_factor(V highest, V raised) {
-  return hn::IfThenElse(hn::Eq(highest, raised), hn::Set(hn::DFromV<V>(), 1), softmax_weight(highest, raised));
+HWY_INLINE V shrinking_factor(V earlier, V raised) {
+  return hn::IfThenElse(hn::Eq(earlier, raised), hn::Set(hn::DFromV<V>(), 1), softmax_weight(earlier, raised));
 }
 
 }  // namespace hone::impl::cpu::HWY_NAMESPACE
