@@ -35,19 +35,20 @@ HWY_INLINE Value modulo(Value p, Value q) {
   return select(rest == 0, with_sign_of(q, 0), select(opposed, rest + q, rest));
 }
 
-#if HWY_TARGET == HWY_SCALAR
-HWY_INLINE Value floor(Value p) { return all(floorf(p.v.raw)); }
-HWY_INLINE Value ceil(Value p) { return all(ceilf(p.v.raw)); }
-HWY_INLINE Value rint(Value p) { return all(rintf(p.v.raw)); }
-HWY_INLINE Value precise_exp(Value p) { return all(expf(p.v.raw)); }
+// Highway's emulation loses the sign of a rounded zero, and saturates where it narrows a double.
+#if HWY_TARGET == HWY_SCALAR || HWY_TARGET == HWY_EMU128
+HWY_INLINE Value floor(Value p) { return each_lane<float>(floorf, p.v); }
+HWY_INLINE Value ceil(Value p) { return each_lane<float>(ceilf, p.v); }
+HWY_INLINE Value rint(Value p) { return each_lane<float>(rintf, p.v); }
+HWY_INLINE Value precise_exp(Value p) { return each_lane<float>(expf, p.v); }
 HWY_INLINE Value exp_of_negative(Value p) { return precise_exp(p); }
-HWY_INLINE Value expm1(Value p) { return all(expm1f(p.v.raw)); }
-HWY_INLINE Value log(Value p) { return all(logf(p.v.raw)); }
-HWY_INLINE Value log1p(Value p) { return all(log1pf(p.v.raw)); }
-HWY_INLINE Value erf(Value p) { return all(erff(p.v.raw)); }
-HWY_INLINE Value sin(Value p) { return all(sinf(p.v.raw)); }
-HWY_INLINE Value cos(Value p) { return all(cosf(p.v.raw)); }
-HWY_INLINE Value pow(Value p, Value q) { return all(powf(p.v.raw, q.v.raw)); }
+HWY_INLINE Value expm1(Value p) { return each_lane<float>(expm1f, p.v); }
+HWY_INLINE Value log(Value p) { return each_lane<float>(logf, p.v); }
+HWY_INLINE Value log1p(Value p) { return each_lane<float>(log1pf, p.v); }
+HWY_INLINE Value erf(Value p) { return each_lane<float>(erff, p.v); }
+HWY_INLINE Value sin(Value p) { return each_lane<float>(sinf, p.v); }
+HWY_INLINE Value cos(Value p) { return each_lane<float>(cosf, p.v); }
+HWY_INLINE Value pow(Value p, Value q) { return each_pair(powf, p.v, q.v); }
 #else
 HWY_INLINE Value floor(Value p) { return hn::Floor(p.v); }
 HWY_INLINE Value ceil(Value p) { return hn::Ceil(p.v); }
