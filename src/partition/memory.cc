@@ -181,14 +181,16 @@ MemoryLayout lay_out_blocks(std::span<const MemoryBlock> blocks) {
   return layout;
 }
 
-int64_t most_live_bytes(std::span<const MemoryBlock> blocks) {
+std::vector<int64_t> live_bytes_by_step(std::span<const MemoryBlock> blocks) {
   std::vector<int64_t> changes(steps_spanned(blocks) + 1);
   for (const MemoryBlock& block : blocks) {
     changes[block.steps.begin] += block.bytes;
     changes[block.steps.end] -= block.bytes;
   }
   std::partial_sum(changes.begin(), changes.end(), changes.begin());
-  return std::ranges::max(changes);
+  return changes;
 }
+
+int64_t most_live_bytes(std::span<const MemoryBlock> blocks) { return std::ranges::max(live_bytes_by_step(blocks)); }
 
 }  // namespace hone::impl

@@ -28,7 +28,9 @@ struct MemoryLayout {
 
 // No two blocks overlap whose steps do. The largest are placed first, each in the tightest gap that holds it.
 MemoryLayout lay_out_blocks(std::span<const MemoryBlock> blocks);
-// The most bytes that are needed during one step. No layout is smaller.
+// The bytes that are needed during each step. The list may end where no more are.
+std::vector<int64_t> live_bytes_by_step(std::span<const MemoryBlock> blocks);
+// The most of those. No layout is smaller.
 int64_t most_live_bytes(std::span<const MemoryBlock> blocks);
 
 }  // namespace hone::impl

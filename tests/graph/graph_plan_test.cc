@@ -150,6 +150,30 @@ TEST_F(GraphPlans, GiveARemainderOfZeroTheSignOfTheDivisor) {
   EXPECT_THAT(output_of(plan_of(lines), {2, -2}, 2), ::testing::ElementsAre(INFINITY, -INFINITY));
 }
 
+TEST_F(GraphPlans, LetANearTieGoToThePlanThatKeepsTheWorkspaceSmall) {
+  const std::string lines =
+      "x = input shape=1,128,56,56 layout=nhwc\nw = constant shape=128,128,3,3\ny = conv x w pad=1\noutput y "
+      "layout=nhwc";
+  const GraphPlan greedy = plan_of(lines, "engines=winograd"),
+                  lean = plan_of(lines, "engines=implicit max_workspace=100000");
+  ASSERT_GT(greedy.workspace_size(), 256 << 10);
+  const auto measured = [&](const GraphPlan& plan, double seconds) {
+    Measurement result = plan.steps()[0].plan->measurement();
+    result.seconds = seconds;
+    result.outcome = Outcome::ok;
+    for (const Engine* engine : context_->device->engines(false).engines) {
+      if (engine->info().name == engine_of(result.tag)) result.version = engine->info().version;
+    }
+    return result;
+  };
+  const StoreKey key = store_key(lean.steps()[0].plan->problem(), *context_->device, context_->options);
+  for (const auto& [seconds, chosen] : {std::pair(1.005, &lean), std::pair(1.05, &greedy)}) {
+    const Record record{{measured(greedy, 1), measured(lean, seconds)}, {}};
+    context_->store.update(key, [&](const Record&) { return Record(record); });
+    EXPECT_EQ(plan_of(lines, "mode=frozen").workspace_size(), chosen->workspace_size());
+  }
+}
+
 TEST_F(GraphPlans, HeedMaxWorkspace) {
   const std::string lines = "x = input shape=1,32,32,32\nw = constant shape=32,32,3,3\ny = conv x w pad=1\noutput y";
   const size_t tensors = plan_of(lines).live_bytes();

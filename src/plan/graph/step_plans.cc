@@ -7,6 +7,7 @@
 
 #include "ops/ranges.h"
 #include "ops/text.h"
+#include "plan/graph/lean_plans.h"
 #include "plan/planning.h"
 #include "plan/reshaper.h"
 
@@ -46,6 +47,7 @@ StepPlans::StepPlans(std::shared_ptr<Context> context, const Schedule& schedule,
       plans[i].emplace(
           at_place(label_of(i), [&] { return make_plan(context_, problems.distinct[i], options_, stopped).plan; }));
   }
+  prefer_lean_plans(context_, schedule, problems, options_, plans);
   std::map<std::tuple<size_t, BufferId, int64_t>, std::shared_ptr<Plan>> by_constant;
   for (size_t i = 0; i < by_step_.size(); ++i) {
     if (!problems.by_step[i]) continue;
