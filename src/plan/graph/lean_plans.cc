@@ -4,6 +4,7 @@
 
 #include "partition/memory.h"
 #include "plan/neighbours.h"
+#include "plan/tuning_record.h"
 
 namespace hone::impl {
 namespace {
@@ -22,32 +23,58 @@ std::vector<size_t> room_for_scratch(const Schedule& schedule, const SchedulePro
   return room;
 }
 
+struct LeanChoice {
+  Candidate candidate;
+  std::optional<Measurement> measurement;
+  double slowdown;  // Its time over that of the plan which it would replace, less 1.
+};
+
+// A measured plan is compared with other measurements, and any other by the cost model.
+std::optional<LeanChoice> lean_choice(Context& context, const Selector& selector, const Options& options,
+                                      const Measurement& present) {
+  const Catalogue& catalogue = selector.catalogue();
+  if (present.seconds > 0) {
+    const std::vector<Sample> fitting = stored_samples(context, selector, options, 1);
+    if (fitting.empty()) return std::nullopt;
+    const Measurement& best = fitting[0].measurement;
+    return LeanChoice{catalogue.find(best.tag).value(), best, best.seconds / present.seconds - 1};
+  }
+  const std::optional<Candidate> own = catalogue.find(present.tag);
+  const Record known = options.mode == Mode::heuristic
+                           ? Record{}
+                           : context.store.load(store_key(selector.problem(), *context.device, options));
+  const std::vector<Candidate> fitting = catalogue.defaults(selector.avoiding(known.ranking));
+  if (!own || !(own->estimate > 0) || fitting.empty() || catalogue.is_doubtful(fitting[0])) return std::nullopt;
+  return LeanChoice{fitting[0], std::nullopt, fitting[0].estimate / own->estimate - 1};
+}
+
 }  // namespace
 
 void prefer_lean_plans(const std::shared_ptr<Context>& context, const Schedule& schedule,
                        const ScheduleProblems& problems, const Options& options, std::span<std::optional<Plan>> plans) {
   constexpr double kMostLoss = 0.01;
-  const auto seconds_of = [&](size_t i, const Measurement& m) {
-    return m.seconds * double(problems.distinct[i].count);
+  const bool all_measured =
+      std::ranges::all_of(plans, [](const auto& plan) { return plan->measurement().seconds > 0; });
+  const auto weight_of = [&](size_t i) {
+    const Problem& problem = problems.distinct[i];
+    return (all_measured ? plans[i]->measurement().seconds : problem.flops()) * double(problem.count);
   };
-  double seconds_to_spare = 0;
-  for (size_t i = 0; i < plans.size(); ++i) seconds_to_spare += kMostLoss * seconds_of(i, plans[i]->measurement());
+  double to_spare = 0;
+  for (size_t i = 0; i < plans.size(); ++i) to_spare += kMostLoss * weight_of(i);
   const std::vector<size_t> room = room_for_scratch(schedule, problems);
   for (size_t i = 0; i < plans.size(); ++i) {
     const Problem& problem = problems.distinct[i];
-    if (problem.least || plans[i]->measurement().seconds == 0 || plans[i]->workspace_size() <= room[i]) continue;
+    const Source source = plans[i]->source();
+    if (problem.least || context->device->is_accelerator() || plans[i]->workspace_size() <= room[i]) continue;
     Options bounded = options;
     bounded.max_workspace = room[i];
     const Selector selector(context, problem, bounded);
-    const std::vector<Sample> fitting = stored_samples(*context, selector, bounded, 1);
-    const auto candidate = fitting.empty() ? std::nullopt : selector.catalogue().find(fitting[0].measurement.tag);
-    if (!candidate) continue;
-    const double loss = seconds_of(i, fitting[0].measurement) - seconds_of(i, plans[i]->measurement());
-    if (loss > seconds_to_spare) continue;
-    seconds_to_spare -= std::max(loss, 0.0);
-    const Source source = plans[i]->source();
-    plans[i].emplace(context, problem, selector.build(selector.catalogue(), *candidate), fitting[0].measurement, source,
-                     options.denormals);
+    const std::optional<LeanChoice> choice = lean_choice(*context, selector, bounded, plans[i]->measurement());
+    if (!choice || choice->slowdown * weight_of(i) > to_spare) continue;
+    to_spare -= std::max(choice->slowdown, 0.0) * weight_of(i);
+    plans[i].emplace(context, problem, selector.build(selector.catalogue(), choice->candidate),
+                     choice->measurement.value_or(Measurement{.tag = selector.catalogue().tag(choice->candidate)}),
+                     source, options.denormals);
   }
 }
 
