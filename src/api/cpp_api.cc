@@ -166,10 +166,10 @@ std::vector<Plan> make_plans(const Context& context, std::span<const Workload> w
     };
     auto found = impl::make_plans(state, problems, parsed, {.interrupted = Watch::current()}, surround);
     std::vector<Plan> plans;
+    plans.reserve(problems.size());
     for (size_t i = 0; i < problems.size(); ++i) {
-      const impl::Hooks stopped{.interrupted = [] { return true; }};
       plans.push_back(
-          Access::wrap({found[i] ? std::move(*found[i]) : impl::make_plan(state, problems[i], parsed, stopped).plan}));
+          Access::wrap({found[i] ? std::move(*found[i]) : impl::plan_after_interrupt(state, problems[i], parsed)}));
     }
     return plans;
   });

@@ -4,6 +4,7 @@
 #include "api/access.h"
 #include "api/guard.h"
 #include "api/size_finder.h"
+#include "graph/dims.h"
 #include "hone/graph.hpp"
 #include "hone/watch.hpp"
 #include "ops/text.h"
@@ -21,11 +22,10 @@ Port impl::port_at(const GraphPlan& plan, const impl::Port& port) {
   const std::vector strides = evaluate(port.strides, plan.sizes());
   // The upper ends of the ranges need not be valid together.
   for (int64_t& extent : shape) extent = std::max<int64_t>(extent, 0);
-  int64_t span = 1;
-  for (size_t axis = 0; axis < shape.size(); ++axis) span += (shape[axis] - 1) * strides[axis];
-  if (std::ranges::count(shape, 0) > 0) span = 0;
-  return {port.uid, port.name, static_cast<hone::Port::Role>(port.role), static_cast<DataType>(tensor.type),
-          shape,    strides,   size_t(bytes_of(tensor.type, span))};
+  std::vector<Dim> dims(shape.size());
+  for (size_t axis = 0; axis < dims.size(); ++axis) dims[axis] = {shape[axis], strides[axis]};
+  return {port.uid, port.name, static_cast<hone::Port::Role>(port.role),    static_cast<DataType>(tensor.type),
+          shape,    strides,   size_t(bytes_of(tensor.type, span_of(dims)))};
 }
 
 Plan::Plan(const Context& context, const Graph& graph, std::string_view options)

@@ -39,6 +39,10 @@ PlanResult make_plan(const std::shared_ptr<Context>& context, const Problem& pro
   return {planner.plan(), planner.cut_short()};
 }
 
+Plan plan_after_interrupt(const std::shared_ptr<Context>& context, const Problem& problem, const Options& options) {
+  return make_plan(context, problem, options, {.interrupted = [] { return true; }}).plan;
+}
+
 bool is_tuned(const std::shared_ptr<Context>& context, const Problem& problem, const Options& options) {
   return problem.least ? RangePlanner(context, problem, options).is_tuned()
                        : Planner(context, problem, options).is_tuned();

@@ -20,6 +20,9 @@ struct PlanResult {
 PlanResult make_plan(const std::shared_ptr<Context>& context, const Problem& problem, const Options& options,
                      Hooks hooks = {}, const Plan* like = nullptr);
 
+// For a problem that an interrupt has kept make_plans() from beginning. It times nothing, whatever the mode.
+Plan plan_after_interrupt(const std::shared_ptr<Context>& context, const Problem& problem, const Options& options);
+
 // Whether the store has a plan whose search finished. It builds nothing.
 bool is_tuned(const std::shared_ptr<Context>& context, const Problem& problem, const Options& options);
 

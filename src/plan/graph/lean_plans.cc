@@ -52,6 +52,7 @@ std::optional<LeanChoice> lean_choice(Context& context, const Selector& selector
 
 void prefer_lean_plans(const std::shared_ptr<Context>& context, const Schedule& schedule,
                        const ScheduleProblems& problems, const Options& options, std::span<std::optional<Plan>> plans) {
+  if (context->device->is_accelerator()) return;
   constexpr double kMostLoss = 0.01;
   const bool all_measured =
       std::ranges::all_of(plans, [](const auto& plan) { return plan->measurement().seconds > 0; });
@@ -65,7 +66,7 @@ void prefer_lean_plans(const std::shared_ptr<Context>& context, const Schedule& 
   for (size_t i = 0; i < plans.size(); ++i) {
     const Problem& problem = problems.distinct[i];
     const Source source = plans[i]->source();
-    if (problem.least || context->device->is_accelerator() || plans[i]->workspace_size() <= room[i]) continue;
+    if (problem.least || plans[i]->workspace_size() <= room[i]) continue;
     Options bounded = options;
     bounded.max_workspace = room[i];
     const Selector selector(context, problem, bounded);

@@ -42,10 +42,9 @@ StepPlans::StepPlans(std::shared_ptr<Context> context, const Schedule& schedule,
                                                         at_place(label_of(problem), [&] { step(own); });
                                                       });
   for (size_t i = 0; i < plans.size(); ++i) {
-    const Hooks stopped{.interrupted = [] { return true; }};
     if (!plans[i])
       plans[i].emplace(
-          at_place(label_of(i), [&] { return make_plan(context_, problems.distinct[i], options_, stopped).plan; }));
+          at_place(label_of(i), [&] { return plan_after_interrupt(context_, problems.distinct[i], options_); }));
   }
   prefer_lean_plans(context_, schedule, problems, options_, plans);
   std::map<std::tuple<size_t, BufferId, int64_t>, std::shared_ptr<Plan>> by_constant;
