@@ -1,5 +1,6 @@
 # The CUDA back end. It links nothing of NVIDIA's, but each part needs its library's headers, and is absent without them.
-set(cuda_hints ${HONE_CUDA_ROOT} ENV CUDA_HOME ENV CUDA_PATH /usr/local/cuda)
+set(fetched_cuda ${PROJECT_SOURCE_DIR}/build/cuda)  # What the scripts fetch where the machine has no toolkit.
+set(cuda_hints ${HONE_CUDA_ROOT} ENV CUDA_HOME ENV CUDA_PATH /usr/local/cuda ${fetched_cuda})
 if(HONE_CUDA)
   find_path(CUDA_INCLUDE cuda.h HINTS ${cuda_hints} PATH_SUFFIXES include NO_CACHE)
   find_path(NVRTC_INCLUDE nvrtc.h HINTS ${cuda_hints} PATH_SUFFIXES include NO_CACHE)
@@ -21,6 +22,9 @@ endfunction()
 if(NOT CUDA_INCLUDE OR NOT NVRTC_INCLUDE)
   message(STATUS "CUDA's headers were not found, so device=cuda will be absent")
   return()
+endif()
+if(EXISTS ${fetched_cuda}/lib)  # The programs and the library of the build tree then open NVIDIA's libraries there.
+  list(APPEND CMAKE_BUILD_RPATH ${fetched_cuda}/lib)
 endif()
 hone_cuda_part(CUDA "" ${CUDA_INCLUDE} ${NVRTC_INCLUDE})
 if(CUDNN_INCLUDE)

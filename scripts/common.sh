@@ -24,9 +24,38 @@ install_build_packages() {
   [[ $(uname -m) != x86_64 ]] || install_packages libxbyak-dev
 }
 
+# Whether the machine has all these headers where cmake/cuda.cmake looks for a toolkit.
+has_cuda_headers() {
+  local header root
+  for header in "$@"; do
+    for root in "${CUDA_HOME:-}" "${CUDA_PATH:-}" /usr/local/cuda /usr/local /usr; do
+      [[ ! -f $root/include/$header ]] || continue 2
+    done
+    return 1
+  done
+}
+
+# Unpacks the packages of NVIDIA's that cmake/cuda/PART.txt pins into build/cuda, which is laid out as a toolkit is.
+fetch_cuda() {
+  local pins=cmake/cuda/$1.txt unpacked=build/cuda/unpacked
+  [[ $(uname -m) =~ ^(x86_64|aarch64)$ ]] || return 0
+  ! cmp -s "$pins" "build/cuda/$1.txt" || return 0
+  echo "Fetching NVIDIA's packages of $pins" >&2
+  install_packages python3-pip
+  rm -rf $unpacked
+  PIP_ROOT_USER_ACTION=ignore python3 -m pip install --quiet --disable-pip-version-check --no-deps --no-compile \
+    --only-binary :all: --require-hashes --requirement "$pins" --target $unpacked >&2 &&
+    cp -rlf $unpacked/nvidia/*/. build/cuda && rm -r $unpacked && cp "$pins" build/cuda
+}
+
 # shellcheck disable=SC2120  # Its arguments are further packages, and optional.
 install_test_packages() {
   install_packages libgtest-dev libgmock-dev ocl-icd-opencl-dev oclgrind libonnx-testdata "$@"
+  if ! has_cuda_headers cuda.h nvrtc.h cudnn_graph.h cublasLt.h; then
+    fetch_cuda compiler
+    fetch_cuda vendors
+  fi
+  fetch_cuda disassembler
 }
 
 # Puts a Python environment with these requirements first on the path.

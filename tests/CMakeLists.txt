@@ -76,8 +76,13 @@ if(CUDA_INCLUDE AND NVRTC_INCLUDE AND CUDNN_INCLUDE AND CUBLASLT_INCLUDE)
   target_sources(hone_graph_tests PRIVATE ${cuda_graph_tests})
   set_property(SOURCE ${gpu_graph_tests} APPEND PROPERTY COMPILE_DEFINITIONS MOCK_CUDA_FOLDER="${mock_folder}")
   add_dependencies(hone_graph_tests mock_cuda)
+
+  # It runs the nvdisasm that lies beside it. If there is none, the tests that read machine code fail.
+  find_program(CUOBJDUMP cuobjdump HINTS ${fetched_cuda} ${cuda_hints} PATH_SUFFIXES bin NO_CACHE)
+  set_property(SOURCE ${cuda_test_sources} ${cuda_graph_tests} APPEND PROPERTY COMPILE_DEFINITIONS
+               HONE_CUOBJDUMP="${CUOBJDUMP}")
 else()
-  message(STATUS "The CUDA tests need the headers of CUDA, cuDNN and cuBLASLt, and are left out")
+  message(WARNING "The CUDA tests are left out. They need the headers of CUDA, cuDNN and cuBLASLt, which scripts/test installs.")
 endif()
 
 # The command line with the stand-ins of -DHONE_CUDA=OFF. It fails to link if one for cuda_device.h is missing.
