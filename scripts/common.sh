@@ -107,6 +107,23 @@ run_in_shards() {
   return $status
 }
 
+# Runs tests of OpenCL on Intel's runtime for the CPU, whose compiler is not PoCL's, and which computes in f16.
+# They are a sample, unless $HONE_TEST_ROUNDS is 2 or more. The runtime has an environment of its own, off the path.
+test_on_intel_opencl() (
+  [[ $(uname -m) == x86_64 ]] || exit 0
+  local environment=$PWD/build/intel-opencl status=0
+  local problems='Opencl.EveryEngine:Opencl.SumsInHalves' graphs='*AConvolutionalNetwork/Opencl' api='OwnQueue.Exec*'
+  if awk "BEGIN { exit !(${HONE_TEST_ROUNDS:-1} >= 2) }"; then problems='Opencl.*' graphs='*/Opencl' api='OwnQueue.*'; fi
+  install_packages python3-venv
+  [[ -x $environment/bin/pip ]] || python3 -m venv "$environment"
+  "$environment/bin/pip" install --quiet --disable-pip-version-check intel-opencl-rt==2026.2.1 || exit 1
+  export OCL_ICD_VENDORS=$environment/lib/libintelocl.so # The loader then knows no other runtime.
+  run_in_shards build/bin/hone_tests --gtest_filter="$problems" || status=1
+  run_in_shards build/bin/hone_graph_tests --gtest_filter="$graphs" || status=1
+  build/bin/hone_api_tests --gtest_filter="$api" || status=1
+  exit $status
+)
+
 # It takes clang for libFuzzer, and a late one, as the sanitizers of Debian's default fail at random on the address
 # layouts and thread-local storage of later systems.
 install_sanitizer_packages() {
