@@ -21,6 +21,7 @@ static mock::Thread* const* model_current;
 #define __float_as_uint(value) __builtin_bit_cast(unsigned, value)
 #define __builtin_assume_aligned(pointer, bytes) \
   (MODEL.require((unsigned long)(pointer) % (bytes) == 0, "a pointer is less aligned than was promised"), pointer)
+#define memcpy __builtin_memcpy
 #define exp __builtin_exp
 #define expm1 __builtin_expm1
 #define log __builtin_log
@@ -56,6 +57,9 @@ constexpr auto model_places(void (*)(Types...)) {
 
 inline float float_of_half(unsigned short bits) { return __builtin_bit_cast(_Float16, bits); }
 inline unsigned short half_of_float(float value) { return __builtin_bit_cast(unsigned short, (_Float16)value); }
+inline unsigned halves_of_floats(float low, float high) { return half_of_float(low) | half_of_float(high) << 16U; }
+static inline unsigned short bfloat_of_float(float value);
+inline unsigned bfloats_of_floats(float low, float high) { return bfloat_of_float(low) | bfloat_of_float(high) << 16U; }
 
 #ifdef MMA_SHAPE
 inline unsigned shared_start() { return 0; }

@@ -45,7 +45,8 @@ Compiler::Output Compiler::compile(const std::string& source, const std::string&
     check(get(program, bytes.data()));
     return bytes;
   };
-  options.push_back(fmt::format("--gpu-architecture=sm_{}", capability));
+  // Only the target sm_90a has Hopper's own instructions.
+  options.push_back(fmt::format("--gpu-architecture=sm_{}{}", capability, capability == 90 ? "a" : ""));
   std::vector<const char*> words(options.size());
   for (size_t i = 0; i < words.size(); ++i) words[i] = options[i].c_str();
   check(nvrtcAddNameExpression(program, kernel.c_str()));

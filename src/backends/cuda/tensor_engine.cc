@@ -19,10 +19,7 @@ int64_t element_bytes(const Setting& s) { return bytes_of(s.problem.type_a, 1); 
 bool has_whole_chunks(const Problem& problem, const Nest& nest, const Operand& x) {
   const int64_t chunk = kChunkBytes / bytes_of(x.type, 1);
   if (nest.channel.empty() || x.at.steps[nest.channel[0]] != 1 || nest.count(nest.channel) % chunk != 0) return false;
-  bool aligned = alignment_of(problem, x) == kChunkBytes && x.at.origin % chunk == 0;
-  for (const Loop loop : nest.batch + nest.row + nest.column + nest.tap)
-    aligned = aligned && (nest.extents[loop] == 1 || x.at.steps[loop] % chunk == 0);
-  return aligned && std::ranges::all_of(x.bounds, [&](const Bound& bound) { return bound.pitch % chunk == 0; });
+  return vector_alignment(problem, nest, x, nest.channel, chunk) == kChunkBytes;
 }
 
 int64_t shared_bytes(const Config& config) {

@@ -35,8 +35,9 @@ std::string operand_macros(const Problem& p, const Nest& nest, std::string_view 
   };
   const Storage storage = storage_of(x.type).value();
   return own("TYPE", storage.type) + own("KIND", storage.kind) + own("ZERO", fmt::format("({})", x.zero)) +
-         own("ALIGNMENT", alignment_of(p, x)) + own("AT(z, row, tap)", '(' + at + ')') +
-         own("INSIDE(z, row, tap)", '(' + inside + ')') + own("COLUMN(j)", '(' + column + ')') +
+         own("VECTOR_ALIGNMENT", vector_alignment(p, nest, x, nest.column, width)) +
+         own("AT(z, row, tap)", '(' + at + ')') + own("INSIDE(z, row, tap)", '(' + inside + ')') +
+         own("COLUMN(j)", '(' + column + ')') +
          own("CHANNEL", fmt::format("((Index){})", nest.channel.empty() ? 0 : x.at.steps[nest.channel[0]])) +
          own("COLUMNS", x.panel == 0 ? columns : round_up(columns, x.panel)) +
          own("ADJACENT", x.panel == 0 ? nest.adjacent(nest.column, x, width) : x.panel % width == 0) +

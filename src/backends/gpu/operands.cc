@@ -1,6 +1,7 @@
 #include "backends/gpu/operands.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "backends/gpu/traits.h"
 
@@ -66,6 +67,17 @@ bool along_sum(const Nest& nest, const Operand& operand) {
 int64_t alignment_of(const Problem& p, const Operand& operand) {
   const bool ours = operand.slot.uid == Slot::kWorkspace || is_constant(p, operand);
   return ours || p.align == 0 ? kDefaultAlignment : std::clamp(p.align, bytes_of(operand.type, 1), kDefaultAlignment);
+}
+
+int64_t vector_alignment(const Problem& p, const Nest& nest, const Operand& x, const Loops& along, int64_t width) {
+  int64_t elements = std::gcd(std::gcd(width, x.at.origin), x.panel_pitch);
+  for (size_t i = 0; i < kLoopCount; ++i) {
+    if (nest.extents[i] > 1 && std::ranges::count(along, Loop(i)) == 0) elements = std::gcd(elements, x.at.steps[i]);
+  }
+  const std::vector<Dim> digits = nest.digits(along, x.at);
+  for (size_t i = 0; i + 1 < digits.size(); ++i) elements = std::gcd(elements, digits[i].stride);
+  for (const Bound& bound : x.bounds) elements = std::gcd(elements, bound.pitch);
+  return std::gcd(std::gcd(alignment_of(p, x), x.slot.offset), bytes_of(x.type, elements));
 }
 
 }  // namespace hone::impl::gpu

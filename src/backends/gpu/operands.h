@@ -35,5 +35,9 @@ inline bool is_constant(const Problem& problem, const Operand& operand) {
 bool along_sum(const Nest& nest, const Operand& operand);
 // The bytes to which an operand's start is known to be aligned.
 int64_t alignment_of(const Problem& problem, const Operand& operand);
+// The same for each of its vectors, which are `width` adjacent steps of the loops `along`, from a multiple of `width`
+// on. It is no more than a vector's size.
+int64_t vector_alignment(const Problem& problem, const Nest& nest, const Operand& operand, const Loops& along,
+                         int64_t width);
 
 }  // namespace hone::impl::gpu

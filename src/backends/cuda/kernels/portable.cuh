@@ -14,7 +14,6 @@ typedef unsigned long ulong;
 #define GLOBAL
 #define SHARED __shared__ __align__(16)
 #define BARRIER() __syncthreads()
-// From this the compiler works out which neighbouring loads and stores it may make one wide one.
 #define ALIGNED(pointer, bytes) __builtin_assume_aligned(pointer, bytes)
 #define as_float __uint_as_float
 #define as_uint __float_as_uint
@@ -69,7 +68,61 @@ INLINE Vector<T> mapped(const Vector<From>& values, Function function) {
 #define CONVERT(T, values) mapped<T>(values, [](auto lane) { return lane; })
 #define LANEWISE(FUNCTION, values) mapped<Real>(values, [](Real lane) { return FUNCTION(lane); })
 
+// The compiler makes an access as wide as its type's alignment, and does not join narrower ones by itself.
+template <int kBytes>
+struct __align__(kBytes) Words {
+  uint words[kBytes / 4];
+};
+
+template <int kBytes, class T>
+INLINE Vector<T> load_aligned(const T* from) {
+  if constexpr (kBytes < 4 || kBytes <= sizeof(T)) {
+    return LOAD(from);
+  } else {
+    Vector<T> result;
+    _Pragma("unroll") for (int i = 0; i < WIDTH; i += kBytes / sizeof(T)) {
+      const Words<kBytes> piece = *(const Words<kBytes>*)ALIGNED(from + i, kBytes);
+      memcpy(result.lanes + i, &piece, kBytes);
+    }
+    return result;
+  }
+}
+
+template <int kBytes, class T>
+INLINE void store_aligned(const Vector<T>& values, T* to) {
+  if constexpr (kBytes < 4 || kBytes <= sizeof(T)) {
+    STORE(values, to);
+  } else {
+    _Pragma("unroll") for (int i = 0; i < WIDTH; i += kBytes / sizeof(T)) {
+      Words<kBytes> piece;
+      memcpy(&piece, values.lanes + i, kBytes);
+      *(Words<kBytes>*)ALIGNED(to + i, kBytes) = piece;
+    }
+  }
+}
+
+// One instruction rounds two floats.
+template <class Function>
+INLINE Vector<ushort> in_pairs(const Vector<float>& values, Function rounded_pair) {
+  Vector<ushort> result;
+  _Pragma("unroll") for (int i = 0; i < WIDTH; i += 2) {
+    const uint pair = rounded_pair(values.lanes[i], values.lanes[WIDTH > 1 ? i + 1 : i]);
+    memcpy(result.lanes + i, &pair, WIDTH > 1 ? 4 : 2);
+  }
+  return result;
+}
+
+// `bytes` is a constant that divides both the address and the vector's size, and is at most 16.
+#define LOAD_ALIGNED(from, bytes) load_aligned<(bytes)>(from)
+#define STORE_ALIGNED(values, to, bytes) store_aligned<(bytes)>(values, to)
+
 #define load_half(from) float_of_half(*(from))
-#define load_halves(from) mapped<float>(LOAD(from), [](ushort bits) { return float_of_half(bits); })
 #define store_half(value, to) (*(to) = half_of_float(value))
-#define store_halves(values, to) STORE(mapped<ushort>(values, [](float lane) { return half_of_float(lane); }), to)
+#define load_halves(from, bytes) \
+  mapped<float>(LOAD_ALIGNED(from, bytes), [](ushort bits) { return float_of_half(bits); })
+#define load_bfloats(from, bytes) \
+  mapped<float>(LOAD_ALIGNED(from, bytes), [](ushort bits) { return float_of_bfloat(bits); })
+#define store_halves(values, to, bytes) \
+  STORE_ALIGNED(in_pairs(values, [](float low, float high) { return halves_of_floats(low, high); }), to, bytes)
+#define store_bfloats(values, to, bytes) \
+  STORE_ALIGNED(in_pairs(values, [](float low, float high) { return bfloats_of_floats(low, high); }), to, bytes)

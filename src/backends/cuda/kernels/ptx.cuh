@@ -13,6 +13,28 @@ PTX unsigned short half_of_float(float value) {
   return bits;
 }
 
+PTX unsigned halves_of_floats(float low, float high) {
+#if __CUDA_ARCH__ >= 800
+  unsigned pair;
+  asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+  return pair;
+#else
+  return half_of_float(low) | (unsigned)half_of_float(high) << 16;
+#endif
+}
+
+PTX unsigned short bfloat_of_float(float value);  // storage.cl defines it.
+
+PTX unsigned bfloats_of_floats(float low, float high) {
+#if __CUDA_ARCH__ >= 800
+  unsigned pair;
+  asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+  return pair;
+#else
+  return bfloat_of_float(low) | (unsigned)bfloat_of_float(high) << 16;
+#endif
+}
+
 #ifdef MMA_SHAPE
 // Of the shared memory that the launch gives.
 PTX unsigned shared_start() {

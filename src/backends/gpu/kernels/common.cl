@@ -18,41 +18,30 @@
 typedef VECTOR(Sum) Sums;
 typedef VECTOR(Real) Reals;
 
-// ---- Vectors in each kind of storage
+// ---- Vectors in each kind of storage, at an address that is a multiple of `bytes`
 
-INLINE VECTOR(float) load_bfloats(GLOBAL const ushort* from) {
-  float lanes[WIDTH];
-  UNROLLED for (int i = 0; i < WIDTH; ++i) lanes[i] = READ_bfloat(from + i);
-  return LOAD(lanes);
-}
-
-INLINE void store_bfloats(VECTOR(float) values, GLOBAL ushort* to) {
-  float lanes[WIDTH];
-  STORE(values, lanes);
-  UNROLLED for (int i = 0; i < WIDTH; ++i) WRITE_bfloat(lanes[i], to + i);
-}
-
-#define READS_plain LOAD
+#define READS_plain LOAD_ALIGNED
 #define READS_half load_halves
 #define READS_bfloat load_bfloats
-#define WRITES_plain(values, to) STORE(CONVERT(D_TYPE, values), to)
-#define WRITES_half(values, to) store_halves(CONVERT(float, values), to)
-#define WRITES_bfloat(values, to) store_bfloats(CONVERT(float, values), to)
+#define WRITES_plain(values, to, bytes) STORE_ALIGNED(CONVERT(D_TYPE, values), to, bytes)
+#define WRITES_half(values, to, bytes) store_halves(CONVERT(float, values), to, bytes)
+#define WRITES_bfloat(values, to, bytes) store_bfloats(CONVERT(float, values), to, bytes)
 
 // ---- Vectors of columns, which start at a multiple of WIDTH
 
 #define IS_WHOLE(X, column) (X##_ADJACENT && (X##_COLUMNS % WIDTH == 0 || (column) + WIDTH <= X##_COLUMNS))
 
 // Lanes beyond the last column repeat it.
-#define DEFINE_GATHER(name, T, X)                                                                                \
-  INLINE VECTOR(T) name(GLOBAL const X##_TYPE* from, Index column) {                                             \
-    if (IS_WHOLE(X, column)) return CONVERT(T, JOIN(READS_, X##_KIND)(from + X##_COLUMN(column))) - (T)X##_ZERO; \
-    T lanes[WIDTH];                                                                                              \
-    UNROLLED_ON_GPU for (int i = 0; i < WIDTH; ++i) {                                                            \
-      const Index own = X##_COLUMNS % WIDTH == 0 ? column + i : SMALLER(column + i, X##_COLUMNS - 1);            \
-      lanes[i] = (T)JOIN(READ_, X##_KIND)(from + X##_COLUMN(own)) - (T)X##_ZERO;                                 \
-    }                                                                                                            \
-    return LOAD(lanes);                                                                                          \
+#define DEFINE_GATHER(name, T, X)                                                                               \
+  INLINE VECTOR(T) name(GLOBAL const X##_TYPE* from, Index column) {                                            \
+    if (IS_WHOLE(X, column))                                                                                    \
+      return CONVERT(T, JOIN(READS_, X##_KIND)(from + X##_COLUMN(column), X##_VECTOR_ALIGNMENT)) - (T)X##_ZERO; \
+    T lanes[WIDTH];                                                                                             \
+    UNROLLED_ON_GPU for (int i = 0; i < WIDTH; ++i) {                                                           \
+      const Index own = X##_COLUMNS % WIDTH == 0 ? column + i : SMALLER(column + i, X##_COLUMNS - 1);           \
+      lanes[i] = (T)JOIN(READ_, X##_KIND)(from + X##_COLUMN(own)) - (T)X##_ZERO;                                \
+    }                                                                                                           \
+    return LOAD(lanes);                                                                                         \
   }
 
 #define DEFINE_SCATTER(name, TYPE, WRITE, WRITES)                             \
@@ -60,7 +49,7 @@ INLINE void store_bfloats(VECTOR(float) values, GLOBAL ushort* to) {
     Real lanes[WIDTH];                                                        \
     STORE(values, lanes);                                                     \
     if (IS_WHOLE(D, column)) {                                                \
-      WRITES(values, to + D_COLUMN(column));                                  \
+      WRITES(values, to + D_COLUMN(column), D_VECTOR_ALIGNMENT);              \
       return;                                                                 \
     }                                                                         \
     UNROLLED_ON_GPU for (int i = 0; i < WIDTH; ++i) {                         \
@@ -76,7 +65,8 @@ DEFINE_GATHER(gather_c, Real, D)
 DEFINE_GATHER(gather_vector, Real, BIAS)
 DEFINE_SCATTER(scatter_d, D_TYPE, JOIN(WRITE_, D_KIND), JOIN(WRITES_, D_KIND))
 #define WRITE_float(value, to) (*(to) = (float)(value))
-#define WRITES_float(values, to) STORE(CONVERT(float, values), to)
+#define WRITES_float(values, to, bytes) \
+  STORE_ALIGNED(CONVERT(float, values), to, SMALLER(bytes / sizeof(D_TYPE) * 4, 16))
 DEFINE_SCATTER(scatter_floats, float, WRITE_float, WRITES_float)
 
 // ---- The epilogue. ACTIVATE applies formulas of graph/pointwise_table.h. NaN becomes 0 in an integer.
@@ -100,19 +90,25 @@ INLINE void write_rounded(Reals values, GLOBAL D_TYPE* to, Index column) {
   scatter_d(values, to, column);
 }
 
-// `at` is D_AT() of the row.
-INLINE void finish(const Output* out, Sums sums, Index at, Index z, Index column) {
+// Z, of which the result is the activation. `c` counts only if the problem has a C.
+INLINE Reals before_activation(const Output* out, Sums sums, Reals c, Index z, Index column) {
   Reals values = CONVERT(Real, CONVERT(SignedSum, sums));
 #if HAS_SCALE
   values = values * gather_vector(out->scale + BIAS_AT(z, 0, 0), column);
 #endif
   values = values * ALPHA;
 #if HAS_C
-  values = values + gather_c(out->c + at, column) * BETA;
+  values = values + c * BETA;
 #endif
 #if HAS_BIAS
   values = values + gather_vector(out->bias + BIAS_AT(z, 0, 0), column);
 #endif
+  return values;
+}
+
+// `at` is D_AT() of the row.
+INLINE void finish(const Output* out, Sums sums, Index at, Index z, Index column) {
+  Reals values = before_activation(out, sums, HAS_C ? gather_c(out->c + at, column) : (Reals)(0), z, column);
 #if HAS_PRE_ACT
   write_rounded(values, out->pre_act + at, column);
 #endif
@@ -128,23 +124,23 @@ INLINE void finish(const Output* out, Sums sums, Index at, Index z, Index column
 
 // ---- The kernel's head. Each tensor is a buffer and an offset in bytes.
 
-#define STAGE                                                                                                      \
-  KERNEL void NAME(GLOBAL uchar* __restrict__ a_buffer, ulong a_offset, GLOBAL uchar* __restrict__ b_buffer,       \
-                   ulong b_offset, GLOBAL uchar* c_buffer, ulong c_offset, GLOBAL uchar* d_buffer, ulong d_offset, \
-                   GLOBAL uchar* bias_buffer, ulong bias_offset, GLOBAL uchar* scale_buffer, ulong scale_offset,   \
-                   GLOBAL uchar* pre_act_buffer, ulong pre_act_offset, GLOBAL uchar* unrounded_buffer,             \
-                   ulong unrounded_offset, GLOBAL uchar* x_buffer, ulong x_offset, int round)
+#define STAGE_PARAMETERS                                                                                      \
+  GLOBAL uchar *__restrict__ a_buffer, ulong a_offset, GLOBAL uchar *__restrict__ b_buffer, ulong b_offset,   \
+      GLOBAL uchar *c_buffer, ulong c_offset, GLOBAL uchar *d_buffer, ulong d_offset,                         \
+      GLOBAL uchar *__restrict__ bias_buffer, ulong bias_offset, GLOBAL uchar *__restrict__ scale_buffer,     \
+      ulong scale_offset, GLOBAL uchar *pre_act_buffer, ulong pre_act_offset, GLOBAL uchar *unrounded_buffer, \
+      ulong unrounded_offset, GLOBAL uchar *x_buffer, ulong x_offset, int round
+#define STAGE KERNEL void NAME(STAGE_PARAMETERS)
 
-#define TENSOR(name, TYPE, bytes) ((GLOBAL TYPE*)ALIGNED(name##_buffer + name##_offset, bytes))
+#define TENSOR(name, TYPE) ((GLOBAL TYPE*)(name##_buffer + name##_offset))
 
 // A negative round does nothing. It makes a driver finish compiling before the first real launch.
-#define OPEN_TENSORS                                                                                     \
-  if (round < 0) return;                                                                                 \
-  GLOBAL const A_TYPE* const a = TENSOR(a, A_TYPE, A_ALIGNMENT);                                         \
-  GLOBAL const B_TYPE* const b = TENSOR(b, B_TYPE, B_ALIGNMENT);                                         \
-  const Output out = {TENSOR(c, D_TYPE, D_ALIGNMENT),          TENSOR(d, D_TYPE, D_ALIGNMENT),           \
-                      TENSOR(bias, BIAS_TYPE, BIAS_ALIGNMENT), TENSOR(scale, BIAS_TYPE, BIAS_ALIGNMENT), \
-                      TENSOR(pre_act, D_TYPE, D_ALIGNMENT),    TENSOR(unrounded, float, 16)}
+#define OPEN_TENSORS                                                                              \
+  if (round < 0) return;                                                                          \
+  GLOBAL const A_TYPE* const a = TENSOR(a, A_TYPE);                                               \
+  GLOBAL const B_TYPE* const b = TENSOR(b, B_TYPE);                                               \
+  const Output out = {TENSOR(c, D_TYPE),        TENSOR(d, D_TYPE),       TENSOR(bias, BIAS_TYPE), \
+                      TENSOR(scale, BIAS_TYPE), TENSOR(pre_act, D_TYPE), TENSOR(unrounded, float)}
 
 // For kernels with any local size. The range is rounded up to whole work-groups.
 #define OPEN_ITEM                                                                                             \

@@ -55,8 +55,7 @@ STAGE {
   if (!all_finite(cells)) {
     ROLLED for (int tap = 0; tap < TO * TO; ++tap) {
       if (!D_INSIDE(z, row, tap)) continue;
-      const Sums sums =
-          direct_sums(TENSOR(x, X_TYPE, X_ALIGNMENT), TENSOR(b, W_TYPE, W_ALIGNMENT), z, row, tap, column, round);
+      const Sums sums = direct_sums(TENSOR(x, X_TYPE), TENSOR(b, W_TYPE), z, row, tap, column, round);
       finish(&out, sums, D_AT(z, row, tap), z, column);
     }
     return;

@@ -11,7 +11,6 @@
 #define GLOBAL __global
 #define SHARED __local __attribute__((aligned(16)))
 #define BARRIER() barrier(CLK_LOCAL_MEM_FENCE)
-#define ALIGNED(pointer, bytes) (pointer)
 #define schar char
 
 // A work-item's place in the whole range, its work-group's place, and its own in a work-group of one dimension.
@@ -45,7 +44,18 @@ INLINE ushort half_of_float(float value) {
   return bits;
 }
 
+// `bytes` is a constant that divides both the address and the vector's size, and is at most 16.
+#define LOAD_ALIGNED(from, bytes) LOAD(from)
+#define STORE_ALIGNED(values, to, bytes) STORE(values, to)
+
 #define load_half(from) vload_half(0, (GLOBAL const half*)(from))
-#define load_halves(from) OF_WIDTH(vload_half)(0, (GLOBAL const half*)(from))
 #define store_half(value, to) vstore_half_rte(value, 0, (GLOBAL half*)(to))
-#define store_halves(values, to) JOIN(OF_WIDTH(vstore_half), _rte)(values, 0, (GLOBAL half*)(to))
+#define load_halves(from, bytes) OF_WIDTH(vload_half)(0, (GLOBAL const half*)(from))
+#define store_halves(values, to, bytes) JOIN(OF_WIDTH(vstore_half), _rte)(values, 0, (GLOBAL half*)(to))
+#define load_bfloats(from, bytes) JOIN(as_, VECTOR(float))(CONVERT(uint, LOAD_ALIGNED(from, bytes)) << 16)
+#define store_bfloats(values, to, bytes) STORE_ALIGNED(bfloats_of_floats(values), to, bytes)
+
+INLINE VECTOR(ushort) bfloats_of_floats(VECTOR(float) values) {
+  const VECTOR(uint) bits = JOIN(as_, VECTOR(uint))(values);
+  return CONVERT(ushort, values != values ? (VECTOR(uint))(0x7FC0) : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16);
+}
