@@ -15,11 +15,12 @@
 
 namespace hone::impl {
 
-// A tensor of any rank up to nine, aligned to its element and no further. Strides count elements, and one of 0 repeats
-// an input. Axes come in no particular order of memory, and may have a size of 1.
+// A tensor of any rank up to nine. Strides count elements, and one of 0 repeats an input. Axes come in no particular
+// order of memory, and may have a size of 1.
 struct Strided {
   Type type;
   std::vector<int64_t> extents, strides;
+  int64_t alignment = 1;  // In bytes, of the element at index 0. It is always aligned to its own size too.
 };
 
 // output = program(inputs), element by element. All tensors have the same extents. An empty program copies the bytes of
