@@ -62,10 +62,12 @@ TEST_P(Nvrtc, EveryKernelCompilesAtTheCornersOfItsKnobs) {
       {"im2col", {"conv dir=dgrad c=8 k=8 in=20 filter=3 stride=2 dtype=f64 reduce=1"}},
       {"depthwise", {"conv c=64 k=64 groups=64 in=30x30 filter=3 pad=1"}},
       {"winograd", {"conv c=8 k=8 in=20x20 filter=3 pad=1"}},
+      {"wgmma", {"conv n=64 c=64 k=256 in=32x32 filter=3 pad=1 dtype=bf16 beta=1", "gemm m=60 n=64 k=700 dtype=f16 a=col ldd=64 lda=64"}},
       {"tensor",
        {"conv c=64 k=256 in=16x16 filter=3 pad=1 dtype=bf16", "gemm m=60 n=60 k=70 dtype=u8:s8",
         "gemm m=20 n=30 k=64 dtype=tf32"}}};
   for (const gpu::Algorithm& algorithm : cuda::own_algorithms()) {
+    if (algorithm.info.name == "wgmma" && GetParam() != 90) continue;
     for (const std::string& text : problems.at(algorithm.info.name)) {
       const gpu::Setting setting = gpu::setting_of(parse_problem(text), kTraits);
       const std::vector<Config> all = candidates(algorithm, setting);

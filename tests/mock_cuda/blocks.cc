@@ -7,9 +7,13 @@
 #include <cstdio>
 #include <cstring>
 #include <deque>
+#include <functional>
+#include <map>
 #include <memory>
+#include <utility>
 #include <vector>
 
+#include "copy_engine.h"
 #include "mock.h"
 
 namespace mock {
@@ -17,6 +21,32 @@ namespace {
 
 struct Barrier {
   size_t arrived = 0, passed = 0;
+};
+
+// An mbarrier.
+struct SharedBarrier : Barrier {
+  size_t count = 0;
+  int64_t bytes = 0;  // That are expected, and have not been sent.
+  std::vector<std::function<void()>> arrivals = {};
+};
+
+// Asynchronous work, by group.
+class Groups {
+ public:
+  void add(std::function<void()> work) { groups_.back().push_back(std::move(work)); }
+  void commit() { groups_.emplace_back(); }
+  bool is_empty() const {
+    return std::ranges::all_of(groups_, [](const auto& group) { return group.empty(); });
+  }
+
+  void finish(size_t groups_left) {
+    for (; groups_.size() > groups_left + 1; groups_.pop_front()) {
+      for (const auto& work : groups_.front()) work();
+    }
+  }
+
+ private:
+  std::deque<std::vector<std::function<void()>>> groups_{1};  // The last is still open.
 };
 
 struct Warp {
@@ -33,6 +63,8 @@ struct Block {
   std::vector<unsigned> shared;
   std::vector<Warp> warps = {};
   Barrier barrier = {};
+  std::map<unsigned, SharedBarrier> shared_barriers = {};
+  size_t phases = 0;  // That those have ended.
   ucontext_t scheduler = {};
   Thread* current = nullptr;
   const char* complaint = nullptr;
@@ -78,17 +110,71 @@ struct Fiber final : Thread {
     require(from == nullptr || Array{hone::impl::Type::u8, const_cast<void*>(from)}.holds(16, 16),
             "cp.async reads misaligned or foreign memory");
     std::memset(shared(to), 0xFF, 16);
-    copies.back().emplace_back(to, from);
+    copies.add([=, this] { from != nullptr ? std::memcpy(shared(to), from, 16) : std::memset(shared(to), 0, 16); });
   }
 
-  void commit_copies() override { copies.emplace_back(); }
+  void commit_copies() override { copies.commit(); }
+  void wait_for_copies(unsigned groups_left) override { copies.finish(groups_left); }
 
-  void wait_for_copies(unsigned groups_left) override {
-    for (; copies.size() > groups_left + 1; copies.pop_front()) {
-      for (const auto& [to, from] : copies.front())
-        from != nullptr ? std::memcpy(shared(to), from, 16) : std::memset(shared(to), 0, 16);
+  static std::span<std::byte> shared_bytes() { return std::as_writable_bytes(std::span(running->shared)); }
+
+  SharedBarrier& barrier_at(unsigned address) {
+    require(running->shared_barriers.contains(address), "a barrier is used before it is made");
+    return running->shared_barriers[address];
+  }
+
+  static void end_phase_if_due(SharedBarrier& barrier) {
+    if (barrier.arrived != barrier.count || barrier.bytes != 0) return;
+    barrier.arrived = 0;
+    ++barrier.passed, ++running->phases;
+  }
+
+  void make_barrier(unsigned address, int count) override {
+    shared(address / 16 * 16);
+    running->shared_barriers[address].count = count;
+  }
+
+  void arrive(unsigned address, int expected_bytes) override {
+    SharedBarrier& barrier = barrier_at(address);
+    require(++barrier.arrived <= barrier.count, "too many threads arrive at a barrier");
+    barrier.bytes += expected_bytes;
+    end_phase_if_due(barrier);
+  }
+
+  void wait_for_end(unsigned address, unsigned parity) override {
+    SharedBarrier& barrier = barrier_at(address);
+    while (barrier.passed % 2 == parity) {
+      waiting_at = &barrier;
+      waiting_since = barrier.passed;
+      pause();
     }
+    for (const auto& arrival : std::exchange(barrier.arrivals, {})) arrival();
   }
+
+  void load_box(unsigned to, unsigned address, const TensorMap& map, Corner corner, const int* taps) override {
+    const std::vector<int> own_taps = taps != nullptr ? std::vector(taps, taps + 2) : std::vector<int>();
+    for (size_t i = 0; i < box_bytes(map); i += 16) std::memset(shared(to + i), 0xFF, 16);
+    SharedBarrier& barrier = barrier_at(address);
+    barrier.arrivals.emplace_back([=] {
+      running->current->require(
+          mock::load_box(map, corner, own_taps.empty() ? nullptr : own_taps.data(), shared_bytes(), to),
+          "a box cannot be loaded");
+    });
+    barrier.bytes -= int64_t(box_bytes(map));
+    end_phase_if_due(barrier);
+  }
+
+  void store_box_later(unsigned from, const TensorMap& map, Corner corner) override {
+    copies.add([=, this] { require(store_box(map, corner, shared_bytes(), from), "a box cannot be stored"); });
+    copies.commit();
+  }
+
+  void multiply_later(Product* product, float* sums, unsigned long a, unsigned long b, bool add) override {
+    products.add([=] { product(sums, a, b, add); });
+  }
+
+  void commit_products() override { products.commit(); }
+  void wait_for_products(unsigned groups_left) override { products.finish(groups_left); }
 
   void start(char* stack) {
     getcontext(&context);
@@ -108,13 +194,13 @@ struct Fiber final : Thread {
   const Barrier* waiting_at = nullptr;
   size_t waiting_since = 0;
   bool done = false;
-  std::deque<std::vector<std::pair<unsigned, const void*>>> copies{1};  // By group; the last is still open.
+  Groups copies, products;
 };
 
 // The lowest warp that can run always does, so it gets as far ahead as a missing barrier would let it.
 void run_block(Block& block, std::vector<Fiber>& fibers) {
   for (size_t first = 0; first < fibers.size() && block.complaint == nullptr;) {
-    const size_t passed = block.barrier.passed;
+    const size_t passed = block.barrier.passed + block.phases;
     bool ran = false;
     for (size_t i = first; i < std::min(fibers.size(), first + 32) && block.complaint == nullptr; ++i) {
       if (!fibers[i].can_run()) continue;
@@ -122,10 +208,15 @@ void run_block(Block& block, std::vector<Fiber>& fibers) {
       block.current = &fibers[i];
       swapcontext(&block.scheduler, &fibers[i].context);
     }
-    first = block.barrier.passed != passed ? 0 : ran ? first : first + 32;
+    first = block.barrier.passed + block.phases != passed ? 0 : ran ? first : first + 32;
   }
   if (block.complaint == nullptr && !std::ranges::all_of(fibers, &Fiber::done))
     block.complaint = "not every thread reaches a barrier";
+  const auto is_busy = [](const Fiber& fiber) { return !fiber.copies.is_empty() || !fiber.products.is_empty(); };
+  const auto is_awaited = [](const auto& each) { return !each.second.arrivals.empty(); };
+  if (block.complaint == nullptr &&
+      (std::ranges::any_of(fibers, is_busy) || std::ranges::any_of(block.shared_barriers, is_awaited)))
+    block.complaint = "the block ends while its shared memory is in use";
 }
 
 Index3 place_of(unsigned number, Index3 sizes) {

@@ -125,12 +125,13 @@ CUresult cuDeviceTotalMem(size_t* bytes, CUdevice /*dev*/) { return *bytes = mem
 
 CUresult cuDeviceGetAttribute(int* pi, CUdevice_attribute attrib, CUdevice /*dev*/) {
   const int capability = int(mock::setting("MOCK_CUDA_CAPABILITY", 90));
-  const std::map<CUdevice_attribute, int> values{{CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 132},
-                                                 {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK, 48 << 10},
-                                                 {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, kMostShared},
-                                                 {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, capability / 10},
-                                                 {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, capability % 10},
-                                                 {CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, 4096}};
+  const std::map<CUdevice_attribute, int> values{
+      {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, int(mock::setting("MOCK_CUDA_UNITS", 132))},
+      {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK, 48 << 10},
+      {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, kMostShared},
+      {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, capability / 10},
+      {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, capability % 10},
+      {CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, 4096}};
   return values.contains(attrib) ? (*pi = values.at(attrib), CUDA_SUCCESS) : CUDA_ERROR_INVALID_VALUE;
 }
 

@@ -3,6 +3,7 @@
 //
 // $MOCK_CUDA_FAIL names a function that is to fail, and $MOCK_CUDA_MEMORY the bytes that the device has.
 // $MOCK_CUDA_DRIVER is the driver's version, and $MOCK_CUDA_CAPABILITY the device's.
+// $MOCK_CUDA_UNITS is the number of its multiprocessors.
 // $MOCK_CUDA_THREADS is the most threads for which any kernel has registers.
 #pragma once
 
@@ -56,6 +57,7 @@ struct Array {
 
 // What is left of a float on a tensor core.
 inline double as_tf32(double value) {
+  if (value != value) return value;
   return std::bit_cast<float>((std::bit_cast<uint32_t>(float(value)) + 0x1000U) & ~0x1FFFU);
 }
 

@@ -7,7 +7,23 @@ struct Index3 {
   unsigned x, y, z;
 };
 
+struct TensorMap {
+  unsigned long opaque[16];
+};
+
+// Where a box starts in a tensor.
+struct Corner {
+  int at[4];
+};
+
+// "Swizzling Modes": the bits from 7 on, as many as number a line's chunks, are added to those from 4 on.
+inline unsigned swizzled(unsigned address, unsigned line_bytes) {
+  return address ^ address / 128 % (line_bytes / 16) * 16;
+}
+
 struct Thread {
+  using Product = void(float* sums, unsigned long a, unsigned long b, bool add);
+
   Index3 index, block, block_size, grid_size;
   unsigned lane;
 
@@ -20,6 +36,18 @@ struct Thread {
   virtual void copy_later(unsigned to, const void* from) = 0;
   virtual void commit_copies() = 0;
   virtual void wait_for_copies(unsigned groups_left) = 0;
+
+  // Hopper's. A box spoils its place in shared memory at once, and arrives only when a thread waits for its barrier.
+  // Stores, which count as copies, and products read shared memory as late as they may.
+  virtual void make_barrier(unsigned address, int count) = 0;
+  virtual void arrive(unsigned barrier, int expected_bytes) = 0;
+  virtual void wait_for_end(unsigned barrier, unsigned parity) = 0;
+  virtual void load_box(unsigned to, unsigned barrier, const TensorMap& map, Corner corner, const int* taps) = 0;
+  virtual void store_box_later(unsigned from, const TensorMap& map, Corner corner) = 0;
+  virtual void multiply_later(Product* product, float* sums, unsigned long a, unsigned long b, bool add) = 0;
+  virtual void commit_products() = 0;
+  virtual void wait_for_products(unsigned groups_left) = 0;
+
   virtual void require(bool condition, const char* complaint) = 0;
 
  protected:

@@ -20,7 +20,7 @@ std::string contents_of(const std::string& path) { return (std::ostringstream() 
 
 // The prelude takes the place of the inline assembly, or comes first where there is none.
 std::string for_the_host(std::string source, const std::string& kernel) {
-  const size_t begin = source.find("#line 1 \"ptx.cuh\""), end = source.find("#line 1", begin + 1);
+  const size_t begin = source.find("#line 1 \"ptx.cuh\""), end = source.find("#line 1 \"portable.cuh\"");
   const std::string prelude = "#include \"prelude.cuh\"\n";
   begin == std::string::npos ? source.insert(0, prelude) : source.replace(begin, end - begin, prelude);
   return source + fmt::format(R"(

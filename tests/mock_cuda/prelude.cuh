@@ -10,11 +10,12 @@ static mock::Thread* const* model_current;
 #define blockDim MODEL.block_size
 #define gridDim MODEL.grid_size
 #define __syncthreads() MODEL.wait_for_block()
+#define __syncwarp() MODEL.gather(nullptr, 0, nullptr)
 #define __global__
 #define __device__
 #define __constant__
 #define __forceinline__ inline
-#define __launch_bounds__(threads)
+#define __launch_bounds__(...)
 #define __shared__ static
 #define __align__(bytes) __attribute__((aligned(bytes)))
 #define __uint_as_float(bits) __builtin_bit_cast(float, (unsigned)(bits))
@@ -61,8 +62,41 @@ inline unsigned halves_of_floats(float low, float high) { return half_of_float(l
 static inline unsigned short bfloat_of_float(float value);
 inline unsigned bfloats_of_floats(float low, float high) { return bfloat_of_float(low) | bfloat_of_float(high) << 16U; }
 
-#ifdef MMA_SHAPE
 inline unsigned shared_start() { return 0; }
+
+template <class T>
+T* shared_pointer(unsigned address) {
+  return (T*)((char*)MODEL.shared(address / 16 * 16) + address % 16);
+}
+
+// Element `i` of a factor, whose type has this name in PTX.
+inline double model_element(const char* type, const unsigned* words, int i) {
+  const auto* halves = (const unsigned short*)words;
+  switch (*type) {
+    case 'f':
+      return float_of_half(halves[i]);
+    case 'b':
+      return __uint_as_float((unsigned)halves[i] << 16);
+    case 't':
+      return __uint_as_float(words[i] & ~0x1FFFU);
+    case 's':
+      return ((const signed char*)words)[i];
+    default:
+      return ((const unsigned char*)words)[i];
+  }
+}
+
+// A tensor core rounds its sums toward zero.
+inline float model_truncated(double sum) {
+  const float nearest = sum;
+  return fabs(nearest) > fabs(sum) && nearest - nearest == 0 ? __builtin_nextafterf(nearest, 0) : nearest;
+}
+
+#ifdef WGMMA_TYPE
+#include "hopper.cuh"
+#endif
+
+#ifdef MMA_SHAPE
 inline void store_shared(unsigned to, const unsigned (&words)[4]) { __builtin_memcpy(MODEL.shared(to), words, 16); }
 inline void copy_async(unsigned to, const void* from, bool present) { MODEL.copy_later(to, present ? from : nullptr); }
 inline void end_group_of_copies() { MODEL.commit_copies(); }
@@ -81,23 +115,21 @@ inline void load_matrices(unsigned (&words)[4], unsigned row) {
   for (int i = 0; i < 4; ++i) words[i] = MODEL.shared(rows[8 * i + MODEL.lane / 4])[MODEL.lane % 4];
 }
 
-// Element `i` of a fragment, of the type that MMA_TYPES names at this place.
-inline double model_element(const unsigned* words, int i, int place) {
-  const char* type = MMA_TYPES;
-  while (place > 0) place -= *type++ == '.';
-  const auto* halves = (const unsigned short*)words;
-  switch (*type) {
-    case 'f':
-      return float_of_half(halves[i]);
-    case 'b':
-      return __uint_as_float((unsigned)halves[i] << 16);
-    case 't':
-      return __uint_as_float(words[i] & ~0x1FFFU);
-    case 's':
-      return ((const signed char*)words)[i];
-    default:
-      return ((const unsigned char*)words)[i];
+// With ".trans", four lanes share a column instead.
+inline void load_transposed_matrices(unsigned (&words)[4], unsigned row) {
+  unsigned rows[32];
+  MODEL.gather(&row, 1, rows);
+  for (int i = 0; i < 8; ++i) {
+    const unsigned own = rows[i / 2 * 8 + MODEL.lane % 4 * 2 + i % 2];
+    ((unsigned short*)words)[i] = ((const unsigned short*)MODEL.shared(own))[MODEL.lane / 4];
   }
+}
+
+template <class T>
+T __shfl_xor_sync(unsigned, T value, int distance) {
+  unsigned all[32];
+  MODEL.gather((const unsigned*)&value, 1, all);
+  return __builtin_bit_cast(T, all[MODEL.lane ^ distance]);
 }
 
 // "Matrix Fragments for mma.m16n8k8" (tf32), "m16n8k16" (16-bit floats) and "m16n8k32" (8-bit integers).
@@ -107,6 +139,7 @@ void multiply_add(T (&sums)[4], const unsigned (&a)[4], unsigned b0, unsigned b1
   const unsigned own[6]{a[0], a[1], a[2], a[3], b0, b1};
   unsigned all[32][6];
   MODEL.gather(own, 6, all[0]);
+  const char *a_type = __builtin_strchr(MMA_TYPES, '.') + 1, *b_type = __builtin_strchr(a_type, '.') + 1;
   double left[16][32], right[32][8];
   for (int lane = 0; lane < 32; ++lane) {
     const int group = lane >> 2, in_group = lane % 4;
@@ -115,20 +148,20 @@ void multiply_add(T (&sums)[4], const unsigned (&a)[4], unsigned b0, unsigned b1
       const int column = k == 8    ? in_group + (i < 2 ? 0 : 4)
                          : k == 16 ? in_group * 2 + (i & 1) + (i < 4 ? 0 : 8)
                                    : in_group * 4 + (i & 3) + (i < 8 ? 0 : 16);
-      left[upper ? group : group + 8][column] = model_element(all[lane], i, 1);
+      left[upper ? group : group + 8][column] = model_element(a_type, all[lane], i);
     }
     for (int i = 0; i < k / 4; ++i) {
       const int row = k == 8    ? in_group + 4 * i
                       : k == 16 ? in_group * 2 + (i & 1) + (i < 2 ? 0 : 8)
                                 : in_group * 4 + (i & 3) + (i < 4 ? 0 : 16);
-      right[row][group] = model_element(all[lane] + 4, i, 2);
+      right[row][group] = model_element(b_type, all[lane] + 4, i);
     }
   }
   for (int i = 0; i < 4; ++i) {
     double sum = 0;
     for (int term = 0; term < k; ++term)
       sum += left[(MODEL.lane >> 2) + (i < 2 ? 0 : 8)][term] * right[term][MODEL.lane % 4 * 2 + (i & 1)];
-    sums[i] += (T)(SignedSum)sum;
+    sums[i] = k == 32 ? T(sums[i] + (T)(SignedSum)sum) : T(model_truncated(sums[i] + sum));
   }
 }
 #endif

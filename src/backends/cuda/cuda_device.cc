@@ -37,12 +37,18 @@ class CudaProgram final : public gpu::Program {
     WorkSize grid{};
     for (size_t i = 0; i < grid.size(); ++i) grid[i] = ceil_div(int64_t(range[i]), int64_t(block[i]));
     Arguments arguments = given;
-    std::array<void*, 2 * gpu::kArgumentCount + 1> places{};
+    constexpr size_t kRound = size_t{2} * gpu::kArgumentCount, kMostMaps = 4;
+    std::array<void*, kRound + 1 + kMostMaps> places{};
     for (size_t i = 0; i < arguments.tensors.size(); ++i) {
       places[2 * i] = &arguments.tensors[i].data;
       places[2 * i + 1] = &arguments.tensors[i].offset;
     }
-    places.back() = &arguments.round;
+    places[kRound] = &arguments.round;
+    std::array<CUtensorMap, kMostMaps> maps{};
+    for (size_t i = 0; i < given.maps.size(); ++i) {
+      places.at(kRound + 1 + i) = &maps[i];
+      if (given.round >= 0) maps[i] = driver_.encode(given.maps[i], given.tensors[given.maps[i].argument].pointer());
+    }
     driver_.launch(function_.get(), grid_is_a_line(range) ? WorkSize{items_in(grid), 1, 1} : grid, block, shared_bytes_,
                    places.data(), queue);
   }

@@ -117,6 +117,41 @@ void Driver::launch(CUfunction function, const WorkSize& grid, const WorkSize& b
        shared_bytes, stream(callers), arguments, nullptr);
 }
 
+CUtensorMap Driver::encode(const gpu::TensorMap& map, void* address) const {
+  constexpr cuuint32_t kRank = 4;
+  // The copy engine rounds what it reads as tf32. Left to itself, a tensor core would truncate.
+  const CUtensorMapDataType type = map.type == Type::tf32 ? CU_TENSOR_MAP_DATA_TYPE_TFLOAT32
+                                   : bits(map.type) == 32 ? CU_TENSOR_MAP_DATA_TYPE_UINT32
+                                                          : CU_TENSOR_MAP_DATA_TYPE_UINT16;
+  const int64_t line = bytes_of(map.type, map.line);
+  const CUtensorMapSwizzle swizzle = line == 128  ? CU_TENSOR_MAP_SWIZZLE_128B
+                                     : line == 64 ? CU_TENSOR_MAP_SWIZZLE_64B
+                                                  : CU_TENSOR_MAP_SWIZZLE_32B;
+  std::array<cuuint64_t, kRank> extents{}, strides{};
+  for (size_t i = 0; i < kRank; ++i) {
+    extents[i] = map.dims[i].extent;
+    strides[i] = extents[i] == 1 ? 16 : bytes_of(map.type, map.dims[i].stride);
+  }
+  std::array<cuuint32_t, kRank> box{cuuint32_t(map.line), cuuint32_t(map.lines), 1, 1}, steps{1, 1, 1, 1};
+  CUtensorMap encoded{};
+  if (!map.windows) {
+    call("cuTensorMapEncodeTiled", api.cuTensorMapEncodeTiled, &encoded, type, kRank, address, extents.data(),
+         &strides[1], box.data(), steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle,
+         CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+    return encoded;
+  }
+  std::array<int, 2> lower{}, upper{};
+  for (size_t i = 0; i < lower.size(); ++i) {
+    lower[i] = int(map.windows->first[i]);
+    upper[i] = int(map.windows->last[i] + 1 - map.dims[1 + i].extent);
+    steps[1 + i] = map.windows->stride[i];
+  }
+  call("cuTensorMapEncodeIm2col", api.cuTensorMapEncodeIm2col, &encoded, type, kRank, address, extents.data(),
+       &strides[1], lower.data(), upper.data(), box[0], box[1], steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle,
+       CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+  return encoded;
+}
+
 double Driver::time(const std::function<void()>& work) const {
   constexpr double kCyclesPerSecond = 2e9;
   const std::lock_guard lock(timing_);

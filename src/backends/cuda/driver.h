@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "backends/gpu/tensor_map.h"
 #include "base/library.h"
 #include "engine/staged_kernel.h"
 
@@ -53,6 +54,8 @@ struct DriverApi {
   HONE_FUNCTION(cuFuncGetAttribute);
   HONE_FUNCTION(cuFuncSetAttribute);
   HONE_FUNCTION(cuLaunchKernel);
+  HONE_FUNCTION(cuTensorMapEncodeTiled);
+  HONE_FUNCTION(cuTensorMapEncodeIm2col);
   HONE_FUNCTION(cuEventCreate);
   HONE_FUNCTION(cuEventRecord);
   HONE_FUNCTION(cuEventDestroy);
@@ -103,6 +106,8 @@ class Driver {
   std::optional<std::vector<size_t>> parameter_sizes(CUfunction function) const;
   void launch(CUfunction function, const WorkSize& grid, const WorkSize& block, size_t shared_bytes, void** arguments,
               void* callers) const;
+  // The parameter by which a kernel knows the tensor at this address.
+  CUtensorMap encode(const gpu::TensorMap& map, void* address) const;
   // By events. The stream is kept waiting while `work` enqueues, so that the time of launching is left out.
   double time(const std::function<void()>& work) const;
 

@@ -9,11 +9,13 @@
 namespace hone::impl::cuda {
 
 gpu::Algorithm tensor_algorithm();
+gpu::Algorithm wgmma_algorithm();
 
-// The portable engines, and `tensor`.
+// The portable engines, and those for tensor cores.
 inline std::vector<gpu::Algorithm> own_algorithms() {
   std::vector<gpu::Algorithm> all = gpu::portable_algorithms();
   all.push_back(tensor_algorithm());
+  all.push_back(wgmma_algorithm());
   return all;
 }
 
@@ -24,7 +26,9 @@ inline bool grid_is_a_line(const WorkSize& range) { return std::max(range[1], ra
 inline std::string header_for(const gpu::Stage& stage) {
   return std::string(grid_is_a_line(stage.range) ? "#define GRID_IS_A_LINE 1" : "#define GRID_IS_A_LINE 0")
       .append(gpu::kernel_source("ptx.cuh"))
-      .append(gpu::kernel_source("portable.cuh"));
+      .append(stage.maps.empty() ? "" : gpu::kernel_source("hopper.cuh"))
+      .append(gpu::kernel_source("portable.cuh"))
+      .append(stage.shared_bytes == 0 ? "" : gpu::kernel_source("tiles.cuh"));
 }
 
 inline const std::vector<std::string> kCompilerOptions{"--std=c++17", "--device-as-default-execution-space"};

@@ -15,16 +15,28 @@ constexpr int64_t kChunkBytes = 16;
 
 int64_t element_bytes(const Setting& s) { return bytes_of(s.problem.type_a, 1); }
 
-// Whether the sum can be copied 16 aligned bytes at a time.
-bool has_whole_chunks(const Problem& problem, const Nest& nest, const Operand& x) {
+// As tensor.cu names them.
+enum Chunks { kGathered, kOfTerms, kOfLines };
+
+// Whether these loops' steps can be copied 16 aligned bytes at a time, each chunk being inside the bounds or outside.
+bool has_chunks_along(const Loops& loops, const Problem& problem, const Nest& nest, const Operand& x) {
   const int64_t chunk = kChunkBytes / bytes_of(x.type, 1);
-  if (nest.channel.empty() || x.at.steps[nest.channel[0]] != 1 || nest.count(nest.channel) % chunk != 0) return false;
-  return vector_alignment(problem, nest, x, nest.channel, chunk) == kChunkBytes;
+  const auto spares_chunks = [&](const Bound& bound) {
+    const Dim inner = nest.digits(loops, bound.position).back();
+    return inner.stride == 0 && inner.extent % chunk == 0;
+  };
+  return nest.count(loops) % chunk == 0 && nest.adjacent(loops, x, chunk) &&
+         vector_alignment(problem, nest, x, loops, chunk) == kChunkBytes && std::ranges::all_of(x.bounds, spares_chunks);
+}
+
+// Tensor cores transpose only elements of 16 bits.
+Chunks chunks_of(const Problem& problem, const Nest& nest, const Operand& x, const Loops& lines) {
+  if (has_chunks_along(nest.tap + nest.channel, problem, nest, x)) return kOfTerms;
+  return bits(x.type) == 16 && has_chunks_along(lines, problem, nest, x) ? kOfLines : kGathered;
 }
 
 int64_t shared_bytes(const Config& config) {
-  return config[kStages] * (config[kWarpRows] * config[kDown] + config[kWarpColumns] * config[kAcross]) *
-         (config[kLine] + kChunkBytes);
+  return config[kStages] * (config[kWarpRows] * config[kDown] + config[kWarpColumns] * config[kAcross]) * config[kLine];
 }
 
 std::optional<KnobSpace> space(const Setting& s) {
@@ -34,8 +46,8 @@ std::optional<KnobSpace> space(const Setting& s) {
   const bool bytes = p.acc == Type::s32 && p.zero_a == 0 && p.zero_b == 0;
   if (s.traits.capability < 80 || (!floats && !bytes) || (floats && p.acc == Type::f64)) return std::nullopt;
   // Packing helps only if it makes the chunks whole.
-  const bool packable =
-      !has_whole_chunks(p, s.product, *s.product.b) && s.sizes.channels * element_bytes(s) % kChunkBytes == 0;
+  const bool packable = chunks_of(p, s.product, *s.product.b, s.product.column) != kOfTerms &&
+                        s.sizes.terms() * element_bytes(s) % kChunkBytes == 0;
   return KnobSpace({{"warp_rows", within(s.sizes.rows, {16, 32, 64})},
                     {"warp_columns", within(s.sizes.columns, {32, 64})},
                     {"down", within(ceil_div(s.sizes.rows, 16), {1, 2, 4})},
@@ -52,15 +64,14 @@ std::optional<Cost> cost(const Setting& s, const Config& config) {
                 columns = config[kWarpColumns] * config[kAcross];
   std::optional<Cost> total = joining(s, sizes, config[kRuns]);
   if (!total || warps > 8 || shared_bytes(config) > s.traits.launch_bytes) return std::nullopt;
-  const bool a_whole = s.access.a_along_sum && sizes.channels * element_bytes(s) % kChunkBytes == 0;
-  const bool b_whole =
-      config[kPacked] != 0 || (s.access.b_along_sum && sizes.channels * element_bytes(s) % kChunkBytes == 0);
-  // The places of what a lane fetches stay in registers, beside its sums.
+  const bool a_whole = chunks_of(s.problem, s.product, s.product.a, s.product.row) != kGathered;
+  const bool b_whole = config[kPacked] != 0 || chunks_of(s.problem, s.product, *s.product.b, s.product.column) != kGathered;
+  // The places of what a lane fetches stay in registers, beside its sums and its fragments.
   const int64_t chunk = kChunkBytes / element_bytes(s);
   const int64_t fetches =
       (rows * (a_whole ? 1 : chunk) + columns * (b_whole ? 1 : chunk)) * config[kLine] / kChunkBytes;
-  const int64_t held = config[kWarpRows] * config[kWarpColumns] / 32;
-  if (held + (a_whole && b_whole ? 6 : 3) * fetches / (32 * warps) > 200) return std::nullopt;
+  const int64_t held = config[kWarpRows] * config[kWarpColumns] / 32 + (config[kWarpRows] + config[kWarpColumns]) / 2;
+  if (held + (a_whole && b_whole ? 4 : 3) * fetches / (32 * warps) > 228) return std::nullopt;
 
   // In cycles of one multiprocessor, for a block's step: its tensor cores, its shared memory and its fetches.
   const double slices = double(config[kLine]) / 32, tiles = double(config[kWarpRows] * config[kWarpColumns]) / 128;
@@ -71,8 +82,9 @@ std::optional<Cost> cost(const Setting& s, const Config& config) {
   const auto steps = double(ceil_div(ceil_div(sizes.terms(), config[kRuns]) * element_bytes(s), config[kLine]));
   const double blocks =
       double(ceil_div(sizes.rows, rows) * ceil_div(sizes.columns, columns)) * double(sizes.batches * config[kRuns]);
+  if (blocks >= kNarrowReach) return std::nullopt;
   const int64_t with_room = s.traits.launch_bytes / shared_bytes(config);
-  const double resident = std::clamp(double(with_room), 1.0, 2048.0 / double(warps * (held + 64)));
+  const double resident = std::clamp(double(with_room), 1.0, 2048.0 / double(warps * (held + 40)));
   const double waves = std::ceil(blocks / double(s.traits.units)), ending = double(rows * columns) / 8;
   const double alone = steps * (slices * tiles * 8 + 600 / double(a_whole && b_whole ? config[kStages] - 1 : 1)) + 1500;
   const double cycles = std::hypot(waves * (steps * step + ending), std::ceil(waves / resident) * alone);
@@ -87,6 +99,9 @@ void write(const Setting& s, const Config& config, Recipe& recipe) {
   if (config[kPacked] != 0) recipe.pack_b(nest, 0);
   const bool integers = s.problem.acc == Type::s32;
   const int64_t bytes = element_bytes(s);
+  const auto chunks = [&](const Operand& x, const Loops& lines) {
+    return std::array{"kGathered", "kOfTerms", "kOfLines"}[chunks_of(s.problem, nest, x, lines)];
+  };
   const std::string macros =
       define("MMA_SHAPE", fmt::format("\"m16n8k{}\"", 32 / bytes)) +
       define("MMA_TYPES",
@@ -96,8 +111,7 @@ void write(const Setting& s, const Config& config, Recipe& recipe) {
                      : bytes == 2 ? "ushort"
                                   : "uint") +
       define("WARP_ROWS", config[kWarpRows]) + define("WARP_COLUMNS", config[kWarpColumns]) +
-      define("STAGES", config[kStages]) + define("A_WHOLE_CHUNKS", has_whole_chunks(s.problem, nest, nest.a)) +
-      define("B_WHOLE_CHUNKS", has_whole_chunks(s.problem, nest, *nest.b));
+      define("STAGES", config[kStages]) + define("A_CHUNKS", chunks(nest.a, nest.row)) + define("B_CHUNKS", chunks(*nest.b, nest.column));
   recipe.add("gemm", nest,
              {.kernel = kernel_source("tensor.cu"),
               .rows = config[kWarpRows] * config[kDown],
@@ -107,7 +121,8 @@ void write(const Setting& s, const Config& config, Recipe& recipe) {
               .items = 32 * config[kDown] * config[kAcross],
               .splits = config[kRuns],
               .macros = macros,
-              .shared_bytes = shared_bytes(config)});
+              .shared_bytes = shared_bytes(config),
+ .most_groups = INT32_MAX});
 }
 
 }  // namespace

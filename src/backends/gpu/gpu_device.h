@@ -7,6 +7,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <span>
 #include <string>
 
 #include "backends/gpu/recipe.h"
@@ -21,6 +22,7 @@ class Program {
   struct Arguments {
     std::array<Address, kArgumentCount> tensors{};
     int32_t round = 0;
+    std::span<const TensorMap> maps = {};
   };
 
   virtual ~Program() = default;

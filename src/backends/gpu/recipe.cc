@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <numeric>
 
 #include "backends/gpu/macros.h"
 #include "base/digest.h"
@@ -48,6 +49,7 @@ void Recipe::add_stage(std::string_view kind, const Nest& nest, const Method& me
   WorkSize range{size_t(ceil_div(sizes.columns, method.columns) * (fixed ? method.items : 1)),
                  size_t(ceil_div(sizes.rows, method.rows)), size_t(sizes.batches)};
   if (rows_first) std::swap(range[0], range[1]);
+  if (method.most_groups > 0) range = {std::min(items_in(range), size_t(method.most_groups * method.items)), 1, 1};
   std::string macros = shape_macros(problem_, nest, method.width) + method.macros + define("NAME", kernel_name(kind)) +
                        define("ON_CPU", traits_.is_cpu) + define("TILE_ROWS", method.rows) +
                        define("TILE_COLUMNS", method.columns) + define("DEPTH", method.depth) +
@@ -70,6 +72,7 @@ void Recipe::add_stage(std::string_view kind, const Nest& nest, const Method& me
                   : default_local_size(traits_, range, nest.b && !nest.channel.empty()),
             method.shared_bytes,
             {nest.a.slot, nest.b ? std::optional(nest.b->slot) : std::nullopt, std::nullopt, nest.d.slot}});
+  stage.maps = method.maps;
   if (nest.direct) {
     stage.slots[kDirectA] = nest.direct->a.slot;
     stage.slots[kB] = nest.direct->b->slot;
@@ -83,13 +86,21 @@ void Recipe::add_stage(std::string_view kind, const Nest& nest, const Method& me
     stage.slots[kUnrounded] = unrounded_ = reserve(bytes_of(Type::f32, tensor_of(problem_, uid::d).span()));
 }
 
+// NOLINTNEXTLINE(misc-no-recursion)
+void Recipe::add(std::string_view kind, const Nest& nest, const Method& method) {
+  add(kind, nest, method.splits, [&](const Nest&) { return method; });
+}
+
 // NOLINTNEXTLINE(misc-no-recursion): a join is never split, so this is two deep at most.
-void Recipe::add(std::string_view kind, Nest nest, const Method& method) {
+void Recipe::add(std::string_view kind, Nest nest, int64_t splits,
+                 const std::function<Method(const Nest&)>& method_for) {
   const Sizes sizes = sizes_of(nest);
   if (sizes.batches * sizes.rows == 0) return;
-  constexpr int64_t kLeastRun = 128;  // A multiple of every kernel's depth.
-  const int64_t run = round_up(ceil_div(sizes.terms(), method.splits), sizes.taps == 1 ? kLeastRun : sizes.channels);
-  if (run >= sizes.terms()) return add_stage(kind, nest, method, sizes.terms());
+  if (sizes.terms() == 0) return add_stage(kind, nest, method_for(nest), 0);
+  // A run is whole taps, or else a multiple of every kernel's depth. Either way it does not cut a vector of terms.
+  const int64_t unit = sizes.taps == 1 ? 128 : std::lcm(sizes.channels, std::gcd(sizes.terms(), 16));
+  const int64_t run = round_up(ceil_div(sizes.terms(), splits), unit);
+  if (run >= sizes.terms()) return add_stage(kind, nest, method_for(nest), sizes.terms());
   nest.extents[kSplit] = ceil_div(sizes.terms(), run);
   Nest join = nest;
   join.a = nest.d = scratch(sum_type(problem_, nest), nest, Loops{kSplit} + nest.batch + nest.row + nest.column);
@@ -98,7 +109,7 @@ void Recipe::add(std::string_view kind, Nest nest, const Method& method) {
   join.channel = {};
   nest.batch.push_back(kSplit);
   nest.final = false;
-  add_stage(kind, nest, method, run);
+  add_stage(kind, nest, method_for(nest), run);
   add_sum("join", join);
 }
 

@@ -1,6 +1,7 @@
 // A candidate as a list of stages: kernels that run one after the other, and hand over through the workspace.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -8,6 +9,7 @@
 
 #include "backends/gpu/kernel_source.h"
 #include "backends/gpu/nest.h"
+#include "backends/gpu/tensor_map.h"
 #include "backends/gpu/traits.h"
 #include "backends/toom_cook.h"
 
@@ -24,10 +26,10 @@ struct Method {
   int64_t splits = 1;  // The runs into which each sum is cut. A further stage adds them up.
   std::string macros = {};
   int64_t shared_bytes = 0;  // That are given at launch, and not declared.
+  // If set, the work-groups stand in one line of at most this many, and find their tiles by themselves.
+  int64_t most_groups = 0;
+  std::vector<TensorMap> maps = {};  // Further parameters of the kernel.
 };
-
-// The tensors that a kernel takes, in their order.
-enum Argument { kA, kB, kC, kD, kBias, kScale, kPreAct, kUnrounded, kDirectA, kArgumentCount };
 
 inline std::string kernel_name(std::string_view kind) { return "hone_" + std::string(kind); }
 
@@ -39,6 +41,7 @@ struct Stage {
   int64_t shared_bytes;
   std::array<std::optional<Slot>, kArgumentCount> slots;
   std::string_view common = "common.cl";  // The file that comes before the kernel.
+  std::vector<TensorMap> maps = {};
 };
 
 // How a constant B is brought into the form that the stages read: copied, or transformed as transform.cl does.
@@ -59,7 +62,9 @@ class Recipe {
   // A part of the workspace, which holds an element for each step of these loops.
   Operand scratch(Type type, const Nest& nest, const Loops& order);
   // Also adds what must follow: the join of a split sum.
-  void add(std::string_view kind, Nest nest, const Method& method);
+  void add(std::string_view kind, const Nest& nest, const Method& method);
+  // The same, for a method that depends on where the sums go, which for a split sum is the workspace.
+  void add(std::string_view kind, Nest nest, int64_t splits, const std::function<Method(const Nest&)>& method_for);
   // The same, for a nest with no B.
   void add_sum(std::string_view kind, const Nest& nest, int64_t splits = 1);
   void add_transform(std::string_view kind, const Nest& nest, const Matrix& matrix);

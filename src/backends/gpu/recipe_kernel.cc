@@ -77,7 +77,7 @@ class RecipeKernel final : public StagedKernel {
  private:
   void enqueue(size_t index, const WorkSize& local, const Launch& launch, int32_t round) const {
     const Stage& stage = stages_[index];
-    Program::Arguments arguments{.round = round};
+    Program::Arguments arguments{.round = round, .maps = stage.maps};
     for (size_t i = 0; i < stage.slots.size(); ++i) {
       if (!stage.slots[i]) continue;
       const auto [id, offset] = *stage.slots[i];

@@ -35,13 +35,18 @@ PTX unsigned bfloats_of_floats(float low, float high) {
 #endif
 }
 
-#ifdef MMA_SHAPE
 // Of the shared memory that the launch gives.
 PTX unsigned shared_start() {
-  extern __shared__ __align__(16) unsigned char given[];
+  extern __shared__ __align__(1024) unsigned char given[];
   return (unsigned)__cvta_generic_to_shared(given);
 }
 
+template <class T>
+PTX T* shared_pointer(unsigned address) {
+  return (T*)__cvta_shared_to_generic(address);
+}
+
+#ifdef MMA_SHAPE
 PTX void store_shared(unsigned to, const unsigned (&words)[4]) {
   asm volatile("st.shared.v4.b32 [%0], {%1, %2, %3, %4};" ::"r"(to), "r"(words[0]), "r"(words[1]), "r"(words[2]),
                "r"(words[3])
@@ -63,6 +68,14 @@ PTX void wait_for_copies() {
 // Four matrices of 8 rows by 16 bytes. Each lane names one row, and gets one word of each matrix.
 PTX void load_matrices(unsigned (&words)[4], unsigned row) {
   asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+               : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3])
+               : "r"(row)
+               : "memory");
+}
+
+// The same, with each matrix of 16-bit elements transposed.
+PTX void load_transposed_matrices(unsigned (&words)[4], unsigned row) {
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
                : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3])
                : "r"(row)
                : "memory");

@@ -1,0 +1,172 @@
+// The engine `wgmma`: the whole problem as one product on Hopper's tensor cores, which its copy engine feeds.
+#include <numeric>
+
+#include "backends/cuda/own_engines.h"
+#include "backends/cuda/tensor_maps.h"
+#include "backends/gpu/cost.h"
+#include "backends/gpu/macros.h"
+#include "backends/gpu/product.h"
+
+namespace hone::impl::cuda {
+namespace wgmma {
+namespace {
+
+using namespace gpu;  // NOLINT(google-build-using-namespace): this is one more of its engines.
+
+enum WgmmaKnob { kSlabs, kColumns, kDown, kTeams, kResident, kLine, kSlots, kRuns, kPacked };
+
+// A block, as wgmma.cu describes it.
+struct Block {
+  Block(const Setting& s, const Config& config, Type d)
+      : rows(64 * config[kSlabs] * config[kDown]),
+        columns(config[kColumns]),
+        warps(4 * config[kDown] * config[kTeams]),
+        depth(config[kLine] / bytes_of(s.problem.type_a, 1)),
+        panel(std::gcd(columns, 128 / bytes_of(d, 1))) {
+    constexpr int64_t kBarrierBytes = 1024, kDriversBytes = 1024, kMostStages = 12;
+    const int64_t room = (s.traits.launch_bytes + kDriversBytes) / config[kResident] - kDriversBytes;
+    const int64_t others = warps * config[kSlots] * bytes_of(d, 16 * panel) + kBarrierBytes;
+    stages = std::min((room - others) / ((rows + columns) * config[kLine]), kMostStages);
+    shared_bytes = others + stages * (rows + columns) * config[kLine];
+  }
+
+  int64_t rows, columns, warps, depth, panel, stages = 0, shared_bytes = 0;
+};
+
+// The product as it is once B has been packed.
+Nest with_packed_b(const Setting& s) {
+  Recipe recipe(s.problem, s.traits);
+  Nest nest = s.product;
+  recipe.pack_b(nest, 0);
+  return nest;
+}
+
+std::optional<KnobSpace> space(const Setting& s) {
+  const Problem& p = s.problem;
+  const auto is_narrow = [](Type type) { return type == Type::f16 || type == Type::bf16 || type == Type::tf32; };
+  if (s.traits.capability != 90 || p.type_a != p.type_b || !is_narrow(p.type_a) || p.acc == Type::f64 ||
+      !is_narrow(p.type_d == Type::f32 ? Type::tf32 : p.type_d) || p.has_side_outputs() || p.is_wgrad())
+    return std::nullopt;
+  const std::optional<FactorMap> a = map_of_a(p, s.product), b = map_of_b(p, s.product);
+  const bool packable = (!b || b->transposed) && map_of_b(p, with_packed_b(s));
+  if (!a || !(b || packable) || !map_of_d(p, s.product)) return std::nullopt;
+  // A step that ran past a group's channels would read those of the next.
+  const int64_t bytes = bytes_of(p.type_a, s.sizes.channels);
+  std::vector<int64_t> lines = within(bytes, {32, 64, 128});
+  std::erase_if(lines, [&](int64_t line) { return a->map.windows && s.sizes.batches > 1 && bytes % line != 0; });
+  if (lines.empty()) return std::nullopt;
+  if (bytes % lines.back() == 0 && lines.size() > 2) lines.erase(lines.begin());
+  const bool packed = packable && (!b || s.access.b_packed == Access::once);
+  return KnobSpace({{"slabs", within(ceil_div(s.sizes.rows, 64), {1, 2, 4})},
+                    {"columns", within(std::max<int64_t>(s.sizes.columns, 33), {32, 64, 96, 128, 192, 256})},
+                    {"down", within(ceil_div(s.sizes.rows, 64), {1, 2, 3})},
+                    {"teams", {1, 2}},
+                    {"resident", {1, 2}},
+                    {"line", lines},
+                    {"slots", {2, 4}},
+                    {"split", s.sizes.columns % 4 == 0 ? split_counts(s.traits, s.sizes) : std::vector<int64_t>{1}},
+                    {"b", {packed ? 1 : 0}, kPackNames}});
+}
+
+std::optional<Cost> cost(const Setting& s, const Config& config) {
+  const Sizes& sizes = s.sizes;
+  const Problem& p = s.problem;
+  const Type d = config[kRuns] > 1 ? Type::f32 : p.type_d;
+  const Block block(s, config, d);
+  const int64_t held = config[kSlabs] * block.columns / 2;
+  const int64_t registers = 512 / ceil_div((block.warps + 1) * config[kResident], 4) / 8 * 8;
+  const double tiles = double(ceil_div(sizes.rows, block.rows) * ceil_div(sizes.columns, block.columns)) *
+                       double(sizes.batches * config[kRuns]);
+  std::optional<Cost> total = joining(s, sizes, config[kRuns]);
+  if (!total || block.rows > 256 || held > 128 || held + 32 > registers || block.stages < 2 || tiles >= kNarrowReach ||
+      (config[kPacked] == 0 && !s.access.b_along_sum && block.columns % 64 != 0))
+    return std::nullopt;
+  const double rounds = std::ceil(tiles / double(s.traits.units));
+  const auto together = double(config[kTeams] * config[kResident]);
+  if (together > rounds || together > 2) return std::nullopt;
+
+  // In cycles of one multiprocessor.
+  const auto line = double(config[kLine]), rows = double(block.rows), columns = double(block.columns);
+  const double steps = double(sizes.taps * ceil_div(sizes.channels, block.depth)) / double(config[kRuns]);
+  const double multiplying = rows * columns * line / 4096, fetching = (rows + columns) * line / 48;
+  const double reading = (rows / 64 * (64 + columns) + rows + columns) * line / 128;
+  const double waiting = 1200 / double((block.stages - 1) * config[kResident]);
+  const double summing = steps * std::max({multiplying, fetching, reading, waiting});
+  const double finishing = rows * columns / 20 + 300;
+  const double cycles = together > 1 ? rounds * std::max(summing, finishing) + std::min(summing, finishing)
+                                     : rounds * (summing + finishing);
+  const double bytes = double(s.tensor_bytes + (p.beta != 0.0 ? tensor_of(p, uid::d).bytes() : 0));
+  const double memory = bytes / double(s.traits.units) / 12;
+  *total =
+      *total + Cost{launch_seconds(s.traits) + (std::max(cycles, memory) + 0.2 * std::min(cycles, memory)) / 1.75e9};
+  if (config[kPacked] == 0 || s.access.b_packed == Access::once) return total;
+  const double b_bytes = double(sizes.batches * sizes.terms()) * double(bytes_of(p.type_b, sizes.columns));
+  return *total + moving(s.traits, 6 * b_bytes, b_bytes);
+}
+
+// An instruction names each of its sums, so its text depends on their number.
+std::string instruction_macros(Type type, int64_t columns, bool a_transposed, bool b_transposed) {
+  std::vector<std::string> places, sums;
+  for (int64_t i = 0; i < columns / 2; ++i) {
+    places.push_back(fmt::format("%{}", i));
+    sums.push_back(fmt::format("\"+f\"(sums[{}])", i));
+  }
+  const std::string transposing = bits(type) == 16 ? fmt::format(", {:d}, {:d}", a_transposed, b_transposed) : "";
+  return define("WGMMA_SUMS(sums)", fmt::to_string(fmt::join(sums, ", "))) +
+         define("WGMMA_TYPE", fmt::format("\"{}\"", name(type))) +
+         define(
+             "WGMMA_TEXT",
+             fmt::format("\"{{ .reg .pred add; setp.ne.b32 add, %{}, 0; wgmma.mma_async.sync.aligned.m64n{}k{}.f32.\" "
+                         "WGMMA_TYPE \".\" WGMMA_TYPE \" {{{}}}, %{}, %{}, add, 1, 1{}; }}\"",
+                         columns / 2 + 2, columns, 256 / bits(type), fmt::join(places, ", "), columns / 2,
+                         columns / 2 + 1, transposing));
+}
+
+Method method_of(const Setting& s, const Config& config, const Nest& nest) {
+  const Block block(s, config, nest.d.type);
+  const FactorMap a = map_of_a(s.problem, nest).value(), b = map_of_b(s.problem, nest).value();
+  const auto boxed = [&](FactorMap x, int64_t lines) {
+    x.map.line = x.transposed ? 64 : block.depth;
+    x.map.lines = x.transposed ? block.depth : lines;
+    return x.map;
+  };
+  TensorMap d = map_of_d(s.problem, nest).value();
+  d.type = stored_as(d.type);
+  d.line = block.panel;
+  d.lines = 16;
+  TensorMap c = d;
+  if (nest.final && s.problem.beta != 0.0) c.argument = kC;
+  return {.kernel = kernel_source("wgmma.cu"),
+          .rows = block.rows,
+          .columns = block.columns,
+          .width = 2,
+          .depth = block.depth,
+          .items = 32 * (block.warps + 1),
+          .macros = instruction_macros(nest.a.type, block.columns, a.transposed, b.transposed) + a.window_macros +
+                    define("A_TRANSPOSED", a.transposed) + define("B_TRANSPOSED", b.transposed) +
+                    define("A_BATCHED", a.map.dims[3].extent > 1) + define("B_BATCHED", b.map.dims[3].extent > 1) +
+                    define("BATCHES", nest.count(nest.batch)) + define("DOWN", config[kDown]) +
+                    define("TEAMS", config[kTeams]) + define("RESIDENT", config[kResident]) +
+                    define("STAGES", block.stages) + define("PANEL", block.panel) + define("SLOTS", config[kSlots]),
+          .shared_bytes = block.shared_bytes,
+          .most_groups = s.traits.units * config[kResident],
+          .maps = {boxed(a, block.rows), boxed(b, block.columns), c, d}};
+}
+
+void write(const Setting& s, const Config& config, Recipe& recipe) {
+  Nest nest = s.product;
+  if (config[kPacked] != 0) recipe.pack_b(nest, 0);
+  recipe.add("gemm", nest, config[kRuns], [&](const Nest& part) { return method_of(s, config, part); });
+}
+
+}  // namespace
+}  // namespace wgmma
+
+gpu::Algorithm wgmma_algorithm() {
+  return {{"wgmma", "products and convolutions on Hopper's tensor cores, fed by its copy engine", "1", kTensorCore},
+          wgmma::space,
+          wgmma::cost,
+          wgmma::write};
+}
+
+}  // namespace hone::impl::cuda

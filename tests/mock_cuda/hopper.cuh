@@ -1,0 +1,78 @@
+// The instructions of the kernels' hopper.cuh, as the PTX manual defines them.
+#define __grid_constant__
+using mock::TensorMap;
+
+inline int uniform(int value) { return value; }
+inline bool is_elected() { return __syncwarp(), MODEL.lane == 5; }
+inline void prefetch(const void*) {}
+inline void prefetch_map(const TensorMap&) {}
+inline void publish_shared() {}
+
+inline void make_barrier(unsigned barrier, int count) { MODEL.make_barrier(barrier, count); }
+inline void arrive(unsigned barrier) { MODEL.arrive(barrier, 0); }
+inline void arrive_expecting(unsigned barrier, int bytes) { MODEL.arrive(barrier, bytes); }
+inline void wait_for_end(unsigned barrier, int phase) { MODEL.wait_for_end(barrier, phase & 1); }
+
+inline void load_box(unsigned to, unsigned barrier, const TensorMap& map, int i0, int i1, int i2, int i3) {
+  MODEL.load_box(to, barrier, map, {i0, i1, i2, i3}, nullptr);
+}
+
+inline void load_windows(unsigned to, unsigned barrier, const TensorMap& map, int channel, int x, int y, int image,
+                         unsigned short tap_x, unsigned short tap_y) {
+  const int taps[]{tap_x, tap_y};
+  MODEL.load_box(to, barrier, map, {channel, x, y, image}, taps);
+}
+
+inline void store_box(unsigned from, const TensorMap& map, int i0, int i1, int i2, int i3) {
+  MODEL.store_box_later(from, map, {i0, i1, i2, i3});
+}
+
+template <int kBoxesLeft>
+void wait_for_stores() {
+  MODEL.wait_for_copies(kBoxesLeft);
+}
+
+// "Matrix Descriptor Format", and the canonical layouts of "Shared Memory Matrix Layout".
+inline double model_factor(unsigned long descriptor, bool transposed, int line, int term) {
+  constexpr int kElement = WGMMA_TYPE[0] == 't' ? 4 : 2;
+  const auto field = [&](int bit) { return unsigned(descriptor >> bit & 0x3FFF) * 16; };
+  const unsigned bytes = 256 >> (descriptor >> 62), leading = field(16), stride = field(32);
+  const unsigned offset = transposed
+                              ? line * 2 / bytes * leading + line * 2 % bytes + term / 8 * stride + term % 8 * bytes
+                              : line / 8 * stride + line % 8 * bytes + term * kElement;
+  const unsigned address = mock::swizzled(field(0) + offset, bytes);
+  return model_element(WGMMA_TYPE, MODEL.shared(address / 16 * 16), address % 16 / kElement);
+}
+
+// "Matrix Fragments for wgmma.mma_async.m64nNk16".
+inline void model_product(float* sums, unsigned long a, unsigned long b, bool add) {
+  constexpr int kTerms = WGMMA_TYPE[0] == 't' ? 8 : 16;
+  double rows[2][kTerms];
+  for (int i = 0; i < 2 * kTerms; ++i)
+    rows[i % 2][i / 2] = model_factor(a, A_TRANSPOSED, threadIdx.x % 128 / 32 * 16 + MODEL.lane / 4 + i % 2 * 8, i / 2);
+  for (int j = 0; j < TILE_COLUMNS / 4; ++j) {
+    double both[2] = {};
+    for (int term = 0; term < kTerms; ++term) {
+      const double factor = model_factor(b, B_TRANSPOSED, j / 2 * 8 + MODEL.lane % 4 * 2 + j % 2, term);
+      both[0] += rows[0][term] * factor, both[1] += rows[1][term] * factor;
+    }
+    for (int i = 0; i < 2; ++i) {
+      float& sum = sums[j / 2 * 4 + i * 2 + j % 2];
+      sum = model_truncated((add ? sum : 0) + both[i]);
+    }
+  }
+}
+
+inline void begin_products() { __syncwarp(); }
+inline void end_group_of_products() { MODEL.commit_products(); }
+inline void receive(float (&)[TILE_COLUMNS / 2]) {}
+
+inline void start_product(float (&sums)[TILE_COLUMNS / 2], unsigned long a, unsigned long b, bool add) {
+  MODEL.multiply_later(model_product, sums, a, b, add);
+}
+
+template <int kGroupsLeft>
+void wait_for_products() {
+  MODEL.wait_for_products(kGroupsLeft);
+  __syncwarp();
+}
