@@ -18,7 +18,11 @@ class LocalBuilder : public Builder {
       : device_(*context.device),
         catalogue_(catalogue),
         stages_(context, options),
-        kernel_runner_(device_, problem, &context.store, options.cold_for(problem), callers) {}
+        kernel_runner_(device_, problem, &context.store, options.cold_for(problem), callers) {
+    // The first check would do this under the device lock. On the CPU it belongs there, as it disturbs timings.
+    for (size_t engine = 0; device_.is_accelerator() && engine < catalogue.engine_count(); ++engine)
+      kernel_runner_.prepare_for(catalogue.info(engine));
+  }
 
   std::unique_ptr<Runner> build(const std::string& text) override {
     Variant variant = Variant::parse(text);
@@ -102,6 +106,10 @@ struct Setting {
 class WorkersBuilder final : Setting, public LocalBuilder {
  public:
   explicit WorkersBuilder(const Job& job) : Setting(job), LocalBuilder(context, problem, options, catalogue, nullptr) {}
+
+  void hand_over(const std::string& tag) override {
+    if (!context.store.path().empty()) catalogue.build(catalogue.find(tag).value()).kernel->prepare();
+  }
 };
 
 Job job_for(const Context& context, const Problem& problem, const Options& options, const Catalogue& catalogue) {

@@ -1,7 +1,9 @@
 #include "verify/compare.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <optional>
 
 #include "base/fail.h"
 #include "base/integers.h"
@@ -13,53 +15,45 @@ namespace {
 // needs, and far less than a missing term causes.
 constexpr double kWorstOverTypical = 40;
 
-struct Tally {
-  double difference = 0, norm = 0;        // Sums of squares.
-  int64_t unequal = 0, first_wrong = -1;  // The index of the first part that is too far off.
-};
-
-// An element may be off by absolute + relative * |wanted|.
+// kernels/memory.cl does the same on a GPU.
 template <class Load>
-void add_run(Tally& tally, const Load& load, const std::byte* got, const std::byte* wanted, Range parts,
-             double absolute, double relative) {
-  Tally own = tally;
+void add_run(Differences& found, const Load& load, const std::byte* got, const std::byte* wanted, Range parts,
+             Allowance allowance) {
+  Differences own = found;
   for (int64_t i = parts.begin; i < parts.end; ++i) {
     const double x = load(got, i), y = load(wanted, i);
     double difference = std::abs(x - y), size = std::abs(y);
-    if (!(difference <= absolute + relative * size) || size == HUGE_VAL) [[unlikely]] {
+    if (!(difference <= allowance.absolute + allowance.relative * size) || size == HUGE_VAL) [[unlikely]] {
       const bool same = x == y || (std::isnan(x) && std::isnan(y));
-      if (!same && own.first_wrong < 0) own.first_wrong = i;
+      if (!same && own.first_wrong < 0 && (!allowance.only_nan || std::isnan(y))) own.first_wrong = i;
       if (same) difference = size = 0;
     }
-    own.difference += difference * difference;
-    own.norm += size * size;
+    own.squares += difference * difference;
+    own.wanted_squares += size * size;
     own.unequal += static_cast<int64_t>(!(difference <= 0));
   }
-  tally = own;
+  found = own;
 }
 
-Tally tally_of(const Tensor& tensor, const std::byte* got, const std::byte* wanted, double absolute, double relative,
-               const Device& device) {
+Differences differences_of(const Tensor& tensor, const std::byte* got, const std::byte* wanted, Allowance allowance,
+                           const Device& device) {
   const int64_t parts = info(tensor.type).parts;
-  const auto add = [&](Tally& tally, Range elements) {
+  const auto add = [&](Differences& found, Range elements) {
     const Range range{elements.begin * parts, elements.end * parts};
     const auto any = [&](const std::byte* data, int64_t i) { return load_part(tensor.type, data, i); };
     const auto single = [](const std::byte* data, int64_t i) { return reinterpret_cast<const float*>(data)[i]; };
-    if (info(tensor.type).part == Type::f32) return add_run(tally, single, got, wanted, range, absolute, relative);
-    add_run(tally, any, got, wanted, range, absolute, relative);
+    if (info(tensor.type).part == Type::f32) return add_run(found, single, got, wanted, range, allowance);
+    add_run(found, any, got, wanted, range, allowance);
   };
-  Tally total;
+  Differences total;
   if (tensor.span() != tensor.elements()) {
     for_each_run(tensor, [&](int64_t first, int64_t count) { add(total, {first, first + count}); });
     return total;
   }
   constexpr int64_t kPiece = 1 << 15;
-  std::vector<Tally> pieces(ceil_div(tensor.span(), kPiece));
+  std::vector<Differences> pieces(ceil_div(tensor.span(), kPiece));
   device.host_parallel(std::ssize(pieces), [&](int64_t i) { add(pieces[i], block_of(tensor.span(), kPiece, i)); });
-  for (const Tally& piece : pieces) {
-    total = {total.difference + piece.difference, total.norm + piece.norm, total.unequal + piece.unequal,
-             total.first_wrong < 0 ? piece.first_wrong : total.first_wrong};
-  }
+  for (const Differences& piece : pieces) total.add(piece);
   return total;
 }
 
@@ -82,60 +76,98 @@ bool gaps_untouched(const Tensor& tensor, const std::byte* got, const std::byte*
   return same;
 }
 
-std::string find_lost_nan(const Tensor& tensor, std::string_view name, const std::byte* got, const std::byte* wanted) {
-  std::string fault;
-  for_each_run(tensor, [&](int64_t first, int64_t count) {
-    for (int64_t i = first; i < first + count && fault.empty(); ++i) {
-      if (std::isnan(load_part(tensor.type, wanted, i)) && !std::isnan(load_part(tensor.type, got, i)))
-        fault = fmt::format("{}[{}] is {:.9g}, expected nan", name, i, load_part(tensor.type, got, i));
-    }
-  });
-  return fault;
+// Nothing if its gaps are not evenly spaced.
+std::optional<PitchedArray> as_pitched_array(const Tensor& tensor) {
+  const int64_t parts = info(tensor.type).parts, span = tensor.span() * parts;
+  const Type part = info(tensor.type).part;
+  if (tensor.span() == tensor.elements()) return PitchedArray{part, span, span, span};
+  std::vector<Dim> runs = tensor.runs();
+  if (runs.size() == 1) runs.push_back({1, 1});
+  if (runs.size() != 2 || runs[1].stride != 1 || runs[0].stride < runs[1].extent) return std::nullopt;
+  return PitchedArray{part, span, runs[1].extent * parts, runs[0].stride * parts};
 }
 
 // The largest relative L2 error of the sums, before the result is rounded to its type. All that it needs to know of
 // the operation is the length of a sum.
-double error_bound(const Problem& p) {
+double error_bound(const Problem& p, Notes notes) {
   double bound = p.acc == Type::f64 ? 1e-13 : kF32Error;
   if (info(p.type_a).part == Type::tf32 || info(p.type_b).part == Type::tf32) bound = 2e-3;
   if (p.acc == Type::f16) return 0x1p-10 * std::max(1.0, std::sqrt(double(p.terms())) / 2);
-  return bound * std::max(1.0, std::sqrt(double(p.terms()) / 1e4));
+  bound *= std::max(1.0, std::sqrt(double(p.terms()) / 1e4));
+  // A tensor core truncates an f32 sum after every 4 to 16 terms. Those errors all point to zero, so they add up
+  // instead of cancelling. At every fourth term, they come to about 2^-27.5 of the sum for each term.
+  constexpr double kTruncationPerTerm = 0x1p-26;
+  const bool truncates = (notes & kTensorCore) != 0 && info(p.acc).part == Type::f32;
+  return truncates ? std::max(bound, kTruncationPerTerm * double(p.terms())) : bound;
 }
 
 }  // namespace
 
-Verdict compare(const Problem& p, int64_t id, const std::byte* got, const std::byte* wanted, Match match,
-                double magnitude, const Device& device) {
-  const Tensor tensor = tensor_of(p, id);
-  if (!gaps_untouched(tensor, got, wanted)) return {fmt::format("wrote into a gap of {}", uid_name(id))};
-  if (match == Match::nan_kept) return {find_lost_nan(tensor, uid_name(id), got, wanted)};
-  const bool integer = is_integer(tensor.type);
-  if (id == uid::reduced) magnitude *= std::sqrt(double(tensor_of(p, uid::d).elements()) / double(p.channels()));
-  if (id != uid::pre_act) magnitude *= p.act.profile().gain;
-  if (id == uid::d && integer) magnitude *= std::abs(p.out_scale);
-  const double bound = error_bound(p),
-               rounding = integer ? 0 : std::exp2(1 - info(stored_as(info(tensor.type).part)).precision);
-  // A value near a tie may round either way. f16 has steps of 2^-24 however small the value.
-  const double step = integer ? 1 : info(tensor.type).part == Type::f16 ? 0x1p-24 : 0;
-  const Tally tally = match == Match::exact
-                          ? tally_of(tensor, got, wanted, 0, 0, device)
-                          : tally_of(tensor, got, wanted, step + kWorstOverTypical * bound * magnitude,
-                                     2 * rounding + kWorstOverTypical * bound, device);
-  Verdict verdict{.fault = {}, .error = tally.norm > 0 ? std::sqrt(tally.difference / tally.norm) : 0};
-  const auto count = double(tensor.elements());
+bool compares_in_place(const Device& device, const Tensor& tensor) {
+  const MemoryKernels* kernels = memory_kernels_for(device, tensor.bytes());
+  return kernels != nullptr && kernels->can_compare(info(tensor.type).part) && as_pitched_array(tensor).has_value();
+}
+
+Criteria::Criteria(const Problem& p, int64_t id, Match match, double magnitude, Notes notes)
+    : tensor_(tensor_of(p, id)),
+      name_(uid_name(id)),
+      magnitude_(magnitude),
+      bound_(error_bound(p, notes)),
+      rounding_(is_integer(tensor_.type) ? 0 : std::exp2(1 - info(stored_as(info(tensor_.type).part)).precision)),
+      // A value near a tie may round either way. f16 has steps of 2^-24 however small the value.
+      step_(is_integer(tensor_.type)               ? 1
+            : info(tensor_.type).part == Type::f16 ? 0x1p-24
+                                                   : 0),
+      allowance_{.only_nan = match == Match::nan_kept} {
+  if (id == uid::reduced) magnitude_ *= std::sqrt(double(tensor_of(p, uid::d).elements()) / double(p.channels()));
+  if (id != uid::pre_act) magnitude_ *= p.act.profile().gain;
+  if (id == uid::d && is_integer(tensor_.type)) magnitude_ *= std::abs(p.out_scale);
+  if (match == Match::bounded)
+    allowance_ = {step_ + kWorstOverTypical * bound_ * magnitude_, 2 * rounding_ + kWorstOverTypical * bound_};
+}
+
+Verdict Criteria::judge(const std::byte* got, const std::byte* wanted, const Device& device) const {
+  if (!gaps_untouched(tensor_, got, wanted)) return verdict_on({.in_gaps = true}, 0, 0);
+  const Differences found = differences_of(tensor_, got, wanted, allowance_, device);
+  const auto first_wrong = [&](const std::byte* data) {
+    return found.first_wrong < 0 ? 0 : load_part(tensor_.type, data, found.first_wrong);
+  };
+  return verdict_on(found, first_wrong(got), first_wrong(wanted));
+}
+
+Verdict Criteria::judge_in_place(Address got, Address wanted, const Device& device) const {
+  const PitchedArray array = as_pitched_array(tensor_).value();
+  const Differences found = memory_kernels_of(device)->compare(array, got, wanted, allowance_);
+  const auto first_wrong = [&](Address data) {
+    if (found.first_wrong < 0) return 0.0;
+    std::array<std::byte, sizeof(double)> value{};
+    data.offset += bytes_of(array.type, found.first_wrong);
+    device.download(value.data(), data, bytes_of(array.type, 1));
+    return load_part(array.type, value.data(), 0);
+  };
+  return verdict_on(found, first_wrong(got), first_wrong(wanted));
+}
+
+Verdict Criteria::verdict_on(const Differences& found, double got, double wanted) const {
+  const int64_t parts = info(tensor_.type).parts;
+  if (found.in_gaps) return {fmt::format("wrote into a gap of {}", name_)};
+  if (allowance_.only_nan)
+    return {found.first_wrong < 0
+                ? ""
+                : fmt::format("{}[{}] is {:.9g}, expected nan", name_, found.first_wrong / parts, got)};
+  Verdict verdict{.fault = {}, .error = found.wanted_squares > 0 ? std::sqrt(found.squares / found.wanted_squares) : 0};
+  const double count = double(tensor_.elements()), bound = std::max(bound_, rounding_);
   const double allowed =
-      std::max(bound, rounding) * std::sqrt(tally.norm + 16 * magnitude * magnitude) + step * std::sqrt(count);
-  if (tally.first_wrong >= 0) {
-    verdict.fault = fmt::format(
-        "{}[{}] is {:.9g}, expected {:.9g}; {} of {} values differ", uid_name(id),
-        tally.first_wrong / info(tensor.type).parts, load_part(tensor.type, got, tally.first_wrong),
-        load_part(tensor.type, wanted, tally.first_wrong), tally.unequal, tensor.elements() * info(tensor.type).parts);
-  } else if (std::sqrt(tally.difference) > allowed) {
-    verdict.fault = fmt::format("{} has a relative error of {:.2g}, and the bound is {:.2g}", uid_name(id),
-                                verdict.error, std::max(bound, rounding));
-  } else if (integer && bound * magnitude < 0.01 && double(tally.unequal) > 0.35 * count + 16) {
-    verdict.fault = fmt::format("{} is rounded wrongly: {} of {} values are off by one", uid_name(id), tally.unequal,
-                                tensor.elements());
+      bound * std::sqrt(found.wanted_squares + 16 * magnitude_ * magnitude_) + step_ * std::sqrt(count);
+  if (found.first_wrong >= 0) {
+    verdict.fault = fmt::format("{}[{}] is {:.9g}, expected {:.9g}; {} of {} values differ", name_,
+                                found.first_wrong / parts, got, wanted, found.unequal, tensor_.elements() * parts);
+  } else if (std::sqrt(found.squares) > allowed) {
+    verdict.fault =
+        fmt::format("{} has a relative error of {:.2g}, and the bound is {:.2g}", name_, verdict.error, bound);
+  } else if (is_integer(tensor_.type) && bound_ * magnitude_ < 0.01 && double(found.unequal) > 0.35 * count + 16) {
+    verdict.fault =
+        fmt::format("{} is rounded wrongly: {} of {} values are off by one", name_, found.unequal, tensor_.elements());
   }
   return verdict;
 }

@@ -1,28 +1,41 @@
 #include "verify/guarded.h"
 
+#include <sys/mman.h>
+
+#include <algorithm>
 #include <atomic>
 #include <cstring>
+#include <new>
 
 #include "base/integers.h"
+#include "engine/memory_kernels.h"
 
 namespace hone::impl {
 namespace {
 
-constexpr int64_t kBytesPerTask = 1 << 18;
+constexpr int64_t kBytesPerTask = 1 << 18, kChecksumWord = sizeof(uint64_t);
 
 }  // namespace
 
+HostBytes::HostBytes(size_t bytes) {
+  constexpr size_t kHugePage = 2 << 20;
+  void* memory = nullptr;
+  if (posix_memalign(&memory, bytes >= kHugePage ? kHugePage : alignof(std::max_align_t), std::max<size_t>(bytes, 1)) !=
+      0)
+    throw std::bad_alloc();
+  memory_.reset(static_cast<std::byte*>(memory));
+  if (bytes >= kHugePage) madvise(memory, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
+}
+
 HostView::HostView(const Device& device, Address address, size_t bytes, Contents contents)
-    : device_(&device), address_(address), copy_(device.shares_host_memory() ? 0 : bytes), data_(copy_.data()) {
-  if (device.shares_host_memory()) {
-    data_ = address.pointer();
-  } else if (contents == read) {
-    device.download(data_, address, bytes);
-  }
+    : device_(&device), address_(address), bytes_(bytes) {
+  if (device.shares_host_memory()) return;
+  copy_ = HostBytes(bytes);
+  if (contents == read) device.download(copy_.data(), address, bytes);
 }
 
 void HostView::commit() const {
-  if (!copy_.empty()) device_->upload(address_, data_, copy_.size());
+  if (copy_.data() != nullptr) device_->upload(address_, copy_.data(), bytes_);
 }
 
 void fill_bytes(std::byte* data, size_t bytes, std::byte value, const Device& device) {
@@ -30,6 +43,24 @@ void fill_bytes(std::byte* data, size_t bytes, std::byte value, const Device& de
     const Range piece = block_of(int64_t(bytes), kBytesPerTask, i);
     std::memset(data + piece.begin, std::to_integer<int>(value), piece.size());
   });
+}
+
+uint64_t checksum_of(const std::byte* data, size_t bytes, const Device& device) {
+  const int64_t words = int64_t(bytes) / kChecksumWord, words_per_task = kBytesPerTask / kChecksumWord;
+  std::atomic<uint64_t> total = 0;
+  device.host_parallel(ceil_div(words, words_per_task), [&](int64_t task) {
+    const Range piece = block_of(words, words_per_task, task);
+    uint64_t sum = 0;
+    for (int64_t i = piece.begin; i < piece.end; ++i) {
+      uint64_t word = 0;
+      std::memcpy(&word, data + i * kChecksumWord, sizeof word);
+      sum += checksum_term(word, i);
+    }
+    total += sum;
+  });
+  for (int64_t i = 0; i < int64_t(bytes) % kChecksumWord; ++i)
+    total += checksum_term(std::to_integer<uint64_t>(data[words * kChecksumWord + i]), words + i);
+  return total;
 }
 
 Guarded::Guarded(const Device& device, size_t capacity, size_t misalignment)
@@ -43,9 +74,32 @@ void Guarded::reset(size_t size, std::byte poison) {
   size_ = size;
   poison_ = poison;
   const size_t bytes = start_ + size + kGuard;
+  if (const MemoryKernels* kernels = memory_kernels_for(*device_, bytes)) {
+    kernels->fill({buffer_.data()}, bytes, poison);
+    return device_->synchronize();
+  }
   const HostView all(*device_, {buffer_.data()}, bytes, HostView::unread);
   fill_bytes(all.data(), bytes, poison, *device_);
   all.commit();
+}
+
+uint64_t Guarded::assign(std::byte poison, const std::function<void(std::byte*)>& write) {
+  size_ = capacity_;
+  poison_ = poison;
+  const HostView all(*device_, {buffer_.data()}, buffer_.size(), HostView::unread);
+  fill_bytes(all.data(), buffer_.size(), poison, *device_);
+  write(all.data() + start_);
+  all.commit();
+  const size_t before = start_ % kChecksumWord;
+  return checksum_of(all.data() + start_ - before, before + size_, *device_);
+}
+
+void Guarded::copy_from(const Guarded& other) const {
+  if (const MemoryKernels* kernels = memory_kernels_for(*device_, size_)) {
+    kernels->copy(address(), other.address(), size_);
+    return device_->synchronize();
+  }
+  device_->upload(address(), other.view().data(), size_);
 }
 
 bool Guarded::guards_intact() const {
@@ -56,21 +110,12 @@ bool Guarded::guards_intact() const {
   return intact(0, start_) && intact(start_ + size_, kGuard);
 }
 
+// It starts at a whole word, and so may take in a little of the guard.
 uint64_t Guarded::checksum() const {
-  const HostView contents = view();
-  std::atomic<uint64_t> total = 0;
-  device_->host_parallel(ceil_div(int64_t(size_), kBytesPerTask), [&](int64_t i) {
-    uint64_t sum = 0, sum_of_sums = 0;  // Fletcher's two sums, so that values which trade places are noticed too.
-    const Range piece = block_of(int64_t(size_), kBytesPerTask, i);
-    const std::byte *at = contents.data() + piece.begin, *end = contents.data() + piece.end;
-    for (uint64_t word = 0; at + sizeof word <= end; at += sizeof word) {
-      std::memcpy(&word, at, sizeof word);
-      sum_of_sums += sum += word ^ word >> 31U;
-    }
-    for (; at < end; ++at) sum_of_sums += sum += std::to_integer<uint64_t>(*at);
-    total += (sum + sum_of_sums * 0x9E3779B97F4A7C16U) * uint64_t(2 * i + 1);
-  });
-  return total;
+  const size_t before = start_ % kChecksumWord, bytes = before + size_;
+  const Address from{buffer_.data(), start_ - before};
+  if (const MemoryKernels* kernels = memory_kernels_for(*device_, bytes)) return kernels->checksum(from, bytes);
+  return checksum_of(HostView(*device_, from, bytes).data(), bytes, *device_);
 }
 
 }  // namespace hone::impl

@@ -3,11 +3,28 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <vector>
+#include <cstdlib>
+#include <functional>
+#include <memory>
 
 #include "engine/device.h"
 
 namespace hone::impl {
+
+// Host memory that is not initialised. A large block is on huge pages, as its first touch would else take longest.
+class HostBytes {
+ public:
+  HostBytes() = default;
+  explicit HostBytes(size_t bytes);
+
+  std::byte* data() const { return memory_.get(); }
+
+ private:
+  struct Free {
+    void operator()(std::byte* memory) const { std::free(memory); }
+  };
+  std::unique_ptr<std::byte, Free> memory_;
+};
 
 // Device memory as the host can read and write it: in place, or as a copy.
 class HostView {
@@ -15,19 +32,21 @@ class HostView {
   enum Contents { read, unread };
   HostView(const Device& device, Address address, size_t bytes, Contents contents = read);
 
-  std::byte* data() const { return data_; }
+  std::byte* data() const { return copy_.data() != nullptr ? copy_.data() : address_.pointer(); }
   // Makes the host's writes visible to the device.
   void commit() const;
 
  private:
   const Device* device_;
   Address address_;
-  std::vector<std::byte> copy_;
-  std::byte* data_;
+  size_t bytes_;
+  HostBytes copy_;
 };
 
 // On all of the host's threads, since the first touch of a large buffer is slow.
 void fill_bytes(std::byte* data, size_t bytes, std::byte value, const Device& device);
+// As MemoryKernels::checksum(), on the host's threads.
+uint64_t checksum_of(const std::byte* data, size_t bytes, const Device& device);
 
 class Guarded {
  public:
@@ -40,6 +59,11 @@ class Guarded {
 
   // Sets the size in use, and fills the memory and its guards with `poison`.
   void reset(size_t size, std::byte poison);
+  // Resets it to its capacity, lets `write` fill it in on the host, and returns its checksum. It launches no kernel, so
+  // it needs no turn on the device.
+  uint64_t assign(std::byte poison, const std::function<void(std::byte*)>& write);
+  // The other must have the size in use of this one.
+  void copy_from(const Guarded& other) const;
   bool guards_intact() const;
   // Changes if the contents do.
   uint64_t checksum() const;

@@ -1,7 +1,6 @@
 #include "verify/trial.h"
 
 #include <algorithm>
-#include <cstring>
 #include <utility>
 
 #include "base/fail.h"
@@ -21,11 +20,8 @@ bool can_be_exact(const TensorEntry& entry) { return entry.uid != uid::reduced; 
 
 PackedConstant::Packed pack_guarded(const Device& device, const Kernel& kernel, int64_t id, const Guarded& given) {
   Guarded memory(device, kernel.constant_size(id));
-  memory.reset(memory.capacity(), kNotANumber);
-  const HostView view = memory.view();
-  kernel.pack_constant(id, given.view().data(), view.data());
-  view.commit();
-  const uint64_t checksum = memory.checksum();
+  const uint64_t checksum =
+      memory.assign(kNotANumber, [&](std::byte* packed) { kernel.pack_constant(id, given.view().data(), packed); });
   return {std::move(memory), checksum};
 }
 
@@ -48,7 +44,11 @@ Trial::Trial(const Device& device, const Problem& problem, DataKind kind, Cache*
                                                    : std::nullopt),
       // There are two poisons, so that an unwritten output is caught even where one of them is the right answer.
       poison_(kind == DataKind::whole || kind == DataKind::extreme ? std::byte{0x7F} : kNotANumber),
-      hashes_(data_.exact() && std::ranges::all_of(table_, can_be_exact) ? hashes : nullptr),
+      // Hashing an output that the device can compare would take longer than the reference.
+      hashes_(data_.exact() && std::ranges::all_of(table_, can_be_exact) &&
+                      !compares_in_place(device, tensor_of(problem, uid::d))
+                  ? hashes
+                  : nullptr),
       hash_key_(fmt::format("{} data={}.{}{}", canonical_text(problem), TestData::kVersion, static_cast<int>(kind),
                             miniature_ ? ".repeated" : "")) {
   for (const TensorEntry& entry : table_) {
@@ -66,19 +66,13 @@ const TensorEntry* Trial::output_holding(int64_t input) const {
 }
 
 void Trial::fill_input(int64_t id) {
-  Guarded& tensor = *tensors_[id];
   // An input that is copied into an output brings its gaps along, so they must hold the output's poison.
-  tensor.reset(tensor.capacity(), output_holding(id) != nullptr ? poison_ : kNotANumber);
-  const HostView view = tensor.view();
-  if (miniature_) {
+  checksums_[id] = tensors_[id]->assign(output_holding(id) != nullptr ? poison_ : kNotANumber, [&](std::byte* data) {
+    if (!miniature_) return data_.fill(id, data, device_);
     std::vector<std::byte>& small = miniature_tensors_[id];
     data_.fill(miniature_->problem(), id, small.data(), device_);
-    miniature_->expand(id, small.data(), view.data(), device_);
-  } else {
-    data_.fill(id, view.data(), device_);
-  }
-  view.commit();
-  checksums_[id] = tensor.checksum();
+    miniature_->expand(id, small.data(), data, device_);
+  });
 }
 
 std::shared_ptr<PackedConstant> Trial::constant_for(const Kernel& kernel) {
@@ -118,8 +112,7 @@ void Trial::prepare_outputs() {
     if (entry.role != Role::output) continue;
     Guarded& output = *tensors_[entry.uid];
     output.reset(output.capacity(), poison_);
-    if (const std::optional<Guarded>& input = tensors_[entry.in_place_of]; in_place_ && input)
-      device_.upload(output.address(), input->view().data(), input->capacity());
+    if (const std::optional<Guarded>& input = tensors_[entry.in_place_of]; in_place_ && input) output.copy_from(*input);
   }
 }
 
@@ -159,47 +152,65 @@ bool Trial::matches_stored_hash() const {
 }
 
 void Trial::compute_expected() {
-  decltype(expected_)::value_type expected;
+  expected_.reset();
+  UidMap<HostBytes> expected;
   UidMap<std::optional<HostView>> inputs;
   HostTensors host{};
   for (const TensorEntry& entry : table_) {
     const int64_t id = entry.uid;
     if (entry.role == Role::output) {
       const size_t bytes = tensors_[id]->capacity();
-      expected[id] = std::make_unique_for_overwrite<std::byte[]>(bytes);
-      fill_bytes(expected[id].get(), bytes, poison_, device_);
+      expected[id] = HostBytes(bytes);
+      fill_bytes(expected[id].data(), bytes, poison_, device_);
     }
     host[id] = miniature_                   ? miniature_tensors_[id].data()
-               : entry.role == Role::output ? expected[id].get()
+               : entry.role == Role::output ? expected[id].data()
                                             : inputs[id].emplace(tensors_[id]->view()).data();
   }
   compute_reference(miniature_ ? miniature_->problem() : problem_, host, device_);
   for (const TensorEntry& entry : table_) {
     if (miniature_ && entry.role == Role::output)
-      miniature_->expand(entry.uid, host[entry.uid], expected[entry.uid].get(), device_);
+      miniature_->expand(entry.uid, host[entry.uid], expected[entry.uid].data(), device_);
   }
   if (hashes_ != nullptr)
-    hashes_->put(kHashKind, hash_key_, hash_of_outputs([&](int64_t id) { return expected[id].get(); }));
-  expected_ = std::move(expected);
+    hashes_->put(kHashKind, hash_key_, hash_of_outputs([&](int64_t id) { return expected[id].data(); }));
+  std::map<int64_t, ExpectedOutput> outputs;
+  for (const TensorEntry& entry : table_) {
+    if (entry.role == Role::output)
+      outputs.try_emplace(entry.uid, device_, entry.tensor, std::move(expected[entry.uid]));
+  }
+  expected_ = std::move(outputs);
 }
 
-Verdict Trial::judge_outputs(Match match) {
-  if (match == Match::exact && !expected_ && matches_stored_hash()) return {};
-  if (!expected_) compute_expected();
+void Trial::prepare() {
+  if (!expected_ && hashes_ == nullptr) compute_expected();
+}
+
+Verdict Trial::compare_outputs(Match match, Notes notes) const {
   double error = 0;
   for (const TensorEntry& entry : table_) {
     if (entry.role != Role::output) continue;
-    const HostView got = tensors_[entry.uid]->view();
-    const std::byte* wanted = (*expected_)[entry.uid].get();
-    const size_t bytes = tensors_[entry.uid]->capacity();
-    if (bytes == 0 || std::memcmp(got.data(), wanted, bytes) == 0) continue;
+    const Match own = match == Match::exact && !can_be_exact(entry) ? Match::bounded : match;
     Verdict verdict =
-        compare(problem_, entry.uid, got.data(), wanted,
-                match == Match::exact && !can_be_exact(entry) ? Match::bounded : match, data_.magnitude(), device_);
+        expected_->at(entry.uid).judge(*tensors_[entry.uid], {problem_, entry.uid, own, data_.magnitude(), notes});
     if (!verdict.right()) return verdict;
     error = std::max(error, verdict.error);
   }
   return {.fault = {}, .error = error};
+}
+
+Verdict Trial::judge_outputs(Match match, Notes notes) {
+  if (match == Match::exact && !expected_ && matches_stored_hash()) return {};
+  if (!expected_) compute_expected();
+  Verdict verdict = compare_outputs(match, notes);
+  if (verdict.right()) return verdict;
+  if (!std::ranges::all_of(*expected_, [](const auto& each) { return each.second.is_intact(); })) {
+    compute_expected();
+    verdict = compare_outputs(match, notes);
+  }
+  // An accelerator's kernels reach only its memory, and all of that which bears on this verdict has been checked.
+  verdict.certain = device_.is_accelerator();
+  return verdict;
 }
 
 // What a message about a fault adds to say on which trial it showed.
@@ -215,7 +226,7 @@ std::string Trial::circumstances() const {
   return text + ')';
 }
 
-Verdict Trial::judge(const Kernel& kernel, Match match, Guarded& workspace) {
+Verdict Trial::judge(const Kernel& kernel, Match match, Guarded& workspace, Notes notes) {
   const std::shared_ptr<PackedConstant> constant = constant_for(kernel);
   prepare_outputs();
   workspace.reset(kernel.workspace_size(), kNotANumber);
@@ -227,7 +238,7 @@ Verdict Trial::judge(const Kernel& kernel, Match match, Guarded& workspace) {
     throw;
   }
   Verdict verdict{find_damage(constant.get(), workspace)};
-  if (verdict.right()) verdict = judge_outputs(match == Match::exact && !data_.exact() ? Match::bounded : match);
+  if (verdict.right()) verdict = judge_outputs(match == Match::exact && !data_.exact() ? Match::bounded : match, notes);
   if (!verdict.right()) verdict.fault += circumstances();
   return verdict;
 }

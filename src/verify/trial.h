@@ -10,8 +10,7 @@
 #include <vector>
 
 #include "engine/cache.h"
-#include "verify/compare.h"
-#include "verify/guarded.h"
+#include "verify/expected_output.h"
 #include "verify/miniature.h"
 #include "verify/test_data.h"
 
@@ -41,7 +40,9 @@ class Trial {
   std::shared_ptr<PackedConstant> constant_for(const Kernel& kernel);
   Launch launch(const PackedConstant* constant, const Guarded& workspace) const;
   // Runs the kernel once. Its exceptions pass through. An exact match is demanded only where the data permits one.
-  Verdict judge(const Kernel& kernel, Match match, Guarded& workspace);
+  Verdict judge(const Kernel& kernel, Match match, Guarded& workspace, Notes notes = 0);
+  // Runs the reference now, unless a stored hash may spare it. Otherwise the first judge() does.
+  void prepare();
 
  private:
   // The output in whose memory this input lies in a launch, or null.
@@ -53,7 +54,8 @@ class Trial {
   std::string hash_of_outputs(const std::function<const std::byte*(int64_t)>& data_of) const;
   bool matches_stored_hash() const;
   void compute_expected();
-  Verdict judge_outputs(Match match);
+  Verdict compare_outputs(Match match, Notes notes) const;
+  Verdict judge_outputs(Match match, Notes notes);
   std::string circumstances() const;
 
   const Device& device_;
@@ -69,8 +71,8 @@ class Trial {
   UidMap<std::optional<Guarded>> tensors_;
   UidMap<uint64_t> checksums_{};
   UidMap<std::vector<std::byte>> miniature_tensors_;
-  std::optional<UidMap<std::unique_ptr<std::byte[]>>> expected_;
-  std::list<std::shared_ptr<PackedConstant>> constants_;  // The most recently used first.
+  std::optional<std::map<int64_t, ExpectedOutput>> expected_;  // By uid.
+  std::list<std::shared_ptr<PackedConstant>> constants_;       // The most recently used first.
 };
 
 }  // namespace hone::impl

@@ -15,6 +15,8 @@ int64_t bytes_of_a_trial(const Problem& problem) {
   return bytes;
 }
 
+bool is_vouched_for(const EngineInfo& engine) { return engine.exact && !engine.vendor; }
+
 }  // namespace
 
 Verifier::Verifier(const Device& device, const Problem& problem, Cache* hashes)
@@ -42,10 +44,14 @@ void Verifier::allocate(size_t least_trials, const std::function<void()>& action
   }
 }
 
+// A host overcommits memory, so an allocation would not fail in time. Trials are dropped well before memory is full.
+bool Verifier::has_room_for_all_trials() const {
+  return 8 * double(bytes_of_a_trial(problem_)) <= double(device_.memory_size());
+}
+
 Trial& Verifier::trial(DataKind kind) {
   if (trials_.contains(kind)) return trials_.at(kind);
-  // A host overcommits memory, so an allocation would not fail in time. Drop trials well before memory is full.
-  if (8 * double(bytes_of_a_trial(problem_)) > double(device_.memory_size())) keep_trials(1);
+  if (!has_room_for_all_trials()) keep_trials(1);
   try {
     allocate(1, [&] { trials_.try_emplace(kind, device_, problem_, kind, hashes_); });
   } catch (const Error& error) {
@@ -62,31 +68,43 @@ Guarded& Verifier::workspace_for(const Kernel& kernel) {
   return *workspace_;
 }
 
-Verdict Verifier::judge(DataKind kind, const Kernel& kernel, Match match) {
-  Guarded& workspace = workspace_for(kernel);  // This comes first, because it may drop trials.
-  return trial(kind).judge(kernel, match, workspace);
+void Verifier::prepare_for(const EngineInfo& engine) {
+  for (auto& [kind, each] : trials_) each.prepare();
+  if (is_vouched_for(engine) || !has_room_for_all_trials()) return;
+  for (const DataKind kind : {DataKind::skewed, DataKind::extreme}) {
+    if (TestData::suits(problem_, kind)) trial(kind).prepare();
+  }
 }
 
-Verdict Verifier::check_on_ordinary_data(const Kernel& kernel, bool exact_kernel) {
+Verdict Verifier::judge(DataKind kind, const Kernel& kernel, Match match, Notes notes) {
+  Guarded& workspace = workspace_for(kernel);  // This comes first, because it may drop trials.
+  return trial(kind).judge(kernel, match, workspace, notes);
+}
+
+Verdict Verifier::check_on_ordinary_data(const Kernel& kernel, bool exact_kernel, Notes notes) {
   const Match match = exact_kernel ? Match::exact : Match::bounded;
-  Verdict real = judge(DataKind::real, kernel, match);
+  Verdict real = judge(DataKind::real, kernel, match, notes);
   if (!real.right()) return real;
-  return {judge(DataKind::whole, kernel, match).fault, real.error};
+  Verdict whole = judge(DataKind::whole, kernel, match, notes);
+  whole.error = real.error;
+  return whole;
 }
 
 Verdict Verifier::check_fully(const Kernel& kernel, bool exact_kernel, Notes notes) {
-  Verdict verdict = check_on_ordinary_data(kernel, exact_kernel);
+  Verdict verdict = check_on_ordinary_data(kernel, exact_kernel, notes);
+  const double error = verdict.error;
   const auto also = [&](DataKind kind, Match match) {
-    if (verdict.right() && TestData::suits(problem_, kind)) verdict.fault = judge(kind, kernel, match).fault;
+    if (verdict.right() && TestData::suits(problem_, kind)) verdict = judge(kind, kernel, match, notes);
   };
   if ((notes & kFastMath) == 0) also(DataKind::skewed, Match::bounded);
   if ((notes & kLosesNan) == 0) also(DataKind::extreme, (notes & kFastMath) != 0 ? Match::nan_kept : Match::bounded);
+  verdict.error = error;
   return verdict;
 }
 
 Verdict Verifier::check(const Kernel& kernel, const EngineInfo& engine, Notes notes) {
-  return engine.exact && !engine.vendor ? check_on_ordinary_data(kernel, true)
-                                        : check_fully(kernel, engine.exact, notes);
+  return is_vouched_for(engine) ? check_on_ordinary_data(kernel, true, notes)
+                                : check_fully(kernel, engine.exact, notes);
 }
 
 }  // namespace hone::impl

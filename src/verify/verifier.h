@@ -20,6 +20,10 @@ class Verifier {
   // conformance tests already run those engines on such data.
   Verdict check(const Kernel& kernel, const EngineInfo& engine, Notes notes);
 
+  // Does ahead of time what the first check() of a kernel of this engine would have to: it makes the data and runs the
+  // reference. It launches no kernel, so it needs no turn on the device.
+  void prepare_for(const EngineInfo& engine);
+
   // The checked tensors serve for timing too. A launch is valid until the next call of any method.
   std::shared_ptr<PackedConstant> constant_for(const Kernel& kernel) {
     return trial(DataKind::real).constant_for(kernel);
@@ -34,8 +38,9 @@ class Verifier {
   void keep_trials(size_t count);
   // Runs the action. If it runs out of memory, drops all but `least_trials` trials and runs it once more.
   void allocate(size_t least_trials, const std::function<void()>& action);
-  Verdict judge(DataKind kind, const Kernel& kernel, Match match);
-  Verdict check_on_ordinary_data(const Kernel& kernel, bool exact_kernel);
+  Verdict judge(DataKind kind, const Kernel& kernel, Match match, Notes notes);
+  Verdict check_on_ordinary_data(const Kernel& kernel, bool exact_kernel, Notes notes);
+  bool has_room_for_all_trials() const;
   Guarded& workspace_for(const Kernel& kernel);
 
   const Device& device_;

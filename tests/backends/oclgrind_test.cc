@@ -4,6 +4,7 @@
 #include "backends/opencl/opencl_device.h"
 #include "backends/opencl/session.h"
 #include "ops/text.h"
+#include "support/checks_in_place.h"
 #include "support/conformance.h"
 #include "support/expect.h"
 #include "support/gpu_cases.h"
@@ -73,6 +74,10 @@ TEST_F(Oclgrind, WorkItemsBeyondASmallBlockReadNothing) {
     };
     EXPECT_EQ(complaints_during(check), "") << text;
   }
+}
+
+TEST_F(Oclgrind, MemoryKernels) {
+  EXPECT_EQ(complaints_during([&] { expect_memory_kernels_right(conformance_.device()); }), "");
 }
 
 }  // namespace

@@ -8,6 +8,7 @@
 #include "backends/opencl/session.h"
 #include "ops/text.h"
 #include "plan/planner.h"
+#include "support/checks_in_place.h"
 #include "support/conformance.h"
 #include "support/expect.h"
 #include "support/gpu_cases.h"
@@ -36,6 +37,8 @@ TEST(Opencl, LocalMemoryRoundsAndSplitSums) {
   conformance.check_tag("conv n=2 c=16 k=24 in=29x27 filter=3 pad=1 flip=1 beta=1",
                         "winograd:items=0,rows=4,width=8,vectors=3,depth=1,tile=4,rounds=3");
 }
+
+TEST(Opencl, ChecksInItsOwnMemory) { expect_checks_in_place(*open()); }
 
 TEST(Opencl, NothingToSumAndNothingToWrite) {
   Conformance conformance(open());

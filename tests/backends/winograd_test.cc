@@ -45,8 +45,8 @@ class TileCheck {
     double worst = 0;
     for (const auto& [tile, candidate] : by_tile) {
       const std::vector<std::byte> got = run(device, *catalogue.build(candidate).kernel);
-      const Verdict verdict = compare(problem_, uid::d, got.data(), host[uid::d], Match::bounded,
-                                      size * std::sqrt(double(problem_.terms())), device);
+      const Verdict verdict = Criteria(problem_, uid::d, Match::bounded, size * std::sqrt(double(problem_.terms())))
+                                  .judge(got.data(), host[uid::d], device);
       EXPECT_EQ(verdict.fault, "") << canonical_text(problem_) << " with " << catalogue.tag(candidate) << " on "
                                    << device.fingerprint();
       worst = std::max(worst, verdict.error);

@@ -3,6 +3,7 @@
 #include "backends/cuda/cuda_device.h"
 #include "backends/cuda/driver.h"
 #include "ops/text.h"
+#include "support/checks_in_place.h"
 #include "support/conformance.h"
 #include "support/expect.h"
 #include "support/gpu_cases.h"
@@ -55,6 +56,8 @@ TEST_P(Cuda, TensorCores) {
   conformance_->check_tag("gemm m=130 n=65 k=264 b=col dtype=f16",
                           "tensor:warp_rows=64,warp_columns=64,down=2,across=2,line=64,stages=3,split=2");
 }
+
+TEST_P(Cuda, ChecksInItsOwnMemory) { expect_checks_in_place(conformance_->device()); }
 
 TEST_P(Cuda, SizesOfARange) {
   const auto context = std::make_shared<Context>(options());

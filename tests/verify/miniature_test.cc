@@ -53,10 +53,10 @@ TEST(Miniature, GivesWhatTheWholeReferenceGives) {
       std::vector<std::byte> expanded(repeated.large[id].size());
       repeated.miniature.expand(id, repeated.small[id].data(), expanded.data(), host());
       const Match match = repeated.data.exact() ? Match::exact : Match::bounded;
-      EXPECT_EQ(
-          compare(problem, id, expanded.data(), repeated.large[id].data(), match, repeated.data.magnitude(), host())
-              .fault,
-          "")
+      EXPECT_EQ(Criteria(problem, id, match, repeated.data.magnitude())
+                    .judge(expanded.data(), repeated.large[id].data(), host())
+                    .fault,
+                "")
           << canonical_text(problem);
     }
     shrunk += repeated.miniature.problem().flops() < problem.flops() / 2 ? 1 : 0;

@@ -103,6 +103,37 @@ TEST(PlantedFault, LosesPrecision) {
   EXPECT_THAT(fate_of(short_mantissa), IsWrong("D"));
 }
 
+// Sums f16 products as a tensor core does: exactly in runs of `step`, and then truncated to `precision` bits.
+Behaviour truncating(int64_t depth, int64_t step, int precision) {
+  return [=](const Kernel& /*real*/, const Launch& launch) {
+    for (int64_t i = 0; i < 16; ++i) {
+      double sum = 0;
+      for (int64_t k = 0; k < depth; ++k) {
+        sum += load_part(Type::f16, launch.tensors[uid::a].pointer(), i / 4 * depth + k) *
+               load_part(Type::f16, launch.tensors[uid::b].pointer(), k * 4 + i % 4);
+        if (k % step != step - 1) continue;
+        int exponent = 0;
+        const double fraction = std::frexp(sum, &exponent);
+        sum = std::ldexp(std::trunc(std::ldexp(fraction, precision)), exponent - precision);
+      }
+      floats(launch, uid::d)[i] = float(sum);
+    }
+  };
+}
+
+TEST(PlantedFault, TruncatesItsSumsWhichOnlyATensorCoreMay) {
+  const auto fate = [](int64_t depth, int64_t step, int precision, Notes notes) {
+    const auto context = planted_context({{"truncating", {1e-3}, truncating(depth, step, precision), notes}});
+    return planner_for(context, "gemm m=4 n=4 dtype=f16 out=f32 k=" + std::to_string(depth)).find().at(0);
+  };
+  for (const int64_t step : {4, 8, 16}) {
+    EXPECT_EQ(fate(50176, step, 24, kTensorCore).message, "") << step;
+    EXPECT_THAT(fate(50176, step, 24, 0), IsWrong("the bound is 4.5e-05")) << step;
+  }
+  EXPECT_THAT(fate(50176, 16, 19, kTensorCore), IsWrong("the bound is 0.00075"));
+  EXPECT_THAT(fate(1024, 16, 17, kTensorCore), IsWrong("the bound is 2e-05"));
+}
+
 TEST(PlantedFault, ClearsDBeforeItReadsC) {
   const auto clears = [](const Kernel& real, const Launch& launch) {
     std::fill_n(floats(launch, uid::d), kOutputs, 0);

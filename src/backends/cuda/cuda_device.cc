@@ -134,8 +134,10 @@ class CudaDevice final : public gpu::GpuDevice {
 
   void evict(Address /*memory*/, size_t /*bytes*/) const override {
     const size_t bytes = 2 * size_t(driver.attribute(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE));
-    driver.call("cuMemsetD32Async", driver.api.cuMemsetD32Async, pointer_of({filler(bytes)}), 1U, bytes / 4,
-                driver.stream());
+    displace_cache(bytes, [&](void* filler) {
+      driver.call("cuMemsetD32Async", driver.api.cuMemsetD32Async, pointer_of({filler}), 1U, bytes / 4,
+                  driver.stream());
+    });
   }
 
   const Driver driver;

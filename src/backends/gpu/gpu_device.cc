@@ -1,8 +1,10 @@
 #include "backends/gpu/gpu_device.h"
 
+#include "backends/gpu/memory_program.h"
 #include "base/digest.h"
 #include "base/fail.h"
 #include "base/host.h"
+#include "base/log.h"
 #include "base/parallel.h"
 
 namespace hone::impl::gpu {
@@ -61,13 +63,28 @@ std::shared_ptr<const Program> GpuDevice::program_for(const Stage& stage) const 
   return program.get();
 }
 
-void* GpuDevice::filler(size_t bytes) const {
-  const std::lock_guard lock(mutex_);
-  if (filler_.data() == nullptr) filler_ = Buffer(*this, bytes);
-  return filler_.data();
+const MemoryKernels* GpuDevice::memory_kernels() const {
+  const std::lock_guard lock(memory_mutex_);
+  try {
+    if (!memory_kernels_) memory_kernels_ = make_memory_kernels(*this);
+  } catch (const Error& error) {
+    memory_kernels_ = nullptr;
+    log_info(fmt::format("tensors are copied to the host to be checked: {}", error.what()));
+  }
+  return memory_kernels_->get();
+}
+
+void GpuDevice::displace_cache(size_t bytes, const std::function<void(void*)>& overwrite) const {
+  const MemoryKernels* kernels = memory_kernels();
+  const std::lock_guard lock(memory_mutex_);
+  const bool is_new = filler_.data() == nullptr;
+  if (is_new) filler_ = Buffer(*this, bytes);
+  if (is_new || kernels == nullptr) overwrite(filler_.data());
+  if (kernels != nullptr) kernels->read({filler_.data()}, bytes);
 }
 
 void GpuDevice::let_go() {
+  memory_kernels_.reset();
   programs_.clear();
   filler_ = {};
 }

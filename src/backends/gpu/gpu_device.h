@@ -12,7 +12,7 @@
 
 #include "backends/gpu/recipe.h"
 #include "engine/cache.h"
-#include "engine/device.h"
+#include "engine/memory_kernels.h"
 
 namespace hone::impl::gpu {
 
@@ -34,7 +34,7 @@ class Program {
   virtual std::string binary() const = 0;
 };
 
-class GpuDevice : public Device {
+class GpuDevice : public Device, public MemoryKernelProvider {
  public:
   // `binaries` may be null.
   explicit GpuDevice(Cache* binaries) : binaries_(binaries) {}
@@ -46,6 +46,7 @@ class GpuDevice : public Device {
   void keep(const Stage& stage, const Program& program) const;
 
   std::unique_ptr<Kernel> build(const Primitive& primitive) const override;
+  const MemoryKernels* memory_kernels() const override;
   int threads() const override { return 0; }
   bool vendors_by_default() const override { return true; }
   int64_t default_alignment() const override { return kDefaultAlignment; }
@@ -62,8 +63,9 @@ class GpuDevice : public Device {
   virtual std::string compiler_version() const = 0;
   virtual std::unique_ptr<Program> compile(const Stage& stage, const std::string& source) const = 0;
   virtual std::unique_ptr<Program> load(const Stage& stage, const std::string& binary) const = 0;
-  // Memory with which to fill a cache. It is made on the first call, and kept.
-  void* filler(size_t bytes) const;
+  // Displaces all that a cache holds by reading `bytes` of other memory, which leaves no line that the next kernel
+  // would have to write back. `overwrite` gives that memory its contents, and stands in where there is no compiler.
+  void displace_cache(size_t bytes, const std::function<void(void* memory)>& overwrite) const;
   // For the destructor of the derived class, on which programs and memory depend.
   void let_go();
 
@@ -76,7 +78,9 @@ class GpuDevice : public Device {
 
   Cache* const binaries_;
   mutable std::mutex mutex_;
+  mutable std::mutex memory_mutex_;  // For the next two.
   mutable Buffer filler_;
+  mutable std::optional<std::unique_ptr<MemoryKernels>> memory_kernels_;
   mutable std::map<std::string, std::shared_future<std::shared_ptr<const Program>>> programs_;
   mutable std::deque<std::string> keys_;  // Oldest first.
 };

@@ -19,8 +19,11 @@ class RecipeKernel final : public StagedKernel {
         packing_(recipe.packing),
         format_(recipe.constant_format()),
         b_bytes_(tensor_of(recipe.problem(), uid::b).bytes()) {
-    for (Stage& stage : stages_) {
-      const size_t most = programs_.emplace_back(device.program_for(stage))->most_items();
+    programs_.resize(stages_.size());
+    device.host_parallel(std::ssize(stages_), [&](int64_t i) { programs_[i] = device.program_for(stages_[i]); });
+    for (size_t i = 0; i < stages_.size(); ++i) {
+      Stage& stage = stages_[i];
+      const size_t most = programs_[i]->most_items();
       if (items_in(stage.local) <= most) continue;
       if (stage.id.empty()) {
         fail(Status::out_of_memory, "the kernel needs work-groups of {}, and has resources for {}",

@@ -116,12 +116,13 @@ class OpenclDevice final : public gpu::GpuDevice {
     const size_t bytes = std::min(
         largest_buffer(),
         std::clamp<size_t>(2 * session.device_info<cl_ulong>(CL_DEVICE_GLOBAL_MEM_CACHE_SIZE), 8 << 20, 64 << 20));
-
-    const std::array<cl_uint, 16> pattern{1};
-    check(session.api.clEnqueueFillBuffer(session.queue(), static_cast<cl_mem>(filler(bytes)), pattern.data(),
-                                          sizeof pattern, 0, bytes / sizeof pattern * sizeof pattern, 0, nullptr,
-                                          nullptr),
+    displace_cache(bytes, [&](void* filler) {
+      const std::array<cl_uint, 16> pattern{1};
+      check(
+          session.api.clEnqueueFillBuffer(session.queue(), static_cast<cl_mem>(filler), pattern.data(), sizeof pattern,
+                                          0, bytes / sizeof pattern * sizeof pattern, 0, nullptr, nullptr),
           "clEnqueueFillBuffer");
+    });
   }
 
   const Session session;

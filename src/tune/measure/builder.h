@@ -62,6 +62,10 @@ class Builder {
   // Whether its runners run in another process.
   virtual bool isolated() const { return false; }
 
+  // Is told of a candidate that this process is about to build for a plan. A worker then leaves what it has compiled
+  // for that in the store.
+  virtual void hand_over(const std::string& /*tag*/) {}
+
   // One entry for each tag, in order.
   virtual std::vector<Entry> build_all(std::span<const std::string> tags, int threads);
   // The `version` of its result may say what the candidate was built from.

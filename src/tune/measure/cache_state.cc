@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "base/integers.h"
+#include "engine/memory_kernels.h"
 
 namespace hone::impl {
 namespace {
@@ -30,7 +31,13 @@ void touch_input(const Device& device, MemoryRegion input, InputAccess access) {
 
 void arrange_caches(const Device& device, MemoryRegion input, InputAccess access,
                     std::span<const MemoryRegion> others) {
-  if (device.is_accelerator()) return device.evict(input.address, input.bytes);
+  if (device.is_accelerator()) {
+    device.evict(input.address, input.bytes);
+    const MemoryKernels* kernels = memory_kernels_of(device);
+    if (kernels == nullptr || input.bytes == 0) return;
+    if (access == InputAccess::prefetch) return kernels->read(input.address, input.bytes);
+    return kernels->copy(input.address, input.address, input.bytes);
+  }
   for (const MemoryRegion& region : others) device.evict(region.address, region.bytes);
   if (device.shares_host_memory()) touch_input(device, input, access);
 }

@@ -19,7 +19,7 @@ struct MemoryRegion {
 // A caller's input may be read-only, and other threads may be using it, so it is only prefetched.
 enum class InputAccess { rewrite, prefetch };
 
-// No byte changes its value. A GPU can only clear its whole cache, so there the input is evicted with the `others`.
+// No byte changes its value. A GPU clears its whole cache, and needs a compiler to bring the input back.
 void arrange_caches(const Device& device, MemoryRegion input, InputAccess access, std::span<const MemoryRegion> others);
 
 }  // namespace hone::impl

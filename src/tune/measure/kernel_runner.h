@@ -17,6 +17,8 @@ class KernelRunner {
   // is restored after each run.
   KernelRunner(const Device& device, const Problem& problem, Cache* hashes, bool cold, const Launch* callers = nullptr);
 
+  // As Verifier::prepare_for().
+  void prepare_for(const EngineInfo& engine) { verifier_.prepare_for(engine); }
   Verdict check(const Built& built);
   // Each call of the result times the kernel once more. It holds whatever that needs.
   std::function<double()> sampler(const Built& built);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/host.h"
+
 namespace hone::impl {
 namespace {
 
@@ -42,7 +44,9 @@ Space EngineExplorer::space_of(std::span<const Candidate> candidates) {
 }
 
 std::vector<Candidate> EngineExplorer::next(std::span<const Measurement> results) {
-  constexpr size_t kEnough = 56, kBatch = 8;
+  constexpr size_t kEnough = 56;
+  // A batch is compiled at once, so it should keep the cores busy, but leave the model a few rounds to learn in.
+  const size_t batch_size = std::clamp(usable_cpus(), 8, 16);
   size_t tried = 0;
   for (const Measurement& result : results) {
     const auto candidate = catalogue_.find(result.tag);
@@ -53,7 +57,7 @@ std::vector<Candidate> EngineExplorer::next(std::span<const Measurement> results
       explorer_->observe(point, result.ok() ? std::optional(result.seconds) : std::nullopt);
   }
   std::vector<Candidate> batch;
-  for (const Point& point : explorer_->propose(std::min(kBatch, kEnough - std::min(tried, kEnough))))
+  for (const Point& point : explorer_->propose(std::min(batch_size, kEnough - std::min(tried, kEnough))))
     batch.push_back(candidates_.at(point));
   return batch;
 }

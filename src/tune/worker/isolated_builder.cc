@@ -2,7 +2,7 @@
 //
 // A worker's death takes its runners with it, and each is built again when it is next needed. One candidate can
 // spoil the memory in which another then fails, so a failure counts only in a worker that has served no other.
-// A timeout counts at once, as waiting for it twice would take too long.
+// A timeout counts at once, as waiting for it twice would take too long, and so does a verdict that is certain.
 #include <algorithm>
 #include <cmath>
 #include <map>
@@ -43,6 +43,10 @@ class IsolatedBuilder final : public Builder {
 
   bool isolated() const override { return true; }
 
+  void hand_over(const std::string& tag) override {
+    if (process_ && !tell([&] { return Fields{"hand_over", tag}; }, limits_.build)) discard();
+  }
+
   std::unique_ptr<Runner> build(const std::string& tag) override {
     Entry entry = std::move(build_all({&tag, 1}, 1).front());
     if (!entry.runner) throw CandidateFailure(entry.result.outcome, entry.result.message);
@@ -52,9 +56,11 @@ class IsolatedBuilder final : public Builder {
   std::vector<Entry> build_all(std::span<const std::string> tags, int threads) override {
     std::vector<Order> orders;
     for (const std::string& tag : tags) orders.push_back({std::to_string(++last_id_), {.tag = tag}});
-    for (std::vector<Order*> open; open = unsettled(orders), !open.empty();) {
-      for (Order* suspect : build_together(open, std::min(threads, threads_))) build_alone(*suspect);
-    }
+    std::vector<Order*> all;
+    all.reserve(orders.size());
+    for (Order& order : orders) all.push_back(&order);
+    last_threads_ = std::min(threads, threads_);
+    settle(all);
     std::vector<Entry> entries;
     entries.reserve(orders.size());
     for (const Order& order : orders)
@@ -74,8 +80,12 @@ class IsolatedBuilder final : public Builder {
     RemoteRunner(IsolatedBuilder& builder, Order order) : builder_(builder), order_(std::move(order)) {
       notes = order_.result.notes;
       workspace = order_.result.workspace;
+      builder_.live_.push_back(&order_);
     }
-    ~RemoteRunner() override { builder_.drop(order_.id); }
+    ~RemoteRunner() override {
+      std::erase(builder_.live_, &order_);
+      builder_.drop(order_.id);
+    }
 
     Verdict check() override {
       const Measurement result = builder_.run(order_, calls_++);
@@ -88,14 +98,6 @@ class IsolatedBuilder final : public Builder {
     Order order_;
     int64_t calls_ = 0;  // The first is the check.
   };
-
-  static std::vector<Order*> unsettled(std::vector<Order>& orders) {
-    std::vector<Order*> open;
-    for (Order& order : orders) {
-      if (!order.settled) open.push_back(&order);
-    }
-    return open;
-  }
 
   Fields open_request() const {
     Fields request{"open", job_.kind};
@@ -151,6 +153,7 @@ class IsolatedBuilder final : public Builder {
     held_.clear();
     served_.clear();
     healthy_ = true;
+    has_worked_ = false;
   }
 
   void drop(const std::string& id) {
@@ -205,18 +208,38 @@ class IsolatedBuilder final : public Builder {
     for (order.settled = false; !order.settled;) build_together({&order}, 1);
   }
 
+  void settle(std::vector<Order*> open) {
+    while (!open.empty()) {
+      for (Order* suspect : build_together(open, last_threads_)) build_alone(*suspect);
+      std::erase_if(open, [](const Order* order) { return order->settled; });
+    }
+  }
+
+  // Builds a lost runner again, together with as many of those that follow it as take no longer.
+  void rebuild_from(const Order& first) {
+    std::vector<Order*> lost = live_;
+    std::ranges::rotate(lost, std::ranges::find(lost, &first));
+    std::erase_if(lost, [&](const Order* order) { return held_.contains(order->id) || order->result.failed(); });
+    lost.resize(std::min(lost.size(), size_t(last_threads_)));
+    for (Order* order : lost) order->settled = false;
+    settle(lost);
+  }
+
   Measurement call(const std::string& id, bool check) {
     worker();
     const Fields answer = check ? ask({"check", id}, limits_.run + limits_.reference, "its first run")
                                 : ask({"sample", id}, limits_.run, "a run");
     Measurement result = measurement_in(answer, 1);
     if (check) held_[id] = true;
+    certain_ = answer.size() > 2 && answer[2] == "1";
     healthy_ = answer.back() == "1";
     return result;
   }
 
   // Brings a runner that a worker has lost to where it is ready for its call number `calls`.
   void restore(Order& order, int64_t calls) {
+    // Until one has worked in this worker, each is built alone, so that its failure counts at once.
+    if (!held_.contains(order.id) && has_worked_) rebuild_from(order);
     if (!held_.contains(order.id)) build_alone(order);
     if (order.result.failed()) throw CandidateFailure(order.result.outcome, order.result.message);
     for (int64_t i = held_.at(order.id) ? calls : 0; i < calls; ++i) {
@@ -228,7 +251,7 @@ class IsolatedBuilder final : public Builder {
 
   // A device refuses many candidates in the same words, and a fresh worker for each would take too long.
   bool is_certain(const Measurement& result) {
-    if (result.outcome == Outcome::timeout) return true;
+    if (result.outcome == Outcome::timeout || (result.ok() && certain_)) return true;
     if (served_.size() <= 1 && result.outcome == Outcome::run_failed) refusals_.insert(result.message);
     return served_.size() <= 1 || refusals_.contains(result.message);
   }
@@ -242,6 +265,7 @@ class IsolatedBuilder final : public Builder {
         result = call(order.id, calls == 0);
       });
       const bool sound = result.ok() && result.message.empty(), certain = sound || is_certain(result);
+      has_worked_ = has_worked_ || sound;
       if (!certain || !healthy_ || result.outcome == Outcome::crashed || result.outcome == Outcome::timeout) discard();
       if (!certain) continue;
       if (result.failed()) throw CandidateFailure(result.outcome, result.message);
@@ -257,7 +281,10 @@ class IsolatedBuilder final : public Builder {
   std::map<std::string, bool> held_;  // The ids that the worker has, and whether it has checked each.
   std::set<std::string> served_;      // All that it has ever had.
   std::set<std::string> refusals_;
-  bool healthy_ = true;
+  std::vector<Order*> live_;               // Of the runners that exist, the oldest first.
+  bool healthy_ = true, certain_ = false;  // As the worker's last answer had them.
+  bool has_worked_ = false;
+  int last_threads_ = 1;
   int64_t last_id_ = 0;
 };
 

@@ -31,6 +31,7 @@ class Server {
     if (verb == "build") return build(request);
     if (verb == "check" || verb == "sample") return run(*runners_.at(request.at(1)), verb == "check");
     if (verb == "drop") runners_.erase(request.at(1));
+    if (verb == "hand_over") hand_over(request.at(1));
     if (verb == "close") builder_.reset();
     send({"done"});
   }
@@ -62,15 +63,23 @@ class Server {
     });
   }
 
+  // If this fails, the tuner only has to compile for itself.
+  void hand_over(const std::string& tag) {
+    Measurement ignored;
+    attempt(ignored, Outcome::build_failed, [&] { builder_->hand_over(tag); });
+  }
+
   void run(Runner& runner, bool check) {
     Measurement result{.tag = "", .outcome = Outcome::ok};
+    bool certain = false;
     const bool ran = attempt(result, Outcome::run_failed, [&] {
       const Verdict verdict = check ? runner.check() : Verdict{};
       result.message = verdict.fault;
       result.error = verdict.error;
+      certain = verdict.certain;
       result.seconds = check ? 0 : runner.sample();
     });
-    send({"result", to_cbor(fields_of(result)), ran || builder_->healthy() ? "1" : "0"});
+    send({"result", to_cbor(fields_of(result)), certain ? "1" : "0", ran || builder_->healthy() ? "1" : "0"});
   }
 
   Channel& channel_;

@@ -1,0 +1,41 @@
+// Where a tuning on CUDA does its work, on the stand-ins of mock_cuda/.
+#include "engine/memory_kernels.h"
+#include "support/expect.h"
+#include "support/planted.h"
+
+namespace hone::impl {
+namespace {
+
+std::shared_ptr<Context> on_the_model(const std::string& options) {
+  return std::make_shared<Context>("device=cuda cuda_libraries=" + as_word(MOCK_CUDA_FOLDER) + ' ' + options);
+}
+
+TEST(CudaTuning, ChecksOnTheHostWithoutACompiler) {
+  const Variable failing("MOCK_CUDA_FAIL", "nvrtcCompileProgram");
+  const auto context = on_the_model("db=none engines=cublaslt");
+  EXPECT_EQ(planner_for(context, "gemm m=264 n=256 k=1 const=b", "mode=tune max_plans=1").plan().source(),
+            Source::tuned);
+  EXPECT_EQ(memory_kernels_of(*context->device), nullptr);
+}
+
+TEST(CudaTuning, WrongValuesCostNoWorker) {
+  const auto context = on_the_model("db=none engines=cudnn isolate=1 sampling=once");
+  planner_for(context, "conv c=1 k=1 in=2", "max_plans=1").find();
+  const std::shared_ptr<WorkerProcess> first = context->idle_worker.exchange(nullptr);
+  context->idle_worker.exchange(first);
+  const auto results = planner_for(context, "conv c=4 k=4 in=4x4 filter=3 act=relu", "exclude=*hone,*eng4*").find();
+  EXPECT_THAT(results, ::testing::Contains(::testing::Field(&Measurement::outcome, Outcome::wrong)));
+  ASSERT_NE(first, nullptr);
+  EXPECT_EQ(context->idle_worker.exchange(nullptr), first);
+}
+
+TEST(CudaTuning, TheWinnerIsCompiledOnlyInTheWorker) {
+  const TemporaryFolder folder;
+  const auto context = on_the_model("isolate=1 mode=tune max_plans=1 db=" + folder / "plans.db");
+  planner_for(context, "conv c=1 k=1 in=2", "engines=cudnn").plan();
+  const Variable failing("MOCK_CUDA_FAIL", "nvrtcCompileProgram");  // The worker has started without this.
+  EXPECT_EQ(planner_for(context, "gemm m=1 n=1 k=2", "engines=gemm").plan().source(), Source::tuned);
+}
+
+}  // namespace
+}  // namespace hone::impl
