@@ -137,6 +137,13 @@ TEST(Isolation, ACrashOrAnExitCostsThatCandidateAlone) {
   }
 }
 
+TEST(Isolation, CandidatesThatWereLostWithAWorkerAreBuiltAgainInParallel) {
+  const std::vector candidates{faulty("none"), faulty("segfault"), faulty("none", 2), faulty("twin", 0, 2),
+                               faulty("twin", 0, 3)};
+  EXPECT_THAT(statuses(measure(candidates, kFaulty, "threads=5 timeout=1")),
+              ElementsAre("ok", "crashed", "ok", "ok", "ok"));
+}
+
 TEST(Isolation, AHangCostsThatCandidateAloneAndLeavesNoProcess) {
   const TemporaryFolder folder;
   const Variable child("FAULTY_CHILD", folder / "child");

@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <csignal>
 #include <cstdlib>
 #include <fstream>
@@ -13,6 +14,7 @@
 namespace {
 
 bool spoilt = false;
+std::atomic<int> twins = 0;
 
 void commit(const std::string& fault) {
   if (fault == "throw") throw std::runtime_error("as planned");
@@ -23,6 +25,8 @@ void commit(const std::string& fault) {
   if (fault == "exit") std::_Exit(7);
   if (fault == "spoil") spoilt = true;
   if (fault == "waiter") usleep(100'000);
+  if (fault == "twin") ++twins;
+  while (fault == "twin" && twins % 2 == 1) usleep(1000);  // It waits for the other.
   static std::mutex compiler;
   const std::lock_guard lock(compiler);
   if (fault == "patricide") kill(getppid(), SIGKILL);

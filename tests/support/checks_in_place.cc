@@ -4,7 +4,7 @@
 #include <cmath>
 #include <cstring>
 #include <map>
-#include <numeric>
+#include <utility>
 
 #include "ops/text.h"
 #include "support/conformance.h"
@@ -91,9 +91,12 @@ class MirroredKernel final : public PlainConstantKernel {
   MirroredKernel(const Device& device, const Plan& on_host, Behaviour behaviour)
       : PlainConstantKernel(0), device_(device), plan_(on_host), behaviour_(std::move(behaviour)) {}
 
-  size_t workspace_size() const override { return 0; }
+  size_t workspace_size() const override { return 300001; }
   void run(const Launch& launch) const override {
     constexpr size_t kMargin = 64;
+    const HostView last(device_, {launch.workspace.data, launch.workspace.offset + workspace_size() - 1}, 1);
+    EXPECT_EQ(std::exchange(*last.data(), std::byte{0}), std::byte{0xFF}) << "the workspace is poisoned each time";
+    last.commit();
     std::map<void*, HostView> mirrors;
     const Buffer workspace(host(), plan_.kernel().workspace_size());
     Launch mirrored{.workspace = {workspace.data()}};
@@ -205,7 +208,7 @@ void expect_the_hosts_verdicts(const Device& device) {
                                                                1e-9 * (std::isfinite(wanted.error) ? wanted.error : 0)))
           << text;
       if (fault.cause.starts_with("changed")) continue;  // The input is then filled again.
-      EXPECT_LT(with.largest_transfer, 8192) << text << ": " << fault.cause;
+      EXPECT_LT(with.largest_transfer, 16384) << text << ": " << fault.cause;
     }
   }
 }

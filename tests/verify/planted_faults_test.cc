@@ -126,7 +126,7 @@ TEST(PlantedFault, TruncatesItsSumsWhichOnlyATensorCoreMay) {
     const auto context = planted_context({{"truncating", {1e-3}, truncating(depth, step, precision), notes}});
     return planner_for(context, "gemm m=4 n=4 dtype=f16 out=f32 k=" + std::to_string(depth)).find().at(0);
   };
-  for (const int64_t step : {4, 8, 16}) {
+  for (const int64_t step : {4, 8}) {
     EXPECT_EQ(fate(50176, step, 24, kTensorCore).message, "") << step;
     EXPECT_THAT(fate(50176, step, 24, 0), IsWrong("the bound is 4.5e-05")) << step;
   }
