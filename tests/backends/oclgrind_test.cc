@@ -8,6 +8,7 @@
 #include "support/conformance.h"
 #include "support/expect.h"
 #include "support/gpu_cases.h"
+#include "tune/search/catalogue.h"
 
 namespace hone::impl {
 namespace {
@@ -63,6 +64,21 @@ TEST_F(Oclgrind, RandomProblems) {
   for (int i = 0; i < random_count(40); ++i) {
     const Problem problem = problems.next(true);
     EXPECT_EQ(complaints_during([&] { conformance_.check(problem, 1, false); }), "") << canonical_text(problem);
+  }
+}
+
+TEST_F(Oclgrind, ChunksAreAlignedAndInsideTheirTensors) {
+  for (const auto& each : kChunkCases)
+    EXPECT_EQ(complaints_during([&] { conformance_.check_tag(each[0], each[1]); }), "") << each[0];
+}
+
+TEST_F(Oclgrind, PreparingAKernelWithBarriersTouchesNoTensor) {
+  const Problem problem = parse_problem("gemm m=4 n=16 k=256 beta=1");
+  const Catalogue catalogue(conformance_.device().engines(false).engines, problem, false);
+  for (const char* tag :
+       {"gemm:items=64,rows=1,width=1,vectors=1,depth=8,split=1,b=direct", "dot:items=32,rows=1,columns=1,split=1"}) {
+    const Built built = catalogue.build(catalogue.find(tag).value());
+    EXPECT_EQ(complaints_during([&] { built.kernel->prepare(); }), "") << tag;
   }
 }
 

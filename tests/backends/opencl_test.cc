@@ -2,10 +2,12 @@
 
 #include <map>
 #include <set>
+#include <thread>
 
 #include "backends/gpu/algorithm.h"
+#include "backends/gpu/gpu_device.h"
+#include "backends/opencl/abilities.h"
 #include "backends/opencl/opencl_device.h"
-#include "backends/opencl/session.h"
 #include "ops/text.h"
 #include "plan/planner.h"
 #include "support/checks_in_place.h"
@@ -39,6 +41,69 @@ TEST(Opencl, LocalMemoryRoundsAndSplitSums) {
 }
 
 TEST(Opencl, ChecksInItsOwnMemory) { expect_checks_in_place(*open()); }
+
+TEST(Opencl, Chunks) {
+  Conformance conformance(open());
+  for (const auto& [text, tag] : std::span(kChunkCases).first(random_count(1) > 1 ? kChunkCases.size() : 2))
+    conformance.check_tag(text, tag);
+}
+
+TEST(Opencl, RandomProblems) {
+  if (random_count(1) <= 1) GTEST_SKIP() << "compiling takes too long unless HONE_TEST_ROUNDS is above 1";
+  Conformance conformance(open());
+  RandomProblems problems(11, 3e6);
+  for (int i = 0; i < random_count(12); ++i) conformance.check(problems.next(true), 1, false);
+}
+
+TEST(Opencl, SumsInHalves) {
+  Conformance conformance(open());
+  if (!opencl::traits_of(opencl::session_of(conformance.device())).halves) GTEST_SKIP() << "it lacks cl_khr_fp16";
+  conformance.check_tag("conv c=112 k=24 in=9x7 filter=3 pad=1 bias=1 act=relu const=b dtype=f16 acc=f16",
+                        "implicit:items=0,rows=4,width=8,vectors=1,depth=4,split=1,sums=f16");
+  conformance.check_tag("gemm m=40 n=22 k=2048 beta=1 dtype=f16 acc=f16 out=f32",
+                        "gemm:items=64,rows=2,width=2,vectors=2,depth=16,split=2,b=direct,sums=f16");
+  conformance.check_tag("conv dir=dgrad c=5 k=16 in=9 filter=3 dtype=f16 acc=f16",
+                        "im2col:items=0,rows=2,width=1,vectors=2,depth=1,split=1,b=packed,sums=f16");
+}
+
+TEST(Opencl, TimesLeaveOutTheHostsGaps) {
+  const auto device = open();
+  const opencl::Session& session = opencl::session_of(*device);
+  const opencl::Compiled idle = session.compile("kernel void k() {}", "k", "");
+  const auto enqueue = [&] { session.enqueue(idle.kernel.get(), {1, 1, 1}, {1, 1, 1}, nullptr); };
+  session.time(enqueue);
+  constexpr std::chrono::duration<double> kPause(0.5);
+  EXPECT_LT(session.time([&] { enqueue(), std::this_thread::sleep_for(kPause), enqueue(); }), kPause.count() / 2);
+
+  const auto nanoseconds = [](const std::vector<opencl::KernelTimes>& all) {
+    return 1e9 * opencl::device_seconds(all);
+  };
+  EXPECT_DOUBLE_EQ(nanoseconds({{1, 10, 20}, {90, 100, 105}}), 15);
+  EXPECT_DOUBLE_EQ(nanoseconds({{1, 10, 20}, {2, 23, 28}}), 18) << "that gap is the device's own";
+  EXPECT_DOUBLE_EQ(nanoseconds({{1, 10, 20}, {2, 15, 28}, {3, 16, 25}}), 18) << "kernels may overlap";
+  EXPECT_DOUBLE_EQ(nanoseconds({}), 1);
+}
+
+TEST(Opencl, AKernelWithAFixedWorkGroupRequiresIt) {
+  const auto device = open();
+  const opencl::Session& session = opencl::session_of(*device);
+  const gpu::Setting setting = gpu::setting_of(parse_problem("gemm m=1 n=1 k=256"), opencl::traits_of(session));
+  const gpu::Algorithm dot = gpu::dot_algorithm();
+  const gpu::Stage stage = gpu::recipe_of(dot, setting, dot.space(setting)->nearest("dot:items=64")).stages.at(0);
+  const opencl::Compiled compiled =
+      session.compile(gpu::source_of(stage, gpu::kernel_source("portable.cl")), gpu::kernel_name(stage.kind), "");
+  EXPECT_EQ(session.shape_of(compiled.kernel.get(), "", {}).local, (WorkSize{64, 1, 1}));
+}
+
+TEST(Opencl, AsksForCorrectRoundingWhereThereIsSomeAndSaysWhatIsLacking) {
+  using ::testing::HasSubstr;
+  constexpr cl_device_fp_config kLeast = CL_FP_ROUND_TO_NEAREST | CL_FP_INF_NAN;
+  EXPECT_THAT(opencl::build_options(kLeast | CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT), HasSubstr("correctly-rounded"));
+  EXPECT_THAT(opencl::build_options(kLeast), ::testing::Not(HasSubstr("correctly-rounded")));
+  EXPECT_THAT(opencl::shortfalls(kLeast | CL_FP_DENORM), ::testing::ElementsAre(HasSubstr("square roots")));
+  EXPECT_THAT(opencl::shortfalls(kLeast | CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT),
+              ::testing::ElementsAre(HasSubstr("subnormal")));
+}
 
 TEST(Opencl, NothingToSumAndNothingToWrite) {
   Conformance conformance(open());

@@ -39,6 +39,11 @@ TEST_P(Cuda, EveryPortableEngine) {
   conformance_->expect_every_engine_checked();
 }
 
+TEST_P(Cuda, Chunks) {
+  for (const auto& [text, tag] : std::span(kChunkCases).first(on_gpu() || random_count(1) > 1 ? kChunkCases.size() : 2))
+    conformance_->check_tag(text, tag);
+}
+
 TEST_P(Cuda, RandomProblems) {
   RandomProblems problems(9, on_gpu() ? 4e7 : 3e4);
   for (int i = 0; i < random_count(on_gpu() ? 60 : 6); ++i) conformance_->check(problems.next(true), 1, false);

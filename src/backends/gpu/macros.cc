@@ -9,6 +9,8 @@
 namespace hone::impl::gpu {
 namespace {
 
+bool sums_in_halves(const Nest& nest) { return nest.sums_in_halves && nest.b; }
+
 std::string operand_macros(const Problem& p, const Nest& nest, std::string_view name, const Operand& x, int64_t width) {
   const std::string row = x.rows_a_round == 0 ? "row" : fmt::format("(row) + (Index)round * {}", x.rows_a_round);
   const auto terms = [&](const Loops& loops, const Affine& affine, std::string_view index) {
@@ -33,7 +35,8 @@ std::string operand_macros(const Problem& p, const Nest& nest, std::string_view 
   const auto own = [&](std::string_view suffix, const auto& meaning) {
     return define(fmt::format("{}_{}", name, suffix), meaning);
   };
-  const Storage storage = storage_of(x.type).value();
+  const bool as_halves = sums_in_halves(nest) && (name == "A" || name == "B");
+  const Storage storage = as_halves ? Storage{"half", "plain"} : storage_of(x.type).value();
   return own("TYPE", storage.type) + own("KIND", storage.kind) + own("ZERO", fmt::format("({})", x.zero)) +
          own("VECTOR_ALIGNMENT", vector_alignment(p, nest, x, nest.column, width)) +
          own("AT(z, row, tap)", '(' + at + ')') + own("INSIDE(z, row, tap)", '(' + inside + ')') +
@@ -98,7 +101,10 @@ std::string shape_macros(const Problem& p, const Nest& nest, int64_t width) {
   const Type sum = sum_type(p, nest);
   const std::string_view signed_sum = storage_of(sum)->type;
   const bool narrow = fits_in_ints(nest) && (!nest.direct || fits_in_ints(*nest.direct));
-  return index_macros(narrow) + define("Sum", sum == Type::s32 ? "uint" : signed_sum) +
+  return index_macros(narrow) +
+         define("Sum", sums_in_halves(nest) ? "half"
+                       : sum == Type::s32   ? "uint"
+                                            : signed_sum) +
          define("SignedSum", signed_sum) + define("WIDTH", width) + define("ROWS", sizes.rows) +
          define("COLUMNS", sizes.columns) + define("TAPS", sizes.taps) + define("CHANNELS", sizes.channels) +
          define("HAS_B", nest.b.has_value()) + operand_macros(p, nest, "A", nest.a, width) +

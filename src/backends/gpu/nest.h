@@ -103,6 +103,7 @@ struct Nest {
   // Whether D is the problem's, to be written through its epilogue. `bias` then gives the place in bias and scale.
   bool final = false;
   Affine bias;
+  bool sums_in_halves = false;  // If it has a B. A and B are then f16, and so is the arithmetic.
   // For Winograd's output transform only: the textbook product, for tiles that are not finite. Its taps count through a
   // tile's cells, and within those through the filter.
   std::shared_ptr<const Nest> direct;

@@ -6,7 +6,7 @@
 namespace hone::impl::gpu {
 
 // The knobs, by their place in a Config. An engine's own come after them.
-enum ProductKnob { kItems, kRows, kWidth, kVectors, kDepth, kSplits, kPackB, kProductKnobs };
+enum ProductKnob { kItems, kRows, kWidth, kVectors, kDepth, kSplits, kPackB, kHalves, kProductKnobs };
 
 std::vector<Knob> product_knobs(const Setting& setting, const Sizes& sizes, const Access& access);
 std::optional<Cost> product_cost(const Setting& setting, const Sizes& sizes, const Access& access,

@@ -28,6 +28,13 @@ WorkSize default_local_size(const Traits& traits, const WorkSize& range, bool he
 
 }  // namespace
 
+int64_t run_length(const Sizes& sizes, int64_t splits) {
+  if (sizes.terms() == 0) return 0;
+  // A run is whole taps, or else a multiple of every kernel's depth. Either way it does not cut a vector of terms.
+  const int64_t unit = sizes.taps == 1 ? 128 : std::lcm(sizes.channels, std::gcd(sizes.terms(), 16));
+  return std::min(sizes.terms(), round_up(ceil_div(sizes.terms(), splits), unit));
+}
+
 Slot Recipe::reserve(int64_t bytes) {
   return {Slot::kWorkspace, std::exchange(workspace, workspace + round_up(bytes, kAlignment))};
 }
@@ -96,11 +103,8 @@ void Recipe::add(std::string_view kind, Nest nest, int64_t splits,
                  const std::function<Method(const Nest&)>& method_for) {
   const Sizes sizes = sizes_of(nest);
   if (sizes.batches * sizes.rows == 0) return;
-  if (sizes.terms() == 0) return add_stage(kind, nest, method_for(nest), 0);
-  // A run is whole taps, or else a multiple of every kernel's depth. Either way it does not cut a vector of terms.
-  const int64_t unit = sizes.taps == 1 ? 128 : std::lcm(sizes.channels, std::gcd(sizes.terms(), 16));
-  const int64_t run = round_up(ceil_div(sizes.terms(), splits), unit);
-  if (run >= sizes.terms()) return add_stage(kind, nest, method_for(nest), sizes.terms());
+  const int64_t run = run_length(sizes, splits);
+  if (run == sizes.terms()) return add_stage(kind, nest, method_for(nest), run);
   nest.extents[kSplit] = ceil_div(sizes.terms(), run);
   Nest join = nest;
   join.a = nest.d = scratch(sum_type(problem_, nest), nest, Loops{kSplit} + nest.batch + nest.row + nest.column);

@@ -31,6 +31,9 @@ struct Method {
   std::vector<TensorMap> maps = {};  // Further parameters of the kernel.
 };
 
+// The terms in each run of a sum that is cut into at most `splits` runs.
+int64_t run_length(const Sizes& sizes, int64_t splits);
+
 inline std::string kernel_name(std::string_view kind) { return "hone_" + std::string(kind); }
 
 struct Stage {
@@ -57,6 +60,7 @@ class Recipe {
   Recipe(const Problem& problem, const Traits& traits) : problem_(problem), traits_(traits) {}
 
   const Problem& problem() const { return problem_; }
+  const Traits& traits() const { return traits_; }
 
   Slot reserve(int64_t bytes);
   // A part of the workspace, which holds an element for each step of these loops.

@@ -18,6 +18,8 @@ struct Traits {
   int64_t largest_buffer = INT64_MAX;
   int64_t capability = 0;    // CUDA's compute capability, as 80 for 8.0.
   int64_t launch_bytes = 0;  // The most local memory that a launch can give, beyond what a kernel may declare.
+  bool fast_local = true;    // Whether local memory is faster than global memory. On Mali it is the same memory.
+  bool halves = false;       // Whether kernels can compute in f16.
 };
 
 // The alignment of a tensor whose problem states none.

@@ -5,13 +5,12 @@
 #include "backends/gpu/algorithm.h"
 #include "backends/gpu/gpu_device.h"
 #include "backends/gpu/gpu_engine.h"
-#include "backends/opencl/session.h"
+#include "backends/opencl/abilities.h"
 #include "base/fail.h"
+#include "base/log.h"
 
 namespace hone::impl::opencl {
 namespace {
-
-constexpr const char* kBuildOptions = "-cl-std=CL1.2 -w";
 
 class OpenclProgram final : public gpu::Program {
  public:
@@ -50,20 +49,13 @@ class OpenclDevice final : public gpu::GpuDevice {
  public:
   OpenclDevice(const std::string& library, size_t index, void* queue, Cache* binaries)
       : GpuDevice(binaries), session(library, index, static_cast<cl_command_queue>(queue)) {
-    const StageShape limits = session.shape_of(nullptr, "", {});
-    const auto type = session.device_info<cl_device_type>(CL_DEVICE_TYPE);
-    traits_ = {
-        .is_cpu = (type & CL_DEVICE_TYPE_CPU) != 0 && (type & CL_DEVICE_TYPE_GPU) == 0,
-        .doubles = session.device_info<std::string>(CL_DEVICE_EXTENSIONS).find("cl_khr_fp64") != std::string::npos,
-        .units = session.device_info<cl_uint>(CL_DEVICE_MAX_COMPUTE_UNITS),
-        .native_width = std::clamp<int64_t>(session.device_info<cl_uint>(CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT), 1, 16),
-        .most_items = int64_t(std::min(limits.most_items, limits.most_sizes[0])),
-        .most_sizes = limits.most_sizes,
-        .local_bytes = int64_t(session.device_info<cl_ulong>(CL_DEVICE_LOCAL_MEM_SIZE)),
-        .largest_buffer = int64_t(session.device_info<cl_ulong>(CL_DEVICE_MAX_MEM_ALLOC_SIZE))};
+    traits_ = traits_of(session);
     fingerprint_ =
         fmt::format("opencl: {}, {} units, driver {}", trimmed(session.device_info<std::string>(CL_DEVICE_NAME)),
                     traits_.units, session.device_info<std::string>(CL_DRIVER_VERSION));
+    const auto floats = session.device_info<cl_device_fp_config>(CL_DEVICE_SINGLE_FP_CONFIG);
+    build_options_ = build_options(floats);
+    for (const std::string& shortfall : shortfalls(floats)) log_info(fmt::format("{}: {}", fingerprint_, shortfall));
     engines_.add(gpu::make_engines(*this, gpu::portable_algorithms()));
   }
 
@@ -132,12 +124,12 @@ class OpenclDevice final : public gpu::GpuDevice {
     return std::string(gpu::kernel_source("portable.cl"));
   }
   std::string compiler_version() const override {
-    return session.device_info<std::string>(CL_DEVICE_VERSION) + kBuildOptions;
+    return session.device_info<std::string>(CL_DEVICE_VERSION) + build_options_;
   }
 
   std::unique_ptr<gpu::Program> compile(const gpu::Stage& stage, const std::string& source) const override {
     return std::make_unique<OpenclProgram>(session,
-                                           session.compile(source, gpu::kernel_name(stage.kind), kBuildOptions));
+                                           session.compile(source, gpu::kernel_name(stage.kind), build_options_));
   }
 
   std::unique_ptr<gpu::Program> load(const gpu::Stage& stage, const std::string& binary) const override {
@@ -157,7 +149,7 @@ class OpenclDevice final : public gpu::GpuDevice {
                     // written.
   }
 
-  std::string fingerprint_;
+  std::string fingerprint_, build_options_;
   EngineSet engines_;
 };
 

@@ -8,10 +8,22 @@
 namespace hone::impl::opencl {
 namespace {
 
-// While this thread is in Session::time(), the events of the first and the last kernel.
-thread_local std::array<Shared<cl_event>, 2>* timed_events = nullptr;
+// While this thread is in Session::time(), the events of its kernels.
+thread_local std::vector<Shared<cl_event>>* timed_events = nullptr;
 
 }  // namespace
+
+double device_seconds(std::span<const KernelTimes> kernels) {
+  constexpr double kNanosecond = 1e-9;
+  cl_ulong total = 0, reached = 0;
+  for (const auto& [queued, start, end] : kernels) {
+    // A device may start a kernel before the last one has ended.
+    const cl_ulong from = queued < reached ? reached : std::max(start, reached);
+    reached = std::max(from, end);
+    total += reached - from;
+  }
+  return double(std::max<cl_ulong>(total, 1)) * kNanosecond;
+}
 
 Session::Session(const std::string& library, size_t index, cl_command_queue queue) : api(library) {
   if (queue != nullptr) {
@@ -119,15 +131,12 @@ void Session::enqueue(cl_kernel kernel, WorkSize range, const WorkSize& local, c
                                    nullptr, timed_events != nullptr ? &event : nullptr),
         "clEnqueueNDRangeKernel");
   keep_order();
-  if (timed_events == nullptr) return;
-  auto& [first, last] = *timed_events;
-  last.reset(event, api.clReleaseEvent);
-  if (!first) first = last;
+  if (timed_events != nullptr) timed_events->emplace_back(event, api.clReleaseEvent);
 }
 
 double Session::time(const std::function<void()>& work) const {
   check(api.clFinish(queue()), "clFinish");
-  std::array<Shared<cl_event>, 2> events;
+  std::vector<Shared<cl_event>> events;
   timed_events = &events;
   std::exception_ptr failure;
   try {
@@ -138,11 +147,12 @@ double Session::time(const std::function<void()>& work) const {
   timed_events = nullptr;
   check(api.clFinish(timed_queue_.get()), "clFinish");
   if (failure) std::rethrow_exception(failure);
-  constexpr double kNanosecond = 1e-9;
-  if (!events[0]) return kNanosecond;
-  const auto start = query<cl_ulong>(api.clGetEventProfilingInfo, events[0].get(), CL_PROFILING_COMMAND_START);
-  const auto end = query<cl_ulong>(api.clGetEventProfilingInfo, events[1].get(), CL_PROFILING_COMMAND_END);
-  return double(end > start ? end - start : 1) * kNanosecond;
+  std::vector<KernelTimes> kernels;
+  for (const Shared<cl_event>& event : events) {
+    const auto when = [&](cl_profiling_info what) { return query<cl_ulong>(api.clGetEventProfilingInfo, event.get(), what); };
+    kernels.push_back({when(CL_PROFILING_COMMAND_QUEUED), when(CL_PROFILING_COMMAND_START), when(CL_PROFILING_COMMAND_END)});
+  }
+  return device_seconds(kernels);
 }
 
 }  // namespace hone::impl::opencl

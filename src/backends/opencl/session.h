@@ -5,6 +5,7 @@
 #include "engine/staged_kernel.h"
 
 #include <functional>
+#include <span>
 
 namespace hone::impl::opencl {
 
@@ -13,6 +14,14 @@ struct Compiled {
   Shared<cl_program> program;
   Shared<cl_kernel> kernel;
 };
+
+// When a kernel was enqueued, started and ended, in the device's nanoseconds.
+struct KernelTimes {
+  cl_ulong queued, start, end;
+};
+// From the start of the first kernel to the end of the last, without the gaps in which the device waited for the host:
+// those before a kernel that was not yet enqueued when the one before it ended. It is at least a nanosecond.
+double device_seconds(std::span<const KernelTimes> kernels);
 
 class Session {
  public:
@@ -35,7 +44,7 @@ class Session {
 
   // Rounds the range up to the local size. A null queue is the session's own.
   void enqueue(cl_kernel kernel, WorkSize range, const WorkSize& local, cl_command_queue queue, cl_uint rank = 3) const;
-  // From the start of the first kernel that `work` enqueues on this thread to the end of the last.
+  // Of the kernels that `work` enqueues on this thread, as device_seconds() counts it.
   double time(const std::function<void()>& work) const;
 
   const Api api;

@@ -5,7 +5,9 @@ typedef unsigned short ushort;
 typedef unsigned int uint;
 typedef unsigned long ulong;
 
-#if ITEMS > 0
+#if defined(GROUPS_AT_ONCE)  // The compiler then keeps to the registers that let so many share a multiprocessor.
+#define KERNEL extern "C" __global__ __launch_bounds__(ITEMS, GROUPS_AT_ONCE)
+#elif ITEMS > 0
 #define KERNEL extern "C" __global__ __launch_bounds__(ITEMS)
 #else
 #define KERNEL extern "C" __global__
@@ -73,6 +75,27 @@ template <int kBytes>
 struct __align__(kBytes) Words {
   uint words[kBytes / 4];
 };
+
+template <>
+struct Words<1> {
+  uchar byte;
+};
+
+template <>
+struct Words<2> {
+  ushort bytes;
+};
+
+// So many elements, which one instruction loads, and which stay packed in their registers.
+template <class T, int kCount>
+union Chunk {
+  Words<sizeof(T) * kCount> words;
+  T elements[kCount];
+
+  Chunk() = default;
+  __device__ Chunk(T all) { _Pragma("unroll") for (int i = 0; i < kCount; ++i) elements[i] = all; }
+};
+#define CHUNK(T, count) Chunk<T, count>
 
 template <int kBytes, class T>
 INLINE Vector<T> load_aligned(const T* from) {

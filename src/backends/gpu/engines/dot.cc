@@ -1,4 +1,5 @@
 // The engine `dot`: matrix times vector, and other products with too few outputs to give each work-item its own.
+#include "backends/gpu/chunks.h"
 #include "backends/gpu/cost.h"
 #include "backends/gpu/product.h"
 
@@ -35,9 +36,15 @@ std::optional<Cost> cost(const Setting& s, const Config& config) {
 void write(const Setting& s, const Config& config, Recipe& recipe) {
   Nest nest = s.product;
   if (s.access.b_packed == Access::once && !s.access.b_along_sum) recipe.pack_b(nest, 0);
-  recipe.add(
-      "gemm", nest,
-      {kernel_source("dot.cl"), config[kDotRows], config[kDotColumns], 1, 4, config[kDotItems], config[kDotSplits]});
+  const auto chunk = [&](const Operand& operand) {
+    return chunk_length(s.problem, nest, operand, nest.tap + nest.channel, s.sizes.terms());
+  };
+  const int64_t a_chunk = chunk(nest.a), b_chunk = chunk(*nest.b);
+  // The loop is unrolled until a work-item has about four loads of each row or column under way.
+  const int64_t depth = std::max<int64_t>(1, 4 * std::min(a_chunk, b_chunk) / std::max(a_chunk, b_chunk));
+  recipe.add("gemm", nest,
+             {kernel_source("dot.cl"), config[kDotRows], config[kDotColumns], 1, depth, config[kDotItems],
+              config[kDotSplits], chunk_macros(a_chunk, b_chunk)});
 }
 
 }  // namespace

@@ -30,6 +30,7 @@ std::optional<KnobSpace> space(const Setting& s) {
   if (std::min(s.sizes.channels, s.sizes.columns) < 8) return std::nullopt;
   std::vector<Knob> knobs = product_knobs(s, point_sizes(s, 2, 1), kPointAccess);
   knobs[kSplits].values = {1};
+  knobs[kHalves].values = {0};
   // Up to this length, the larger tile keeps the error bound with the worst filter, and with room to spare.
   knobs.push_back({"tile", {2, s.sizes.channels <= 1024 ? 4 : 2}});
   knobs.push_back({"rounds", within(tiles_of(s, 2) / 8, {1, 2, 3, 6, 16})});

@@ -57,8 +57,6 @@ typedef VECTOR(Real) Reals;
     }                                                                         \
   }
 
-#define read_a(from) ((Sum)JOIN(READ_, A_KIND)(from) - (Sum)A_ZERO)
-#define read_b(from) ((Sum)JOIN(READ_, B_KIND)(from) - (Sum)B_ZERO)
 DEFINE_GATHER(gather_a, Sum, A)
 DEFINE_GATHER(gather_b, Sum, B)
 DEFINE_GATHER(gather_c, Real, D)
@@ -68,6 +66,28 @@ DEFINE_SCATTER(scatter_d, D_TYPE, JOIN(WRITE_, D_KIND), JOIN(WRITES_, D_KIND))
 #define WRITES_float(values, to, bytes) \
   STORE_ALIGNED(CONVERT(float, values), to, SMALLER(bytes / sizeof(D_TYPE) * 4, 16))
 DEFINE_SCATTER(scatter_floats, float, WRITE_float, WRITES_float)
+
+// ---- A product's chunks (chunks.h). They are converted only when they are used, so that nothing waits for a load
+// early.
+
+#define VALUE_plain(element) (element)
+#define VALUE_half float_of_half
+#define VALUE_bfloat float_of_bfloat
+#define VALUE_IN(X, chunk, e) ((Sum)JOIN(VALUE_, X##_KIND)(((const X##_TYPE*)&(chunk))[e]) - (Sum)X##_ZERO)
+
+// A chunk that is not present has the value 0.
+#define DEFINE_FETCH(name, Chunk, X)                                       \
+  typedef CHUNK(X##_TYPE, X##_CHUNK) Chunk;                                \
+  INLINE Chunk name(GLOBAL const X##_TYPE* from, Index at, bool present) { \
+    Chunk chunk = (Chunk)((X##_TYPE)X##_ZERO);                             \
+    if (present) chunk = *(GLOBAL const Chunk*)(from + at);                \
+    return chunk;                                                          \
+  }
+
+#ifdef A_CHUNK
+DEFINE_FETCH(fetch_a, AChunk, A)
+DEFINE_FETCH(fetch_b, BChunk, B)
+#endif
 
 // ---- The epilogue. ACTIVATE applies formulas of graph/pointwise_table.h. NaN becomes 0 in an integer.
 
@@ -134,13 +154,24 @@ INLINE void finish(const Output* out, Sums sums, Index at, Index z, Index column
 
 #define TENSOR(name, TYPE) ((GLOBAL TYPE*)(name##_buffer + name##_offset))
 
-// A negative round does nothing. It makes a driver finish compiling before the first real launch.
-#define OPEN_TENSORS                                                                              \
-  if (round < 0) return;                                                                          \
+#define NAME_TENSORS                                                                              \
   GLOBAL const A_TYPE* const a = TENSOR(a, A_TYPE);                                               \
   GLOBAL const B_TYPE* const b = TENSOR(b, B_TYPE);                                               \
   const Output out = {TENSOR(c, D_TYPE),        TENSOR(d, D_TYPE),       TENSOR(bias, BIAS_TYPE), \
                       TENSOR(scale, BIAS_TYPE), TENSOR(pre_act, D_TYPE), TENSOR(unrounded, float)}
+
+// A negative round does nothing. It makes a driver finish compiling before the first real launch.
+#define OPEN_TENSORS     \
+  if (round < 0) return; \
+  NAME_TENSORS
+
+// For kernels with barriers, which PoCL can miscompile if a return comes before them. In a negative round they have no
+// terms, and must write nothing.
+#define OPEN_GROUP                                                                                      \
+  NAME_TENSORS;                                                                                         \
+  const int lane = LANE;                                                                                \
+  const Index column = (Index)GROUP(0) * TILE_COLUMNS, row = (Index)GROUP(1) * TILE_ROWS, z = GROUP(2); \
+  const Index end_term = round < 0 ? 0 : END_TERM(z)
 
 // For kernels with any local size. The range is rounded up to whole work-groups.
 #define OPEN_ITEM                                                                                             \

@@ -1,4 +1,5 @@
 // A product in register tiles, with no local memory. Each work-item sums TILE_ROWS rows by VECTORS vectors of columns.
+// It takes STEP channels at a time, which is a whole number of each operand's chunks.
 #define VECTORS (TILE_COLUMNS / WIDTH)
 
 STAGE {
@@ -23,12 +24,29 @@ STAGE {
       rows[r] = a + (inside[r] ? A_AT(z, own, tap) : 0);
     }
     GLOBAL const B_TYPE* const weights = b + B_AT(z, 0, tap);
-    UNROLLED_BY_DEPTH for (Index channel = first_channel; channel < end_channel; ++channel) {
-      Sums line[VECTORS];
-      UNROLLED for (int v = 0; v < VECTORS; ++v) line[v] = gather_b(weights + channel * B_CHANNEL, columns[v]);
-      UNROLLED for (int r = 0; r < TILE_ROWS; ++r) {
-        const Sum read = read_a(rows[r] + channel * A_CHANNEL), factor = inside[r] ? read : 0;
-        UNROLLED for (int v = 0; v < VECTORS; ++v) sums[r][v] = factor * line[v] + sums[r][v];
+    UNROLLED_BY_DEPTH for (Index first = first_channel; first < end_channel; first += STEP) {
+      AChunk a_chunks[TILE_ROWS];
+      BChunk b_chunks[TILE_COLUMNS];
+      UNROLLED for (int e = 0; e < STEP; ++e) {
+        Sums line[VECTORS];
+        UNROLLED for (int v = 0; v < VECTORS; ++v) {
+#if B_CHUNK == 1
+          line[v] = gather_b(weights + (first + e) * B_CHANNEL, columns[v]);
+#else
+          Sum lanes[WIDTH];
+          UNROLLED for (int j = 0; j < WIDTH; ++j) {
+            const Index at = first + e + B_COLUMN(SMALLER(columns[v] + j, B_COLUMNS - 1));
+            if (e % B_CHUNK == 0) b_chunks[v * WIDTH + j] = fetch_b(weights, at, true);
+            lanes[j] = VALUE_IN(B, b_chunks[v * WIDTH + j], e % B_CHUNK);
+          }
+          line[v] = LOAD(lanes);
+#endif
+        }
+        UNROLLED for (int r = 0; r < TILE_ROWS; ++r) {
+          if (e % A_CHUNK == 0) a_chunks[r] = fetch_a(rows[r], (first + e) * A_CHANNEL, true);
+          const Sum read = VALUE_IN(A, a_chunks[r], e % A_CHUNK), factor = inside[r] ? read : 0;
+          UNROLLED for (int v = 0; v < VECTORS; ++v) sums[r][v] = factor * line[v] + sums[r][v];
+        }
       }
     }
   }
