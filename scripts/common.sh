@@ -58,6 +58,39 @@ install_test_packages() {
   fetch_cuda disassembler
 }
 
+# Installs what the library needs, and configures build/. Its arguments go to CMake.
+configure_build() {
+  install_build_packages
+
+  # oneDNN 3 is optional. Debian 12 has none, so it comes from conda-forge if micromamba is at hand.
+  local onednn=${HONE_ONEDNN_ROOT:-$PWD/build/onednn}
+  if [[ ! -v HONE_ONEDNN_ROOT && ! -d $onednn/include ]] && command -v micromamba >/dev/null; then
+    timeout 120 micromamba create -q -y -p "$onednn" -c conda-forge 'onednn=3.13.4=omp*' >&2 ||
+      echo "oneDNN could not be installed; going on without it" >&2
+  fi
+
+  # The ONNX reader is optional too. It compiles the C++ sources that come with ONNX's Python package.
+  if ! cmp -s cmake/onnx-source.txt build/onnx-source/pinned.txt; then
+    install_packages python3-pip
+    rm -rf build/onnx-source
+    if PIP_ROOT_USER_ACTION=ignore python3 -m pip install --quiet --disable-pip-version-check --no-deps --no-compile \
+      --only-binary :all: --platform manylinux_2_28_x86_64 --python-version 3.11 --require-hashes \
+      --requirement cmake/onnx-source.txt --target build/onnx-source >&2; then
+      cp cmake/onnx-source.txt build/onnx-source/pinned.txt
+    else
+      echo "ONNX's sources could not be fetched; going on without them" >&2
+    fi
+  fi
+
+  # So is CUDA. The headers of cuDNN and cuBLASLt come only with 800 MB of libraries, so they are left to scripts/test.
+  if ! has_cuda_headers cuda.h nvrtc.h && [[ $* != *-DHONE_CUDA* ]] &&
+    ! grep -qsE '^HONE_CUDA(:BOOL=OFF|_ROOT:.*=.)' build/CMakeCache.txt; then
+    fetch_cuda compiler || echo "CUDA's headers could not be fetched; going on without them" >&2
+  fi
+
+  cmake -S . -B build -G Ninja -DHONE_ONEDNN_ROOT="$onednn" "$@" >&2
+}
+
 # Puts a Python environment with these requirements first on the path.
 use_python() {
   install_packages python3-venv

@@ -8,6 +8,7 @@
 #include "graph/random_graphs.h"
 #include "ops/graph/text.h"
 #include "support/conformance.h"
+#include "support/parts.h"
 
 namespace hone::impl {
 namespace {
@@ -78,7 +79,9 @@ TEST_P(GpuGraphs, RandomGraphs) {
   // For some sizes, the optimiser of Oclgrind emits intrinsics that it cannot run, such as llvm.bitreverse.
   const Variable unoptimised("OCLGRIND_BUILD_OPTIONS", "-cl-opt-disable");
   const int count = GetParam() == "CudaGpu" ? 40 : GetParam() == "Oclgrind" ? 4 : 1;
+  TestPart part;
   for (int seed = 0; seed < random_count(count); ++seed) {
+    if (!part.takes_next()) continue;
     const Graph graph = random_graph(seed, recipe);
     expect_graph_right(context_, graph, "", {random_sizes(graph, seed)}, {.extreme = seed % 3 == 2});
   }

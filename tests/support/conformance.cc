@@ -10,11 +10,14 @@
 #include "ops/text.h"
 #include "plan/filter.h"
 #include "support/fenced_run.h"
+#include "support/parts.h"
 #include "tune/search/catalogue.h"
 #include "verify/verifier.h"
 
 namespace hone::impl {
 namespace {
+
+TestPart conformance_part;
 
 // A catalogue's list has only the first value of each knob that refines.
 template <class Random>
@@ -64,6 +67,7 @@ Conformance::Conformance(const std::vector<cpu::Machine>& machines) {
 }
 
 void Conformance::check(const Problem& problem, int others, bool favourite) {
+  if (!conformance_part.takes_next()) return;
   SCOPED_TRACE(canonical_text(problem));
   Verifier verifier(*devices_.front(), problem, nullptr);
   std::optional<FencedRun> fenced;
@@ -97,6 +101,7 @@ void Conformance::check_random(uint64_t seed, int count, bool any_type) {
 }
 
 void Conformance::check_engine(const Problem& problem, const std::string& engine, int others) {
+  if (!conformance_part.takes_next()) return;
   SCOPED_TRACE(canonical_text(problem));
   const Catalogue catalogue = catalogue_for_tag(device(), problem, engine);
   std::vector<Candidate> left = catalogue.list();
@@ -119,6 +124,7 @@ void Conformance::check_engine(const Problem& problem, const std::string& engine
 }
 
 void Conformance::check_tag(const std::string& text, const std::string& tag) {
+  if (!conformance_part.takes_next()) return;
   SCOPED_TRACE(text + " with " + tag);
   const Problem problem = parse_problem(text);
   const Catalogue catalogue(device().engines(true).engines, problem, problem.const_b);
@@ -136,6 +142,7 @@ void Conformance::check_tag(const std::string& text, const std::string& tag) {
 }
 
 void Conformance::expect_every_engine_checked() const {
+  if (!conformance_part.is_whole()) return;
   for (const auto& device : devices_) {
     for (const Engine* engine : device->engines(false).engines) {
       EXPECT_TRUE(counts_.contains(&engine->info())) << engine->info().name << " on " << device->fingerprint();

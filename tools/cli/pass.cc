@@ -26,18 +26,21 @@ Pass::Pass(const Device& device, std::vector<Plan> plans, bool own_layouts)
   }
   workspace_ = Buffer(device, workspace);
   Cancellation::run(interrupted, [&] {
-    for (size_t i = 0; i < plans_.size() && !interrupted(); ++i)
+    std::vector<std::byte> host;  // One for all tensors, as fresh memory takes longer to map than to fill.
+    for (size_t i = 0; i < plans_.size() && !interrupted(); ++i) {
+      for (Layer& layer : contestants[i]) add_launches(layer, host);
       layers_.push_back(fastest_of(std::move(contestants[i])));
+    }
   });
 }
 
-void Pass::add_launches(Layer& layer) const {
+void Pass::add_launches(Layer& layer, std::vector<std::byte>& host) const {
   const Problem& problem = layer.plan->problem();
   const TestData data(problem, DataKind::real);
   layer.launches.assign(problem.count, {.workspace = {workspace_.data()}, .denormals = layer.plan->denormals()});
   for (const int64_t id : used_uids(problem)) {
     if (interrupted()) return;
-    std::vector<std::byte> host(tensor_of(problem, id).bytes());
+    host.assign(tensor_of(problem, id).bytes(), {});
     if (!is_output(id)) data.fill(id, host.data(), device_);
     for (Launch& launch : layer.launches) {
       if (interrupted()) return;
@@ -56,7 +59,6 @@ void Pass::add_launches(Layer& layer) const {
 
 Pass::Layer Pass::fastest_of(std::vector<Layer> contestants) const {
   constexpr RoundLimits kLimits{.fewest = 5, .most = 101, .seconds = 0.05};
-  for (Layer& layer : contestants) add_launches(layer);
   if (contestants.size() == 1) return std::move(contestants.front());
   let_threads_sleep();
   Rounds rounds(contestants.size());
@@ -74,23 +76,33 @@ Pass::Layer Pass::fastest_of(std::vector<Layer> contestants) const {
 // An interrupt is never taken back, so no launch runs that an interrupt has left without its tensors.
 std::optional<double> Pass::run(const Layer& layer) const {
   if (interrupted()) return std::nullopt;
+  // The two events around a timing take as long as a small kernel, so on a GPU several occurrences share them. The host
+  // can enqueue this many while the device is held, so the device never waits for it.
+  const size_t together = device_.is_accelerator() ? 6 : 1;
   double sum = 0;
-  for (const Launch& launch : layer.launches) {
+  for (std::span<const Launch> left = layer.launches; !left.empty();) {
     if (interrupted()) return std::nullopt;
-    sum += device_.time([&] { layer.kernel().run(launch); });
+    const std::span<const Launch> group = left.first(std::min(together, left.size()));
+    sum += device_.time([&] {
+      for (const Launch& launch : group) layer.kernel().run(launch);
+    });
+    left = left.subspan(group.size());
   }
   return sum;
 }
 
 std::optional<double> Pass::sample() {
-  constexpr RoundLimits kRepeats{.fewest = 3, .most = 1000, .seconds = 0.25};
+  // A GPU's own clock sees little of what else the machine does, so a few repeats are enough there.
+  constexpr RoundLimits kOnCpu{.fewest = 3, .most = 1000, .seconds = 0.25};
+  constexpr RoundLimits kOnGpu{.fewest = 3, .most = 9, .seconds = 0.25};
+  const RoundLimits limits = device_.is_accelerator() ? kOnGpu : kOnCpu;
   if (interrupted()) return std::nullopt;
-  let_threads_sleep();
+  if (!device_.is_accelerator()) let_threads_sleep();
   for (const Layer& layer : layers_) run(layer);
   Rounds repeats(plans_.size(), Rounds::Order::fixed);
   const Stopwatch watch;  // The host's clock: on a GPU, timing a short kernel takes many times as long as running it.
   repeats.run_while([&](size_t layer) { return run(layers_[layer]); },
-                    [&] { return !interrupted() && kRepeats.want_another(repeats.count(), watch.seconds()); });
+                    [&] { return !interrupted() && limits.want_another(repeats.count(), watch.seconds()); });
   for (size_t layer = 0; layer < plans_.size(); ++layer) {
     const std::vector<double> samples = repeats.samples_of(layer);
     if (samples.empty()) continue;

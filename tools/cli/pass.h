@@ -38,7 +38,7 @@ class Pass {
     const Kernel& kernel() const { return variant ? *variant : plan->kernel(); }
   };
 
-  void add_launches(Layer& layer) const;
+  void add_launches(Layer& layer, std::vector<std::byte>& host) const;
   Layer fastest_of(std::vector<Layer> contestants) const;
   // The time of all occurrences of the layer; nothing after an interrupt.
   std::optional<double> run(const Layer& layer) const;

@@ -14,6 +14,7 @@
 #include "tools/cli/shortfall.h"
 #include "tools/cli/sizes.h"
 #include "tools/cli/table.h"
+#include "tune/measure/device_lock.h"
 
 namespace hone::impl::cli {
 namespace {
@@ -30,10 +31,19 @@ double time_with_share(const Pass& pass) {
   return std::ranges::all_of(pass.plans(), has_share) ? pass.total() : 0;
 }
 
-// The peak is measured between the rounds, so that it meets the machine as the passes do.
-Peak time_passes(const Device& device, std::vector<Pass>& passes) {
+Peak time_passes(const Context& context, std::vector<Pass>& passes) {
+  const Device& device = *context.device;
   Peak peak;
-  Pass::time_all(passes, [&] { peak.measure(device); });
+  if (device.is_accelerator()) {
+    peak.measure(device);
+    // Commands that share a GPU compile side by side, and time their passes one after the other.
+    DeviceLock lock(context.options.device);
+    const DeviceLock::Guard turn = lock.take(interrupted);
+    Pass::time_all(passes, [] {});
+  } else {
+    // The peak is measured between the rounds, so that it meets the machine as the passes do.
+    Pass::time_all(passes, [&] { peak.measure(device); });
+  }
   for (const Pass& pass : passes) {
     for (size_t i = 0; i < pass.plans().size(); ++i) peak.note(pass.plans()[i], pass.seconds(i));
     peak.note(flops_of_pass(pass), time_with_share(pass));
@@ -197,7 +207,7 @@ int bench_layers(const Arguments& arguments, Inputs& inputs, const ReportOutput&
   }
   const Pass &own = passes.front(), *other = against ? &passes[1] : nullptr;
   const Shortfall ours = shortfalls[0], theirs = against ? shortfalls[1] : Shortfall();
-  Peak peak = time_passes(device, passes);
+  Peak peak = time_passes(*context, passes);
   if (arguments.json) {
     result = bench_json(arguments, device, peak, sizes, own, other);
     result.update({{"untuned", ours.untuned()}, {"unfinished", ours.unfinished()}});
