@@ -8,7 +8,7 @@ from gpu_check.runner import CPUS, TIMED_OUT, Runner, side_by_side
 
 # The programs, and the tests of each that run on a device.
 CUDA_TESTS = {"hone_tests": "*/Gpu", "hone_graph_tests": "*/CudaGpu"}
-OPENCL_TESTS = {"hone_tests": "Opencl.EveryEngine:Opencl.LocalMemory*", "hone_graph_tests": "On/*/Opencl"}
+OPENCL_TESTS = {"hone_tests": "Opencl.EveryEngine:Opencl.LocalMemory*:Opencl.Chunks", "hone_graph_tests": "On/*/Opencl"}
 # Several processes share the cases of these tests (tests/support/parts.h).
 LONG_TEST = re.compile(
     r"\.(Every\w*(Engine|Function)|Random(Problems|Graphs)|TensorCores\w*|Cudnn(InEvery|With16)\w*)\b"
@@ -22,6 +22,8 @@ SANITIZED = [
     ("tensor", "gemm m=130 n=72 k=264 bias=1 beta=1 dtype=f16"),
     ("tensor", "gemm m=67 n=70 k=300 a=col b=col dtype=tf32"),
     ("tensor", "gemm batch=2 m=17 n=35 k=288 dtype=u8:s8"),
+    ("tensor,wgmma", "conv n=2 c=64 k=136 in=13x11 filter=3 pad=1 bias=1 beta=1 const=b dtype=f16"),
+    ("tensor,wgmma", "gemm m=200 n=136 k=264 b=col dtype=tf32"),
     ("depthwise", DEPTHWISE),
     ("depthwise", "conv n=2 c=24 k=24 groups=24 in=15x13 filter=3 pad=1 stride=2 dtype=f16"),
     ("implicit", f"{CONV} dtype=f16"),
