@@ -1,6 +1,7 @@
 #include "partition/schedule.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "base/fail.h"
 #include "base/words.h"
@@ -28,9 +29,10 @@ Problem problem_at(const ScheduledStep& step, const SizeValues& sizes) {
   return problem;
 }
 
-Primitive primitive_at(const ScheduledStep& step, const SizeValues& sizes) {
+Primitive primitive_at(const ScheduledStep& step, const SizeValues& sizes, int64_t alignment) {
   const auto strided = [&](const View& view) {
-    return Strided{view.type, evaluate(view.shape, sizes), evaluate(view.strides, sizes)};
+    return Strided{view.type, evaluate(view.shape, sizes), evaluate(view.strides, sizes),
+                   std::gcd(alignment, bytes_of(view.type, view.offset.at(sizes)))};
   };
   Primitive primitive{std::get<PrimitiveKind>(step.work), {}, strided(step.output.view)};
   for (const StepOperand& input : step.inputs) primitive.inputs.push_back(strided(input.view));

@@ -69,7 +69,8 @@ struct Schedule {
 
 // The step's problem or primitive at these sizes. Throws if a sum has no terms there, which no problem can say.
 Problem problem_at(const ScheduledStep& step, const SizeValues& sizes);
-Primitive primitive_at(const ScheduledStep& step, const SizeValues& sizes);
+// Every buffer starts at a multiple of `alignment` bytes.
+Primitive primitive_at(const ScheduledStep& step, const SizeValues& sizes, int64_t alignment);
 bool is_empty_at(const ScheduledStep& step, const SizeValues& sizes);
 // One problem for all sizes. Nothing if a size varies that a problem cannot have as a range, such as a product's n.
 std::optional<Problem> ranged_problem(const ScheduledStep& step);

@@ -72,6 +72,19 @@ TEST_P(GpuGraphs, AnEncoderWithARange) {
   EXPECT_GT(verdict.decided, verdict.elements / 2);
 }
 
+// The sizes and strides of all three slices would allow vectors of 16 bytes, and their starts do not.
+TEST_P(GpuGraphs, SlicesThatAreLessAlignedThanTheirBuffer) {
+  const GraphVerdict verdict = expect_graph_right(context_, parse_graph(R"(graph
+    x = input shape=3,24 dtype=f16
+    a = slice x axis=1 begin=1 end=17
+    b = slice x axis=1 begin=2 end=18
+    c = slice x axis=1 begin=4 end=20
+    sum = add a b
+    y = sub sum c
+    output y)"));
+  EXPECT_EQ(verdict.decided, verdict.elements);
+}
+
 TEST_P(GpuGraphs, RandomGraphs) {
   const GraphRecipe recipe{
       .steps = 3, .allows = [](std::string_view keyword) { return keyword != "gather" && keyword != "attention"; }};

@@ -71,6 +71,11 @@ Strided channels_last(Type type, const std::vector<int64_t>& extents) {
   return laid_out(type, extents, order);
 }
 
+Strided aligned(Strided tensor, int64_t alignment = 16) {
+  tensor.alignment = alignment;
+  return tensor;
+}
+
 }  // namespace
 
 Strided laid_out(Type type, const std::vector<int64_t>& extents, std::vector<size_t> order) {
@@ -165,6 +170,56 @@ std::vector<GpuCase> gpu_image_cases() {
           image("a trilinear resize", ResizeStep{{Blend::linear, Resampling::Coordinates::align_corners}}, Type::f32,
                 {1, 2, 3, 4, 5}, {1, 2, 5, 3, 8}),
           image("a bicubic resize", ResizeStep{{Blend::cubic}}, Type::f64, {1, 3, 4, 7}, {1, 3, 9, 5})};
+}
+
+std::vector<GpuCase> gpu_vector_cases() {
+  using Kind = NormalizeStep::Kind;
+  const auto dense = [](Type type, const std::vector<int64_t>& extents) { return aligned(laid_out(type, extents)); };
+  const auto image = [](Type type, const std::vector<int64_t>& extents) {
+    return aligned(channels_last(type, extents));
+  };
+  const Strided half = dense(Type::f16, {5, 24}), bytes = dense(Type::s8, {3, 32}), rows = dense(Type::bf16, {9, 72});
+  const Strided truths = dense(Type::boolean, {3, 32}), planes = dense(Type::f32, {2, 12, 5});
+  const Strided columns = aligned(laid_out(Type::f16, {16, 4200}, {1, 0})), row = dense(Type::f64, {33000});
+  const MapStep add_and_scale{{cast_to(Type::f32, 0),
+                               {{Function::add}, Type::f32, {4, 1}},
+                               cast_to(Type::f16, 5),
+                               {{Function::mul}, Type::f16, {6, 2}},
+                               {{Function::sub}, Type::f16, {7, 3}}}};
+  const MapStep compare{{{{Function::less}, Type::boolean, {0, 1}}, {{Function::logical_xor}, Type::boolean, {3, 2}}}};
+  return {
+      {"a map with a wider bias, a repeated and a reversed input",
+       {add_and_scale,
+        {half, with_strides(dense(Type::f32, half.extents), {0, 1}), with_strides(half, {1, 0}),
+         with_strides(half, {24, -1})},
+        half},
+       20,
+       0,
+       true},
+      {"bytes that are less aligned", {compare, {aligned(bytes, 4), with_strides(bytes, {34, 1}), truths}, truths}},
+      {"a copy into rows that are less aligned", {MapStep{}, {half}, with_strides(half, {28, 1})}},
+      {"a transposition", {MapStep{}, {dense(Type::f16, {2, 24, 19})}, image(Type::f16, {2, 24, 19})}, 9},
+      {"sums along rows", {ReduceStep{Reduction::sum}, {bytes}, dense(Type::s8, {3})}},
+      {"means of columns in runs", {ReduceStep{Reduction::mean}, {columns}, dense(Type::f16, {16})}, 0, 10},
+      {"a global maximum", {ReduceStep{Reduction::max}, {image(Type::f32, {3, 20, 7})}, dense(Type::f32, {3, 20})}, 40},
+      {"a softmax in registers", {NormalizeStep{Kind::softmax, 1}, {rows}, rows}, 300, 0, true},
+      {"a log-softmax across memory, into other strides",
+       {NormalizeStep{Kind::log_softmax, 1}, {aligned(laid_out(Type::f32, planes.extents, {0, 2, 1}))}, planes}},
+      {"a softmax of a row in runs", {NormalizeStep{Kind::softmax, 1}, {row}, row}},
+      {"a layer norm of a row in runs", {NormalizeStep{Kind::layer, 1, 1e-5}, {row}, row}, 0, 1e4},
+      {"a layer norm of columns in runs", {NormalizeStep{Kind::layer, 1, 1e-5}, {columns}, columns}, 0, 10},
+      {"an average of windows",
+       {PoolStep{{Pooling::average, {3}, {{2}, {1}, {1}, {1}}}},
+        {with_strides(image(Type::f16, {2, 16, 5, 4}), {400, 1, 80, 20})},
+        image(Type::f16, {2, 16, 3, 2})}},
+      {"a bilinear resize",
+       {ResizeStep{{Resampling::Mode::linear}}, {image(Type::f32, {1, 8, 3, 4})}, image(Type::f32, {1, 8, 5, 7})}},
+      {"a layer norm in registers",
+       {NormalizeStep{Kind::layer, 1, 1e-5},
+        {rows, with_strides(rows, {0, 1}), aligned(with_strides(rows, {0, 1}), 8)},
+        rows},
+       0,
+       10}};
 }
 
 }  // namespace hone::impl

@@ -27,5 +27,7 @@ std::vector<GpuCase> gpu_map_cases(int64_t units);
 std::vector<GpuCase> gpu_reduce_cases();
 std::vector<GpuCase> gpu_normalize_cases();
 std::vector<GpuCase> gpu_image_cases();
+// In the others, tensors are aligned only to an element, and so a work-item takes no vectors.
+std::vector<GpuCase> gpu_vector_cases();
 
 }  // namespace hone::impl

@@ -14,9 +14,19 @@ namespace {
 
 using primitive_test::HostTensor, primitive_test::Index;
 
-HostTensor host_tensor(const Strided& layout) { return {layout.type, layout.extents, layout.strides}; }
+HostTensor host_tensor(const Strided& layout) {
+  HostTensor tensor(layout.type, layout.extents, layout.strides);
+  tensor.layout.alignment = layout.alignment;
+  return tensor;
+}
 
-// The tensors are by uid. Each has an element of margin at both ends, and so is aligned to no more than an element.
+// The bytes before a tensor in its buffer, which leave it with the alignment that it states and no more.
+int64_t margin_before(const HostTensor& tensor) {
+  const int64_t element = bytes_of(tensor.layout.type, 1), alignment = std::max(element, tensor.layout.alignment);
+  return round_up(element * tensor.origin, 2 * alignment) + alignment - element * tensor.origin;
+}
+
+// The tensors are by uid. Each has a margin at both ends.
 HostTensor output_on(const Device& device, const GpuCase& each, const std::vector<HostTensor>& tensors) {
   constexpr std::byte kMargin{0x5B};
   const auto kernel = device.build(each.primitive);
@@ -24,20 +34,21 @@ HostTensor output_on(const Device& device, const GpuCase& each, const std::vecto
   Launch launch{.workspace = {workspace.data()}};
   std::vector<Buffer> buffers;
   for (const HostTensor& tensor : tensors) {
-    const int64_t element = bytes_of(tensor.layout.type, 1);
-    std::vector bytes(tensor.bytes.size() + 2 * element, kMargin);
-    std::ranges::copy(tensor.bytes, bytes.begin() + element);
+    const int64_t element = bytes_of(tensor.layout.type, 1), margin = margin_before(tensor);
+    std::vector bytes(margin + tensor.bytes.size() + element, kMargin);
+    std::ranges::copy(tensor.bytes, bytes.begin() + margin);
     void* const memory = buffers.emplace_back(device, bytes.size()).data();
     device.upload({memory}, bytes.data(), bytes.size());
-    launch.tensors[std::ssize(buffers) - 1] = {memory, size_t(element * (1 + tensor.origin))};
+    launch.tensors[std::ssize(buffers) - 1] = {memory, size_t(margin + element * tensor.origin)};
   }
   if (each.in_place) launch.tensors[kPrimitiveOutput] = launch.tensors[1];
   kernel->run(launch);
   std::vector<std::byte> bytes(buffers[0].size());
   device.download(bytes.data(), {launch.tensors[kPrimitiveOutput].data}, bytes.size());
-  EXPECT_TRUE(bytes.front() == kMargin && bytes.back() == kMargin);
   HostTensor output = tensors[0];
-  std::copy_n(bytes.begin() + bytes_of(output.layout.type, 1), output.bytes.size(), output.bytes.begin());
+  const int64_t margin = margin_before(output);
+  EXPECT_TRUE(bytes[margin - 1] == kMargin && bytes.back() == kMargin);
+  std::copy_n(bytes.begin() + margin, output.bytes.size(), output.bytes.begin());
   return output;
 }
 
@@ -104,6 +115,7 @@ TEST_P(GpuPrimitives, Maps) { check(gpu_map_cases(dynamic_cast<const gpu::GpuDev
 TEST_P(GpuPrimitives, Reductions) { check(gpu_reduce_cases()); }
 TEST_P(GpuPrimitives, Normalisations) { check(gpu_normalize_cases()); }
 TEST_P(GpuPrimitives, Images) { check(gpu_image_cases()); }
+TEST_P(GpuPrimitives, Vectors) { check(gpu_vector_cases()); }
 
 TEST_P(GpuPrimitives, AMaskedRunAddsNothingToASoftmax) {
   GpuCase each = gpu_normalize_cases().back();
@@ -113,15 +125,18 @@ TEST_P(GpuPrimitives, AMaskedRunAddsNothingToASoftmax) {
   expect_as_on_cpu(each, tensors);
 }
 
-// The size of a team, its arrangement and the splits all follow from the sizes and the strides.
+// The size of a team, its arrangement, its vectors and the splits all follow from the sizes and the layouts.
 TEST_P(GpuPrimitives, RandomRows) {
   using primitive_test::Freedom;
   for (int i = 0; i < (is_sampled() ? 1 : random_count(6)); ++i) {
     const Type type = draw_.real_type();
-    const Extents extents = draw_.extents(draw_.between(1, 4));
+    Extents extents = draw_.extents(draw_.between(1, 4));
+    for (int64_t& extent : extents) extent -= extent > 8 ? extent % draw_.of({1, 4, 8}) : 0;
     const int64_t axes = draw_.between(1, std::ssize(extents));
     const auto layout = [&](const Extents& sizes, Freedom freedom) {
-      return HostTensor(type, sizes, draw_, freedom).layout;
+      Strided tensor = HostTensor(type, sizes, draw_, freedom).layout;
+      tensor.alignment = draw_.of({1, 8, 16, 16, 16});
+      return tensor;
     };
     Primitive primitive{ReduceStep{draw_.of({Reduction::mean, Reduction::max})}, {layout(extents, Freedom::none)}, {}};
     if (draw_.one_in(3)) {
@@ -196,12 +211,15 @@ TEST(GpuRecipes, SpreadFewLongRowsOverTheDevice) {
 }
 
 TEST(GpuRecipes, NeedNoMoreWorkspaceForSmallerSizes) {
-  const std::vector<int64_t> sizes{1, 3, 33, 500, 513, 2100, 16385, 70000, 30000000};
+  const std::vector<int64_t> sizes{1, 3, 32, 33, 500, 513, 2100, 16384, 16385, 70000, 70001, 30000000};
   for (const size_t outer : {0, 1}) {
     for (const bool reduces : {false, true}) {
+      // Only some of the sizes allow vectors.
       const auto workspace = [&](size_t rows, size_t terms) {
-        const Strided x = laid_out(Type::f32, {sizes[rows], sizes[terms]}, {outer, 1 - outer});
-        return reduces ? recipe_for({ReduceStep{Reduction::sum}, {x}, laid_out(Type::f32, {sizes[rows]})}).workspace
+        Strided x = laid_out(Type::f16, {sizes[rows], sizes[terms]}, {outer, 1 - outer});
+        Strided sums = laid_out(Type::f16, {sizes[rows]});
+        x.alignment = sums.alignment = 16;
+        return reduces ? recipe_for({ReduceStep{Reduction::sum}, {x}, sums}).workspace
                        : recipe_for({NormalizeStep{NormalizeStep::Kind::layer, 1}, {x}, x}).workspace;
       };
       for (size_t i = 1; i < sizes.size(); ++i) {

@@ -25,7 +25,7 @@ BuiltStep::BuiltStep(const ScheduledStep& step, const SizeValues& sizes, Plan pl
 
 BuiltStep::BuiltStep(const ScheduledStep& step, const SizeValues& sizes, const Device& device)
     : BuiltStep(step, sizes) {
-  kernel_ = device.build(primitive_at(step, sizes));
+  kernel_ = device.build(primitive_at(step, sizes, device.default_alignment()));
   kernel_->prepare();
 }
 

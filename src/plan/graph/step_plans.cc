@@ -76,8 +76,9 @@ size_t StepPlans::most_workspace(size_t index, const SizeValues& upper_ends) con
       if (defaults.empty()) selector.give_up({});
       return selector.catalogue().workspace_size(defaults.front());
     }
-    return is_empty_at(step, upper_ends) ? 0
-                                         : context_->device->build(primitive_at(step, upper_ends))->workspace_size();
+    if (is_empty_at(step, upper_ends)) return 0;
+    const Device& device = *context_->device;
+    return device.build(primitive_at(step, upper_ends, device.default_alignment()))->workspace_size();
   });
   return std::min(with_margin(at_upper_ends), options_.max_workspace.value_or(SIZE_MAX));
 }

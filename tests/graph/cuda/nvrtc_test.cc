@@ -16,8 +16,8 @@ TEST(RealNvrtc, CompilesThePrimitivesWithoutSpills) {
   const cuda::Compiler compiler("");
   std::vector<std::string> options = cuda::kCompilerOptions;
   options.insert(options.end(), {"--ptxas-options=-v", "--no-cache"});
-  for (const auto& cases :
-       {gpu_function_cases(), gpu_map_cases(1), gpu_reduce_cases(), gpu_normalize_cases(), gpu_image_cases()}) {
+  for (const auto& cases : {gpu_function_cases(), gpu_map_cases(1), gpu_reduce_cases(), gpu_normalize_cases(),
+                            gpu_image_cases(), gpu_vector_cases()}) {
     // The first and the last take every kernel.
     for (const GpuCase& each : random_count(1) > 1 ? cases : std::vector{cases.front(), cases.back()}) {
       const gpu::PrimitiveRecipe recipe(each.primitive, {.units = 1}, 256);

@@ -1,4 +1,4 @@
-// A pointwise program. A work-item takes EACH elements. It reads all their inputs first, so that the loads overlap even
+// A pointwise program. A work-item takes EACH vectors. It reads all their inputs first, so that the loads overlap even
 // though the output may be one of the inputs.
 
 #if HAS_DOUBLES
@@ -27,8 +27,12 @@ STAGE {
   UNROLLED for (int k = 0; k < EACH; ++k) {
     const Index i = first + k * ITEMS;
     if (INSIDE(i)) {
-      COMPUTE(inputs[k])
-      PUT(0, PLACE_0(i), RESULT);
+      VALUE_0 results[WIDTH];
+      FOR_LANES {
+        COMPUTE(inputs[k], e)
+        results[e] = RESULT;
+      }
+      PUT_LANES(0, PLACE_0(i), results);
     }
   }
 }

@@ -4,88 +4,139 @@
 // otherwise of themselves and of their squares. The centre is the maximum, the mean as it was rounded, or 0. A row that
 // is split takes two stages. The first MEASURES each run into tensor 4, and the second merges those and WRITES.
 
-#define X(term) GET(1, ROW_1(row) + TERM_1(term))
-#define STATISTIC(split, which) ((row * SPLITS + (split)) * 3 + (which))
-#define TERMS_IN(split) ((Real)(SMALLER(((split) + 1) * RUN, (Index)TERMS) - (split)*RUN))
-#define FOR_OWN_RUNS for (Index run = member; run < (has_row ? SPLITS : 0); run += TEAM)
+// A member with few terms reads them once, into HELD vectors. If that is 0, each pass over them must FETCH them anew.
+#if HELD > 0
+#define FOR_TURNS UNROLLED for (Index turn = 0, term = first_term + member; turn < HELD; ++turn, term += TEAM)
+#define PASS FOR_TURNS if (term < end_term)
+#define FETCH
+#define X held[turn][e]
+#else
+#define PASS FOR_OWN_TERMS
+#define FETCH GET_LANES(1, ROW_1(row) + TERM_1(term), held[0])
+#define X held[0][e]
+#endif
+#define HOLDS_EXPONENTIALS (HELD > 0 && MEASURES && !IS_LOG)
+
+#define STATISTIC(split, which) (((row * OWN_ROWS + e % OWN_ROWS) * SPLITS + (split)) * 3 + (which))
+#define ELEMENTS_OF(terms) ((Real)((Index)(terms) * (WIDTH / OWN_ROWS)))
+#define ELEMENTS_IN(split) ELEMENTS_OF(SMALLER(((split) + 1) * RUN, (Index)TERMS) - (split)*RUN)
+#define FOR_OWN_RUNS \
+  for (Index run = member; run < (has_row ? SPLITS : 0); run += TEAM) FOR_LANES
 #define PLUS(a, b) ((a) + (b))
 // A run with nothing but minus infinity adds 0 to its row's sum, not NaN.
 #define FINITE(centre) ((centre) == LOWEST ? (Real)0 : (centre))
+#if MEASURES
+#define TOTAL FOLD_AND_SHARE
+#else
+#define TOTAL SHARE
+#endif
 
 STAGE {
   OPEN_TEAM;
-  Real centre = IS_SOFTMAX ? LOWEST : (Real)0, sum = 0, squares = 0;
-#if MEASURES && IS_SOFTMAX
-  FOR_OWN_TERMS {
-    const Real x = X(term);
-    centre = LARGER(centre, x);
+  Real held[HELD > 0 ? HELD : 1][WIDTH], centre[WIDTH], sum[WIDTH], squares[WIDTH];
+  FOR_LANES centre[e] = IS_SOFTMAX ? LOWEST : (Real)0, sum[e] = 0, squares[e] = 0;
+#if HELD > 0
+  // A turn beyond the run reads its last term again, so that no branch keeps the loads from overlapping.
+  if (has_row) {
+    FOR_TURNS GET_LANES(1, ROW_1(row) + TERM_1(SMALLER(term, end_term - 1)), held[turn]);
   }
-  SHARE(centre, LARGER);
-  FOR_OWN_TERMS sum += exp(X(term) - FINITE(centre));
+#endif
+
+#if MEASURES && IS_SOFTMAX
+  PASS {
+    FETCH;
+    FOR_LANES centre[e] = LARGER(centre[e], X);
+  }
+  TOTAL(centre, LARGER);
+  PASS {
+    FETCH;
+    FOR_LANES {
+      const Real exponential = exp(X - FINITE(centre[e]));
+      sum[e] += exponential;
+      if (HOLDS_EXPONENTIALS) X = exponential;
+    }
+  }
 #elif MEASURES
 #if IS_CENTRED
-  FOR_OWN_TERMS centre += X(term);
-  SHARE(centre, PLUS);
-  centre /= TERMS_IN(split);
+  PASS {
+    FETCH;
+    FOR_LANES centre[e] += X;
+  }
+  TOTAL(centre, PLUS);
+  FOR_LANES centre[e] /= ELEMENTS_IN(split);
 #endif
-  FOR_OWN_TERMS {
-    const Real distance = X(term) - centre;
-    sum += distance, squares += distance * distance;
+  PASS {
+    FETCH;
+    FOR_LANES {
+      const Real distance = X - centre[e];
+      sum[e] += distance, squares[e] += distance * distance;
+    }
   }
 #elif IS_SOFTMAX
   FOR_OWN_RUNS {
     const Real x = GET(4, STATISTIC(run, 0));
-    centre = LARGER(centre, x);
+    centre[e] = LARGER(centre[e], x);
   }
-  SHARE(centre, LARGER);
-  FOR_OWN_RUNS sum += GET(4, STATISTIC(run, 1)) * exp(GET(4, STATISTIC(run, 0)) - FINITE(centre));
+  TOTAL(centre, LARGER);
+  FOR_OWN_RUNS sum[e] += GET(4, STATISTIC(run, 1)) * exp(GET(4, STATISTIC(run, 0)) - FINITE(centre[e]));
 #else
 #if IS_CENTRED
-  FOR_OWN_RUNS centre += GET(4, STATISTIC(run, 0)) * (TERMS_IN(run) / (Real)TERMS);
-  SHARE(centre, PLUS);
+  FOR_OWN_RUNS centre[e] += GET(4, STATISTIC(run, 0)) * (ELEMENTS_IN(run) / ELEMENTS_OF(TERMS));
+  TOTAL(centre, PLUS);
 #endif
   FOR_OWN_RUNS {
-    const Real shift = GET(4, STATISTIC(run, 0)) - centre, own = IS_CENTRED ? GET(4, STATISTIC(run, 1)) : (Real)0;
-    const Real shifted = own + TERMS_IN(run) * shift;
-    sum += shifted, squares += GET(4, STATISTIC(run, 2)) + (own + shifted) * shift;
+    const Real shift = GET(4, STATISTIC(run, 0)) - centre[e], own = IS_CENTRED ? GET(4, STATISTIC(run, 1)) : (Real)0;
+    const Real shifted = own + ELEMENTS_IN(run) * shift;
+    sum[e] += shifted, squares[e] += GET(4, STATISTIC(run, 2)) + (own + shifted) * shift;
   }
 #endif
 #if IS_SOFTMAX || IS_CENTRED
-  SHARE(sum, PLUS);
+  TOTAL(sum, PLUS);
 #endif
 #if !IS_SOFTMAX
-  SHARE(squares, PLUS);
+  TOTAL(squares, PLUS);
 #endif
 
 #if !WRITES
   if (member == 0 && has_row) {
-    PUT(4, STATISTIC(split, 0), centre);
-    PUT(4, STATISTIC(split, 1), sum);
-    PUT(4, STATISTIC(split, 2), squares);
+    FOR_OWN_ROWS {
+      PUT(4, STATISTIC(split, 0), centre[e]);
+      PUT(4, STATISTIC(split, 1), sum[e]);
+      PUT(4, STATISTIC(split, 2), squares[e]);
+    }
   }
 #else
+  Real rest[WIDTH], factor[WIDTH];
+  FOR_LANES {
 #if IS_LOG
-  const Real rest = log(sum), factor = 1;
+    rest[e] = log(sum[e]), factor[e] = 1;
 #elif IS_SOFTMAX
-  const Real factor = 1 / sum;
+    factor[e] = 1 / sum[e];
 #else
-  // What the centre lacks of the true mean is subtracted apart, as adding it to the centre would round it away.
-  const Real rest = IS_CENTRED ? sum / (Real)TERMS : (Real)0, variance = squares / (Real)TERMS - rest * rest;
-  const Real factor = 1 / sqrt((variance < 0 ? (Real)0 : variance) + EPSILON);
+    // What the centre lacks of the true mean is subtracted apart, as adding it to the centre would round it away.
+    rest[e] = IS_CENTRED ? sum[e] / ELEMENTS_OF(TERMS) : (Real)0;
+    const Real variance = squares[e] / ELEMENTS_OF(TERMS) - rest[e] * rest[e];
+    factor[e] = 1 / sqrt((variance < 0 ? (Real)0 : variance) + EPSILON);
 #endif
-  FOR_OWN_TERMS {
+  }
+  PASS {
+    Real y[WIDTH], given[WIDTH];
+    FETCH;
 #if IS_SOFTMAX && !IS_LOG
-    Real y = exp(X(term) - centre) * factor;
+    FOR_LANES y[e] = (HOLDS_EXPONENTIALS ? X : exp(X - centre[e])) * factor[e];
 #else
-    Real y = (X(term) - centre - rest) * factor;
+    FOR_LANES y[e] = (X - centre[e] - rest[e]) * factor[e];
 #endif
 #if HAS_SCALE
-    y *= GET(2, ROW_2(row) + TERM_2(term));
+    GET_LANES(2, ROW_2(row) + TERM_2(term), given);
+    FOR_LANES y[e] *= given[e];
 #endif
 #if HAS_BIAS
-    y += GET(3, ROW_3(row) + TERM_3(term));
+    GET_LANES(3, ROW_3(row) + TERM_3(term), given);
+    FOR_LANES y[e] += given[e];
 #endif
-    PUT(0, ROW_0(row) + TERM_0(term), ACTIVATED(y));
+    FOR_LANES y[e] = ACTIVATED(y[e]);
+    PUT_LANES(0, ROW_0(row) + TERM_0(term), y);
   }
 #endif
 }

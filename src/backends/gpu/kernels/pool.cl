@@ -1,4 +1,5 @@
-// A work-item pools one window of one channel. Images have three axes, of which the leading ones may have a size of 1.
+// A work-item pools one window of a vector of channels. Images have three axes, of which the leading ones may have a
+// size of 1.
 
 // How many taps of a window that begins at `start` lie before `position`.
 INLINE Index taps_before(Index position, Index start, Index dilation, Index filter) {
@@ -21,19 +22,21 @@ STAGE {
   OPEN_AXIS(1);
   OPEN_AXIS(2);
   // Each line and plane has a sum of its own, which keeps the rounding errors of a large window small.
-  Real total = IDENTITY;
+  Real total[WIDTH], plane[WIDTH], line[WIDTH], x[WIDTH];
+  FOR_LANES total[e] = IDENTITY;
   FOR_TAPS(0) {
-    Real plane = IDENTITY;
+    FOR_LANES plane[e] = IDENTITY;
     FOR_TAPS(1) {
-      Real line = IDENTITY;
+      FOR_LANES line[e] = IDENTITY;
       FOR_TAPS(2) {
-        const Real x = GET(1, PLACE_1(i) + TAP(0) + TAP(1) + TAP(2));
-        line = COMBINE(line, x);
+        GET_LANES(1, PLACE_1(i) + TAP(0) + TAP(1) + TAP(2), x);
+        FOR_LANES line[e] = COMBINE(line[e], x[e]);
       }
-      plane = COMBINE(plane, line);
+      FOR_LANES plane[e] = COMBINE(plane[e], line[e]);
     }
-    total = COMBINE(total, plane);
+    FOR_LANES total[e] = COMBINE(total[e], plane[e]);
   }
   const Real taps = taps_0 * taps_1 * taps_2;
-  PUT(0, PLACE_0(i), IS_AVERAGE && taps > 0 ? total / taps : total);
+  FOR_LANES total[e] = IS_AVERAGE && taps > 0 ? total[e] / taps : total[e];
+  PUT_LANES(0, PLACE_0(i), total);
 }

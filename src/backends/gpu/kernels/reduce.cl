@@ -2,11 +2,16 @@
 
 STAGE {
   OPEN_TEAM;
-  Real total = IDENTITY;
+  Real total[WIDTH];
+  FOR_LANES total[e] = IDENTITY;
   FOR_OWN_TERMS {
-    const Real x = GET(1, ROW_1(row) + TERM_1(term));
-    total = COMBINE(total, x);
+    Real x[WIDTH];
+    GET_LANES(1, ROW_1(row) + TERM_1(term), x);
+    FOR_LANES total[e] = COMBINE(total[e], x[e]);
   }
-  SHARE(total, COMBINE);
-  if (member == 0 && has_row) PUT(0, ROW_0(row) + split, FINISH(total));
+  FOLD_AND_SHARE(total, COMBINE);
+  if (member == 0 && has_row) {
+    FOR_LANES total[e] = FINISH(total[e]);
+    PUT_LANES(0, ROW_0(row) + split, total);
+  }
 }

@@ -1,4 +1,4 @@
-// The stages of pooling and resizing, in which a work-item computes one element of an image [N, C, axes].
+// The stages of pooling and resizing, in which a work-item computes a vector of channels of an image [N, C, axes].
 #include <algorithm>
 #include <cstring>
 
@@ -6,6 +6,7 @@
 #include "backends/gpu/macros.h"
 #include "backends/gpu/primitives/joint_axes.h"
 #include "backends/gpu/primitives/primitive_recipe.h"
+#include "backends/gpu/primitives/vectors.h"
 #include "engine/resize_taps.h"
 
 namespace hone::impl::gpu {
@@ -37,9 +38,13 @@ struct ImageWalk {
       axes.emplace_back(JointAxis{sizes[axis], {strides[axis], 0, 0, 0, 0}}).strides[2 + axis] = 1;
     axes.push_back(whole(1));
     std::erase_if(axes, [](const JointAxis& axis) { return axis.extent == 1; });
+    const int64_t rank = std::ssize(input.extents);
+    const JointAxes taps = joint_axes(primitive, {2, rank}, 1);
+    const std::vector<StageTensor> tensors = tensors_of(primitive);
+    macros = take_vectors(axes, taps, tensors, vector_width(axes, taps, tensors, 1));
     count = count_of(axes);
-    reach = std::max(reach_of(axes), reach_of(joint_axes(primitive, {0, std::ssize(input.extents)}, 1)));
-    macros =
+    reach = std::max(reach_of(axes), reach_of(joint_axes(primitive, {0, rank}, 1)));
+    macros +=
         place_macros("PLACE", axes, 2) + define("COUNT", count) + axis_macros("PITCH", spatial_part(input.strides, 0));
     for (size_t axis = 0; axis < sizes.size(); ++axis)
       macros += define(fmt::format("POSITION_{}(i)", axis), place_source(axes, 2 + axis));

@@ -7,13 +7,14 @@
 #include "backends/gpu/macros.h"
 #include "backends/gpu/primitives/joint_axes.h"
 #include "backends/gpu/primitives/primitive_recipe.h"
+#include "backends/gpu/primitives/vectors.h"
 
 namespace hone::impl::gpu {
 namespace {
 
-// The side of a tile in a transposition. Sixteen floats are two of a GPU's sectors, and a tile is one work-group.
+// The side of a tile in a transposition, in elements. Sixteen floats are two of a GPU's sectors.
 constexpr int64_t kTileSide = 16;
-// One load for each work-item is too little to keep a GPU's memory busy.
+// One element for each work-item is too little to keep a GPU's memory busy.
 constexpr int64_t kElementsOfAnItem = 4;
 
 // The axis along which some input lies in memory, if that is not the output's.
@@ -31,10 +32,10 @@ std::optional<size_t> transposed_axis(const JointAxes& axes) {
 
 // Makes the index walk two axes in tiles, so that a work-group uses whole cache lines both of an input that lies along
 // the one and of the output, which lies along the other. Returns the conditions that keep out what hangs over an edge.
-std::string walk_in_tiles(JointAxes& axes, const std::array<size_t, 2>& tiled) {
+std::string walk_in_tiles(JointAxes& axes, size_t transposed, int64_t width) {
   std::vector<std::pair<size_t, int64_t>> bounds;
-  for (const size_t axis : tiled) {
-    const int64_t extent = axes[axis].extent, tiles = ceil_div(extent, kTileSide), side = ceil_div(extent, tiles);
+  for (const auto& [axis, most] : {std::pair(transposed, kTileSide), std::pair(axes.size() - 1, kTileSide / width)}) {
+    const int64_t extent = axes[axis].extent, tiles = ceil_div(extent, most), side = ceil_div(extent, tiles);
     // The position along the axis is the place in a further tensor.
     if (tiles * side > extent) bounds.emplace_back(axes[0].strides.size(), extent);
     for (size_t each = 0; each < axes.size(); ++each) axes[each].strides.push_back(each == axis ? 1 : 0);
@@ -91,9 +92,9 @@ void PrimitiveRecipe::write(const Primitive& primitive, const MapStep& step) {
   std::string fields, reads, compute;
   for (size_t k = 1; k < tensors.size(); ++k) {
     const std::string_view held = value_source(types.emplace_back(tensors[k].type));
-    fields += fmt::format("{} input_{}; ", held, k);
-    reads += fmt::format("(inputs).input_{0} = GET({0}, PLACE_{0}(i)); ", k);
-    compute += fmt::format("const {} value_{} = (inputs).input_{}; ", held, k - 1, k);
+    fields += fmt::format("{} input_{}[WIDTH]; ", held, k);
+    reads += fmt::format("GET_LANES({0}, PLACE_{0}(i), (inputs).input_{0}); ", k);
+    compute += fmt::format("const {} value_{} = (inputs).input_{}[e]; ", held, k - 1, k);
   }
   for (const MapStep::Instruction& instruction : step.program) {
     const Type operand = types.at(instruction.operands[0]), result = instruction.type;
@@ -106,15 +107,17 @@ void PrimitiveRecipe::write(const Primitive& primitive, const MapStep& step) {
 
   JointAxes axes = joint_axes(primitive, {0, std::ssize(primitive.output.extents)}, 0);
   const std::optional<size_t> transposed = transposed_axis(axes);
-  const std::string edges = transposed ? walk_in_tiles(axes, {*transposed, axes.size() - 1}) : "";
+  const int64_t width = vector_width(axes, {}, tensors, 0);
+  const std::string vectors = take_vectors(axes, {}, tensors, width);
+  const std::string edges = transposed ? walk_in_tiles(axes, *transposed, width) : "";
   const int64_t count = count_of(axes);
   // Until every unit has several work-groups, more work-items are worth more than longer ones.
-  const int64_t each =
-      count / (most_items_ * kElementsOfAnItem) >= kGroupsOfAUnit * traits_.units ? kElementsOfAnItem : 1;
+  const int64_t most_each = ceil_div(kElementsOfAnItem, width);
+  const int64_t each = count / (most_items_ * most_each) >= kGroupsOfAUnit * traits_.units ? most_each : 1;
   add("map",
-      place_macros("PLACE", axes, tensors.size()) + define("EACH", each) +
+      vectors + place_macros("PLACE", axes, tensors.size()) + define("EACH", each) +
           define("INSIDE(i)", fmt::format("((i) < {}{})", count, edges)) + define("INPUT_FIELDS", fields) +
-          define("READ_INPUTS(inputs, i)", reads) + define("COMPUTE(inputs)", compute) +
+          define("READ_INPUTS(inputs, i)", reads) + define("COMPUTE(inputs, e)", compute) +
           define("RESULT", fmt::format("value_{}", types.size() - 1)) +
           define("HAS_DOUBLES", std::ranges::count(types, Type::f64) > 0),
       tensors, line_for(count, each), std::max(reach_of(axes), double(count)));

@@ -12,8 +12,9 @@ namespace hone::impl::gpu {
 static_assert(MapStep::kMostInputs < kArgumentCount);
 
 std::vector<StageTensor> tensors_of(const Primitive& primitive) {
-  std::vector<StageTensor> tensors{{0, {kPrimitiveOutput}, primitive.output.type}};
-  for (const Strided& input : primitive.inputs) tensors.push_back({tensors.size(), {std::ssize(tensors)}, input.type});
+  std::vector<StageTensor> tensors{{0, {kPrimitiveOutput}, primitive.output.type, primitive.output.alignment}};
+  for (const Strided& input : primitive.inputs)
+    tensors.push_back({tensors.size(), {std::ssize(tensors)}, input.type, input.alignment});
   return tensors;
 }
 
@@ -60,13 +61,16 @@ void PrimitiveRecipe::add(std::string_view kind, std::string macros, const std::
                                            .slots = {},
                                            .common = "primitive.cl"});
   stage.macros += index_macros(std::max(reach, double(stage.range[0])) < kNarrowReach) +
-                  define("NAME", kernel_name(kind)) + define("WIDTH", 1) + define("ITEMS", line.items) +
-                  define("RANGE_0", stage.range[0]) + define("RANGE_1", 1);
-  for (const auto& [argument, slot, type] : tensors) {
-    const Storage storage = storage_of(type).value();
-    stage.macros +=
-        define(fmt::format("TYPE_{}", argument), storage.type) + define(fmt::format("KIND_{}", argument), storage.kind);
-    stage.slots.at(argument) = slot;
+                  define("NAME", kernel_name(kind)) + define("ITEMS", line.items) + define("RANGE_0", stage.range[0]) +
+                  define("RANGE_1", 1);
+  for (const StageTensor& tensor : tensors) {
+    const auto own = [&](std::string_view name, const auto& meaning) {
+      return define(fmt::format("{}_{}", name, tensor.argument), meaning);
+    };
+    const Storage storage = storage_of(tensor.type).value();
+    stage.macros += own("TYPE", storage.type) + own("KIND", storage.kind) + own("VALUE", value_source(tensor.type)) +
+                    own("IS_TRUTH", tensor.type == Type::boolean);
+    stage.slots.at(tensor.argument) = tensor.slot;
   }
 }
 

@@ -21,6 +21,7 @@ struct StageTensor {
   size_t argument;
   Slot slot;
   Type type;
+  int64_t alignment = 1;  // As in Strided.
 };
 
 // The primitive's own tensors, each as the argument that has the number of its uid.
