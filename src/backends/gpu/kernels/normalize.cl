@@ -36,9 +36,9 @@ STAGE {
   Real held[HELD > 0 ? HELD : 1][WIDTH], centre[WIDTH], sum[WIDTH], squares[WIDTH];
   FOR_LANES centre[e] = IS_SOFTMAX ? LOWEST : (Real)0, sum[e] = 0, squares[e] = 0;
 #if HELD > 0
-  // A turn beyond the run reads its last term again, so that no branch keeps the loads from overlapping.
-  if (has_row) {
-    FOR_TURNS GET_LANES(1, ROW_1(row) + TERM_1(SMALLER(term, end_term - 1)), held[turn]);
+  // A turn beyond the run reads the member's first term again, so that no branch keeps the loads from overlapping.
+  if (first_term + member < end_term) {
+    FOR_TURNS GET_LANES(1, ROW_1(row) + TERM_1(term < end_term ? term : first_term + member), held[turn]);
   }
 #endif
 
