@@ -180,7 +180,7 @@ std::vector<GpuCase> gpu_vector_cases() {
   };
   const Strided half = dense(Type::f16, {5, 24}), bytes = dense(Type::s8, {3, 32}), rows = dense(Type::bf16, {9, 72});
   const Strided truths = dense(Type::boolean, {3, 32}), planes = dense(Type::f32, {2, 12, 5});
-  const Strided columns = aligned(laid_out(Type::f16, {16, 4200}, {1, 0})), row = dense(Type::f64, {33000});
+  const Strided columns = aligned(laid_out(Type::f64, {32, 1040}, {1, 0})), row = dense(Type::f64, {33000});
   const MapStep add_and_scale{{cast_to(Type::f32, 0),
                                {{Function::add}, Type::f32, {4, 1}},
                                cast_to(Type::f16, 5),
@@ -200,14 +200,16 @@ std::vector<GpuCase> gpu_vector_cases() {
       {"a copy into rows that are less aligned", {MapStep{}, {half}, with_strides(half, {28, 1})}},
       {"a transposition", {MapStep{}, {dense(Type::f16, {2, 24, 19})}, image(Type::f16, {2, 24, 19})}, 9},
       {"sums along rows", {ReduceStep{Reduction::sum}, {bytes}, dense(Type::s8, {3})}},
-      {"means of columns in runs", {ReduceStep{Reduction::mean}, {columns}, dense(Type::f16, {16})}, 0, 10},
+      {"means of columns in runs",
+       {ReduceStep{Reduction::mean}, {image(Type::f16, {1, 32, 4100})}, dense(Type::f16, {1, 32})},
+       0,
+       10},
       {"a global maximum", {ReduceStep{Reduction::max}, {image(Type::f32, {3, 20, 7})}, dense(Type::f32, {3, 20})}, 40},
       {"a softmax in registers", {NormalizeStep{Kind::softmax, 1}, {rows}, rows}, 300, 0, true},
-      {"a log-softmax across memory, into other strides",
-       {NormalizeStep{Kind::log_softmax, 1}, {aligned(laid_out(Type::f32, planes.extents, {0, 2, 1}))}, planes}},
-      {"a softmax of a row in runs", {NormalizeStep{Kind::softmax, 1}, {row}, row}},
+      {"a layer norm across memory, into other strides",
+       {NormalizeStep{Kind::layer, 1, 1e-5}, {aligned(laid_out(Type::f32, planes.extents, {0, 2, 1}))}, planes}},
       {"a layer norm of a row in runs", {NormalizeStep{Kind::layer, 1, 1e-5}, {row}, row}, 0, 1e4},
-      {"a layer norm of columns in runs", {NormalizeStep{Kind::layer, 1, 1e-5}, {columns}, columns}, 0, 10},
+      {"a softmax of columns in runs", {NormalizeStep{Kind::softmax, 1}, {columns}, columns}},
       {"an average of windows",
        {PoolStep{{Pooling::average, {3}, {{2}, {1}, {1}, {1}}}},
         {with_strides(image(Type::f16, {2, 16, 5, 4}), {400, 1, 80, 20})},

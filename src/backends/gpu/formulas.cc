@@ -90,7 +90,9 @@ struct SourceVocabulary {
 }  // namespace
 
 std::string real_literal(double value, bool doubles) {
-  if (std::isinf(doubles ? value : float(value))) return fmt::format("((Real)({}1.0f / 0.0f))", value < 0 ? "-" : "");
+  // NVRTC would leave a division by zero to run time, wherever the number is used.
+  if (std::isinf(doubles ? value : float(value)))
+    return value < 0 ? "((Real)as_float(0xFF800000U))" : "((Real)as_float(0x7F800000U))";
   return fmt::format("((Real){:a}{})", doubles ? value : float(value), doubles ? "" : "f");
 }
 

@@ -73,6 +73,7 @@ TEST_F(PrimitiveCode, ASoftmaxReadsItsRowOnceAndTakesEachExponentialOnce) {
 TEST_F(PrimitiveCode, PoolsHaveWideAccessesAcrossTheChannels) {
   const std::string image = "x = input shape=64,64,56,56 dtype=f16 layout=nhwc\n output y layout=nhwc\n";
   expect_wide(image + "y = max_pool x filter=3 stride=2 pad=1");
+  EXPECT_EQ(count("MUFU"), 0) << "minus infinity is a constant, and no quotient";
   expect_wide(image + "y = global_average_pool x");
 }
 
