@@ -5,7 +5,7 @@
 #include "backends/cuda/compiler.h"
 #include "backends/cuda/cudnn/operations.h"
 #include "backends/cuda/own_engines.h"
-#include "backends/gpu/gpu_device.h"
+#include "backends/gpu/memory_program.h"
 #include "ops/text.h"
 #include "support/expect.h"
 #include "tools/formats/inputs.h"
@@ -62,7 +62,9 @@ TEST_P(Nvrtc, EveryKernelCompilesAtTheCornersOfItsKnobs) {
       {"im2col", {"conv dir=dgrad c=8 k=8 in=20 filter=3 stride=2 dtype=f64 reduce=1"}},
       {"depthwise", {"conv c=64 k=64 groups=64 in=30x30 filter=3 pad=1"}},
       {"winograd", {"conv c=8 k=8 in=20x20 filter=3 pad=1"}},
-      {"wgmma", {"conv n=64 c=64 k=256 in=32x32 filter=3 pad=1 dtype=bf16 beta=1", "gemm m=60 n=64 k=700 dtype=f16 a=col ldd=64 lda=64"}},
+      {"wgmma",
+       {"conv n=64 c=64 k=256 in=32x32 filter=3 pad=1 dtype=bf16 beta=1",
+        "gemm m=60 n=64 k=700 dtype=f16 a=col ldd=64 lda=64"}},
       {"tensor",
        {"conv c=64 k=256 in=16x16 filter=3 pad=1 dtype=bf16", "gemm m=60 n=60 k=70 dtype=u8:s8",
         "gemm m=20 n=30 k=64 dtype=tf32"}}};
@@ -100,6 +102,12 @@ TEST_P(Nvrtc, CompilesEveryPointwiseFunction) {
     const gpu::Setting setting = gpu::setting_of(parse_problem(text), kTraits);
     EXPECT_NO_THROW(compile(algorithm, setting, candidates(algorithm, setting).at(0))) << text;
   }
+}
+
+TEST_P(Nvrtc, CompilesTheMemoryKernelsWithAndWithoutDoubles) {
+  const gpu::Stage stage = gpu::memory_stage({.doubles = GetParam() == 90}, 128);
+  EXPECT_NO_THROW(compiler_.compile(gpu::source_of(stage, cuda::header_for(stage)), gpu::kernel_name(stage.kind),
+                                    GetParam(), cuda::kCompilerOptions));
 }
 
 TEST_P(Nvrtc, TheDefaultChoicesDoNotSpill) {

@@ -8,17 +8,38 @@
 namespace hone::impl::gpu {
 namespace {
 
+// Enough work-items to keep a GPU's memory busy, and few enough that all run at once.
+constexpr int64_t kMemoryItems = 128, kGroupsInUnit = 8;
+using NamedType = std::pair<std::string_view, Type>;
+constexpr std::array<NamedType, 7> kComparable{{{"F64", Type::f64},
+                                                {"F32", Type::f32},
+                                                {"F16", Type::f16},
+                                                {"BF16", Type::bf16},
+                                                {"S32", Type::s32},
+                                                {"S8", Type::s8},
+                                                {"U8", Type::u8}}};
+
+// These three are as memory.cl has them. The numbers start with its COUNT.
+enum MemoryMethod { kFill, kCopy, kChecksum, kCompare, kCompareNan };
+using MemoryNumbers = std::array<uint64_t, 6>;
+struct GroupResult {
+  uint64_t total;
+  int64_t first_wrong;
+  uint64_t in_gaps;
+  double squares, wanted_squares;
+};
+
 class MemoryProgram final : public MemoryKernels {
  public:
   explicit MemoryProgram(const GpuDevice& device)
       : device_(device),
-        items_(device.traits().is_cpu ? 1 : std::min(kMostItems, device.traits().most_items)),
+        items_(device.traits().is_cpu ? 1 : std::min(kMemoryItems, device.traits().most_items)),
         most_groups_(kGroupsInUnit * device.traits().units),
-        program_(device.program_for(stage())),
-        results_(device, most_groups_ * sizeof(Result)) {
+        program_(device.program_for(memory_stage(device.traits(), items_))),
+        results_(device, most_groups_ * sizeof(GroupResult)) {
     while (items_ > 1 && size_t(items_) > program_->most_items()) {
       items_ /= 2;
-      program_ = device.program_for(stage());
+      program_ = device.program_for(memory_stage(device.traits(), items_));
     }
   }
 
@@ -35,7 +56,7 @@ class MemoryProgram final : public MemoryKernels {
 
   uint64_t checksum(Address from, size_t bytes) const override {
     uint64_t total = 0;
-    for (const Result& result : results_of(kChecksum, from, from, {bytes})) total += result.total;
+    for (const GroupResult& result : results_of(kChecksum, from, from, {bytes})) total += result.total;
     return total;
   }
 
@@ -44,59 +65,21 @@ class MemoryProgram final : public MemoryKernels {
   }
 
   Differences compare(const PitchedArray& array, Address got, Address wanted, Allowance allowance) const override {
-    const Numbers numbers{uint64_t(array.span),
-                          uint64_t(stored_as(array.type)),
-                          uint64_t(array.length),
-                          uint64_t(array.pitch),
-                          std::bit_cast<uint64_t>(allowance.absolute),
-                          std::bit_cast<uint64_t>(allowance.relative)};
+    const MemoryNumbers numbers{uint64_t(array.span),
+                                uint64_t(stored_as(array.type)),
+                                uint64_t(array.length),
+                                uint64_t(array.pitch),
+                                std::bit_cast<uint64_t>(allowance.absolute),
+                                std::bit_cast<uint64_t>(allowance.relative)};
     Differences all;
-    for (const Result& result : results_of(allowance.only_nan ? kCompareNan : kCompare, got, wanted, numbers))
+    for (const GroupResult& result : results_of(allowance.only_nan ? kCompareNan : kCompare, got, wanted, numbers))
       all.add({result.squares, result.wanted_squares, int64_t(result.total), result.first_wrong, result.in_gaps != 0});
     return all;
   }
 
  private:
-  // Enough work-items to keep a GPU's memory busy, and few enough that all run at once.
-  static constexpr int64_t kMostItems = 128, kGroupsInUnit = 8;
-  using NamedType = std::pair<std::string_view, Type>;
-  static constexpr std::array<NamedType, 7> kComparable{{{"F64", Type::f64},
-                                                         {"F32", Type::f32},
-                                                         {"F16", Type::f16},
-                                                         {"BF16", Type::bf16},
-                                                         {"S32", Type::s32},
-                                                         {"S8", Type::s8},
-                                                         {"U8", Type::u8}}};
-
-  // These three are as memory.cl has them. The numbers start with its COUNT.
-  enum Method { kFill, kCopy, kChecksum, kCompare, kCompareNan };
-  using Numbers = std::array<uint64_t, 6>;
-  struct Result {
-    uint64_t total;
-    int64_t first_wrong;
-    uint64_t in_gaps;
-    double squares, wanted_squares;
-  };
-
-  Stage stage() const {
-    const Traits& traits = device_.traits();
-    Stage stage{};
-    stage.kind = "memory";
-    stage.kernel = kernel_source("memory.cl");
-    stage.common = "primitive.cl";
-    stage.range = {size_t(most_groups_ * items_), 1, 1};
-    stage.local = {size_t(items_), 1, 1};
-    stage.macros = index_macros(false) + define("NAME", kernel_name(stage.kind)) + define("WIDTH", 1) +
-                   define("ITEMS", items_) + define("RANGE_0", stage.range[0]) + define("RANGE_1", 1) +
-                   define("IS_CPU", traits.is_cpu) + define("HAS_DOUBLES", traits.doubles) +
-                   define("Wide", traits.doubles ? "double" : "ulong") + define("FILL", int{kFill}) +
-                   define("COPY", int{kCopy}) + define("CHECKSUM", int{kChecksum}) + define("COMPARE", int{kCompare});
-    for (const auto& [macro, type] : kComparable) stage.macros += define(macro, int(type));
-    return stage;
-  }
-
   // Returns the number of work-groups.
-  size_t enqueue(Method method, Address to, Address from, const Numbers& numbers) const {
+  size_t enqueue(MemoryMethod method, Address to, Address from, const MemoryNumbers& numbers) const {
     constexpr int64_t kLeastInGroup = 16 << 10;
     const auto groups = size_t(std::clamp<int64_t>(int64_t(numbers[0]) / kLeastInGroup, 1, most_groups_));
     Program::Arguments arguments{{to, from, Address{results_.data(), groups}}, method};
@@ -105,10 +88,11 @@ class MemoryProgram final : public MemoryKernels {
     return groups;
   }
 
-  std::vector<Result> results_of(Method method, Address to, Address from, const Numbers& numbers) const {
+  std::vector<GroupResult> results_of(MemoryMethod method, Address to, Address from,
+                                      const MemoryNumbers& numbers) const {
     const std::lock_guard lock(results_mutex_);
-    std::vector<Result> results(enqueue(method, to, from, numbers));
-    device_.download(results.data(), {results_.data()}, results.size() * sizeof(Result));
+    std::vector<GroupResult> results(enqueue(method, to, from, numbers));
+    device_.download(results.data(), {results_.data()}, results.size() * sizeof(GroupResult));
     return results;
   }
 
@@ -121,6 +105,22 @@ class MemoryProgram final : public MemoryKernels {
 };
 
 }  // namespace
+
+Stage memory_stage(const Traits& traits, int64_t items) {
+  Stage stage{};
+  stage.kind = "memory";
+  stage.kernel = kernel_source("memory.cl");
+  stage.common = "primitive.cl";
+  stage.range = {size_t(kGroupsInUnit * traits.units * items), 1, 1};
+  stage.local = {size_t(items), 1, 1};
+  stage.macros = index_macros(false) + define("NAME", kernel_name(stage.kind)) + define("WIDTH", 1) +
+                 define("ITEMS", items) + define("RANGE_0", stage.range[0]) + define("RANGE_1", 1) +
+                 define("IS_CPU", traits.is_cpu) + define("HAS_DOUBLES", traits.doubles) +
+                 define("Wide", traits.doubles ? "double" : "ulong") + define("FILL", int{kFill}) +
+                 define("COPY", int{kCopy}) + define("CHECKSUM", int{kChecksum}) + define("COMPARE", int{kCompare});
+  for (const auto& [macro, type] : kComparable) stage.macros += define(macro, int(type));
+  return stage;
+}
 
 std::unique_ptr<MemoryKernels> make_memory_kernels(const GpuDevice& device) {
   return std::make_unique<MemoryProgram>(device);

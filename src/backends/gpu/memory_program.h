@@ -7,6 +7,9 @@
 
 namespace hone::impl::gpu {
 
+// For work-groups of this many work-items.
+Stage memory_stage(const Traits& traits, int64_t items);
+
 // Throws if the device cannot compile them. The result must not outlive the device.
 std::unique_ptr<MemoryKernels> make_memory_kernels(const GpuDevice& device);
 
