@@ -149,7 +149,7 @@ test_on_intel_opencl() (
   if awk "BEGIN { exit !(${HONE_TEST_ROUNDS:-1} >= 2) }"; then problems='Opencl.*' graphs='*/Opencl' api='OwnQueue.*'; fi
   install_packages python3-venv
   [[ -x $environment/bin/pip ]] || python3 -m venv "$environment"
-  "$environment/bin/pip" install --quiet --disable-pip-version-check intel-opencl-rt==2026.2.1 || exit 1
+  "$environment/bin/pip" install --quiet --disable-pip-version-check intel-{opencl,cmplr-lib}-rt==2026.2.1 || exit 1
   export OCL_ICD_VENDORS=$environment/lib/libintelocl.so # The loader then knows no other runtime.
   run_in_shards build/bin/hone_tests --gtest_filter="$problems" || status=1
   run_in_shards build/bin/hone_graph_tests --gtest_filter="$graphs" || status=1
