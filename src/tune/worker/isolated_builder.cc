@@ -218,7 +218,7 @@ class IsolatedBuilder final : public Builder {
   // Builds a lost runner again, together with as many of those that follow it as take no longer.
   void rebuild_from(const Order& first) {
     std::vector<Order*> lost = live_;
-    std::ranges::rotate(lost, std::ranges::find(lost, &first));
+    std::rotate(lost.begin(), std::ranges::find(lost, &first), lost.end());
     std::erase_if(lost, [&](const Order* order) { return held_.contains(order->id) || order->result.failed(); });
     lost.resize(std::min(lost.size(), size_t(last_threads_)));
     for (Order* order : lost) order->settled = false;
