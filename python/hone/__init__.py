@@ -4,7 +4,7 @@
 # the system's, which is too old for conda's PyTorch.
 import numpy  # noqa: F401
 
-from hone import _core, _log  # noqa: F401  (Importing _log routes the library's warnings.)
+from hone import _core, _log, _nvidia  # noqa: F401  (Importing _log routes the library's warnings.)
 from hone._attention import attention
 from hone._cache import PlanCache
 from hone._context import Buffer, Context, default_context
@@ -28,6 +28,8 @@ from hone._plan import Candidate, Failure, Plan, Ranking, find, read_problems, t
 from hone._problem import Operand, Problem
 from hone._progress import Progress
 from hone._tensors import Tensor
+
+_nvidia.add_to_search_path()
 
 __version__ = _core.version()
 

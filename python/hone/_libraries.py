@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Hashable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from types import ModuleType
 from typing import Any
 
@@ -66,18 +67,29 @@ class Library:
         """The stream on which the library now works."""
         return 0
 
+    def current(self, device: str) -> AbstractContextManager[Any]:
+        """Makes it the library's current device for a while."""
+        return nullcontext()
+
 
 class CuPy(Library):
+    def current(self, device: str) -> AbstractContextManager[Any]:
+        made: AbstractContextManager[Any] = self.module.cuda.Device(device_index(device))
+        return made
+
     def empty(self, shape: Sequence[int], order: Sequence[int], dtype: str, device: str) -> Any:
-        with self.module.cuda.Device(device_index(device)):
+        with self.current(device):
             return super().empty(shape, order, dtype, device)
 
     def stream(self, device: str) -> int:
-        with self.module.cuda.Device(device_index(device)):
+        with self.current(device):
             return int(self.module.cuda.get_current_stream().ptr) or _DEFAULT_STREAM
 
 
 class Torch(Library):
+    def current(self, device: str) -> AbstractContextManager[Any]:
+        return nullcontext() if device == "cpu" else self.module.cuda.device(device_index(device))
+
     def empty(self, shape: Sequence[int], order: Sequence[int], dtype: str, device: str) -> Any:
         return self.module.empty_permuted(shape, list(order), dtype=self.dtype(dtype), device=device)
 

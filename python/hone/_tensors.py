@@ -113,12 +113,14 @@ def _device_of(tensor: Any) -> str:
     raise TypeError(f"it is on a device of DLPack's kind {int(kind)}, expected the CPU or CUDA")
 
 
-def _capsule_of(tensor: Any, stream: int) -> object:
+def _capsule_of(tensor: Any, library: Library, device: str, stream: int) -> object:
+    """A library exports only from its current device, and orders `stream` after the current stream of that."""
     on_stream = {"stream": stream} if stream else {}
-    try:
-        return tensor.__dlpack__(max_version=(1, 0), **on_stream)
-    except TypeError:  # It is older than DLPack 1.
-        return tensor.__dlpack__(**on_stream)
+    with library.current(device):
+        try:
+            return tensor.__dlpack__(max_version=(1, 0), **on_stream)
+        except TypeError:  # It is older than DLPack 1.
+            return tensor.__dlpack__(**on_stream)
 
 
 def view_of(name: str, given: Any, *, written: bool = False, stream: int = 0) -> View:
@@ -131,12 +133,12 @@ def view_of(name: str, given: Any, *, written: bool = False, stream: int = 0) ->
         tensor = library.adopt(given)
         stream = 0 if device == "cpu" else stream or library.stream(device)
         try:
-            capsule = _capsule_of(tensor, stream)
+            capsule = _capsule_of(tensor, library, device, stream)
         except (BufferError, RuntimeError):
             if written:
                 raise
             tensor = library.exportable(tensor)
-            capsule = _capsule_of(tensor, stream)
+            capsule = _capsule_of(tensor, library, device, stream)
         address, shape, strides, (code, bits, lanes), read_only = _core.read_capsule(capsule)
     except (BufferError, RuntimeError, TypeError, ValueError) as error:
         raise TypeError(f"{name}: {error}") from error

@@ -68,7 +68,7 @@ constexpr auto kKeys = std::to_array<OptionKey>({
      [](const Word& w, Options& o) { o.base_db = w.value == "none" ? "" : w.value; }},
     {"opencl_library", true, "PATH", "The OpenCL library (default: libOpenCL.so.1, or where phones keep it)",
      [](const Word& w, Options& o) { o.opencl_library = w.value; }},
-    {"cuda_libraries", true, "PATH", "A folder in which NVIDIA's libraries are looked for first",
+    {"cuda_libraries", true, "PATH", "Folders, with colons between, in which NVIDIA's libraries are looked for first",
      [](const Word& w, Options& o) { o.cuda_libraries = w.value; }},
     {"mode", false, "MODE", "cached, tune, retune, heuristic or frozen",
      [](const Word& w, Options& o) { o.mode = static_cast<Mode>(w.choice(kModeNames)); }},

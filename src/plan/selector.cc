@@ -87,15 +87,25 @@ std::optional<Plan> Selector::fitted_plan(const Choice& choice, Source source, c
 
 Plan Selector::heuristic_plan(std::vector<Measurement> failures, Source source) const {
   Admits admits = avoiding(failures);
-  const auto try_candidate = [&](const Candidate& candidate) -> std::optional<Plan> {
+  const auto try_candidate = [&](const Candidate& candidate, bool checked = true) -> std::optional<Plan> {
     try {
-      return unmeasured_plan(catalogue_, candidate, source);
+      if (checked) return unmeasured_plan(catalogue_, candidate, source);
+      return Plan(context_, problem_, build(catalogue_, candidate), {.tag = catalogue_.tag(candidate)}, source,
+                  options_.denormals);
     } catch (const std::exception& error) {
       failures.push_back({.tag = catalogue_.tag(candidate), .outcome = Outcome::build_failed, .message = error.what()});
       admits = avoiding(failures);
       return std::nullopt;
     }
   };
+  // Only a rival may lose NaN. It runs what its library puts first, and as its users would, it does so unchecked.
+  const bool is_rival = (options_.consent & kLosesNan) != 0 && catalogue_.engine_count() == 1;
+  if (const RankedFamily* family = is_rival ? catalogue_.ranked_family(0) : nullptr) {
+    for (const Config& config : family->users_order()) {
+      const Candidate candidate = catalogue_.candidate(0, config).value();
+      if (auto plan = admits(candidate) ? try_candidate(candidate, false) : std::nullopt) return std::move(*plan);
+    }
+  }
   if (const std::vector<Candidate> defaults = catalogue_.defaults(admits); !defaults.empty()) {
     if (auto plan = try_candidate(defaults.front())) return std::move(*plan);
   }

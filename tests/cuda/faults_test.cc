@@ -41,17 +41,20 @@ TEST(CudaFaults, EveryModeIsAskedAndF32NeverBecomesTf32) {
   EXPECT_EQ(find("gemm m=4 n=4 k=4 dtype=tf32", "engines=cublaslt").size(), 3);
 }
 
-TEST(CudaFaults, AFusedClampThatLosesNanIsWrongAndNeverTheGuess) {
+TEST(CudaFaults, AFusedClampThatLosesNanIsNeitherTriedNorTheGuess) {
   auto found = find(kLayer + "act=relu", "engines=cudnn");
-  EXPECT_THAT(found[cudnn("eng5")].message, HasSubstr("NaN"));
+  EXPECT_THAT(found, Not(Contains(Key(cudnn("eng5")))));
   EXPECT_TRUE(found[cudnn("eng5", "hone")].ok() && found[cudnn("eng0")].ok());
-  EXPECT_EQ(planner_for(std::make_shared<Context>(kOptions), kLayer + "act=relu").plan().measurement().tag,
-            cudnn("eng5", "hone"));
+  const auto plan = [](const std::string& options) {
+    return planner_for(std::make_shared<Context>(kOptions), kLayer + "act=relu", options).plan().measurement().tag;
+  };
+  EXPECT_EQ(plan("engines=cudnn"), cudnn("eng5", "hone"));
+  EXPECT_THAT([&] { plan("tag=" + cudnn("eng5")); }, Fails(Status::invalid_argument, "loses NaN"));
 }
 
 TEST(CudaFaults, ADoubtfulPlanIsCheckedThoughNothingIsTuned) {
   const auto plan = [](const std::string& options) {
-    return planner_for(std::make_shared<Context>(kOptions), kLayer + "act=relu", options).plan().measurement().tag;
+    return planner_for(std::make_shared<Context>(kOptions), kLayer + "act=leaky_relu", options).plan().measurement().tag;
   };
   EXPECT_THAT([&] { plan("tag=" + cudnn("eng5")); }, Fails(Status::no_plan, "gives a wrong result"));
   EXPECT_THAT(plan("engines=cudnn exclude=*hone"), ::testing::AllOf(HasSubstr("fused"), Not(HasSubstr("eng5"))));
@@ -99,6 +102,22 @@ TEST(CudaFaults, Toolkit13NeedsItsDriverAndATuring) {
   auto with_13 = absences("13000", "75");
   EXPECT_THAT(with_13["implicit"], HasSubstr("lacks the function nvrtc"));
   EXPECT_THAT(with_13["cublaslt"], HasSubstr("lacks the function cublasLt"));
+}
+
+TEST(CudaFaults, LibrariesAreLookedForInEachFolderOfAList) {
+  const cuda::DriverApi first(MOCK_CUDA_FOLDER);
+  const TemporaryFolder folder;
+  const std::string plain = folder / "plain", odd = folder / "a:b", name = "libhone-test.so";
+  for (const std::string& each : {plain, odd}) {
+    std::filesystem::create_directory(each);
+    std::filesystem::create_symlink(first.library.path(), std::filesystem::path(each) / name);
+  }
+  const auto open = [&](const std::string& folders) { return cuda::open_library(folders, {name}, "so it says").path(); };
+  EXPECT_EQ(open(fmt::format("{0}/none::{0}:{1}", MOCK_CUDA_FOLDER, plain)), first.library.path());
+  EXPECT_EQ(open(odd), first.library.path());
+  EXPECT_THAT([&] { open(MOCK_CUDA_FOLDER); }, Fails(Status::unsupported, "so it says"));
+  const Variable path("HONE_CUDA_PATH", ("/none:" + plain).c_str());
+  EXPECT_EQ(open(MOCK_CUDA_FOLDER), first.library.path());
 }
 
 TEST(CudaFaults, NvrtcFindsTheBuiltInsThatLieBesideIt) {

@@ -1,6 +1,8 @@
-// cuBLASLt, with three algorithms: a plain one, one that needs a workspace, and one on tensor cores.
+// cuBLASLt, with a plain algorithm, one that needs a workspace, and one on tensor cores. Where the parts of a split sum
+// may be kept in D, a fourth is its first choice for 16-bit results.
 #include <cublasLt.h>
 
+#include <cmath>
 #include <cstring>
 #include <map>
 
@@ -12,7 +14,7 @@ namespace {
 
 using hone::impl::Type;
 
-enum Algorithm { kPlain, kSplit, kTensorCores };
+enum Algorithm { kPlain, kSplit, kTensorCores, kSplitInD };
 constexpr size_t kSplitBytes = 4096;
 
 // Any of the three kinds of descriptor.
@@ -84,7 +86,8 @@ cublasStatus_t cublasLtMatmulDescCreate(cublasLtMatmulDesc_t* matmulDesc, cublas
                 {{CUBLASLT_MATMUL_DESC_TRANSA, 4},
                  {CUBLASLT_MATMUL_DESC_TRANSB, 4},
                  {CUBLASLT_MATMUL_DESC_EPILOGUE, 4},
-                 {CUBLASLT_MATMUL_DESC_BIAS_POINTER, 8}});
+                 {CUBLASLT_MATMUL_DESC_BIAS_DATA_TYPE, 4},
+{CUBLASLT_MATMUL_DESC_BIAS_POINTER, 8}});
 }
 
 cublasStatus_t cublasLtMatrixLayoutCreate(cublasLtMatrixLayout_t* matLayout, cudaDataType type, uint64_t rows,
@@ -127,15 +130,19 @@ cublasStatus_t cublasLtMatrixLayoutDestroy(cublasLtMatrixLayout_t matLayout) { r
 cublasStatus_t cublasLtMatmulPreferenceDestroy(cublasLtMatmulPreference_t pref) { return destroy(pref); }
 
 // An algorithm remembers the alignment that it was promised.
-cublasStatus_t cublasLtMatmulAlgoGetHeuristic(cublasLtHandle_t /*lightHandle*/, cublasLtMatmulDesc_t /*operationDesc*/,
+cublasStatus_t cublasLtMatmulAlgoGetHeuristic(cublasLtHandle_t /*lightHandle*/, cublasLtMatmulDesc_t operationDesc,
                                               cublasLtMatrixLayout_t /*Adesc*/, cublasLtMatrixLayout_t /*Bdesc*/,
-                                              cublasLtMatrixLayout_t /*Cdesc*/, cublasLtMatrixLayout_t /*Ddesc*/,
+                                              cublasLtMatrixLayout_t /*Cdesc*/, cublasLtMatrixLayout_t Ddesc,
                                               cublasLtMatmulPreference_t preference, int requestedAlgoCount,
                                               cublasLtMatmulHeuristicResult_t heuristicResultsArray[],
                                               int* returnAlgoCount) {
   if (!mock::has_context() || mock::fails(__func__)) return CUBLAS_STATUS_NOT_SUPPORTED;
+  if (object(operationDesc).values.contains(CUBLASLT_MATMUL_DESC_BIAS_DATA_TYPE)) return CUBLAS_STATUS_NOT_SUPPORTED;
+  const bool splits_in_d = bits(type_of(object(Ddesc)[CUBLASLT_MATRIX_LAYOUT_TYPE])) == 16 &&
+      (object(preference)[CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK] & CUBLASLT_REDUCTION_SCHEME_INPLACE) != 0;
   *returnAlgoCount = 0;
-  for (const Algorithm algorithm : {kTensorCores, kSplit, kPlain}) {
+  for (const Algorithm algorithm : {kSplitInD, kTensorCores, kSplit, kPlain}) {
+    if (algorithm == kSplitInD && !splits_in_d) continue;
     const size_t workspace = algorithm == kSplit ? kSplitBytes : 0;
     if (*returnAlgoCount == requestedAlgoCount ||
         int64_t(workspace) > object(preference)[CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES])
@@ -154,7 +161,8 @@ cublasStatus_t cublasLtMatmulAlgoConfigGetAttribute(const cublasLtMatmulAlgo_t* 
                                                     cublasLtMatmulAlgoConfigAttributes_t attr, void* buf,
                                                     size_t sizeInBytes, size_t* sizeWritten) {
   *sizeWritten = attr == CUBLASLT_ALGO_CONFIG_INNER_SHAPE_ID || attr == CUBLASLT_ALGO_CONFIG_CLUSTER_SHAPE_ID ? 2 : 4;
-  const uint64_t value = attr == CUBLASLT_ALGO_CONFIG_ID ? algo->data[0] : 0;
+  uint64_t value = attr == CUBLASLT_ALGO_CONFIG_ID ? algo->data[0] : 0;
+  if (attr == CUBLASLT_ALGO_CONFIG_REDUCTION_SCHEME && algo->data[0] == kSplitInD) value = CUBLASLT_REDUCTION_SCHEME_INPLACE;
   return sizeInBytes == *sizeWritten ? (std::memcpy(buf, &value, sizeInBytes), CUBLAS_STATUS_SUCCESS)
                                      : CUBLAS_STATUS_INVALID_VALUE;
 }
@@ -199,7 +207,7 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t /*lightHandle*/, cublasLtMatmulDe
             sum += (rounds ? mock::as_tf32(a.array.get(a.at(z, i, k))) : a.array.get(a.at(z, i, k))) *
                    b.array.get(b.at(z, k, j));
           sum = times * sum + (keep != 0 ? keep * c.array.get(c.at(z, i, j)) : 0) + (has_bias ? bias.get(i) : 0);
-          d.array.set(d.at(z, i, j), relu && sum < 0 ? 0 : sum);
+          d.array.set(d.at(z, i, j), relu ? std::fmax(sum, 0) : sum);
         }
         return true;
       });

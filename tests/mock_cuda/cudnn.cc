@@ -1,11 +1,14 @@
 // cuDNN's backend API, with a few engines that each have one trait of the real ones.
 #include <algorithm>
+#include <mutex>
 #include <set>
+#include <thread>
 
 #include "cudnn_nodes.h"
 
 struct cudnnContext : mock::Counted {
   CUstream stream = nullptr;
+  std::mutex in_use;
 };
 
 namespace mock {
@@ -17,8 +20,9 @@ struct Handle : Counted {
 
 Node& node_of(cudnnBackendDescriptor_t descriptor) { return static_cast<Handle*>(descriptor)->node; }
 
-enum Engine : int64_t { kPlain, kHungry, kTensorCores, kAtomics, kNeverBuilds, kLosesNan, kConvertsDown, kFallback };
+enum Engine : int64_t { kPlain, kHungry, kTensorCores, kAtomics, kNeverBuilds, kLosesNan, kConvertsDown, kFallback, kCompiled };
 constexpr int64_t kHungryBytes = 1 << 16;
+std::atomic<int64_t> compilations = 0;
 
 struct Rule {
   Node::Name name;
@@ -91,13 +95,16 @@ size_t size_of(cudnnBackendAttributeType_t type) {
 }
 
 Node config_of(const Node& graph, Engine engine, int64_t stages) {
-  const std::map<Engine, std::vector<int64_t>> notes{{kTensorCores, {CUDNN_NUMERICAL_NOTE_TENSOR_CORE}},
+  const std::map<Engine, std::vector<int64_t>> notes{{kPlain, {CUDNN_NUMERICAL_NOTE_STRICT_NAN_PROP}},
+{kCompiled, {CUDNN_NUMERICAL_NOTE_TENSOR_CORE}},{kTensorCores, {CUDNN_NUMERICAL_NOTE_TENSOR_CORE}},
                                                      {kAtomics, {CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC}},
                                                      {kConvertsDown, {CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS}}};
   const Node made{CUDNN_BACKEND_ENGINE_DESCRIPTOR,
                   {{CUDNN_ATTR_ENGINE_GLOBAL_INDEX, {CUDNN_TYPE_INT64, {engine}}},
                    {CUDNN_ATTR_ENGINE_NUMERICAL_NOTE,
                     {CUDNN_TYPE_NUMERICAL_NOTE, notes.contains(engine) ? notes.at(engine) : std::vector<int64_t>{}}},
+                   {CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE,
+                    {CUDNN_TYPE_BEHAVIOR_NOTE, std::vector<int64_t>(engine == kCompiled ? 1 : 0, CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION)}},
                    {CUDNN_ATTR_ENGINE_OPERATION_GRAPH, {CUDNN_TYPE_BACKEND_DESCRIPTOR, {}, {graph}}}},
                   true};
   const Node knob{CUDNN_BACKEND_KNOB_CHOICE_DESCRIPTOR,
@@ -125,13 +132,18 @@ std::set<int64_t> types_in(const std::vector<Node>& operations) {
   return types;
 }
 
-// Only a forward convolution is fused with anything. As with the real precompiled engines, all tensors have one type.
+bool ends_in_gelu(const std::vector<Node>& operations) {
+  return operations.size() > 1 &&
+         operations.back().node(CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR).word(CUDNN_ATTR_POINTWISE_MODE) == CUDNN_POINTWISE_GELU_FWD;
+}
+
+// Only a forward convolution is fused with anything. As in the real library, tensors of several types are served only by
+// an engine that compiles, which is also the first choice for a GELU.
 cudnnStatus_t run_heuristics(Node& node) {
   const Node graph = node.node(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH);
   const std::vector<Node>& operations = graph.attributes.at(CUDNN_ATTR_OPERATIONGRAPH_OPS).nodes;
   if (operations.size() > 1 && operations[0].type != CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR)
     return CUDNN_STATUS_NOT_SUPPORTED_GRAPH_PATTERN;
-  if (types_in(operations).size() > 1) return CUDNN_STATUS_NOT_SUPPORTED_DATA_TYPE;
   const int64_t mode = node.word(CUDNN_ATTR_ENGINEHEUR_MODE);
   std::vector<Node> results{config_of(graph, kFallback, 0)};
   if (mode == CUDNN_HEUR_MODE_B) results = {config_of(graph, kHungry, 3), config_of(graph, kHungry, 4)};
@@ -140,12 +152,28 @@ cudnnStatus_t run_heuristics(Node& node) {
     for (const Engine engine : {kConvertsDown, kTensorCores, kNeverBuilds, kLosesNan, kHungry, kAtomics, kPlain})
       results.push_back(config_of(graph, engine, engine == kHungry ? 3 : 0));
   }
+  const bool mixed = types_in(operations).size() > 1;
+  if (mixed) results.clear();
+  if (mode == CUDNN_HEUR_MODE_A && (mixed || ends_in_gelu(operations))) {
+    for (const int64_t stages : {4, 3, 2}) results.insert(results.begin(), config_of(graph, kCompiled, stages));
+  }
+  if (results.empty()) return CUDNN_STATUS_NOT_SUPPORTED_DATA_TYPE;
   node.attributes[CUDNN_ATTR_ENGINEHEUR_RESULTS] = {CUDNN_TYPE_BACKEND_DESCRIPTOR, {}, results};
   return CUDNN_STATUS_SUCCESS;
 }
 
 const Node& engine_of(const Node& plan) {
   return plan.node(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG).node(CUDNN_ATTR_ENGINECFG_ENGINE);
+}
+
+// With $MOCK_CUDNN_COMPANY, it succeeds only once that many have begun. False too if another thread has its handle.
+bool compile(const Node& plan) {
+  auto* handle = std::bit_cast<cudnnHandle_t>(plan.word(CUDNN_ATTR_EXECUTION_PLAN_HANDLE));
+  const std::unique_lock own(handle->in_use, std::try_to_lock);
+  const int64_t company = setting("MOCK_CUDNN_COMPANY", 0);
+  if (company > 0) ++compilations;
+  for (int waits = 0; compilations < company && waits < 5000; ++waits) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  return own.owns_lock() && compilations >= company;
 }
 
 cudnnStatus_t finish(Node& node) {
@@ -166,6 +194,7 @@ cudnnStatus_t finish(Node& node) {
       const int64_t engine = engine_of(node).word(CUDNN_ATTR_ENGINE_GLOBAL_INDEX);
       node.attributes[CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE] = {CUDNN_TYPE_INT64,
                                                                    {engine == kHungry ? kHungryBytes : 0}};
+      if (engine == kCompiled && !compile(node)) return CUDNN_STATUS_INTERNAL_ERROR;
       return engine == kNeverBuilds || !has_context() ? CUDNN_STATUS_NOT_SUPPORTED : CUDNN_STATUS_SUCCESS;
     }
     default:

@@ -2,8 +2,10 @@
 
 import ctypes
 import math
+import os
+import subprocess
 import sys
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -81,3 +83,48 @@ def test_a_graph_works_on_the_librarys_stream(gpu, noise):
     gpu.context.sync()
     assert x.streams == {gpu.context.queue}
     assert_allclose(y.values, np.maximum(x.values @ w, 0), atol=1e-5)
+
+
+def test_a_tensor_of_pytorch_may_be_on_a_gpu_that_is_not_current(gpu, noise, monkeypatch):
+    torch = pytest.importorskip("torch")
+    current = [1]
+
+    @contextmanager
+    def device(index):
+        current.append(index)
+        yield
+        current.pop()
+
+    class OnGpu(torch.Tensor):
+        def __dlpack_device__(self):
+            return 2, 0
+
+        def __dlpack__(self, *, stream, max_version):
+            if current[-1] != 0:  # As PyTorch does.
+                raise BufferError("Can't export tensors on a different CUDA device index")
+            return super().__dlpack__(max_version=max_version)
+
+    monkeypatch.setattr(torch.cuda, "device", device)
+    monkeypatch.setattr(torch.cuda, "current_stream", lambda _: SimpleNamespace(cuda_stream=gpu.context.queue))
+    arrays = [gpu.array(noise(*shape)) for shape in [(1, 4, 5, 5), (2, 4, 3, 3), (1, 2, 3, 3)]]
+    x, w, y = (torch.from_numpy(each.values).as_subclass(OnGpu) for each in arrays)
+    hone.conv(x, w, out=y, context=gpu.context)
+    gpu.context.sync()
+    assert_allclose(arrays[2].values, hone.conv(arrays[0].values, arrays[1].values), atol=1e-4)
+    assert current == [1]
+
+
+def test_the_libraries_that_pip_installed_are_found(tmp_path):
+    for library in MOCK.glob("lib*.so.*"):
+        folder = tmp_path / "nvidia" / ("cudnn" if "cudnn" in library.name else "cu13") / "lib"
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / library.name).symlink_to(library)
+    path = os.pathsep.join(filter(None, [str(tmp_path), os.environ.get("PYTHONPATH")]))
+    environment = {**os.environ, "PYTHONPATH": path, "HONE_CUDA_PATH": ""}
+    problem = "conv c=4 k=4 in=4"
+    for arguments in (
+        ["-c", f"import hone; print(hone.Plan('{problem}', hone.Context(device='cuda', engines='cudnn')).tag)"],
+        ["-m", "hone", "find", problem, "--device", "cuda", "--engines", "cudnn"],
+    ):
+        done = subprocess.run([sys.executable, *arguments], env=environment, capture_output=True, text=True, check=True)
+        assert "cudnn:plan=eng5" in done.stdout

@@ -34,6 +34,7 @@ Pass::Pass(const Device& device, std::vector<Plan> plans, bool own_layouts)
   });
 }
 
+// A variant packs each tensor for which it states a size.
 void Pass::add_launches(Layer& layer, std::vector<std::byte>& host) const {
   const Problem& problem = layer.plan->problem();
   const TestData data(problem, DataKind::real);
@@ -46,7 +47,7 @@ void Pass::add_launches(Layer& layer, std::vector<std::byte>& host) const {
       if (interrupted()) return;
       if (id == uid::d && uses(problem, uid::c)) {
         launch.tensors[id] = launch.tensors[uid::c];
-      } else if (layer.variant ? id <= uid::d : id == uid::b && problem.const_b) {
+      } else if (layer.variant ? layer.variant->constant_size(id) > 0 : id == uid::b && problem.const_b) {
         launch.tensors[id] = {
             layer.buffers.emplace_back(pack_constant(device_, layer.kernel(), id, host.data())).data()};
       } else {

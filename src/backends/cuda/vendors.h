@@ -1,11 +1,10 @@
-// What the engines of NVIDIA's libraries share: a library makes offers, and each becomes a candidate.
+// What the engines of NVIDIA's libraries share: how an offer is built, with the kernel that hone adds to it.
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <string>
-#include <vector>
 
+#include "backends/cuda/offers.h"
 #include "backends/gpu/gpu_device.h"
 
 namespace hone::impl::cuda {
@@ -15,7 +14,7 @@ class Driver;
 struct Host {
   const gpu::GpuDevice& device;
   const Driver& driver;
-  std::string folder;  // Where libraries are looked for first.
+  std::string folders;  // Where libraries are looked for first.
   bool has_compiler;
 };
 
@@ -25,22 +24,6 @@ std::unique_ptr<Engine> load_cublaslt(const Host& host);
 
 // `version` is as both libraries count: 10,000 for a major one, and 100 for a minor.
 EngineInfo vendor_info(const std::string& name, std::string_view title, size_t version);
-
-// One way in which a library can compute a problem.
-struct Offer {
-  struct Call {
-    size_t workspace;
-    std::function<void(const Launch&)> enqueue;
-  };
-
-  std::string label;  // For the tag. Equal labels are the same offer.
-  Notes notes = 0;
-  bool doubtful = false;  // Whether it may lose precision or a NaN, so that it should not be used unchecked.
-  std::function<Call()> build;
-};
-
-// The library's favourite first. Where its heuristics know nothing of the problem there are none.
-using OfferLister = std::function<std::vector<Offer>(const Problem&, Type bias)>;
 
 // Lists the offers for the problem itself, and those for its bare sums, which hone's epilogue kernel then finishes.
 // With 16-bit types, also those for which the bias or the sums are rounded to that type. Null if there are none.

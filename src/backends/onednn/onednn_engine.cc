@@ -145,7 +145,7 @@ class OnednnKernel final : public Kernel {
 
   size_t workspace_size() const override { return sizes_.workspace; }
   std::string constant_format() const override { return format_; }
-  size_t constant_size(int64_t id) const override { return sizes_.packed.at(size_t(role_of(id))); }
+  size_t constant_size(int64_t id) const override { return id > uid::d ? 0 : sizes_.packed.at(size_t(role_of(id))); }
   bool has_own_threads() const override { return true; }
   void wake_threads() const override {
     onednn.use();

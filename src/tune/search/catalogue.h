@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "engine/built.h"
+#include "engine/ranked_family.h"
 
 namespace hone::impl {
 
@@ -37,6 +38,11 @@ class Catalogue {
   size_t engine_count() const { return entries_.size(); }
   const EngineInfo& info(size_t engine) const { return *entries_[engine].info; }
   const KnobSpace& space(size_t engine) const { return entries_[engine].family->space(); }
+
+  // Null unless the engine has heuristics of its own.
+  const RankedFamily* ranked_family(size_t engine) const {
+    return dynamic_cast<const RankedFamily*>(entries_[engine].family.get());
+  }
 
   bool has_stages() const;
 

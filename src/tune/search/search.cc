@@ -32,7 +32,23 @@ void Search::propose(const Candidate& candidate) {
     proposed_.push_back(catalogue_.tag(candidate));
 }
 
+void Search::guess(const Candidate& candidate) {
+  if (strategy_ == Strategy::exhaustive || catalogue_.ranked_family(candidate.engine) == nullptr) propose(candidate);
+}
+
+void Search::open_shortlists(size_t engine) {
+  std::map<int64_t, size_t> taken;
+  for (const Candidate& candidate : listed_) {
+    if (candidate.engine != engine) continue;
+    const Shortlist list = catalogue_.ranked_family(engine)->shortlist_of(candidate.config);
+    if (taken[list.id] == list.length || !admits_(candidate)) continue;
+    ++taken[list.id];
+    propose(candidate);
+  }
+}
+
 void Search::open_engine(size_t engine, double best_estimate) {
+  if (catalogue_.ranked_family(engine) != nullptr) return open_shortlists(engine);
   std::vector<Candidate> own;
   for (const Candidate& candidate : listed_) {
     if (!own.empty() && candidate.estimate > own.front().estimate * kPlausible) break;
@@ -57,7 +73,7 @@ void Search::open_engine(size_t engine, double best_estimate) {
 void Search::open() {
   if (const std::vector<Candidate> defaults = catalogue_.defaults(admits_); !defaults.empty())
     propose(defaults.front());
-  // The estimates of a vendor's candidates only put them in order, and say nothing of how good the others must be.
+  // The estimates of a vendor's candidates are too rough to say how good the others must be.
   const auto is_vendors = [&](const Candidate& candidate) { return catalogue_.info(candidate.engine).vendor; };
   const auto own =
       std::ranges::find_if(listed_, [&](const Candidate& each) { return !is_vendors(each) && admits_(each); });
@@ -67,7 +83,7 @@ void Search::open() {
     const bool exhaustive = strategy_ == Strategy::exhaustive;
     if (is_vendors(candidate) ? exhaustive || !is_vast(candidate.engine)
                               : exhaustive && candidate.estimate <= best * kHopeless)
-      propose(candidate);
+      guess(candidate);
   }
 }
 
@@ -125,7 +141,7 @@ void Search::hill_climb(std::span<const Measurement> results) {
     if (leader - working.begin() >= leaders && (leader != plain || round_ > 2)) continue;
     for (const Config& config : catalogue_.space(candidate.engine).neighbours(candidate.config)) {
       const auto neighbour = catalogue_.candidate(candidate.engine, config);
-      if (neighbour && neighbour->estimate <= candidate.estimate * kPlausible) propose(*neighbour);
+      if (neighbour && neighbour->estimate <= candidate.estimate * kPlausible) guess(*neighbour);
     }
   }
 }

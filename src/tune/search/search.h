@@ -3,7 +3,7 @@
 // A guided search starts from what the cost model likes: each engine's best few, and the best with each value of each
 // knob, so that a model which misjudges a knob is found out. Where the model is rough or there is none, as on GPUs and
 // for users' engines, one is learnt from the results and proposes more. The search ends with hill climbing, which tries
-// the neighbours of the fastest.
+// the neighbours of the fastest. Of a library that ranks its own candidates, only the first few are tried.
 #pragma once
 
 #include <array>
@@ -39,7 +39,10 @@ class Search {
 
  private:
   void propose(const Candidate& candidate);
+  // Proposes it, unless only a library's shortlists are to be tried.
+  void guess(const Candidate& candidate);
   void open();
+  void open_shortlists(size_t engine);
   void open_engine(size_t engine, double best_estimate);
   bool is_vast(size_t engine) const;
   void explore(std::span<const Measurement> results);

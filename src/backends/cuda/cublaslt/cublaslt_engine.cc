@@ -16,8 +16,8 @@ namespace hone::impl::cuda {
 namespace {
 
 struct Api {
-  Api(const std::string& folder, int newest_toolkit)
-      : library(open_toolkit_library(folder, "cublasLt", newest_toolkit, "cuBLAS")) {}
+  Api(const std::string& folders, int newest_toolkit)
+      : library(open_toolkit_library(folders, "cublasLt", newest_toolkit, "cuBLAS")) {}
 
   void check(cublasStatus_t code, std::string_view call) const {
     if (code == CUBLAS_STATUS_SUCCESS) return;
@@ -70,17 +70,29 @@ cudaDataType data_type(Type type) {
   }
 }
 
-// Its bias has D's type, and its gelu is the tanh form.
-bool can_fuse(const Problem& p, const BlasProduct& product, Type bias) {
+// Its gelu is the tanh form.
+bool can_fuse(const Problem& p, const BlasProduct& product) {
   if (p.scale || (p.act != Activation::none && p.act != Activation::relu)) return false;
   if (p.acc == Type::s32 && (p.type_d != Type::s32 || p.type_a != Type::s8)) return false;
-  return !p.bias || (product.bias_along_rows && p.type_d == bias);
+  return !p.bias || product.bias_along_rows;
 }
+
+struct Query {
+  uint64_t workspace;
+  uint32_t schemes;  // Of adding up the parts of a split sum. Most round those to D's type.
+  int most;
+};
+
+// The first is that of cuBLASLt's own users, with the 32 MiB that NVIDIA advises for Hopper. The last serves those who
+// limit the workspace.
+constexpr std::array<Query, 3> kQueries{{{32 << 20, CUBLASLT_REDUCTION_SCHEME_MASK, 1},
+                                         {32 << 20, CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE, 16},
+                                         {0, CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE, 2}}};
 
 // The descriptors of one problem, which all its algorithms share.
 class Matmul {
  public:
-  Matmul(const Api& api, cublasLtHandle_t handle, const Problem& p, const BlasProduct& product)
+  Matmul(const Api& api, cublasLtHandle_t handle, const Problem& p, const BlasProduct& product, Type bias)
       : api_(api),
         handle_(handle),
         p_(p),
@@ -102,26 +114,26 @@ class Matmul {
                                                        : (relu ? CUBLASLT_EPILOGUE_RELU : CUBLASLT_EPILOGUE_DEFAULT)});
     // The heuristic reads the bias's alignment off its pointer.
     if (p.bias) set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, uintptr_t{alignment(uid::bias)});
+    if (p.bias && bias != p.type_d) set(CUBLASLT_MATMUL_DESC_BIAS_DATA_TYPE, int32_t{data_type(bias)});
   }
 
-  std::vector<cublasLtMatmulHeuristicResult_t> algorithms(uint64_t most_workspace, int most) const {
+  std::vector<cublasLtMatmulHeuristicResult_t> algorithms(const Query& query) const {
     cublasLtMatmulPreference_t preference = nullptr;
     api_.check(api_.cublasLtMatmulPreferenceCreate(&preference), "cublasLtMatmulPreferenceCreate");
     const std::shared_ptr<cublasLtMatmulPreferenceOpaque_t> owner(preference, api_.cublasLtMatmulPreferenceDestroy);
     const auto prefer = [&](cublasLtMatmulPreferenceAttributes_t name, auto value) {
       api_.set(api_.cublasLtMatmulPreferenceSetAttribute, *preference, name, value);
     };
-    prefer(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, most_workspace);
-    // The other schemes would round the parts of a split sum to D's type.
-    prefer(CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, uint32_t{CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE});
+    prefer(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, query.workspace);
+    prefer(CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, query.schemes);
     prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, alignment(product_.first.uid));
     prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, alignment(product_.second.uid));
     prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, alignment(uid::d));
     prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, alignment(uid::d));
-    std::vector<cublasLtMatmulHeuristicResult_t> results(most);
+    std::vector<cublasLtMatmulHeuristicResult_t> results(query.most);
     int count = 0;
     api_.check(api_.cublasLtMatmulAlgoGetHeuristic(handle_, operation_.get(), first_.get(), second_.get(), d_.get(),
-                                                   d_.get(), preference, most, results.data(), &count),
+                                                   d_.get(), preference, query.most, results.data(), &count),
                "cublasLtMatmulAlgoGetHeuristic");
     results.resize(count);
     std::erase_if(results, [](const auto& result) { return result.state != CUBLAS_STATUS_SUCCESS; });
@@ -176,7 +188,7 @@ class Matmul {
 
 class CublasltEngine final : public Engine {
  public:
-  explicit CublasltEngine(const Host& host) : host_(host), api_(host.folder, host.driver.newest_toolkit()) {
+  explicit CublasltEngine(const Host& host) : host_(host), api_(host.folders, host.driver.newest_toolkit()) {
     const Driver::Current current(host.driver);
     cublasLtHandle_t handle = nullptr;
     api_.check(api_.cublasLtCreate(&handle), "cublasLtCreate");
@@ -193,18 +205,17 @@ class CublasltEngine final : public Engine {
  private:
   std::vector<Offer> offers(const Problem& p, Type bias) const {
     const std::optional<BlasProduct> product = as_blas_product(p);
-    if (!product || product->batch > INT32_MAX || !can_fuse(p, *product, bias)) return {};
+    if (!product || product->batch > INT32_MAX || !can_fuse(p, *product)) return {};
     std::vector<Offer> all;
     try {
       const Driver::Current current(host_.driver);
-      const auto matmul = std::make_shared<const Matmul>(api_, handle_.get(), p, *product);
-      // NVIDIA advises 32 MiB for Hopper. A few that need none serve those who limit the workspace.
-      for (const auto& [workspace, most] : {std::pair{32 << 20, 16}, {0, 2}}) {
-        for (const cublasLtMatmulHeuristicResult_t& result : matmul->algorithms(workspace, most)) {
-          const bool tensor_core = uses_tensor_cores(result.algo);
-          if (tensor_core && p.type_a == Type::f32) continue;
-          all.push_back({label_of(result.algo), tensor_core ? kTensorCore : 0, p.act == Activation::relu,
-                         [=, this, choice = result] { return call_of(matmul, choice); }});
+      const auto matmul = std::make_shared<const Matmul>(api_, handle_.get(), p, *product, bias);
+      for (const Query& query : kQueries) {
+        for (const cublasLtMatmulHeuristicResult_t& result : matmul->algorithms(query)) {
+          Offer offer = offer_of(p, bias, result.algo);
+          if ((offer.notes & kTensorCore) != 0 && p.type_a == Type::f32) continue;
+          offer.build = [=, this, choice = result] { return call_of(matmul, choice); };
+          all.push_back(std::move(offer));
         }
       }
     } catch (const Error& error) {
@@ -230,14 +241,28 @@ class CublasltEngine final : public Engine {
     return (flags & CUBLASLT_NUMERICAL_IMPL_FLAGS_TENSOR_OP_MASK) != 0;
   }
 
+  Offer offer_of(const Problem& p, Type bias, const cublasLtMatmulAlgo_t& algorithm) const {
+    const auto scheme = attribute(algorithm, CUBLASLT_ALGO_CONFIG_REDUCTION_SCHEME, uint32_t{});
+    const bool in_d = (scheme & ~uint32_t{CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE}) != 0;
+    const bool rounds = in_d && p.type_d != gpu::sum_type(p);
+    return {.label = label_of(algorithm) + (in_d ? fmt::format("_reduction{}", scheme) : ""),
+            .notes = (uses_tensor_cores(algorithm) ? kTensorCore : 0) | (rounds ? kFastMath : 0) |
+                     (p.act == Activation::relu ? kLosesNan : 0),
+            // The manual promises no bias in another type than D's.
+            .doubtful = rounds || (p.bias && bias != p.type_d)};
+  }
+
+  // The last argument has the type that the header gives for the attribute.
+  template <class T>
+  T attribute(const cublasLtMatmulAlgo_t& algorithm, cublasLtMatmulAlgoConfigAttributes_t name, T value) const {
+    size_t written = 0;
+    api_.check(api_.cublasLtMatmulAlgoConfigGetAttribute(&algorithm, name, &value, sizeof value, &written),
+               "cublasLtMatmulAlgoConfigGetAttribute");
+    return value;
+  }
+
   std::string label_of(const cublasLtMatmulAlgo_t& algorithm) const {
-    const auto value = [&](cublasLtMatmulAlgoConfigAttributes_t name, auto of_its_type) {
-      size_t written = 0;
-      api_.check(
-          api_.cublasLtMatmulAlgoConfigGetAttribute(&algorithm, name, &of_its_type, sizeof of_its_type, &written),
-          "cublasLtMatmulAlgoConfigGetAttribute");
-      return of_its_type;
-    };
+    const auto value = [&](cublasLtMatmulAlgoConfigAttributes_t name, auto zero) { return attribute(algorithm, name, zero); };
     return fmt::format(
         "algo{}_tile{}_stages{}_split{}_swizzle{}_option{}_inner{}_cluster{}",
         value(CUBLASLT_ALGO_CONFIG_ID, int32_t{}), value(CUBLASLT_ALGO_CONFIG_TILE_ID, uint32_t{}),

@@ -13,7 +13,7 @@
 namespace hone::impl::cuda {
 
 struct Cudnn {
-  explicit Cudnn(const std::string& folder);
+  explicit Cudnn(const std::string& folders);
 
   // Throws, naming the call. What cuDNN does not support is a Status::unsupported.
   void check(cudnnStatus_t code, std::string_view call) const;
@@ -61,6 +61,10 @@ constexpr cudnnBackendAttributeType_t attribute_type() {
     return CUDNN_TYPE_KNOB_TYPE;
   else if constexpr (std::is_same_v<T, cudnnBackendNumericalNote_t>)
     return CUDNN_TYPE_NUMERICAL_NOTE;
+  else if constexpr (std::is_same_v<T, cudnnBackendBehaviorNote_t>)
+    return CUDNN_TYPE_BEHAVIOR_NOTE;
+  else if constexpr (std::is_same_v<T, char>)
+    return CUDNN_TYPE_CHAR;
   else
     static_assert(sizeof(T*) == 0, "cuDNN has no attribute of this type");
 }

@@ -1,0 +1,78 @@
+// A vendor's library makes offers for a problem, or for parts of it. Here they become candidates, and get their order.
+#pragma once
+
+#include <array>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "backends/gpu/traits.h"
+#include "engine/ranked_family.h"
+
+namespace hone::impl::cuda {
+
+// One way in which a library can compute a problem.
+struct Offer {
+  struct Call {
+    size_t workspace;
+    std::function<void(const Launch&)> enqueue;
+  };
+
+  std::string label;  // For the tag. Equal labels are the same offer.
+  Notes notes = 0;
+  bool doubtful = false;     // Whether it may lose precision or a NaN, so that it should not be used unchecked.
+  bool compiles = false;     // Whether building it runs a compiler, which takes seconds.
+  bool last_resort = false;  // Whether it is the slow kernel that the library keeps for any problem.
+  std::function<Call()> build = {};
+};
+
+// The library's favourite first. Where its heuristics know nothing of the problem there are none.
+using OfferLister = std::function<std::vector<Offer>(const Problem&, Type bias)>;
+
+// Who computes the epilogue. Most of a library's 16-bit kernels take no float bias and write no float sums, so the last
+// two round one of those to D's type, which is a second rounding, and in f16 can overflow before the epilogue.
+enum class Epilogue { fused, hones, rounded_bias, rounded_sums };
+
+inline bool only_clamps(const PointwiseChain& act) { return act == Activation::relu || act == Activation::relu6; }
+
+// What the library computes if hone's kernel finishes its sums, which then lie in D's layout.
+Problem bare_sums(const Problem& problem, Epilogue epilogue);
+
+// All but the building, so that it needs no device.
+class OfferFamily : public RankedFamily {
+ public:
+  // Without a compiler, hone can add no kernel of its own.
+  OfferFamily(const gpu::Traits& traits, bool has_compiler, Problem problem, const OfferLister& list_offers);
+
+  bool empty() const { return labels_.empty(); }
+  const Problem& problem() const { return problem_; }
+  const Offer& offer(const Config& config) const { return find(config)->offer; }
+  static Epilogue epilogue(const Config& config) { return static_cast<Epilogue>(config[1]); }
+
+  const KnobSpace& space() const final { return space_; }
+  std::optional<double> estimate(const Config& config, bool cold_constants) const final;
+  std::optional<Config> default_config(bool cold_constants,
+                                       const std::function<bool(const Config&)>& admits) const final;
+  Notes notes(const Config& config) const final { return offer(config).notes; }
+  Notes possible_notes() const final;
+  bool is_doubtful(const Config& config) const final { return offer(config).doubtful; }
+  Shortlist shortlist_of(const Config& config) const final;
+  std::vector<Config> users_order() const final;
+
+ private:
+  struct Entry {
+    Offer offer;
+    double estimate;
+    Config config = {};
+  };
+
+  void add(const gpu::Traits& traits, Epilogue epilogue, const OfferLister& list_offers);
+  const Entry* find(const Config& config) const;
+
+  const Problem problem_;
+  std::vector<Entry> entries_;  // In the order of the library's users, but for the last resorts.
+  std::vector<std::string_view> labels_;
+  KnobSpace space_;
+};
+
+}  // namespace hone::impl::cuda
