@@ -49,12 +49,15 @@ TEST(CudaFaults, AFusedClampThatLosesNanIsNeitherTriedNorTheGuess) {
     return planner_for(std::make_shared<Context>(kOptions), kLayer + "act=relu", options).plan().measurement().tag;
   };
   EXPECT_EQ(plan("engines=cudnn"), cudnn("eng5", "hone"));
-  EXPECT_THAT([&] { plan("tag=" + cudnn("eng5")); }, Fails(Status::invalid_argument, "loses NaN"));
+  EXPECT_THAT([&] { plan("tag=" + cudnn("eng5")); }, Fails(Status::invalid, "loses NaN"));
 }
 
 TEST(CudaFaults, ADoubtfulPlanIsCheckedThoughNothingIsTuned) {
   const auto plan = [](const std::string& options) {
-    return planner_for(std::make_shared<Context>(kOptions), kLayer + "act=leaky_relu", options).plan().measurement().tag;
+    return planner_for(std::make_shared<Context>(kOptions), kLayer + "act=leaky_relu", options)
+        .plan()
+        .measurement()
+        .tag;
   };
   EXPECT_THAT([&] { plan("tag=" + cudnn("eng5")); }, Fails(Status::no_plan, "gives a wrong result"));
   EXPECT_THAT(plan("engines=cudnn exclude=*hone"), ::testing::AllOf(HasSubstr("fused"), Not(HasSubstr("eng5"))));
@@ -112,12 +115,29 @@ TEST(CudaFaults, LibrariesAreLookedForInEachFolderOfAList) {
     std::filesystem::create_directory(each);
     std::filesystem::create_symlink(first.library.path(), std::filesystem::path(each) / name);
   }
-  const auto open = [&](const std::string& folders) { return cuda::open_library(folders, {name}, "so it says").path(); };
+  const auto open = [&](const std::string& folders) {
+    return cuda::open_library(folders, {name}, "so it says").path();
+  };
   EXPECT_EQ(open(fmt::format("{0}/none::{0}:{1}", MOCK_CUDA_FOLDER, plain)), first.library.path());
   EXPECT_EQ(open(odd), first.library.path());
   EXPECT_THAT([&] { open(MOCK_CUDA_FOLDER); }, Fails(Status::unsupported, "so it says"));
   const Variable path("HONE_CUDA_PATH", ("/none:" + plain).c_str());
   EXPECT_EQ(open(MOCK_CUDA_FOLDER), first.library.path());
+}
+
+TEST(CudaFaults, AGpuThatIsNewerThanNvrtcGetsPtx) {
+  const Variable device("MOCK_CUDA_CAPABILITY", "150");
+  const auto context = std::make_shared<Context>(kOptions + "engines=gemm");
+  const Plan plan = planner_for(context, "gemm m=3 n=5 k=7").plan();
+  EXPECT_EQ(Verifier(*context->device, plan.problem(), nullptr).check_fully(plan.kernel(), true).fault, "");
+
+  const cuda::Compiler real("");
+  const auto compile = [&](int capability) {
+    return real.compile("__global__ void k() {}", "k", capability, {}).cubin;
+  };
+  EXPECT_THAT(compile(990), HasSubstr("\n.target sm_"));
+  EXPECT_THAT(compile(80), ::testing::StartsWith("\177ELF"));
+  EXPECT_THAT([&] { compile(30); }, Fails(Status::unsupported, "too new for compute capability 3.0"));
 }
 
 TEST(CudaFaults, NvrtcFindsTheBuiltInsThatLieBesideIt) {

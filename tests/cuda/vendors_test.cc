@@ -135,7 +135,8 @@ TEST_F(RealHeuristics, AClampAloneNeedsNoConsentFor16BitSums) {
 // For any problem, 24 offers that compile at run time, and then 24 that do not.
 std::vector<cuda::Offer> many_offers(const Problem& /*problem*/, Type /*bias*/) {
   std::vector<cuda::Offer> all(48);
-  for (size_t i = 0; i < all.size(); ++i) all[i] = {.label = std::to_string(i), .notes = kTensorCore, .compiles = i < 24};
+  for (size_t i = 0; i < all.size(); ++i)
+    all[i] = {.label = std::to_string(i), .notes = kTensorCore, .compiles = i < 24};
   return all;
 }
 
@@ -185,7 +186,8 @@ TEST(VendorOffers, AnUntunedPlanCompilesOnlyIfNothingElseIsPermitted) {
 
 TEST(VendorOffers, CudnnCompilesOnSeveralThreadsAtOnce) {
   const auto context = stand_in_context();
-  const Catalogue catalogue = catalogue_for_tag(*context->device, parse_problem(kSmallLayer + "bias=1 dtype=f16"), "cudnn");
+  const Catalogue catalogue =
+      catalogue_for_tag(*context->device, parse_problem(kSmallLayer + "bias=1 dtype=f16"), "cudnn");
   const Variable company("MOCK_CUDNN_COMPANY", "2");
   const auto build = [&](const char* tag) { catalogue.build(catalogue.find(tag).value()); };
   auto other = std::async(std::launch::async, build, "cudnn:plan=eng8_k14=2,epilogue=fused");
@@ -212,7 +214,8 @@ TEST(VendorRival, TunedItHasTheFusedClampsThatLoseNan) {
            {"conv c=64 k=16 in=6x6 bias=1 beta=1 act=relu dtype=bf16", "cudnn", "eng5,epilogue=rounded_bias"},
            {"gemm m=4 n=8 k=4 act=relu", "cublaslt", "epilogue=fused"}}) {
     const std::vector<Measurement> results = rival_planner(problem, "sampling=once engines=" + engine).find();
-    const auto found = std::ranges::find_if(results, [&, end = offer](const Measurement& m) { return m.tag.ends_with(end); });
+    const auto found =
+        std::ranges::find_if(results, [&, end = offer](const Measurement& m) { return m.tag.ends_with(end); });
     ASSERT_NE(found, results.end()) << problem;
     EXPECT_TRUE(found->ok()) << found->message;
     EXPECT_NE(found->notes & kLosesNan, 0) << problem;
@@ -222,7 +225,9 @@ TEST(VendorRival, TunedItHasTheFusedClampsThatLoseNan) {
 TEST(VendorRival, ItIsNotChargedForRoundingTheBias) {
   const auto context = stand_in_context();
   const Device& device = *context->device;
-  const Plan plan = planner_for(context, "conv c=1 k=2 in=1 bias=1 dtype=f16", "math=fast tag=cudnn:plan=eng2,epilogue=rounded_bias").plan();
+  const Plan plan =
+      planner_for(context, "conv c=1 k=2 in=1 bias=1 dtype=f16", "math=fast tag=cudnn:plan=eng2,epilogue=rounded_bias")
+          .plan();
   const std::shared_ptr<const Kernel> variant = plan.kernel().in_own_layouts().at(0);
   const std::array<uint16_t, 2> ones{0x3C00, 0x3C00};
   const std::array<float, 2> bias{1, 3};

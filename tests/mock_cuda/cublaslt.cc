@@ -87,7 +87,7 @@ cublasStatus_t cublasLtMatmulDescCreate(cublasLtMatmulDesc_t* matmulDesc, cublas
                  {CUBLASLT_MATMUL_DESC_TRANSB, 4},
                  {CUBLASLT_MATMUL_DESC_EPILOGUE, 4},
                  {CUBLASLT_MATMUL_DESC_BIAS_DATA_TYPE, 4},
-{CUBLASLT_MATMUL_DESC_BIAS_POINTER, 8}});
+                 {CUBLASLT_MATMUL_DESC_BIAS_POINTER, 8}});
 }
 
 cublasStatus_t cublasLtMatrixLayoutCreate(cublasLtMatrixLayout_t* matLayout, cudaDataType type, uint64_t rows,
@@ -138,7 +138,8 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(cublasLtHandle_t /*lightHandle*/, 
                                               int* returnAlgoCount) {
   if (!mock::has_context() || mock::fails(__func__)) return CUBLAS_STATUS_NOT_SUPPORTED;
   if (object(operationDesc).values.contains(CUBLASLT_MATMUL_DESC_BIAS_DATA_TYPE)) return CUBLAS_STATUS_NOT_SUPPORTED;
-  const bool splits_in_d = bits(type_of(object(Ddesc)[CUBLASLT_MATRIX_LAYOUT_TYPE])) == 16 &&
+  const bool splits_in_d =
+      bits(type_of(object(Ddesc)[CUBLASLT_MATRIX_LAYOUT_TYPE])) == 16 &&
       (object(preference)[CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK] & CUBLASLT_REDUCTION_SCHEME_INPLACE) != 0;
   *returnAlgoCount = 0;
   for (const Algorithm algorithm : {kSplitInD, kTensorCores, kSplit, kPlain}) {
@@ -162,7 +163,8 @@ cublasStatus_t cublasLtMatmulAlgoConfigGetAttribute(const cublasLtMatmulAlgo_t* 
                                                     size_t sizeInBytes, size_t* sizeWritten) {
   *sizeWritten = attr == CUBLASLT_ALGO_CONFIG_INNER_SHAPE_ID || attr == CUBLASLT_ALGO_CONFIG_CLUSTER_SHAPE_ID ? 2 : 4;
   uint64_t value = attr == CUBLASLT_ALGO_CONFIG_ID ? algo->data[0] : 0;
-  if (attr == CUBLASLT_ALGO_CONFIG_REDUCTION_SCHEME && algo->data[0] == kSplitInD) value = CUBLASLT_REDUCTION_SCHEME_INPLACE;
+  if (attr == CUBLASLT_ALGO_CONFIG_REDUCTION_SCHEME && algo->data[0] == kSplitInD)
+    value = CUBLASLT_REDUCTION_SCHEME_INPLACE;
   return sizeInBytes == *sizeWritten ? (std::memcpy(buf, &value, sizeInBytes), CUBLAS_STATUS_SUCCESS)
                                      : CUBLAS_STATUS_INVALID_VALUE;
 }

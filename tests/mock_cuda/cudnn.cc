@@ -20,7 +20,17 @@ struct Handle : Counted {
 
 Node& node_of(cudnnBackendDescriptor_t descriptor) { return static_cast<Handle*>(descriptor)->node; }
 
-enum Engine : int64_t { kPlain, kHungry, kTensorCores, kAtomics, kNeverBuilds, kLosesNan, kConvertsDown, kFallback, kCompiled };
+enum Engine : int64_t {
+  kPlain,
+  kHungry,
+  kTensorCores,
+  kAtomics,
+  kNeverBuilds,
+  kLosesNan,
+  kConvertsDown,
+  kFallback,
+  kCompiled
+};
 constexpr int64_t kHungryBytes = 1 << 16;
 std::atomic<int64_t> compilations = 0;
 
@@ -96,7 +106,8 @@ size_t size_of(cudnnBackendAttributeType_t type) {
 
 Node config_of(const Node& graph, Engine engine, int64_t stages) {
   const std::map<Engine, std::vector<int64_t>> notes{{kPlain, {CUDNN_NUMERICAL_NOTE_STRICT_NAN_PROP}},
-{kCompiled, {CUDNN_NUMERICAL_NOTE_TENSOR_CORE}},{kTensorCores, {CUDNN_NUMERICAL_NOTE_TENSOR_CORE}},
+                                                     {kCompiled, {CUDNN_NUMERICAL_NOTE_TENSOR_CORE}},
+                                                     {kTensorCores, {CUDNN_NUMERICAL_NOTE_TENSOR_CORE}},
                                                      {kAtomics, {CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC}},
                                                      {kConvertsDown, {CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS}}};
   const Node made{CUDNN_BACKEND_ENGINE_DESCRIPTOR,
@@ -104,7 +115,8 @@ Node config_of(const Node& graph, Engine engine, int64_t stages) {
                    {CUDNN_ATTR_ENGINE_NUMERICAL_NOTE,
                     {CUDNN_TYPE_NUMERICAL_NOTE, notes.contains(engine) ? notes.at(engine) : std::vector<int64_t>{}}},
                    {CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE,
-                    {CUDNN_TYPE_BEHAVIOR_NOTE, std::vector<int64_t>(engine == kCompiled ? 1 : 0, CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION)}},
+                    {CUDNN_TYPE_BEHAVIOR_NOTE,
+                     std::vector<int64_t>(engine == kCompiled ? 1 : 0, CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION)}},
                    {CUDNN_ATTR_ENGINE_OPERATION_GRAPH, {CUDNN_TYPE_BACKEND_DESCRIPTOR, {}, {graph}}}},
                   true};
   const Node knob{CUDNN_BACKEND_KNOB_CHOICE_DESCRIPTOR,
@@ -134,11 +146,12 @@ std::set<int64_t> types_in(const std::vector<Node>& operations) {
 
 bool ends_in_gelu(const std::vector<Node>& operations) {
   return operations.size() > 1 &&
-         operations.back().node(CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR).word(CUDNN_ATTR_POINTWISE_MODE) == CUDNN_POINTWISE_GELU_FWD;
+         operations.back().node(CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR).word(CUDNN_ATTR_POINTWISE_MODE) ==
+             CUDNN_POINTWISE_GELU_FWD;
 }
 
-// Only a forward convolution is fused with anything. As in the real library, tensors of several types are served only by
-// an engine that compiles, which is also the first choice for a GELU.
+// Only a forward convolution is fused with anything. As in the real library, tensors of several types are served only
+// by an engine that compiles, which is also the first choice for a GELU.
 cudnnStatus_t run_heuristics(Node& node) {
   const Node graph = node.node(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH);
   const std::vector<Node>& operations = graph.attributes.at(CUDNN_ATTR_OPERATIONGRAPH_OPS).nodes;
@@ -172,7 +185,8 @@ bool compile(const Node& plan) {
   const std::unique_lock own(handle->in_use, std::try_to_lock);
   const int64_t company = setting("MOCK_CUDNN_COMPANY", 0);
   if (company > 0) ++compilations;
-  for (int waits = 0; compilations < company && waits < 5000; ++waits) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  for (int waits = 0; compilations < company && waits < 5000; ++waits)
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
   return own.owns_lock() && compilations >= company;
 }
 

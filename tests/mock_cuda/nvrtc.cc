@@ -1,8 +1,10 @@
-// NVRTC: a "cubin" is a shared library from the host's compiler, behind its size.
+// NVRTC: a "cubin", and likewise "PTX", is a shared library from the host's compiler, behind its size.
 #include <dlfcn.h>
 #include <fmt/format.h>
 #include <nvrtc.h>
 
+#include <algorithm>
+#include <array>
 #include <cstring>
 #include <filesystem>
 #include <fstream>
@@ -11,10 +13,12 @@
 #include "mock.h"
 
 struct _nvrtcProgram : mock::Counted {  // NOLINT(bugprone-reserved-identifier): the header's name.
-  std::string source, kernel, log, cubin;
+  std::string source, kernel, log, cubin, ptx;
 };
 
 namespace {
+
+constexpr std::array kArchitectures{70, 75, 80, 86, 89, 90};
 
 std::string contents_of(const std::string& path) { return (std::ostringstream() << std::ifstream(path).rdbuf()).str(); }
 
@@ -41,6 +45,10 @@ nvrtcResult give(const std::string& bytes, char* to) {
 
 // A version whose built-ins no real toolkit has.
 nvrtcResult nvrtcVersion(int* major, int* minor) { return *major = 13, *minor = 99, NVRTC_SUCCESS; }
+nvrtcResult nvrtcGetNumSupportedArchs(int* numArchs) { return *numArchs = kArchitectures.size(), NVRTC_SUCCESS; }
+nvrtcResult nvrtcGetSupportedArchs(int* supportedArchs) {
+  return std::ranges::copy(kArchitectures, supportedArchs), NVRTC_SUCCESS;
+}
 const char* nvrtcGetErrorString(nvrtcResult result) {
   return result == NVRTC_ERROR_COMPILATION ? "NVRTC_ERROR_COMPILATION" : "NVRTC_ERROR";
 }
@@ -58,8 +66,12 @@ nvrtcResult nvrtcAddNameExpression(nvrtcProgram prog, const char* name_expressio
 
 nvrtcResult nvrtcCompileProgram(nvrtcProgram prog, int numOptions, const char* const* options) {
   if (mock::fails("nvrtcCompileProgram")) return prog->log = "planted: no such identifier", NVRTC_ERROR_COMPILATION;
-  if (numOptions == 0 || !std::string_view(options[numOptions - 1]).starts_with("--gpu-architecture=sm_"))
-    return NVRTC_ERROR_INVALID_OPTION;
+  const std::string_view last = numOptions > 0 ? options[numOptions - 1] : "";
+  const auto names = [&](std::string_view kind) {
+    return std::ranges::any_of(kArchitectures,
+                               [&](int each) { return last == fmt::format("--gpu-architecture={}_{}", kind, each); });
+  };
+  if (!names("sm") && !names("compute") && last != "--gpu-architecture=sm_90a") return NVRTC_ERROR_INVALID_OPTION;
   if (dlopen("libnvrtc-builtins.so.13.99", RTLD_NOW) == nullptr) return NVRTC_ERROR_BUILTIN_OPERATION_FAILURE;
   std::string folder = std::filesystem::temp_directory_path() / "hone-mock-XXXXXX";
   if (mkdtemp(folder.data()) == nullptr) return NVRTC_ERROR_INTERNAL_ERROR;
@@ -71,7 +83,7 @@ nvrtcResult nvrtcCompileProgram(nvrtcProgram prog, int numOptions, const char* c
                                      .c_str());
   const std::string library = contents_of(folder + "/kernel.so");
   prog->log = contents_of(folder + "/log");
-  prog->cubin = fmt::format("MODEL{:11}{}", library.size(), library);
+  (names("compute") ? prog->ptx : prog->cubin) = fmt::format("MODEL{:11}{}", library.size(), library);
   std::filesystem::remove_all(folder);
   return status == 0 ? NVRTC_SUCCESS : NVRTC_ERROR_COMPILATION;
 }
@@ -87,4 +99,8 @@ nvrtcResult nvrtcGetCUBINSize(nvrtcProgram prog, size_t* cubinSizeRet) {
   return *cubinSizeRet = prog->cubin.size(), NVRTC_SUCCESS;
 }
 nvrtcResult nvrtcGetCUBIN(nvrtcProgram prog, char* cubin) { return give(prog->cubin, cubin); }
+nvrtcResult nvrtcGetPTXSize(nvrtcProgram prog, size_t* ptxSizeRet) {
+  return *ptxSizeRet = prog->ptx.size(), NVRTC_SUCCESS;
+}
+nvrtcResult nvrtcGetPTX(nvrtcProgram prog, char* ptx) { return give(prog->ptx, ptx); }
 nvrtcResult nvrtcDestroyProgram(nvrtcProgram* prog) { return delete *prog, NVRTC_SUCCESS; }

@@ -1,5 +1,6 @@
 #include "backends/cuda/compiler.h"
 
+#include <algorithm>
 #include <filesystem>
 #include <memory>
 
@@ -8,8 +9,8 @@
 
 namespace hone::impl::cuda {
 
-Compiler::Compiler(const std::string& folder, int newest_toolkit)
-    : library(open_toolkit_library(folder, "nvrtc", newest_toolkit, "NVRTC")) {
+Compiler::Compiler(const std::string& folders, int newest_toolkit)
+    : library(open_toolkit_library(folders, "nvrtc", newest_toolkit, "NVRTC")) {
   // NVRTC asks the loader for its built-ins by name, which finds them in a folder off its path only if they are open.
   int major = 0, minor = 0;
   nvrtcVersion(&major, &minor);
@@ -45,8 +46,20 @@ Compiler::Output Compiler::compile(const std::string& source, const std::string&
     check(get(program, bytes.data()));
     return bytes;
   };
+  int count = 0;
+  check(nvrtcGetNumSupportedArchs(&count));
+  std::vector<int> known(count);
+  check(nvrtcGetSupportedArchs(known.data()));
+  std::erase_if(known, [&](int each) { return each > capability; });
+  if (known.empty())
+    fail(Status::unsupported, "{} is too new for compute capability {}.{}", version(), capability / 10,
+         capability % 10);
+  // For a GPU that NVRTC does not know, the driver compiles the PTX of an earlier one.
+  const int target = std::ranges::max(known);
+  const bool as_ptx = target != capability;
   // Only the target sm_90a has Hopper's own instructions.
-  options.push_back(fmt::format("--gpu-architecture=sm_{}{}", capability, capability == 90 ? "a" : ""));
+  options.push_back(fmt::format("--gpu-architecture={}_{}{}", as_ptx ? "compute" : "sm", target,
+                                capability == 90 && !as_ptx ? "a" : ""));
   std::vector<const char*> words(options.size());
   for (size_t i = 0; i < words.size(); ++i) words[i] = options[i].c_str();
   check(nvrtcAddNameExpression(program, kernel.c_str()));
@@ -57,7 +70,7 @@ Compiler::Output Compiler::compile(const std::string& source, const std::string&
     fail(Status::device_error, "{} does not compile ({}):\n{}", kernel, nvrtcGetErrorString(code), log);
   const char* symbol = nullptr;
   check(nvrtcGetLoweredName(program, kernel.c_str(), &symbol));
-  return {text(nvrtcGetCUBINSize, nvrtcGetCUBIN), symbol, log};
+  return {as_ptx ? text(nvrtcGetPTXSize, nvrtcGetPTX) : text(nvrtcGetCUBINSize, nvrtcGetCUBIN), symbol, log};
 }
 
 }  // namespace hone::impl::cuda

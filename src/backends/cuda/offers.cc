@@ -76,7 +76,8 @@ OfferFamily::OfferFamily(const gpu::Traits& traits, bool has_compiler, Problem p
   // A library's own users fuse all that they can, and keep both the bias and any bare sums in D's type.
   if (may_round && fusable && p.bias) add(traits, Epilogue::rounded_bias, list_offers);
   if (fusable) add(traits, Epilogue::fused, list_offers);
-  if (may_round && (p.has_steps_after_alpha() || p.has_side_outputs())) add(traits, Epilogue::rounded_sums, list_offers);
+  if (may_round && (p.has_steps_after_alpha() || p.has_side_outputs()))
+    add(traits, Epilogue::rounded_sums, list_offers);
   if (has_compiler && has_epilogue(p)) add(traits, Epilogue::hones, list_offers);
 
   std::vector<int64_t> plans;
@@ -86,7 +87,8 @@ OfferFamily::OfferFamily(const gpu::Traits& traits, bool has_compiler, Problem p
     plans.push_back(entry.config[0]);
     labels_.push_back(entry.offer.label);
   }
-  if (!empty()) space_ = KnobSpace({{"plan", plans, labels_, Knob::always}, {"epilogue", {0, 1, 2, 3}, kEpilogueNames}});
+  if (!empty())
+    space_ = KnobSpace({{"plan", plans, labels_, Knob::always}, {"epilogue", {0, 1, 2, 3}, kEpilogueNames}});
 }
 
 void OfferFamily::add(const gpu::Traits& traits, Epilogue epilogue, const OfferLister& list_offers) {
@@ -137,7 +139,7 @@ Notes OfferFamily::possible_notes() const {
 }
 
 // Each form of the epilogue has three lists, so that an offer's handicap does not keep it from being tried.
-Shortlist OfferFamily::shortlist_of(const Config& config) const {
+RankedList OfferFamily::list_of(const Config& config) const {
   constexpr size_t kMostPrecompiled = 8, kMostCompiled = 2;
   const Offer& own = offer(config);
   const int64_t kind = own.compiles ? 2 : own.doubtful ? 1 : 0;

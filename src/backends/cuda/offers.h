@@ -56,7 +56,7 @@ class OfferFamily : public RankedFamily {
   Notes notes(const Config& config) const final { return offer(config).notes; }
   Notes possible_notes() const final;
   bool is_doubtful(const Config& config) const final { return offer(config).doubtful; }
-  Shortlist shortlist_of(const Config& config) const final;
+  RankedList list_of(const Config& config) const final;
   std::vector<Config> users_order() const final;
 
  private:

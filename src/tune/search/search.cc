@@ -40,7 +40,7 @@ void Search::open_shortlists(size_t engine) {
   std::map<int64_t, size_t> taken;
   for (const Candidate& candidate : listed_) {
     if (candidate.engine != engine) continue;
-    const Shortlist list = catalogue_.ranked_family(engine)->shortlist_of(candidate.config);
+    const RankedList list = catalogue_.ranked_family(engine)->list_of(candidate.config);
     if (taken[list.id] == list.length || !admits_(candidate)) continue;
     ++taken[list.id];
     propose(candidate);

@@ -262,7 +262,9 @@ class CublasltEngine final : public Engine {
   }
 
   std::string label_of(const cublasLtMatmulAlgo_t& algorithm) const {
-    const auto value = [&](cublasLtMatmulAlgoConfigAttributes_t name, auto zero) { return attribute(algorithm, name, zero); };
+    const auto value = [&](cublasLtMatmulAlgoConfigAttributes_t name, auto zero) {
+      return attribute(algorithm, name, zero);
+    };
     return fmt::format(
         "algo{}_tile{}_stages{}_split{}_swizzle{}_option{}_inner{}_cluster{}",
         value(CUBLASLT_ALGO_CONFIG_ID, int32_t{}), value(CUBLASLT_ALGO_CONFIG_TILE_ID, uint32_t{}),

@@ -9,7 +9,8 @@
 namespace hone::impl::cuda {
 
 Cudnn::Cudnn(const std::string& folders)
-    : library(open_library(folders, {"libcudnn.so.9"}, "install cuDNN 9, or name its folder with cuda_libraries=PATH")) {
+    : library(
+          open_library(folders, {"libcudnn.so.9"}, "install cuDNN 9, or name its folder with cuda_libraries=PATH")) {
   // cuDNN loads its parts when it first needs them, and aborts the process if one is missing.
   const std::string beside = std::filesystem::path(library.path()).parent_path();
   for (const char* part : {"graph", "ops", "cnn", "heuristic", "engines_precompiled", "engines_runtime_compiled"}) {

@@ -17,7 +17,10 @@ using Handle = std::shared_ptr<cudnnContext>;
 class CudnnEngine final : public Engine {
  public:
   explicit CudnnEngine(const Host& host)
-      : host_(host), api_(host.folders), handle_(new_handle()), info_(vendor_info("cudnn", "cuDNN", api_.cudnnGetVersion())) {}
+      : host_(host),
+        api_(host.folders),
+        handle_(new_handle()),
+        info_(vendor_info("cudnn", "cuDNN", api_.cudnnGetVersion())) {}
 
   const EngineInfo& info() const override { return info_; }
 
