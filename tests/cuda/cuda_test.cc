@@ -2,6 +2,7 @@
 
 #include "backends/cuda/cuda_device.h"
 #include "backends/cuda/driver.h"
+#include "base/fail.h"
 #include "ops/text.h"
 #include "support/checks_in_place.h"
 #include "support/conformance.h"
@@ -9,6 +10,7 @@
 #include "support/gpu_cases.h"
 #include "support/planted.h"
 #include "support/reshaping.h"
+#include "verify/verifier.h"
 
 namespace hone::impl {
 namespace {
@@ -119,6 +121,30 @@ TEST_P(Cuda, CublasltOnProductsAndPointwiseConvolutions) {
         "conv n=2 c=8 k=12 in=4x4 layout=nchw bias=1", "conv dir=dgrad n=2 c=8 k=4 in=3x4 dtype=tf32",
         "conv dir=wgrad n=2 c=8 k=4 in=3x4 groups=2"}) {
     check(text, "cublaslt", 40);
+  }
+}
+
+// A rival runs these unchecked.
+TEST_P(Cuda, TheFirstChoicesOfTheLibrariesAreRight) {
+  const std::string image = on_gpu() ? "n=8 in=28x28 k=128 " : "in=3x3 k=8 ", epilogue = " bias=1 act=relu dtype=";
+  for (const char* type : {"f16", "bf16", "tf32", "f32"}) {
+    for (const auto& [layer, engine] : {std::pair{"c=64 filter=3 pad=1", "cudnn"},
+                                        {"c=64 beta=1", "cudnn"},
+                                        {"c=3 filter=7 stride=2 pad=3", "cudnn"},
+                                        {"c=64 beta=1", "cublaslt"}}) {
+      if (!on_gpu() && type != std::string_view("f16")) continue;
+      const Problem problem = parse_problem(fmt::format("conv {}{}{}{}", image, layer, epilogue, type));
+      const Catalogue catalogue = catalogue_for_tag(conformance_->device(), problem, engine);
+      const Candidate first{0, catalogue.ranked_family(0)->users_order().at(0), 0};
+      const Built built = catalogue.build(first);
+      Verifier verifier(conformance_->device(), problem, nullptr);
+      const std::string subject = catalogue.tag(first) + " for " + canonical_text(problem);
+      EXPECT_EQ(verifier.check_fully(*built.kernel, false, built.notes).fault, "") << subject;
+      // Whether the library needs the note is no fault of hone's, but is worth knowing.
+      if (!on_gpu() || (built.notes & kLosesNan) == 0) continue;
+      const bool keeps = verifier.check_fully(*built.kernel, false, built.notes & ~kLosesNan).right();
+      fmt::print("{} NaN: {}\n", keeps ? "keeps" : "loses", subject);
+    }
   }
 }
 

@@ -65,7 +65,7 @@ TEST(CudaFaults, ADoubtfulPlanIsCheckedThoughNothingIsTuned) {
 
 TEST(CudaFaults, SixteenBitEpiloguesAreRoundedForCudnnOnlyByConsentAndAfterACheck) {
   for (const char* type : {"f16", "bf16"}) {
-    const std::string problem = kLayer + "alpha=0.3 bias=1 act=relu dtype=" + type;
+    const std::string problem = kLayer + "alpha=0.3 bias=1 act=silu dtype=" + type;
     EXPECT_THAT(find(problem, "engines=cudnn"), Not(Contains(Key(HasSubstr("rounded")))));
     auto found = find(problem, "engines=cudnn math=fast");
     EXPECT_THAT(found, Not(Contains(Key(::testing::AnyOf(cudnn("eng0"), cudnn("eng0", "hone"))))));

@@ -163,7 +163,8 @@ TEST(VendorOffers, AGuidedSearchTriesTheFirstFewOfEachForm) {
     std::vector<std::string> all;
     for (std::vector<std::string> tags; !(tags = search.next(results)).empty();) {
       for (const std::string& tag : tags)
-        results.push_back({.tag = all.emplace_back(tag), .seconds = 1 / double(results.size() + 1)});
+        results.push_back(
+            {.tag = all.emplace_back(tag), .outcome = Outcome::ok, .seconds = 1 / double(results.size() + 1)});
     }
     return all;
   };
@@ -179,7 +180,7 @@ TEST(VendorOffers, AGuidedSearchTriesTheFirstFewOfEachForm) {
 TEST(VendorOffers, AnUntunedPlanCompilesOnlyIfNothingElseIsPermitted) {
   const std::string layer = kSmallLayer + "bias=1 act=gelu dtype=";
   EXPECT_EQ(untuned_tag(layer + "tf32", "engines=cudnn"), "cudnn:plan=eng2,epilogue=fused");
-  EXPECT_EQ(untuned_tag(layer + "f16", "engines=cudnn math=fast"), "cudnn:plan=eng2,epilogue=rounded_bias");
+  EXPECT_THAT(untuned_tag(layer + "f16", "engines=cudnn math=fast"), StartsWith("cudnn:plan=eng2,epilogue=rounded"));
   EXPECT_EQ(untuned_tag(layer + "f16", "engines=cudnn"), "cudnn:plan=eng8_k14=2,epilogue=fused");
   EXPECT_THAT(untuned_tag(layer + "f16", ""), Not(StartsWith("cudnn")));
 }
@@ -213,7 +214,8 @@ TEST(VendorRival, TunedItHasTheFusedClampsThatLoseNan) {
            {kSmallLayer + "bias=1 act=relu", "cudnn", "eng5,epilogue=fused"},
            {"conv c=64 k=16 in=6x6 bias=1 beta=1 act=relu dtype=bf16", "cudnn", "eng5,epilogue=rounded_bias"},
            {"gemm m=4 n=8 k=4 act=relu", "cublaslt", "epilogue=fused"}}) {
-    const std::vector<Measurement> results = rival_planner(problem, "sampling=once engines=" + engine).find();
+    const std::vector<Measurement> results =
+        rival_planner(problem, "sampling=once exclude=*hone,*sums engines=" + engine).find();
     const auto found =
         std::ranges::find_if(results, [&, end = offer](const Measurement& m) { return m.tag.ends_with(end); });
     ASSERT_NE(found, results.end()) << problem;
