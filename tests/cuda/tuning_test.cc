@@ -23,7 +23,8 @@ TEST(CudaTuning, WrongValuesCostNoWorker) {
   planner_for(context, "conv c=1 k=1 in=2", "max_plans=1").find();
   const std::shared_ptr<WorkerProcess> first = context->idle_worker.exchange(nullptr);
   context->idle_worker.exchange(first);
-  const auto results = planner_for(context, "conv c=4 k=4 in=4x4 filter=3 act=relu", "exclude=*hone,*eng4*").find();
+  const auto results =
+      planner_for(context, "conv c=4 k=4 in=4x4 filter=3 act=leaky_relu", "exclude=*hone,*eng4*").find();
   EXPECT_THAT(results, ::testing::Contains(::testing::Field(&Measurement::outcome, Outcome::wrong)));
   ASSERT_NE(first, nullptr);
   EXPECT_EQ(context->idle_worker.exchange(nullptr), first);
