@@ -9,7 +9,10 @@ STAGE {
   UNROLLED_BY_DEPTH for (Index tap = FIRST_TERM(z); tap < END_TERM(z); ++tap) {
     const Sums weights = HAS_B ? gather_b(b + B_AT(z, 0, tap), column) : (Sums)(1);
     UNROLLED for (int r = 0; r < TILE_ROWS; ++r) {
-      if (A_INSIDE(z, row + r, tap)) sums[r] = gather_a(a + A_AT(z, row + r, tap), column) * weights + sums[r];
+      // With the store under the condition, LLVM for AMD's GPUs copies the whole array at each branch, and spills.
+      Sums sum = sums[r];
+      if (A_INSIDE(z, row + r, tap)) sum = gather_a(a + A_AT(z, row + r, tap), column) * weights + sum;
+      sums[r] = sum;
     }
   }
   UNROLLED for (int r = 0; r < TILE_ROWS; ++r) {
