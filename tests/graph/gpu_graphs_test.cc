@@ -86,8 +86,9 @@ TEST_P(GpuGraphs, SlicesThatAreLessAlignedThanTheirBuffer) {
 }
 
 TEST_P(GpuGraphs, RandomGraphs) {
-  const GraphRecipe recipe{
-      .steps = 3, .allows = [](std::string_view keyword) { return keyword != "gather" && keyword != "attention"; }};
+  const GraphRecipe recipe{.steps = 3, .allows = [](std::string_view keyword) {
+                             return !keyword.starts_with("gather") && keyword != "attention";
+                           }};
   if (is_sampled()) GTEST_SKIP() << "it takes a larger HONE_TEST_ROUNDS";
   // For some sizes, the optimiser of Oclgrind emits intrinsics that it cannot run, such as llvm.bitreverse.
   const Variable unoptimised("OCLGRIND_BUILD_OPTIONS", "-cl-opt-disable");

@@ -157,8 +157,9 @@ void PrimitiveRecipe::write(const Primitive& primitive, const NormalizeStep& ste
       define("LARGER(x, y)", function_source(Function::max, held, "(x)", "(y)")) +
       define("ACTIVATED(y)", pointwise_source(step.activation, "(y)", held == Type::f64));
   const auto add_stage = [&](bool measures, bool writes) {
-    add("normalize", macros + define("MEASURES", measures) + define("WRITES", writes), tensors,
-        {teams.groups, teams.items}, teams.reach());
+    // Left to choose how many work-groups share a unit, NVIDIA's compiler would spill a few registers to fit one more.
+    add("normalize", macros + define("MEASURES", measures) + define("WRITES", writes) + define("GROUPS_AT_ONCE", 1),
+        tensors, {teams.groups, teams.items}, teams.reach());
   };
   workspace = workspace_bound(teams, held, traits_, most_items_);
   if (teams.splits == 1) return add_stage(true, true);
