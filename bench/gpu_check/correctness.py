@@ -4,15 +4,16 @@ import re
 import shutil
 from dataclasses import dataclass, field
 
-from gpu_check.runner import CPUS, TIMED_OUT, Runner, side_by_side
+from gpu_check.runner import CPUS, TIMED_OUT, Runner, excerpt, side_by_side
 
 # The programs, and the tests of each that run on a device.
 CUDA_TESTS = {"hone_tests": "*/Gpu", "hone_graph_tests": "*/CudaGpu"}
-OPENCL_TESTS = {"hone_tests": "Opencl.EveryEngine:Opencl.LocalMemory*:Opencl.Chunks", "hone_graph_tests": "On/*/Opencl"}
-# Several processes share the cases of these tests (tests/support/parts.h).
-LONG_TEST = re.compile(
-    r"\.(Every\w*(Engine|Function)|Random(Problems|Graphs)|TensorCores\w*|Cudnn(InEvery|With16)\w*)\b"
-)
+OPENCL_TESTS = {
+    "hone_tests": "Opencl.EveryEngine:Opencl.LocalMemory*:Opencl.Ch*:Opencl.RandomProblems",
+    "hone_graph_tests": "On/*/Opencl",
+}
+# Several processes share the cases of the tests whose names begin so (tests/support/parts.h).
+LONG_TEST = re.compile(r"\.(Every|Chunks|RandomProblems|RandomGraphs|TensorCores|Wgmma|CudnnInEvery|CudnnWith16)")
 PARTS = 8
 
 CONV, DEPTHWISE = "conv c=16 k=40 in=19x17 filter=3 pad=1 bias=1", "conv c=19 k=19 groups=19 in=7x7 filter=3 pad=1"
@@ -33,6 +34,9 @@ SANITIZED = [
     ("winograd", CONV),
 ]
 TEST_PASSED, CHECK_PASSED = r"^\[  PASSED  \] [1-9]", r"^1 checked, 0 failed"
+
+# All else that a check prints is shown even if it passes, as are racecheck's warnings.
+ROUTINE = re.compile(r"\[|Note: |Running main|1 checked|=+ (COMPUTE-SANITIZER|\w+ SUMMARY: 0 )")
 
 
 @dataclass
@@ -74,6 +78,8 @@ def run_checks(runner: Runner, checks: list[Check]) -> None:
         if result.status == 0 and re.search(check.proof, result.output, re.MULTILINE):
             passed += 1
             runner.say(f"- passed in {result.seconds:.0f} s: {check.title}")
+            remarks = (line for line in result.output.splitlines() if line and not ROUTINE.match(line))
+            runner.quote(excerpt("\n".join(remarks)))
         elif result.status == TIMED_OUT and not result.seconds:
             not_begun += 1
         else:

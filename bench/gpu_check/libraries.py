@@ -35,7 +35,6 @@ def environment_for(programs: Path, scratch: Path) -> dict[str, str]:
     append("PATH", "/usr/local/cuda/bin")
     append("LD_LIBRARY_PATH", programs / "lib", *([] if loads(OPENCL_LOADER) else [programs / "spare"]))
     append("HONE_CUDA_PATH", *pip_folders(sys.path))
-    append("LD_LIBRARY_PATH", *pip_folders(sys.path))  # cuDNN opens NVRTC and cuBLASLt by their names.
     # A container is often given the driver's OpenCL without the file that tells the loader of it.
     is_known = "OCL_ICD_VENDORS" in environment or any(Path("/etc/OpenCL/vendors").glob("*nvidia*.icd"))
     if not is_known and loads(NVIDIAS_OPENCL):

@@ -187,12 +187,13 @@ class GpuSpeed:
         places = [CPUS[i // 2 * group :][:group] for i in range(width)]
         jobs = [(workload, layer) for workload, layers in self.layers.items() for layer in layers]
         end = time.monotonic() + seconds
+        least_share = 10  # In fewer seconds no candidate is timed, so a small budget rather leaves out the last layers.
 
         def run(index: int) -> Result | None:
             workload, layer = jobs[index]
-            share = (end - time.monotonic()) / math.ceil((len(jobs) - index) / width)
-            if share <= 0:
+            if (left := end - time.monotonic()) <= 0:
                 return None
+            share = max(least_share, left / math.ceil((len(jobs) - index) / width))
             # The rest of the share goes into starting, and into the command's own pass.
             budgets = f"--budget={0.5 * share:.3f}", f"--against-options=budget={0.3 * share:.3f}"
             cpus = places.pop()
