@@ -80,6 +80,8 @@ def run_checks(runner: Runner, checks: list[Check]) -> None:
             runner.say(f"- passed in {result.seconds:.0f} s: {check.title}")
             remarks = (line for line in result.output.splitlines() if line and not ROUTINE.match(line))
             runner.quote(excerpt("\n".join(remarks)))
+        elif result.status == 0 and "[  SKIPPED ]" in result.output and "there is no GPU" not in result.output:
+            runner.say(f"- skipped, as it is not for this device: {check.title}")
         elif result.status == TIMED_OUT and not result.seconds:
             not_begun += 1
         else:

@@ -53,13 +53,18 @@ def test_a_slip_in_a_sections_name_is_refused():
     assert "'sped' is none of devices" in gpu_check("--sections=sped", status=2).stderr
 
 
-def test_a_time_limit_loses_no_earlier_result_and_a_skipped_test_does_not_pass(runner):
+def test_a_time_limit_loses_no_earlier_result_and_a_test_that_finds_no_gpu_fails(runner):
     def check(title, script):
         return correctness.Check(title, ["sh", "-c", script], correctness.TEST_PASSED)
 
     runner.deadline = time.monotonic() + 2
-    quick, skipped = check("quick", "echo '[  PASSED  ] 1 test.'"), check("idle", "echo '[  PASSED  ] 0 tests.'")
-    correctness.run_checks(runner, [quick, skipped, check("slow", "echo so far; sleep 100")])
+    scripts = {
+        "quick": "echo '[  PASSED  ] 1 test.'",
+        "idle": "echo 'there is no GPU'; echo '[  SKIPPED ] 1 test.'",
+        "unfit": "echo 'only Hopper has wgmma'; echo '[  SKIPPED ] 1 test.'",
+        "slow": "echo so far; sleep 100",
+    }
+    correctness.run_checks(runner, [check(*each) for each in scripts.items()])
     assert sorted(runner.failures) == ["idle (it skipped its work)", "slow (stopped at the time limit)"]
     assert "s: quick" in runner.report.getvalue() and "so far" in runner.report.getvalue()
 
