@@ -3,6 +3,7 @@
 #include "backends/cuda/own_engines.h"
 #include "backends/gpu/gpu_device.h"
 #include "backends/gpu/primitives/primitive_recipe.h"
+#include "base/fail.h"
 #include "base/files.h"
 #include "ops/graph/text.h"
 #include "partition/partition.h"
@@ -29,7 +30,7 @@ class PrimitiveCode : public ::testing::Test {
     const TemporaryFolder folder;
     write_file(folder / "cubin", output.cubin);
     const std::string command = fmt::format("'{}' -sass '{}' >'{}'", HONE_CUOBJDUMP, folder / "cubin", folder / "sass");
-    ASSERT_EQ(std::system(command.c_str()), 0);
+    ASSERT_EQ(std::system(command.c_str()), 0);  // NOLINT(bugprone-command-processor): the paths are our own.
     code_ = bytes_in(folder / "sass");
     for (const std::string access : {"LDG.E", "STG.E"}) {
       EXPECT_GT(count(access), 0) << access;
