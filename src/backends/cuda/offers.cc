@@ -11,7 +11,7 @@ constexpr std::array<std::string_view, 4> kEpilogueNames{"fused", "hone", "round
 
 // The model of a library is a roofline, whose bandwidth is that of gpu::moving(). These are the operations that it
 // reaches in a cycle of one multiprocessor: on tensor cores with 16-bit inputs, and without them in f32.
-constexpr double kTensorOperations = 3000, kPlainOperations = 200;
+constexpr double kTensorOperations = 3800, kPlainOperations = 200;
 // How many times slower it is on groups that fill none of its tiles.
 constexpr double kSmallGroupsSlowdown = 4;
 
@@ -39,7 +39,7 @@ double library_seconds(const gpu::Traits& traits, const Problem& p, bool tensor_
   const double launching = gpu::launch_seconds(traits);
   const double computing = p.flops() / (rate * double(traits.units)) * gpu::cycle_seconds(traits);
   const double moving = gpu::moving(traits, bytes_of_tensors(p)).seconds - launching;
-  return launching + std::hypot(computing, moving) * (gpu::has_small_groups(p) ? kSmallGroupsSlowdown : 1);
+  return launching + std::max(computing, moving) * (gpu::has_small_groups(p) ? kSmallGroupsSlowdown : 1);
 }
 
 // Of the kernel that hone adds to the library's call.
