@@ -26,7 +26,8 @@ bool has_chunks_along(const Loops& loops, const Problem& problem, const Nest& ne
     return inner.stride == 0 && inner.extent % chunk == 0;
   };
   return nest.count(loops) % chunk == 0 && nest.adjacent(loops, x, chunk) &&
-         vector_alignment(problem, nest, x, loops, chunk) == kChunkBytes && std::ranges::all_of(x.bounds, spares_chunks);
+         vector_alignment(problem, nest, x, loops, chunk) == kChunkBytes &&
+         std::ranges::all_of(x.bounds, spares_chunks);
 }
 
 // Tensor cores transpose only elements of 16 bits.
@@ -65,7 +66,8 @@ std::optional<Cost> cost(const Setting& s, const Config& config) {
   std::optional<Cost> total = joining(s, sizes, config[kRuns]);
   if (!total || warps > 8 || shared_bytes(config) > s.traits.launch_bytes) return std::nullopt;
   const bool a_whole = chunks_of(s.problem, s.product, s.product.a, s.product.row) != kGathered;
-  const bool b_whole = config[kPacked] != 0 || chunks_of(s.problem, s.product, *s.product.b, s.product.column) != kGathered;
+  const bool b_whole =
+      config[kPacked] != 0 || chunks_of(s.problem, s.product, *s.product.b, s.product.column) != kGathered;
   // The places of what a lane fetches stay in registers, beside its sums and its fragments.
   const int64_t chunk = kChunkBytes / element_bytes(s);
   const int64_t fetches =
@@ -102,16 +104,16 @@ void write(const Setting& s, const Config& config, Recipe& recipe) {
   const auto chunks = [&](const Operand& x, const Loops& lines) {
     return std::array{"kGathered", "kOfTerms", "kOfLines"}[chunks_of(s.problem, nest, x, lines)];
   };
-  const std::string macros =
-      define("MMA_SHAPE", fmt::format("\"m16n8k{}\"", 32 / bytes)) +
-      define("MMA_TYPES",
-             fmt::format("\"{0}.{1}.{2}.{0}\"", integers ? "s32" : "f32", name(nest.a.type), name(nest.b->type))) +
-      define("MMA_SUM", integers ? "\"+r\"" : "\"+f\"") +
-      define("BITS", bytes == 1   ? "uchar"
-                     : bytes == 2 ? "ushort"
-                                  : "uint") +
-      define("WARP_ROWS", config[kWarpRows]) + define("WARP_COLUMNS", config[kWarpColumns]) +
-      define("STAGES", config[kStages]) + define("A_CHUNKS", chunks(nest.a, nest.row)) + define("B_CHUNKS", chunks(*nest.b, nest.column));
+  const std::string macros = define("MMA_SHAPE", fmt::format("\"m16n8k{}\"", 32 / bytes)) +
+                             define("MMA_TYPES", fmt::format("\"{0}.{1}.{2}.{0}\"", integers ? "s32" : "f32",
+                                                             name(nest.a.type), name(nest.b->type))) +
+                             define("MMA_SUM", integers ? "\"+r\"" : "\"+f\"") +
+                             define("BITS", bytes == 1   ? "uchar"
+                                            : bytes == 2 ? "ushort"
+                                                         : "uint") +
+                             define("WARP_ROWS", config[kWarpRows]) + define("WARP_COLUMNS", config[kWarpColumns]) +
+                             define("STAGES", config[kStages]) + define("A_CHUNKS", chunks(nest.a, nest.row)) +
+                             define("B_CHUNKS", chunks(*nest.b, nest.column));
   recipe.add("gemm", nest,
              {.kernel = kernel_source("tensor.cu"),
               .rows = config[kWarpRows] * config[kDown],
@@ -122,7 +124,7 @@ void write(const Setting& s, const Config& config, Recipe& recipe) {
               .splits = config[kRuns],
               .macros = macros,
               .shared_bytes = shared_bytes(config),
- .most_groups = INT32_MAX});
+              .most_groups = INT32_MAX});
 }
 
 }  // namespace

@@ -41,23 +41,25 @@ std::optional<FactorMap> matrix_map(const Problem& problem, const gpu::Nest& nes
   return map && bits(x.type) == 16 ? std::optional(FactorMap{*map, true}) : std::nullopt;
 }
 
+}  // namespace
+
+Image image_of(const Problem& problem) {
+  const auto dims = tensor_of(problem, uid::a).dims;
+  return {{dims[Tensor::kChannel], dims[Tensor::kSpatial + 2], dims[Tensor::kSpatial + 1], dims[Tensor::kOuter]},
+          problem.conv};
+}
+
 // The limits are those that cuda.h gives for cuTensorMapEncodeIm2col().
-std::optional<FactorMap> image_map(const Problem& problem, const gpu::Nest& nest) {
+std::optional<FactorMap> map_of_image(const Problem& problem, const gpu::Nest& nest, const Image& image) {
   constexpr int64_t kFarthestCorner = 127, kLongestStride = 8;
-  if (!problem.is_conv() || problem.is_wgrad() || problem.conv.rank > 2) return std::nullopt;
-  const Tensor tensor = tensor_of(problem, uid::a);
+  constexpr std::array kLoops{gpu::kChannel, gpu::kX, gpu::kY, gpu::kImage};
   gpu::Nest pixels;
-  gpu::Operand image{.slot = nest.a.slot, .type = nest.a.type};
-  const std::array<std::pair<gpu::Loop, int>, 4> axes{{{gpu::kChannel, Tensor::kChannel},
-                                                       {gpu::kX, Tensor::kSpatial + 2},
-                                                       {gpu::kY, Tensor::kSpatial + 1},
-                                                       {gpu::kImage, Tensor::kOuter}}};
-  for (const auto& [loop, dim] : axes) {
-    pixels.extents[loop] = tensor.dims[dim].extent;
-    image.at.steps[loop] = tensor.dims[dim].stride;
+  gpu::Operand x{.slot = nest.a.slot, .type = nest.a.type};
+  for (size_t i = 0; i < kLoops.size(); ++i) {
+    pixels.extents[kLoops[i]] = image.dims[i].extent;
+    x.at.steps[kLoops[i]] = image.dims[i].stride;
   }
-  const auto map =
-      strided_map(problem, pixels, image, gpu::kA, {{{gpu::kChannel}, {gpu::kX}, {gpu::kY}, {gpu::kImage}}});
+  const auto map = strided_map(problem, pixels, x, gpu::kA, {{{gpu::kChannel}, {gpu::kX}, {gpu::kY}, {gpu::kImage}}});
   if (!map) return std::nullopt;
 
   FactorMap result{*map};
@@ -67,9 +69,9 @@ std::optional<FactorMap> image_map(const Problem& problem, const gpu::Nest& nest
     result.window_macros += gpu::define(fmt::format("{}({})", name, index),
                                         fmt::format("({}{})", value.origin, gpu::terms_of(digits, index)));
   };
-  gpu::add_windows(image, problem.conv, {tensor.dims[1], tensor.dims[2], tensor.dims[3]});
+  gpu::add_windows(x, image.windows, {Dim{1, 0}, image.dims[2], image.dims[1]});
   for (size_t i = 0; i < 2; ++i) {
-    const gpu::Bound& bound = image.bounds[kAxes - 1 - i];
+    const gpu::Bound& bound = x.bounds[kAxes - 1 - i];
     const size_t output = gpu::kX - i, tap = gpu::kTapX - i;
     const int64_t reach = bound.position.steps[tap] * (nest.extents[tap] - 1);
     windows.stride[i] = bound.position.steps[output];
@@ -89,11 +91,10 @@ std::optional<FactorMap> image_map(const Problem& problem, const gpu::Nest& nest
   return result;
 }
 
-}  // namespace
-
 std::optional<FactorMap> map_of_a(const Problem& problem, const gpu::Nest& nest) {
   if (auto map = matrix_map(problem, nest, nest.a, gpu::kA, nest.row); map && nest.count(nest.tap) == 1) return map;
-  return image_map(problem, nest);
+  if (!problem.is_conv() || problem.is_wgrad() || problem.conv.rank > 2) return std::nullopt;
+  return map_of_image(problem, nest, image_of(problem));
 }
 
 std::optional<FactorMap> map_of_b(const Problem& problem, const gpu::Nest& nest) {

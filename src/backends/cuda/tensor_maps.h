@@ -19,8 +19,16 @@ struct FactorMap {
   std::string window_macros = {};
 };
 
-// All three give nothing if the copy engine cannot reach the operand.
+// The A of a convolution of rank 1 or 2, or of its data gradient.
+struct Image {
+  std::array<Dim, 4> dims;  // Channel, x, y and image.
+  ConvShape windows;
+};
+Image image_of(const Problem& problem);
+
+// These give nothing if the copy engine cannot reach the operand.
 std::optional<FactorMap> map_of_a(const Problem& problem, const gpu::Nest& nest);
+std::optional<FactorMap> map_of_image(const Problem& problem, const gpu::Nest& nest, const Image& image);
 std::optional<FactorMap> map_of_b(const Problem& problem, const gpu::Nest& nest);
 // Its dimensions are column, row, the run of a split sum, and batch.
 std::optional<gpu::TensorMap> map_of_d(const Problem& problem, const gpu::Nest& nest);

@@ -3,6 +3,7 @@
 
 #include "backends/cuda/own_engines.h"
 #include "backends/cuda/tensor_maps.h"
+#include "backends/cuda/widening.h"
 #include "backends/gpu/cost.h"
 #include "backends/gpu/macros.h"
 #include "backends/gpu/product.h"
@@ -13,7 +14,9 @@ namespace {
 
 using namespace gpu;  // NOLINT(google-build-using-namespace): this is one more of its engines.
 
-enum WgmmaKnob { kSlabs, kColumns, kDown, kTeams, kResident, kLine, kSlots, kRuns, kPacked };
+enum WgmmaKnob { kSlabs, kColumns, kDown, kTeams, kResident, kLine, kSlots, kRuns, kWidened, kPacked };
+
+constexpr std::array<std::string_view, 2> kWidenedNames{"direct", "widened"};
 
 // A block, as wgmma.cu describes it.
 struct Block {
@@ -33,12 +36,27 @@ struct Block {
   int64_t rows, columns, warps, depth, panel, stages = 0, shared_bytes = 0;
 };
 
-// The product as it is once B has been packed.
-Nest with_packed_b(const Setting& s) {
-  Recipe recipe(s.problem, s.traits);
-  Nest nest = s.product;
-  recipe.pack_b(nest, 0);
-  return nest;
+// The product, after the stages that copy its factors as the knobs say.
+struct Product {
+  Product(const Setting& s, bool widened, bool packed, Recipe& recipe) : nest(s.product) {
+    if (packed) recipe.pack_b(nest, 0);
+    a = widened ? map_of_image(s.problem, nest, Widening(s.problem).add_copies(recipe, nest))
+                : map_of_a(s.problem, nest);
+    b = map_of_b(s.problem, nest);
+  }
+
+  Nest nest;
+  std::optional<FactorMap> a, b;
+};
+
+Product product_with(const Setting& s, bool widened, bool packed) {
+  Recipe unused(s.problem, s.traits);
+  return {s, widened, packed, unused};
+}
+
+Sizes sizes_with(const Setting& s, bool widened) {
+  if (!widened) return s.sizes;
+  return {1, s.sizes.rows, s.sizes.columns, s.problem.conv.filter[1], Widening(s.problem).channels()};
 }
 
 std::optional<KnobSpace> space(const Setting& s) {
@@ -47,29 +65,36 @@ std::optional<KnobSpace> space(const Setting& s) {
   if (s.traits.capability != 90 || p.type_a != p.type_b || !is_narrow(p.type_a) || p.acc == Type::f64 ||
       !is_narrow(p.type_d == Type::f32 ? Type::tf32 : p.type_d) || p.has_side_outputs() || p.is_wgrad())
     return std::nullopt;
-  const std::optional<FactorMap> a = map_of_a(p, s.product), b = map_of_b(p, s.product);
-  const bool packable = (!b || b->transposed) && map_of_b(p, with_packed_b(s));
-  if (!a || !(b || packable) || !map_of_d(p, s.product)) return std::nullopt;
+  if (!map_of_d(p, s.product)) return std::nullopt;
+  const Product given = product_with(s, false, false);
+  const bool few_channels = bytes_of(p.type_a, s.sizes.channels) < 32 && s.product.extents[kTapX] > 1;
+  const bool widened = Widening::applies_to(p) && (!given.a || few_channels);
+  const bool packed = !widened && (!given.b || (given.b->transposed && s.access.b_packed == Access::once));
+  const Product product = product_with(s, widened, packed);
+  if (!product.a || !product.b) return std::nullopt;
+  const Sizes sizes = sizes_of(product.nest);
+  const int64_t bytes = bytes_of(p.type_a, sizes.channels);
+  std::vector<int64_t> lines = within(bytes, {32, 64, 128}),
+                       columns = within(sizes.columns, {32, 64, 96, 128, 192, 256});
   // A step that ran past a group's channels would read those of the next.
-  const int64_t bytes = bytes_of(p.type_a, s.sizes.channels);
-  std::vector<int64_t> lines = within(bytes, {32, 64, 128});
-  std::erase_if(lines, [&](int64_t line) { return a->map.windows && s.sizes.batches > 1 && bytes % line != 0; });
+  std::erase_if(lines, [&](int64_t line) { return product.a->map.windows && sizes.batches > 1 && bytes % line != 0; });
   if (lines.empty()) return std::nullopt;
-  if (bytes % lines.back() == 0 && lines.size() > 2) lines.erase(lines.begin());
-  const bool packed = packable && (!b || s.access.b_packed == Access::once);
+  if (lines.size() > 2 && bytes % 64 == 0) lines.erase(lines.begin());
+  if (product.b->transposed) columns = within(sizes.columns, {64, 128, 192, 256});
   return KnobSpace({{"slabs", within(ceil_div(s.sizes.rows, 64), {1, 2, 4})},
-                    {"columns", within(std::max<int64_t>(s.sizes.columns, 33), {32, 64, 96, 128, 192, 256})},
+                    {"columns", columns},
                     {"down", within(ceil_div(s.sizes.rows, 64), {1, 2, 3})},
                     {"teams", {1, 2}},
                     {"resident", {1, 2}},
                     {"line", lines},
                     {"slots", {2, 4}},
-                    {"split", s.sizes.columns % 4 == 0 ? split_counts(s.traits, s.sizes) : std::vector<int64_t>{1}},
+                    {"split", s.sizes.columns % 4 == 0 ? split_counts(s.traits, sizes) : std::vector<int64_t>{1}},
+                    {"a", {widened ? 1 : 0}, kWidenedNames},
                     {"b", {packed ? 1 : 0}, kPackNames}});
 }
 
 std::optional<Cost> cost(const Setting& s, const Config& config) {
-  const Sizes& sizes = s.sizes;
+  const Sizes sizes = sizes_with(s, config[kWidened] != 0);
   const Problem& p = s.problem;
   const Type d = config[kRuns] > 1 ? Type::f32 : p.type_d;
   const Block block(s, config, d);
@@ -78,8 +103,7 @@ std::optional<Cost> cost(const Setting& s, const Config& config) {
   const double tiles = double(ceil_div(sizes.rows, block.rows) * ceil_div(sizes.columns, block.columns)) *
                        double(sizes.batches * config[kRuns]);
   std::optional<Cost> total = joining(s, sizes, config[kRuns]);
-  if (!total || block.rows > 256 || held > 128 || held + 32 > registers || block.stages < 2 || tiles >= kNarrowReach ||
-      (config[kPacked] == 0 && !s.access.b_along_sum && block.columns % 64 != 0))
+  if (!total || block.rows > 256 || held > 128 || held + 32 > registers || block.stages < 2 || tiles >= kNarrowReach)
     return std::nullopt;
   const double rounds = std::ceil(tiles / double(s.traits.units));
   const auto together = double(config[kTeams] * config[kResident]);
@@ -99,6 +123,10 @@ std::optional<Cost> cost(const Setting& s, const Config& config) {
   const double memory = bytes / double(s.traits.units) / 12;
   *total =
       *total + Cost{launch_seconds(s.traits) + (std::max(cycles, memory) + 0.2 * std::min(cycles, memory)) / 1.75e9};
+  if (config[kWidened] != 0) {
+    const auto copied = double(Widening(p).bytes());
+    return *total + moving(s.traits, 0) + moving(s.traits, 3 * copied, copied);
+  }
   if (config[kPacked] == 0 || s.access.b_packed == Access::once) return total;
   const double b_bytes = double(sizes.batches * sizes.terms()) * double(bytes_of(p.type_b, sizes.columns));
   return *total + moving(s.traits, 6 * b_bytes, b_bytes);
@@ -122,9 +150,9 @@ std::string instruction_macros(Type type, int64_t columns, bool a_transposed, bo
                          columns / 2 + 1, transposing));
 }
 
-Method method_of(const Setting& s, const Config& config, const Nest& nest) {
+Method method_of(const Setting& s, const Config& config, const Product& product, const Nest& nest) {
   const Block block(s, config, nest.d.type);
-  const FactorMap a = map_of_a(s.problem, nest).value(), b = map_of_b(s.problem, nest).value();
+  const FactorMap &a = product.a.value(), &b = product.b.value();
   const auto boxed = [&](FactorMap x, int64_t lines) {
     x.map.line = x.transposed ? 64 : block.depth;
     x.map.lines = x.transposed ? block.depth : lines;
@@ -154,9 +182,9 @@ Method method_of(const Setting& s, const Config& config, const Nest& nest) {
 }
 
 void write(const Setting& s, const Config& config, Recipe& recipe) {
-  Nest nest = s.product;
-  if (config[kPacked] != 0) recipe.pack_b(nest, 0);
-  recipe.add("gemm", nest, config[kRuns], [&](const Nest& part) { return method_of(s, config, part); });
+  const Product product(s, config[kWidened] != 0, config[kPacked] != 0, recipe);
+  recipe.add("gemm", product.nest, config[kRuns],
+             [&](const Nest& nest) { return method_of(s, config, product, nest); });
 }
 
 }  // namespace
