@@ -10,10 +10,13 @@ inline void publish_shared() {}
 
 inline void make_barrier(unsigned barrier, int count) { MODEL.make_barrier(barrier, count); }
 inline void arrive(unsigned barrier) { MODEL.arrive(barrier, 0); }
+inline void arrive_in_block(unsigned, int) {}
+inline void wait_for_cluster() {}
 inline void arrive_expecting(unsigned barrier, int bytes) { MODEL.arrive(barrier, bytes); }
 inline void wait_for_end(unsigned barrier, int phase) { MODEL.wait_for_end(barrier, phase & 1); }
 
-inline void load_box(unsigned to, unsigned barrier, const TensorMap& map, int i0, int i1, int i2, int i3) {
+template <int kBlocks>
+void load_box(unsigned to, unsigned barrier, const TensorMap& map, int i0, int i1, int i2, int i3) {
   MODEL.load_box(to, barrier, map, {i0, i1, i2, i3}, nullptr);
 }
 

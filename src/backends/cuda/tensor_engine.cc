@@ -124,7 +124,7 @@ void write(const Setting& s, const Config& config, Recipe& recipe) {
               .splits = config[kRuns],
               .macros = macros,
               .shared_bytes = shared_bytes(config),
-              .most_groups = INT32_MAX});
+              .groups = Method::kForEachTile});
 }
 
 }  // namespace

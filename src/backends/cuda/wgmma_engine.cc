@@ -14,7 +14,7 @@ namespace {
 
 using namespace gpu;  // NOLINT(google-build-using-namespace): this is one more of its engines.
 
-enum WgmmaKnob { kSlabs, kColumns, kDown, kTeams, kResident, kLine, kSlots, kRuns, kWidened, kPacked };
+enum WgmmaKnob { kSlabs, kColumns, kDown, kTeams, kResident, kLine, kSlots, kCluster, kRuns, kWidened, kPacked };
 
 constexpr std::array<std::string_view, 2> kWidenedNames{"direct", "widened"};
 
@@ -88,6 +88,7 @@ std::optional<KnobSpace> space(const Setting& s) {
                     {"resident", {1, 2}},
                     {"line", lines},
                     {"slots", {2, 4}},
+                    {"cluster", {1, 2}},
                     {"split", s.sizes.columns % 4 == 0 ? split_counts(s.traits, sizes) : std::vector<int64_t>{1}},
                     {"a", {widened ? 1 : 0}, kWidenedNames},
                     {"b", {packed ? 1 : 0}, kPackNames}});
@@ -100,10 +101,15 @@ std::optional<Cost> cost(const Setting& s, const Config& config) {
   const Block block(s, config, d);
   const int64_t held = config[kSlabs] * block.columns / 2;
   const int64_t registers = 512 / ceil_div((block.warps + 1) * config[kResident], 4) / 8 * 8;
-  const double tiles = double(ceil_div(sizes.rows, block.rows) * ceil_div(sizes.columns, block.columns)) *
-                       double(sizes.batches * config[kRuns]);
+  const double tiles =
+      double(round_up(ceil_div(sizes.rows, block.rows), config[kCluster]) * ceil_div(sizes.columns, block.columns)) *
+      double(sizes.batches * config[kRuns]);
   std::optional<Cost> total = joining(s, sizes, config[kRuns]);
   if (!total || block.rows > 256 || held > 128 || held + 32 > registers || block.stages < 2 || tiles >= kNarrowReach)
+    return std::nullopt;
+  if (config[kCluster] > 1 &&
+      (sizes.rows <= block.rows || sizes.terms() < 4 * block.depth ||
+       (config[kPacked] + config[kWidened] == 0 && !s.access.b_along_sum && block.columns % 128 != 0)))
     return std::nullopt;
   const double rounds = std::ceil(tiles / double(s.traits.units));
   const auto together = double(config[kTeams] * config[kResident]);
@@ -112,11 +118,12 @@ std::optional<Cost> cost(const Setting& s, const Config& config) {
   // In cycles of one multiprocessor.
   const auto line = double(config[kLine]), rows = double(block.rows), columns = double(block.columns);
   const double steps = double(sizes.taps * ceil_div(sizes.channels, block.depth)) / double(config[kRuns]);
-  const double multiplying = rows * columns * line / 4096, fetching = (rows + columns) * line / 48;
+  const double multiplying = rows * columns * line / 4096,
+               fetching = (rows + columns / double(config[kCluster])) * line / 48;
   const double reading = (rows / 64 * (64 + columns) + rows + columns) * line / 128;
   const double waiting = 1200 / double((block.stages - 1) * config[kResident]);
   const double summing = steps * std::max({multiplying, fetching, reading, waiting});
-  const double finishing = rows * columns / 20 + 300;
+  const double finishing = rows * columns / 20 + 300 * double(config[kCluster]);
   const double cycles = together > 1 ? rounds * std::max(summing, finishing) + std::min(summing, finishing)
                                      : rounds * (summing + finishing);
   const double bytes = double(s.tensor_bytes + (p.beta != 0.0 ? tensor_of(p, uid::d).bytes() : 0));
@@ -158,6 +165,9 @@ Method method_of(const Setting& s, const Config& config, const Product& product,
     x.map.lines = x.transposed ? block.depth : lines;
     return x.map;
   };
+  const Sizes sizes = sizes_of(nest);
+  const int64_t tiles =
+      sizes.batches * ceil_div(sizes.rows, block.rows * config[kCluster]) * ceil_div(sizes.columns, block.columns);
   TensorMap d = map_of_d(s.problem, nest).value();
   d.type = stored_as(d.type);
   d.line = block.panel;
@@ -174,11 +184,12 @@ Method method_of(const Setting& s, const Config& config, const Product& product,
                     define("A_TRANSPOSED", a.transposed) + define("B_TRANSPOSED", b.transposed) +
                     define("A_BATCHED", a.map.dims[3].extent > 1) + define("B_BATCHED", b.map.dims[3].extent > 1) +
                     define("BATCHES", nest.count(nest.batch)) + define("DOWN", config[kDown]) +
-                    define("TEAMS", config[kTeams]) + define("RESIDENT", config[kResident]) +
-                    define("STAGES", block.stages) + define("PANEL", block.panel) + define("SLOTS", config[kSlots]),
+                    define("CLUSTER", config[kCluster]) + define("TEAMS", config[kTeams]) +
+                    define("RESIDENT", config[kResident]) + define("STAGES", block.stages) +
+                    define("PANEL", block.panel) + define("SLOTS", config[kSlots]),
           .shared_bytes = block.shared_bytes,
-          .most_groups = s.traits.units * config[kResident],
-          .maps = {boxed(a, block.rows), boxed(b, block.columns), c, d}};
+          .groups = config[kCluster] * std::min(tiles, s.traits.units / config[kCluster] * config[kResident]),
+          .maps = {boxed(a, block.rows), boxed(b, block.columns / config[kCluster]), c, d}};
 }
 
 void write(const Setting& s, const Config& config, Recipe& recipe) {

@@ -56,7 +56,7 @@ void Recipe::add_stage(std::string_view kind, const Nest& nest, const Method& me
   WorkSize range{size_t(ceil_div(sizes.columns, method.columns) * (fixed ? method.items : 1)),
                  size_t(ceil_div(sizes.rows, method.rows)), size_t(sizes.batches)};
   if (rows_first) std::swap(range[0], range[1]);
-  if (method.most_groups > 0) range = {std::min(items_in(range), size_t(method.most_groups * method.items)), 1, 1};
+  if (method.groups != 0) range = {method.groups > 0 ? size_t(method.groups * method.items) : items_in(range), 1, 1};
   std::string macros = shape_macros(problem_, nest, method.width) + method.macros + define("NAME", kernel_name(kind)) +
                        define("ON_CPU", traits_.is_cpu) + define("TILE_ROWS", method.rows) +
                        define("TILE_COLUMNS", method.columns) + define("DEPTH", method.depth) +

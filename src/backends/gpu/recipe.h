@@ -26,8 +26,9 @@ struct Method {
   int64_t splits = 1;  // The runs into which each sum is cut. A further stage adds them up.
   std::string macros = {};
   int64_t shared_bytes = 0;  // That are given at launch, and not declared.
-  // If set, the work-groups stand in one line of at most this many, and find their tiles by themselves.
-  int64_t most_groups = 0;
+  // If set, the work-groups stand in one line, and find their tiles by themselves: this many, or one for each tile.
+  static constexpr int64_t kForEachTile = -1;
+  int64_t groups = 0;
   std::vector<TensorMap> maps = {};  // Further parameters of the kernel.
 };
 

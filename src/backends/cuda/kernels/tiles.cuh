@@ -1,5 +1,9 @@
 // What the kernels for tensor cores share: the order of their tiles, and the layout of lines in shared memory.
-constexpr Index kTilesDown = (ROWS + TILE_ROWS - 1) / TILE_ROWS;
+#ifndef CLUSTER
+#define CLUSTER 1
+#endif
+// The blocks of a cluster take tiles that lie one below the other, which count as one.
+constexpr Index kTilesDown = (ROWS + CLUSTER * TILE_ROWS - 1) / (CLUSTER * TILE_ROWS);
 constexpr Index kTilesAcross = (COLUMNS + TILE_COLUMNS - 1) / TILE_COLUMNS;
 
 struct Tile {
@@ -14,7 +18,7 @@ INLINE Tile tile_at(Unsigned number) {
   const Unsigned band = own / (kBand * kTilesDown), rest = own % (kBand * kTilesDown);
   const bool last = band == (kTilesAcross - 1) / kBand;
   const Unsigned down = last ? rest / kLastBand : rest / kBand, across = last ? rest % kLastBand : rest % kBand;
-  return {(Index)down * TILE_ROWS, (Index)(band * kBand + across) * TILE_COLUMNS, (Index)z};
+  return {(Index)(down * CLUSTER + blockIdx.x % CLUSTER) * TILE_ROWS, (Index)(band * kBand + across) * TILE_COLUMNS, (Index)z};
 }
 
 // Permutes the 16-byte chunks of each line, so that the same chunk of 8 successive lines lies in all banks. The copy

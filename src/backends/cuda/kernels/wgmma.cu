@@ -9,7 +9,7 @@ constexpr int kLine = DEPTH * sizeof(A_TYPE), kStageBytes = (TILE_ROWS + TILE_CO
 constexpr int kPanelLine = PANEL * sizeof(D_TYPE), kPanelBytes = 16 * kPanelLine;
 constexpr int kPanelsAcross = TILE_COLUMNS / PANEL, kPanels = kSlabs * kPanelsAcross;
 constexpr int kStepsOfATap = (CHANNELS + DEPTH - 1) / DEPTH;
-constexpr int kTiles = kTilesDown * kTilesAcross * BATCHES, kBlocks = RANGE_0 / ITEMS;
+constexpr int kTiles = kTilesDown * kTilesAcross * BATCHES, kClusters = RANGE_0 / ITEMS / CLUSTER;
 
 // Steps and panels are numbered through all the tiles of a block. Each number names a buffer, and a phase of its
 // barriers.
@@ -27,9 +27,14 @@ struct Buffers {
   uint c_arrived(int warp, uint number) const { return barrier(2 * STAGES + TEAMS + warp * SLOTS + number % SLOTS); }
 
   void make_barriers(int thread) const {
-    if (thread < 2 * STAGES + TEAMS + kWarps * SLOTS)
-      make_barrier(barrier(thread), thread >= STAGES && thread < 2 * STAGES + TEAMS ? kTeamWarps : 1);
+    const int count = thread < STAGES ? 1 : thread < 2 * STAGES ? CLUSTER * kTeamWarps : thread < 2 * STAGES + TEAMS ? kTeamWarps : 1;
+    if (thread < 2 * STAGES + TEAMS + kWarps * SLOTS) make_barrier(barrier(thread), count);
     publish_shared();
+  }
+
+  // A warp has done with this step's buffer, into which every block of the cluster loads.
+  void release(uint step, int lane) const {
+    if (lane < CLUSTER) CLUSTER == 1 ? arrive(emptied(step)) : arrive_in_block(emptied(step), lane);
   }
 
   const uint start;
@@ -39,10 +44,11 @@ struct Buffers {
 INLINE int step_of(Index term) { return term / CHANNELS * kStepsOfATap + (term % CHANNELS + DEPTH - 1) / DEPTH; }
 
 // A transposed operand lies as blocks of 64 lines, in which the terms are 128 bytes apart.
-template <int kLines, bool kTransposed>
+template <int kLines, bool kTransposed, int kBlocks>
 INLINE void load_lines(uint to, uint barrier, const TensorMap& map, int line, int tap, int channel, int batch) {
-  if (!kTransposed) return load_box(to, barrier, map, channel, line, tap, batch);
-  UNROLLED for (int i = 0; i < kLines; i += 64) load_box(to + i * kLine, barrier, map, line + i, channel, tap, batch);
+  UNROLLED for (int i = 0; i < kLines; i += kTransposed ? 64 : kLines) {
+    load_box<kBlocks>(to + i * kLine, barrier, map, kTransposed ? line + i : channel, kTransposed ? channel : line, tap, batch);
+  }
 }
 
 // How wgmma finds the lines from this address on, and in them the 32 bytes of terms with the number `slice`.
@@ -56,7 +62,7 @@ INLINE ulong descriptor(uint lines, int slice) {
 
 INLINE void stream_factors(const Buffers& buffers, const TensorMap& a_map, const TensorMap& b_map) {
   uint step = 0;
-  ROLLED for (int number = blockIdx.x; number < kTiles; number += kBlocks) {
+  ROLLED for (int number = blockIdx.x / CLUSTER; number < kTiles; number += kClusters) {
     const auto [row, column, z] = tile_at(number);
     const int batch = z / SPLITS;
     ROLLED for (uint own = step_of(FIRST_TERM(z)); own < step_of(END_TERM(z)); ++own, ++step) {
@@ -68,12 +74,16 @@ INLINE void stream_factors(const Buffers& buffers, const TensorMap& a_map, const
       load_windows(buffers.a(step), filled, a_map, batch * CHANNELS + channel, X_OF(row), Y_OF(row), IMAGE_OF(row),
                    X_OF_TAP(tap), Y_OF_TAP(tap));
 #else
-      load_lines<TILE_ROWS, A_TRANSPOSED>(buffers.a(step), filled, a_map, row, 0, channel, A_BATCHED ? batch : 0);
+      load_lines<TILE_ROWS, A_TRANSPOSED, 1>(buffers.a(step), filled, a_map, row, 0, channel, A_BATCHED ? batch : 0);
 #endif
-      load_lines<TILE_COLUMNS, B_TRANSPOSED>(buffers.b(step), filled, b_map, column, tap, channel,
+      const int share = blockIdx.x % CLUSTER * (TILE_COLUMNS / CLUSTER);
+      load_lines<TILE_COLUMNS / CLUSTER, B_TRANSPOSED, CLUSTER>(buffers.b(step) + share * kLine, filled, b_map, column + share, tap, channel,
                                              B_BATCHED ? batch : 0);
     }
   }
+  // The block must last until the others have released its buffers.
+  ROLLED for (uint last = step + STAGES; CLUSTER > 1 && step < last; ++step)
+    wait_for_end(buffers.emptied(step), step / STAGES - 1);
 }
 
 // A warp's part of the epilogue.
@@ -84,11 +94,11 @@ struct Finisher {
   }
 
   void load_c(uint number) const {
-    const int tile = blockIdx.x + (number / kPanels * TEAMS + warp / kTeamWarps) * kBlocks;
+    const int tile = blockIdx.x / CLUSTER + (number / kPanels * TEAMS + warp / kTeamWarps) * kClusters;
     if (tile >= kTiles) return;
     const auto [row, column, z] = place_of(tile_at(tile), number % kPanels);
     arrive_expecting(buffers.c_arrived(warp, number), kPanelBytes);
-    load_box(buffers.panel(warp, number), buffers.c_arrived(warp, number), c_map, column, row, 0, z);
+    load_box<1>(buffers.panel(warp, number), buffers.c_arrived(warp, number), c_map, column, row, 0, z);
   }
 
   // A lane has two adjacent sums in every eight columns, in two rows that are eight apart.
@@ -151,9 +161,14 @@ INLINE void multiply(float (&sums)[kSlabs][TILE_COLUMNS / 2], const Buffers& buf
   end_group_of_products();
 }
 
+#if CLUSTER > 1
+#define IN_CLUSTERS __cluster_dims__(CLUSTER, 1, 1)
+#else
+#define IN_CLUSTERS
+#endif
 #define MAP const __grid_constant__ TensorMap
 
-extern "C" __global__ __launch_bounds__(ITEMS, RESIDENT) void NAME(STAGE_PARAMETERS, MAP a_map, MAP b_map, MAP c_map,
+extern "C" __global__ __launch_bounds__(ITEMS, RESIDENT) IN_CLUSTERS void NAME(STAGE_PARAMETERS, MAP a_map, MAP b_map, MAP c_map,
                                                                    MAP d_map) {
   OPEN_TENSORS;
   const int lane = LANE % 32, warp = uniform(LANE / 32), team = warp / kTeamWarps;
@@ -161,7 +176,7 @@ extern "C" __global__ __launch_bounds__(ITEMS, RESIDENT) void NAME(STAGE_PARAMET
   if (warp == kWarps && is_elected()) prefetch_map(a_map), prefetch_map(b_map);
   if (warp == 0 && is_elected()) prefetch_map(d_map);
   buffers.make_barriers(LANE);
-  BARRIER();
+  CLUSTER == 1 ? BARRIER() : wait_for_cluster();
   if (warp == kWarps) {
     if (is_elected()) stream_factors(buffers, a_map, b_map);
     return;
@@ -172,7 +187,7 @@ extern "C" __global__ __launch_bounds__(ITEMS, RESIDENT) void NAME(STAGE_PARAMET
     ROLLED for (int panel = 0; panel < SLOTS; ++panel) finisher.load_c(panel);
   }
   uint step = 0, place = 0;
-  ROLLED for (int number = blockIdx.x; number < kTiles; number += kBlocks, ++place) {
+  ROLLED for (int number = blockIdx.x / CLUSTER; number < kTiles; number += kClusters, ++place) {
     const Tile tile = tile_at(number);
     const uint end = step + step_of(END_TERM(tile.z)) - step_of(FIRST_TERM(tile.z));
     if (TEAMS > 1 && place % TEAMS != team) {
@@ -186,11 +201,11 @@ extern "C" __global__ __launch_bounds__(ITEMS, RESIDENT) void NAME(STAGE_PARAMET
     ROLLED for (++step; step < end; ++step) {
       multiply(sums, buffers, warp, step, true);
       wait_for_products<1>();
-      if (lane == 0) arrive(buffers.emptied(step - 1));
+      buffers.release(step - 1, lane);
     }
     if (TEAMS > 1 && lane == 0) arrive(buffers.turn((team + 1) % TEAMS));
     wait_for_products<0>();
-    if (lane == 0) arrive(buffers.emptied(step - 1));
+    buffers.release(step - 1, lane);
     UNROLLED for (int slab = 0; slab < kSlabs; ++slab) receive(sums[slab]);
     UNROLLED for (int panel = 0; panel < kPanels; ++panel) {
       finisher.finish_panel(sums[panel / kPanelsAcross] + panel % kPanelsAcross * PANEL / 2,
