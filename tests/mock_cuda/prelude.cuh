@@ -62,6 +62,10 @@ inline unsigned halves_of_floats(float low, float high) { return half_of_float(l
 static inline unsigned short bfloat_of_float(float value);
 inline unsigned bfloats_of_floats(float low, float high) { return bfloat_of_float(low) | bfloat_of_float(high) << 16U; }
 
+inline float model_flushed(float value) { return fabs(value) < 0x1p-126F ? 0 * value : value; }
+inline float quick_reciprocal(float value) { return model_flushed(1 / model_flushed(value)); }
+inline float quick_exp2(float value) { return model_flushed(__builtin_exp2f(value)); }
+
 inline unsigned shared_start() { return 0; }
 
 template <class T>

@@ -1,18 +1,20 @@
 #include "backends/gpu/formulas.h"
 
+#include <array>
 #include <cmath>
 #include <numbers>
 #include <utility>
 
 #include "base/fail.h"
+#include "graph/normal_tail.h"
 #include "graph/pointwise_table.h"
 
 namespace hone::impl::gpu {
 namespace {
 
 // The vocabulary of graph/pointwise_table.h and function_table.h, in which each operation writes its own source text.
-// Values have the type kType, which is f32, f64, s32 or s64.
-template <Type kType>
+// Values have the type kType, which is f32, f64, s32 or s64. With kQuick, a quotient may be off by two units.
+template <Type kType, bool kQuick = false>
 struct SourceVocabulary {
   static constexpr bool kIntegers = kType == Type::s32 || kType == Type::s64;
 
@@ -35,6 +37,7 @@ struct SourceVocabulary {
     friend Value operator-(const Value& p, const Value& q) { return wrapping(p, "-", q); }
     friend Value operator*(const Value& p, const Value& q) { return wrapping(p, "*", q); }
     friend Value operator/(const Value& p, const Value& q) {
+      if (kQuick) return fmt::format("QUICK_QUOTIENT({}, {})", p.text, q.text);
       return kIntegers ? zero_if(q == 0, select(q == -1, -p, infix(p, "/", q))) : infix(p, "/", q);
     }
     friend Value operator-(const Value& p) { return kIntegers ? 0 - p : Value(fmt::format("(-{})", p.text)); }
@@ -71,7 +74,16 @@ struct SourceVocabulary {
     const Value with_sign_of_q = kIntegers ? rest : select(q < 0, -fabs(rest), fabs(rest));  // It matters for a zero.
     return select(select(q < 0, 0 < rest, rest < 0), rest + q, with_sign_of_q);
   }
-  static Value gelu(const Value& p) { return zero_if(p < -1000, 0.5 * p * erfc(p * (-std::numbers::sqrt2 / 2))); }
+  // The library's erfc is several times as long as the approximation, and has a branch.
+  static Value gelu(const Value& p) {
+    if (!kQuick) return zero_if(p < -1000, 0.5 * p * erfc(p * (-std::numbers::sqrt2 / 2)));
+    const Value s = fabs(p), t = 3 / (3 + s);
+    const std::array coefficients{HONE_NORMAL_TAIL};
+    Value factor = coefficients[0];
+    for (size_t i = 1; i < coefficients.size(); ++i) factor = factor * t + coefficients[i];
+    const Value density = fmt::format("QUICK_EXP2({})", (s * s * (-std::numbers::log2e / 2)).text);
+    return zero_if(p < 0, p) - density * factor * (select(s < HONE_END_OF_NORMAL_TAIL, s, 0.0) * t);
+  }
 
   static Value formula(Activation function, const Value& x, const Value& a, const Value& b) {
     HONE_RETURN_FORMULA(function);
@@ -98,7 +110,8 @@ std::string real_literal(double value, bool doubles) {
 
 std::string pointwise_source(const Pointwise& function, const std::string& argument, bool doubles) {
   return doubles ? SourceVocabulary<Type::f64>::formula(function.function(), argument, function.a(), function.b()).text
-                 : SourceVocabulary<Type::f32>::formula(function.function(), argument, function.a(), function.b()).text;
+                 : SourceVocabulary<Type::f32, true>::formula(function.function(), argument, function.a(), function.b())
+                       .text;
 }
 
 std::string function_source(Function function, Type operands, const std::string& x, const std::string& y) {

@@ -30,12 +30,18 @@ PTX void arrive(unsigned barrier) {
 
 // At the same barrier of another block of the cluster.
 PTX void arrive_in_block(unsigned barrier, int block) {
-  asm volatile("{ .reg .u32 far; mapa.shared::cluster.u32 far, %0, %1; mbarrier.arrive.shared::cluster.b64 _, [far]; }" ::"r"(barrier), "r"(block) : "memory");
+  asm volatile(
+      "{ .reg .u32 far; mapa.shared::cluster.u32 far, %0, %1; mbarrier.arrive.shared::cluster.b64 _, [far]; }" ::"r"(
+          barrier),
+      "r"(block)
+      : "memory");
 }
 
 // Afterwards, each block of the cluster may use the barriers that the others have made.
 PTX void wait_for_cluster() {
-  asm volatile("fence.mbarrier_init.release.cluster; barrier.cluster.arrive.relaxed.aligned; barrier.cluster.wait.aligned;" ::: "memory");
+  asm volatile(
+      "fence.mbarrier_init.release.cluster; barrier.cluster.arrive.relaxed.aligned; barrier.cluster.wait.aligned;" ::
+          : "memory");
 }
 
 PTX void arrive_expecting(unsigned barrier, int bytes) {
@@ -58,11 +64,12 @@ PTX void publish_shared() { asm volatile("fence.proxy.async.shared::cta;" ::: "m
 // The box goes to the same place in the first `kBlocks` blocks of the cluster, or for 1 in this block.
 template <int kBlocks>
 PTX void load_box(unsigned to, unsigned barrier, const TensorMap& map, int i0, int i1, int i2, int i3) {
-#define LOAD_BOX(modifier, operand)                                                                \
+#define LOAD_BOX(modifier, operand)                                                                   \
   asm volatile("cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes" modifier \
                " [%0], [%2, {%3, %4, %5, %6}], [%1]" operand ";"                                      \
                :                                                                                      \
-               : "r"(to), "r"(barrier), "l"(&map), "r"(i0), "r"(i1), "r"(i2), "r"(i3), "h"((unsigned short)((1 << kBlocks) - 1)) \
+               : "r"(to), "r"(barrier), "l"(&map), "r"(i0), "r"(i1), "r"(i2), "r"(i3),                \
+                 "h"((unsigned short)((1 << kBlocks) - 1))                                            \
                : "memory")
   if constexpr (kBlocks == 1) {
     LOAD_BOX("", "");

@@ -17,6 +17,8 @@ typedef unsigned long ulong;
 #define SHARED __shared__ __align__(16)
 #define BARRIER() __syncthreads()
 #define ALIGNED(pointer, bytes) __builtin_assume_aligned(pointer, bytes)
+#define QUICK_QUOTIENT(p, q) ((p)*quick_reciprocal(q))
+#define QUICK_EXP2 quick_exp2
 #define as_float __uint_as_float
 #define as_uint __float_as_uint
 

@@ -35,6 +35,17 @@ PTX unsigned bfloats_of_floats(float low, float high) {
 #endif
 }
 
+// These two are off by up to two units in the last place, and take subnormal numbers for 0.
+PTX float quick_reciprocal(float value) {
+  asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(value));
+  return value;
+}
+
+PTX float quick_exp2(float value) {
+  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(value));
+  return value;
+}
+
 // Of the shared memory that the launch gives.
 PTX unsigned shared_start() {
   extern __shared__ __align__(1024) unsigned char given[];

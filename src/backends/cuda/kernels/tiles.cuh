@@ -18,7 +18,8 @@ INLINE Tile tile_at(Unsigned number) {
   const Unsigned band = own / (kBand * kTilesDown), rest = own % (kBand * kTilesDown);
   const bool last = band == (kTilesAcross - 1) / kBand;
   const Unsigned down = last ? rest / kLastBand : rest / kBand, across = last ? rest % kLastBand : rest % kBand;
-  return {(Index)(down * CLUSTER + blockIdx.x % CLUSTER) * TILE_ROWS, (Index)(band * kBand + across) * TILE_COLUMNS, (Index)z};
+  return {(Index)(down * CLUSTER + blockIdx.x % CLUSTER) * TILE_ROWS, (Index)(band * kBand + across) * TILE_COLUMNS,
+          (Index)z};
 }
 
 // Permutes the 16-byte chunks of each line, so that the same chunk of 8 successive lines lies in all banks. The copy

@@ -27,7 +27,10 @@ struct Buffers {
   uint c_arrived(int warp, uint number) const { return barrier(2 * STAGES + TEAMS + warp * SLOTS + number % SLOTS); }
 
   void make_barriers(int thread) const {
-    const int count = thread < STAGES ? 1 : thread < 2 * STAGES ? CLUSTER * kTeamWarps : thread < 2 * STAGES + TEAMS ? kTeamWarps : 1;
+    const int count = thread < STAGES               ? 1
+                      : thread < 2 * STAGES         ? CLUSTER * kTeamWarps
+                      : thread < 2 * STAGES + TEAMS ? kTeamWarps
+                                                    : 1;
     if (thread < 2 * STAGES + TEAMS + kWarps * SLOTS) make_barrier(barrier(thread), count);
     publish_shared();
   }
@@ -47,7 +50,8 @@ INLINE int step_of(Index term) { return term / CHANNELS * kStepsOfATap + (term %
 template <int kLines, bool kTransposed, int kBlocks>
 INLINE void load_lines(uint to, uint barrier, const TensorMap& map, int line, int tap, int channel, int batch) {
   UNROLLED for (int i = 0; i < kLines; i += kTransposed ? 64 : kLines) {
-    load_box<kBlocks>(to + i * kLine, barrier, map, kTransposed ? line + i : channel, kTransposed ? channel : line, tap, batch);
+    load_box<kBlocks>(to + i * kLine, barrier, map, kTransposed ? line + i : channel, kTransposed ? channel : line, tap,
+                      batch);
   }
 }
 
@@ -77,13 +81,13 @@ INLINE void stream_factors(const Buffers& buffers, const TensorMap& a_map, const
       load_lines<TILE_ROWS, A_TRANSPOSED, 1>(buffers.a(step), filled, a_map, row, 0, channel, A_BATCHED ? batch : 0);
 #endif
       const int share = blockIdx.x % CLUSTER * (TILE_COLUMNS / CLUSTER);
-      load_lines<TILE_COLUMNS / CLUSTER, B_TRANSPOSED, CLUSTER>(buffers.b(step) + share * kLine, filled, b_map, column + share, tap, channel,
-                                             B_BATCHED ? batch : 0);
+      load_lines<TILE_COLUMNS / CLUSTER, B_TRANSPOSED, CLUSTER>(buffers.b(step) + share * kLine, filled, b_map,
+                                                                column + share, tap, channel, B_BATCHED ? batch : 0);
     }
   }
   // The block must last until the others have released its buffers.
   ROLLED for (uint last = step + STAGES; CLUSTER > 1 && step < last; ++step)
-    wait_for_end(buffers.emptied(step), step / STAGES - 1);
+      wait_for_end(buffers.emptied(step), step / STAGES - 1);
 }
 
 // A warp's part of the epilogue.
@@ -168,8 +172,8 @@ INLINE void multiply(float (&sums)[kSlabs][TILE_COLUMNS / 2], const Buffers& buf
 #endif
 #define MAP const __grid_constant__ TensorMap
 
-extern "C" __global__ __launch_bounds__(ITEMS, RESIDENT) IN_CLUSTERS void NAME(STAGE_PARAMETERS, MAP a_map, MAP b_map, MAP c_map,
-                                                                   MAP d_map) {
+extern "C" __global__ __launch_bounds__(ITEMS, RESIDENT)
+IN_CLUSTERS void NAME(STAGE_PARAMETERS, MAP a_map, MAP b_map, MAP c_map, MAP d_map) {
   OPEN_TENSORS;
   const int lane = LANE % 32, warp = uniform(LANE / 32), team = warp / kTeamWarps;
   const Buffers buffers{shared_start()};

@@ -19,6 +19,8 @@
 #define GLOBAL __global
 #define SHARED __local __attribute__((aligned(16)))
 #define BARRIER() barrier(CLK_LOCAL_MEM_FENCE)
+#define QUICK_QUOTIENT(p, q) ((p) / (q))
+#define QUICK_EXP2 exp2
 #define schar char
 
 // A work-item's place in the whole range, its work-group's place, and its own in a work-group of one dimension.
