@@ -29,6 +29,7 @@ class Cuda : public ::testing::TestWithParam<std::string> {
   static bool on_gpu() { return GetParam() == "Gpu"; }
   static std::string folder() { return on_gpu() ? context_options("").cuda_libraries : MOCK_CUDA_FOLDER; }
   static std::string options() { return "device=cuda db=none cuda_libraries=" + as_word(folder()); }
+  bool is_hopper() const { return cuda::driver_of(conformance_->device()).capability() == 90; }
   void check(const std::string& text, const std::string& engine, int others) {
     conformance_->check_engine(parse_problem(text), engine, others);
   }
@@ -38,6 +39,7 @@ class Cuda : public ::testing::TestWithParam<std::string> {
 
 TEST_P(Cuda, EveryPortableEngine) {
   for (const char* text : kGpuCases) conformance_->check(parse_problem(text), on_gpu() ? 4 : 0);
+  if (is_hopper()) check("gemm m=8 n=8 k=8 dtype=f16", "wgmma", 0);
   conformance_->expect_every_engine_checked();
 }
 
@@ -62,6 +64,52 @@ TEST_P(Cuda, TensorCores) {
   }
   conformance_->check_tag("gemm m=130 n=65 k=264 b=col dtype=f16",
                           "tensor:warp_rows=64,warp_columns=64,down=2,across=2,line=64,stages=3,split=2");
+}
+
+TEST_P(Cuda, TensorCoresTranspose) {
+  for (const char* text : {"gemm m=136 n=72 k=136 a=col dtype=f16 bias=1 act=relu beta=1",
+                           "conv dir=wgrad n=3 c=8 k=40 in=8x8 filter=3 pad=1 dtype=bf16 out=f32",
+                           "conv n=2 c=24 k=40 in=4x6 layout=nchw dtype=f16"}) {
+    check(text, "tensor", on_gpu() ? 8 : 0);
+  }
+}
+
+// On the model, two multiprocessors take all the tiles.
+TEST_P(Cuda, WgmmaInEachFormOfItsPipeline) {
+  const Variable units("MOCK_CUDA_UNITS", "2");
+  conformance_.emplace(cuda::make_device(folder(), 0, nullptr, nullptr));
+  if (!is_hopper()) GTEST_SKIP() << "only Hopper has wgmma";
+  const auto check_near = [&](const std::string& text, const std::string& knobs) {
+    const Catalogue catalogue = catalogue_for_tag(conformance_->device(), parse_problem(text), "wgmma");
+    conformance_->check_tag(text, catalogue.space(0).tag("wgmma", catalogue.space(0).nearest("wgmma:" + knobs)));
+  };
+  const int64_t times = on_gpu() ? 150 : 1;
+  check_near(fmt::format("gemm m={} n=72 k=136 b=col dtype=f16 bias=1 act=relu beta=1", 140 * times),
+             "slabs=1,columns=32,down=1,teams=2,resident=1,line=64,slots=2,cluster=2,split=1");
+  check_near("gemm batch=2 m=136 n=72 k=40 a=col dtype=bf16 out=f32 scale=1",
+             "slabs=2,columns=64,down=1,teams=1,resident=1,line=64,slots=4,cluster=1,split=1");
+  check_near(fmt::format("conv n={} c=12 k=40 in=9x11 filter=3x2 pad=1 stride=2x1 dilation=1x2 dtype=tf32 const=b", 3 * times),
+             "slabs=1,columns=32,down=2,teams=1,resident=1,line=32,slots=2,cluster=1,split=1");
+  check_near(fmt::format("conv dir=dgrad n={} c=48 k=32 groups=2 in=7x6 filter=3 pad=1 dtype=f16 beta=1", 2 * times),
+             "slabs=1,columns=64,down=1,teams=1,resident=2,line=32,slots=4,cluster=1,split=1");
+  check_near("gemm m=20 n=36 k=300 dtype=tf32 beta=1",
+             "slabs=1,columns=32,down=1,teams=1,resident=1,line=128,slots=2,cluster=1,split=2");
+  check_near("conv n=2 c=3 k=8 in=9x13 filter=2x5 stride=2 flip=1 pad=1x-1 dtype=f16 bias=1 act=gelu const=b",
+             "slabs=1,down=1,teams=1,resident=1,line=64,slots=2,cluster=1,split=1");
+}
+
+// Random problems, with the types and alignments that it needs.
+TEST_P(Cuda, WgmmaOnRandomProblems) {
+  if (!is_hopper()) GTEST_SKIP() << "only Hopper has wgmma";
+  RandomProblems problems(21, on_gpu() ? 2e8 : 1e5);
+  for (int left = random_count(on_gpu() ? 40 : 3); left > 0;) {
+    Problem p = problems.next(false);
+    p.type_a = p.type_b = std::array{Type::f16, Type::bf16, Type::tf32}[left % 3];
+    p.type_d = left % 2 == 0 ? Type::f32 : stored_as(p.type_a);
+    if (catalogue_for_tag(conformance_->device(), p, "wgmma").list().empty()) continue;
+    conformance_->check_engine(p, "wgmma", on_gpu() ? 2 : 0);
+    --left;
+  }
 }
 
 TEST_P(Cuda, ChecksInItsOwnMemory) { expect_checks_in_place(conformance_->device()); }
@@ -159,8 +207,9 @@ TEST_P(Cuda, ExecutingCanBeCapturedOnTheCallersStream) {
   HONE_FUNCTION(cuGraphExecDestroy);
   const auto context = std::make_shared<Context>(options(), driver.stream());
   const Device& device = *context->device;
-  for (const std::string engine : {"implicit", "cudnn", "cublaslt"}) {
-    const Plan plan = planner_for(context, "conv c=8 k=8 in=8x1 beta=1", "engines=" + engine).plan();
+  for (const std::string engine : {"implicit", "tensor", "wgmma", "cudnn", "cublaslt"}) {
+    if (engine == "wgmma" && !is_hopper()) continue;
+    const Plan plan = planner_for(context, "conv c=8 k=8 in=8x1 beta=1 dtype=tf32", "engines=" + engine).plan();
     const Buffer a(device, 256), d(device, 256), workspace(device, plan.workspace_size());
     std::vector<float> values(64, 1);
     for (const Buffer* each : {&a, &d}) device.upload({each->data()}, values.data(), 256);

@@ -1,52 +1,17 @@
-// The machine code of the portable products for an H100.
-#include <regex>
-
-#include "backends/cuda/compiler.h"
-#include "backends/cuda/own_engines.h"
-#include "backends/gpu/gpu_device.h"
-#include "base/files.h"
-#include "support/expect.h"
+// The machine code of the kernels of problems for an H100.
 #include "support/gpu_choice.h"
+#include "support/machine_code.h"
 
 namespace hone::impl {
 namespace {
 
-class ProductCode : public ::testing::Test {
+class ProductCode : public MachineCode {
  protected:
-  // Also checks that it does not spill.
+  // The candidate's last stage.
   void compile(const std::string& problem, const std::string& tag) {
-    const gpu::Stage stage =
-        gpu_choice({.units = 132, .local_bytes = 48 << 10, .capability = 90}, problem, tag).stages.at(0);
-    std::vector<std::string> options = cuda::kCompilerOptions;
-    options.insert(options.end(), {"--ptxas-options=-v", "--no-cache"});
-    const auto output =
-        compiler_.compile(gpu::source_of(stage, cuda::header_for(stage)), gpu::kernel_name(stage.kind), 90, options);
-    EXPECT_THAT(output.log, ::testing::HasSubstr(" 0 bytes spill stores")) << problem;
-    std::smatch used;
-    ASSERT_TRUE(std::regex_search(output.log, used, std::regex("Used ([0-9]+) registers")));
-    registers_ = std::stoi(used[1]);
-    const TemporaryFolder folder;
-    write_file(folder / "cubin", output.cubin);
-    ASSERT_EQ(
-        std::system(fmt::format("'{}' -sass '{}' >'{}'", HONE_CUOBJDUMP, folder / "cubin", folder / "sass").c_str()),
-        0);
-    code_ = bytes_in(folder / "sass");
+    SCOPED_TRACE(problem);
+    MachineCode::compile(gpu_choice(kH100, problem, tag, cuda::own_algorithms()).stages.back());
   }
-
-  int count(const std::string& instruction) const {
-    int found = 0;
-    for (size_t at = 0; (at = code_.find(' ' + instruction, at + 1)) != std::string::npos;) ++found;
-    return found;
-  }
-
-  void expect_all_wide(const std::string& instruction) const {
-    EXPECT_GT(count(instruction), 0) << instruction;
-    EXPECT_EQ(count(instruction + ".128"), count(instruction)) << instruction;
-  }
-
-  const cuda::Compiler compiler_{""};
-  int registers_ = 0;
-  std::string code_;
 };
 
 TEST_F(ProductCode, ALargeBlockHasWideLoadsOneBarrierAndRoomForASecondBlock) {
@@ -72,6 +37,33 @@ TEST_F(ProductCode, TilesAndDotsHaveWideLoadsAlongTheSum) {
   expect_all_wide("LDG.E");
   compile("gemm m=1 n=4096 k=4096 b=col dtype=f16", "dot");
   expect_all_wide("LDG.E");
+}
+
+TEST_F(ProductCode, ADepthwiseLayerHasOnlyWideAccesses) {
+  compile("conv n=64 c=144 k=144 groups=144 in=56x56 filter=3 pad=1 bias=1 act=relu6 const=b dtype=f16", "depthwise");
+  expect_all_wide("LDG.E");
+  expect_all_wide("STG.E");
+}
+
+TEST_F(ProductCode, TensorCopiesAndTransposesWholeChunksInEveryDirection) {
+  for (const char* problem : {"conv dir=wgrad n=64 c=128 k=128 in=28x28 filter=3 pad=1 dtype=bf16",
+                              "conv dir=dgrad n=64 c=128 k=128 in=28x28 filter=3 pad=1 bias=1 beta=1 dtype=f16"}) {
+    MachineCode::compile(gpu_choice(kH100, problem, "tensor", cuda::own_algorithms()).stages.front());
+    EXPECT_GT(count("LDGSTS"), 0) << problem;
+    EXPECT_GT(count("LDSM.16.MT88.4"), 0) << problem;
+    EXPECT_EQ(count("LDG.E"), count("LDG.E.128")) << problem;
+    expect_all_wide("STG.E");
+  }
+}
+
+TEST_F(ProductCode, WgmmaLeavesItsTensorsToTheCopyEngineAndHasNoBranchInItsActivation) {
+  for (const char* act : {"gelu", "silu"}) {
+    compile(fmt::format("gemm m=8192 n=3072 k=768 bias=1 beta=1 act={} const=b dtype=f16", act), "wgmma");
+    EXPECT_GT(count("HGMMA"), 0);
+    EXPECT_GT(count("UTMASTG"), 0);
+    EXPECT_EQ(count("STG"), 0);
+    EXPECT_LT(count("BSSY"), count("MUFU.EX2") / 4) << act;
+  }
 }
 
 }  // namespace

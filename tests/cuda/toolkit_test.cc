@@ -8,18 +8,11 @@
 #include "backends/gpu/memory_program.h"
 #include "ops/text.h"
 #include "support/expect.h"
+#include "support/machine_code.h"
 #include "tools/formats/inputs.h"
 
 namespace hone::impl {
 namespace {
-
-// An H100.
-constexpr gpu::Traits kTraits{.units = 132,
-                              .most_items = 1024,
-                              .most_sizes = {1024, 1024, 64},
-                              .local_bytes = 48 << 10,
-                              .capability = 90,
-                              .launch_bytes = 227 << 10};
 
 // By rising cost.
 std::vector<Config> candidates(const gpu::Algorithm& algorithm, const gpu::Setting& setting) {
@@ -71,7 +64,7 @@ TEST_P(Nvrtc, EveryKernelCompilesAtTheCornersOfItsKnobs) {
   for (const gpu::Algorithm& algorithm : cuda::own_algorithms()) {
     if (algorithm.info.name == "wgmma" && GetParam() != 90) continue;
     for (const std::string& text : problems.at(algorithm.info.name)) {
-      const gpu::Setting setting = gpu::setting_of(parse_problem(text), kTraits);
+      const gpu::Setting setting = gpu::setting_of(parse_problem(text), kH100);
       const std::vector<Config> all = candidates(algorithm, setting);
       ASSERT_FALSE(all.empty()) << text;
       // Few candidates cover all: each is the one with most of the extreme values that are still missing.
@@ -99,7 +92,7 @@ TEST_P(Nvrtc, CompilesEveryPointwiseFunction) {
       *std::ranges::find_if(algorithms, [](const auto& each) { return each.info.name == "gemm"; });
   for (const std::string_view name : pointwise_names()) {
     const std::string text = fmt::format("gemm m=2 n=2 k=2 dtype={} act={}", GetParam() == 80 ? "f32" : "f64", name);
-    const gpu::Setting setting = gpu::setting_of(parse_problem(text), kTraits);
+    const gpu::Setting setting = gpu::setting_of(parse_problem(text), kH100);
     EXPECT_NO_THROW(compile(algorithm, setting, candidates(algorithm, setting).at(0))) << text;
   }
 }
@@ -117,7 +110,7 @@ TEST_P(Nvrtc, TheDefaultChoicesDoNotSpill) {
         "conv c=2048 k=512 in=7x7 bias=1 beta=1 const=b",
         "conv n=8 c=144 k=144 groups=144 in=56x56 filter=3 pad=1 act=relu6 const=b",
         "gemm m=8192 n=3072 k=768 bias=1 act=gelu const=b dtype=bf16", "gemm m=1 n=4096 k=4096 b=col dtype=tf32"}) {
-    const gpu::Setting setting = gpu::setting_of(parse_problem(text), kTraits);
+    const gpu::Setting setting = gpu::setting_of(parse_problem(text), kH100);
     for (const gpu::Algorithm& algorithm : cuda::own_algorithms()) {
       const std::vector<Config> all = candidates(algorithm, setting);
       if (all.empty() || (algorithm.hungry && setting.problem.conv.c > 3)) continue;
@@ -136,7 +129,7 @@ TEST(CudaGrid, EveryTrickyProblemHasKernelsThatFitIt) {
   int lines = 0;
   for (const Item& item : read_problems(std::vector<std::string>{TRICKY_SUITE})) {
     SCOPED_TRACE(item.place);
-    const gpu::Setting setting = gpu::setting_of(*item.problem, kTraits);
+    const gpu::Setting setting = gpu::setting_of(*item.problem, kH100);
     bool served = false;
     for (const gpu::Algorithm& algorithm : cuda::own_algorithms()) {
       const std::vector<Config> all = candidates(algorithm, setting);

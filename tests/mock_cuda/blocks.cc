@@ -54,23 +54,28 @@ struct Warp {
   std::array<std::array<std::array<unsigned, 8>, 32>, 2> offered;  // Two, as a lane may be one exchange ahead.
 };
 
-struct Fiber;
-
 struct Block {
-  Entry* entry;
-  void** arguments;
   size_t threads;
   std::vector<unsigned> shared;
-  std::vector<Warp> warps = {};
+  std::vector<Warp> warps;
   Barrier barrier = {};
   std::map<unsigned, SharedBarrier> shared_barriers = {};
-  size_t phases = 0;  // That those have ended.
+  size_t ended = 0;  // Threads.
+};
+
+// The blocks that run together.
+struct Cluster {
+  Entry* entry;
+  void** arguments;
+  std::vector<Block> blocks;
+  Barrier barrier = {};
+  size_t releases = 0;  // How often a barrier of more than a warp has let threads go on.
   ucontext_t scheduler = {};
   Thread* current = nullptr;
   const char* complaint = nullptr;
 };
 
-Block* running = nullptr;  // The driver runs one launch at a time.
+Cluster* running = nullptr;  // The driver runs one launch at a time.
 
 struct Fiber final : Thread {
   static constexpr size_t kStack = 128 << 10;
@@ -81,7 +86,10 @@ struct Fiber final : Thread {
   void wait(Barrier& barrier, size_t count) {
     waiting_at = &barrier;
     waiting_since = barrier.passed;
-    if (++barrier.arrived == count) barrier = {0, barrier.passed + 1};
+    if (++barrier.arrived == count) {
+      barrier = {0, barrier.passed + 1};
+      running->releases += &barrier != &warp->barrier ? 1 : 0;
+    }
     pause();
   }
 
@@ -91,7 +99,8 @@ struct Fiber final : Thread {
     pause();
   }
 
-  void wait_for_block() override { wait(running->barrier, running->threads); }
+  void wait_for_block() override { wait(own_block->barrier, own_block->threads); }
+  void wait_for_cluster() override { wait(running->barrier, running->blocks.size() * own_block->threads); }
 
   void gather(const unsigned* own, int words, unsigned* all) override {
     auto& offered = warp->offered[warp->barrier.passed % 2];
@@ -101,9 +110,9 @@ struct Fiber final : Thread {
   }
 
   unsigned* shared(unsigned address) override {
-    require(address % 16 == 0 && address / 4 + 4 <= running->shared.size(),
+    require(address % 16 == 0 && address / 4 + 4 <= own_block->shared.size(),
             "an address in shared memory is misaligned or out of range");
-    return &running->shared[address / 4];
+    return &own_block->shared[address / 4];
   }
 
   void copy_later(unsigned to, const void* from) override {
@@ -116,33 +125,35 @@ struct Fiber final : Thread {
   void commit_copies() override { copies.commit(); }
   void wait_for_copies(unsigned groups_left) override { copies.finish(groups_left); }
 
-  static std::span<std::byte> shared_bytes() { return std::as_writable_bytes(std::span(running->shared)); }
+  static std::span<std::byte> bytes_of(Block& block) { return std::as_writable_bytes(std::span(block.shared)); }
+  Block& block_at(int rank) const { return rank == kOwnBlock ? *own_block : running->blocks.at(rank); }
 
-  SharedBarrier& barrier_at(unsigned address) {
-    require(running->shared_barriers.contains(address), "a barrier is used before it is made");
-    return running->shared_barriers[address];
+  SharedBarrier& barrier_at(Block& holder, unsigned address) {
+    require(holder.ended < holder.threads, "a barrier is used after its block has ended");
+    require(holder.shared_barriers.contains(address), "a barrier is used before it is made");
+    return holder.shared_barriers[address];
   }
 
   static void end_phase_if_due(SharedBarrier& barrier) {
     if (barrier.arrived != barrier.count || barrier.bytes != 0) return;
     barrier.arrived = 0;
-    ++barrier.passed, ++running->phases;
+    ++barrier.passed, ++running->releases;
   }
 
   void make_barrier(unsigned address, int count) override {
     shared(address / 16 * 16);
-    running->shared_barriers[address].count = count;
+    own_block->shared_barriers[address].count = count;
   }
 
-  void arrive(unsigned address, int expected_bytes) override {
-    SharedBarrier& barrier = barrier_at(address);
+  void arrive(int rank, unsigned address, int expected_bytes) override {
+    SharedBarrier& barrier = barrier_at(block_at(rank), address);
     require(++barrier.arrived <= barrier.count, "too many threads arrive at a barrier");
     barrier.bytes += expected_bytes;
     end_phase_if_due(barrier);
   }
 
   void wait_for_end(unsigned address, unsigned parity) override {
-    SharedBarrier& barrier = barrier_at(address);
+    SharedBarrier& barrier = barrier_at(*own_block, address);
     while (barrier.passed % 2 == parity) {
       waiting_at = &barrier;
       waiting_since = barrier.passed;
@@ -151,13 +162,14 @@ struct Fiber final : Thread {
     for (const auto& arrival : std::exchange(barrier.arrivals, {})) arrival();
   }
 
-  void load_box(unsigned to, unsigned address, const TensorMap& map, Corner corner, const int* taps) override {
+  void load_box(int rank, unsigned to, unsigned address, const TensorMap& map, Corner corner, const int* taps) override {
     const std::vector<int> own_taps = taps != nullptr ? std::vector(taps, taps + 2) : std::vector<int>();
-    for (size_t i = 0; i < box_bytes(map); i += 16) std::memset(shared(to + i), 0xFF, 16);
-    SharedBarrier& barrier = barrier_at(address);
+    const std::span<std::byte> memory = bytes_of(block_at(rank));
+    require(to + box_bytes(map) <= memory.size(), "a box lies beyond shared memory");
+    std::memset(&memory[to], 0xFF, box_bytes(map));
+    SharedBarrier& barrier = barrier_at(block_at(rank), address);
     barrier.arrivals.emplace_back([=] {
-      running->current->require(
-          mock::load_box(map, corner, own_taps.empty() ? nullptr : own_taps.data(), shared_bytes(), to),
+      running->current->require(mock::load_box(map, corner, own_taps.empty() ? nullptr : own_taps.data(), memory, to),
           "a box cannot be loaded");
     });
     barrier.bytes -= int64_t(box_bytes(map));
@@ -165,7 +177,7 @@ struct Fiber final : Thread {
   }
 
   void store_box_later(unsigned from, const TensorMap& map, Corner corner) override {
-    copies.add([=, this] { require(store_box(map, corner, shared_bytes(), from), "a box cannot be stored"); });
+    copies.add([=, this] { require(store_box(map, corner, bytes_of(*own_block), from), "a box cannot be stored"); });
     copies.commit();
   }
 
@@ -184,11 +196,14 @@ struct Fiber final : Thread {
         &context,
         [] {
           running->entry(&running->current, running->arguments);
-          static_cast<Fiber*>(running->current)->done = true;
+          auto* fiber = static_cast<Fiber*>(running->current);
+fiber->done = true;
+++fiber->own_block->ended;
         },
         0);
   }
 
+  Block* own_block = nullptr;
   Warp* warp = nullptr;
   ucontext_t context{};
   const Barrier* waiting_at = nullptr;
@@ -198,25 +213,26 @@ struct Fiber final : Thread {
 };
 
 // The lowest warp that can run always does, so it gets as far ahead as a missing barrier would let it.
-void run_block(Block& block, std::vector<Fiber>& fibers) {
-  for (size_t first = 0; first < fibers.size() && block.complaint == nullptr;) {
-    const size_t passed = block.barrier.passed + block.phases;
+void run_cluster(Cluster& cluster, std::vector<Fiber>& fibers) {
+  for (size_t first = 0; first < fibers.size() && cluster.complaint == nullptr;) {
+    const size_t releases = cluster.releases;
     bool ran = false;
-    for (size_t i = first; i < std::min(fibers.size(), first + 32) && block.complaint == nullptr; ++i) {
+    for (size_t i = first; i < std::min(fibers.size(), first + 32) && cluster.complaint == nullptr; ++i) {
       if (!fibers[i].can_run()) continue;
       ran = true;
-      block.current = &fibers[i];
-      swapcontext(&block.scheduler, &fibers[i].context);
+      cluster.current = &fibers[i];
+      swapcontext(&cluster.scheduler, &fibers[i].context);
     }
-    first = block.barrier.passed + block.phases != passed ? 0 : ran ? first : first + 32;
+    first = cluster.releases != releases ? 0 : ran ? first : first + 32;
   }
-  if (block.complaint == nullptr && !std::ranges::all_of(fibers, &Fiber::done))
-    block.complaint = "not every thread reaches a barrier";
+  if (cluster.complaint == nullptr && !std::ranges::all_of(fibers, &Fiber::done))
+    cluster.complaint = "not every thread reaches a barrier";
   const auto is_busy = [](const Fiber& fiber) { return !fiber.copies.is_empty() || !fiber.products.is_empty(); };
-  const auto is_awaited = [](const auto& each) { return !each.second.arrivals.empty(); };
-  if (block.complaint == nullptr &&
-      (std::ranges::any_of(fibers, is_busy) || std::ranges::any_of(block.shared_barriers, is_awaited)))
-    block.complaint = "the block ends while its shared memory is in use";
+  const auto is_awaited = [](const Block& block) {
+    return std::ranges::any_of(block.shared_barriers, [](const auto& each) { return !each.second.arrivals.empty(); });
+  };
+  if (cluster.complaint == nullptr && (std::ranges::any_of(fibers, is_busy) || std::ranges::any_of(cluster.blocks, is_awaited)))
+    cluster.complaint = "a block ends while its shared memory is in use";
 }
 
 Index3 place_of(unsigned number, Index3 sizes) {
@@ -225,24 +241,26 @@ Index3 place_of(unsigned number, Index3 sizes) {
 
 }  // namespace
 
-bool run_grid(Entry* entry, Index3 grid, Index3 size, size_t shared_bytes, void** arguments) {
+bool run_grid(Entry* entry, Index3 grid, unsigned together, Index3 size, size_t shared_bytes, void** arguments) {
   const unsigned threads = size.x * size.y * size.z;
-  const auto stacks = std::make_unique_for_overwrite<char[]>(threads * Fiber::kStack);
-  for (unsigned number = 0; number < grid.x * grid.y * grid.z; ++number) {
-    Block block{entry, arguments, threads, std::vector(shared_bytes / 4, ~0U), std::vector<Warp>((threads + 31) / 32)};
-    running = &block;
-    std::vector<Fiber> fibers(threads);
-    for (unsigned i = 0; i < threads; ++i) {
+  const auto stacks = std::make_unique_for_overwrite<char[]>(size_t{together} * threads * Fiber::kStack);
+  for (unsigned number = 0; number < grid.x * grid.y * grid.z; number += together) {
+    const Block fresh{threads, std::vector(shared_bytes / 4, ~0U), std::vector<Warp>((threads + 31) / 32)};
+    Cluster cluster{entry, arguments, std::vector(together, fresh)};
+    running = &cluster;
+    std::vector<Fiber> fibers(size_t{together} * threads);
+    for (unsigned i = 0; i < fibers.size(); ++i) {
       Fiber& fiber = fibers[i];
-      fiber.index = place_of(i, size), fiber.block = place_of(number, grid), fiber.block_size = size,
-      fiber.grid_size = grid;
-      fiber.lane = i % 32, fiber.warp = &block.warps[i / 32];
+      fiber.index = place_of(i % threads, size), fiber.block = place_of(number + i / threads, grid);
+      fiber.block_size = size, fiber.grid_size = grid;
+      fiber.own_block = &cluster.blocks[i / threads];
+      fiber.lane = i % 32, fiber.warp = &fiber.own_block->warps[i % threads / 32];
       fiber.start(stacks.get() + i * Fiber::kStack);
     }
-    run_block(block, fibers);
+    run_cluster(cluster, fibers);
     running = nullptr;
-    if (block.complaint == nullptr) continue;
-    std::fprintf(stderr, "in block %u: %s\n", number, block.complaint);
+    if (cluster.complaint == nullptr) continue;
+    std::fprintf(stderr, "in block %u: %s\n", number, cluster.complaint);
     return false;
   }
   return true;

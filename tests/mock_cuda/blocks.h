@@ -1,4 +1,4 @@
-// Runs a grid on the host: one block at a time, with a fiber for each of its threads.
+// Runs a grid on the host: one cluster of blocks at a time, with a fiber for each of its threads.
 #pragma once
 
 #include <cstddef>
@@ -7,7 +7,7 @@
 
 namespace mock {
 
-// False, with a complaint on standard error, if the kernel breaks a rule of the machine.
-bool run_grid(Entry* entry, Index3 grid, Index3 size, size_t shared_bytes, void** arguments);
+// False, with a complaint on standard error, if the kernel breaks a rule of the machine. A cluster is `together` blocks.
+bool run_grid(Entry* entry, Index3 grid, unsigned together, Index3 size, size_t shared_bytes, void** arguments);
 
 }  // namespace mock

@@ -38,6 +38,7 @@ struct CUevent_st : mock::Counted {
 struct CUfunc_st {
   mock::Entry* entry = nullptr;  // Null for PTX, which does nothing here.
   mock::ArgumentSizes* sizes = nullptr;
+  const unsigned* cluster = nullptr;  // Its blocks, if the kernel states them.
   int shared_limit = 48 << 10;
   CUmodule module = nullptr;
 };
@@ -233,7 +234,8 @@ CUresult cuModuleLoadData(CUmodule* module, const void* image) {
                          file,
                          library,
                          {reinterpret_cast<mock::Entry*>(dlsym(library, "model_entry")),
-                          reinterpret_cast<mock::ArgumentSizes*>(dlsym(library, "model_argument_sizes"))}};
+                          reinterpret_cast<mock::ArgumentSizes*>(dlsym(library, "model_argument_sizes")),
+static_cast<const unsigned*>(dlsym(library, "model_cluster"))}};
   return CUDA_SUCCESS;
 }
 
@@ -290,6 +292,8 @@ CUresult cuLaunchKernel(CUfunction f, unsigned gridDimX, unsigned gridDimY, unsi
     return CUDA_ERROR_INVALID_VALUE;
   if (int(threads) > most_threads()) return CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES;
   if (f->entry == nullptr) return CUDA_SUCCESS;
+  const unsigned cluster = f->cluster != nullptr ? *f->cluster : 1;
+  if (gridDimX % cluster != 0) return CUDA_ERROR_INVALID_CLUSTER_SIZE;
   std::vector<std::string> values;
   for (const unsigned long* size = f->sizes(); *size != 0; ++size)
     values.emplace_back(static_cast<char*>(*kernelParams++), *size);
@@ -297,7 +301,7 @@ CUresult cuLaunchKernel(CUfunction f, unsigned gridDimX, unsigned gridDimY, unsi
     std::vector<void*> places;
     places.reserve(values.size());
     for (std::string& value : values) places.push_back(value.data());
-    return mock::run_grid(entry, {gridDimX, gridDimY, gridDimZ}, {blockDimX, blockDimY, blockDimZ}, sharedMemBytes,
+    return mock::run_grid(entry, {gridDimX, gridDimY, gridDimZ}, cluster, {blockDimX, blockDimY, blockDimZ}, sharedMemBytes,
                           places.data());
   });
 }

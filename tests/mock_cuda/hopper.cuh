@@ -1,5 +1,7 @@
 // The instructions of the kernels' hopper.cuh, as the PTX manual defines them.
 #define __grid_constant__
+#define __cluster_dims__(...)
+extern "C" const unsigned model_cluster = CLUSTER;
 using mock::TensorMap;
 
 inline int uniform(int value) { return value; }
@@ -9,21 +11,22 @@ inline void prefetch_map(const TensorMap&) {}
 inline void publish_shared() {}
 
 inline void make_barrier(unsigned barrier, int count) { MODEL.make_barrier(barrier, count); }
-inline void arrive(unsigned barrier) { MODEL.arrive(barrier, 0); }
-inline void arrive_in_block(unsigned, int) {}
-inline void wait_for_cluster() {}
-inline void arrive_expecting(unsigned barrier, int bytes) { MODEL.arrive(barrier, bytes); }
+inline void arrive(unsigned barrier) { MODEL.arrive(mock::kOwnBlock, barrier, 0); }
+inline void arrive_in_block(unsigned barrier, int block) { MODEL.arrive(block, barrier, 0); }
+inline void wait_for_cluster() { MODEL.wait_for_cluster(); }
+inline void arrive_expecting(unsigned barrier, int bytes) { MODEL.arrive(mock::kOwnBlock, barrier, bytes); }
 inline void wait_for_end(unsigned barrier, int phase) { MODEL.wait_for_end(barrier, phase & 1); }
 
 template <int kBlocks>
 void load_box(unsigned to, unsigned barrier, const TensorMap& map, int i0, int i1, int i2, int i3) {
-  MODEL.load_box(to, barrier, map, {i0, i1, i2, i3}, nullptr);
+  for (int i = 0; i < kBlocks; ++i)
+    MODEL.load_box(kBlocks == 1 ? mock::kOwnBlock : i, to, barrier, map, {i0, i1, i2, i3}, nullptr);
 }
 
 inline void load_windows(unsigned to, unsigned barrier, const TensorMap& map, int channel, int x, int y, int image,
                          unsigned short tap_x, unsigned short tap_y) {
   const int taps[]{tap_x, tap_y};
-  MODEL.load_box(to, barrier, map, {channel, x, y, image}, taps);
+  MODEL.load_box(mock::kOwnBlock, to, barrier, map, {channel, x, y, image}, taps);
 }
 
 inline void store_box(unsigned from, const TensorMap& map, int i0, int i1, int i2, int i3) {

@@ -21,6 +21,9 @@ inline unsigned swizzled(unsigned address, unsigned line_bytes) {
   return address ^ address / 128 % (line_bytes / 16) * 16;
 }
 
+// In place of the rank of a block in its cluster.
+constexpr int kOwnBlock = -1;
+
 struct Thread {
   using Product = void(float* sums, unsigned long a, unsigned long b, bool add);
 
@@ -40,9 +43,10 @@ struct Thread {
   // Hopper's. A box spoils its place in shared memory at once, and arrives only when a thread waits for its barrier.
   // Stores, which count as copies, and products read shared memory as late as they may.
   virtual void make_barrier(unsigned address, int count) = 0;
-  virtual void arrive(unsigned barrier, int expected_bytes) = 0;
+  virtual void wait_for_cluster() = 0;
+  virtual void arrive(int rank, unsigned barrier, int expected_bytes) = 0;
   virtual void wait_for_end(unsigned barrier, unsigned parity) = 0;
-  virtual void load_box(unsigned to, unsigned barrier, const TensorMap& map, Corner corner, const int* taps) = 0;
+  virtual void load_box(int rank, unsigned to, unsigned barrier, const TensorMap& map, Corner corner, const int* taps) = 0;
   virtual void store_box_later(unsigned from, const TensorMap& map, Corner corner) = 0;
   virtual void multiply_later(Product* product, float* sums, unsigned long a, unsigned long b, bool add) = 0;
   virtual void commit_products() = 0;

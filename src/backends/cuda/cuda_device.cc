@@ -87,7 +87,12 @@ class CudaDevice final : public gpu::GpuDevice {
                                traits_.units, version / 1000, version % 1000 / 10);
     try {
       compiler_.emplace(folder_, driver.newest_toolkit());
-      engines_.add(gpu::make_engines(*this, own_algorithms()));
+      std::vector<gpu::Algorithm> algorithms = own_algorithms();
+      if (traits_.capability != kHopper) {
+        std::erase_if(algorithms, [](const gpu::Algorithm& each) { return each.info.name == "wgmma"; });
+        engines_.add_absent({"wgmma", "it needs a GPU of compute capability 9.0"});
+      }
+      engines_.add(gpu::make_engines(*this, algorithms));
     } catch (const Error& error) {
       no_compiler_ = error.what();
       for (const gpu::Algorithm& algorithm : own_algorithms()) engines_.add_absent({algorithm.info.name, no_compiler_});

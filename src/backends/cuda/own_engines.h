@@ -8,6 +8,8 @@
 
 namespace hone::impl::cuda {
 
+constexpr int64_t kHopper = 90;  // Its compute capability. Later GPUs lack its instructions.
+
 gpu::Algorithm tensor_algorithm();
 gpu::Algorithm wgmma_algorithm();
 

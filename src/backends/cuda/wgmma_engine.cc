@@ -62,7 +62,7 @@ Sizes sizes_with(const Setting& s, bool widened) {
 std::optional<KnobSpace> space(const Setting& s) {
   const Problem& p = s.problem;
   const auto is_narrow = [](Type type) { return type == Type::f16 || type == Type::bf16 || type == Type::tf32; };
-  if (s.traits.capability != 90 || p.type_a != p.type_b || !is_narrow(p.type_a) || p.acc == Type::f64 ||
+  if (s.traits.capability != kHopper || p.type_a != p.type_b || !is_narrow(p.type_a) || p.acc == Type::f64 ||
       !is_narrow(p.type_d == Type::f32 ? Type::tf32 : p.type_d) || p.has_side_outputs() || p.is_wgrad())
     return std::nullopt;
   if (!map_of_d(p, s.product)) return std::nullopt;

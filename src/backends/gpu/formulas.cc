@@ -13,7 +13,7 @@ namespace hone::impl::gpu {
 namespace {
 
 // The vocabulary of graph/pointwise_table.h and function_table.h, in which each operation writes its own source text.
-// Values have the type kType, which is f32, f64, s32 or s64. With kQuick, a quotient may be off by two units.
+// Values have the type kType, which is f32, f64, s32 or s64. With kQuick, a quotient may be off by two units, and nothing branches.
 template <Type kType, bool kQuick = false>
 struct SourceVocabulary {
   static constexpr bool kIntegers = kType == Type::s32 || kType == Type::s64;
@@ -49,6 +49,7 @@ struct SourceVocabulary {
   };
 
   static Value select(const Value& condition, const Value& p, const Value& q) {
+    if (kQuick) return fmt::format("QUICK_SELECT({}, {}, {})", condition.text, p.text, q.text);
     return fmt::format("({} ? {} : {})", condition.text, p.text, q.text);
   }
   static Value zero_if(const Value& condition, const Value& p) { return select(condition, 0.0, p); }

@@ -1,18 +1,14 @@
 // The machine code of a graph's primitives for an H100.
-#include "backends/cuda/compiler.h"
-#include "backends/cuda/own_engines.h"
-#include "backends/gpu/gpu_device.h"
+#include "support/machine_code.h"
+
 #include "backends/gpu/primitives/primitive_recipe.h"
-#include "base/fail.h"
-#include "base/files.h"
 #include "ops/graph/text.h"
 #include "partition/partition.h"
-#include "support/expect.h"
 
 namespace hone::impl {
 namespace {
 
-class PrimitiveCode : public ::testing::Test {
+class PrimitiveCode : public MachineCode {
  protected:
   // The graph is one step with one stage. It must not spill, and every global access must have 128 bits.
   void expect_wide(const std::string& lines) {
@@ -21,31 +17,10 @@ class PrimitiveCode : public ::testing::Test {
     ASSERT_EQ(schedule.steps.size(), 1);
     const gpu::PrimitiveRecipe recipe(primitive_at(schedule.steps[0], {}, gpu::kDefaultAlignment), {.units = 132}, 256);
     ASSERT_EQ(recipe.stages.size(), 1);
-    const gpu::Stage& stage = recipe.stages[0];
-    std::vector<std::string> options = cuda::kCompilerOptions;
-    options.insert(options.end(), {"--ptxas-options=-v", "--no-cache"});
-    const auto output =
-        compiler_.compile(gpu::source_of(stage, cuda::header_for(stage)), gpu::kernel_name(stage.kind), 90, options);
-    EXPECT_THAT(output.log, ::testing::HasSubstr(" 0 bytes stack frame, 0 bytes spill stores"));
-    const TemporaryFolder folder;
-    write_file(folder / "cubin", output.cubin);
-    const std::string command = fmt::format("'{}' -sass '{}' >'{}'", HONE_CUOBJDUMP, folder / "cubin", folder / "sass");
-    ASSERT_EQ(std::system(command.c_str()), 0);  // NOLINT(bugprone-command-processor): the paths are our own.
-    code_ = bytes_in(folder / "sass");
-    for (const std::string access : {"LDG.E", "STG.E"}) {
-      EXPECT_GT(count(access), 0) << access;
-      EXPECT_EQ(count(access + ".128"), count(access)) << access;
-    }
+    compile(recipe.stages[0]);
+    expect_all_wide("LDG.E");
+    expect_all_wide("STG.E");
   }
-
-  int count(const std::string& instruction) const {
-    int found = 0;
-    for (size_t at = 0; (at = code_.find(' ' + instruction, at + 1)) != std::string::npos;) ++found;
-    return found;
-  }
-
-  const cuda::Compiler compiler_{""};
-  std::string code_;
 };
 
 TEST_F(PrimitiveCode, MapsHaveWideAccesses) {

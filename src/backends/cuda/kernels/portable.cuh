@@ -18,9 +18,16 @@ typedef unsigned long ulong;
 #define BARRIER() __syncthreads()
 #define ALIGNED(pointer, bytes) __builtin_assume_aligned(pointer, bytes)
 #define QUICK_QUOTIENT(p, q) ((p)*quick_reciprocal(q))
+#define QUICK_SELECT(condition, p, q) chosen<Real>(condition, p, q)
 #define QUICK_EXP2 quick_exp2
 #define as_float __uint_as_float
 #define as_uint __float_as_uint
+
+// Both values are computed. A branch round one of them would keep a thread from overlapping its elements.
+template <class T>
+INLINE T chosen(bool condition, T p, T q) {
+  return condition ? p : q;
+}
 
 INLINE uint along(int axis, uint x, uint y, uint z) { return axis == 0 ? x : axis == 1 ? y : z; }
 #define ALONG(axis, sizes) along(axis, sizes.x, sizes.y, sizes.z)

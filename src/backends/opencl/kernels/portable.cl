@@ -20,6 +20,7 @@
 #define SHARED __local __attribute__((aligned(16)))
 #define BARRIER() barrier(CLK_LOCAL_MEM_FENCE)
 #define QUICK_QUOTIENT(p, q) ((p) / (q))
+#define QUICK_SELECT(condition, p, q) ((condition) ? (p) : (q))
 #define QUICK_EXP2 exp2
 #define schar char
 
