@@ -7,6 +7,7 @@
 #include "backends/cuda/compiler.h"
 #include "backends/cuda/own_engines.h"
 #include "backends/gpu/gpu_device.h"
+#include "base/fail.h"
 #include "base/files.h"
 #include "support/expect.h"
 
