@@ -36,7 +36,7 @@ class MachineCode : public ::testing::Test {
     const TemporaryFolder folder;
     write_file(folder / "cubin", output.cubin);
     const std::string command = fmt::format("'{}' -sass '{}' >'{}'", HONE_CUOBJDUMP, folder / "cubin", folder / "sass");
-    ASSERT_EQ(std::system(command.c_str()), 0);
+    ASSERT_EQ(std::system(command.c_str()), 0);  // NOLINT(bugprone-command-processor): the paths are the test's own.
     code_ = bytes_in(folder / "sass");
   }
 
