@@ -263,7 +263,7 @@ class CublasltEngine final : public Engine {
 
   std::string label_of(const cublasLtMatmulAlgo_t& algorithm) const {
     const auto value = [&](cublasLtMatmulAlgoConfigAttributes_t name, auto zero) {
-      return attribute(algorithm, name, zero);
+      return this->attribute(algorithm, name, zero);
     };
     return fmt::format(
         "algo{}_tile{}_stages{}_split{}_swizzle{}_option{}_inner{}_cluster{}",
