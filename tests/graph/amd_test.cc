@@ -28,6 +28,7 @@ class AmdGpu : public ::testing::Test {
           "clang-22 -cl-std=CL1.2 -w -O3 -S --target=amdgcn-amd-amdhsa -mcpu=gfx1030 -nogpulib -Xclang "
           "-mlink-builtin-bitcode -Xclang /usr/lib/clc/amdgcn-amd-amdhsa.bc '{}' -o '{}'",
           folder_ / "kernel.cl", folder_ / "kernel.s");
+      // NOLINTNEXTLINE(bugprone-command-processor): the paths are the test's own.
       EXPECT_EQ(std::system(command.c_str()), 0) << stage.kind;
       const std::string code = bytes_in(folder_ / "kernel.s");
       const auto number = [&](const std::string& name) {

@@ -53,6 +53,12 @@ Shared<cl_command_queue> Session::new_queue(cl_command_queue_properties properti
                 properties);
 }
 
+// OpenCL lets threads build programs at the same time, but Oclgrind then crashes.
+std::unique_lock<std::mutex> Session::turn_to_build() const {
+  if (!device_info<std::string>(CL_DEVICE_NAME).starts_with("Oclgrind")) return {};
+  return std::unique_lock(build_mutex_);
+}
+
 Compiled Session::build(const Shared<cl_program>& program, const std::string& name, const std::string& options) const {
   const cl_int code = api.clBuildProgram(program.get(), 1, &device_, options.c_str(), nullptr, nullptr);
   if (code == CL_BUILD_PROGRAM_FAILURE) {
@@ -64,6 +70,7 @@ Compiled Session::build(const Shared<cl_program>& program, const std::string& na
 }
 
 Compiled Session::compile(const std::string& source, const std::string& name, const std::string& options) const {
+  const auto turn = turn_to_build();
   const char* text = source.c_str();
   return build(create("clCreateProgramWithSource", api.clReleaseProgram, api.clCreateProgramWithSource, context(), 1U,
                       &text, nullptr),
@@ -71,6 +78,7 @@ Compiled Session::compile(const std::string& source, const std::string& name, co
 }
 
 Compiled Session::load(const std::string& binary, const std::string& name) const {
+  const auto turn = turn_to_build();
   const auto* bytes = reinterpret_cast<const unsigned char*>(binary.data());
   const size_t size = binary.size();
   return build(create("clCreateProgramWithBinary", api.clReleaseProgram, api.clCreateProgramWithBinary, context(), 1U,
@@ -149,8 +157,11 @@ double Session::time(const std::function<void()>& work) const {
   if (failure) std::rethrow_exception(failure);
   std::vector<KernelTimes> kernels;
   for (const Shared<cl_event>& event : events) {
-    const auto when = [&](cl_profiling_info what) { return query<cl_ulong>(api.clGetEventProfilingInfo, event.get(), what); };
-    kernels.push_back({when(CL_PROFILING_COMMAND_QUEUED), when(CL_PROFILING_COMMAND_START), when(CL_PROFILING_COMMAND_END)});
+    const auto when = [&](cl_profiling_info what) {
+      return query<cl_ulong>(api.clGetEventProfilingInfo, event.get(), what);
+    };
+    kernels.push_back(
+        {when(CL_PROFILING_COMMAND_QUEUED), when(CL_PROFILING_COMMAND_START), when(CL_PROFILING_COMMAND_END)});
   }
   return device_seconds(kernels);
 }

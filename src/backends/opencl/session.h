@@ -5,6 +5,7 @@
 #include "engine/staged_kernel.h"
 
 #include <functional>
+#include <mutex>
 #include <span>
 
 namespace hone::impl::opencl {
@@ -51,12 +52,14 @@ class Session {
 
  private:
   Compiled build(const Shared<cl_program>& program, const std::string& name, const std::string& options) const;
+  std::unique_lock<std::mutex> turn_to_build() const;
   Shared<cl_command_queue> new_queue(cl_command_queue_properties properties) const;
 
   cl_device_id device_;
   Shared<cl_context> context_;
   // Profiling slows a queue down, and a caller's may not have it, so timed work has a queue of its own.
   Shared<cl_command_queue> queue_, timed_queue_;
+  mutable std::mutex build_mutex_;
 };
 
 }  // namespace hone::impl::opencl
