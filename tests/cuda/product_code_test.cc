@@ -28,8 +28,10 @@ TEST_F(ProductCode, ALargeBlockHasWideLoadsOneBarrierAndRoomForASecondBlock) {
   }
 }
 
-TEST_F(ProductCode, ABlockWithManyBoundsGetsTheRegistersThatItNeeds) {
+TEST_F(ProductCode, BlocksWithManyBoundsDoNotSpill) {
   compile("conv dir=dgrad n=64 c=128 k=128 in=4x28x28 filter=3 pad=1 stride=2", "implicit");
+  compile("conv n=63 c=512 k=500 groups=2 in=13x13 filter=5 pad=2", "implicit");
+  compile("conv dir=dgrad n=64 c=256 k=256 in=14x14 filter=3 pad=1", "implicit");
 }
 
 TEST_F(ProductCode, TilesAndDotsHaveWideLoadsAlongTheSum) {

@@ -94,8 +94,7 @@ Method with_local_memory(const Recipe& recipe, const Nest& nest, const Config& c
   const int64_t a_chunk = chunk(nest.a, nest.row, std::gcd(tile.rows, sizes.rows)),
                 b_chunk = chunk(*nest.b, nest.column, tile.columns);
   const int buffers = 2 * buffer_bytes(p, config, tile) <= recipe.traits().local_bytes ? 2 : 1;
-  std::string macros =
-      define("ACROSS", tile.across) + define("BUFFERS", buffers) + chunk_macros(a_chunk, b_chunk);
+  std::string macros = define("ACROSS", tile.across) + define("BUFFERS", buffers) + chunk_macros(a_chunk, b_chunk);
   if (is_large(p, config, tile)) {
     macros += occupancy_macros(nest, items, ceil_div(tile.rows * depth / a_chunk, items),
                                ceil_div(tile.columns * depth / b_chunk, items));
@@ -157,8 +156,10 @@ std::optional<Cost> product_cost(const Setting& s, const Sizes& sizes, const Acc
   if (!cost) return std::nullopt;
 
   const bool b_adjacent = packed || access.b_adjacent;
-  // A large tile that fetches more than four whole chunks halves the work-items that run at once.
-  const double crowding = local && fetched * word > 64 && is_large(s.problem, config, tile) ? 1.15 : 1;
+  // A large tile has registers to fetch four whole chunks, or two if it must also keep to bounds and to a place in the
+  // batch.
+  const int64_t most_fetched = access.padded && sizes.batches * config[kSplits] > 1 ? 32 : 64;
+  const double crowding = local && fetched * word > most_fetched && is_large(s.problem, config, tile) ? 1.15 : 1;
   const double step = s.traits.is_cpu ? cpu_step(s.traits, access, config, b_adjacent)
                                       : crowding * gpu_step(s.traits, access, config, tile, b_adjacent);
   const double terms = double(sizes.terms()) / double(config[kSplits]),

@@ -7,6 +7,12 @@
 #define VECTORS (TILE_COLUMNS / ACROSS / WIDTH)
 // Neighbouring work-items share their columns, which lets a GPU serve both with one read of local memory.
 #define PAIR (DOWN > 1 ? 2 : 1)
+// Given all eight terms of a step, NVIDIA's compiler reads so far ahead that a large tile in a batch spills.
+#if !ON_CPU && defined(GROUPS_AT_ONCE) && DEPTH == 8 && RANGE_2 > 1
+#define UNROLLED_OVER_TERMS _Pragma("unroll 4")
+#else
+#define UNROLLED_OVER_TERMS UNROLLED_ON_GPU
+#endif
 
 // An operand's part of a step has DEPTH terms for each of its PLACES, which are rows or columns. Neighbouring
 // work-items fetch chunks that are adjacent in memory, and `i` counts the elements in that order.
@@ -56,12 +62,13 @@ STAGE {
       const bool present = IS_IN_BLOCK(B, i) & (term < end_term) & (B_COLUMNS % TILE_COLUMNS == 0 || own < B_COLUMNS);
       b_share[s] = fetch_b(b, B_AT(z, 0, tap) + (term - tap * CHANNELS) * B_CHANNEL + B_COLUMN(own), present);
     }
-    UNROLLED_ON_GPU for (int term = 0; term < DEPTH; ++term) {
-      if (first == FIRST_TERM(z)) break;
-      Sums line[VECTORS];
-      UNROLLED for (int v = 0; v < VECTORS; ++v) line[v] = LOAD(&b_blocks[full][term][across + v * ACROSS * WIDTH]);
-      UNROLLED for (int r = 0; r < ITEM_ROWS; ++r) {
-        UNROLLED for (int v = 0; v < VECTORS; ++v) sums[r][v] = a_blocks[full][term][down + r] * line[v] + sums[r][v];
+    if (first != FIRST_TERM(z)) {
+      UNROLLED_OVER_TERMS for (int term = 0; term < DEPTH; ++term) {
+        Sums line[VECTORS];
+        UNROLLED for (int v = 0; v < VECTORS; ++v) line[v] = LOAD(&b_blocks[full][term][across + v * ACROSS * WIDTH]);
+        UNROLLED for (int r = 0; r < ITEM_ROWS; ++r) {
+          UNROLLED for (int v = 0; v < VECTORS; ++v) sums[r][v] = a_blocks[full][term][down + r] * line[v] + sums[r][v];
+        }
       }
     }
 #if BUFFERS == 1
