@@ -114,6 +114,7 @@ TEST_P(Nvrtc, TheDefaultChoicesDoNotSpill) {
     for (const gpu::Algorithm& algorithm : cuda::own_algorithms()) {
       const std::vector<Config> all = candidates(algorithm, setting);
       if (all.empty() || (algorithm.hungry && setting.problem.conv.c > 3)) continue;
+      if (algorithm.info.name == "wgmma" && GetParam() != 90) continue;
       SCOPED_TRACE(algorithm.space(setting)->tag(algorithm.info.name, all.front()) + " for " + text);
       const std::string log = compile(algorithm, setting, all.front());
       EXPECT_THAT(log, ::testing::HasSubstr("bytes spill stores"));

@@ -29,6 +29,7 @@ std::string Compiler::version() const {
   return fmt::format("NVRTC {}.{}", major, minor);
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): it is two deep at most.
 Compiler::Output Compiler::compile(const std::string& source, const std::string& kernel, int64_t capability,
                                    std::vector<std::string> options) const {
   const auto check = [&](nvrtcResult code) {
@@ -57,6 +58,13 @@ Compiler::Output Compiler::compile(const std::string& source, const std::string&
   // For a GPU that NVRTC does not know, the driver compiles the PTX of an earlier one.
   const int target = std::ranges::max(known);
   const bool as_ptx = target != capability;
+  // A kernel that spills under its bound on registers (portable.cuh) is compiled again without it.
+  const std::string unbounded = "-DALL_REGISTERS";
+  const bool bounded = !as_ptx && source.find("#define GROUPS_AT_ONCE") != std::string::npos &&
+                       std::ranges::count(options, unbounded) == 0;
+  std::vector<std::string> next_options = options;
+  next_options.push_back(unbounded);
+  if (bounded) options.emplace_back("--ptxas-options=--warn-on-spills");
   // Only the target sm_90a has Hopper's own instructions.
   options.push_back(fmt::format("--gpu-architecture={}_{}{}", as_ptx ? "compute" : "sm", target,
                                 capability == 90 && !as_ptx ? "a" : ""));
@@ -68,6 +76,7 @@ Compiler::Output Compiler::compile(const std::string& source, const std::string&
   log.resize(std::min(log.size(), log.find('\0')));
   if (code != NVRTC_SUCCESS)
     fail(Status::device_error, "{} does not compile ({}):\n{}", kernel, nvrtcGetErrorString(code), log);
+  if (bounded && log.find("are spilled") != std::string::npos) return compile(source, kernel, capability, next_options);
   const char* symbol = nullptr;
   check(nvrtcGetLoweredName(program, kernel.c_str(), &symbol));
   return {as_ptx ? text(nvrtcGetPTXSize, nvrtcGetPTX) : text(nvrtcGetCUBINSize, nvrtcGetCUBIN), symbol, log};

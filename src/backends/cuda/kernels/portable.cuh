@@ -5,7 +5,9 @@ typedef unsigned short ushort;
 typedef unsigned int uint;
 typedef unsigned long ulong;
 
-#if defined(GROUPS_AT_ONCE)  // The compiler then keeps to the registers that let so many share a multiprocessor.
+#if defined(ALL_REGISTERS)
+#define KERNEL extern "C" __global__ __launch_bounds__(ITEMS, 1)
+#elif defined(GROUPS_AT_ONCE)  // The compiler then keeps to the registers that let so many share a multiprocessor.
 #define KERNEL extern "C" __global__ __launch_bounds__(ITEMS, GROUPS_AT_ONCE)
 #elif ITEMS > 0
 #define KERNEL extern "C" __global__ __launch_bounds__(ITEMS)
