@@ -90,7 +90,7 @@ std::optional<Cost> cost(const Setting& s, const Config& config) {
   const double waves = std::ceil(blocks / double(s.traits.units)), ending = double(rows * columns) / 8;
   const double alone = steps * (slices * tiles * 8 + 600 / double(a_whole && b_whole ? config[kStages] - 1 : 1)) + 1500;
   const double cycles = std::hypot(waves * (steps * step + ending), std::ceil(waves / resident) * alone);
-  total = *total + Cost{launch_seconds(s.traits) + cycles * cycle_seconds(s.traits)};
+  total = *total + over_all_tensors(s, cycles);
   if (config[kPacked] == 0 || s.access.b_packed == Access::once) return total;
   const double bytes = double(sizes.batches * sizes.terms()) * double(sizes.columns * element_bytes(s));
   return *total + moving(s.traits, 6 * bytes, bytes);

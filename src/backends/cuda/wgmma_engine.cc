@@ -65,7 +65,8 @@ std::optional<KnobSpace> space(const Setting& s) {
   if (s.traits.capability != kHopper || p.type_a != p.type_b || !is_narrow(p.type_a) || p.acc == Type::f64 ||
       !is_narrow(p.type_d == Type::f32 ? Type::tf32 : p.type_d) || p.has_side_outputs() || p.is_wgrad())
     return std::nullopt;
-  if (!map_of_d(p, s.product)) return std::nullopt;
+  // No manual promises that a store ends within a chunk of 16 bytes.
+  if (!map_of_d(p, s.product) || bytes_of(p.type_d, s.sizes.columns) % 16 != 0) return std::nullopt;
   const Product given = product_with(s, false, false);
   const bool few_channels = bytes_of(p.type_a, s.sizes.channels) < 32 && s.product.extents[kTapX] > 1;
   const bool widened = Widening::applies_to(p) && (!given.a || few_channels);
@@ -89,47 +90,60 @@ std::optional<KnobSpace> space(const Setting& s) {
                     {"line", lines},
                     {"slots", {2, 4}},
                     {"cluster", {1, 2}},
-                    {"split", s.sizes.columns % 4 == 0 ? split_counts(s.traits, sizes) : std::vector<int64_t>{1}},
+                    {"split", split_counts(s.traits, sizes)},
                     {"a", {widened ? 1 : 0}, kWidenedNames},
                     {"b", {packed ? 1 : 0}, kPackNames}});
+}
+
+double tiles_of(const Sizes& sizes, const Config& config, const Block& block) {
+  return double(round_up(ceil_div(sizes.rows, block.rows), config[kCluster])) *
+         double(ceil_div(sizes.columns, block.columns)) * double(sizes.batches * config[kRuns]);
+}
+
+// Whether the hardware has room for the block, and the problem has work for all of it.
+bool is_usable(const Setting& s, const Sizes& sizes, const Config& config, const Block& block) {
+  // A quarter of a multiprocessor has 512 registers for each lane, which its warps share.
+  const int64_t registers = 512 / ceil_div((block.warps + 1) * config[kResident], 4) / 8 * 8;
+  const int64_t held = config[kSlabs] * block.columns / 2, together = config[kTeams] * config[kResident];
+  const double tiles = tiles_of(sizes, config, block);
+  if (block.rows > 256 || held > 128 || held + 40 > registers || block.stages < 2 || tiles >= kNarrowReach) return false;
+  if (together > 2 || (together == 2 && tiles <= double(s.traits.units))) return false;
+  // Each block of a cluster loads whole boxes of a transposed B.
+  const bool transposed = config[kPacked] + config[kWidened] == 0 && !s.access.b_along_sum;
+  return config[kCluster] == 1 ||
+         (sizes.rows > block.rows && sizes.terms() >= 4 * block.depth && (!transposed || block.columns % 128 == 0));
+}
+
+// Those of the multiprocessor with most tiles.
+double cycles_of(const Setting& s, const Sizes& sizes, const Config& config, const Block& block) {
+  constexpr double kLatency = 1200, kLeastStep = 150, kPanelLatency = 200, kStart = 2000;
+  const auto line = double(config[kLine]), rows = double(block.rows), columns = double(block.columns);
+  // A step needs the tensor cores, the path from L2, and shared memory, from which wgmma reads B for each slab.
+  const double multiplying = rows * columns * line / 4096;
+  const double fetching = (rows + columns / double(config[kCluster])) * std::max(line, 96.0) / 48;
+  const double reading = (rows / 64 * (64 + columns) + rows + columns) * line / 128;
+  const double waiting = kLatency / double((block.stages - 1) * config[kResident]);
+  const double step = std::max({multiplying, fetching, reading, waiting, kLeastStep}) + 0.1 * fetching + 20;
+  const double summing = step * double(ceil_div(sizes.taps * ceil_div(sizes.channels, block.depth), config[kRuns]));
+
+  const bool is_last = config[kRuns] == 1, has_c = is_last && s.problem.beta != 0.0;
+  const double instructions = 4 + (has_c ? 2 : 0) + (is_last && !s.problem.act.profile().is_clamp ? 20 : 0);
+  const double panels = double(config[kSlabs]) * columns / double(block.panel), ahead = double(config[kSlots] - 1);
+  const double finishing = rows * columns / 128 * instructions + panels * kPanelLatency +
+                           std::max(panels - ahead, 0.0) * (has_c ? kLatency : kPanelLatency) / ahead;
+  const double rounds = std::ceil(tiles_of(sizes, config, block) / double(s.traits.units));
+  const double start = kStart + (config[kCluster] > 1 ? kLatency : 0);
+  if (config[kTeams] * config[kResident] == 1) return start + rounds * (summing + finishing);
+  return start + rounds * std::max(summing, (summing + finishing) / 2) + std::min(summing, finishing);
 }
 
 std::optional<Cost> cost(const Setting& s, const Config& config) {
   const Sizes sizes = sizes_with(s, config[kWidened] != 0);
   const Problem& p = s.problem;
-  const Type d = config[kRuns] > 1 ? Type::f32 : p.type_d;
-  const Block block(s, config, d);
-  const int64_t held = config[kSlabs] * block.columns / 2;
-  const int64_t registers = 512 / ceil_div((block.warps + 1) * config[kResident], 4) / 8 * 8;
-  const double tiles =
-      double(round_up(ceil_div(sizes.rows, block.rows), config[kCluster]) * ceil_div(sizes.columns, block.columns)) *
-      double(sizes.batches * config[kRuns]);
+  const Block block(s, config, config[kRuns] > 1 ? Type::f32 : p.type_d);
   std::optional<Cost> total = joining(s, sizes, config[kRuns]);
-  if (!total || block.rows > 256 || held > 128 || held + 32 > registers || block.stages < 2 || tiles >= kNarrowReach)
-    return std::nullopt;
-  if (config[kCluster] > 1 &&
-      (sizes.rows <= block.rows || sizes.terms() < 4 * block.depth ||
-       (config[kPacked] + config[kWidened] == 0 && !s.access.b_along_sum && block.columns % 128 != 0)))
-    return std::nullopt;
-  const double rounds = std::ceil(tiles / double(s.traits.units));
-  const auto together = double(config[kTeams] * config[kResident]);
-  if (together > rounds || together > 2) return std::nullopt;
-
-  // In cycles of one multiprocessor.
-  const auto line = double(config[kLine]), rows = double(block.rows), columns = double(block.columns);
-  const double steps = double(sizes.taps * ceil_div(sizes.channels, block.depth)) / double(config[kRuns]);
-  const double multiplying = rows * columns * line / 4096,
-               fetching = (rows + columns / double(config[kCluster])) * line / 48;
-  const double reading = (rows / 64 * (64 + columns) + rows + columns) * line / 128;
-  const double waiting = 1200 / double((block.stages - 1) * config[kResident]);
-  const double summing = steps * std::max({multiplying, fetching, reading, waiting});
-  const double finishing = rows * columns / 20 + 300 * double(config[kCluster]);
-  const double cycles = together > 1 ? rounds * std::max(summing, finishing) + std::min(summing, finishing)
-                                     : rounds * (summing + finishing);
-  const double bytes = double(s.tensor_bytes + (p.beta != 0.0 ? tensor_of(p, uid::d).bytes() : 0));
-  const double memory = bytes / double(s.traits.units) / 12;
-  *total =
-      *total + Cost{launch_seconds(s.traits) + (std::max(cycles, memory) + 0.2 * std::min(cycles, memory)) / 1.75e9};
+  if (!total || !is_usable(s, sizes, config, block)) return std::nullopt;
+  total = *total + over_all_tensors(s, cycles_of(s, sizes, config, block));
   if (config[kWidened] != 0) {
     const auto copied = double(Widening(p).bytes());
     return *total + moving(s.traits, 0) + moving(s.traits, 3 * copied, copied);

@@ -28,6 +28,14 @@ inline Cost computing(const Traits& traits, double items, double busy, double wa
   return {launch_seconds(traits) + cycles * cycle_seconds(traits)};
 }
 
+// A stage that keeps each unit busy for these cycles, while it reads or writes each of the problem's tensors once.
+inline Cost over_all_tensors(const Setting& s, double cycles) {
+  const int64_t c_bytes = s.problem.beta != 0.0 ? tensor_of(s.problem, uid::c).bytes() : 0;
+  const double launching = launch_seconds(s.traits);
+  const double traffic = moving(s.traits, double(s.tensor_bytes + c_bytes)).seconds - launching;
+  return {launching + std::hypot(cycles * cycle_seconds(s.traits), traffic)};
+}
+
 // The stage that adds up a sum which was cut into `splits` runs. Nothing if the runs would be too short.
 inline std::optional<Cost> joining(const Setting& s, const Sizes& sizes, int64_t splits) {
   if (splits == 1) return Cost{};

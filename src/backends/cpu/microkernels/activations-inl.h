@@ -12,6 +12,7 @@
 
 #include "backends/cpu/microkernels/elements-inl.h"
 #include "graph/pointwise.h"
+#include "graph/normal_tail.h"
 #include "graph/pointwise_table.h"
 
 HWY_BEFORE_NAMESPACE();

@@ -35,15 +35,13 @@ HONE_APPROXIMATION Value tanh(const Value& p) {
   return with_sign_of(p, select(0.3 < size, std::move(usual), size * std::move(series)));
 }
 
-// gelu(x) = max(x, 0) - s * tail(s), with s = |x|. The normal tail is t * P(t) * exp(-s * s / 2), with t = 3 / (3 + s);
-// P is good to 2e-7. Working from the tail keeps the relative error small for negative x too.
+// gelu(x) = max(x, 0) - s * tail(s), with s = |x|. Working from the tail keeps the relative error small for negative x too.
 HONE_APPROXIMATION Value gelu(const Value& x) {
-  constexpr double kLimit = 12;  // The tail is 2e-33 here; much further out it would be subnormal, which is slow.
+  constexpr double kLimit = HONE_END_OF_NORMAL_TAIL;
   const Value s = min(abs(x), kLimit);
   Value loss = exp2(s * s * (-std::numbers::log2e / 2));
   const Value t = 3 / (3 + s);
-  loss = std::move(loss) * polynomial(t, 0.021604652, -0.0547541076, -0.0197923437, 0.104319549, 0.0563004677,
-                                      0.127663554, 0.131597377, 0.133061002);
+  loss = std::move(loss) * polynomial(t, HONE_NORMAL_TAIL);
   loss = zero_if(s == kLimit, std::move(loss) * (s * t));
   return zero_if(x < 0, x) - std::move(loss);
 }

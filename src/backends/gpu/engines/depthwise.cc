@@ -1,5 +1,6 @@
 // The engine `depthwise`: vectors run across groups, and each work-item takes a strip of outputs along x.
 #include "backends/gpu/cost.h"
+#include "backends/gpu/macros.h"
 #include "backends/gpu/operands.h"
 #include "backends/gpu/product.h"
 
@@ -45,7 +46,7 @@ std::optional<Cost> cost(const Setting& s, const Config& config) {
              taps = double(sizes.taps) / double(config[kRuns]);
   const bool a_adjacent =
       s.problem.conv.layout == Layout::nhwc && s.product.extents[kChannel] * s.product.extents[kFeature] == 1;
-  const double vector_load = std::ceil(lanes / double(s.traits.is_cpu ? s.traits.native_width : 4));
+  const double vector_load = std::ceil(lanes / double(s.traits.is_cpu ? s.traits.native_width : 16 / bytes_of(s.problem.type_a, 1)));
   const double shared = s.problem.conv.stride[2] == 1 ? double(s.product.extents[kTapX]) : 1;
   const double loads =
       (1 + (strip - 1) / shared) * (a_adjacent ? vector_load : lanes) + (config[kPacked] != 0 ? vector_load : lanes);
@@ -65,7 +66,8 @@ void write(const Setting& s, const Config& config, Recipe& recipe) {
   if (config[kPacked] != 0) recipe.pack_b(nest, round_up(sizes.columns, config[kLanes]));
   // The last strip may hang over the edge. Unless a bound stops it already, it gets one.
   const auto stops_strip = [](const Bound& bound) { return bound.position.steps[kX] != 0; };
-  if (sizes.rows % config[kStrip] != 0 && std::ranges::none_of(nest.a.bounds, stops_strip)) {
+  const bool hangs_over = sizes.rows % config[kStrip] != 0 && std::ranges::none_of(nest.a.bounds, stops_strip);
+  if (hangs_over) {
     Affine row;
     row.steps[kX] = 1;
     nest.a.bound(row, sizes.rows, 0);
@@ -74,8 +76,11 @@ void write(const Setting& s, const Config& config, Recipe& recipe) {
   const int64_t depth = !s.problem.is_wgrad() && sizes.taps * config[kStrip] <= 2 * kMostUnrolled ? sizes.taps
                         : line <= 16                                                              ? line
                                                                                                   : 1;
+  const ConvShape& c = s.problem.conv;
+  const bool slides = c.dir == Direction::fprop && !c.flip && c.dilation[2] == 1 && line <= 16 && !hangs_over;
   recipe.add("depthwise", nest,
-             {kernel_source("lanes.cl"), config[kStrip], config[kLanes], config[kLanes], depth, 0, config[kRuns]});
+             {kernel_source("lanes.cl"), config[kStrip], config[kLanes], config[kLanes], slides ? depth / line : depth, 0,
+              config[kRuns], slides ? define("LINE", line) + define("SLIDE", c.stride[2]) : ""});
 }
 
 }  // namespace

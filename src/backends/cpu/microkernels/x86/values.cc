@@ -2,6 +2,7 @@
 
 #include <numbers>
 
+#include "graph/normal_tail.h"
 #include "graph/pointwise_table.h"
 
 namespace hone::impl::cpu::x86 {
