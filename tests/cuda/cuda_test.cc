@@ -86,10 +86,19 @@ TEST_P(Cuda, WgmmaInEachFormOfItsPipeline) {
   const int64_t times = on_gpu() ? 150 : 1;
   check_near(fmt::format("gemm m={} n=72 k=136 b=col dtype=f16 bias=1 act=relu beta=1", 140 * times),
              "slabs=1,columns=32,down=1,teams=2,resident=1,line=64,slots=2,cluster=2,split=1");
+  check_near("gemm m=70 n=128 k=128 dtype=f16",
+             "slabs=1,columns=128,down=1,teams=1,resident=1,line=64,slots=2,cluster=2,split=1");
+  check_near("conv c=8 k=8 in=12x11 filter=3 pad=1 dtype=tf32",
+             "slabs=1,down=1,teams=1,resident=1,slots=2,cluster=2,split=1");
+  EXPECT_EQ(catalogue_for_tag(conformance_->device(), parse_problem("gemm m=8 n=7 k=8 b=col ldd=8 dtype=f16"), "wgmma")
+                .engine_count(),
+            0)
+      << "its stores would reach into the gaps";
   check_near("gemm batch=2 m=136 n=72 k=40 a=col dtype=bf16 out=f32 scale=1",
              "slabs=2,columns=64,down=1,teams=1,resident=1,line=64,slots=4,cluster=1,split=1");
-  check_near(fmt::format("conv n={} c=12 k=40 in=9x11 filter=3x2 pad=1 stride=2x1 dilation=1x2 dtype=tf32 const=b", 3 * times),
-             "slabs=1,columns=32,down=2,teams=1,resident=1,line=32,slots=2,cluster=1,split=1");
+  check_near(
+      fmt::format("conv n={} c=12 k=40 in=9x11 filter=3x2 pad=1 stride=2x1 dilation=1x2 dtype=tf32 const=b", 3 * times),
+      "slabs=1,columns=32,down=2,teams=1,resident=1,line=32,slots=2,cluster=1,split=1");
   check_near(fmt::format("conv dir=dgrad n={} c=48 k=32 groups=2 in=7x6 filter=3 pad=1 dtype=f16 beta=1", 2 * times),
              "slabs=1,columns=64,down=1,teams=1,resident=2,line=32,slots=4,cluster=1,split=1");
   check_near("gemm m=20 n=36 k=300 dtype=tf32 beta=1",

@@ -19,6 +19,9 @@
 namespace mock {
 namespace {
 
+// An address in shared memory has the rank of its block in the bits from here on.
+constexpr unsigned kSharedWindow = 1U << 24U;
+
 struct Barrier {
   size_t arrived = 0, passed = 0;
 };
@@ -110,6 +113,7 @@ struct Fiber final : Thread {
   }
 
   unsigned* shared(unsigned address) override {
+    address %= kSharedWindow;
     require(address % 16 == 0 && address / 4 + 4 <= own_block->shared.size(),
             "an address in shared memory is misaligned or out of range");
     return &own_block->shared[address / 4];
@@ -129,6 +133,7 @@ struct Fiber final : Thread {
   Block& block_at(int rank) const { return rank == kOwnBlock ? *own_block : running->blocks.at(rank); }
 
   SharedBarrier& barrier_at(Block& holder, unsigned address) {
+    address %= kSharedWindow;
     require(holder.ended < holder.threads, "a barrier is used after its block has ended");
     require(holder.shared_barriers.contains(address), "a barrier is used before it is made");
     return holder.shared_barriers[address];
@@ -142,7 +147,7 @@ struct Fiber final : Thread {
 
   void make_barrier(unsigned address, int count) override {
     shared(address / 16 * 16);
-    own_block->shared_barriers[address].count = count;
+    own_block->shared_barriers[address % kSharedWindow].count = count;
   }
 
   void arrive(int rank, unsigned address, int expected_bytes) override {
@@ -162,22 +167,26 @@ struct Fiber final : Thread {
     for (const auto& arrival : std::exchange(barrier.arrivals, {})) arrival();
   }
 
-  void load_box(int rank, unsigned to, unsigned address, const TensorMap& map, Corner corner, const int* taps) override {
+  void load_box(int rank, unsigned to, unsigned address, const TensorMap& map, Corner corner,
+                const int* taps) override {
     const std::vector<int> own_taps = taps != nullptr ? std::vector(taps, taps + 2) : std::vector<int>();
     const std::span<std::byte> memory = bytes_of(block_at(rank));
+    to %= kSharedWindow;
     require(to + box_bytes(map) <= memory.size(), "a box lies beyond shared memory");
     std::memset(&memory[to], 0xFF, box_bytes(map));
     SharedBarrier& barrier = barrier_at(block_at(rank), address);
     barrier.arrivals.emplace_back([=] {
       running->current->require(mock::load_box(map, corner, own_taps.empty() ? nullptr : own_taps.data(), memory, to),
-          "a box cannot be loaded");
+                                "a box cannot be loaded");
     });
     barrier.bytes -= int64_t(box_bytes(map));
     end_phase_if_due(barrier);
   }
 
   void store_box_later(unsigned from, const TensorMap& map, Corner corner) override {
-    copies.add([=, this] { require(store_box(map, corner, bytes_of(*own_block), from), "a box cannot be stored"); });
+    copies.add([=, this] {
+      require(store_box(map, corner, bytes_of(*own_block), from % kSharedWindow), "a box cannot be stored");
+    });
     copies.commit();
   }
 
@@ -197,8 +206,8 @@ struct Fiber final : Thread {
         [] {
           running->entry(&running->current, running->arguments);
           auto* fiber = static_cast<Fiber*>(running->current);
-fiber->done = true;
-++fiber->own_block->ended;
+          fiber->done = true;
+          ++fiber->own_block->ended;
         },
         0);
   }
@@ -231,7 +240,8 @@ void run_cluster(Cluster& cluster, std::vector<Fiber>& fibers) {
   const auto is_awaited = [](const Block& block) {
     return std::ranges::any_of(block.shared_barriers, [](const auto& each) { return !each.second.arrivals.empty(); });
   };
-  if (cluster.complaint == nullptr && (std::ranges::any_of(fibers, is_busy) || std::ranges::any_of(cluster.blocks, is_awaited)))
+  if (cluster.complaint == nullptr &&
+      (std::ranges::any_of(fibers, is_busy) || std::ranges::any_of(cluster.blocks, is_awaited)))
     cluster.complaint = "a block ends while its shared memory is in use";
 }
 
@@ -253,6 +263,7 @@ bool run_grid(Entry* entry, Index3 grid, unsigned together, Index3 size, size_t 
       Fiber& fiber = fibers[i];
       fiber.index = place_of(i % threads, size), fiber.block = place_of(number + i / threads, grid);
       fiber.block_size = size, fiber.grid_size = grid;
+      fiber.shared_start = i / threads * kSharedWindow;
       fiber.own_block = &cluster.blocks[i / threads];
       fiber.lane = i % 32, fiber.warp = &fiber.own_block->warps[i % threads / 32];
       fiber.start(stacks.get() + i * Fiber::kStack);

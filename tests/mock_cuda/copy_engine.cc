@@ -61,6 +61,9 @@ bool walk(const Map& map, Corner corner, const int* taps, std::span<std::byte> s
   if (map.address == nullptr || map.windows != (taps != nullptr) || start % (8 * line_bytes) != 0 ||
       corner.at[0] * map.element % 16 != 0 || start + map.lines * line_bytes > shared.size())
     return false;
+  for (size_t i = 0; i < 2 && map.windows; ++i) {
+    if (corner.at[1 + i] < map.lower[i] || corner.at[1 + i] >= map.extents[1 + i] + map.upper[i]) return false;
+  }
   for (int line = 0; line < map.lines; ++line) {
     for (int i = 0; i < map.line; ++i) {
       std::byte* global = map.address;
@@ -94,7 +97,8 @@ bool load_box(const TensorMap& map, Corner corner, const int* taps, std::span<st
 }
 
 bool store_box(const TensorMap& map, Corner corner, std::span<std::byte> shared, unsigned from) {
-  const Map own = decoded(map);
+  Map own = decoded(map);
+  own.extents[0] = (own.extents[0] * own.element + 15) / 16 * 16 / own.element;  // It writes whole chunks.
   return std::ranges::min(corner.at) >= 0 &&
          walk(own, corner, nullptr, shared, from, [&](const std::byte* local, std::byte* global) {
            if (global != nullptr) std::memcpy(global, local, own.element);

@@ -28,7 +28,7 @@ struct Thread {
   using Product = void(float* sums, unsigned long a, unsigned long b, bool add);
 
   Index3 index, block, block_size, grid_size;
-  unsigned lane;
+  unsigned lane, shared_start;
 
   virtual void wait_for_block() = 0;
   // Gives each lane of the warp the `words` of all 32, one after the other.
@@ -46,7 +46,8 @@ struct Thread {
   virtual void wait_for_cluster() = 0;
   virtual void arrive(int rank, unsigned barrier, int expected_bytes) = 0;
   virtual void wait_for_end(unsigned barrier, unsigned parity) = 0;
-  virtual void load_box(int rank, unsigned to, unsigned barrier, const TensorMap& map, Corner corner, const int* taps) = 0;
+  virtual void load_box(int rank, unsigned to, unsigned barrier, const TensorMap& map, Corner corner,
+                        const int* taps) = 0;
   virtual void store_box_later(unsigned from, const TensorMap& map, Corner corner) = 0;
   virtual void multiply_later(Product* product, float* sums, unsigned long a, unsigned long b, bool add) = 0;
   virtual void commit_products() = 0;

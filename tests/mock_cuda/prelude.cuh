@@ -66,7 +66,7 @@ inline float model_flushed(float value) { return fabs(value) < 0x1p-126F ? 0 * v
 inline float quick_reciprocal(float value) { return model_flushed(1 / model_flushed(value)); }
 inline float quick_exp2(float value) { return model_flushed(__builtin_exp2f(value)); }
 
-inline unsigned shared_start() { return 0; }
+inline unsigned shared_start() { return MODEL.shared_start; }
 
 template <class T>
 T* shared_pointer(unsigned address) {

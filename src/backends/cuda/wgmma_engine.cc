@@ -65,7 +65,7 @@ std::optional<KnobSpace> space(const Setting& s) {
   if (s.traits.capability != kHopper || p.type_a != p.type_b || !is_narrow(p.type_a) || p.acc == Type::f64 ||
       !is_narrow(p.type_d == Type::f32 ? Type::tf32 : p.type_d) || p.has_side_outputs() || p.is_wgrad())
     return std::nullopt;
-  // No manual promises that a store ends within a chunk of 16 bytes.
+  // The copy engine writes whole chunks of 16 bytes, even at the end of a row.
   if (!map_of_d(p, s.product) || bytes_of(p.type_d, s.sizes.columns) % 16 != 0) return std::nullopt;
   const Product given = product_with(s, false, false);
   const bool few_channels = bytes_of(p.type_a, s.sizes.channels) < 32 && s.product.extents[kTapX] > 1;
@@ -106,7 +106,8 @@ bool is_usable(const Setting& s, const Sizes& sizes, const Config& config, const
   const int64_t registers = 512 / ceil_div((block.warps + 1) * config[kResident], 4) / 8 * 8;
   const int64_t held = config[kSlabs] * block.columns / 2, together = config[kTeams] * config[kResident];
   const double tiles = tiles_of(sizes, config, block);
-  if (block.rows > 256 || held > 128 || held + 40 > registers || block.stages < 2 || tiles >= kNarrowReach) return false;
+  if (block.rows > 256 || held > 128 || held + 40 > registers || block.stages < 2 || tiles >= kNarrowReach)
+    return false;
   if (together > 2 || (together == 2 && tiles <= double(s.traits.units))) return false;
   // Each block of a cluster loads whole boxes of a transposed B.
   const bool transposed = config[kPacked] + config[kWidened] == 0 && !s.access.b_along_sum;

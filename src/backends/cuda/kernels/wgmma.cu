@@ -58,10 +58,11 @@ INLINE void load_lines(uint to, uint barrier, const TensorMap& map, int line, in
 // How wgmma finds the lines from this address on, and in them the 32 bytes of terms with the number `slice`.
 template <bool kTransposed>
 INLINE ulong descriptor(uint lines, int slice) {
+  constexpr uint kSharedSpan = 1 << 18;  // The higher bits of an address name the block in its cluster.
   constexpr ulong kBytes = kTransposed ? 128 : kLine, kSwizzle = kBytes == 128 ? 1 : kBytes == 64 ? 2 : 3;
   constexpr ulong kNextBlock = kTransposed ? 64 * kLine : 16, kNextEightLines = 8 * kBytes;
-  return (lines / 16 + slice * (kTransposed ? 128 : 2)) | kNextBlock / 16 << 16 | kNextEightLines / 16 << 32 |
-         kSwizzle << 62;
+  return (lines % kSharedSpan / 16 + slice * (kTransposed ? 128 : 2)) | kNextBlock / 16 << 16 |
+         kNextEightLines / 16 << 32 | kSwizzle << 62;
 }
 
 INLINE void stream_factors(const Buffers& buffers, const TensorMap& a_map, const TensorMap& b_map) {
@@ -69,14 +70,15 @@ INLINE void stream_factors(const Buffers& buffers, const TensorMap& a_map, const
   ROLLED for (int number = blockIdx.x / CLUSTER; number < kTiles; number += kClusters) {
     const auto [row, column, z] = tile_at(number);
     const int batch = z / SPLITS;
+    const Index window = SMALLER(row, ROWS - 1);  // A cluster may hang over the edge, where no window can start.
     ROLLED for (uint own = step_of(FIRST_TERM(z)); own < step_of(END_TERM(z)); ++own, ++step) {
       const int tap = own / kStepsOfATap, channel = own % kStepsOfATap * DEPTH;
       const uint filled = buffers.filled(step);
       wait_for_end(buffers.emptied(step), step / STAGES - 1);
       arrive_expecting(filled, kStageBytes);
 #ifdef IMAGE_OF
-      load_windows(buffers.a(step), filled, a_map, batch * CHANNELS + channel, X_OF(row), Y_OF(row), IMAGE_OF(row),
-                   X_OF_TAP(tap), Y_OF_TAP(tap));
+      load_windows(buffers.a(step), filled, a_map, batch * CHANNELS + channel, X_OF(window), Y_OF(window),
+                   IMAGE_OF(window), X_OF_TAP(tap), Y_OF_TAP(tap));
 #else
       load_lines<TILE_ROWS, A_TRANSPOSED, 1>(buffers.a(step), filled, a_map, row, 0, channel, A_BATCHED ? batch : 0);
 #endif

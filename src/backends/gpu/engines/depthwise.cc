@@ -46,7 +46,10 @@ std::optional<Cost> cost(const Setting& s, const Config& config) {
              taps = double(sizes.taps) / double(config[kRuns]);
   const bool a_adjacent =
       s.problem.conv.layout == Layout::nhwc && s.product.extents[kChannel] * s.product.extents[kFeature] == 1;
-  const double vector_load = std::ceil(lanes / double(s.traits.is_cpu ? s.traits.native_width : 16 / bytes_of(s.problem.type_a, 1)));
+  const int64_t in_16_bytes = 16 / bytes_of(s.problem.type_a, 1);
+  const double loads_in_vector = std::ceil(lanes / double(s.traits.is_cpu ? s.traits.native_width : in_16_bytes));
+  // On a GPU, each of the loads of a vector touches all the cache lines of the warp's vectors.
+  const double vector_load = s.traits.is_cpu ? loads_in_vector : loads_in_vector * loads_in_vector;
   const double shared = s.problem.conv.stride[2] == 1 ? double(s.product.extents[kTapX]) : 1;
   const double loads =
       (1 + (strip - 1) / shared) * (a_adjacent ? vector_load : lanes) + (config[kPacked] != 0 ? vector_load : lanes);
@@ -79,8 +82,8 @@ void write(const Setting& s, const Config& config, Recipe& recipe) {
   const ConvShape& c = s.problem.conv;
   const bool slides = c.dir == Direction::fprop && !c.flip && c.dilation[2] == 1 && line <= 16 && !hangs_over;
   recipe.add("depthwise", nest,
-             {kernel_source("lanes.cl"), config[kStrip], config[kLanes], config[kLanes], slides ? depth / line : depth, 0,
-              config[kRuns], slides ? define("LINE", line) + define("SLIDE", c.stride[2]) : ""});
+             {kernel_source("lanes.cl"), config[kStrip], config[kLanes], config[kLanes], slides ? depth / line : depth,
+              0, config[kRuns], slides ? define("LINE", line) + define("SLIDE", c.stride[2]) : ""});
 }
 
 }  // namespace
