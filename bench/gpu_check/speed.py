@@ -102,6 +102,16 @@ def mean_of(rows: Sequence[Row]) -> float:
     return statistics.geometric_mean(row.ratio for row in rows)
 
 
+def at_its_best(rows: Sequence[Row], against_first_choice: Sequence[Row]) -> list[Row]:
+    """A short search may leave the vendor with a plan that is slower than its first choice, which then counts."""
+    others = {(row.fields["name"], row.fields["tag"]): row for row in against_first_choice}
+    best = []
+    for row in rows:
+        ratio = min(row.ratio, others.get((row.fields["name"], row.fields["tag"]), row).ratio)
+        best.append(Row(row.fields | {"against_seconds": ratio * row.fields["seconds"]}))
+    return best
+
+
 def summary_cells(rows: Sequence[Row], tuned: tuple[bool, bool]) -> list[str]:
     """The geometric mean, the worst layer, and the number of layers that a budget has left untuned."""
     worst = min(rows, key=lambda row: row.ratio)
@@ -195,7 +205,7 @@ class GpuSpeed:
                 return None
             share = max(least_share, left / math.ceil((len(jobs) - index) / width))
             # The rest of the share goes into starting, and into the command's own pass.
-            budgets = f"--budget={0.5 * share:.3f}", f"--against-options=budget={0.3 * share:.3f}"
+            budgets = f"--budget={0.4 * share:.3f}", f"--against-options=budget={0.4 * share:.3f}"
             cpus = places.pop()
             try:
                 command = self.bench(workload, "--engines=native", *budgets, "--set=count=1", layer)
@@ -219,6 +229,8 @@ class GpuSpeed:
             for workload, layers in self.layers.items():
                 if not (rows := self.rows.get((comparison, workload))):
                     continue
+                if comparison.tuned[1]:
+                    rows = at_its_best(rows, self.rows.get((AFTER_TUNING[0], workload), []))
                 floor, goal = comparison.depthwise if workload.is_depthwise else comparison.dense
                 verdict = "goal met" if mean_of(rows) >= goal else "floor met" if mean_of(rows) >= floor else "MISSED"
                 if len(rows) < len(layers):

@@ -96,9 +96,10 @@ double error_bound(const Problem& p, Notes notes) {
   bound *= std::max(1.0, std::sqrt(double(p.terms()) / 1e4));
   // A tensor core truncates an f32 sum after every 4 to 16 terms. Those errors all point to zero, so they add up
   // instead of cancelling. At every fourth term, they come to about 2^-27.5 of the sum for each term.
-  constexpr double kTruncationPerTerm = 0x1p-26;
+  // A sum so long that it would lose more than kMostTruncation must be split.
+  constexpr double kTruncationPerTerm = 0x1p-26, kMostTruncation = 0x1p-8;
   const bool truncates = (notes & kTensorCore) != 0 && info(p.acc).part == Type::f32;
-  return truncates ? std::max(bound, kTruncationPerTerm * double(p.terms())) : bound;
+  return truncates ? std::max(bound, std::min(kTruncationPerTerm * double(p.terms()), kMostTruncation)) : bound;
 }
 
 }  // namespace

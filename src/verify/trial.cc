@@ -238,6 +238,7 @@ Verdict Trial::judge(const Kernel& kernel, Match match, Guarded& workspace, Note
     throw;
   }
   Verdict verdict{find_damage(constant.get(), workspace)};
+  if (data_.exact()) notes &= ~kTensorCore;  // It has nothing to truncate.
   if (verdict.right()) verdict = judge_outputs(match == Match::exact && !data_.exact() ? Match::bounded : match, notes);
   if (!verdict.right()) verdict.fault += circumstances();
   return verdict;

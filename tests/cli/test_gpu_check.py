@@ -91,7 +91,8 @@ def test_the_lists_have_all_their_layers_at_batch_64(runner):
 
 def test_a_verdict_is_of_the_geometric_mean_of_all_the_layers(runner):
     def row(name, ratio, source="stored"):
-        return speed.Row(dict(name=name, seconds=1, against_seconds=ratio, source="stored", against_source=source))
+        fields = dict(name=name, tag="own", seconds=1, against_seconds=ratio, source="stored", against_source=source)
+        return speed.Row(fields)
 
     dense, depthwise = speed.Workload("dense", "", ()), speed.Workload("depthwise", "", (), is_depthwise=True)
     measured = speed.GpuSpeed(runner, [])
@@ -105,6 +106,13 @@ def test_a_verdict_is_of_the_geometric_mean_of_all_the_layers(runner):
         [f"{math.sqrt(0.5):.2f}", "0.25 (b)", "1", "0.6", "1", "floor met"],
         [f"{math.sqrt(0.5):.2f}", "0.25 (b)", "1", "1", "1.5", "MISSED"],
     ]
+
+
+def test_the_vendors_best_is_never_slower_than_its_first_choice():
+    def rows(*ratios):
+        return [speed.Row(dict(name=i, tag="own", seconds=2, against_seconds=2 * x)) for i, x in enumerate(ratios)]
+
+    assert [row.ratio for row in speed.at_its_best(rows(3, 0.5, 4), rows(1, 2))] == [1, 0.5, 4]
 
 
 def test_it_finds_the_libraries_of_nvidias_wheels(tmp_path):

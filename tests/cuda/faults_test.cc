@@ -101,7 +101,7 @@ TEST(CudaFaults, Toolkit13NeedsItsDriverAndATuring) {
     return reasons;
   };
   EXPECT_THAT(absences("12090", "90"), ::testing::IsEmpty());
-  EXPECT_THAT(absences("13000", "70"), ::testing::IsEmpty());
+  EXPECT_THAT(absences("13000", "70"), ::testing::ElementsAre(::testing::Pair("wgmma", HasSubstr("capability 9.0"))));
   auto with_13 = absences("13000", "75");
   EXPECT_THAT(with_13["implicit"], HasSubstr("lacks the function nvrtc"));
   EXPECT_THAT(with_13["cublaslt"], HasSubstr("lacks the function cublasLt"));

@@ -132,6 +132,7 @@ TEST(PlantedFault, TruncatesItsSumsWhichOnlyATensorCoreMay) {
   }
   EXPECT_THAT(fate(50176, 16, 19, kTensorCore), IsWrong("the bound is 0.00075"));
   EXPECT_THAT(fate(1024, 16, 17, kTensorCore), IsWrong("the bound is 2e-05"));
+  EXPECT_THAT(fate(400000, 16, 19, kTensorCore), IsWrong("the bound is 0.0039"));
 }
 
 TEST(PlantedFault, ClearsDBeforeItReadsC) {

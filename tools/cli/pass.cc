@@ -20,6 +20,8 @@ Pass::Pass(const Device& device, std::vector<Plan> plans, bool own_layouts)
     workspace = std::max(workspace, plans_[i].workspace_size());
     if (!own_layouts) continue;
     for (const std::shared_ptr<const Kernel>& variant : plans_[i].kernel().in_own_layouts()) {
+      // On a GPU a variant only leaves out a kernel, and others may be timing there, so it needs no race.
+      if (device.is_accelerator()) contestants[i].clear();
       contestants[i].push_back({&plans_[i], variant});
       workspace = std::max(workspace, variant->workspace_size());
     }

@@ -38,12 +38,14 @@ void Search::guess(const Candidate& candidate) {
 
 void Search::open_shortlists(size_t engine) {
   std::map<int64_t, size_t> taken;
-  for (const Candidate& candidate : listed_) {
-    if (candidate.engine != engine) continue;
-    const RankedList list = catalogue_.ranked_family(engine)->list_of(candidate.config);
-    if (taken[list.id] == list.length || !admits_(candidate)) continue;
+  const RankedFamily& family = *catalogue_.ranked_family(engine);
+  // In this order, even a short budget reaches what the library's own users would run.
+  for (const Config& config : family.users_order()) {
+    const std::optional<Candidate> candidate = catalogue_.candidate(engine, config);
+    const RankedList list = family.list_of(config);
+    if (!candidate || taken[list.id] == list.length || !admits_(*candidate)) continue;
     ++taken[list.id];
-    propose(candidate);
+    propose(*candidate);
   }
 }
 

@@ -25,20 +25,19 @@ double flops_of_pass(const Pass& pass) {
   return flops;
 }
 
-// The time of the pass if it can have a share of the peak, which takes that all its layers can. Otherwise 0.
-double time_with_share(const Pass& pass) {
-  const auto has_share = [](const Plan& plan) { return reason_for_no_share(plan).empty(); };
-  return std::ranges::all_of(pass.plans(), has_share) ? pass.total() : 0;
-}
+bool has_share(const Plan& plan) { return reason_for_no_share(plan).empty(); }
 
-Peak time_passes(const Context& context, std::vector<Pass>& passes) {
+// The time of the pass if it can have a share of the peak, which takes that all its layers can. Otherwise 0.
+double time_with_share(const Pass& pass) { return std::ranges::all_of(pass.plans(), has_share) ? pass.total() : 0; }
+
+Peak time_passes(const Context& context, std::vector<Pass>& passes, bool wants_peak) {
   const Device& device = *context.device;
   Peak peak;
   if (device.is_accelerator()) {
-    peak.measure(device);
     // Commands that share a GPU compile side by side, and time their passes one after the other.
     DeviceLock lock(context.options.device);
     const DeviceLock::Guard turn = lock.take(interrupted);
+    if (wants_peak || std::ranges::any_of(passes.front().plans(), has_share)) peak.measure(device);
     Pass::time_all(passes, [] {});
   } else {
     // The peak is measured between the rounds, so that it meets the machine as the passes do.
@@ -207,7 +206,7 @@ int bench_layers(const Arguments& arguments, Inputs& inputs, const ReportOutput&
   }
   const Pass &own = passes.front(), *other = against ? &passes[1] : nullptr;
   const Shortfall ours = shortfalls[0], theirs = against ? shortfalls[1] : Shortfall();
-  Peak peak = time_passes(*context, passes);
+  Peak peak = time_passes(*context, passes, output.wanted());
   if (arguments.json) {
     result = bench_json(arguments, device, peak, sizes, own, other);
     result.update({{"untuned", ours.untuned()}, {"unfinished", ours.unfinished()}});
