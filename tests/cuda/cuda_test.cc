@@ -39,7 +39,7 @@ class Cuda : public ::testing::TestWithParam<std::string> {
 
 TEST_P(Cuda, EveryPortableEngine) {
   for (const char* text : kGpuCases) conformance_->check(parse_problem(text), on_gpu() ? 4 : 0);
-  if (is_hopper()) check("gemm m=8 n=8 k=8 dtype=f16", "wgmma", 0);
+  conformance_->check(parse_problem("gemm m=8 n=8 k=8 dtype=f16"), 0);  // None of those suits wgmma.
   conformance_->expect_every_engine_checked();
 }
 
@@ -125,7 +125,7 @@ TEST_P(Cuda, ChecksInItsOwnMemory) { expect_checks_in_place(conformance_->device
 
 TEST_P(Cuda, SizesOfARange) {
   const auto context = std::make_shared<Context>(options());
-  for (const char* engines : {"all", "gemm", "tensor"}) {
+  for (const char* engines : {"all", "gemm", "tensor", is_hopper() ? "wgmma" : "native"}) {
     const Plan plan = plan_for(context, "gemm m=1..64 n=32 k=64 dtype=f16 const=b", std::string("engines=") + engines);
     expect_right_at(*context->device, plan, {1, 1, 1, 19});
   }

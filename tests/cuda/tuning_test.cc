@@ -1,7 +1,9 @@
 // Where a tuning on CUDA does its work, on the stand-ins of mock_cuda/.
 #include "engine/memory_kernels.h"
+#include "ops/text.h"
 #include "support/expect.h"
 #include "support/planted.h"
+#include "tune/search/search.h"
 
 namespace hone::impl {
 namespace {
@@ -16,6 +18,16 @@ TEST(CudaTuning, ChecksOnTheHostWithoutACompiler) {
   EXPECT_EQ(planner_for(context, "gemm m=264 n=256 k=1 const=b", "mode=tune max_plans=1").plan().source(),
             Source::tuned);
   EXPECT_EQ(memory_kernels_of(*context->device), nullptr);
+}
+
+TEST(CudaTuning, OnlyATuningTakesAnEngineThatHasMetNoGpu) {
+  const auto context = on_the_model("db=none");
+  const Catalogue catalogue(context->device->engines(false).engines,
+                            parse_problem("gemm m=8192 n=768 k=768 b=col dtype=f16"), false);
+  const Admits all = [](const Candidate&) { return true; };
+  EXPECT_EQ(catalogue.info(catalogue.list().front().engine).name, "wgmma") << "it has the lowest estimate";
+  EXPECT_EQ(catalogue.info(catalogue.defaults(all).front().engine).name, "tensor");
+  EXPECT_THAT(Search(catalogue, Strategy::guided, all).next({}), ::testing::Contains(::testing::StartsWith("wgmma:")));
 }
 
 TEST(CudaTuning, WrongValuesCostNoWorker) {

@@ -235,7 +235,7 @@ CUresult cuModuleLoadData(CUmodule* module, const void* image) {
                          library,
                          {reinterpret_cast<mock::Entry*>(dlsym(library, "model_entry")),
                           reinterpret_cast<mock::ArgumentSizes*>(dlsym(library, "model_argument_sizes")),
-static_cast<const unsigned*>(dlsym(library, "model_cluster"))}};
+                          static_cast<const unsigned*>(dlsym(library, "model_cluster"))}};
   return CUDA_SUCCESS;
 }
 
@@ -301,8 +301,8 @@ CUresult cuLaunchKernel(CUfunction f, unsigned gridDimX, unsigned gridDimY, unsi
     std::vector<void*> places;
     places.reserve(values.size());
     for (std::string& value : values) places.push_back(value.data());
-    return mock::run_grid(entry, {gridDimX, gridDimY, gridDimZ}, cluster, {blockDimX, blockDimY, blockDimZ}, sharedMemBytes,
-                          places.data());
+    return mock::run_grid(entry, {gridDimX, gridDimY, gridDimZ}, cluster, {blockDimX, blockDimY, blockDimZ},
+                          sharedMemBytes, places.data());
   });
 }
 

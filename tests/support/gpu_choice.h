@@ -17,7 +17,8 @@ struct GpuChoice {
 };
 
 // The engine's candidate with this tag. If that is only the engine's name, it is the one that costs least.
-inline GpuChoice gpu_choice(const gpu::Traits& traits, const std::string& problem, const std::string& tag, const std::vector<gpu::Algorithm>& all = gpu::portable_algorithms()) {
+inline GpuChoice gpu_choice(const gpu::Traits& traits, const std::string& problem, const std::string& tag,
+                            const std::vector<gpu::Algorithm>& all = gpu::portable_algorithms()) {
   const gpu::Setting setting = gpu::setting_of(parse_problem(problem), traits);
   const gpu::Algorithm& algorithm =
       *std::ranges::find_if(all, [&](const auto& each) { return tag.starts_with(each.info.name); });

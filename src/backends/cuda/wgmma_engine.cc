@@ -217,7 +217,11 @@ void write(const Setting& s, const Config& config, Recipe& recipe) {
 }  // namespace wgmma
 
 gpu::Algorithm wgmma_algorithm() {
-  return {{"wgmma", "products and convolutions on Hopper's tensor cores, fed by its copy engine", "1", kTensorCore},
+  return {{.name = "wgmma",
+           .summary = "products and convolutions on Hopper's tensor cores, fed by its copy engine",
+           .version = "1",
+           .notes = kTensorCore,
+           .untried = true},
           wgmma::space,
           wgmma::cost,
           wgmma::write};

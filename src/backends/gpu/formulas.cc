@@ -13,7 +13,8 @@ namespace hone::impl::gpu {
 namespace {
 
 // The vocabulary of graph/pointwise_table.h and function_table.h, in which each operation writes its own source text.
-// Values have the type kType, which is f32, f64, s32 or s64. With kQuick, a quotient may be off by two units, and nothing branches.
+// Values have the type kType, which is f32, f64, s32 or s64. With kQuick, a quotient may be off by two units, and
+// nothing branches.
 template <Type kType, bool kQuick = false>
 struct SourceVocabulary {
   static constexpr bool kIntegers = kType == Type::s32 || kType == Type::s64;

@@ -11,19 +11,18 @@ gpu::Traits traits_of(const Session& session) {
   const auto type = session.device_info<cl_device_type>(CL_DEVICE_TYPE);
   const auto extensions = session.device_info<std::string>(CL_DEVICE_EXTENSIONS);
   const auto has = [&](std::string_view extension) { return extensions.find(extension) != std::string::npos; };
-  return {
-      .is_cpu = (type & CL_DEVICE_TYPE_CPU) != 0 && (type & CL_DEVICE_TYPE_GPU) == 0,
-      .doubles = has("cl_khr_fp64"),
-      .units = session.device_info<cl_uint>(CL_DEVICE_MAX_COMPUTE_UNITS),
-      .native_width = std::clamp<int64_t>(session.device_info<cl_uint>(CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT), 1, 16),
-      .most_items = int64_t(std::min(limits.most_items, limits.most_sizes[0])),
-      .most_sizes = limits.most_sizes,
-      .local_bytes = int64_t(session.device_info<cl_ulong>(CL_DEVICE_LOCAL_MEM_SIZE)),
-      .largest_buffer = int64_t(session.device_info<cl_ulong>(CL_DEVICE_MAX_MEM_ALLOC_SIZE)),
-      .fast_local = session.device_info<cl_device_local_mem_type>(CL_DEVICE_LOCAL_MEM_TYPE) == CL_LOCAL,
-      // The extension also permits rounding toward zero, whose errors would all add up.
-      .halves = has("cl_khr_fp16") &&
-                (session.device_info<cl_device_fp_config>(CL_DEVICE_HALF_FP_CONFIG) & CL_FP_ROUND_TO_NEAREST) != 0};
+  return {.is_cpu = (type & CL_DEVICE_TYPE_CPU) != 0 && (type & CL_DEVICE_TYPE_GPU) == 0,
+          .doubles = has("cl_khr_fp64"),
+          .units = session.device_info<cl_uint>(CL_DEVICE_MAX_COMPUTE_UNITS),
+          .native_width = std::clamp<int64_t>(session.device_info<cl_uint>(CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT), 1, 16),
+          .most_items = int64_t(std::min(limits.most_items, limits.most_sizes[0])),
+          .most_sizes = limits.most_sizes,
+          .local_bytes = int64_t(session.device_info<cl_ulong>(CL_DEVICE_LOCAL_MEM_SIZE)),
+          .largest_buffer = int64_t(session.device_info<cl_ulong>(CL_DEVICE_MAX_MEM_ALLOC_SIZE)),
+          .fast_local = session.device_info<cl_device_local_mem_type>(CL_DEVICE_LOCAL_MEM_TYPE) == CL_LOCAL,
+          // The extension also permits rounding toward zero, whose errors would all add up.
+          .halves = has("cl_khr_fp16") &&
+                    (session.device_info<cl_device_fp_config>(CL_DEVICE_HALF_FP_CONFIG) & CL_FP_ROUND_TO_NEAREST) != 0};
 }
 
 // A device that lacks the ability refuses the option.

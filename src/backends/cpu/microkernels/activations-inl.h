@@ -11,8 +11,8 @@
 #include <utility>
 
 #include "backends/cpu/microkernels/elements-inl.h"
-#include "graph/pointwise.h"
 #include "graph/normal_tail.h"
+#include "graph/pointwise.h"
 #include "graph/pointwise_table.h"
 
 HWY_BEFORE_NAMESPACE();

@@ -35,7 +35,8 @@ HONE_APPROXIMATION Value tanh(const Value& p) {
   return with_sign_of(p, select(0.3 < size, std::move(usual), size * std::move(series)));
 }
 
-// gelu(x) = max(x, 0) - s * tail(s), with s = |x|. Working from the tail keeps the relative error small for negative x too.
+// gelu(x) = max(x, 0) - s * tail(s), with s = |x|. Working from the tail keeps the relative error small for negative x
+// too.
 HONE_APPROXIMATION Value gelu(const Value& x) {
   constexpr double kLimit = HONE_END_OF_NORMAL_TAIL;
   const Value s = min(abs(x), kLimit);
