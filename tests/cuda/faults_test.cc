@@ -121,7 +121,7 @@ TEST(CudaFaults, LibrariesAreLookedForInEachFolderOfAList) {
   EXPECT_EQ(open(fmt::format("{0}/none::{0}:{1}", MOCK_CUDA_FOLDER, plain)), first.library.path());
   EXPECT_EQ(open(odd), first.library.path());
   EXPECT_THAT([&] { open(MOCK_CUDA_FOLDER); }, Fails(Status::unsupported, "so it says"));
-  const Variable path("HONE_CUDA_PATH", ("/none:" + plain).c_str());
+  const Variable path("HONE_CUDA_PATH", ("/none:" + plain));
   EXPECT_EQ(open(MOCK_CUDA_FOLDER), first.library.path());
 }
 

@@ -37,7 +37,6 @@ bool along_sum(const Nest& nest, const Operand& operand);
 int64_t alignment_of(const Problem& problem, const Operand& operand);
 // The same for each of its vectors, which are `width` adjacent steps of the loops `along`, from a multiple of `width`
 // on. It is no more than a vector's size.
-int64_t vector_alignment(const Problem& problem, const Nest& nest, const Operand& operand, const Loops& along,
-                         int64_t width);
+int64_t vector_alignment(const Problem& p, const Nest& nest, const Operand& x, const Loops& along, int64_t width);
 
 }  // namespace hone::impl::gpu
