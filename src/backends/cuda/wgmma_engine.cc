@@ -108,7 +108,8 @@ bool is_usable(const Setting& s, const Sizes& sizes, const Config& config, const
   const double tiles = tiles_of(sizes, config, block);
   if (block.rows > 256 || held > 128 || held + 40 > registers || block.stages < 2 || tiles >= kNarrowReach)
     return false;
-  if (together > 2 || (together == 2 && tiles <= double(s.traits.units))) return false;
+  // One warpgroup can keep the tensor cores busy, and a fourth would only take registers from the others.
+  if (together > 2 || block.warps > 12 || (together == 2 && tiles <= double(s.traits.units))) return false;
   // Each block of a cluster loads whole boxes of a transposed B.
   const bool transposed = config[kPacked] + config[kWidened] == 0 && !s.access.b_along_sum;
   return config[kCluster] == 1 ||
