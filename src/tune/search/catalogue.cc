@@ -73,7 +73,7 @@ std::vector<Candidate> Catalogue::defaults(const Admits& admits) const {
     }
   }
   sort_by_estimate(found);
-  std::ranges::stable_partition(found, [&](const Candidate& each) { return !info(each.engine).untried; });
+  std::stable_partition(found.begin(), found.end(), [&](const Candidate& each) { return !info(each.engine).untried; });
   return found;
 }
 
