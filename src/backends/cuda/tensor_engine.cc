@@ -1,5 +1,6 @@
 // The engine `tensor`: the whole problem as one product on tensor cores, from compute capability 8.0 on.
 #include "backends/cuda/own_engines.h"
+#include "backends/gpu/chunks.h"
 #include "backends/gpu/cost.h"
 #include "backends/gpu/macros.h"
 #include "backends/gpu/product.h"
@@ -18,22 +19,11 @@ int64_t element_bytes(const Setting& s) { return bytes_of(s.problem.type_a, 1); 
 // As tensor.cu names them.
 enum Chunks { kGathered, kOfTerms, kOfLines };
 
-// Whether these loops' steps can be copied 16 aligned bytes at a time, each chunk being inside the bounds or outside.
-bool has_chunks_along(const Loops& loops, const Problem& problem, const Nest& nest, const Operand& x) {
-  const int64_t chunk = kChunkBytes / bytes_of(x.type, 1);
-  const auto spares_chunks = [&](const Bound& bound) {
-    const Dim inner = nest.digits(loops, bound.position).back();
-    return inner.stride == 0 && inner.extent % chunk == 0;
-  };
-  return nest.count(loops) % chunk == 0 && nest.adjacent(loops, x, chunk) &&
-         vector_alignment(problem, nest, x, loops, chunk) == kChunkBytes &&
-         std::ranges::all_of(x.bounds, spares_chunks);
-}
-
 // Tensor cores transpose only elements of 16 bits.
 Chunks chunks_of(const Problem& problem, const Nest& nest, const Operand& x, const Loops& lines) {
-  if (has_chunks_along(nest.tap + nest.channel, problem, nest, x)) return kOfTerms;
-  return bits(x.type) == 16 && has_chunks_along(lines, problem, nest, x) ? kOfLines : kGathered;
+  const int64_t chunk = kChunkBytes / bytes_of(x.type, 1);
+  if (chunk_length(problem, nest, x, nest.tap + nest.channel, chunk) == chunk) return kOfTerms;
+  return bits(x.type) == 16 && chunk_length(problem, nest, x, lines, chunk) == chunk ? kOfLines : kGathered;
 }
 
 int64_t shared_bytes(const Config& config) {
@@ -90,10 +80,7 @@ std::optional<Cost> cost(const Setting& s, const Config& config) {
   const double waves = std::ceil(blocks / double(s.traits.units)), ending = double(rows * columns) / 8;
   const double alone = steps * (slices * tiles * 8 + 600 / double(a_whole && b_whole ? config[kStages] - 1 : 1)) + 1500;
   const double cycles = std::hypot(waves * (steps * step + ending), std::ceil(waves / resident) * alone);
-  total = *total + over_all_tensors(s, cycles);
-  if (config[kPacked] == 0 || s.access.b_packed == Access::once) return total;
-  const double bytes = double(sizes.batches * sizes.terms()) * double(sizes.columns * element_bytes(s));
-  return *total + moving(s.traits, 6 * bytes, bytes);
+  return *total + over_all_tensors(s, cycles) + packing_columns(s, config[kPacked] != 0);
 }
 
 void write(const Setting& s, const Config& config, Recipe& recipe) {

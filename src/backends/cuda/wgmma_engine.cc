@@ -150,9 +150,7 @@ std::optional<Cost> cost(const Setting& s, const Config& config) {
     const auto copied = double(Widening(p).bytes());
     return *total + moving(s.traits, 0) + moving(s.traits, 3 * copied, copied);
   }
-  if (config[kPacked] == 0 || s.access.b_packed == Access::once) return total;
-  const double b_bytes = double(sizes.batches * sizes.terms()) * double(bytes_of(p.type_b, sizes.columns));
-  return *total + moving(s.traits, 6 * b_bytes, b_bytes);
+  return *total + packing_columns(s, config[kPacked] != 0);
 }
 
 // An instruction names each of its sums, so its text depends on their number.

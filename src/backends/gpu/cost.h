@@ -36,6 +36,13 @@ inline Cost over_all_tensors(const Setting& s, double cycles) {
   return {launching + std::hypot(cycles * cycle_seconds(s.traits), traffic)};
 }
 
+// The stage that copies B into whole columns, if it is `packed`. A constant needs none.
+inline Cost packing_columns(const Setting& s, bool packed) {
+  if (!packed || s.access.b_packed == Access::once) return {};
+  const double bytes = double(s.sizes.batches * s.sizes.terms()) * double(bytes_of(s.problem.type_b, s.sizes.columns));
+  return moving(s.traits, 6 * bytes, bytes);
+}
+
 // The stage that adds up a sum which was cut into `splits` runs. Nothing if the runs would be too short.
 inline std::optional<Cost> joining(const Setting& s, const Sizes& sizes, int64_t splits) {
   if (splits == 1) return Cost{};
