@@ -17,6 +17,8 @@ typedef struct hone_tensor hone_tensor;
 
 /* Null text gives an empty graph. */
 hone_status hone_graph_create(const char* text, hone_graph** out);
+/* The upper end of a range that has none. */
+#define HONE_OPEN_END ((int64_t)1 << 48)
 /* A size that is given at run time, from `least` to `most` inclusive. Attributes refer to it by its name. */
 hone_status hone_graph_add_size(hone_graph* graph, const char* name, int64_t least, int64_t most);
 /* Adds one line of a graph's text: an operation, or with the keyword "input" or "constant" such a tensor.
@@ -51,7 +53,8 @@ typedef struct {
   size_t bytes;                    /* From its first element to its last. */
 } hone_port;
 
-/* An input, a constant or an output of a graph at the sizes of its plan, which with ranges are the upper ends. */
+/* An input, a constant or an output of a graph at the sizes of its plan, which with ranges are the upper ends. An
+   open end has a typical size in its place. */
 hone_status hone_plan_port(const hone_plan* plan, int64_t uid, hone_port* out);
 
 #pragma GCC visibility pop

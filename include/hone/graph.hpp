@@ -19,6 +19,9 @@ class Graph;
 class Size;
 }  // namespace impl
 
+// The upper end of a range that has none.
+inline constexpr int64_t kOpenEnd = int64_t{1} << 48;
+
 // A number, or an expression in a graph's named sizes.
 class HONE_EXPORT Size {
  public:
@@ -110,7 +113,7 @@ class HONE_EXPORT Graph {
   Size size(std::string_view expression) const;
 
   // A size that is given at run time, from `least` to `most` inclusive.
-  Size add_size(std::string_view name, int64_t least, int64_t most);
+  Size add_size(std::string_view name, int64_t least, int64_t most = kOpenEnd);
   // An empty name is made up, here and below.
   Tensor input(std::string_view name, const Shape& shape, DataType dtype = DataType::f32, const PortOptions& port = {});
   // Its elements are given to Plan::set_constant().

@@ -75,7 +75,7 @@ hone_status hone_plan_set_constant(hone_plan* plan, int64_t uid, const void* hos
 /* A plan for these sizes ("m=37", "n=4 in=40x56") that shares the packed constants of `plan`, whose problem has ranges.
    It is executed and destroyed like any plan, and may outlive `plan`. Threads may call this at once. */
 hone_status hone_plan_reshape(const hone_plan* plan, const char* sizes, hone_plan** out);
-/* That of a plan with ranges is enough for every size. */
+/* That of a plan with ranges is enough for every size. With an open end it is 0, and each size states its own. */
 size_t hone_plan_workspace_size(const hone_plan* plan);
 /* The workspace is aligned to 256 bytes, and may be null if its size is 0. Threads that share a plan need one each. */
 hone_status hone_plan_execute(const hone_plan* plan, const hone_binding* bindings, size_t count, void* workspace);

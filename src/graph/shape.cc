@@ -87,6 +87,20 @@ class SizeListParser {
 
 }  // namespace
 
+std::string size_text(int64_t least, int64_t most) {
+  if (least == most) return std::to_string(most);
+  return most == kOpenEnd ? fmt::format("{}..", least) : fmt::format("{}..{}", least, most);
+}
+
+std::optional<std::pair<int64_t, int64_t>> to_range(std::string_view text) {
+  const size_t dots = text.find("..");
+  const std::optional<int64_t> least = to_integer(text.substr(0, dots));
+  const std::optional<int64_t> most = dots == std::string_view::npos ? least
+                                      : dots + 2 == text.size()      ? kOpenEnd
+                                                                     : to_integer(text.substr(dots + 2));
+  return least && most ? std::optional(std::pair(*least, *most)) : std::nullopt;
+}
+
 Size product(std::span<const Size> sizes) {
   Size total = 1;
   for (const Size& size : sizes) total = total * size;

@@ -7,22 +7,9 @@
 
 #include "base/fail.h"
 #include "base/integers.h"
+#include "graph/size_terms.h"
 
 namespace hone::impl {
-
-struct Size::Variable {
-  enum class Kind { named, quotient, minimum, maximum };
-  Kind kind;
-  std::string text;  // Its identity.
-  int64_t least, most;
-  size_t index = 0;
-  Size left = {}, right = {};
-};
-
-struct Size::Term {
-  int64_t coefficient;
-  std::vector<std::shared_ptr<const Variable>> factors;  // In the order of their texts.
-};
 
 // Variables hold sizes, so some of these functions recurse. kLongestText bounds the depth.
 // NOLINTBEGIN(misc-no-recursion)
@@ -31,7 +18,8 @@ struct SizeAlgebra {
   using Term = Size::Term;
   using Terms = Size::Terms;
   using Kind = Variable::Kind;
-  using Bounds = std::pair<int64_t, int64_t>;
+  using BoundsOf = SizeBounds Variable::*;
+  static constexpr int64_t kClippedWidth = 4096;
   static constexpr size_t kLongestText = 4096, kMostTerms = 256, kMostFactors = 32;
 
   [[noreturn]] static void overflow() { invalid("a size is too large"); }
@@ -84,18 +72,19 @@ struct SizeAlgebra {
   }
 
   static Size of(Variable variable) {
-    if (variable.least == variable.most && std::abs(variable.most) < INT64_MAX) return variable.least;
+    if (const auto [least, most] = variable.bounds; least == most && std::abs(most) < INT64_MAX) return least;
     if (variable.text.size() > kLongestText) too_long();
-    return collected({{1, {std::make_shared<const Variable>(std::move(variable))}}}, 0);
+    return Size::of_variable(std::make_shared<const Variable>(std::move(variable)));
   }
 
-  static Bounds bounds(const Size& size) {
+  // A term saturates where at() would throw, so the bounds hold for every value that the size can have.
+  static SizeBounds bounds(const Size& size, BoundsOf which = &Variable::bounds) {
     __int128_t least = size.constant_, most = size.constant_;
     for (const Term& term : terms_of(size)) {
       __int128_t low = term.coefficient, high = low;
       for (const auto& factor : term.factors) {
-        const auto [lowest, highest] =
-            std::minmax({low * factor->least, low * factor->most, high * factor->least, high * factor->most});
+        const auto [first, last] = *factor.*which;
+        const auto [lowest, highest] = std::minmax({low * first, low * last, high * first, high * last});
         low = saturated(lowest), high = saturated(highest);
       }
       least += low, most += high;
@@ -123,15 +112,20 @@ struct SizeAlgebra {
     return is_bare ? size.text() : "(" + size.text() + ")";
   }
 
-  static Size quotient(const Size& dividend, const Size& divisor) {
-    const auto [low, high] = bounds(dividend);
-    const auto [fewest, most] = bounds(divisor);
+  static SizeBounds bounds_of_quotient(const Size& dividend, const Size& divisor, BoundsOf which) {
+    const auto [low, high] = bounds(dividend, which);
+    const auto [fewest, most] = bounds(divisor, which);
     const std::array<int64_t, 2> by{std::max<int64_t>(fewest, 1), std::max<int64_t>(most, 1)};
     int64_t least = std::min(floor_div(low, by[0]), floor_div(low, by[1]));
     int64_t largest = std::max(floor_div(high, by[0]), floor_div(high, by[1]));
     if (fewest < 1) least = std::min<int64_t>(least, 0), largest = std::max<int64_t>(largest, 0);
-    return of(
-        {Kind::quotient, operand_text(dividend) + "/" + operand_text(divisor), least, largest, 0, dividend, divisor});
+    return {least, largest};
+  }
+
+  static Size quotient(const Size& dividend, const Size& divisor) {
+    return of({Kind::quotient, operand_text(dividend) + "/" + operand_text(divisor),
+               bounds_of_quotient(dividend, divisor, &Variable::bounds),
+               bounds_of_quotient(dividend, divisor, &Variable::clipped), 0, dividend, divisor});
   }
 
   static Size divided_by_number(const Size& dividend, int64_t divisor) {
@@ -194,18 +188,27 @@ struct SizeAlgebra {
     if (high <= 0) return is_minimum ? one : other;
     if (low >= 0) return is_minimum ? other : one;
     const auto pick = [&](int64_t a, int64_t b) { return is_minimum ? std::min(a, b) : std::max(a, b); };
+    const auto picked = [&](BoundsOf which) {
+      const SizeBounds a = bounds(one, which), b = bounds(other, which);
+      return SizeBounds(pick(a.first, b.first), pick(a.second, b.second));
+    };
     const std::string first = one.text(), second = other.text();
     return of({kind,
                fmt::format("{}({},{})", is_minimum ? "min" : "max", std::min(first, second), std::max(first, second)),
-               pick(one.least(), other.least()), pick(one.most(), other.most()), 0, one, other});
+               picked(&Variable::bounds), picked(&Variable::clipped), 0, one, other});
+  }
+
+  static Size named(const NamedSize& size, size_t index) {
+    const int64_t clipped = size.most == kOpenEnd ? std::min(size.least + kClippedWidth, kOpenEnd) : size.most;
+    return of({Kind::named, size.name, {size.least, size.most}, {size.least, clipped}, index});
   }
 };
 
-Size::Size(const NamedSize& named, size_t index)
-    : Size(SizeAlgebra::of({Variable::Kind::named, named.name, named.least, named.most, index})) {}
+Size::Size(const NamedSize& named, size_t index) : Size(SizeAlgebra::named(named, index)) {}
 
 int64_t Size::least() const { return SizeAlgebra::bounds(*this).first; }
 int64_t Size::most() const { return SizeAlgebra::bounds(*this).second; }
+int64_t Size::magnitude() const { return SizeAlgebra::bounds(*this, &Variable::clipped).second; }
 
 int64_t Size::at(const SizeValues& values) const {
   int64_t total = constant_;

@@ -10,9 +10,13 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace hone::impl {
+
+// The upper end of a range that has none. No extent can be larger.
+constexpr int64_t kOpenEnd = int64_t{1} << 48;
 
 struct NamedSize {
   std::string name;
@@ -21,6 +25,8 @@ struct NamedSize {
 
 // A value for each named size of a graph, in their order.
 using SizeValues = std::vector<int64_t>;
+
+struct SizeReplacement;
 
 // Arithmetic throws Status::invalid if a coefficient overflows or an expression grows unreasonably long.
 class Size {
@@ -33,11 +39,22 @@ class Size {
   // Bounds that hold for all values. They need not be reached, and they saturate.
   int64_t least() const;
   int64_t most() const;
+  // The upper bound if each open end lay a few thousand above its lower end. Sizes that grow without bound compare by
+  // it.
+  int64_t magnitude() const;
+  // Whether an open end lets it grow beyond that.
+  bool is_open() const { return most() > magnitude(); }
+  // Whether it is one named size and no more.
+  bool is_named() const;
   int64_t at(const SizeValues& values) const;
   // A number that divides every value, or 0 for the size 0.
   int64_t common_factor() const;
   // As parse_size_list() reads it: "768", "12*batch*tokens", "(height+1)/2", "min(tokens,512)".
   std::string text() const;
+
+  // What follows for one of its variables if it is 0. The value is never a fixed number or a difference of variables.
+  std::optional<SizeReplacement> solved() const;
+  Size replaced(const SizeReplacement& replacement) const;
 
   friend Size operator+(const Size& one, const Size& other);
   friend Size operator*(const Size& one, const Size& other);
@@ -55,12 +72,25 @@ class Size {
   using Terms = std::vector<Term>;
   friend struct SizeAlgebra;
 
+  static Size of_variable(std::shared_ptr<const Variable> variable);
+  bool holds(const Variable& wanted) const;
+
   int64_t constant_;
   std::shared_ptr<const Terms> terms_;  // Null if the size is fixed.
 };
 
+// The variable is a named size, a quotient, a minimum or a maximum.
+struct SizeReplacement {
+  Size variable, value;
+};
+
 Size smaller(const Size& one, const Size& other);
 Size larger(const Size& one, const Size& other);
+
+// "37", "1..512", or "1.." for an open end.
+std::string size_text(int64_t least, int64_t most);
+// The inverse. Nothing if the text has another form.
+std::optional<std::pair<int64_t, int64_t>> to_range(std::string_view text);
 
 using Shape = std::vector<Size>;
 

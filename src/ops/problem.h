@@ -1,6 +1,7 @@
 // A problem as the library holds it: checked, with every default filled in.
 #pragma once
 
+#include <array>
 #include <complex>
 #include <cstdint>
 #include <optional>
@@ -38,6 +39,8 @@ struct Problem {
   bool const_b = false;
   // Set if some sizes are ranges. The shape then holds their upper ends. Engines see no such problem: see ranges.h.
   std::optional<RuntimeSizes> least;
+  // The ranges that have no upper end. The shape holds a modest size in its place.
+  std::array<bool, 1 + kAxes> open{};
   std::string name;
   int64_t count = 1;
 

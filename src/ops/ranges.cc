@@ -45,6 +45,14 @@ Tensor distinct_b(const Problem& problem) {
 
 RuntimeSizes runtime_sizes(const Problem& problem) { return definition_of(problem).runtime_sizes(problem); }
 
+RuntimeSizes upper_ends(const Problem& problem) {
+  RuntimeSizes ends = runtime_sizes(problem);
+  for (size_t i = 0; i < ends.size(); ++i) ends[i] = problem.open[i] ? kOpenEnd : ends[i];
+  return ends;
+}
+
+bool has_open_end(const Problem& problem) { return std::ranges::count(problem.open, true) > 0; }
+
 int runtime_rank(const Problem& problem) { return definition_of(problem).runtime_rank(problem); }
 
 std::array<std::string_view, 2> runtime_keys(const Problem& problem) { return definition_of(problem).runtime_keys(); }
@@ -78,10 +86,6 @@ Problem with_ranges(const Problem& given, const RuntimeSizes& least) {
 bool covers(const Problem& outer, const Problem& inner) {
   return std::ranges::equal(least_of(outer), least_of(inner), std::less_equal()) &&
          std::ranges::equal(runtime_sizes(outer), runtime_sizes(inner), std::greater_equal());
-}
-
-std::string size_text(int64_t least, int64_t most) {
-  return least == most ? std::to_string(most) : fmt::format("{}..{}", least, most);
 }
 
 std::string batch_text(const Problem& problem) { return size_text(least_of(problem)[0], runtime_sizes(problem)[0]); }

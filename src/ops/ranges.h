@@ -8,23 +8,25 @@
 #include <vector>
 
 #include "base/words.h"
+#include "graph/size.h"
 #include "ops/problem.h"
 
 namespace hone::impl {
 
-// For a problem with ranges, these are the upper ends.
+// For a problem with ranges, these are the upper ends, or what stands in for those that are open.
 RuntimeSizes runtime_sizes(const Problem& problem);
+// The same, but with kOpenEnd for an open end.
+RuntimeSizes upper_ends(const Problem& problem);
+bool has_open_end(const Problem& problem);
 // The problem without ranges that has these sizes. Throws if it is not valid.
 Problem at_sizes(Problem problem, const RuntimeSizes& sizes);
-// `given` has the upper ends, and is not validated yet. Throws unless the problem is valid at both ends, with one
-// constant for all sizes. If the ends are equal, the result has no ranges.
+// `given` has the upper ends, which may be kOpenEnd, and is not validated yet. Throws unless the problem is valid at
+// both ends, with one constant for all sizes. If the ends are equal, the result has no ranges.
 Problem with_ranges(const Problem& given, const RuntimeSizes& least);
 // Whether every size of `inner` is one of `outer`. Neither need have ranges.
 bool covers(const Problem& outer, const Problem& inner);
 
-// "37", or "1..512" for a range.
-std::string size_text(int64_t least, int64_t most);
-// The same for a problem's batch, and for each of its last `rank` axes, joined by x.
+// As size_text(), for a problem's batch, and for each of its last `rank` axes, joined by x.
 std::string batch_text(const Problem& problem);
 std::string axes_text(const Problem& problem, int rank);
 // "m=37", "n=4 in=40x56": the words for those sizes of `sized` that are ranges in `ranged`.

@@ -8,6 +8,7 @@ namespace {
 // A slice of a fixed shape may still begin at a place that varies, and a padding of a fixed total may move its image.
 bool has_fixed_attributes(const GraphNode& node) {
   if (const auto* slice = op_as<SliceOp>(&node)) return slice->begin.value_or(0).fixed().has_value();
+  if (const auto* iota = op_as<IotaOp>(&node)) return counts_to_literal(*iota);
   const auto* pad = op_as<PadOp>(&node);
   return pad == nullptr || is_fixed(pad->before);
 }
@@ -28,6 +29,11 @@ std::optional<double> scalar_of(const Graph& graph, TensorId tensor) {
 bool broadcasts_to(const Shape& shape, const Shape& wider) {
   return shape.size() <= wider.size() && std::equal(shape.rbegin(), shape.rend(), wider.rbegin(),
                                                     [](const Size& a, const Size& b) { return a == 1 || a == b; });
+}
+
+bool counts_to_literal(const IotaOp& iota) {
+  constexpr int64_t kMostNumbers = int64_t{1} << 24;
+  return is_fixed({iota.start, iota.count}) && iota.count.most() <= kMostNumbers;
 }
 
 Dataflow::Dataflow(const Graph& graph) : graph_(graph), tensors_(graph.tensors().size()), live_(graph.nodes().size()) {

@@ -34,6 +34,9 @@ std::optional<double> scalar_of(const Graph& graph, TensorId tensor);
 // Whether `shape` broadcasts to `wider` without widening it.
 bool broadcasts_to(const Shape& shape, const Shape& wider);
 
+// Whether its numbers are fixed, and few enough to be a literal.
+bool counts_to_literal(const IotaOp& iota);
+
 // Nodes that no output depends on are dead, and count for nothing. The graph must outlive this.
 class Dataflow {
  public:

@@ -1,6 +1,7 @@
 #include "partition/schedule.h"
 
 #include <algorithm>
+#include <cstring>
 #include <numeric>
 
 #include "base/fail.h"
@@ -18,6 +19,12 @@ Problem at_upper_bounds(const ScheduledStep& step) {
 }  // namespace
 
 std::string StepLabel::text() const { return fmt::format("{} '{}'", operations, printable(name, 200)); }
+
+std::vector<std::byte> consecutive_numbers(int64_t start, int64_t count) {
+  std::vector<std::byte> bytes(bytes_of(Type::s64, count));
+  for (size_t at = 0; at < bytes.size(); at += sizeof(start), ++start) std::memcpy(&bytes[at], &start, sizeof(start));
+  return bytes;
+}
 
 Problem problem_at(const ScheduledStep& step, const SizeValues& sizes) {
   Problem problem = std::get<ProblemRule>(step.work)([&](const Size& size, int64_t least) {

@@ -19,15 +19,17 @@ struct ScheduledBuffer {
     workspace,  // It holds virtual tensors.
     given,      // A constant that the caller sets.
     literal,
-    folded  // A constant that steps compute from others, before any execution.
+    folded,  // A constant that steps compute from others, before any execution.
+    counted  // Consecutive numbers in s64, which a plan writes when it gets its sizes.
   };
 
   Kind kind;
   Size bytes;
   int64_t uid = 0;                       // Of one that is bound or given.
   std::vector<std::byte> contents = {};  // Of a literal.
+  Size start = {};                       // Of one that is counted.
 
-  bool is_constant() const { return kind != Kind::bound && kind != Kind::workspace; }
+  bool is_constant() const { return kind == Kind::given || kind == Kind::literal || kind == Kind::folded; }
 };
 
 // Gives a number for a size, of which a problem needs at least `least`.
@@ -66,6 +68,9 @@ struct Schedule {
   // The steps that write folded constants, and those of an execution.
   std::vector<ScheduledStep> folding, steps;
 };
+
+// As a vector of s64 holds them.
+std::vector<std::byte> consecutive_numbers(int64_t start, int64_t count);
 
 // The step's problem or primitive at these sizes. Throws if a sum has no terms there, which no problem can say.
 Problem problem_at(const ScheduledStep& step, const SizeValues& sizes);

@@ -32,6 +32,9 @@ struct Hooks {
   std::optional<PackedFormat> format = {};
   // Where the store has nothing to go by, this is fitted in place of the heuristic choice.
   std::optional<Choice> like = {};
+  // On a miss, the stored choice of a problem that differs only in its epilogue, its strides or the layout of its
+  // tensors is fitted, and mode=frozen accepts that. It is for a front whose host changes a model before hone sees it.
+  bool takes_alike = false;
 };
 
 // Throws Status::out_of_memory if the device cannot hold the problem's tensors.

@@ -255,6 +255,10 @@ struct RandomOperation {
     return m.add(keyword, {},
                  fmt::format("dtype={} value={}", name(type), is_integer(type) ? "1,0,1" : "0.1,-inf,nan"));
   }
+  TensorId operator()(const IotaOp& /*op*/) const {
+    const Size count = m.size(), start = m.size() - 3;
+    return m.add(keyword, {}, fmt::format("count={} start={}", count.text(), start.text()));
+  }
   TensorId operator()(const ConvOp& op) const { return add_random_conv(m, m.image(), op.transposed); }
   TensorId operator()(const MatmulOp& /*op*/) const { return random_matmul(m, keyword); }
   TensorId operator()(const AttentionOp& /*op*/) const { return random_attention(m, keyword); }

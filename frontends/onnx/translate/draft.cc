@@ -4,8 +4,6 @@
 #include <cmath>
 #include <unordered_map>
 
-#include "base/integers.h"
-
 namespace hone::impl::translation {
 namespace {
 
@@ -132,31 +130,7 @@ Values Draft::add(const Op& op, const Values& inputs) {
   return computed == given ? outputs : append(op, computed);
 }
 
-// A graph has no operation that counts, so its numbers are cut from a table. A long one is the sum of two short ones.
-Value Draft::table(int64_t first, int64_t count) {
-  constexpr int64_t kRow = 1024, kLongest = int64_t{1} << 24;
-  if (count > kLongest) lacks("a way to count through {} values, as its limit is {}", count, kLongest);
-  const auto series = [&](int64_t start, int64_t length, int64_t step, Shape shape) {
-    Numbers numbers(length);
-    for (int64_t i = 0; i < length; ++i) numbers[i] = {Size(start) + i * step};
-    return known({Type::s64, std::move(shape)}, std::move(numbers));
-  };
-  if (count <= kRow) return series(first, count, 1, {count});
-  const int64_t rows = ceil_div(count, kRow);
-  const Value starts = series(first, rows, kRow, {rows, 1}), row = series(0, kRow, 1, {kRow});
-  return append_one(ReshapeOp{{-1}}, {append_one(PointwiseOp{Function::add}, {starts.id, row.id}).id});
-}
-
-Value Draft::counting(const Size& count) {
-  const Value all = table(0, std::max<int64_t>(count.most(), 0));
-  return all.size(0) == count ? all : append_one(SliceOp{.end = larger(count, 0)}, {all.id});
-}
-
-Value Draft::size_at_run_time(const Size& size) {
-  const Size place = size - size.least();
-  const Value all = table(size.least(), (Size(place.most()) + 1).most());
-  return append_one(SliceOp{.begin = place, .end = place + 1}, {all.id});
-}
+Value Draft::counting(const Size& count) { return add(IotaOp{count}, {}).front(); }
 
 TensorId Draft::at_run_time(TensorId id) {
   if (numbers_of(id) == nullptr || !varies(*numbers_of(id))) return id;
@@ -164,7 +138,7 @@ TensorId Draft::at_run_time(TensorId id) {
   const TensorType type = type_of(id);
   std::vector<TensorId> elements;
   for (const Number& number : Numbers(*numbers_of(id))) {
-    Value element = number.fixed() ? known({type.type, {1}}, {number}) : size_at_run_time(number.size);
+    Value element = number.fixed() ? known({type.type, {1}}, {number}) : append_one(IotaOp{1, number.size}, {});
     if (element.type() != type.type) element = append_one(PointwiseOp{Cast{type.type}}, {element.id});
     if (!number.fixed() && number.scale != 1) {
       // A rounded inverse would not give 1 for n / n.

@@ -76,8 +76,6 @@ class Draft {
   Value append_one(const Op& op, const std::vector<TensorId>& inputs) { return append(op, inputs).front(); }
   std::optional<Numbers> try_to_evaluate(const Op& op, const Values& inputs, const TensorType& output) const;
   TensorId at_run_time(TensorId id);
-  Value size_at_run_time(const Size& size);
-  Value table(int64_t first, int64_t count);
 
   Graph graph_;
   std::vector<Note> notes_;  // For each tensor.

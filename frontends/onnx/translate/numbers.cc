@@ -40,6 +40,8 @@ struct ElementRule {
     return std::nullopt;
   }
 
+  std::optional<Number> operator()(const IotaOp& op) const { return Number{op.start + index[0]}; }
+
   std::optional<Number> operator()(const BroadcastOp& /*op*/) const { return element_at(inputs[0], index); }
 
   std::optional<Number> operator()(const PointwiseOp& op) const {

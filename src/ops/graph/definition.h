@@ -47,6 +47,7 @@ const OpDefinition<SplitOp>& op_definition(const SplitOp&);
 const OpDefinition<ConcatOp>& op_definition(const ConcatOp&);
 const OpDefinition<PadOp>& op_definition(const PadOp&);
 const OpDefinition<GatherOp>& op_definition(const GatherOp&);
+const OpDefinition<IotaOp>& op_definition(const IotaOp&);
 
 // The operation that a keyword names, before its attributes are read. Throws, with a suggestion, if there is none.
 Op op_named(std::string_view keyword);

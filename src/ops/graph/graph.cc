@@ -56,7 +56,16 @@ std::string inputs_note(const Graph& graph, std::span<const TensorId> inputs) {
 
 void require_size_in_range(const NamedSize& size, int64_t value) {
   if (value < size.least || value > size.most)
-    invalid("{}={} lies outside its range, {}..{}", size.name, value, size.least, size.most);
+    invalid("{}={} lies outside its range, {}", size.name, value, size_text(size.least, size.most));
+}
+
+// A size that overflows breaks a condition as well.
+bool is_met(const SizeCondition& condition, const SizeValues& values) {
+  try {
+    return condition.slack.at(values) >= 0;
+  } catch (const Error&) {
+    return false;
+  }
 }
 
 }  // namespace
@@ -83,6 +92,26 @@ Size Graph::add_size(const NamedSize& size) {
   Size result(size, sizes_.size());
   sizes_.push_back(size);
   return result;
+}
+
+void Graph::adopt_sizes(const Graph& other) {
+  for (const NamedSize& size : other.sizes_) add_size(size);
+  // Named sizes go first, as they change the variables that hold them.
+  for (const bool only_names : {true, false}) {
+    for (const SizeCondition& condition : other.conditions_) {
+      if (!condition.is_equation) continue;
+      Shape zero{condition.slack};
+      simplify(zero);
+      const std::optional<SizeReplacement> solution = zero[0].solved();
+      if (solution && (!only_names || solution->variable.is_named())) replacements_.push_back(*solution);
+    }
+  }
+}
+
+void Graph::simplify(Shape& shape) const {
+  for (const SizeReplacement& replacement : replacements_) {
+    for (Size& size : shape) size = size.replaced(replacement);
+  }
 }
 
 void Graph::require_free_name(const std::string& name) const {
@@ -122,16 +151,24 @@ void Graph::complete(PortOptions& options, Role role, const Shape& shape,
     options.strides = dense_strides(shape);
     return;
   }
+  simplify(options.strides);
   const Shape& strides = options.strides;
   if (strides.size() != shape.size()) invalid("it has {} axes but {} strides", shape.size(), strides.size());
   if (role == Role::constant && !is_fixed(strides)) invalid("the strides of a constant must be fixed numbers");
   ShapeRule rule;
   double span = 1;
+  Size open_span = 0;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
-    rule.require(strides[axis], "the stride {} is negative", strides[axis]);
-    if (strides[axis].most() > kMostGraphElements) invalid("the stride {} is over 2^48", strides[axis]);
-    span += double(std::max<int64_t>(shape[axis].most() - 1, 0)) * double(strides[axis].most());
+    const Size &extent = shape[axis], &stride = strides[axis];
+    rule.require(stride, "the stride {} is negative", stride);
+    if (!stride.is_open() && stride.most() > kMostGraphElements) invalid("the stride {} is over 2^48", stride);
+    if (extent.is_open() || stride.is_open()) {
+      open_span = open_span + (extent - 1) * stride;
+    } else {
+      span += double(std::max<int64_t>(extent.most() - 1, 0)) * double(stride.most());
+    }
   }
+  rule.require(kMostGraphElements - open_span, "the strides {} span over 2^48 elements", shape_text(strides));
   if (span > double(kMostGraphElements)) invalid("the strides {} span over 2^48 elements", shape_text(strides));
   if (role == Role::output && is_fixed(shape) && is_fixed(strides))
     require_elements_apart(evaluate(shape, {}), evaluate(strides, {}));
@@ -145,8 +182,11 @@ void Graph::append_port(Port port) {
 }
 
 void Graph::append_conditions(std::string_view label, std::vector<SizeCondition> conditions) {
-  for (SizeCondition& each : conditions)
-    conditions_.push_back({std::move(each.slack), fmt::format("{}: {}", label, each.message)});
+  for (SizeCondition& each : conditions) {
+    const auto [known, is_new] = conditions_by_slack_.try_emplace(each.slack.text(), conditions_.size());
+    if (is_new) conditions_.push_back({std::move(each.slack), fmt::format("{}: {}", label, each.message)});
+    conditions_[known->second].is_equation |= each.is_equation;
+  }
 }
 
 TensorId Graph::add_source(Role role, std::string name, TensorType type, PortOptions options) {
@@ -154,6 +194,7 @@ TensorId Graph::add_source(Role role, std::string name, TensorType type, PortOpt
   if (is_made_up) name = made_up_name(port_keyword(role), tensors_.size());
   const std::string label = graph_label(port_keyword(role), name);
   ShapeRule rule;
+  simplify(type.shape);
   at_place(label, [&] {
     require_free_name(name);
     if (role == Role::constant && !is_fixed(type.shape))
@@ -208,6 +249,7 @@ std::vector<TensorId> Graph::add_node(Op op, std::vector<TensorId> inputs, std::
   for (size_t i = 0; i < count; ++i) {
     const bool is_made_up = names[i].empty();
     if (is_made_up) names[i] = made_up_name(keyword, tensors_.size());
+    simplify(rule.outputs()[i].shape);
     outputs.push_back(append_tensor({std::move(rule.outputs()[i]), names[i], nodes_.size()}, is_made_up));
   }
   if (!rule.conditions().empty()) append_conditions(label(), std::move(rule.conditions()));
@@ -252,7 +294,7 @@ void Graph::require_valid(const SizeValues& values) const {
   for (size_t i = 0; i < values.size(); ++i) require_size_in_range(sizes_[i], values[i]);
   at_place(values.empty() ? "" : "at " + sizes_text(values), [&] {
     for (const SizeCondition& condition : conditions_) {
-      if (condition.slack.at(values) < 0) invalid("{}", condition.message);
+      if (!is_met(condition, values)) invalid("{}", condition.message);
     }
     for (const Port& port : ports_) {
       if (port.role != Role::output) continue;

@@ -56,8 +56,9 @@ struct PortOptions {
 
 // What a shape rule needs of the named sizes, but could not prove for all their values.
 struct SizeCondition {
-  Size slack;           // It must not be negative.
-  std::string message;  // It names the operation.
+  Size slack;                // It must not be negative.
+  std::string message;       // It names the operation.
+  bool is_equation = false;  // Whether another condition says that it must not be positive either.
 };
 
 // Those of a tensor [N, C, axes] without gaps whose channels are the innermost.
@@ -69,6 +70,9 @@ Shape channels_last_strides(const Shape& shape);
 class Graph {
  public:
   Size add_size(const NamedSize& size);
+  // Its sizes become those of `other`, which must be the first that it gets. Where the operations of `other` need two
+  // sizes to be equal, the tensors that are added here have one for both. So it suits only values that `other` accepts.
+  void adopt_sizes(const Graph& other);
   TensorId add_input(std::string name, TensorType type, PortOptions options = {});
   // Its shape is fixed, and its elements are given to the plan.
   TensorId add_constant(std::string name, TensorType type, PortOptions options = {});
@@ -105,6 +109,7 @@ class Graph {
   TensorId add_source(Role role, std::string name, TensorType type, PortOptions options);
   // Checks the options, and fills in what they leave open.
   void complete(PortOptions& options, Role role, const Shape& shape, std::vector<SizeCondition>& conditions) const;
+  void simplify(Shape& shape) const;
   void append_port(Port port);
   void append_conditions(std::string_view label, std::vector<SizeCondition> conditions);
 
@@ -113,7 +118,9 @@ class Graph {
   std::vector<GraphNode> nodes_;
   std::vector<Port> ports_;
   std::vector<SizeCondition> conditions_;
-  std::vector<bool> has_made_up_name_;  // For each tensor.
+  std::unordered_map<std::string, size_t> conditions_by_slack_;
+  std::vector<SizeReplacement> replacements_;  // They are made in this order.
+  std::vector<bool> has_made_up_name_;         // For each tensor.
   std::unordered_map<std::string, TensorId> tensors_by_name_;
   std::unordered_map<int64_t, size_t> ports_by_uid_;
   int64_t lowest_free_uid_ = 1;

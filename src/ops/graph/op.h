@@ -9,6 +9,7 @@
 #include "ops/attention/op.h"
 #include "ops/conv/op.h"
 #include "ops/gather/op.h"
+#include "ops/iota/op.h"
 #include "ops/layout/op.h"
 #include "ops/literal/op.h"
 #include "ops/matmul/op.h"
@@ -25,7 +26,7 @@ namespace hone::impl {
 // has missed fails to compile.
 using Op = std::variant<LiteralOp, ConvOp, MatmulOp, AttentionOp, PointwiseOp, PoolOp, GlobalPoolOp, ResizeOp, ReduceOp,
                         SoftmaxOp, LayerNormOp, GroupNormOp, BatchNormOp, ReshapeOp, TransposeOp, BroadcastOp, SliceOp,
-                        SplitOp, ConcatOp, PadOp, GatherOp>;
+                        SplitOp, ConcatOp, PadOp, GatherOp, IotaOp>;
 
 // The word that names it in a graph's text, such as "conv", "relu" or "max_pool".
 std::string keyword_of(const Op& op);

@@ -85,11 +85,9 @@ class GraphParser {
   }
 
   void read_size(const Word& word) {
-    const size_t dots = word.value.find("..");
-    const std::optional<int64_t> least = to_integer(word.value.substr(0, dots));
-    const std::optional<int64_t> most = dots == std::string::npos ? least : to_integer(word.value.substr(dots + 2));
-    if (!least || !most) word.refuse("expected a whole number, or a range such as 1..32");
-    graph_.add_size({word.key, *least, *most});
+    const auto range = to_range(word.value);
+    if (!range) word.refuse("expected a whole number, or a range such as 1..32");
+    graph_.add_size({word.key, range->first, range->second});
   }
 
   // The words are the keyword, the inputs and the attributes.

@@ -50,8 +50,7 @@ std::string node_line(const Graph& graph, const GraphNode& node) {
 std::string graph_text(const Graph& graph) {
   std::string text = "graph\n";
   for (const NamedSize& size : graph.sizes()) {
-    text += size.least == size.most ? fmt::format("size {}={}\n", size.name, size.most)
-                                    : fmt::format("size {}={}..{}\n", size.name, size.least, size.most);
+    text += fmt::format("size {}={}\n", size.name, size_text(size.least, size.most));
   }
   auto port = graph.ports().begin();
   for (TensorId id = 0; id < graph.tensors().size(); ++id) {

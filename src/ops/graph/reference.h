@@ -70,5 +70,6 @@ const OpReference<SplitOp>& op_reference(const SplitOp&);
 const OpReference<ConcatOp>& op_reference(const ConcatOp&);
 const OpReference<PadOp>& op_reference(const PadOp&);
 const OpReference<GatherOp>& op_reference(const GatherOp&);
+const OpReference<IotaOp>& op_reference(const IotaOp&);
 
 }  // namespace hone::impl

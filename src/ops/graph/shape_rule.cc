@@ -43,14 +43,16 @@ int64_t ShapeRule::fixed(const Size& size, std::string_view what) {
   return *size.fixed();
 }
 
-void ShapeRule::add_condition(const Size& slack, std::string message) {
+void ShapeRule::add_condition(const Size& slack, std::string message, bool is_equation) {
   if (slack.most() < 0) invalid("{}", message);
-  conditions_.push_back({slack, std::move(message)});
+  conditions_.push_back({slack, std::move(message), is_equation});
 }
 
 Size ShapeRule::equal(const Size& one, const Size& other, std::string_view what) {
   if (one == other) return one;
-  for (const Size& slack : {one - other, other - one}) require(slack, "{} differ: {} and {}", what, one, other);
+  for (const Size& slack : {one - other, other - one}) {
+    if (slack.least() < 0) add_condition(slack, fmt::format("{} differ: {} and {}", what, one, other), true);
+  }
   return other.fixed() ? other : one;
 }
 
@@ -78,11 +80,14 @@ void ShapeRule::add_output(Type type, Shape shape) {
   if (shape.size() > kMostAxes) invalid("a tensor has at most {} axes, not {}", kMostAxes, shape.size());
   // A size of 0 counts as 1, as the other sizes of an empty tensor still make its strides.
   double elements = 1;
+  bool is_open = false;
   for (const Size& size : shape) {
     require(size, "the size {} is negative", size);
-    elements *= double(std::max<int64_t>(size.most(), 1));
+    is_open = is_open || size.is_open();
+    elements *= double(std::max<int64_t>(size.is_open() ? size.least() : size.most(), 1));
   }
   if (elements > double(kMostGraphElements)) invalid("the shape [{}] has over 2^48 elements", shape_text(shape));
+  if (is_open) require(kMostGraphElements - product(shape), "the shape [{}] has over 2^48 elements", shape_text(shape));
   outputs_.push_back({type, std::move(shape)});
 }
 

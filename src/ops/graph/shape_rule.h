@@ -24,7 +24,7 @@ namespace hone::impl {
 
 inline constexpr std::array kGraphTypes{Type::f64, Type::f32, Type::f16, Type::bf16,   Type::s64,
                                         Type::s32, Type::s8,  Type::u8,  Type::boolean};
-constexpr int64_t kMostGraphElements = int64_t{1} << 48;
+constexpr int64_t kMostGraphElements = kOpenEnd;
 
 class ShapeRule {
  public:
@@ -64,7 +64,7 @@ class ShapeRule {
   std::vector<SizeCondition>& conditions() { return conditions_; }
 
  private:
-  void add_condition(const Size& slack, std::string message);
+  void add_condition(const Size& slack, std::string message, bool is_equation = false);
 
   std::vector<const TensorType*> inputs_;
   std::vector<TensorType> outputs_;

@@ -9,6 +9,11 @@ void lower_op(GraphLowering& lowering, const Fusion& fusion, const LiteralOp& op
   lowering.set_view(fusion.nodes[0]->outputs[0], lowering.literal(op));
 }
 
+void lower_op(GraphLowering& lowering, const Fusion& fusion, const IotaOp& op) {
+  const TensorId output = fusion.nodes[0]->outputs[0];
+  lowering.set_view(output, lowering.counted({lowering.shape_of(output)[0], op.start}));
+}
+
 void lower_op(GraphLowering& lowering, const Fusion& fusion, const ReshapeOp& /*op*/) {
   const GraphNode& node = *fusion.nodes[0];
   const View& input = lowering.view_of(node.inputs[0]);

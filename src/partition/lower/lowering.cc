@@ -150,6 +150,14 @@ View GraphLowering::literal(const LiteralOp& literal) {
   return View::dense(schedule_.buffers.size() - 1, literal.type, shape, row_major(shape.size()));
 }
 
+View GraphLowering::counted(const IotaOp& iota) {
+  if (counts_to_literal(iota))
+    return literal({Type::s64, {iota.count.most()}, consecutive_numbers(iota.start.most(), iota.count.most())});
+  schedule_.buffers.push_back(
+      {.kind = BufferKind::counted, .bytes = iota.count * bytes_of(Type::s64, 1), .start = iota.start});
+  return View::dense(schedule_.buffers.size() - 1, Type::s64, {iota.count}, row_major(1));
+}
+
 View GraphLowering::dense_copy(const View& view, const AxisOrder& order) {
   View dense = allocate(view.type, view.shape, order, is_constant(view));
   copy(view, dense);

@@ -42,6 +42,7 @@ class GraphLowering {
   View allocate(Type type, const Shape& shape, const AxisOrder& order, bool constant);
   View literal(const LiteralOp& literal);
   View scalar(Type type, double value) { return literal(scalar_literal(type, value)); }
+  View counted(const IotaOp& iota);
   View dense_copy(const View& view, const AxisOrder& order);
   // It does nothing if the two are the same.
   void copy(const View& from, const View& to);
@@ -136,6 +137,7 @@ void lower_op(GraphLowering& lowering, const Fusion& fusion, const GroupNormOp& 
 void lower_op(GraphLowering& lowering, const Fusion& fusion, const GatherOp& op);
 // layouts.cc
 void lower_op(GraphLowering& lowering, const Fusion& fusion, const LiteralOp& op);
+void lower_op(GraphLowering& lowering, const Fusion& fusion, const IotaOp& op);
 void lower_op(GraphLowering& lowering, const Fusion& fusion, const ReshapeOp& op);
 void lower_op(GraphLowering& lowering, const Fusion& fusion, const TransposeOp& op);
 void lower_op(GraphLowering& lowering, const Fusion& fusion, const BroadcastOp& op);

@@ -1,6 +1,7 @@
 #include "plan/graph/graph_plan.h"
 
 #include <algorithm>
+#include <map>
 
 #include "base/log.h"
 #include "partition/partition.h"
@@ -49,6 +50,15 @@ std::vector<BoundTensor> bound_ports_of(const Graph& graph, const SizeValues& si
                      std::max(bytes_of(tensor.type, 1), device.default_alignment())});
   }
   return bound;
+}
+
+Buffer counted_at(const ScheduledBuffer& counted, const SizeValues& sizes, const Device& device) {
+  const int64_t bytes = counted.bytes.at(sizes);
+  require_memory(device, bytes, "counting");
+  Buffer buffer(device, bytes);
+  const std::vector<std::byte> numbers = consecutive_numbers(counted.start.at(sizes), bytes / bytes_of(Type::s64, 1));
+  if (bytes > 0) device.upload({buffer.data()}, numbers.data(), numbers.size());
+  return buffer;
 }
 
 // In a forked child, nothing on an accelerator can be released.
@@ -122,6 +132,8 @@ struct GraphPlan::Sized {
     std::vector<MemoryBlock> blocks = shared.largest_blocks;
     for (BufferId id = 0; id < blocks.size(); ++id) {
       if (blocks[id].bytes > 0) blocks[id].bytes = schedule.buffers[id].bytes.at(sizes);
+      if (schedule.buffers[id].kind == ScheduledBuffer::Kind::counted)
+        counted.emplace(id, counted_at(schedule.buffers[id], sizes, *shared.context->device));
     }
     live_bytes = most_live_bytes(blocks);
     workspace = WorkspaceLayout::tight(std::move(blocks), scratch);
@@ -139,6 +151,7 @@ struct GraphPlan::Sized {
   const SizeValues sizes;
   std::optional<BindingRules> rules;  // A plan with ranges has none.
   std::vector<BuiltStep> steps;
+  std::map<BufferId, Buffer> counted;
   WorkspaceLayout workspace;
   size_t live_bytes = 0;
   std::string description;
@@ -213,6 +226,7 @@ void GraphPlan::execute(std::span<const hone_binding> bindings, void* workspace,
   const auto address_of = [&](BufferId id) {
     const ScheduledBuffer& buffer = schedule.buffers[id];
     if (buffer.is_constant()) return shared_->constants.address_of(id);
+    if (buffer.kind == ScheduledBuffer::Kind::counted) return Address{sized_->counted.at(id).data()};
     return buffer.kind == ScheduledBuffer::Kind::bound ? bound.tensors[buffer.uid]
                                                        : Address{workspace, size_t(layout.buffers[id])};
   };
