@@ -123,6 +123,11 @@ if(HONE_TESTS AND NOT HONE_TESTS MATCHES "^(kernels|threads)$")
   set(all_tests ON)
 endif()
 
+hone_part(translate frontends/onnx/translate hone_ops)
+target_compile_options(hone_translate PRIVATE -O1)  # Nothing here is hot.
+set_target_properties(hone_translate PROPERTIES EXCLUDE_FROM_ALL ON)
+include(cmake/onnxruntime.cmake)
+
 if(HONE_CLI OR all_tests)
   # The command line links the parts themselves, so the library need export nothing for its sake.
   find_package(CLI11 REQUIRED)
@@ -131,8 +136,6 @@ if(HONE_CLI OR all_tests)
   hone_part(expression tools/kernel_tuner/expression hone_search)
   hone_part(kernel tools/kernel_tuner/kernel hone_expression hone_plan hone_formats)
   hone_part(t1 tools/kernel_tuner/t1 hone_kernel nlohmann_json::nlohmann_json)
-  hone_part(translate frontends/onnx/translate hone_ops)
-  target_compile_options(hone_translate PRIVATE -O1)  # Nothing here is hot.
   include(cmake/onnx.cmake)
   file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS tools/cli/*.cc)
   add_executable(hone_cli ${cli_sources} src/api/listing_api.cc)

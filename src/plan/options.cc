@@ -53,6 +53,7 @@ double read_timeout(const Word& word) {
 }
 
 constexpr std::array<std::string_view, 3> kIsolationNames{"0", "1", "gpu"};
+constexpr std::array<std::string_view, 2> kClaimNames{"gains", "all"};
 
 constexpr auto kKeys = std::to_array<OptionKey>({
     {"device", true, "NAME", "Where to run; `hone devices` lists them (default: cpu)",
@@ -89,6 +90,8 @@ constexpr auto kKeys = std::to_array<OptionKey>({
      }},
     {"fuse", false, "0|1", "With 0, each operation of a graph runs by itself",
      [](const Word& w, Options& o) { o.fuse = w.flag(); }},
+    {"claim", false, "RULE", "What the provider takes from ONNX Runtime: gains (the default) or all",
+     [](const Word& w, Options& o) { o.claim = static_cast<ClaimRule>(w.choice(kClaimNames)); }},
     {"max_workspace", false, "BYTES", "Leave out candidates that need a larger workspace",
      [](const Word& w, Options& o) { o.max_workspace = w.integer(0, INT64_MAX); }},
     {"budget", false, "SECONDS", "Stop tuning after this long; the next tuning goes on from there",

@@ -22,6 +22,9 @@ inline constexpr std::array<std::string_view, 5> kModeNames{"cached", "tune", "r
 
 enum class Isolation { never, always, on_accelerators };
 
+// What a front end takes from its host.
+enum class ClaimRule { gains, all };
+
 struct Options {
   std::string device = "cpu";
   std::optional<int> threads;
@@ -37,6 +40,7 @@ struct Options {
   Denormals denormals = Denormals::keep;
   bool chose_denormals = false;  // If not, a graph flushes them.
   bool fuse = true;
+  ClaimRule claim = ClaimRule::gains;
   std::optional<size_t> max_workspace;
   std::optional<double> budget;
   std::optional<int64_t> max_plans;

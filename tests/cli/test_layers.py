@@ -36,6 +36,7 @@ BELOW = {
     "src/api": ["src/plan"],
     "include": [],
     "frontends/onnx": ["src/plan"],
+    "frontends/onnxruntime": ["frontends/onnx"],
     "tools/formats": ["src/tune/search", "src/store"],
     "tools/kernel_tuner": ["src/plan", "tools/formats"],
     "tools/cli": ["tools/kernel_tuner", "frontends/onnx"],

@@ -199,7 +199,7 @@ class Parser {
 
   void add_options(CLI::App* command, bool (*wanted)(const OptionKey&)) {
     for (const OptionKey& key : option_keys()) {
-      if (!wanted(key)) continue;
+      if (!wanted(key) || key.name == "claim") continue;  // The command line has no host to leave nodes to.
       const auto keep = [this, &key](const std::string& value) {
         arguments_.flags[std::string(key.name)] = value;
         arguments_.options += fmt::format(" {}={}", key.name, as_word(value));

@@ -61,9 +61,10 @@ void Draft::suggest_name(Value value, const std::string& name) {
   if (!std::exchange(note.is_named, true)) note.name = name;
 }
 
-Value Draft::input(const std::string& name, TensorType type) {
+Value Draft::input(const std::string& name, TensorType type, std::function<Elements()> peek) {
   const Value value = noted(graph_.add_input("", std::move(type)), "input");
   suggest_name(value, name);
+  notes_[value.id].load = std::move(peek);
   inputs_.push_back(value.id);
   return value;
 }

@@ -43,7 +43,7 @@ class Draft {
   static constexpr int64_t kMostKnown = 64;
 
   Size add_size(NamedSize size);
-  Value input(const std::string& name, TensorType type);
+  Value input(const std::string& name, TensorType type, std::function<Elements()> peek);
   Value stored(const SourceTensor& tensor);
   Value known(TensorType type, Numbers numbers);
   Values add(const Op& op, const Values& inputs);

@@ -78,8 +78,14 @@ Size Translator::add_size(NamedSize size) {
   return draft_->add_size(std::move(size));
 }
 
-void Translator::add_input(const std::string& name, TensorType type) {
-  values_[name] = {{draft_->input(name, std::move(type)).id}};
+void Translator::add_input(const std::string& name, TensorType type, std::function<Elements()> peek) {
+  values_[name] = {{draft_->input(name, std::move(type), std::move(peek)).id}};
+}
+
+void Translator::add_integers(const std::string& name, TensorType type, const Shape& elements) {
+  Numbers numbers;
+  for (const Size& element : elements) numbers.push_back({element});
+  values_[name] = {{draft_->known(std::move(type), std::move(numbers)).id}};
 }
 
 void Translator::add_initializer(const std::string& name, SourceTensor tensor) {
@@ -147,6 +153,14 @@ TensorId Translator::tensor_of(const std::string& name) {
 }
 
 TensorType Translator::type_of(const std::string& name) { return draft_->type_of(tensor_of(name)); }
+
+std::optional<Shape> Translator::integers_of(const std::string& name) {
+  const TensorId id = tensor_of(name);
+  if (draft_->numbers_of(id) == nullptr || !is_integer(draft_->type_of(id).type)) return std::nullopt;
+  Shape elements;
+  for (const Number& number : *draft_->numbers_of(id)) elements.push_back(number.size);
+  return elements;
+}
 
 std::optional<bool> Translator::truth_of(const std::string& name) {
   const std::optional<double> number = scalar_of({draft_.get(), tensor_of(name)});

@@ -43,7 +43,10 @@ class Translator {
 
   // The graph has the sizes in the order in which they were added.
   Size add_size(NamedSize size);
-  void add_input(const std::string& name, TensorType type);
+  // `peek` is called if a node needs the input's elements to know a shape. The graph then holds only for those.
+  void add_input(const std::string& name, TensorType type, std::function<Elements()> peek = {});
+  // A small tensor whose elements follow from the sizes. The graph computes it, and has no port for it.
+  void add_integers(const std::string& name, TensorType type, const Shape& elements);
   // A fault in the tensor is that of the first node that reads it.
   void add_initializer(const std::string& name, SourceTensor tensor);
   // Throws an Error that says why the node cannot be translated. Its outputs then stay unknown, and all else is as
@@ -57,6 +60,8 @@ class Translator {
 
   bool has(const std::string& name) const;
   TensorType type_of(const std::string& name);
+  // The elements of a small tensor of integers, if they follow from the sizes.
+  std::optional<Shape> integers_of(const std::string& name);
   // The value of a condition, if it is the same for all inputs and sizes.
   std::optional<bool> truth_of(const std::string& name);
 

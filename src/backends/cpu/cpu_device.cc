@@ -52,6 +52,8 @@ class CpuDevice final : public Device {
       engines_.add_vendor(vendor.name, std::bind_front(vendor.load, machine.threads));
   }
 
+  void end_threads() { pool_.end_threads(); }
+
   std::string fingerprint() const override { return machine_.fingerprint(); }
   int threads() const override { return machine_.threads; }
   bool vendors_by_default() const override { return false; }
@@ -154,5 +156,7 @@ class CpuDevice final : public Device {
 std::unique_ptr<Device> make_device(const Machine& machine, const std::vector<Vendor>& vendors) {
   return std::make_unique<CpuDevice>(machine, vendors);
 }
+
+void end_threads(Device& processor) { dynamic_cast<CpuDevice&>(processor).end_threads(); }
 
 }  // namespace hone::impl::cpu

@@ -17,4 +17,7 @@ struct Vendor {
 
 std::unique_ptr<Device> make_device(const Machine& machine, const std::vector<Vendor>& vendors = {});
 
+// For a processor whose kernels run on a caller's threads from now on. Its own start again if they are needed.
+void end_threads(Device& processor);
+
 }  // namespace hone::impl::cpu

@@ -47,14 +47,15 @@ ThreadPool::~ThreadPool() { stop(); }
 
 void ThreadPool::start() {
   started_in_ = {};
+  has_ended_ = false;
   const Unpinned unpinned;
   int64_t worker = 0;
   for (Helper& helper : helpers_) {
-    helper.thread = std::make_unique<std::thread>(serve, std::ref(helper), ++worker);
+    helper.thread = std::make_unique<std::thread>(&ThreadPool::serve, this, ++worker);
   }
 }
 
-void ThreadPool::restart_in_child() noexcept {
+void ThreadPool::restart() noexcept {
   stop();
   for (Helper& helper : helpers_) helper.state = idle;
   try {
@@ -63,21 +64,33 @@ void ThreadPool::restart_in_child() noexcept {
   }
 }
 
+void ThreadPool::dismiss() {
+  for (Helper& helper : helpers_) {
+    if (helper.state.exchange(stopping) == asleep) helper.state.notify_one();
+  }
+}
+
 void ThreadPool::stop() {
+  if (!started_in_.is_inherited()) dismiss();
   for (Helper& helper : helpers_) {
     // A forked child has the handles but not the threads, and may neither join nor destroy them.
     if (started_in_.is_inherited()) abandon(helper.thread);
-    if (!helper.thread) continue;
-    helper.state = stopping;
-    helper.state.notify_one();
-    helper.thread->join();
+    if (helper.thread) helper.thread->join();
+    helper.thread.reset();
   }
+}
+
+void ThreadPool::end_threads() {
+  if (busy_in_.exchange(fork_generation(), std::memory_order_acquire) == fork_generation()) return;
+  stop();
+  has_ended_ = true;
+  busy_in_.store(0, std::memory_order_release);
 }
 
 void ThreadPool::offer(int workers, Job job, void* data) {
   const int generation = fork_generation();
   if (workers <= 1 || busy_in_.exchange(generation, std::memory_order_acquire) == generation) return job(data, 0);
-  if (started_in_.is_inherited()) restart_in_child();
+  if (has_ended_ || started_in_.is_inherited()) restart();
   const auto invited = std::span(helpers_).first(std::min<size_t>(workers - 1, helpers_.size()));
   for (Helper& helper : invited) {
     helper.job = job;
@@ -93,8 +106,9 @@ void ThreadPool::offer(int workers, Job job, void* data) {
   busy_in_.store(0, std::memory_order_release);
 }
 
-void ThreadPool::serve(Helper& helper, int64_t worker) {
+void ThreadPool::serve(int64_t worker) {
   using Clock = std::chrono::steady_clock;
+  Helper& helper = helpers_[worker - 1];
   Clock::time_point last_active = Clock::now();
   for (int spins = 0;;) {
     State state = helper.state.load(std::memory_order_acquire);

@@ -1,0 +1,73 @@
+#include "frontends/onnxruntime/fused_node.h"
+
+#include <algorithm>
+
+#include "base/fail.h"
+#include "base/words.h"
+#include "frontends/onnxruntime/session_threads.h"
+
+namespace hone::impl::provider {
+
+FusedNode::FusedNode(const OrtNode* node, const std::shared_ptr<Context>& context, Workspaces& workspaces,
+                     Region region, std::optional<Signature> signature)
+    : OrtNodeComputeInfo{},
+      plans_(context, std::move(region), std::move(signature)),
+      workspaces_(workspaces),
+      threads_(context->device->threads()) {
+  ort_version_supported = kApiVersion;
+  CreateState = [](OrtNodeComputeInfo*, OrtNodeComputeContext*, void** state) -> OrtStatus* {
+    *state = nullptr;
+    return nullptr;
+  };
+  Compute = [](OrtNodeComputeInfo* self, void*, OrtKernelContext* call) {
+    return as_status([&] { static_cast<FusedNode*>(self)->compute(call); });
+  };
+  ReleaseState = [](OrtNodeComputeInfo*, void*) {};
+
+  const std::vector<std::string> names = input_names(node);
+  for (const std::string& name : plans_.region().inputs) {
+    input_places_.push_back(std::ranges::find(names, name) - names.begin());
+    if (input_places_.back() == names.size())
+      fail(Status::internal_error, "the host does not give the fused node '{}'", printable(name, 200));
+  }
+}
+
+void FusedNode::compute(OrtKernelContext* call) {
+  std::vector<translation::SourceTensor> tensors;
+  tensors.reserve(input_places_.size());
+  for (const size_t place : input_places_) {
+    const OrtValue* value = nullptr;
+    check(host().KernelContext_GetInput(call, place, &value));
+    tensors.push_back(tensor_of(value));
+  }
+  const std::shared_ptr<const CallPlan> chosen = plans_.plan_for(tensors);
+
+  std::vector<translation::Elements> inputs;
+  std::vector<hone_binding> bindings;
+  const auto bind = [&](const void* data) {
+    bindings.push_back({std::ssize(bindings) + 1, const_cast<void*>(data), 0});
+  };
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    if (!chosen->inputs[i].pinned) bind(inputs.emplace_back(tensors[i].load()).get());
+  }
+  for (size_t i = 0; i < chosen->output_extents.size(); ++i) {
+    const std::vector<int64_t>& extents = chosen->output_extents[i];
+    OrtValue* value = nullptr;
+    void* data = nullptr;
+    check(host().KernelContext_GetOutput(call, i, extents.data(), extents.size(), &value));
+    check(host().GetTensorMutableData(value, &data));
+    bind(data);
+  }
+
+  workspaces_.lend(chosen->plan.workspace_size(), [&](void* workspace) {
+    const auto execute = [&](hone_parallel_for* queue) { chosen->plan.execute(bindings, workspace, queue); };
+    // A region with hardly any parallel loops would only wake the threads for nothing.
+    constexpr int64_t kLoopsWorthHolding = 3;
+    if (holds_threads_.load(std::memory_order_relaxed))
+      run_holding_threads(call, threads_, execute);
+    else if (run_loop_by_loop(call, execute) >= kLoopsWorthHolding && !std::getenv("NOHOLD"))
+      holds_threads_.store(true, std::memory_order_relaxed);
+  });
+}
+
+}  // namespace hone::impl::provider

@@ -1,0 +1,29 @@
+// A region as the host runs it.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <vector>
+
+#include "frontends/onnxruntime/region_plans.h"
+#include "frontends/onnxruntime/workspaces.h"
+
+namespace hone::impl::provider {
+
+class FusedNode final : public OrtNodeComputeInfo {
+ public:
+  // `node` stands for the region in the host's graph. The workspaces must outlive this.
+  FusedNode(const OrtNode* node, const std::shared_ptr<Context>& context, Workspaces& workspaces, Region region,
+            std::optional<Signature> signature);
+
+ private:
+  void compute(OrtKernelContext* call);
+
+  RegionPlans plans_;
+  Workspaces& workspaces_;
+  const int threads_;
+  std::vector<size_t> input_places_;  // Where the region's inputs are among the node's.
+  std::atomic<bool> holds_threads_ = false;
+};
+
+}  // namespace hone::impl::provider

@@ -1,0 +1,59 @@
+// The plans of a region: one for all the sizes that were foreseen, and from that one for each call's sizes.
+//
+// A call can break the forecast: it may give one name two sizes, or broadcast a size of 1 where hone took two sizes for
+// equal. And some regions have no forecast. The region is then translated again, for exactly that call's inputs.
+#pragma once
+
+#include <list>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "base/fork.h"
+#include "frontends/onnxruntime/region.h"
+#include "plan/graph/graph_plan.h"
+
+namespace hone::impl::provider {
+
+struct CallPlan {
+  struct Input {
+    std::vector<int64_t> extents;
+    std::optional<translation::SourceTensor> pinned;  // The elements that it must have, if it has no port.
+  };
+
+  bool suits(std::span<const translation::SourceTensor> tensors) const;
+
+  GraphPlan plan;
+  std::vector<Input> inputs;
+  std::vector<std::vector<int64_t>> output_extents;
+};
+
+class RegionPlans {
+ public:
+  // It is done with the host's weights when it returns.
+  RegionPlans(std::shared_ptr<Context> context, Region region, std::optional<Signature> signature);
+
+  const Region& region() const { return region_; }
+  // It times nothing, and does not touch the store. Threads may call it at once.
+  std::shared_ptr<const CallPlan> plan_for(std::span<const translation::SourceTensor> tensors);
+
+ private:
+  struct Foreseen {
+    Signature signature;
+    GraphPlan plan;
+    std::vector<bool> pinned;
+  };
+
+  GraphPlan planned(translation::Translation translation, const Options& options) const;
+  void keep_weights();
+  CallPlan new_plan_for(std::span<const translation::SourceTensor> tensors) const;
+
+  const std::shared_ptr<Context> context_;
+  Region region_;
+  std::optional<Foreseen> foreseen_;
+  Mutex mutex_;
+  std::list<std::shared_ptr<const CallPlan>> recent_;  // The last one that was used comes first.
+};
+
+}  // namespace hone::impl::provider
