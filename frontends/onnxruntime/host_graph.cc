@@ -40,14 +40,13 @@ Declaration declaration_of(const OrtValueInfo* value) {
   const OrtTensorTypeAndShapeInfo* tensor = ask(host().CastTypeInfoToTensorInfo, type);
   Declaration declaration{ask(host().GetTensorElementType, tensor)};
   const auto sizes = ask_list(host().GetDimensionsCount, host().GetDimensions, tensor);
+  const auto symbols = ask_list(host().GetDimensionsCount, host().GetSymbolicDimensions, tensor);
   // Before 1.24, a scalar cannot be told from a tensor of unknown rank.
   constexpr int64_t kWithHasShape = 24;
-  if (sizes.empty() && (host_version() < kWithHasShape || !host().TensorTypeAndShape_HasShape(tensor)))
-    return declaration;
-  const auto symbols = ask_list(host().GetDimensionsCount, host().GetSymbolicDimensions, tensor);
-  declaration.axes.emplace();
+  declaration.has_rank =
+      !sizes.empty() || (host_version() >= kWithHasShape && host().TensorTypeAndShape_HasShape(tensor));
   for (size_t axis = 0; axis < sizes.size(); ++axis)
-    declaration.axes->push_back({sizes[axis], symbols[axis] == nullptr ? "" : symbols[axis]});
+    declaration.axes.push_back({sizes[axis], symbols[axis] == nullptr ? "" : symbols[axis]});
   return declaration;
 }
 

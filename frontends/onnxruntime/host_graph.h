@@ -1,7 +1,6 @@
 // A graph of ONNX Runtime's as plain data.
 #pragma once
 
-#include <optional>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -18,8 +17,9 @@ struct Declaration {
     std::string symbol;  // It may be empty.
   };
 
-  int element = 0;                             // ONNX's code, or 0 if the value is no tensor.
-  std::optional<std::vector<Axis>> axes = {};  // Nothing if the rank is unknown.
+  int element = 0;  // ONNX's code, or 0 if the value is no tensor.
+  bool has_rank = false;
+  std::vector<Axis> axes = {};
 };
 
 struct HostNode {

@@ -39,10 +39,10 @@ class Surveyor {
     const Declaration& declaration = graph_.declarations.at(name);
     if (declaration.element == 0) fail(Status::unsupported, "'{}' is no tensor", printable(name, 200));
     TensorType type{element_type(declaration.element)};
-    if (!declaration.axes) fail(Status::unsupported, "the rank of '{}' is unknown", printable(name, 200));
+    if (!declaration.has_rank) fail(Status::unsupported, "the rank of '{}' is unknown", printable(name, 200));
     // Some exporters give every axis one name, such as "?". So a name stands for one axis of a tensor at most.
     std::set<std::string> used;
-    for (const auto& [size, symbol] : *declaration.axes) {
+    for (const auto& [size, symbol] : declaration.axes) {
       const bool is_own = symbol.empty() || !used.insert(symbol).second;
       type.shape.push_back(size >= 0 ? size
                            : is_own  ? new_size(fmt::format("{}_{}", name, type.shape.size()))
@@ -73,9 +73,8 @@ class Surveyor {
 translation::SourceTensor stand_in(const Declaration& declaration) {
   constexpr size_t kRank = 4;
   constexpr int64_t kSize = 8;
-  translation::SourceTensor tensor{declaration.element, std::vector(declaration.axes ? 0 : kRank, kSize)};
-  for (const Declaration::Axis& axis : declaration.axes.value_or(std::vector<Declaration::Axis>()))
-    tensor.extents.push_back(axis.size >= 0 ? axis.size : kSize);
+  translation::SourceTensor tensor{declaration.element, std::vector(declaration.has_rank ? 0 : kRank, kSize)};
+  for (const Declaration::Axis& axis : declaration.axes) tensor.extents.push_back(axis.size >= 0 ? axis.size : kSize);
   const TensorType type{element_type(tensor.type), {tensor.extents.begin(), tensor.extents.end()}};
   tensor.load = [type] {
     const translation::Numbers ones(product(type.shape).most(), translation::number_of(type.type, 1));
@@ -97,8 +96,9 @@ bool can_wait(const HostGraph& graph, size_t index) {
     std::vector<translation::SourceTensor> tensors;
     for (const std::string& name : region.inputs) tensors.push_back(stand_in(graph.declarations.at(name)));
     const auto is_guess = [&](const std::string& name) {
-      const auto& axes = graph.declarations.at(name).axes;
-      return !axes || std::ranges::any_of(*axes, [](const Declaration::Axis& axis) { return axis.size < 0; });
+      const Declaration& declared = graph.declarations.at(name);
+      return !declared.has_rank ||
+             std::ranges::any_of(declared.axes, [](const Declaration::Axis& axis) { return axis.size < 0; });
     };
     bool has_guessed = std::ranges::any_of(region.inputs, is_guess);
     for (translation::SourceTensor& tensor : tensors)
