@@ -4,9 +4,11 @@ project(hone VERSION 0.1.0 LANGUAGES C CXX DESCRIPTION "Self-tuning convolutions
 
 option(HONE_CUDA "Build the CUDA back end, if its headers are found" ON)
 option(HONE_ONNX "Let the command line read ONNX models, if protobuf and ONNX are found" ON)
+option(HONE_ONNXRUNTIME "Build the provider for ONNX Runtime, if its headers are found" ${PROJECT_IS_TOP_LEVEL})
 option(HONE_CLI "Build the command line" ${PROJECT_IS_TOP_LEVEL})
 option(HONE_INSTALL "Generate the rules for installing" ON)
 option(HONE_UNITY "Compile each part as one file" ON)
+set(HONE_ONNXRUNTIME_ROOT "" CACHE PATH "The folder of ONNX Runtime's headers, or the prefix above it")
 set(HONE_TESTS OFF CACHE STRING "ON builds the tests and the examples; kernels or threads, only those tests")
 set(HONE_SANITIZE "" CACHE STRING "Sanitizers to build with: address,undefined or thread")
 
@@ -126,7 +128,9 @@ endif()
 hone_part(translate frontends/onnx/translate hone_ops)
 target_compile_options(hone_translate PRIVATE -O1)  # Nothing here is hot.
 set_target_properties(hone_translate PROPERTIES EXCLUDE_FROM_ALL ON)
-include(cmake/onnxruntime.cmake)
+if(HONE_ONNXRUNTIME)
+  include(cmake/onnxruntime.cmake)
+endif()
 
 if(HONE_CLI OR all_tests)
   # The command line links the parts themselves, so the library need export nothing for its sake.

@@ -1,32 +1,21 @@
-"""A whole pretrained model at batch 1 on hone, on PyTorch at its best eager setting, and on ONNX Runtime.
-
-Each contestant has a process of its own, for its peak memory and so that no two thread pools meet. They take short
-turns, and each ratio is the median over those, so that the machine's drift cancels.
-"""
+"""A whole pretrained model at batch 1 on hone, on PyTorch at its best eager setting, and on ONNX Runtime."""
 
 import argparse
-import json
-import os
-import re
-import statistics
 import subprocess
 import sys
 import tempfile
 import time
 import warnings
 from collections.abc import Callable
-from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-THREADS = len(os.sched_getaffinity(0))
-IMAGE = np.random.default_rng(1).standard_normal((1, 3, 224, 224), np.float32)
-TURN_SECONDS, PAUSE_SECONDS = 0.25, 0.25  # In the pause, the last contestant's threads stop spinning.
+from processes import THREADS, Run, memory, race, take_turns
 
-Run = Callable[[], Any]
+IMAGE = np.random.default_rng(1).standard_normal((1, 3, 224, 224), np.float32)
 
 
 def load(name: str) -> tuple[Any, Any]:
@@ -83,10 +72,6 @@ CONTESTANTS: dict[str, Callable[[str, Path], Run]] = {
 }
 
 
-def memory(field: str) -> int:
-    return 1024 * int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0])
-
-
 def prepare(name: str, folder: Path) -> None:
     """Writes the unchanged model's logits and its ONNX file, and tunes hone."""
     import torch
@@ -102,43 +87,24 @@ def prepare(name: str, folder: Path) -> None:
 
 
 def serve(contestant: str, name: str, folder: Path) -> None:
-    """Takes one turn for each line of input."""
     for module in ["onnxruntime"] if contestant == "ONNX Runtime" else ["timm"]:
         __import__(module)
     imported = memory("VmRSS")
     run = CONTESTANTS[contestant](name, folder)
     error = float(np.abs(np.asarray(run()) - np.load(folder / "logits.npy")).max())
-    for _ in sys.stdin:
-        times: list[float] = []
-        while sum(times) < TURN_SECONDS:
-            start = time.perf_counter()
-            run()
-            times.append(time.perf_counter() - start)
-        figures = {"seconds": statistics.median(times), "error": error, "peak": memory("VmHWM"), "imported": imported}
-        print(json.dumps(figures), flush=True)
+    take_turns(run, error=error, imported=imported)
 
 
-def race(command: list[str], turns: int) -> None:
-    figures: dict[str, list[dict[str, float]]] = {contestant: [] for contestant in CONTESTANTS}
-    with ExitStack() as stack:
-        pipes: Any = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-        processes: dict[str, Any] = {
-            each: stack.enter_context(subprocess.Popen([*command, "--role", each], **pipes)) for each in CONTESTANTS
-        }
-        for _ in range(turns + 1):
-            for contestant, process in processes.items():
-                print(file=process.stdin, flush=True)
-                figures[contestant].append(json.loads(process.stdout.readline()))
-                time.sleep(PAUSE_SECONDS)
-    # In the first turn the others may still be loading.
-    times = {contestant: np.array([turn["seconds"] for turn in own[1:]]) for contestant, own in figures.items()}
+def report(command: list[str], turns: int) -> None:
+    results = race({each: [*command, "--role", each] for each in CONTESTANTS}, turns)
     print("| | Time | Its time over hone's | Largest error of a logit | Peak memory | Less that of the imports |")
     print("|---|---|---|---|---|---|")
-    for contestant, (*_, last) in figures.items():
-        ratio, added = np.median(times[contestant] / times["hone"]), last["peak"] - last["imported"]
+    for contestant, result in results.items():
+        figures = result.figures
         print(
-            f"| {contestant} | {np.median(times[contestant]) * 1e3:.1f} ms | {ratio:.2f} | {last['error']:.0e} "
-            f"| {last['peak'] / 1e6:.0f} MB | {added / 1e6:.0f} MB |"
+            f"| {contestant} | {result.seconds * 1e3:.1f} ms | {result.over(results['hone']):.2f} "
+            f"| {figures['error']:.0e} | {figures['peak'] / 1e6:.0f} MB "
+            f"| {(figures['peak'] - figures['imported']) / 1e6:.0f} MB |"
         )
 
 
@@ -159,7 +125,7 @@ def main() -> None:
         if not (folder / "plans.db").exists():
             folder.mkdir(parents=True, exist_ok=True)
             subprocess.check_call([*command, "--role", "prepare"])
-        race(command, arguments.turns)
+        report(command, arguments.turns)
 
 
 if __name__ == "__main__":

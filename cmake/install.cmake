@@ -9,6 +9,10 @@ install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/hone RENAME copyr
 if(TARGET hone_cli)
   install(TARGETS hone_cli COMPONENT runtime)
 endif()
+if(TARGET hone_onnxruntime)
+  install(TARGETS hone_onnxruntime EXPORT hone DESTINATION ${CMAKE_INSTALL_LIBDIR} COMPONENT runtime)
+  set(provider_variable "onnxruntime_provider=\${libdir}/libhone_onnxruntime.so\n")  # For hone.pc.
+endif()
 if(TARGET hone_onednn)
   # oneDNN itself is not copied. One beside the module comes before the one that it was built with.
   cmake_path(GET ONEDNN_LIBRARY PARENT_PATH onednn_folder)
@@ -32,7 +36,7 @@ install(FILES ${PROJECT_BINARY_DIR}/hone.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/
 if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_GENERATOR DEB)
   set(CPACK_PACKAGE_CONTACT "The hone maintainers")
-  set(CPACK_PACKAGE_DESCRIPTION "The library, its C and C++ headers, and the hone command.")
+  set(CPACK_PACKAGE_DESCRIPTION "The library, its C and C++ headers, the hone command, and a provider for ONNX Runtime.")
   set(CPACK_STRIP_FILES ON)
   # One package, without the oneDNN module: Debian 12 has no oneDNN 3 for it to depend on.
   set(CPACK_COMPONENTS_ALL runtime development)

@@ -8,6 +8,10 @@ nanobind_add_module(_core NB_SUPPRESS_WARNINGS ${binding_sources} ${PROJECT_SOUR
 target_include_directories(_core PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(_core PRIVATE hone ${CMAKE_DL_LIBS})
 add_dependencies(_core hone_cli hone_worker)
+if(TARGET hone_onnxruntime)
+  add_dependencies(_core hone_onnxruntime)
+  set(provider $<TARGET_FILE:hone_onnxruntime>)
+endif()
 
 install(CODE "
   set(PATCHELF \"${PATCHELF}\")
@@ -15,4 +19,5 @@ install(CODE "
   set(LIBRARY \"$<TARGET_SONAME_FILE:hone>\")
   set(WORKER \"$<TARGET_FILE:hone_worker>\")
   set(PROGRAM \"$<TARGET_FILE:hone_cli>\")
+  set(PROVIDER \"${provider}\")
   include(\"${CMAKE_CURRENT_SOURCE_DIR}/bundle.cmake\")" COMPONENT python)

@@ -4,7 +4,7 @@
 cmake_policy(VERSION 3.25)
 set(package "$ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}/hone")
 
-file(GET_RUNTIME_DEPENDENCIES LIBRARIES ${LIBRARY} EXECUTABLES ${PROGRAM} RESOLVED_DEPENDENCIES_VAR libraries
+file(GET_RUNTIME_DEPENDENCIES LIBRARIES ${LIBRARY} ${PROVIDER} EXECUTABLES ${PROGRAM} RESOLVED_DEPENDENCIES_VAR libraries
      PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|dl|rt|pthread|gcc_s|stdc\\+\\+)\\.so")
 list(APPEND libraries ${LIBRARY})
 
@@ -60,3 +60,6 @@ cmake_path(GET MODULE FILENAME name)
 bundle(${MODULE} ${name} $ORIGIN/lib)
 bundle(${WORKER} lib/hone-worker $ORIGIN)
 bundle(${PROGRAM} bin/hone $ORIGIN/../lib)
+if(PROVIDER)
+  bundle(${PROVIDER} lib/libhone_onnxruntime.so $ORIGIN)
+endif()

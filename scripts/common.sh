@@ -2,6 +2,7 @@
 # What the scripts share. Sourcing it moves to the project's root.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
+export ORT_DISABLE_TELEMETRY=1 # ONNX Runtime would report each use to its maker.
 
 # Installs those of these Debian packages that are missing. Other systems are left to CMake, which names what it lacks.
 install_packages() {
@@ -48,6 +49,18 @@ fetch_cuda() {
     cp -rlf $unpacked/nvidia/*/. build/cuda && rm -r $unpacked && cp "$pins" build/cuda
 }
 
+# Unpacks ONNX Runtime's headers into build/onnxruntime. pyproject.toml names the same version of py-rattler.
+fetch_onnxruntime() {
+  local script=cmake/fetch_onnxruntime.py folder=build/onnxruntime
+  ! cmp -s $script $folder/fetched-by.txt || return 0
+  echo "Fetching ONNX Runtime's headers" >&2
+  install_packages python3-pip
+  rm -rf $folder/tool
+  PIP_ROOT_USER_ACTION=ignore python3 -m pip install --quiet --disable-pip-version-check --no-deps --no-compile \
+    --only-binary :all: py-rattler==0.30.0 --target $folder/tool >&2 &&
+    PYTHONPATH=$folder/tool python3 $script $folder && rm -r $folder/tool && cp $script $folder/fetched-by.txt
+}
+
 # shellcheck disable=SC2120  # Its arguments are further packages, and optional.
 install_test_packages() {
   install_packages libgtest-dev libgmock-dev ocl-icd-opencl-dev oclgrind libonnx-testdata "$@"
@@ -88,6 +101,12 @@ configure_build() {
     fetch_cuda compiler || echo "CUDA's headers could not be fetched; going on without them" >&2
   fi
 
+  # And so is the provider for ONNX Runtime.
+  if [[ $* =~ -DHONE_ONNXRUNTIME(:BOOL)?=ON ]] || { [[ $* != *-DHONE_ONNXRUNTIME* ]] &&
+    ! grep -qsE '^HONE_ONNXRUNTIME(:BOOL=OFF|_ROOT:.*=.)' build/CMakeCache.txt; }; then
+    fetch_onnxruntime || echo "ONNX Runtime's headers could not be fetched; going on without them" >&2
+  fi
+
   cmake -S . -B build -G Ninja -DHONE_ONEDNN_ROOT="$onednn" "$@" >&2
 }
 
@@ -97,6 +116,21 @@ use_python() {
   [[ -x build/venv/bin/pip ]] || python3 -m venv build/venv
   build/venv/bin/pip install --quiet --disable-pip-version-check "$@"
   PATH=$PWD/build/venv/bin:$PATH
+}
+
+# install_old_onnxruntimes PYTHON: the older versions that the provider is tested in, each in a folder for PYTHONPATH.
+install_old_onnxruntimes() {
+  local version folder
+  folder=build/onnxruntime-versions/$("$1" -c 'import sys; print(sys.implementation.cache_tag)')
+  for version in 1.23.2 1.24.4; do
+    [[ -d $folder/$version/onnxruntime ]] || PIP_ROOT_USER_ACTION=ignore "$1" -m pip install --quiet \
+      --disable-pip-version-check --no-deps --no-compile "onnxruntime==$version" --target "$folder/$version"
+  done
+}
+
+# The build goes on without the provider, and its tests must not.
+require_provider() {
+  [[ -f build/lib/libhone_onnxruntime.so ]] || { echo "The provider for ONNX Runtime was not built" >&2 && return 1; }
 }
 
 # Builds the wheel, and installs it with PyTorch and these requirements in an environment of its own: $python.
@@ -168,7 +202,7 @@ install_sanitizer_packages() {
 configure_sanitized() {
   install_sanitizer_packages
   cmake -S . -B "$1" -G Ninja -DCMAKE_C_COMPILER=clang-22 -DCMAKE_CXX_COMPILER=clang++-22 -DHONE_INSTALL=OFF \
-    -DHONE_ONNX=OFF -DCMAKE_{EXE,SHARED,MODULE}_LINKER_FLAGS=-fuse-ld=lld "${@:2}" >&2
+    -DHONE_ONNX=OFF -DHONE_ONNXRUNTIME=OFF -DCMAKE_{EXE,SHARED,MODULE}_LINKER_FLAGS=-fuse-ld=lld "${@:2}" >&2
 }
 
 # The tests and the fuzzers share this build. Its arguments are targets.

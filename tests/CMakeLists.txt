@@ -93,11 +93,16 @@ get_target_property(cli_libraries hone_cli LINK_LIBRARIES)
 target_link_libraries(hone_without_cuda PRIVATE ${cli_libraries})
 
 file(GLOB examples CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/examples/*.c ${PROJECT_SOURCE_DIR}/examples/*.cc)
+list(FILTER examples EXCLUDE REGEX "/onnxruntime.cc$")
 foreach(example ${examples})
   get_filename_component(name ${example} NAME_WE)
   add_executable(example_${name} ${example})
   target_link_libraries(example_${name} PRIVATE hone)
 endforeach()
+if(TARGET hone_onnxruntime)  # For the linters. scripts/test-install builds it, where ONNX Runtime's library is at hand.
+  add_library(example_onnxruntime OBJECT EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/examples/onnxruntime.cc)
+  target_include_directories(example_onnxruntime SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE})
+endif()
 add_library(transpose MODULE ${PROJECT_SOURCE_DIR}/examples/modules/transpose.cc)
 target_link_libraries(transpose PRIVATE hone)
 

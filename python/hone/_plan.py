@@ -243,17 +243,18 @@ def find(
 
 
 def read_problems(
-    path: str | os.PathLike[str], /, *, dims: Mapping[str, Size] | None = None, **keys: Setting
+    path: str | os.PathLike[str], /, *, dims: Mapping[str, Size] | None = None, whole: bool = False, **keys: Setting
 ) -> list[Problem]:
     """The problems of a list or a model, in any format that the command line reads. `keys` override theirs.
 
-    `dims` gives a model's symbolic sizes, as numbers or ranges: `{"batch": 1, "tokens": "1..512"}`.
+    `dims` gives a model's symbolic sizes, as numbers or ranges: `{"batch": 1, "tokens": "1..512"}`. A model gives
+    its layers, or with `whole` the problems that running all of it needs, as in ONNX Runtime.
     """
     if not isinstance(dims, Mapping | None):
         raise TypeError(f"dims: expected a dict such as {{'tokens': '1..512'}}, not {type(dims).__name__}")
     flags = [f"--set={key.rstrip('_')}={value_text(key, value)}" for key, value in keys.items() if value is not None]
     flags += [f"--dim={name}={value_text('dims', size)}" for name, size in (dims or {}).items()]
-    listed = run_command("list", os.path.abspath(path), *flags)
+    listed = run_command("list", os.path.abspath(path), *flags, *(["--whole"] if whole else []))
     return [Problem(each["problem"], count=each["count"]) for each in listed["problems"]]
 
 
@@ -263,17 +264,20 @@ def tune(
     *,
     budget: float | None = None,
     dims: Mapping[str, Size] | None = None,
+    whole: bool = False,
     progress: ShowProgress = None,
     **options: Setting,
 ) -> list[Plan]:
-    """Finds and stores the fastest plan of each problem. A path is read as by `read_problems`, with `dims`.
+    """Finds and stores the fastest plan of each problem. A path is read as by `read_problems`, with `dims` and `whole`.
 
     The problems share `budget` seconds, and those whose count times time is largest get most of it.
     """
     if isinstance(problems, os.PathLike) or (isinstance(problems, str) and os.path.isfile(problems)):
-        problems = read_problems(problems, dims=dims)
+        problems = read_problems(problems, dims=dims, whole=whole)
     elif dims:
         raise InvalidError("dims: only a model has symbolic sizes, and `problems` is not the path of a file")
+    elif whole:
+        raise InvalidError("whole: only a model is taken as a whole, and `problems` is not the path of a file")
     listed = [Problem(each) for each in ([problems] if isinstance(problems, Problem | str) else problems)]
     if budget is not None and not budget >= 0:
         raise InvalidError(f"budget: expected seconds from 0 up, not {budget}")

@@ -8,6 +8,15 @@ else()
   find_package(hone 0.1 REQUIRED)
 endif()
 
+if(RUNTIME)  # The prefix of ONNX Runtime.
+  add_executable(onnxruntime onnxruntime.cc)
+  target_compile_features(onnxruntime PRIVATE cxx_std_17)
+  target_include_directories(onnxruntime SYSTEM PRIVATE ${RUNTIME}/include)
+  target_link_libraries(onnxruntime PRIVATE ${RUNTIME}/lib/libonnxruntime.so.1)
+  file(GENERATE OUTPUT provider.txt CONTENT $<TARGET_FILE:hone::onnxruntime>)
+  return()
+endif()
+
 set(sources product.c)
 if(CXX IN_LIST LANGUAGES)
   list(APPEND sources first.cc measure.cc)

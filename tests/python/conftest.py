@@ -9,6 +9,7 @@ import pytest
 import hone
 
 os.environ["HONE_DB"] = "none"
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # ONNX Runtime reads it as it loads.
 signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell starts a background job with Ctrl-C ignored.
 
 

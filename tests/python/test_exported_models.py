@@ -1,19 +1,16 @@
 """Models that PyTorch exports, as wholes through the command line, against ONNX Runtime."""
 
-import os
 import subprocess
 import warnings
 
 import numpy as np
+import onnxruntime
 import pytest
 import timm
 import torch
 import transformers
 
 from hone._command import PROGRAM
-
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-import onnxruntime  # noqa: E402  # It reads that variable as it loads.
 
 
 @pytest.fixture(autouse=True)

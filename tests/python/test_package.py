@@ -22,9 +22,9 @@ def test_the_command_is_installed():
     assert (PACKAGE / "py.typed").exists()
 
 
-@pytest.mark.parametrize("binary", [hone._core.__file__, PACKAGE / "bin/hone", PACKAGE / "lib/hone-worker"])
+@pytest.mark.parametrize("binary", [hone._core.__file__, "bin/hone", "lib/hone-worker", "lib/libhone_onnxruntime.so"])
 def test_the_package_carries_all_but_the_languages_libraries(binary):
-    needed = dict(re.findall(r"(\S+) => (\S+)", subprocess.check_output(["ldd", binary], text=True)))
+    needed = dict(re.findall(r"(\S+) => (\S+)", subprocess.check_output(["ldd", PACKAGE / binary], text=True)))
     outside = {name.partition(".")[0] for name, path in needed.items() if not path.startswith(str(PACKAGE))}
     assert outside <= {"libc", "libm", "libdl", "librt", "libpthread", "libgcc_s", "libstdc++"}
     assert len(needed) > len(outside)
@@ -32,6 +32,12 @@ def test_the_package_carries_all_but_the_languages_libraries(binary):
 
 def test_importing_it_leaves_pytorch_alone():
     subprocess.check_call([sys.executable, "-c", "import hone, sys; assert 'torch' not in sys.modules"])
+
+
+@pytest.mark.parametrize("first", ["from hone import *", "import hone._command", "import hone; hone.__version__"])
+def test_each_way_into_the_package_routes_warnings_and_finds_every_name(first):
+    check = "assert 'hone._log' in sys.modules; assert {'conv', 'Error'} <= set(dir(hone)); assert hone.Plan"
+    subprocess.check_call([sys.executable, "-c", f"{first}; import sys, hone; {check}; assert not hasattr(hone, 'x')"])
 
 
 def test_a_missing_dependency_is_named_with_its_command(tmp_path):

@@ -1,0 +1,234 @@
+"""Whole models in f32 on ONNX Runtime with hone's provider, on ONNX Runtime alone, and on OpenVINO.
+
+A MODEL is FILE.onnx, timm:NAME with random weights, or hf:REPOSITORY of Hugging Face. Its symbolic sizes follow it, as
+in `model.onnx,batch=1,tokens=8..128`. With a range, the calls take turns at several sizes. A model of Hugging Face has
+the size `tokens` if it reads text, and `samples` if it reads raw sound.
+"""
+
+import argparse
+import hashlib
+import os
+import pickle
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import redirect_stdout
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from processes import THREADS, Result, race, take_turns
+
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]  # OpenVINO sends nothing if this import fails.
+
+MODELS = [
+    "timm:resnet50",
+    "timm:mobilenetv2_100",
+    "timm:efficientnet_b0",
+    "timm:convnext_tiny",
+    "timm:vit_small_patch16_224",
+    "hf:google-bert/bert-base-uncased,tokens=128",
+    "hf:sentence-transformers/all-MiniLM-L6-v2,tokens=8..128",
+    "hf:openai/whisper-tiny",
+]
+PEERS = "ONNX Runtime", "OpenVINO"
+CALLS_IN_A_RANGE = 16
+MOST_ERROR = 1e-3  # Of the norm of an output. Rounding gives about a thousandth of that.
+
+Sizes = dict[str, tuple[int, int]]  # The two ends of each.
+Feed = dict[str, Any]
+Session = Callable[[Feed], Any]
+
+
+def from_timm(name: str) -> tuple[Any, Any]:
+    import timm
+    import torch
+
+    model = timm.create_model(name)
+    image = torch.randn(4, *model.pretrained_cfg["input_size"])
+    for parameter in model.parameters():
+        if parameter.abs().max() < 1e-3:  # A factor that starts at zero would hide its branch from the check.
+            parameter.normal_(0, 0.1)
+    for layer in model.modules():
+        if isinstance(layer, torch.nn.BatchNorm1d | torch.nn.BatchNorm2d):
+            layer.momentum = 1.0
+    model.train()(image)  # Without true statistics, the activations fade into subnormal numbers.
+    return model, image[:1]
+
+
+def from_hugging_face(name: str, sizes: Sizes) -> tuple[Any, Any]:
+    """Of a model with a decoder, only the encoder."""
+    import torch
+    import transformers
+
+    model: Any = transformers.AutoModel.from_pretrained(name, dtype=torch.float32)
+    config = model.config
+    config.use_cache = False
+    examples: dict[str, Callable[[], Any]] = {
+        "input_ids": lambda: torch.ones(1, sizes["tokens"][1], dtype=torch.int64),
+        "input_values": lambda: torch.randn(1, sizes["samples"][1]),
+        "input_features": lambda: torch.randn(1, config.num_mel_bins, 2 * config.max_source_positions),
+        "pixel_values": lambda: torch.randn(1, config.num_channels, config.image_size, config.image_size),
+    }
+    try:
+        return model.get_encoder() if config.is_encoder_decoder else model, examples[model.main_input_name]()
+    except KeyError as missing:
+        sys.exit(f"{name} needs {missing}; see --help")
+
+
+def export(source: str, sizes: Sizes, path: Path) -> None:
+    import torch
+
+    torch.manual_seed(1)
+    torch.set_grad_enabled(False)
+    hub, name = source.split(":", 1)
+    model, example = from_timm(name) if hub == "timm" else from_hugging_face(name, sizes)
+    varying = [{1: torch.export.Dim(size, max=high)} for size, (low, high) in sizes.items() if low < high]
+    torch.onnx.export(model.eval(), (example,), path, dynamic_shapes=varying or None, dynamo=True, external_data=False)
+
+
+def feeds_of(session: Any, sizes: Sizes) -> list[Feed]:
+    """Real inputs are random. The others are ones, which are valid as tokens and as masks."""
+    random = np.random.default_rng(1)
+
+    def tensor(port: Any, bound: dict[str, int]) -> Any:
+        if unbound := [size for size in port.shape if not isinstance(size, int) and size not in bound]:
+            sys.exit(f"The input {port.name} needs the sizes {unbound}; see --help")
+        shape, kind = [bound.get(size, size) for size in port.shape], port.type[len("tensor(") : -1]
+        return random.standard_normal(shape, np.float32) if kind == "float" else np.ones(shape, kind)
+
+    calls = CALLS_IN_A_RANGE if any(low < high for low, high in sizes.values()) else 1
+    values = {size: np.linspace(low, high, calls, dtype=int) for size, (low, high) in sizes.items()}
+    bounds = [{size: int(each[call]) for size, each in values.items()} for call in random.permutation(calls)]
+    return [{port.name: tensor(port, bound) for port in session.get_inputs()} for bound in bounds]
+
+
+def prepare(model: str, folder: Path) -> None:
+    """Writes the ONNX file, the calls with ONNX Runtime's results, and hone's store."""
+    import onnxruntime
+
+    source, *words = model.split(",")
+    ends = {name: value.split("..") for name, _, value in (word.partition("=") for word in words)}
+    sizes = {name: (int(each[0]), int(each[-1])) for name, each in ends.items()}
+    if source.startswith(("timm:", "hf:")) and not (folder / "model.onnx").exists():
+        export(source, sizes, folder / "model.onnx")
+    path = folder / "model.onnx" if (folder / "model.onnx").exists() else Path(source)
+    host = onnxruntime.InferenceSession(path)
+    calls = [(feed, host.run(None, feed)) for feed in feeds_of(host, sizes)]
+    (folder / "calls.pickle").write_bytes(pickle.dumps((path, calls)))
+    tuning = on_hone(folder, mode="tune")(path)
+    for feed, _ in calls:
+        tuning(feed)
+
+
+# Each of these imports its runtime, and returns the function that creates a session, which is timed.
+def on_onnx_runtime(_: Path, create: Any = None) -> Callable[[Path], Session]:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = THREADS
+    return lambda path: partial((create or onnxruntime.InferenceSession)(path, options).run, None)
+
+
+def on_hone(folder: Path, mode: str = "cached") -> Callable[[Path], Session]:
+    import hone.onnxruntime
+
+    return on_onnx_runtime(folder, partial(hone.onnxruntime.session, mode=mode, db=folder / "plans.db"))
+
+
+def on_openvino(_: Path) -> Callable[[Path], Session]:
+    import openvino
+
+    def create(path: Path) -> Session:
+        core = openvino.Core()
+        core.set_property("CPU", {"INFERENCE_NUM_THREADS": THREADS, "INFERENCE_PRECISION_HINT": "f32"})
+        compiled = core.compile_model(path, "CPU", {"PERFORMANCE_HINT": "LATENCY"})
+        return lambda feed: compiled(feed, share_inputs=True).to_tuple()
+
+    return create
+
+
+CONTESTANTS: dict[str, Callable[[Path], Callable[[Path], Session]]] = {
+    "hone": on_hone,
+    "hone, untuned": partial(on_hone, mode="heuristic"),
+    "ONNX Runtime": on_onnx_runtime,
+    "OpenVINO": on_openvino,
+}
+
+
+def serve(contestant: str, folder: Path) -> None:
+    path, calls = pickle.loads((folder / "calls.pickle").read_bytes())
+    create, start = CONTESTANTS[contestant](folder), time.perf_counter()
+    session = create(path)
+    created = time.perf_counter() - start
+    session(calls[0][0])
+    first = time.perf_counter() - start
+    pairs = (pair for feed, wanted in calls for pair in zip(session(feed), wanted, strict=True))
+    error = np.max([np.linalg.norm(1.0 * got - wanted) / (np.linalg.norm(wanted) or 1) for got, wanted in pairs])
+
+    def run() -> None:
+        for feed, _ in calls:
+            session(feed)
+
+    take_turns(run, calls=len(calls), created=created, first=first, error=float(error))
+
+
+def report(model: str, results: dict[str, Result]) -> dict[str, float]:
+    """Prints a row for each contestant, and returns hone's standing."""
+    for contestant, result in results.items():
+        figures = result.figures
+        print(
+            f"| `{model}` | {contestant} | {result.seconds / figures['calls'] * 1e3:.2f} ms "
+            f"| {result.over(results['hone']):.2f} | {figures['peak'] / 1e6:.0f} MB | {figures['created']:.2f} s "
+            f"| {figures['first']:.2f} s | {figures['error']:.0e} |",
+            flush=True,
+        )
+        if contestant not in PEERS and not figures["error"] < MOST_ERROR:
+            sys.exit(f"{contestant} gives wrong results")
+    ours, peers = results["hone"].figures, [results[name] for name in PEERS]
+    return {
+        "The faster peer's time over hone's": min(peer.over(results["hone"]) for peer in peers),
+        "The same, untuned": min(peer.over(results["hone, untuned"]) for peer in peers),
+        "hone's peak memory over the leaner peer's": ours["peak"] / min(peer.figures["peak"] for peer in peers),
+        "hone's time to a session over ONNX Runtime's": ours["created"] / results["ONNX Runtime"].figures["created"],
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("models", nargs="*", default=MODELS, metavar="MODEL", help="by default, those of the README")
+    parser.add_argument("--turns", type=int, default=11)
+    parser.add_argument("--folder", type=Path, help="keeps the ONNX files and the tuning for another run")
+    parser.add_argument("--role", choices=["prepare", *CONTESTANTS], help=argparse.SUPPRESS)
+    arguments = parser.parse_args()
+    if arguments.role == "prepare":
+        with redirect_stdout(sys.stderr):  # The exporter talks.
+            return prepare(arguments.models[0], arguments.folder)
+    if arguments.role:
+        return serve(arguments.role, arguments.folder)
+
+    print("| Model | On | Time | Over hone's | Peak memory | To a session | To a first result | Error |")
+    print("|---|---|---|---|---|---|---|---|", flush=True)
+    standings = []
+    with tempfile.TemporaryDirectory() as temporary:
+        for model in arguments.models:
+            folder = (arguments.folder or Path(temporary)) / hashlib.sha256(model.encode()).hexdigest()[:16]
+            folder.mkdir(parents=True, exist_ok=True)
+            command = [sys.executable, __file__, model, "--folder", str(folder), "--role"]
+            if subprocess.call([*command, "prepare"]) != 0:
+                sys.exit(f"{model} could not be prepared")
+            standings.append(report(model, race({each: [*command, each] for each in CONTESTANTS}, arguments.turns)))
+    print(f"\n| On {THREADS} threads | Geometric mean | Least | Most |\n|---|---|---|---|")
+    for name in standings[0]:
+        values = [standing[name] for standing in standings]
+        print(f"| {name} | {statistics.geometric_mean(values):.2f} | {min(values):.2f} | {max(values):.2f} |")
+
+
+if __name__ == "__main__":
+    main()
