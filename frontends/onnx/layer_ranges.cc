@@ -43,11 +43,23 @@ bool has_same_constants(const LayerTerms& upper, const LayerTerms& lower) {
          std::ranges::equal(upper.followers, std::span(lower.followers).first(upper.followers.size()));
 }
 
+// The size at which the model is read for the upper end of a range.
+int64_t largest_read(const SizeRange& range) {
+  constexpr int64_t kForOpenEnds = 64;
+  return range.most == kOpenEnd ? std::max(kForOpenEnds, 2 * range.least) : range.most;
+}
+
+// The ranges between two readings. They are open if a symbolic size that was lowered is.
+Problem spanning(Problem upper, const RuntimeSizes& least, bool is_open) {
+  for (size_t i = 0; i < least.size(); ++i) upper.open[i] = is_open && least[i] < runtime_sizes(upper)[i];
+  return with_ranges(upper, least);
+}
+
 }  // namespace
 
 Bindings upper_ends(const SymbolicSizes& sizes) {
   Bindings bindings;
-  for (const auto& [symbol, range] : sizes) bindings[symbol] = range.most;
+  for (const auto& [symbol, range] : sizes) bindings[symbol] = largest_read(range);
   return bindings;
 }
 
@@ -81,7 +93,8 @@ std::optional<Layer> LayerRanges::widened(const LayerKey& key, const Layer& laye
     const bool padding_varies = layer.pads_by_size && align_padding(layer.problem.conv, lower.conv);
     if (!differs_only_in_runtime_sizes(layer.problem, lower)) return std::nullopt;
     Layer result = layer;
-    result.problem = with_ranges(layer.problem, runtime_sizes(lower));
+    const auto is_open = [&](const std::string& symbol) { return sizes_.at(symbol).most == kOpenEnd; };
+    result.problem = spanning(layer.problem, runtime_sizes(lower), std::ranges::any_of(lowered, is_open));
     if (padding_varies) {
       result.differs("",
                      "its SAME padding changes with the size of its input, and its range has only the padding of the "
@@ -110,7 +123,7 @@ void LayerRanges::widen(const LayerKey& key, Layer& layer) {
   }
   std::string fixed;
   for (const std::string& symbol : ranged_) {
-    if (!lowered.contains(symbol)) fixed += fmt::format(" {}={}", printable(symbol), sizes_.at(symbol).most);
+    if (!lowered.contains(symbol)) fixed += fmt::format(" {}={}", printable(symbol), largest_read(sizes_.at(symbol)));
   }
   if (!fixed.empty()) {
     layer.caveats.push_back(fmt::format(

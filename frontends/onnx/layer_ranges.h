@@ -22,6 +22,7 @@ namespace hone::impl::onnx_reader {
 using LayerKey = std::pair<std::string, int64_t>;
 using LayersByKey = std::map<LayerKey, Layer>;
 
+// An open end has a modest size in its place.
 Bindings upper_ends(const SymbolicSizes& sizes);
 
 class LayerRanges {

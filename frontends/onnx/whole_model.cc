@@ -82,8 +82,7 @@ class InputSizes {
   std::string origin_text(const std::string& symbol, const SizeRange& range) const {
     if (origins_.contains(symbol))
       return fmt::format("{} as in '{}'", range.least, printable(origins_.at(symbol), 200));
-    return fmt::format("{} by --dim", range.least == range.most ? std::to_string(range.least)
-                                                                : fmt::format("{}..{}", range.least, range.most));
+    return fmt::format("{} by --dim", size_text(range.least, range.most));
   }
 
   Size size_of(const std::string& symbol) {

@@ -13,6 +13,8 @@ from hone._graph_tensor import Attribute, Extent, GraphTensor, Input, dtype_name
 from hone._tensors import Tensor, view_of
 from hone._words import value_text, words
 
+_OPEN_END = 2**48  # As HONE_OPEN_END.
+
 
 class Graph:
     """It grows by one operation at a time, and is valid at every moment. One thread at a time may add to it.
@@ -38,13 +40,13 @@ class Graph:
         return GraphTensor(self, self._native.tensor(name))
 
     def size(self, name: str, values: int | range | str | None = None) -> Extent:
-        """Adds a size that is given at run time, as `range(1, 513)` or "1..512". Without `values`, it finds one."""
+        """Adds a size that is given at run time: `range(1, 513)`, "1..512" or "1..". Without `values`, it finds one."""
         if values is None:
             return self._native.size(name)
-        ends = re.fullmatch(r"(\d{1,18})(?:\.\.(\d{1,18}))?", value_text(name, values))
+        ends = re.fullmatch(r"(\d{1,18})(\.\.(\d{1,18})?)?", value_text(name, values))
         if ends is None:
             raise InvalidError(f"{name}: expected sizes such as range(1, 513) or '1..512', not {values!r}")
-        return self._native.add_size(name, int(ends[1]), int(ends[2] or ends[1]))
+        return self._native.add_size(name, int(ends[1]), int(ends[3] or (_OPEN_END if ends[2] else ends[1])))
 
     def input(self, name: str, shape: Sequence[Extent | str], dtype: Any = "f32", **port: Attribute) -> GraphTensor:
         """`dtype` is hone's name, NumPy's type or PyTorch's. The keywords are `layout`, `strides` and `uid`."""

@@ -19,8 +19,9 @@ _Size: TypeAlias = tuple[str, int]  # A key, and an axis among those of its valu
 
 
 def _values_of(text: str) -> range:
-    least, _, most = text.partition("..")
-    return range(int(least), int(most or least) + 1)
+    least, dots, most = text.partition("..")
+    # An open end is searched only as far as a problem with large other sizes is still valid.
+    return range(int(least), int(most or int(least) + (2**31 if dots else 0)) + 1)
 
 
 class SizeFinder:

@@ -21,6 +21,13 @@ int64_t first_that(int64_t least, int64_t most, const Predicate& holds) {
   return least;
 }
 
+// At an open end, an extent can be beyond any number.
+int64_t saturated_at(const Size& extent, const SizeValues& values) try {
+  return extent.at(values);
+} catch (const Error&) {
+  return INT64_MAX;
+}
+
 class SizeFinder {
  public:
   explicit SizeFinder(const Graph& graph) : graph_(graph) {
@@ -52,8 +59,7 @@ class SizeFinder {
     std::string text;
     for (size_t i = 0; i < least_.size(); ++i) {
       if (!listed(i)) continue;
-      text += fmt::format(" {}={}", graph_.sizes()[i].name, least_[i]);
-      if (least_[i] != most_[i]) text += fmt::format("..{}", most_[i]);
+      text += fmt::format(" {}={}", graph_.sizes()[i].name, size_text(least_[i], most_[i]));
     }
     return text;
   }
@@ -82,7 +88,7 @@ class SizeFinder {
     for (size_t i = 0; i < low.size(); ++i) {
       if (with(extent, least_, i, most_[i]) < extent.at(least_)) std::swap(low[i], high[i]);
     }
-    if (given < extent.at(low) || given > extent.at(high)) return false;
+    if (given < extent.at(low) || given > saturated_at(extent, high)) return false;
     for (size_t i = 0; i < low.size(); ++i) {
       const bool rises = low[i] <= high[i];
       const auto too_low = [&](int64_t value) { return with(extent, high, i, value) < given; };
@@ -99,7 +105,7 @@ class SizeFinder {
 
   static int64_t with(const Size& extent, SizeValues values, size_t index, int64_t value) {
     values[index] = value;
-    return extent.at(values);
+    return saturated_at(extent, values);
   }
 
   const Graph& graph_;

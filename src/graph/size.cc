@@ -19,7 +19,7 @@ struct SizeAlgebra {
   using Terms = Size::Terms;
   using Kind = Variable::Kind;
   using BoundsOf = SizeBounds Variable::*;
-  static constexpr int64_t kClippedWidth = 4096;
+  static constexpr int64_t kClippedWidth = 4096, kLargestClipped = int64_t{1} << 60;
   static constexpr size_t kLongestText = 4096, kMostTerms = 256, kMostFactors = 32;
 
   [[noreturn]] static void overflow() { invalid("a size is too large"); }
@@ -82,11 +82,15 @@ struct SizeAlgebra {
     __int128_t least = size.constant_, most = size.constant_;
     for (const Term& term : terms_of(size)) {
       __int128_t low = term.coefficient, high = low;
+      bool is_clipped = false;
       for (const auto& factor : term.factors) {
         const auto [first, last] = *factor.*which;
         const auto [lowest, highest] = std::minmax({low * first, low * last, high * first, high * last});
         low = saturated(lowest), high = saturated(highest);
+        is_clipped = is_clipped || *factor.*which != factor->bounds;
       }
+      // A product of many open ends must still have a magnitude below its bound.
+      if (is_clipped) high = std::min<__int128_t>(high, kLargestClipped);
       least += low, most += high;
     }
     return {saturated(least), saturated(most)};

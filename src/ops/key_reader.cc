@@ -4,18 +4,19 @@
 #include <utility>
 
 #include "base/fail.h"
+#include "graph/size.h"
 
 namespace hone::impl {
 namespace {
 
-// The lower and the upper end of "7" or "1..512", which is the value of `word` or one axis of it.
+// The lower and the upper end of "7", "1..512" or "1..", which is the value of `word` or one axis of it.
 std::pair<std::string, std::string> ends_of(const Word& word, const std::string& text) {
   const size_t dots = text.find("..");
   if (dots == std::string::npos) return {text, text};
-  const std::string least = text.substr(0, dots), most = text.substr(dots + 2);
-  if (!to_integer(least) || !to_integer(most) || to_integer(least) > to_integer(most))
+  const auto range = to_range(text);
+  if (!range || range->first > range->second)
     word.refuse("expected a range of whole numbers with the smaller first, such as 1..512");
-  return {least, most};
+  return {std::to_string(range->first), std::to_string(range->second)};
 }
 
 void refuse_range(const Word& word) {

@@ -19,6 +19,7 @@ RuntimeSizes least_of(const Problem& problem) { return problem.least.value_or(ru
 
 Problem unchecked_at(Problem problem, const RuntimeSizes& sizes) {
   problem.least.reset();
+  problem.open = {};
   definition_of(problem).set_runtime_sizes(problem, sizes);
   return problem;
 }
@@ -64,7 +65,13 @@ Problem at_sizes(Problem problem, const RuntimeSizes& sizes) {
 }
 
 Problem with_ranges(const Problem& given, const RuntimeSizes& least) {
-  const RuntimeSizes most = runtime_sizes(given);
+  constexpr RuntimeSizes kForOpenEnds{16, 64, 64, 64};
+  RuntimeSizes most = upper_ends(given);
+  decltype(given.open) open{};
+  for (size_t i = 0; i < most.size(); ++i) {
+    open[i] = most[i] == kOpenEnd && least[i] < kOpenEnd;
+    if (open[i]) most[i] = std::max(kForOpenEnds[i], least[i] + 1);
+  }
   Problem ranged = at_sizes(given, most);
   if (least == most) return ranged;
   // An empty batch reads nothing, so it goes with any constant.
@@ -80,18 +87,19 @@ Problem with_ranges(const Problem& given, const RuntimeSizes& least) {
   }
   definition_of(ranged).adopt_strides(ranged, shortest);
   ranged.least = least;
+  ranged.open = open;
   return ranged;
 }
 
 bool covers(const Problem& outer, const Problem& inner) {
   return std::ranges::equal(least_of(outer), least_of(inner), std::less_equal()) &&
-         std::ranges::equal(runtime_sizes(outer), runtime_sizes(inner), std::greater_equal());
+         std::ranges::equal(upper_ends(outer), upper_ends(inner), std::greater_equal());
 }
 
-std::string batch_text(const Problem& problem) { return size_text(least_of(problem)[0], runtime_sizes(problem)[0]); }
+std::string batch_text(const Problem& problem) { return size_text(least_of(problem)[0], upper_ends(problem)[0]); }
 
 std::string axes_text(const Problem& problem, int rank) {
-  const RuntimeSizes least = least_of(problem), most = runtime_sizes(problem);
+  const RuntimeSizes least = least_of(problem), most = upper_ends(problem);
   std::string text;
   for (size_t i = most.size() - rank; i < most.size(); ++i)
     text += (text.empty() ? "" : "x") + size_text(least[i], most[i]);
@@ -105,7 +113,7 @@ std::string sizes_text(const Problem& ranged, const Problem& sized) {
 
 RuntimeSizes parse_sizes(const Problem& ranged, std::string_view text) {
   const std::array<std::string_view, 2> keys = runtime_keys(ranged);
-  const RuntimeSizes least = least_of(ranged), most = runtime_sizes(ranged);
+  const RuntimeSizes least = least_of(ranged), most = upper_ends(ranged);
   RuntimeSizes sizes = most;
   std::array<bool, 2> given{};
   for (const std::string& each : split_words(text)) {

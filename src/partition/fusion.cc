@@ -195,7 +195,13 @@ class Fuser {
 
 bool may_lack_terms(const Graph& graph, const GraphNode& product) {
   const Shape& b = graph.tensor(product.inputs[1]).shape;
-  return graph.tensor(product.inputs[0]).shape.back().least() < 1 && b[b.size() - 2].least() < 1;
+  const Size& depth = graph.tensor(product.inputs[0]).shape.back();
+  if (depth.least() >= 1 || b[b.size() - 2].least() >= 1) return false;
+  // It does not matter if the result is then empty too.
+  const Shape& result = graph.tensor(product.outputs[0]).shape;
+  const Size elements = impl::product(result);
+  return (depth == 0 || elements / depth * depth != elements) &&
+         std::ranges::none_of(result, [&](const Size& extent) { return (depth - extent).least() >= 0; });
 }
 
 bool is_elementwise(const GraphNode& node) {

@@ -158,8 +158,9 @@ std::vector<MemoryBlock> largest_blocks_of(const Schedule& schedule) {
   std::vector<MemoryBlock> blocks(lifetimes.size());
   for (BufferId id = 0; id < blocks.size(); ++id) {
     const ScheduledBuffer& buffer = schedule.buffers[id];
-    if (buffer.kind == ScheduledBuffer::Kind::workspace && lifetimes[id].size() > 0)
-      blocks[id] = {checked_workspace(buffer.bytes.most()), lifetimes[id]};
+    if (buffer.kind != ScheduledBuffer::Kind::workspace || lifetimes[id].size() == 0) continue;
+    const int64_t bytes = buffer.bytes.is_open() ? buffer.bytes.at(schedule.typical_sizes) : buffer.bytes.most();
+    blocks[id] = {checked_workspace(std::max<int64_t>(bytes, 0)), lifetimes[id]};
   }
   return blocks;
 }

@@ -18,7 +18,8 @@ struct MemoryBlock {
   Range steps;
 };
 
-// One for each buffer, with the most bytes that it can have. Only those of the workspace have any.
+// One for each buffer, with the most bytes that it can have, or those at the typical sizes if there is no most. Only
+// those of the workspace have any bytes or steps.
 std::vector<MemoryBlock> largest_blocks_of(const Schedule& schedule);
 
 struct MemoryLayout {

@@ -1,5 +1,6 @@
 #include "partition/partition.h"
 
+#include "ops/graph/typical_sizes.h"
 #include "partition/lower/lowering.h"
 #include "partition/memory.h"
 #include "partition/rewrite/rewrite.h"
@@ -10,6 +11,7 @@ Schedule partition(const Graph& graph, const PartitionRules& rules) {
   const Graph rewritten = rewrite(graph, rules);
   const Dataflow flow(rewritten);
   Schedule schedule = lower(flow, find_fusions(flow, rules.fuse), rules.alignment);
+  schedule.typical_sizes = typical_sizes(graph);
   work_in_place(schedule);
   return schedule;
 }

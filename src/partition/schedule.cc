@@ -6,6 +6,7 @@
 
 #include "base/fail.h"
 #include "base/words.h"
+#include "ops/operation.h"
 #include "ops/ranges.h"
 #include "ops/text.h"
 
@@ -13,7 +14,16 @@ namespace hone::impl {
 namespace {
 
 Problem at_upper_bounds(const ScheduledStep& step) {
-  return std::get<ProblemRule>(step.work)([](const Size& size, int64_t least) { return std::max(size.most(), least); });
+  return std::get<ProblemRule>(step.work)(
+      [](const Size& size, int64_t least) { return size.is_open() ? kOpenEnd : std::max(size.most(), least); });
+}
+
+// A step does not run where it is empty, so named sizes that start at 0 give the problem of those that start at 1.
+Problem at_lower_bounds(const ScheduledStep& step) {
+  return std::get<ProblemRule>(step.work)([](const Size& size, int64_t least) {
+    if (least > 0) return std::max({size.least(), std::min(size.common_factor(), size.most()), least});
+    return size.is_open() && size.least() <= 1 ? least : std::max(size.least(), least);
+  });
 }
 
 }  // namespace
@@ -52,11 +62,11 @@ bool is_empty_at(const ScheduledStep& step, const SizeValues& sizes) {
 
 std::optional<Problem> ranged_problem(const ScheduledStep& step) {
   const Problem largest = at_upper_bounds(step);
-  Problem smallest =
-      std::get<ProblemRule>(step.work)([](const Size& size, int64_t least) { return std::max(size.least(), least); });
+  const Problem smallest = at_lower_bounds(step);
   const RuntimeSizes least = runtime_sizes(smallest);
-  validate(smallest);
-  if (canonical_text(at_sizes(largest, least)) != canonical_text(smallest)) return std::nullopt;
+  Problem lowered = largest;
+  definition_of(lowered).set_runtime_sizes(lowered, least);
+  if (canonical_text(lowered) != canonical_text(smallest)) return std::nullopt;
   return with_ranges(largest, least);
 }
 

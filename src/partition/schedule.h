@@ -67,6 +67,7 @@ struct Schedule {
   std::vector<ScheduledBuffer> buffers;
   // The steps that write folded constants, and those of an execution.
   std::vector<ScheduledStep> folding, steps;
+  SizeValues typical_sizes = {};
 };
 
 // As a vector of s64 holds them.
@@ -77,9 +78,10 @@ Problem problem_at(const ScheduledStep& step, const SizeValues& sizes);
 // Every buffer starts at a multiple of `alignment` bytes.
 Primitive primitive_at(const ScheduledStep& step, const SizeValues& sizes, int64_t alignment);
 bool is_empty_at(const ScheduledStep& step, const SizeValues& sizes);
-// One problem for all sizes. Nothing if a size varies that a problem cannot have as a range, such as a product's n.
+// One problem for all sizes, with an open end where a size has one. Nothing if a size varies that a problem cannot have
+// as a range, such as a product's n.
 std::optional<Problem> ranged_problem(const ScheduledStep& step);
-// With every size at its upper bound.
+// With every size at its upper bound. None may be open.
 Problem largest_problem(const ScheduledStep& step);
 
 }  // namespace hone::impl

@@ -41,7 +41,7 @@ AxisOrder View::order() const {
   if (repeats()) return axes;
   // An axis of size 1 can have the stride of the one outside it.
   std::ranges::stable_sort(axes, std::greater(),
-                           [&](size_t axis) { return std::pair(strides[axis].most(), shape[axis] != 1); });
+                           [&](size_t axis) { return std::pair(strides[axis].magnitude(), shape[axis] != 1); });
   return axes;
 }
 

@@ -103,6 +103,12 @@ Plan Plan::reshape(const RuntimeSizes& sizes) const {
   return plan;
 }
 
+Plan Plan::reshape_as(const Plan& sized) const {
+  Plan plan(sized);
+  plan.constants_ = constants_;
+  return plan;
+}
+
 std::vector<RuntimeSizes> Plan::sample_sizes() const {
   return problem_.least ? reshaper_->sample_sizes() : std::vector{runtime_sizes(problem_)};
 }

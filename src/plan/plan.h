@@ -32,7 +32,7 @@ class Reshaper {
   virtual const Problem& problem() const = 0;
   // The sizes that tuning measures, the smallest first.
   virtual std::vector<RuntimeSizes> sample_sizes() const = 0;
-  // Enough for every size.
+  // Enough for every size, or 0 if a range is open.
   virtual size_t workspace_size() const = 0;
   // Its kernel reads the range's format.
   virtual Plan plan_for(const RuntimeSizes& sizes) const = 0;
@@ -65,6 +65,8 @@ class Plan {
   // The plan for one size, which shares this plan's constants from now on.
   Plan reshape(const RuntimeSizes& sizes) const;
   Plan reshape(std::string_view sizes) const;
+  // The same for the size of `sized`, which was reshaped from a twin of this plan. It takes that kernel.
+  Plan reshape_as(const Plan& sized) const;
   // Those of its range that tuning measures, or its only size.
   std::vector<RuntimeSizes> sample_sizes() const;
   // The size that its tag and its time belong to.

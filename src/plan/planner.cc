@@ -89,6 +89,7 @@ Plan Planner::plan_after_miss(const Record& record) {
       return std::move(*plan);
     if (hooks_.format && std::ranges::any_of(stored.sizes, has_any_format)) return in_own_format();
   }
+  if (auto plan = hooks_.takes_alike ? alike_plan(record) : std::nullopt) return std::move(*plan);
   record_miss(problem_);
   if (options_.mode == Mode::frozen) fail(Status::no_plan, "mode=frozen, and {}: {}", why_, canonical_text(problem_));
   if (auto plan = borrowed_plan(record)) return std::move(*plan);
@@ -180,6 +181,19 @@ std::optional<Plan> Planner::neighbours_plan(const std::vector<Problem>& sizes, 
     for (const Sample& sample : stored_samples(*context_, {context_, size, options_, hooks_.format}, options_, 1)) {
       if (auto plan = selector_.fitted_plan(sample.choice, Source::neighbour, selector_.avoiding(record.ranking))) {
         why_ += "; fitted from the plan for " + canonical_text(size);
+        return plan;
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<Plan> Planner::alike_plan(const Record& record) {
+  for (const auto& [wanted, key] : alike_sizes(*context_, problem_, options_, false)) {
+    for (const Sample& sample :
+         stored_samples(*context_, {context_, wanted, options_, hooks_.format}, options_, 1, key)) {
+      if (auto plan = selector_.fitted_plan(sample.choice, Source::neighbour, selector_.avoiding(record.ranking))) {
+        why_ += "; fitted from the plan for " + printable(key, 400);
         return plan;
       }
     }

@@ -67,6 +67,7 @@ class Planner {
   std::optional<Plan> borrowed_plan(const Record& record);
   // The choice of the nearest of these sizes that has one, up to this distance.
   std::optional<Plan> neighbours_plan(const std::vector<Problem>& sizes, double farthest, const Record& record);
+  std::optional<Plan> alike_plan(const Record& record);
   Plan untuned_plan(const Record& record, Source source = Source::heuristic) const;
 
   // In planner_tuning.cc.

@@ -10,7 +10,6 @@
 #include "ops/ranges.h"
 #include "ops/text.h"
 #include "plan/misses.h"
-#include "plan/neighbours.h"
 #include "plan/shared_budget.h"
 
 namespace hone::impl {
@@ -61,9 +60,15 @@ Selector RangePlanner::selector_at(const RuntimeSizes& sizes, std::optional<Pack
   return {context_, at_sizes(planned_, sizes), options_, std::move(format)};
 }
 
+std::vector<Sample> RangePlanner::stored_at(const RuntimeSizes& sizes, const std::optional<PackedFormat>& format,
+                                            size_t most) const {
+  const auto alike = std::ranges::find(alike_, sizes, [](const AlikeSize& each) { return runtime_sizes(each.wanted); });
+  return stored_samples(*context_, selector_at(sizes, format), options_, most, alike == alike_.end() ? "" : alike->key);
+}
+
 std::optional<Sample> RangePlanner::stored_sample(const RuntimeSizes& sizes,
                                                   const std::optional<PackedFormat>& format) const {
-  std::vector<Sample> found = stored_samples(*context_, selector_at(sizes, format), options_, 1);
+  std::vector<Sample> found = stored_at(sizes, format, 1);
   return found.empty() ? std::nullopt : std::optional(std::move(found.front()));
 }
 
@@ -108,7 +113,7 @@ std::vector<PackedFormat> RangePlanner::measured_formats(const RuntimeSizes& mea
   constexpr size_t kMostJudged = 12;
   if (!untuned_format_ || hooks_.format) return {};
   std::multimap<double, PackedFormat> by_cost;
-  for (const Sample& sample : stored_samples(*context_, selector_at(measured, {}), options_, kMostJudged)) {
+  for (const Sample& sample : stored_at(measured, {}, kMostJudged)) {
     const PackedFormat format = format_of(sample);
     const std::optional<double> cost = cost_of(format);
     const std::optional<Sample> modelled = estimated_sample(measured, format);
@@ -203,28 +208,54 @@ RangeChoices RangePlanner::look_up() {
       RangeChoices choices = wider.look_up_own(true);
       why_ = wider.why_ + " for " + sizes_text(*covering, *covering);
       planned_.const_b = choices.planned.const_b;
-      return {problem_, planned_, std::move(choices.format), sizes_.samples, std::move(choices.samples), source_};
+      return {problem_,      planned_, std::move(choices.format), sizes_.samples, std::move(choices.samples),
+              choices.source};
     }
   }
   return look_up_own(covering.has_value());
 }
 
+std::vector<RuntimeSizes> RangePlanner::stored_sizes() const {
+  std::vector<RuntimeSizes> stored;
+  for (const Problem& each : StoredSizes(*context_, at_sizes(planned_, sizes_.pivot), options_).sizes) {
+    const RuntimeSizes sizes = runtime_sizes(each);
+    if (!has_open_end(problem_) && !covers(problem_, each)) continue;
+    // The store also gives the problems that have other strides.
+    if (const auto own = valid_at(planned_, sizes); own && key_text(*own) == key_text(each)) stored.push_back(sizes);
+  }
+  return stored;
+}
+
+std::vector<RuntimeSizes> RangePlanner::adopt_alike() {
+  alike_ = alike_sizes(*context_, at_sizes(planned_, sizes_.pivot), options_, true);
+  std::vector<RuntimeSizes> stored;
+  stored.reserve(alike_.size());
+  for (const AlikeSize& each : alike_) stored.push_back(runtime_sizes(each.wanted));
+  if (!stored.empty()) source_ = Source::neighbour;
+  return stored;
+}
+
 RangeChoices RangePlanner::look_up_own(bool covered) {
   constexpr size_t kMostOtherSizes = 16;
-  std::vector<RuntimeSizes> known = sizes_.samples;
-  std::optional<RuntimeSizes> nearest_to_pivot;
-  for (const Problem& each : StoredSizes(*context_, at_sizes(planned_, sizes_.pivot), options_).sizes) {
-    const bool is_sample = std::ranges::count(sizes_.samples, runtime_sizes(each)) > 0;
-    if (!is_sample && !covers(problem_, each)) continue;
-    if (!nearest_to_pivot) nearest_to_pivot = runtime_sizes(each);
-    if (!is_sample && known.size() < sizes_.samples.size() + kMostOtherSizes) known.push_back(runtime_sizes(each));
+  std::vector<RuntimeSizes> stored = stored_sizes();
+  // No tuning covers an open range, so any size will do for it.
+  bool takes_any_size = has_open_end(problem_);
+  if (hooks_.takes_alike && !is_tuning() && (stored.empty() || !(covered || takes_any_size))) {
+    stored = adopt_alike();
+    takes_any_size = true;
   }
+  std::vector<RuntimeSizes> known = sizes_.samples;
+  for (const RuntimeSizes& each : stored) {
+    if (std::ranges::count(known, each) == 0 && known.size() < sizes_.samples.size() + kMostOtherSizes)
+      known.push_back(each);
+  }
+  const std::optional<RuntimeSizes> nearest_to_pivot = stored.empty() ? std::nullopt : std::optional(stored.front());
   // Of the formats, the best of those in which most samples were measured.
   std::vector<std::optional<PackedFormat>> formats;
   if (nearest_to_pivot) std::ranges::copy(measured_formats(*nearest_to_pivot), std::back_inserter(formats));
   if (formats.empty()) formats.push_back(untuned_format_);
   const auto measured_in = [&](const std::optional<PackedFormat>& format) {
-    return std::ranges::count_if(sizes_.samples,
+    return std::ranges::count_if(takes_any_size ? known : sizes_.samples,
                                  [&](const RuntimeSizes& each) { return stored_sample(each, format).has_value(); });
   };
   const bool is_settled = is_tuning() && !cut_short_;
@@ -236,7 +267,11 @@ RangeChoices RangePlanner::look_up_own(bool covered) {
       samples.push_back(std::move(*sample));
   }
   why_ = fmt::format("{} of its sizes were measured", samples.size());
-  if (!is_tuning() && (!covered || samples.empty())) {
+  if (!alike_.empty()) why_ += " for " + printable(alike_.front().key, 400);
+  // What was tuned at one size may pack B in a way that others cannot read. The cost model then chooses.
+  const bool is_served = samples.empty() ? takes_any_size && nearest_to_pivot && stored_sample(*nearest_to_pivot, {})
+                                         : covered || takes_any_size;
+  if (!is_tuning() && !is_served) {
     why_ = covered ? "the stored plans are stale, or the options permit none"
                    : explain_miss(context_->store, store_key(problem_, *context_->device, options_));
     record_miss(problem_);

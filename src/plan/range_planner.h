@@ -10,6 +10,7 @@
 #include <optional>
 #include <vector>
 
+#include "plan/neighbours.h"
 #include "plan/planner.h"
 #include "plan/range_sizes.h"
 #include "plan/reshaper.h"
@@ -28,6 +29,8 @@ class RangePlanner {
  private:
   bool is_tuning() const { return options_.mode == Mode::tune || options_.mode == Mode::retune; }
   Selector selector_at(const RuntimeSizes& sizes, std::optional<PackedFormat> format) const;
+  std::vector<Sample> stored_at(const RuntimeSizes& sizes, const std::optional<PackedFormat>& format,
+                                size_t most) const;
   std::optional<Sample> stored_sample(const RuntimeSizes& sizes, const std::optional<PackedFormat>& format) const;
   std::optional<Sample> estimated_sample(const RuntimeSizes& sizes, const std::optional<PackedFormat>& format) const;
 
@@ -43,6 +46,10 @@ class RangePlanner {
   void tune();
   RangeChoices tagged_choices() const;
   RangeChoices look_up();
+  // The sizes at which the problem was tuned and that count for these ranges, the nearest to the pivot first.
+  std::vector<RuntimeSizes> stored_sizes() const;
+  // From now on, the results of alike problems stand in for its own. Returns their sizes, which may be none.
+  std::vector<RuntimeSizes> adopt_alike();
   // `covered` says whether the store has a tuned range that holds this one.
   RangeChoices look_up_own(bool covered);
   RangeChoices completed(std::optional<PackedFormat> format, std::vector<Sample> samples) const;
@@ -55,6 +62,7 @@ class RangePlanner {
   const RangeSizes sizes_;
   Problem planned_;
   std::optional<PackedFormat> untuned_format_;
+  std::vector<AlikeSize> alike_;
   Source source_ = Source::stored;
   std::string why_;
   bool cut_short_ = false;

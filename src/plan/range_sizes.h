@@ -11,7 +11,8 @@ struct RangeSizes {
   RangeSizes(const Problem& ranged, const Device& device);
 
   // Those that tuning measures, the smallest first. All ranges rise together, in equal ratios. They stop short of
-  // sizes that are so large that timing them would be slow, and would show nothing new.
+  // sizes that are so large that timing them would be slow, and would show nothing new. Those of an open range are
+  // the sizes that programs mostly run.
   std::vector<RuntimeSizes> samples;
   // The sample whose search is free to choose the format of the constants.
   RuntimeSizes pivot;

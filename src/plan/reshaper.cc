@@ -14,6 +14,7 @@ class SampleReshaper final : public Reshaper {
     // Options that name one engine spare a new size the families of all the others.
     for (const Sample& sample : range_.samples)
       with_one_engine_.emplace_back(options_).engines = {std::string(engine_of(sample.choice.tag))};
+    if (is_open()) return;
     size_t most = workspace_at(runtime_sizes(range_.problem));
     for (const Sample& sample : range_.samples) {
       if (covers(range_.problem, sample.problem)) most = std::max(most, workspace_at(runtime_sizes(sample.problem)));
@@ -23,7 +24,7 @@ class SampleReshaper final : public Reshaper {
 
   const Problem& problem() const override { return range_.problem; }
   std::vector<RuntimeSizes> sample_sizes() const override { return range_.sample_sizes; }
-  size_t workspace_size() const override { return options_.max_workspace.value(); }
+  size_t workspace_size() const override { return is_open() ? 0 : options_.max_workspace.value(); }
 
   Plan plan_for(const RuntimeSizes& sizes) const override {
     Plan plan = planned_for(sizes);
@@ -32,6 +33,8 @@ class SampleReshaper final : public Reshaper {
   }
 
  private:
+  bool is_open() const { return has_open_end(range_.problem); }
+
   size_t nearest_sample(const RuntimeSizes& sizes) const {
     const auto distance_to = [&](const Sample& sample) { return distance(runtime_sizes(sample.problem), sizes); };
     return std::ranges::min_element(range_.samples, {}, distance_to) - range_.samples.begin();
@@ -62,7 +65,8 @@ class SampleReshaper final : public Reshaper {
   std::optional<Plan> plan_from(const Sample& sample, const Selector& selector) const {
     const Catalogue& catalogue = selector.catalogue();
     const bool is_own_size = runtime_sizes(sample.problem) == runtime_sizes(selector.problem());
-    const auto own = is_own_size ? catalogue.find(sample.measurement.tag) : std::nullopt;
+    const auto own =
+        is_own_size && range_.source != Source::neighbour ? catalogue.find(sample.measurement.tag) : std::nullopt;
     if (own && sample.is_measured())
       return Plan(context_, selector.problem(), selector.build(catalogue, *own), sample.measurement, range_.source,
                   options_.denormals);
@@ -75,7 +79,7 @@ class SampleReshaper final : public Reshaper {
     const size_t nearest = nearest_sample(sizes);
     const Sample& sample = range_.samples[nearest];
     std::optional<Plan> plan = plan_from(sample, {context_, problem, with_one_engine_[nearest], range_.format});
-    if (plan && plan->workspace_size() <= workspace_size()) return std::move(*plan);
+    if (plan && (is_open() || plan->workspace_size() <= workspace_size())) return std::move(*plan);
     if (plan) {  // Its choice needs more workspace than the range has promised.
       const Selector bounded(context_, problem, options_, range_.format);
       if (auto fitted = bounded.fitted_plan(sample.choice, fitted_source(sample), bounded.avoiding()))

@@ -17,7 +17,7 @@ struct RangeChoices {
   std::optional<PackedFormat> format;
   std::vector<RuntimeSizes> sample_sizes;
   std::vector<Sample> samples;  // Never empty.
-  Source source;                // Of the measured ones, or `tag`.
+  Source source;                // Of the measured ones, or `tag`. It is `neighbour` if they are of an alike problem.
 };
 
 std::shared_ptr<const Reshaper> make_reshaper(std::shared_ptr<Context> context, Options options, RangeChoices choices);

@@ -95,6 +95,8 @@ std::set<std::string> read_problems_matching(Database& database, std::span<const
   };
   std::vector<std::string> prefixes{pattern.front()};
   for (const std::string& word : pattern.subspan(1)) {
+    if (word.ends_with('=') && !(&word - 1)->ends_with('='))
+      std::erase_if(prefixes, [&](const std::string& prefix) { return !first_from(prefix).starts_with(prefix); });
     for (size_t i = 0, count = prefixes.size(); i < count; ++i) {
       const std::string stem = prefixes[i] + ' ' + word;
       if (!word.ends_with('=')) prefixes[i] = stem;

@@ -109,7 +109,7 @@ def test_a_layer_does_not_run_with_a_constant_of_another_size(hone):
 def test_bad_ranges_are_refused(hone):
     path = save(IMAGE, "y = Conv (x, w)", {"w": (4, 4, 3, 3)})
     assert "a range such as 1..512" in hone.refusal("list", path)
-    for bad in ("9..1", "1..", "..9", "1..2..3", "1...9", "-1..9", "1-9", "1..4294967296"):
+    for bad in ("9..1", "4294967296..", "..9", "1..2..3", "1...9", "-1..9", "1-9", "1..4294967296"):
         assert f"--dim: batch={bad}: expected" in hone.refusal("list", path, *dims(batch=bad))
     assert "as 1..8 and as 8" in hone.refusal("list", path, *dims(batch="1..8"), *dims(batch=8))
     message = hone.refusal("list", path, *dims(batch=1, height="2..9", width=9))

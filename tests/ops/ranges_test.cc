@@ -50,7 +50,7 @@ TEST(Ranges, WithEqualEndsAreNoRanges) {
 TEST(Ranges, ThatAreMalformedAreRefused) {
   const std::string expected = ": expected a range of whole numbers with the smaller first";
   for (const std::string range :
-       {"9..8", "..8", "8..", "..", "1...8", "1..4..8", "a..8", "1..8.5", "1..99999999999999999999"}) {
+       {"9..8", "..8", "..", "1...8", "1..4..8", "a..8", "1..8.5", "1..99999999999999999999"}) {
     EXPECT_THAT([&] { parse_problem("gemm n=2 k=2 m=" + range); }, Fails(Status::invalid, "m=" + (range + expected)));
     EXPECT_THAT([&] { parse_problem("conv c=1 k=1 in=4x" + range); },
                 Fails(Status::invalid, "in=4x" + (range + expected)));

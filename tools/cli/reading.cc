@@ -50,17 +50,30 @@ const Item& Inputs::only_item() const {
   return items.front();
 }
 
-std::vector<Item> Inputs::read_model(FILE* file, const std::string& path, const onnx_reader::SymbolicSizes& sizes) {
+std::vector<Item> Inputs::read_model(FILE* file, const std::string& path, onnx_reader::SymbolicSizes sizes) {
   const bool executes = purpose_ == Purpose::timing || purpose_ == Purpose::running ||
                         (purpose_ == Purpose::checking && arguments_.whole);
   const std::shared_ptr<const onnx_reader::Model> model = onnx_reader::open_model(file, path, executes && !selects());
+  // A host gives its provider no bounds either.
+  if (purpose_ == Purpose::tuning) {
+    for (const std::string& symbol : model->symbols()) sizes.try_emplace(symbol, onnx_reader::SizeRange{0, kOpenEnd});
+  }
   Network network(shown_path(path), model, sizes);
   if (arguments_.whole || purpose_ == Purpose::showing ||
       (purpose_ == Purpose::running && !selects() && !names_a_layer(arguments_, *model))) {
     return take_whole(std::move(network));
   }
+  const bool tunes_all = purpose_ == Purpose::tuning && !selects();
+  const bool is_open = std::ranges::any_of(sizes, [](const auto& size) { return size.second.most == kOpenEnd; });
+  // The graph knows the ranges of all its steps, while the layers are only read at two sizes.
+  if (tunes_all && is_open && !chooses_engines()) {
+    if (auto problems = problems_if_it_runs(network)) {
+      network.warn_of_unknown_sizes();
+      return std::move(*problems);
+    }
+  }
   std::vector<Item> layers = layer_items(model->layers(sizes), network.source(), models);
-  if (purpose_ == Purpose::tuning && !selects()) add_problems_of_graph(network, layers);
+  if (tunes_all && (!is_open || layers.empty())) add_problems_of_graph(network, layers);
   if (purpose_ == Purpose::timing && !selects()) {
     network.is_optional = !layers.empty();
     networks.push_back(std::move(network));
@@ -97,19 +110,25 @@ void Inputs::add_problems_of_graph(const Network& network, std::vector<Item>& la
     layers = problems_in(network);
     return;
   }
-  // Engines or a tag that were chosen for the layers need not suit the rest.
-  const Options& options = context()->options;
-  if (!options.engines.empty() || !options.tag.empty()) return;
+  if (chooses_engines()) return;
   std::set<std::string> keys;
   for (const Item& layer : layers) keys.insert(key_text(*layer.problem));
-  try {
-    for (Item& item : problems_in(network)) {
-      if (!keys.contains(key_text(*item.problem))) layers.push_back(std::move(item));
-    }
-  } catch (const Error& error) {
-    if (!is_fault_of_input(error)) throw;
-    fmt::print(stderr, "hone: only the layers are taken: {}\n", error.what());
+  for (Item& item : problems_if_it_runs(network).value_or(std::vector<Item>())) {
+    if (!keys.contains(key_text(*item.problem))) layers.push_back(std::move(item));
   }
+}
+
+std::optional<std::vector<Item>> Inputs::problems_if_it_runs(const Network& network) try {
+  return problems_in(network);
+} catch (const Error& error) {
+  if (!is_fault_of_input(error)) throw;
+  fmt::print(stderr, "hone: only the layers are taken: {}\n", error.what());
+  return std::nullopt;
+}
+
+bool Inputs::chooses_engines() {
+  const Options& options = context()->options;
+  return !options.engines.empty() || !options.tag.empty();
 }
 
 }  // namespace hone::impl::cli

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -14,7 +15,7 @@ namespace hone::impl::cli {
 // With --whole a model counts as a graph, and with --only or --set it is its layers alone. Otherwise:
 enum class Purpose {
   listing,   // A model gives its layers, and a graph its problems.
-  tuning,    // The same, and a model also gives the other problems of its graph.
+  tuning,    // The same, and a model also gives the other problems of its graph. Unbound sizes are open.
   timing,    // As for listing, and both are also networks. A graph gives its problems only for a report or a rival.
   checking,  // A model gives its layers, and a graph is a network. A listing keeps its lines.
   running,   // The same, but a model is a network unless --in and --out name the tensors of a layer.
@@ -37,9 +38,13 @@ class Inputs {
   std::vector<Network> networks;
 
  private:
-  std::vector<Item> read_model(FILE* file, const std::string& path, const onnx_reader::SymbolicSizes& sizes);
+  std::vector<Item> read_model(FILE* file, const std::string& path, onnx_reader::SymbolicSizes sizes);
   std::vector<Item> take_whole(Network network);
   std::vector<Item> problems_in(const Network& network);
+  // Nothing, after a note on standard error, if the network cannot run as a whole.
+  std::optional<std::vector<Item>> problems_if_it_runs(const Network& network);
+  // Engines or a tag that were chosen for the layers need not suit the rest.
+  bool chooses_engines();
   void add_problems_of_graph(const Network& network, std::vector<Item>& layers);
   bool selects() const { return !arguments_.reading.only.empty() || !arguments_.reading.set.empty(); }
 

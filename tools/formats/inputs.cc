@@ -129,12 +129,13 @@ bool holds_graph(const Source& source) {
 bool is_model(const File& file) { return std::ungetc(std::getc(file.get()), file.get()) == '\b'; }
 
 onnx_reader::SizeRange range_of(const Word& word) {
-  const size_t dots = word.value.find("..");
-  const std::optional<int64_t> least = to_integer(word.value.substr(0, dots)),
-                               most = dots == std::string::npos ? least : to_integer(word.value.substr(dots + 2));
-  if (!least || !most || *least < 0 || *least > *most || *most > INT32_MAX)
-    word.refuse("expected a whole number from 0 to 2^31-1, or a range of them with the smaller first, such as 1..512");
-  return {*least, *most};
+  const auto range = to_range(word.value);
+  if (!range || range->first < 0 || range->first > range->second ||
+      (word.value.ends_with("..") ? range->first : range->second) > INT32_MAX) {
+    word.refuse(
+        "expected a whole number from 0 to 2^31-1, or a range of them with the smaller first, such as 1..512 or 1..");
+  }
+  return {range->first, range->second};
 }
 
 onnx_reader::SymbolicSizes symbolic_sizes_of(std::span<const std::string> dims) {

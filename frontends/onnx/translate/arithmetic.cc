@@ -28,9 +28,12 @@ std::optional<Fraction> fraction_of(const Number& number) {
 Size positive(const Size& size) { return smaller(larger(size, 0), 1); }
 Size nonzero(const Size& size) { return positive(size) + positive(size * -1); }
 
+// ONNX gives a division by 0 no result, so a size that may be 0 counts.
+bool can_divide(const Size& y) { return y.least() >= 0 && y.most() > 0; }
+
 std::optional<Size> truncated_quotient(const Size& x, const Size& y) {
-  if (x.least() >= 0 && y.least() > 0) return x / y;
-  if (x.most() <= 0 && y.least() > 0) return x * -1 / y * -1;
+  if (x.least() >= 0 && can_divide(y)) return x / y;
+  if (x.most() <= 0 && can_divide(y)) return x * -1 / y * -1;
   if (x.fixed() && y.most() < 0 && y.fixed()) return *(x * -1).fixed() / *(y * -1).fixed();
   return std::nullopt;
 }
@@ -51,9 +54,9 @@ std::optional<Size> size_formula(Function function, const Size& x, const Size& y
     case Function::div:
       return truncated_quotient(x, y);
     case Function::mod:
-      return y.least() > 0 ? std::optional(x - x / y * y) : std::nullopt;
+      return can_divide(y) ? std::optional(x - x / y * y) : std::nullopt;
     case Function::fmod:
-      return y.least() > 0 && x.least() >= 0 ? std::optional(x - x / y * y) : std::nullopt;
+      return can_divide(y) && x.least() >= 0 ? std::optional(x - x / y * y) : std::nullopt;
     case Function::min:
       return smaller(x, y);
     case Function::max:

@@ -15,7 +15,8 @@ constexpr std::array<std::string_view, 4> kResizeRoundingNames{"half_down", "hal
 // The product, rounded down. A named size can only be multiplied by a fraction of whole numbers.
 Size scaled_size(const Size& size, double scale) {
   constexpr int64_t kDenominator = 1024;
-  if (scale <= 0 || scale * double(size.most()) > double(kMostGraphElements) || scale > double(kMostGraphElements))
+  const int64_t largest = size.is_open() ? size.least() : size.most();
+  if (scale <= 0 || scale * double(largest) > double(kMostGraphElements) || scale > double(kMostGraphElements))
     invalid("the scale {} is out of range", scale);
   if (size.fixed()) return int64_t(double(*size.fixed()) * scale);
   const double numerator = scale * kDenominator;

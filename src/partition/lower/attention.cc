@@ -51,7 +51,7 @@ void lower_op(GraphLowering& lowering, const Fusion& fusion, const AttentionOp& 
   const auto operand = [&](size_t input) { return lowering.view_of(node.inputs[input], row_major(4), is_usable); };
   const View q = operand(0), k = operand(1), v = operand(2);
   // The heads of a token stay together if they came so, and joining them is then a view.
-  const bool joins_heads = q.strides[1].most() < q.strides[2].most() && q.shape[1].fixed();
+  const bool joins_heads = q.strides[1].magnitude() < q.strides[2].magnitude() && q.shape[1].fixed();
   const View d = lowering.place(node.outputs[0], joins_heads ? AxisOrder{0, 2, 1, 3} : row_major(4), is_usable);
   if (d.is_empty()) return;
 

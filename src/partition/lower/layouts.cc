@@ -62,7 +62,7 @@ void lower_op(GraphLowering& lowering, const Fusion& fusion, const ConcatOp& op)
   const GraphNode& node = *fusion.nodes[0];
   const auto weight = [&](TensorId input) {
     const View& view = lowering.view_of(input);
-    return std::pair(!view.repeats(), product(view.shape).most());
+    return std::pair(!view.repeats(), product(view.shape).magnitude());
   };
   const View& leader = lowering.view_of(*std::ranges::max_element(node.inputs, {}, weight));
   const View& output = lowering.place(node.outputs[0], leader.order());

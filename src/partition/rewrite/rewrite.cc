@@ -47,7 +47,7 @@ Graph rewrite(const Graph& graph, const PartitionRules& partition_rules) {
     renamed[tensor] = in_draft;
     if (flow.sole_reader(tensor) == nullptr) draft.mark_shared(in_draft);
   };
-  for (const NamedSize& size : graph.sizes()) draft.graph().add_size(size);
+  draft.graph().adopt_sizes(graph);
   for (const Port& port : graph.ports()) {
     const GraphTensor& tensor = graph.tensor(port.tensor);
     const TensorType& type = tensor;

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "base/log.h"
+#include "ops/graph/typical_sizes.h"
 #include "partition/partition.h"
 #include "plan/graph/constants.h"
 #include "plan/graph/workspace.h"
@@ -18,12 +19,6 @@ Schedule schedule_for(const Graph& graph, const Device& device, const Options& o
   return partition(
       graph,
       {.fuse = options.fuse, .has_attention = !device.is_accelerator(), .alignment = device.default_alignment()});
-}
-
-SizeValues upper_ends_of(const Graph& graph) {
-  SizeValues values;
-  for (const NamedSize& size : graph.sizes()) values.push_back(size.most);
-  return values;
 }
 
 // What max_workspace leaves after the tensors is the limit of each step.
@@ -79,17 +74,17 @@ struct GraphPlan::Shared {
   Shared(const std::shared_ptr<Context>& of, Graph given, const Options& options, const Hooks& hooks)
       : context(of),
         graph(std::move(given)),
-        upper_ends(upper_ends_of(graph)),
+        is_open(has_open_end(graph)),
         has_ranges(std::ranges::any_of(graph.sizes(), [](const NamedSize& size) { return size.least != size.most; })),
         schedule(schedule_for(graph, context->usable_device(), options)),
         largest_blocks(largest_blocks_of(schedule)),
-        largest_tensors(lay_out_blocks(largest_blocks)),
+        largest_tensors(is_open ? MemoryLayout() : lay_out_blocks(largest_blocks)),
         plans(context, schedule, options_of_steps(options, largest_tensors.bytes), hooks),
-        constants(*context->device, schedule, plans, upper_ends),
+        constants(*context->device, schedule, plans, schedule.typical_sizes),
         most_workspace(options.max_workspace) {
-    if (!has_ranges) return;
+    if (!has_ranges || is_open) return;
     for (size_t step = 0; step < schedule.steps.size(); ++step)
-      most_scratch = std::max(most_scratch.value_or(0), plans.most_workspace(step, upper_ends));
+      most_scratch = std::max(most_scratch.value_or(0), plans.most_workspace(step, schedule.typical_sizes));
     most_workspace = largest_tensors.bytes + most_scratch.value_or(0);
   }
 
@@ -100,11 +95,10 @@ struct GraphPlan::Shared {
 
   const std::shared_ptr<Context> context;
   const Graph graph;
-  const SizeValues upper_ends;
-  const bool has_ranges;
+  const bool is_open, has_ranges;
   const Schedule schedule;
   const std::vector<MemoryBlock> largest_blocks;
-  const MemoryLayout largest_tensors;
+  const MemoryLayout largest_tensors;  // Empty if a range is open.
   const StepPlans plans;
   GraphConstants constants;
   // What every size must keep to: the whole workspace, and with ranges the part of it that is a step's own.
@@ -114,10 +108,9 @@ struct GraphPlan::Shared {
 struct GraphPlan::Sized {
   // For a plan with ranges.
   explicit Sized(const Shared& shared)
-      : sizes(shared.upper_ends),
-        live_bytes(most_live_bytes(shared.largest_blocks)),
-        description(shared.description(shared.schedule.steps.size(), *shared.most_workspace)) {
-    workspace.bytes = *shared.most_workspace;
+      : sizes(shared.schedule.typical_sizes), live_bytes(most_live_bytes(shared.largest_blocks)) {
+    workspace.bytes = shared.is_open ? 0 : *shared.most_workspace;
+    description = shared.description(shared.schedule.steps.size(), workspace.bytes);
   }
 
   Sized(const Shared& shared, SizeValues given) : sizes(std::move(given)) {
@@ -125,20 +118,22 @@ struct GraphPlan::Sized {
     shared.graph.require_valid(sizes);
     rules.emplace(bound_ports_of(shared.graph, sizes, *shared.context->device), *shared.context->device);
     std::vector<size_t> scratch(schedule.steps.size());
+    steps.reserve(scratch.size());
+    StepPlans::Fitted fitted;
     for (size_t i = 0; i < scratch.size(); ++i) {
       if (is_empty_at(schedule.steps[i], sizes)) continue;
-      scratch[i] = steps.emplace_back(shared.plans.build(i, sizes, shared.most_scratch)).workspace_size();
+      scratch[i] = steps.emplace_back(shared.plans.build(i, sizes, shared.most_scratch, fitted)).workspace_size();
     }
     std::vector<MemoryBlock> blocks = shared.largest_blocks;
     for (BufferId id = 0; id < blocks.size(); ++id) {
-      if (blocks[id].bytes > 0) blocks[id].bytes = schedule.buffers[id].bytes.at(sizes);
+      if (blocks[id].steps.size() > 0) blocks[id].bytes = schedule.buffers[id].bytes.at(sizes);
       if (schedule.buffers[id].kind == ScheduledBuffer::Kind::counted)
         counted.emplace(id, counted_at(schedule.buffers[id], sizes, *shared.context->device));
     }
     live_bytes = most_live_bytes(blocks);
     workspace = WorkspaceLayout::tight(std::move(blocks), scratch);
     if (WorkspaceLayout stacked = WorkspaceLayout::stacked(shared.largest_tensors, scratch);
-        stacked.bytes < workspace.bytes)
+        !shared.is_open && stacked.bytes < workspace.bytes)
       workspace = std::move(stacked);
     if (workspace.bytes > shared.most_workspace.value_or(SIZE_MAX))
       fail(Status::no_plan, "the graph needs a workspace of {} bytes, and may have {}", workspace.bytes,
@@ -160,7 +155,7 @@ struct GraphPlan::Sized {
 GraphPlan::GraphPlan(const std::shared_ptr<Context>& context, Graph graph, const Options& options, const Hooks& hooks)
     : shared_(unless_stranded<Shared>(context, context, std::move(graph), options, hooks)),
       sized_(shared_->has_ranges ? unless_stranded<Sized>(context, *shared_)
-                                 : unless_stranded<Sized>(context, *shared_, shared_->upper_ends)) {
+                                 : unless_stranded<Sized>(context, *shared_, shared_->schedule.typical_sizes)) {
   if (info_wanted()) log_info(description());
 }
 

@@ -32,13 +32,14 @@ class GraphPlan {
   const Graph& graph() const;
   // Whether it must be reshaped before it is executed.
   bool has_ranges() const;
-  // Those that it was reshaped to. With ranges, they are the upper ends.
+  // Those that it was reshaped to. With ranges, they are the typical_sizes().
   const SizeValues& sizes() const;
   // "graph steps=57 problems=54 source=stored workspace=7225344". The source is `mixed` if those of the problems
   // differ.
   const std::string& description() const;
   // The sum of the problems' measured times, or 0 unless all were measured.
   double seconds() const;
+  // With ranges it is enough for every size, unless one is open. Then it is 0, and each size states its own.
   size_t workspace_size() const;
   // The most bytes of virtual tensors that are alive at once, which no workspace could do without.
   size_t live_bytes() const;

@@ -35,6 +35,7 @@ ScheduleProblems::ScheduleProblems(const Schedule& schedule) : by_step(schedule.
 StepPlans::StepPlans(std::shared_ptr<Context> context, const Schedule& schedule, Options options, const Hooks& hooks)
     : context_(std::move(context)), schedule_(schedule), options_(std::move(options)), by_step_(schedule.steps.size()) {
   const ScheduleProblems problems(schedule);
+  problem_by_step_ = problems.by_step;
   distinct_count_ = problems.distinct.size();
   const auto label_of = [&](size_t problem) { return schedule.steps[problems.first_steps[problem]].label.text(); };
   std::vector<std::optional<Plan>> plans = make_plans(context_, problems.distinct, options_, hooks,
@@ -83,13 +84,23 @@ size_t StepPlans::most_workspace(size_t index, const SizeValues& upper_ends) con
   return std::min(with_margin(at_upper_ends), options_.max_workspace.value_or(SIZE_MAX));
 }
 
-BuiltStep StepPlans::build(size_t index, const SizeValues& sizes, std::optional<size_t> most_workspace) const {
+BuiltStep StepPlans::build(size_t index, const SizeValues& sizes, std::optional<size_t> most_workspace,
+                           Fitted& fitted) const {
   const ScheduledStep& step = schedule_.steps[index];
   return at_place(step.label.text(), [&]() -> BuiltStep {
     if (!step.is_problem()) return {step, sizes, *context_->device};
     const Problem problem = problem_at(step, sizes);
-    if (by_step_[index]) return {step, sizes, by_step_[index]->reshape(runtime_sizes(problem))};
-    return {step, sizes, make_plan(context_, problem, untuned(most_workspace)).plan};
+    if (const Plan* range = plan_of(index)) {
+      const std::pair key(*problem_by_step_[index], runtime_sizes(problem));
+      auto known = fitted.by_range.find(key);
+      if (known == fitted.by_range.end()) known = fitted.by_range.emplace(key, range->reshape(key.second)).first;
+      return {step, sizes, range->reshape_as(known->second)};
+    }
+    const std::string text = canonical_text(problem);
+    auto known = fitted.by_text.find(text);
+    if (known == fitted.by_text.end())
+      known = fitted.by_text.emplace(text, make_plan(context_, problem, untuned(most_workspace)).plan).first;
+    return {step, sizes, known->second.twin()};
   });
 }
 

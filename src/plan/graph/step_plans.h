@@ -1,8 +1,11 @@
 // The plans of a schedule's problems.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
+#include <string>
+#include <utility>
 #include <vector>
 
 #include "plan/graph/built_step.h"
@@ -23,6 +26,12 @@ struct ScheduleProblems {
 // constant, so nothing is packed for that.
 class StepPlans {
  public:
+  // The plans that were made for one set of sizes, which steps with equal problems share.
+  struct Fitted {
+    std::map<std::pair<size_t, RuntimeSizes>, Plan> by_range;
+    std::map<std::string, Plan> by_text;
+  };
+
   // The schedule must outlive it.
   StepPlans(std::shared_ptr<Context> context, const Schedule& schedule, Options options, const Hooks& hooks);
 
@@ -31,7 +40,7 @@ class StepPlans {
   // What the step needs at any size. It throws if the device cannot run the step.
   size_t most_workspace(size_t index, const SizeValues& upper_ends) const;
   // It takes no more than `most_workspace`.
-  BuiltStep build(size_t index, const SizeValues& sizes, std::optional<size_t> most_workspace) const;
+  BuiltStep build(size_t index, const SizeValues& sizes, std::optional<size_t> most_workspace, Fitted& fitted) const;
   // A step that folds constants.
   BuiltStep build_folding(const ScheduledStep& step, const SizeValues& sizes) const;
 
@@ -46,6 +55,7 @@ class StepPlans {
   const Schedule& schedule_;
   const Options options_;
   std::vector<std::shared_ptr<Plan>> by_step_;
+  std::vector<std::optional<size_t>> problem_by_step_;
   size_t distinct_count_ = 0;
 };
 

@@ -6,6 +6,7 @@
 
 #include "base/fail.h"
 #include "base/log.h"
+#include "ops/graph/typical_sizes.h"
 #include "ops/ranges.h"
 
 namespace hone::impl::cli {
@@ -51,6 +52,7 @@ translation::Translation Network::translate(const onnx_reader::InputShapes& shap
 
 SizeValues Network::choose_sizes(const Graph& graph, const onnx_reader::InputShapes& shapes,
                                  int64_t NamedSize::*end) const {
+  const SizeValues typical = typical_sizes(graph);
   SizeValues values;
   for (const NamedSize& size : graph.sizes()) {
     const auto given = sizes_.find(size.name);
@@ -58,7 +60,7 @@ SizeValues Network::choose_sizes(const Graph& graph, const onnx_reader::InputSha
     if (is_given && given->second.least != given->second.most)
       invalid("--dim {}: a graph's text states its own ranges, so give a single size", size.name);
     const std::optional<int64_t> value = is_given ? given->second.least : size_in_arrays(graph, values.size(), shapes);
-    values.push_back(value.value_or(size.*end));
+    values.push_back(value.value_or(size.*end == kOpenEnd ? typical[values.size()] : size.*end));
   }
   at_place(source_, [&] { graph.require_valid(values); });
   return values;

@@ -23,6 +23,7 @@ class Network {
   // The `shapes` bind the symbolic sizes of a model that --dim leaves open.
   translation::Translation translate(const onnx_reader::InputShapes& shapes = {}) const;
   // The values for the graph that translate() gave: from --dim, or else from the shapes, or else that end of the range.
+  // An open end gives a typical size.
   SizeValues choose_sizes(const Graph& graph, const onnx_reader::InputShapes& shapes = {},
                           int64_t NamedSize::*end = &NamedSize::most) const;
   // An unknown name is no error, since it may be meant for another input of the same command.

@@ -66,6 +66,9 @@ Values gathered(const Node& node) {
     const Size index = known->front().size, place = index.most() < 0 ? index + x.size(axis) : index;
     if (place.least() >= 0 && (x.size(axis) - place).least() > 0)
       return {squeeze(slice(x, axis, place, place + 1), x.axis(axis))};
+    // The sizes at which the index is out of range are refused.
+    if (index.fixed() && !x.size(axis).fixed() && std::abs(index.most()) < std::min(x.size(axis).most(), kOpenEnd))
+      return {squeeze(split_up(x, axis, {place, 1, x.size(axis) - place - 1})[1], x.axis(axis))};
   }
   return {apply_op(GatherOp{axis}, {x, indices})};
 }
@@ -136,24 +139,45 @@ Values hardmax(const Node& node) {
   return {cast(equal(positions(x, axis), index_of_extreme(x, Reduction::max, axis, false)), x.type())};
 }
 
-// Each step combines the results so far with those that lie twice as far back as in the step before.
+// Each pass combines the results so far with those that lie twice as far back as in the pass before. It leaves out
+// those that are final, so the passes that only longer axes need are empty.
+Value running_forward(Value x, int64_t axis, Function function) {
+  const Size extent = x.size(axis);
+  const auto beyond = [&](int64_t distance) { return distance >= kOpenEnd ? 0 : larger(extent - distance, 0); };
+  const auto cut = [&](Value whole, const Size& count) {
+    return split_up(whole, axis, {count, whole.size(axis) - count});
+  };
+  if (beyond(1) == 0) return x;
+  // The operands of the next pass: the results so far without their last `distance`, and without their first.
+  Value earlier = cut(x, beyond(1))[0];
+  Values parts = cut(x, extent - beyond(1)), finished{parts[0]};
+  for (int64_t distance = 1;; distance *= 2) {
+    const Value combined = call(function, {earlier, parts[1]});
+    const Size left = beyond(2 * distance), unchanged = left - beyond(3 * distance);
+    if (left == 0) {
+      finished.push_back(combined);
+      return concat(finished, axis);
+    }
+    parts = cut(combined, beyond(distance) - left);
+    finished.push_back(parts[0]);
+    earlier = concat({cut(earlier, unchanged)[0], cut(combined, left - unchanged)[0]}, axis);
+  }
+}
+
 template <Function function>
 Values running(const Node& node) {
-  Value x = node[0];
   const int64_t axis = fixed_size(node.only_size(1), "its axis");
-  const Size extent = x.size(axis);
-  const auto shifted = [&](int64_t distance) {
+  const auto turned = [&](Value x) {
+    return node.flag("reverse") ? apply_op(SliceOp{.axis = axis, .step = -1}, {x}) : x;
+  };
+  Value x = turned(node[0]);
+  if (node.flag("exclusive")) {
     PadOp op{Shape(x.rank(), 0), Shape(x.rank(), 0)};
     op.value = function == Function::mul ? 1 : 0;
-    const bool reverse = node.flag("reverse");
-    (reverse ? op.after : op.before)[x.axis(axis)] = distance;
-    const Size begin = reverse ? distance : 0;
-    return slice(apply_op(op, {x}), axis, begin, begin + extent);
-  };
-  if (node.flag("exclusive")) x = shifted(1);
-  for (int64_t distance = 1; distance < extent.most() && distance < INT64_MAX / 2; distance *= 2)
-    x = call(function, {x, shifted(distance)});
-  return {x};
+    op.before[x.axis(axis)] = 1;
+    x = split_up(apply_op(op, {x}), axis, {x.size(axis), 1})[0];
+  }
+  return {turned(running_forward(x, axis, function))};
 }
 
 constexpr std::string_view kArgKeys = "axis keepdims select_last_index";

@@ -69,8 +69,13 @@ Values sliced(const Node& node) {
   Value x = node[0];
   for (size_t i = 0; i < starts.size(); ++i) {
     const Size extent = x.size(axes[i]);
-    const int64_t far = std::max(kFar, extent.most() < INT64_MAX / 2 ? extent.most() + 1 : kFar);
-    const auto near = [&](const Size& size) { return size.fixed() ? std::clamp(*size.fixed(), -far, far) : size; };
+    const int64_t far = std::max(kFar, std::min(extent.most(), kOpenEnd) + 1);
+    const auto near = [&](const Size& size) -> Size {
+      if (!size.fixed()) return size;
+      const int64_t bound = *size.fixed();
+      if (extent.is_open() && (bound == kFar || bound == -kFar || bound == -kFar - 1)) return bound > 0 ? far : -far;
+      return std::clamp(bound, -far, far);
+    };
     Size begin = near(starts[i]);
     // Unlike Python's, a backward slice that starts before the first element holds that element.
     if (steps[i] < 0 && begin.most() < 0) begin = larger(begin + extent, 0);
