@@ -151,6 +151,26 @@ TEST_F(Generated, EveryFunctionMeetsEveryTypeAndEndOfARow) {
   }
 }
 
+// Nothing runs, so the code for AVX-512 is generated on any x86 processor. Its tiles are the largest.
+TEST_F(Generated, ActivationsOfFullTilesFitIntoTheRegistersAndTheFrame) {
+  for (const Isa isa : {Isa::avx2, Isa::avx512}) {
+    Machine chosen = machine;
+    chosen.isa = isa;
+    const auto device = make_device(chosen);
+    for (const Engine* engine : device->engines(false).engines) {
+      for (const char* shape : {"conv c=64 k=64 groups=64 in=4x56 filter=3 pad=1", "gemm m=840 n=61 k=12"}) {
+        for (const char* keys : {"act=silu", "act=gelu beta=1", "act=hard_swish dtype=bf16",
+                                 "act=gelu,tanh,leaky_relu:-3,silu dtype=u8:s8 out=s8 beta=0.5"}) {
+          const auto family = engine->family(parse_problem(fmt::format("{} {} bias=1 const=b", shape, keys)));
+          const auto config = family ? family->default_config(true, [](const Config&) { return true; }) : std::nullopt;
+          if (!config) continue;
+          EXPECT_NO_THROW(family->build(*config)) << shape << ' ' << keys << ' ' << name(isa);
+        }
+      }
+    }
+  }
+}
+
 TEST(IntegerDepthwise, ASumMeetsItsBiasOnlyWhenItIsComplete) {
   const Problem problem = parse_problem("conv c=8 k=8 groups=8 in=2 filter=2 dtype=s8 out=f32 bias=1");
   std::vector<int8_t> a(16, 127), b(16, 127);

@@ -35,7 +35,7 @@ Xbyak::Allocator* plain_allocator() {
 
 Assembler::Assembler(Isa isa) : CodeGenerator(8192, Xbyak::AutoGrow, plain_allocator()), avx512_(isa == Isa::avx512) {
   setDefaultJmpNEAR(true);
-  std::fill(uses_.begin() + (avx512_ ? 32 : 16), uses_.end(), 1);
+  std::fill(uses_.begin() + registers(), uses_.end(), 1);
   db(0xFA1E0FF3, 4);  // endbr64, for systems that check the targets of indirect calls.
   for (const Operand::Code saved : kCalleeSaved) push(Reg64(saved));
   mov(rax, rsp);
@@ -72,6 +72,7 @@ int Assembler::take_register() {
   const auto index = std::ranges::find(uses_, 0) - uses_.begin();
   if (index == std::ssize(uses_)) fail(Status::internal_error, "a generated kernel has run out of vector registers");
   uses_[index] = 1;
+  most_taken_ = std::max(most_taken_, registers() - free_registers());
   return int(index);
 }
 
@@ -82,6 +83,12 @@ RegExp Assembler::local(int bytes) {
   frame_used_ = at + bytes;
   if (frame_used_ > kFrameBytes) fail(Status::internal_error, "a generated kernel has outgrown its stack frame");
   return rsp + at;
+}
+
+Address Assembler::spill_slot(const Xmm& all) {
+  std::optional<RegExp>& slot = spill_slots_.at(all.getIdx());
+  if (!slot) slot = local(vector_bytes());
+  return ptr[*slot];
 }
 
 Address Assembler::constant(std::span<const std::byte> bytes) {

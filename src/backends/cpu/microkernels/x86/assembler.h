@@ -5,6 +5,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -26,6 +27,7 @@ class Assembler : public Xbyak::CodeGenerator {
   // Emits the epilogue and the constants.
   MachineCode finish();
 
+  Isa isa() const { return avx512_ ? Isa::avx512 : Isa::avx2; }
   bool is_avx512() const { return avx512_; }
   int vector_bytes() const { return avx512_ ? 64 : 32; }
   int lanes() const { return vector_bytes() / 4; }
@@ -38,9 +40,13 @@ class Assembler : public Xbyak::CodeGenerator {
   void drop_use(int index) { --uses_[index]; }
   bool is_shared(int index) const { return uses_[index] > 1; }
   int free_registers() const;
+  int registers() const { return avx512_ ? 32 : 16; }
+  int most_taken() const { return most_taken_; }  // At any one time so far.
 
   // Room in the stack frame, aligned to its size up to that of a cache line.
   RegExp local(int bytes = 8);
+  // The place in the frame where a vector register's content may wait.
+  Address spill_slot(const Xmm& all);
   // Read-only data, aligned to a vector.
   Address constant(std::span<const std::byte> bytes);
   // A vector with these bits in each lane.
@@ -60,7 +66,8 @@ class Assembler : public Xbyak::CodeGenerator {
 
   const bool avx512_;
   std::array<int, 32> uses_{};
-  int frame_used_ = 0;
+  std::array<std::optional<RegExp>, 32> spill_slots_;
+  int most_taken_ = 0, frame_used_ = 0;
   std::vector<std::byte> constants_;
   std::vector<int> masked_bytes_;  // What each mask register from k2 on lets through. k1 is left for comparisons.
   Label constants_at_, set_masks_;

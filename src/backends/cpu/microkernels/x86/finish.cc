@@ -4,6 +4,9 @@
 #include <cmath>
 #include <span>
 
+#include "backends/cpu/microkernels/x86/activations.h"
+#include "base/integers.h"
+
 namespace hone::impl::cpu::x86 {
 namespace {
 
@@ -37,24 +40,32 @@ class InlineFinish {
   void emit(std::vector<Value> sums) {
     locate_tensors();
     if (epilogue_.type != Type::s32) scale_and_add_bias(sums);
-    // Later rows wait in memory if the registers are too few for the steps that remain.
-    constexpr int kOtherRegisters = 3;
+    const int rows = int(sums.size()) / tile_.width;
+    const auto row_of = [&](int row) { return std::span(sums).subspan(size_t(row) * tile_.width, tile_.width); };
     const bool has_low = epilogue_.clamps && epilogue_.low > -HUGE_VAL && !saturation_clamps_below(),
                has_high = epilogue_.clamps && epilogue_.high < HUGE_VAL;
-    const int wanted =
-        epilogue_.clamps ? (element_ == 4 ? 1 : kOtherRegisters) + int(has_low) + int(has_high) : kPointwiseRegisters;
-    for (auto last = sums.rbegin(); code_.free_registers() < wanted; ++last) {
-      const Address slot = code_.ptr[code_.local(code_.vector_bytes())];
+    int wanted = (element_ == 4 ? 1 : kOtherRegisters) + int(has_low) + int(has_high);
+    if (!epilogue_.clamps) {
+      for (int row = 0; row < rows && epilogue_.has_c; ++row) add_c(row_of(row), locate_row(row), 0);
+      waiting_ = sums;
+      registers_each_ = std::max(2, registers_to_activate(code_.isa(), epilogue_.act));
+      // Results that wait to be narrowed take registers too.
+      wanted = std::max(next_group(code_.registers()) * registers_each_, registers_each_ + 2 * kOtherRegisters);
+    }
+    // Later rows wait in memory if the registers are too few for the steps that remain.
+    for (auto last = sums.rbegin(); last != sums.rend() && code_.free_registers() < wanted; ++last) {
+      const Address slot = code_.spill_slot(last->reg());
       code_.vmovups(slot, last->reg());
       *last = {code_, slot};
     }
     if (has_low) low_ = in_register(code_, epilogue_.low);
     if (has_high) high_ = in_register(code_, epilogue_.high);
-    for (size_t first = 0; first < sums.size(); first += tile_.width)
-      finish_row(int(first) / tile_.width, std::span(sums).subspan(first, tile_.width));
+    for (int row = 0; row < rows; ++row) finish_row(row_of(row), locate_row(row));
   }
 
  private:
+  static constexpr int kOtherRegisters = 3;  // For rounding and narrowing.
+
   int lanes_of(int v) const { return std::min(code_.lanes(), tile_.columns - v * code_.lanes()); }
 
   bool saturation_clamps_below() const {
@@ -98,19 +109,23 @@ class InlineFinish {
     }
   }
 
-  void finish_row(int row, std::span<Value> vectors) {
-    if (tile_.offsets) code_.mov(rax, code_.ptr[*tile_.offsets + int64_t{row} * 8]);
-    const RegExp offset = tile_.offsets ? rax * element_ : RegExp(size_t(row * tile_.pitch * element_));
+  // The row's offset in bytes, in C and in D. It may depend on rax.
+  RegExp locate_row(int row) {
+    if (!tile_.offsets) return RegExp(size_t(row * tile_.pitch * element_));
+    code_.mov(rax, code_.ptr[*tile_.offsets + int64_t{row} * 8]);
+    return rax * element_;
+  }
+
+  void finish_row(std::span<Value> vectors, const RegExp& offset) {
     // As many vectors are stored together as make one of the result's type.
     const int together = epilogue_.type == Type::f16 ? 1 : 4 / element_;
     for (int first = 0; first < tile_.width; first += together) {
       const std::span some = vectors.subspan(first, std::min(together, tile_.width - first));
       int count = 0;
       for (int v = first; Value & z : some) {
-        z = in_register(code_, std::move(z));
-        if (epilogue_.has_c)
-          z = plus_c(std::move(z), r13 + offset + int64_t{v} * code_.lanes() * element_, lanes_of(v));
-        z = rounded(in_register(code_, activated(std::move(z))));
+        if (&z == waiting_.data() && !waiting_.empty()) activate_group();
+        if (epilogue_.clamps && epilogue_.has_c) add_c({&z, 1}, offset, v);
+        z = rounded(clamped(in_register(code_, std::move(z))));
         count += lanes_of(v++);
       }
       const Value result = in_own_register(code_, narrowed(some));
@@ -118,18 +133,31 @@ class InlineFinish {
     }
   }
 
-  Value plus_c(Value z, const RegExp& at, int count) {
-    Value c = load_elements(code_, at, epilogue_.type, count);
-    if (epilogue_.zero != 0) c = std::move(c) - epilogue_.zero;
-    return float(epilogue_.beta) == 1 ? std::move(z) + std::move(c)
-                                      : multiply_add(std::move(c), epilogue_.beta, std::move(z));
+  // The vectors are those of a row from number `v` on.
+  void add_c(std::span<Value> vectors, const RegExp& offset, int v) {
+    for (Value& z : vectors) {
+      z = in_register(code_, std::move(z));
+      Value c = load_elements(code_, r13 + offset + int64_t{v} * code_.lanes() * element_, epilogue_.type, lanes_of(v));
+      if (epilogue_.zero != 0) c = std::move(c) - epilogue_.zero;
+      z = float(epilogue_.beta) == 1 ? std::move(z) + std::move(c)
+                                     : multiply_add(std::move(c), epilogue_.beta, std::move(z));
+      ++v;
+    }
   }
 
-  Value activated(Value z) const {
-    if (!epilogue_.clamps) {
-      for (const Pointwise& function : epilogue_.act.functions()) z = pointwise(function, std::move(z));
-      return z;
-    }
+  // How many vectors to activate together, if the groups are as few and as equal as these registers allow.
+  int next_group(int registers) const {
+    const int64_t left = std::ssize(waiting_);
+    return int(ceil_div(left, ceil_div(left, std::max(1, registers / registers_each_))));
+  }
+
+  void activate_group() {
+    const int count = next_group(code_.free_registers());
+    activate(epilogue_.act, waiting_.first(count));
+    waiting_ = waiting_.subspan(count);
+  }
+
+  Value clamped(Value z) const {
     if (low_) z = max(*low_, std::move(z));
     return high_ ? min(*high_, std::move(z)) : std::move(z);
   }
@@ -191,6 +219,9 @@ class InlineFinish {
   const TileOfD& tile_;
   const int element_;
   std::optional<Value> low_, high_;
+  // For activations that are more than a clamp: the sums that are yet to go through them, and what each needs there.
+  std::span<Value> waiting_;
+  int registers_each_ = 0;
 };
 
 }  // namespace

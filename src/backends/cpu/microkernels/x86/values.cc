@@ -1,10 +1,5 @@
 #include "backends/cpu/microkernels/x86/values.h"
 
-#include <numbers>
-
-#include "graph/normal_tail.h"
-#include "graph/pointwise_table.h"
-
 namespace hone::impl::cpu::x86 {
 
 Value Value::of_bits(uint32_t bits) {
@@ -105,6 +100,7 @@ Value operator-(Value p) { return combined(std::move(p), -0.0, HONE_INSTRUCTION(
 Value min(Value p, Value q) { return combined(std::move(p), std::move(q), HONE_INSTRUCTION(vminps)); }
 Value max(Value p, Value q) { return combined(std::move(p), std::move(q), HONE_INSTRUCTION(vmaxps)); }
 Value bit_and(Value p, Value q) { return combined(std::move(p), std::move(q), HONE_INSTRUCTION(vandps)); }
+Value bit_or(Value p, Value q) { return combined(std::move(p), std::move(q), HONE_INSTRUCTION(vorps)); }
 Value add_integers(Value p, Value q) { return combined(std::move(p), std::move(q), HONE_INSTRUCTION(vpaddd)); }
 
 Condition operator<(Value p, Value q) { return {std::move(p), Condition::less, std::move(q)}; }
@@ -168,30 +164,7 @@ Value permuted(Value p, Value indices) {
   });
 }
 
-namespace vocabulary {
-
-Value clamp(Value p, Value low, Value high) { return min(std::move(high), max(std::move(low), std::move(p))); }
-Value abs(Value p) { return bit_and(std::move(p), Value::of_bits(INT32_MAX)); }
-Value with_sign_of(Value sign, Value magnitude) {
-  return combined(bit_and(std::move(sign), -0.0), std::move(magnitude), HONE_INSTRUCTION(vorps));
-}
-
-#define HONE_APPROXIMATION inline
-#include "backends/cpu/microkernels/approximations-inl.h"
-#undef HONE_APPROXIMATION
-
-Value formula(Activation function, const Value& x, double a, double b) { HONE_RETURN_FORMULA(function); }
-
-}  // namespace vocabulary
-
 #undef HONE_INSTRUCTION
-
-Value pointwise(const Pointwise& function, Value x) {
-  Assembler& code = *x.code();
-  const Value argument = in_register(code, std::move(x));
-  // The parameters are rounded first, as on every other path, since a formula may compare them.
-  return vocabulary::formula(function.function(), argument, float(function.a()), float(function.b()));
-}
 
 bool can_load(Type type) {
   return type == Type::f32 || type == Type::f16 || type == Type::bf16 || type == Type::u8 || type == Type::s8;

@@ -1,6 +1,4 @@
 // Vectors in generated code. An operation on Values emits its instructions, and registers are allocated as they go.
-//
-// With the words that are defined here, Value is a vocabulary for graph/pointwise_table.h.
 #pragma once
 
 #include <bit>
@@ -9,7 +7,6 @@
 #include <utility>
 
 #include "backends/cpu/microkernels/x86/assembler.h"
-#include "graph/pointwise.h"
 #include "graph/types.h"
 
 namespace hone::impl::cpu::x86 {
@@ -99,16 +96,13 @@ Value max(Value p, Value q);
 Value select(Condition condition, Value p, Value q);
 Value zero_if(Condition condition, Value p);
 Value bit_and(Value p, Value q);
+Value bit_or(Value p, Value q);
 Value add_integers(Value p, Value q);
 Value shift_left(Value p, int bits);
 Value shift_right(Value p, int bits);  // With zeros.
 Value from_integers(Value p);
 // Lane i is lane indices[i] of `p`.
 Value permuted(Value p, Value indices);
-
-// The registers that pointwise() may need beside its argument's.
-constexpr int kPointwiseRegisters = 9;
-Value pointwise(const Pointwise& function, Value x);
 
 // Whether load_elements() takes this type.
 bool can_load(Type type);
