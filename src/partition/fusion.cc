@@ -15,10 +15,17 @@ using StageKind = EpilogueStage::Kind;
 // A batch norm takes a subtraction, a product and a sum, and in 16 bits a cast before them and after.
 size_t instructions_of(const GraphNode& node) { return op_as<BatchNormOp>(&node) != nullptr ? 5 : 1; }
 
-// Whether an operand of this shape has one value for each channel of `of`, or one for all.
-bool is_per_channel(const Shape& shape, const Shape& of, size_t channel_axis) {
-  Shape vector(of.size(), 1);
-  vector[channel_axis] = of[channel_axis];
+// `result` is a view of a product's result, in which the channels are innermost.
+bool holds_channels(const View& result, size_t axis, const Size& channels) {
+  return result.shape[axis] == channels && result.is_adjacent_along(axis);
+}
+
+// Whether an operand of this shape has one value for each channel, or one for all.
+bool is_per_channel(const Shape& shape, const View& result, const Size& channels) {
+  Shape vector(result.rank(), 1);
+  for (size_t axis = 0; axis < vector.size(); ++axis) {
+    if (holds_channels(result, axis, channels)) vector[axis] = channels;
+  }
   return broadcasts_to(shape, vector);
 }
 
@@ -55,9 +62,12 @@ class Fuser {
   // What the only reader of `value` does to it, if an epilogue might do the same.
   std::optional<EpilogueStage> stage_after(TensorId value) const {
     const GraphNode* node = flow_.sole_reader(value);
-    if (node == nullptr || taken_[flow_.index_of(*node)] || shape_of(node->outputs[0]) != shape_of(value) ||
+    if (node == nullptr || taken_[flow_.index_of(*node)] ||
         flow_.is_constant(node->outputs[0]) != flow_.is_constant(value))
       return std::nullopt;
+    if (op_as<ReshapeOp>(node) != nullptr || op_as<TransposeOp>(node) != nullptr)
+      return EpilogueStage{StageKind::rearrange, node};
+    if (shape_of(node->outputs[0]) != shape_of(value)) return std::nullopt;
     const bool is_first = node->inputs[0] == value;
     if (pointwise_as<Pointwise>(node) != nullptr) return EpilogueStage{StageKind::activate, node};
     if (op_as<BatchNormOp>(node) != nullptr && is_first) return EpilogueStage{StageKind::batch_norm, node};
@@ -80,6 +90,10 @@ class Fuser {
       fusion.nodes.push_back(stage->node);
       fusion.epilogue.push_back(*stage);
     }
+    while (!fusion.epilogue.empty() && fusion.epilogue.back().kind == StageKind::rearrange) {
+      fusion.nodes.pop_back();
+      fusion.epilogue.pop_back();
+    }
     return fusion;
   }
 
@@ -87,6 +101,8 @@ class Fuser {
   Fusion with_product_epilogue(const GraphNode& head, size_t channel_axis, bool has_bias) const {
     const Shape& shape = shape_of(head.outputs[0]);
     const Type type = graph_.tensor(head.outputs[0]).type;
+    const Size& channels = shape[channel_axis];
+    View result = View::dense(0, type, shape, with_last(shape.size(), {channel_axis}));
     bool has_residual = false, has_factor = false, has_free_factor = false;
     PointwiseChain activations;
     // Factors are multiplied with each other and into the bias, which can overflow or be NaN where the graph's own
@@ -99,6 +115,11 @@ class Fuser {
       return has_factor = true;
     };
     return followed(head, [&](EpilogueStage& stage) {
+      if (stage.kind == StageKind::rearrange) {
+        const std::optional<View> next = view_after(graph_, stage, result);
+        if (next) result = *next;
+        return next && !result.is_empty();
+      }
       if (stage.kind == StageKind::activate) {
         const Pointwise& function = *pointwise_as<Pointwise>(stage.node);
         const auto fits = [&](double value) {
@@ -109,15 +130,16 @@ class Fuser {
       if (!activations.empty()) return false;
       if (stage.kind == StageKind::batch_norm) {
         has_bias = true;
-        return channel_axis == 1 && std::all_of(stage.node->inputs.begin() + 1, stage.node->inputs.end(),
-                                                [&](TensorId vector) { return admit_factor(vector, false); });
+        return holds_channels(result, 1, channels) &&
+               std::all_of(stage.node->inputs.begin() + 1, stage.node->inputs.end(),
+                           [&](TensorId vector) { return admit_factor(vector, false); });
       }
-      const bool is_vector = is_per_channel(shape_of(stage.operand), shape, channel_axis);
+      const bool is_vector = is_per_channel(shape_of(stage.operand), result, channels);
       if (stage.kind == StageKind::multiply || stage.kind == StageKind::divide)
         return is_vector && admit_factor(stage.operand, stage.kind == StageKind::multiply);
       // With a single row, a residual looks like a bias, and serves as one.
       if (is_vector) return has_bias = true;
-      if (stage.kind != StageKind::add || has_residual || shape_of(stage.operand) != shape) return false;
+      if (stage.kind != StageKind::add || has_residual || shape_of(stage.operand) != result.shape) return false;
       stage.kind = StageKind::add_residual;
       return has_residual = true;
     });
@@ -192,6 +214,19 @@ class Fuser {
 };
 
 }  // namespace
+
+std::optional<View> view_after(const Graph& graph, const EpilogueStage& stage, const View& before) {
+  if (const auto* transpose = op_as<TransposeOp>(stage.node))
+    return before.transposed(axes_of(*transpose, before.rank()));
+  return before.reshaped(graph.tensor(stage.node->outputs[0]).shape);
+}
+
+std::optional<View> view_before(const Graph& graph, const EpilogueStage& stage, const View& after) {
+  if (stage.kind != StageKind::rearrange) return after;
+  if (const auto* transpose = op_as<TransposeOp>(stage.node))
+    return after.transposed(inverse(axes_of(*transpose, after.rank())));
+  return after.reshaped(graph.tensor(stage.node->inputs[0]).shape);
+}
 
 bool may_lack_terms(const Graph& graph, const GraphNode& product) {
   const Shape& b = graph.tensor(product.inputs[1]).shape;

@@ -1,15 +1,18 @@
 // Which nodes of a graph run as one step.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "partition/dataflow.h"
+#include "partition/view.h"
 
 namespace hone::impl {
 
-// What a node that follows a convolution, a product or a norm does to the value that it is handed.
+// What a node that follows a convolution, a product or a norm does to the value that it is handed. To rearrange
+// it is to reshape or transpose it, which only changes the view through which later stages see it.
 struct EpilogueStage {
-  enum class Kind { multiply, divide, add, subtract, batch_norm, add_residual, activate };
+  enum class Kind { multiply, divide, add, subtract, batch_norm, add_residual, activate, rearrange };
   Kind kind;
   const GraphNode* node;
   TensorId operand = 0;  // The other input of a binary function.
@@ -24,6 +27,11 @@ struct Fusion {
 
 // Every live node is in one fusion. They are in the order of their last nodes, in which they can run.
 std::vector<Fusion> find_fusions(const Dataflow& flow, bool fuse);
+
+// The view of a stage's result, given that of the value which it is handed. Nothing if no strides can say it.
+std::optional<View> view_after(const Graph& graph, const EpilogueStage& stage, const View& before);
+// The other way round.
+std::optional<View> view_before(const Graph& graph, const EpilogueStage& stage, const View& after);
 
 // Whether the depth of a product of matrices can be 0.
 bool may_lack_terms(const Graph& graph, const GraphNode& product);

@@ -106,6 +106,49 @@ TEST(Partition, WritesNestedConcatenationsInPlace) {
   EXPECT_THAT(problems_in(dense)[2], HasSubstr("lda=24 ldd=24"));
 }
 
+TEST(Partition, GrowsAConcatenationThatListsAllItsPartsAgain) {
+  EXPECT_EQ(steps_of(kImage + R"(
+    a = conv x w
+    b = exp a
+    ab = concat a b axis=1
+    c = sin b
+    abc = concat a b c axis=1
+    d = cos c
+    y = concat a b c d axis=1
+    z = reduce_sum ab
+    v = reduce_max abc
+    output y layout=nhwc
+    output z
+    output v)"),
+            "conv exp sin cos reduce_sum reduce_max");
+}
+
+TEST(Partition, FusesAnEpilogueThroughReshapesAndTranspositions) {
+  const std::string block = R"(
+    x = input shape=2,8,8,8 layout=nhwc
+    w = constant shape=8,8
+    gamma = constant shape=8,1,1
+    pixels = transpose x order=0,2,3,1
+    sums = matmul pixels w
+    planes = transpose sums order=0,3,1,2
+    scaled = mul planes gamma
+    y = add scaled x
+    output y layout=nhwc)";
+  EXPECT_EQ(steps_of(block), "matmul+transpose+mul+add");
+  EXPECT_EQ(steps_of(replaced(block, "shape=8,1,1", "shape=8")), "matmul mul+add");
+  EXPECT_EQ(steps_of(R"(
+    x = input shape=2,5,8
+    w = constant shape=8,8
+    v = constant shape=8
+    sums = matmul x w
+    rows = reshape sums shape=10,8
+    normed = batch_norm rows v v v v
+    tokens = reshape normed shape=2,5,8
+    y = add x tokens
+    output y)"),
+            "matmul+reshape+batch_norm+reshape+add");
+}
+
 TEST(Partition, StatesTheAlignmentOfASliceThatTheDeviceWouldNotExpect) {
   const std::string sliced =
       "x = input shape=4,9\nw = constant shape=8,8\ns = slice x axis=1 begin=1\ny = matmul s w\noutput y";

@@ -70,6 +70,17 @@ class PatternMaker {
     }
   }
 
+  // Each concatenation lists all the features so far.
+  void dense_block() {
+    std::vector features{m_.image()};
+    TensorId joined = features[0];
+    for (int64_t layers = m_.number(2, 4); layers > 0; --layers) {
+      features.push_back(same_size_conv(op(m_.activation(), {joined}), m_.shape_of(features[0])[1]));
+      if (miss()) std::swap(features.front(), features.back());
+      joined = op("concat", features, miss() ? "axis=0" : "axis=1");
+    }
+  }
+
   void gated_halves() {
     const TensorId x = m_.pick(GraphMaker::Kind::real, 2, 4);
     const int64_t half = m_.fixed_size();
@@ -246,9 +257,30 @@ class PatternMaker {
     return m_.chance(60) ? commuted("add", y, m_.weight(type, {outputs})) : y;
   }
 
+  // Swaps or joins two axes, and follows the channels, unless it is to miss.
+  TensorId rearranged(TensorId y, size_t& channel_axis) {
+    Shape shape = m_.shape_of(y);
+    if (shape.size() < 2) return y;
+    const auto first = size_t(m_.number(0, std::ssize(shape) - 2));
+    if (m_.chance(50)) {
+      std::vector<size_t> order(shape.size());
+      std::iota(order.begin(), order.end(), 0);
+      const auto second = size_t(m_.number(int64_t(first) + 1, std::ssize(shape) - 1));
+      std::swap(order[first], order[second]);
+      if (!miss()) channel_axis = order[channel_axis];
+      return op("transpose", {y}, fmt::format("order={}", fmt::join(order, ",")));
+    }
+    shape[first] = shape[first] * shape[first + 1];
+    shape.erase(shape.begin() + int64_t(first) + 1);
+    if (channel_axis > first) --channel_axis;
+    return op("reshape", {y}, "shape=" + shape_text(shape));
+  }
+
   // What may follow a product whose channels lie along that axis.
   TensorId epilogue(TensorId y, size_t channel_axis) {
     for (int steps = m_.one_of({0, 1, 1, 2, 2, 3, 6}); steps > 0; --steps) {
+      if (m_.chance(20)) y = rearranged(y, channel_axis);
+      if (channel_axis == 1 && m_.shape_of(y)[1].fixed() && m_.chance(8)) y = batch_norm(y);
       const Shape shape = m_.shape_of(y);
       Shape per_channel(shape.size() - channel_axis, 1);
       per_channel[0] = shape[channel_axis];
@@ -300,9 +332,9 @@ void add_random_pattern(GraphMaker& maker) {
   }
   using P = PatternMaker;
   (patterns.*maker.one_of({&P::conv_chain, &P::conv_chain, &P::residual_block, &P::linear_chain, &P::linear_chain,
-                           &P::squeeze_and_excite, &P::concatenations, &P::gated_halves, &P::spelled_norm,
-                           &P::spelled_norm, &P::spelled_attention, &P::spelled_attention, &P::spelled_group_norm,
-                           &P::repeated_key_heads, &P::layout_chain, &P::layout_chain}))();
+                           &P::squeeze_and_excite, &P::concatenations, &P::dense_block, &P::gated_halves,
+                           &P::spelled_norm, &P::spelled_norm, &P::spelled_attention, &P::spelled_attention,
+                           &P::spelled_group_norm, &P::repeated_key_heads, &P::layout_chain, &P::layout_chain}))();
 }
 
 }  // namespace hone::impl

@@ -131,6 +131,33 @@ const View& GraphLowering::place(TensorId tensor, const AxisOrder& order, const 
            : allocate(graph().tensor(tensor).type, shape_of(tensor), order, flow_.is_constant(tensor)));
 }
 
+std::vector<View> GraphLowering::place(const Fusion& fusion, const AxisOrder& order, const ViewTest& writable) {
+  const GraphTensor& first = graph().tensor(fusion.nodes.front()->outputs[0]);
+  const TensorId result = fusion.nodes.back()->outputs[0];
+  std::vector<View> views(fusion.nodes.size());
+  // Fusion has made sure that a dense view can pass through all the stages.
+  const auto start_from = [&](View dense) {
+    views[0] = std::move(dense);
+    for (size_t i = 1; i < views.size(); ++i)
+      views[i] = view_after(graph(), fusion.epilogue[i - 1], views[i - 1]).value();
+  };
+  const auto can_end_in = [&](const View& last) {
+    views.back() = last;
+    for (size_t i = views.size() - 1; i-- > 0;) {
+      std::optional<View> view = view_before(graph(), fusion.epilogue[i], views[i + 1]);
+      if (!view) return false;
+      views[i] = std::move(*view);
+    }
+    return writable(views[0]);
+  };
+  start_from(View::dense(0, first.type, first.shape, order));
+  const bool rearranges = std::ranges::count(fusion.epilogue, EpilogueStage::Kind::rearrange, &EpilogueStage::kind) > 0;
+  if (!destination_of(result, rearranges ? views.back().order() : order, can_end_in))
+    start_from(allocate(first.type, first.shape, order, flow_.is_constant(result)));
+  views_[result] = views.back();
+  return views;
+}
+
 View GraphLowering::view_of(TensorId tensor, const AxisOrder& order, const ViewTest& usable) {
   if (usable(view_of(tensor))) return view_of(tensor);
   const auto [copy, is_new] = copies_.try_emplace({tensor, order});

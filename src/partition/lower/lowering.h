@@ -36,6 +36,9 @@ class GraphLowering {
   View view_of(TensorId tensor, const AxisOrder& order, const ViewTest& usable);
   // Gives a tensor the memory into which it is to be computed. That is dense in `order` unless it is `writable`.
   const View& place(TensorId tensor, const AxisOrder& order, const ViewTest& writable = {});
+  // The same for the result of a fusion with an epilogue, where `order` and `writable` are about the result of its
+  // first node. Returns a view of that memory for each node.
+  std::vector<View> place(const Fusion& fusion, const AxisOrder& order, const ViewTest& writable);
 
   // Whether its elements can be read before any execution.
   bool is_constant(const View& view) const { return schedule_.buffers[view.buffer].is_constant() && view.is_fixed(); }

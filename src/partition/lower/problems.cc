@@ -16,10 +16,9 @@ class EpilogueFolder {
   EpilogueFolder(GraphLowering& lowering, const Fusion& fusion, size_t channel_axis)
       : lowering_(lowering),
         type_(lowering.graph().tensor(fusion.nodes[0]->outputs[0]).type),
-        shape_(lowering.shape_of(fusion.nodes[0]->outputs[0])),
-        channel_axis_(channel_axis) {
+        channels_(lowering.shape_of(fusion.nodes[0]->outputs[0])[channel_axis]) {
     if (const GraphNode& head = *fusion.nodes[0]; head.inputs.size() > 2) bias_ = lowering.view_of(head.inputs[2]);
-    for (const EpilogueStage& stage : fusion.epilogue) fold(stage);
+    for (size_t i = 0; i < fusion.epilogue.size(); ++i) fold(fusion.epilogue[i], i + 1);
   }
 
   // With the types and the epilogue, and no shape yet.
@@ -36,29 +35,39 @@ class EpilogueFolder {
     return problem;
   }
 
-  // Adds those of the epilogue to the operands. `output` has the graph's shape.
-  std::vector<StepOperand> with_operands(std::vector<StepOperand> operands, const View& output) {
+  // Adds those of the epilogue to the operands. `results` are the views of D, one for each node.
+  std::vector<StepOperand> with_operands(std::vector<StepOperand> operands, const std::vector<View>& results) {
     if (bias_) operands.push_back({uid::bias, as_operand(*bias_)});
     if (scale_) operands.push_back({uid::scale, as_operand(*scale_)});
     if (!residual_) return operands;
     // C has the strides of D, or else is copied into D first.
-    View at_output = *residual_;
-    at_output.offset = output.offset;
-    const bool is_usable = at_output.lies_like(output);
-    if (!is_usable) lowering_.copy(*residual_, output);
-    operands.push_back({uid::c, is_usable ? *residual_ : output});
+    const View& sum = results[residual_node_];
+    View at_sum = *residual_, c = results[0];
+    at_sum.offset = sum.offset;
+    if (at_sum.lies_like(sum)) {
+      c.buffer = residual_->buffer;
+      c.offset = residual_->offset;
+    } else {
+      lowering_.copy(*residual_, sum);
+    }
+    operands.push_back({uid::c, c});
     return operands;
   }
 
  private:
+  // At most one axis of the tensor is longer than 1.
   View vector_of(TensorId tensor) const {
-    const View view = lowering_.view_of(tensor).broadcast(shape_);
-    return {view.buffer, view.type, view.offset, {shape_[channel_axis_]}, {view.strides[channel_axis_]}};
+    const View& view = lowering_.view_of(tensor);
+    View vector{view.buffer, view.type, view.offset, {channels_}, {0}};
+    for (size_t axis = 0; axis < view.rank(); ++axis) {
+      if (view.shape[axis] != 1) vector.strides[0] = view.strides[axis];
+    }
+    return vector;
   }
 
   View as_operand(const View& vector) const {
     if (vector.type == computed_as(type_) && vector.is_adjacent_along(0)) return vector;
-    MapBuilder map({shape_[channel_axis_]});
+    MapBuilder map({channels_});
     map.converted(map.input(vector), computed_as(type_));
     return map.compute(lowering_);
   }
@@ -70,7 +79,7 @@ class EpilogueFolder {
       return;
     }
     const Type wide = computed_as(type_);
-    MapBuilder map({shape_[channel_axis_]});
+    MapBuilder map({channels_});
     const auto left = map.input(vector ? *vector : lowering_.scalar(wide, function == Function::div ? 1 : 0));
     map.apply(function, {map.converted(left, wide), map.converted(map.input(operand), wide)});
     vector = map.compute(lowering_);
@@ -86,7 +95,7 @@ class EpilogueFolder {
     }
   }
 
-  void fold(const EpilogueStage& stage) {
+  void fold(const EpilogueStage& stage, size_t node) {
     const std::vector<TensorId>& inputs = stage.node->inputs;
     switch (stage.kind) {
       case EpilogueStage::Kind::multiply:
@@ -103,19 +112,22 @@ class EpilogueFolder {
         return combine(bias_, Function::add, lowering_.view_of(inputs[2]));
       case EpilogueStage::Kind::add_residual:
         residual_ = lowering_.view_of(stage.operand);
+        residual_node_ = node;
         return;
       case EpilogueStage::Kind::activate:
         activations_.append(*pointwise_as<Pointwise>(stage.node));
+        return;
+      case EpilogueStage::Kind::rearrange:
         return;
     }
   }
 
   GraphLowering& lowering_;
   const Type type_;
-  const Shape shape_;
-  const size_t channel_axis_;
+  const Size channels_;
   double alpha_ = 1;
   std::optional<View> scale_, bias_, residual_;
+  size_t residual_node_ = 0;
   PointwiseChain activations_;
 };
 
@@ -170,7 +182,8 @@ void lower_op(GraphLowering& lowering, const Fusion& fusion, const ConvOp& op) {
   const View w = lowering.view_of(node.inputs[1], order,
                                   [&](const View& view) { return is_image(view) && pixels_of(view)->is_dense(); });
   EpilogueFolder epilogue(lowering, fusion, 1);
-  const View y = lowering.place(fusion.nodes.back()->outputs[0], order, is_image);
+  const std::vector<View> results = lowering.place(fusion, order, is_image);
+  const View& y = results[0];
   if (y.is_empty()) return;
   if (x.is_empty()) fail(Status::unsupported, "its input is empty, but its output is not");
 
@@ -200,7 +213,7 @@ void lower_op(GraphLowering& lowering, const Fusion& fusion, const ConvOp& op) {
     }
     return sized;
   };
-  lowering.emit(rule, epilogue.with_operands({{uid::a, x}, {uid::b, w}}, y), y, packs(lowering, w, y));
+  lowering.emit(rule, epilogue.with_operands({{uid::a, x}, {uid::b, w}}, results), y, packs(lowering, w, y));
 }
 
 // The rewriting has left no vectors, and no fixed depth of 0.
@@ -232,10 +245,11 @@ void lower_op(GraphLowering& lowering, const Fusion& fusion, const MatmulOp& /*o
   const auto [b, b_storage] = operand(node.inputs[1], {batch, b_depth, n}, true);
   EpilogueFolder epilogue(lowering, fusion, shape.size() - 1);
   const Shape d_matrices{batch, m, n};
-  const View d = lowering.place(fusion.nodes.back()->outputs[0], row_major(shape.size()), [&](const View& view) {
+  const std::vector<View> results = lowering.place(fusion, row_major(shape.size()), [&](const View& view) {
     const auto storage = storage_of(view, d_matrices);
     return storage && storage->order == Order::row && (storage->batch_stride == kDense || is_fixed({m, n}));
   });
+  const View& d = results[0];
   if (d.is_empty()) return;
   const MatrixStorage d_storage = storage_of(d, d_matrices).value();
 
@@ -264,7 +278,7 @@ void lower_op(GraphLowering& lowering, const Fusion& fusion, const MatmulOp& /*o
     lowering.copy(lowering.scalar(d.type, 0), d.with_axis(0, 1 - has_terms, 0));
     sums = d.with_axis(0, has_terms, 0);
   }
-  lowering.emit(rule, epilogue.with_operands({{uid::a, a}, {uid::b, b}}, d), sums,
+  lowering.emit(rule, epilogue.with_operands({{uid::a, a}, {uid::b, b}}, results), sums,
                 packs(lowering, b, d) && batch.fixed());
 }
 

@@ -12,6 +12,7 @@ std::vector<RewriteRule> rewrite_rules(const PartitionRules& rules) {
   if (!rules.fuse) return all;
   all.insert(all.end(), {fold_scalars, simplify_powers, recognise_activation, recognise_layer_norm,
                          recognise_group_norm, join_reshapes, absorb_padding, hoist_activation, hoist_over_broadcast});
+  all.push_back(extend_concatenation);
   if (rules.has_attention) all.insert(all.end(), {recognise_attention, share_key_heads});
   return all;
 }
