@@ -1,6 +1,7 @@
 """ONNX's own tests of its operators: those of Debian's libonnx-testdata, and the newer ones of the onnx package."""
 
 import functools
+import re
 import warnings
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +14,11 @@ from onnx.backend.test.case.node import collect_testcases
 
 FOLDERS = sorted(path.parent for path in Path("/usr/share/libonnx-testdata/data").glob("*/*/model.onnx"))
 needs_data = pytest.mark.skipif(not FOLDERS, reason="libonnx-testdata is not installed")
+
+# Its average counts what ceil_mode adds as padding, which ONNX Runtime and PyTorch do not.
+DISPUTED = {"test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"}
+# ONNX has since mended these, or the way in which they hold bf16.
+OUTDATED = re.compile("BFLOAT16|downsample_scales_.*_align_corners")
 
 
 class Case(NamedTuple):
@@ -60,3 +66,13 @@ def package_cases():
     with warnings.catch_warnings(action="ignore"):
         cases = collect_testcases(None)
     return [case_of(case.name, case.model, *case.data_sets[0]) for case in cases if is_on_tensors(case.model)]
+
+
+def is_right(got, wanted):
+    is_narrow = wanted.dtype.kind == "V" or wanted.dtype == np.float16
+    wanted = wanted.astype(np.float32) if wanted.dtype.kind == "V" else wanted  # NumPy's files lack bf16.
+    if (got.shape, got.dtype) != (wanted.shape, wanted.dtype):
+        return False
+    if wanted.dtype.kind != "f":
+        return np.array_equal(got, wanted)
+    return np.allclose(got, wanted, rtol=2e-2 if is_narrow else 1e-3, atol=1e-2 if is_narrow else 1e-5, equal_nan=True)

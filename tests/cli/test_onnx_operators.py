@@ -1,19 +1,13 @@
 """ONNX's own tests through `hone run`. Each gives its recorded outputs, or is refused by name."""
 
 import os
-import re
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import onnx
-from onnx_cases import FOLDERS, needs_data, package_cases, recorded_case
-
-# Its average counts what ceil_mode adds as padding, which ONNX Runtime and PyTorch do not.
-DISPUTED = {"test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"}
-# ONNX has since mended these, or the way in which they hold bf16.
-OUTDATED = re.compile("BFLOAT16|downsample_scales_.*_align_corners")
+from onnx_cases import DISPUTED, FOLDERS, OUTDATED, is_right, needs_data, package_cases, recorded_case
 
 # Every test of these operators must run, if it is in f32 and has one output.
 COMMON = set(
@@ -41,16 +35,6 @@ def run_case(hone, case, constants):
     done = subprocess.run(command, capture_output=True, text=True, timeout=60)
     assert done.returncode in (0, 2), f"{case.name}: {done.returncode}: {done.stderr}"
     return done.stderr if done.returncode else [np.load(folder / f"out{i}.npy") for i in range(len(case.outputs))]
-
-
-def is_right(got, wanted):
-    is_narrow = wanted.dtype.kind == "V" or wanted.dtype == np.float16
-    wanted = wanted.astype(np.float32) if wanted.dtype.kind == "V" else wanted  # NumPy's files lack bf16.
-    if (got.shape, got.dtype) != (wanted.shape, wanted.dtype):
-        return False
-    if wanted.dtype.kind != "f":
-        return np.array_equal(got, wanted)
-    return np.allclose(got, wanted, rtol=2e-2 if is_narrow else 1e-3, atol=1e-2 if is_narrow else 1e-5, equal_nan=True)
 
 
 def verdict(hone, case, all_constant):
