@@ -7,6 +7,8 @@
 #include "backends/cpu/cpu_device.h"
 #include "base/fail.h"
 #include "base/log.h"
+#include "base/words.h"
+#include "plan/graph/step_plans.h"
 
 namespace hone::impl::provider {
 namespace {
@@ -25,6 +27,13 @@ CallPlan call_plan_of(GraphPlan plan, std::span<const SourceTensor> tensors, con
   return call;
 }
 
+GraphPlan with_constants(GraphPlan plan, const translation::Translation& translation) {
+  for (const auto& [uid, load] : translation.constants) {
+    if (plan.needs_constant(uid)) plan.set_constant(uid, load().get());
+  }
+  return plan;
+}
+
 }  // namespace
 
 bool CallPlan::suits(std::span<const SourceTensor> tensors) const {
@@ -39,50 +48,59 @@ RegionPlans::RegionPlans(std::shared_ptr<Context> context, Region region, std::o
     : context_(std::move(context)), region_(std::move(region)) {
   if (signature) {
     auto [translation, pinned] = region_.translated(*signature);
-    foreseen_.emplace(
-        Foreseen{std::move(*signature), planned(std::move(translation), context_->options), std::move(pinned)});
+    first_ =
+        with_constants({context_, std::move(translation.graph), context_->options, {.takes_alike = true}}, translation);
+    foreseen_.emplace(Foreseen{std::move(*signature), *first_, std::move(pinned)});
   }
   keep_weights();
 }
 
-GraphPlan RegionPlans::planned(translation::Translation translation, const Options& options) const {
-  GraphPlan plan(context_, std::move(translation.graph), options, {.takes_alike = true});
-  for (const auto& [uid, load] : translation.constants) plan.set_constant(uid, load().get());
-  return plan;
-}
-
 void RegionPlans::keep_weights() {
   constexpr size_t kSmall = 64 << 10;
-  for (auto& [name, weight] : region_.weights) {
-    if (!foreseen_ || bytes_in(weight) <= kSmall)
+  for (auto& entry : region_.weights) {
+    SourceTensor& weight = entry.second;
+    if (!foreseen_ || bytes_in(weight) <= kSmall) {
       weight = copy_of(weight);
-    else
-      weight.load = []() -> translation::Elements { fail(Status::unsupported, "the weights are gone"); };
+      continue;
+    }
+    weight.load = [name = entry.first]() -> translation::Elements {
+      fail(Status::unsupported,
+           "these shapes need the weight '{}' in another form than the declared shapes did, and it is gone",
+           printable(name, 200));
+    };
   }
 }
 
-CallPlan RegionPlans::new_plan_for(std::span<const SourceTensor> tensors) const {
-  std::string surprise = "their shapes were not known";
-  if (foreseen_) {
-    try {
-      const std::optional<SizeValues> sizes = foreseen_->signature.sizes_of(tensors);
-      if (sizes) return call_plan_of(foreseen_->plan.reshape(*sizes), tensors, foreseen_->pinned);
-      surprise = "they are not as the model declares them";
-    } catch (const Error& error) {
-      if (error.code() == Status::out_of_memory) throw;
-      surprise = error.what();
-    }
+CallPlan RegionPlans::new_plan_for(std::span<const SourceTensor> tensors) {
+  if (!foreseen_) return exact_plan_for(tensors, "they were not known before");
+  const std::optional<SizeValues> sizes = foreseen_->signature.sizes_of(tensors);
+  if (!sizes) return exact_plan_for(tensors, "they are not as the model declares them");
+  try {
+    return call_plan_of(foreseen_->plan.reshape(*sizes), tensors, foreseen_->pinned);
+  } catch (const Error& error) {
+    if (error.code() == Status::out_of_memory) throw;
+    return exact_plan_for(tensors, error.what());
   }
+}
+
+CallPlan RegionPlans::exact_plan_for(std::span<const SourceTensor> tensors, std::string_view why) {
   if (info_wanted())
     log_info(fmt::format("{}: planned for the inputs of this call: {}",
-                         label_of(region_.nodes[0], region_.nodes.size()), surprise));
+                         label_of(region_.nodes[0], region_.nodes.size()), why));
   auto [translation, pinned] =
       region_.translated(tensors, foreseen_ ? foreseen_->pinned : std::vector<bool>(tensors.size()));
-  Options options = context_->options;
-  options.mode = Mode::heuristic;
-  CallPlan call = call_plan_of(planned(std::move(translation), options), tensors, pinned);
+  std::unique_lock lock(mutex_);
+  const std::optional<GraphPlan> parent = first_;
+  lock.unlock();
+  const GraphPlan plan =
+      with_constants(parent ? GraphPlan(*parent, std::move(translation.graph))
+                            : GraphPlan(context_, std::move(translation.graph), without_timing(context_->options)),
+                     translation);
   cpu::end_threads(*context_->device);
-  return call;
+  lock.lock();
+  if (!first_) first_ = plan;
+  lock.unlock();
+  return call_plan_of(plan, tensors, pinned);
 }
 
 std::shared_ptr<const CallPlan> RegionPlans::plan_for(std::span<const SourceTensor> tensors) {

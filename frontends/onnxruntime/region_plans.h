@@ -2,6 +2,7 @@
 //
 // A call can break the forecast: it may give one name two sizes, or broadcast a size of 1 where hone took two sizes for
 // equal. And some regions have no forecast. The region is then translated again, for exactly that call's inputs.
+// Such a plan shares the packed weights of the first, so only small weights are kept as they were given.
 #pragma once
 
 #include <list>
@@ -45,14 +46,15 @@ class RegionPlans {
     std::vector<bool> pinned;
   };
 
-  GraphPlan planned(translation::Translation translation, const Options& options) const;
   void keep_weights();
-  CallPlan new_plan_for(std::span<const translation::SourceTensor> tensors) const;
+  CallPlan new_plan_for(std::span<const translation::SourceTensor> tensors);
+  CallPlan exact_plan_for(std::span<const translation::SourceTensor> tensors, std::string_view why);
 
   const std::shared_ptr<Context> context_;
   Region region_;
   std::optional<Foreseen> foreseen_;
   Mutex mutex_;
+  std::optional<GraphPlan> first_;                     // Later plans share its constants.
   std::list<std::shared_ptr<const CallPlan>> recent_;  // The last one that was used comes first.
 };
 

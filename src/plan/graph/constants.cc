@@ -7,36 +7,46 @@
 namespace hone::impl {
 
 GraphConstants::GraphConstants(const Device& device, const Schedule& schedule, const StepPlans& plans,
-                               const SizeValues& sizes)
+                               const SizeValues& sizes, const GraphConstants* parent,
+                               std::span<const std::optional<BufferId>> inherited)
     : device_(device),
       schedule_(schedule),
       sizes_(sizes),
       memory_(schedule.buffers.size()),
+      borrowed_(memory_.size()),
       group_of_(memory_.size()),
       is_used_(memory_.size()),
       is_kept_(memory_.size()),
       is_set_(memory_.size()) {
-  find_groups();
-  for (const ScheduledStep& step : schedule.folding) {
-    const size_t group = group_of_[step.output.view.buffer];
-    groups_[group].steps.push_back(plans.build_folding(step, sizes));
-    is_used_[step.output.view.buffer] = true;
-    for (const auto& [id, view] : step.inputs) {
-      is_used_[view.buffer] = true;
-      if (group_of_[view.buffer] != group) is_kept_[view.buffer] = true;
-    }
+  for (BufferId id = 0; id < inherited.size(); ++id) {
+    if (inherited[id]) borrowed_[id] = parent->address_of(*inherited[id]).data;
   }
+  std::vector<Packing> packings;
   std::set<const Plan*> packing;
   for (size_t i = 0; i < schedule.steps.size(); ++i) {
     const ScheduledStep& step = schedule.steps[i];
     for (const StepOperand& input : step.inputs) {
-      const BufferId buffer = input.view.buffer;
-      is_used_[buffer] = true;
       if (!step.packs(input)) {
-        is_kept_[buffer] = true;
-      } else if (packing.insert(plans.plan_of(i)).second) {
-        groups_[group_of_[buffer]].packings.push_back({plans.plan_of(i), &input.view});
+        use(input.view.buffer);
+        is_kept_[input.view.buffer] = true;
+      } else if (!plans.is_inherited(i) && packing.insert(plans.plan_of(i)).second) {
+        use(input.view.buffer);
+        packings.push_back({plans.plan_of(i), &input.view});
       }
+    }
+  }
+  for (auto step = schedule.folding.rbegin(); step != schedule.folding.rend(); ++step) {
+    if (!is_used_[step->output.view.buffer]) continue;
+    for (const auto& [id, view] : step->inputs) use(view.buffer);
+  }
+  find_groups();
+  for (const Packing& each : packings) groups_[group_of_[each.view->buffer]].packings.push_back(each);
+  for (const ScheduledStep& step : schedule.folding) {
+    if (!is_used_[step.output.view.buffer]) continue;
+    const size_t group = group_of_[step.output.view.buffer];
+    groups_[group].steps.push_back(plans.build_folding(step, sizes));
+    for (const auto& [id, view] : step.inputs) {
+      if (group_of_[view.buffer] != group) is_kept_[view.buffer] = true;
     }
   }
   for (BufferId id = 0; id < memory_.size(); ++id) {
@@ -51,7 +61,8 @@ GraphConstants::GraphConstants(const Device& device, const Schedule& schedule, c
   compute(groups_[0], nullptr);
 }
 
-// Buffers are joined by the steps that fold one into another, unless the input depends on literals alone.
+// Buffers are joined by the steps that fold one into another, unless the input depends on literals and on what is
+// borrowed alone.
 void GraphConstants::find_groups() {
   std::vector<BufferId> leaders(memory_.size());
   std::iota(leaders.begin(), leaders.end(), 0);
@@ -61,10 +72,10 @@ void GraphConstants::find_groups() {
   };
   std::vector<bool> depends_on_given(memory_.size());
   for (BufferId id = 0; id < memory_.size(); ++id)
-    depends_on_given[id] = schedule_.buffers[id].kind == ScheduledBuffer::Kind::given;
+    depends_on_given[id] = is_used_[id] && schedule_.buffers[id].kind == ScheduledBuffer::Kind::given;
   for (const ScheduledStep& step : schedule_.folding) {
     for (const auto& [id, view] : step.inputs) {
-      if (!depends_on_given[view.buffer]) continue;
+      if (!depends_on_given[view.buffer] || !is_used_[step.output.view.buffer]) continue;
       depends_on_given[step.output.view.buffer] = true;
       leaders[leader_of(step.output.view.buffer)] = leader_of(view.buffer);
     }

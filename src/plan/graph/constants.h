@@ -6,6 +6,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <unordered_map>
 #include <vector>
 
@@ -15,15 +16,20 @@ namespace hone::impl {
 
 class GraphConstants {
  public:
-  // The arguments must outlive it. `sizes` are any of the graph's.
-  GraphConstants(const Device& device, const Schedule& schedule, const StepPlans& plans, const SizeValues& sizes);
+  // The arguments must outlive it. `sizes` are any of the graph's. It borrows what the `parent` holds of the
+  // `inherited` buffers, and packs nothing for a plan whose constant is set.
+  GraphConstants(const Device& device, const Schedule& schedule, const StepPlans& plans, const SizeValues& sizes,
+                 const GraphConstants* parent = nullptr, std::span<const std::optional<BufferId>> inherited = {});
 
   // The uid must be that of a constant. If it throws, the constant counts as not set.
   void set(int64_t uid, const void* host_data);
+  bool is_needed(int64_t uid) const { return is_used_[given_.at(uid)]; }
   size_t bytes_of_given(int64_t uid) const { return bytes_of_buffer(given_.at(uid)); }
   // The uid of a constant that is needed and has not been set.
   std::optional<int64_t> missing() const;
-  Address address_of(BufferId buffer) const { return {memory_[buffer].data()}; }
+  Address address_of(BufferId buffer) const {
+    return {borrowed_[buffer] != nullptr ? borrowed_[buffer] : memory_[buffer].data()};
+  }
   size_t bytes() const;
 
  private:
@@ -38,6 +44,7 @@ class GraphConstants {
   };
 
   size_t bytes_of_buffer(BufferId buffer) const { return size_t(schedule_.buffers[buffer].bytes.most()); }
+  void use(BufferId buffer) { is_used_[buffer] = borrowed_[buffer] == nullptr; }
   void find_groups();
   Buffer uploaded(BufferId id, const void* host_data) const;
   // `lent` is host memory that stands in for the group's only given constant, or null.
@@ -50,6 +57,7 @@ class GraphConstants {
   std::unordered_map<int64_t, BufferId> given_;
   // These are by buffer.
   std::vector<Buffer> memory_;
+  std::vector<void*> borrowed_;
   std::vector<size_t> group_of_;
   std::vector<bool> is_used_, is_kept_, is_set_;
   // The first holds what depends on literals alone.

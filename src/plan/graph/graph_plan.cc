@@ -7,6 +7,7 @@
 #include "ops/graph/typical_sizes.h"
 #include "partition/partition.h"
 #include "plan/graph/constants.h"
+#include "plan/graph/inheritance.h"
 #include "plan/graph/workspace.h"
 
 namespace hone::impl {
@@ -71,8 +72,11 @@ std::vector<Problem> problems_of(const Graph& graph, const Device& device, const
 }
 
 struct GraphPlan::Shared {
-  Shared(const std::shared_ptr<Context>& of, Graph given, const Options& options, const Hooks& hooks)
+  Shared(const std::shared_ptr<Context>& of, Graph given, Options chosen, const Hooks& hooks,
+         std::shared_ptr<const Shared> inherited = {})
       : context(of),
+        parent(std::move(inherited)),
+        options(std::move(chosen)),
         graph(std::move(given)),
         is_open(has_open_end(graph)),
         has_ranges(std::ranges::any_of(graph.sizes(), [](const NamedSize& size) { return size.least != size.most; })),
@@ -80,12 +84,23 @@ struct GraphPlan::Shared {
         largest_blocks(largest_blocks_of(schedule)),
         largest_tensors(is_open ? MemoryLayout() : lay_out_blocks(largest_blocks)),
         plans(context, schedule, options_of_steps(options, largest_tensors.bytes), hooks),
-        constants(*context->device, schedule, plans, schedule.typical_sizes),
+        constants(new_constants()),
         most_workspace(options.max_workspace) {
     if (!has_ranges || is_open) return;
     for (size_t step = 0; step < schedule.steps.size(); ++step)
       most_scratch = std::max(most_scratch.value_or(0), plans.most_workspace(step, schedule.typical_sizes));
     most_workspace = largest_tensors.bytes + most_scratch.value_or(0);
+  }
+
+  GraphConstants new_constants() {
+    if (!parent) return {*context->device, schedule, plans, schedule.typical_sizes};
+    const Inheritance inheritance(graph, schedule, parent->graph, parent->schedule);
+    for (size_t step = 0; step < schedule.steps.size(); ++step) {
+      for (const size_t theirs : inheritance.packings[step]) {
+        if (!plans.is_inherited(step)) plans.inherit(step, *parent->plans.plan_of(theirs));
+      }
+    }
+    return {*context->device, schedule, plans, schedule.typical_sizes, &parent->constants, inheritance.buffers};
   }
 
   std::string description(size_t steps, size_t workspace) const {
@@ -94,12 +109,14 @@ struct GraphPlan::Shared {
   }
 
   const std::shared_ptr<Context> context;
+  const std::shared_ptr<const Shared> parent;
+  const Options options;
   const Graph graph;
   const bool is_open, has_ranges;
   const Schedule schedule;
   const std::vector<MemoryBlock> largest_blocks;
   const MemoryLayout largest_tensors;  // Empty if a range is open.
-  const StepPlans plans;
+  StepPlans plans;
   GraphConstants constants;
   // What every size must keep to: the whole workspace, and with ranges the part of it that is a step's own.
   std::optional<size_t> most_workspace, most_scratch;
@@ -153,9 +170,17 @@ struct GraphPlan::Sized {
 };
 
 GraphPlan::GraphPlan(const std::shared_ptr<Context>& context, Graph graph, const Options& options, const Hooks& hooks)
-    : shared_(unless_stranded<Shared>(context, context, std::move(graph), options, hooks)),
-      sized_(shared_->has_ranges ? unless_stranded<Sized>(context, *shared_)
-                                 : unless_stranded<Sized>(context, *shared_, shared_->schedule.typical_sizes)) {
+    : GraphPlan(unless_stranded<Shared>(context, context, std::move(graph), options, hooks)) {}
+
+GraphPlan::GraphPlan(const GraphPlan& parent, Graph graph)
+    : GraphPlan(unless_stranded<Shared>(parent.shared_->context, parent.shared_->context, std::move(graph),
+                                        without_timing(parent.shared_->options), Hooks(), parent.shared_)) {}
+
+GraphPlan::GraphPlan(std::shared_ptr<Shared> shared)
+    : shared_(std::move(shared)),
+      sized_(shared_->has_ranges
+                 ? unless_stranded<Sized>(shared_->context, *shared_)
+                 : unless_stranded<Sized>(shared_->context, *shared_, shared_->schedule.typical_sizes)) {
   if (info_wanted()) log_info(description());
 }
 
@@ -165,6 +190,7 @@ const SizeValues& GraphPlan::sizes() const { return sized_->sizes; }
 const std::string& GraphPlan::description() const { return sized_->description; }
 size_t GraphPlan::workspace_size() const { return sized_->workspace.bytes; }
 size_t GraphPlan::live_bytes() const { return sized_->live_bytes; }
+bool GraphPlan::needs_constant(int64_t id) const { return shared_->constants.is_needed(id); }
 size_t GraphPlan::constant_size() const { return shared_->constants.bytes(); }
 
 double GraphPlan::seconds() const {

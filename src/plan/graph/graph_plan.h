@@ -28,6 +28,9 @@ class GraphPlan {
  public:
   // The problems share the options' budget. After an interrupt, those that remain are planned without timing.
   GraphPlan(const std::shared_ptr<Context>& context, Graph graph, const Options& options, const Hooks& hooks = {});
+  // For another form of the `parent`'s network, such as one with other shapes. It times nothing. Of the constants that
+  // have the same names, it shares what the parent has folded and packed. Those must be set, and must not be set again.
+  GraphPlan(const GraphPlan& parent, Graph graph);
 
   const Graph& graph() const;
   // Whether it must be reshaped before it is executed.
@@ -52,6 +55,8 @@ class GraphPlan {
 
   // Folds and packs whatever depends on this constant alone, or on it and others that are set.
   void set_constant(int64_t uid, const void* host_data);
+  // False for a constant that nothing reads, or of which all that is read is shared with a parent.
+  bool needs_constant(int64_t uid) const;
   size_t constant_size() const;
   // `after_step` is told the index in steps() of each step that has run or, on a GPU, been enqueued.
   void execute(std::span<const hone_binding> bindings, void* workspace, void* queue = nullptr,
@@ -60,7 +65,7 @@ class GraphPlan {
  private:
   struct Shared;
   struct Sized;
-  GraphPlan() = default;
+  explicit GraphPlan(std::shared_ptr<Shared> shared);
 
   std::shared_ptr<Shared> shared_;  // One for a plan and all that were reshaped from it.
   std::shared_ptr<const Sized> sized_;

@@ -59,9 +59,18 @@ StepPlans::StepPlans(std::shared_ptr<Context> context, const Schedule& schedule,
   }
 }
 
+void StepPlans::inherit(size_t step, const Plan& parent) {
+  const Problem& problem = by_step_[step]->problem();
+  Plan plan = !problem.least && covers(parent.problem(), problem)
+                  ? parent.reshape(runtime_sizes(problem))
+                  : make_plan(context_, problem, untuned({}), {}, &parent).plan;
+  if (plan.constant_size() == 0 && !plan.share_constant(parent)) return;
+  by_step_[step] = std::make_shared<Plan>(std::move(plan));
+  problem_by_step_[step].reset();
+}
+
 Options StepPlans::untuned(std::optional<size_t> most_workspace) const {
-  Options options = options_;
-  options.mode = Mode::heuristic;
+  Options options = without_timing(options_);
   if (most_workspace) options.max_workspace = most_workspace;
   return options;
 }
@@ -90,6 +99,7 @@ BuiltStep StepPlans::build(size_t index, const SizeValues& sizes, std::optional<
   return at_place(step.label.text(), [&]() -> BuiltStep {
     if (!step.is_problem()) return {step, sizes, *context_->device};
     const Problem problem = problem_at(step, sizes);
+    if (is_inherited(index)) return {step, sizes, plan_of(index)->reshape(runtime_sizes(problem))};
     if (const Plan* range = plan_of(index)) {
       const std::pair key(*problem_by_step_[index], runtime_sizes(problem));
       auto known = fitted.by_range.find(key);
