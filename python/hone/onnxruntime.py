@@ -66,8 +66,8 @@ def session(
 ) -> "InferenceSession":
     """A session of ONNX Runtime in which hone runs what it claims. The keywords are hone's options, such as `mode`.
 
-    `threads` defaults to the `intra_op_num_threads` of `session_options`. Older versions of ONNX Runtime, such as 1.24,
-    take a plugin only through that object, which then keeps the provider. Newer ones leave it as it is.
+    `threads` defaults to the `intra_op_num_threads` of `session_options`. ONNX Runtime 1.23 and 1.24 take a plugin
+    only through that object, which then keeps the provider. Later versions leave it as it is.
     """
     runtime = _runtime()
     if not isinstance(session_options, runtime.SessionOptions | None):
