@@ -187,7 +187,7 @@ def optimize(
     options = plan_options(context, options)
     # A run may change a model's state, so each has a copy of its own, and the one that is returned has had none.
     expected, calls, problems = _observe(model, example)
-    examples = tune(problems, context, budget=budget, dims=None, progress=progress, **options)
+    examples = tune(problems, context, budget=budget, dims=None, whole=False, progress=progress, **options)
     # Without a mode, later shapes have that of the context, so by default a call never stalls.
     planner, anchors = Planner(context, options | {"budget": budget}, examples), _anchors_of(calls)
     report = _report(calls, planner, anchors, race and options.get("mode") != "frozen")
