@@ -5,7 +5,7 @@ endif()
 
 add_compile_options(-fsanitize=${HONE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -g1 -O1)
 add_compile_options(-Wno-deprecated-declarations)  # Late clangs warn of what libstdc++ 12 itself calls.
-add_compile_definitions(_GLIBCXX_ASSERTIONS)
+add_compile_definitions(_GLIBCXX_ASSERTIONS HONE_SANITIZED)
 add_link_options(-fsanitize=${HONE_SANITIZE})
 
 # Instrumented code is slow to compile. So the kernels are built only as portable code,

@@ -10,6 +10,7 @@
 
 #include "backends/cpu/engines/attention/engines.h"
 #include "backends/cpu/engines/cpu_engine.h"
+#include "backends/cpu/machine/huge_page_heap.h"
 #include "backends/cpu/microkernels/peak.h"
 #include "backends/cpu/primitives/primitives.h"
 #include "base/fail.h"
@@ -25,6 +26,13 @@
 
 namespace hone::impl::cpu {
 namespace {
+
+// A sanitizer sees overruns only of the blocks that it hands out itself.
+#ifdef HONE_SANITIZED
+constexpr bool kSharesPages = false;
+#else
+constexpr bool kSharesPages = true;
+#endif
 
 void flush_lines(const std::byte* begin, const std::byte* end) {
 #if defined(__x86_64__)
@@ -68,7 +76,7 @@ class CpuDevice final : public Device {
 
   // Large blocks get huge pages where the system grants them: weights stream faster without a TLB miss every 4 KiB.
   void* allocate(size_t bytes) const override {
-    constexpr size_t kHugePage = 2 << 20;
+    if (void* block = kSharesPages ? heap_.allocate(bytes) : nullptr) return block;
     const size_t alignment = bytes >= kHugePage ? kHugePage : kAlignment;
     void* memory = nullptr;
     if (bytes > memory_size_ || posix_memalign(&memory, alignment, std::max<size_t>(bytes, 1)) != 0) {
@@ -78,7 +86,9 @@ class CpuDevice final : public Device {
     return memory;
   }
 
-  void release(void* memory) const noexcept override { std::free(memory); }
+  void release(void* memory) const noexcept override {
+    if (!heap_.release(memory)) std::free(memory);
+  }
   void upload(Address to, const void* from, size_t bytes) const override { std::memmove(to.pointer(), from, bytes); }
   void download(void* to, Address from, size_t bytes) const override { std::memmove(to, from.pointer(), bytes); }
   void synchronize() const override {}
@@ -146,6 +156,7 @@ class CpuDevice final : public Device {
  private:
   const Machine machine_;
   const size_t memory_size_ = usable_memory();
+  mutable HugePageHeap heap_{kAlignment};
   ThreadPool pool_;
   const Team team_;
   EngineSet engines_;
