@@ -31,6 +31,12 @@ TEST(Defaults, AreNearlyTheBestThatTheCostModelKnows) {
   }
 }
 
+TEST(Defaults, TakeFewRowsThroughColdWeightsInOneBlock) {
+  const auto device = cpu::make_device(every_machine(2).front());
+  const Catalogue catalogue(device->engines(false).engines, parse_problem("gemm m=40 n=384 k=384 const=b"), true);
+  EXPECT_THAT(catalogue.tag(catalogue.defaults(kAnything).at(0)), ::testing::HasSubstr("rows=40,"));
+}
+
 TEST(Descent, ChangesTwoKnobsWhereOneWouldNotHelpAndKeepsToWhatIsAdmitted) {
   const KnobSpace space({{"a", {1, 2, 3}}, {"b", {1, 2, 3}}});
   const auto diagonal = [](const Config& c) { return c[0] == c[1] ? std::optional(1.0 / double(c[0])) : std::nullopt; };

@@ -91,11 +91,16 @@ inline double unevenness(double work, int64_t tasks, int64_t threads, int64_t un
   return work / double(tasks) * excess * std::max(0.0, 1 - 2 / double(threads));
 }
 
-// Computing while `bytes` stream from memory, which a few cores saturate. They come in `parts` that different threads
+// Reading from memory, which a few cores saturate.
+inline double stream_cycles(double bytes, int64_t cores) {
+  return bytes * kFromMemory / double(std::min<int64_t>(cores, 6));
+}
+
+// Computing while `bytes` stream from memory. They come in `parts` that different threads
 // can take, and are used `uses` times; only the first use can hide them, and not entirely.
 inline double with_stream(double cycles, double bytes, int64_t threads, int64_t parts, int64_t uses) {
   parts = std::min(parts, threads);
-  const double stream = bytes * kFromMemory / double(std::min<int64_t>(parts, 6));
+  const double stream = stream_cycles(bytes, parts);
   const double first = cycles * std::min(1.0, double(threads) / double(parts * uses));
   return cycles - first + std::max(first, stream) + 0.33 * std::min(first, stream);
 }

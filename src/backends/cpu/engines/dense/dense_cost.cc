@@ -34,7 +34,7 @@ constexpr double kBlockOfA = 1.5;    // Each sweep after the first reads the blo
 constexpr double kFirstOfA = 1.2;    // Each block of columns reads A.
 constexpr double kPackBlock = 0.75;  // A task packs a block of B into its own cache.
 constexpr double kPackWhole = 4;     // All of B is packed in a pass of its own, and leaves the cache again.
-constexpr double kFirstSweep = 0.5;  // Nothing prefetches a thread's first sweep of a cold B.
+constexpr double kFirstSweep = 1;  // Nothing prefetches a thread's first sweep of a cold B.
 
 // A panel that is read in place goes down the rows of B, and hardware prefetchers follow only so many rows. With more,
 // a word of a panel costs a cycle on its first reading, and this much for each row tile.
@@ -56,6 +56,15 @@ double waits_for_b(const Setting& s, const Correlation& c, const Blocking& block
   const double own_rows = double(blocking.groups * blocking.depth) / double(blocking.threads);
   return own_rows * each_row * reread(s.machine, own_rows * double(blocking.columns * word)) / kFromL3 /
          double(blocking.row_tiles);
+}
+
+// Only the first block of rows streams B. If it is so short that it needs nearly all of the memory's rate, its prefetches
+// come late, while the memory idles during the other blocks. The arguments are those of with_stream().
+double crowding(double cycles, double bytes, int64_t threads, int64_t parts, int64_t uses) {
+  parts = std::min(parts, threads);
+  const double stream = stream_cycles(bytes, parts), share = std::min(1.0, double(threads) / double(parts * uses));
+  const double load = std::min(1.0, stream / (cycles * share));
+  return std::min(stream, cycles * share) * load * load * (1 - share);
 }
 
 }  // namespace
@@ -135,6 +144,7 @@ double dense_cycles(const Setting& s, const Correlation& c, MicrokernelKind kind
   if (!cold_constants) return cycles;
   const int64_t parts_of_b = blocking.groups * blocking.splits * (blocking.columns_outer ? blocking.column_blocks : 1);
   return with_stream(cycles, groups * b_bytes, threads, parts_of_b, blocking.row_blocks) +
+         crowding(cycles, groups * b_bytes, threads, parts_of_b, blocking.row_blocks) +
          sweep_bytes * kFromMemory * kFirstSweep;
 }
 
