@@ -8,6 +8,7 @@
 // Scores stay in their own units until the highest has been subtracted. So a mask of -FLT_MAX cannot overflow.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -27,6 +28,35 @@ struct Tokens {
   Tokens part(int64_t first, int64_t tokens) const { return {data + first * pitch, pitch, tokens, features}; }
 };
 
+// Tokens that will soon be needed. They lie too far apart for the hardware to prefetch them, so each register tile
+// prefetches as many as it has rows, in the order in which they were added.
+class UpcomingTokens {
+ public:
+  void add(const std::byte* data, int64_t pitch, int64_t count, int64_t bytes) {
+    if (count > 0 && added_ < kMostRuns) runs_[added_++] = {data, pitch, count, bytes};
+  }
+
+  void prefetch(int64_t tokens) {
+    if (current_ == added_) return;
+    Run& run = runs_[current_];
+    tokens = std::min(tokens, run.left);
+    for (int64_t at = 0; at < run.bytes; at += kCacheLine) {
+      for (int64_t i = 0; i < tokens; ++i) __builtin_prefetch(run.data + i * run.pitch + at, 0, 2);
+    }
+    run.data += tokens * run.pitch;
+    if ((run.left -= tokens) == 0) ++current_;
+  }
+
+ private:
+  static constexpr size_t kMostRuns = 4;
+  struct Run {
+    const std::byte* data;
+    int64_t pitch, left, bytes;
+  };
+  std::array<Run, kMostRuns> runs_{};
+  size_t current_ = 0, added_ = 0;
+};
+
 // What excludes keys from a panel, or shifts their scores.
 template <class T>
 struct PanelMask {
@@ -43,13 +73,13 @@ template <class T>
 struct PanelKernels {
   int64_t mr;  // The keys, or the features of V, in a register tile.
   // scores = K * queries. It raises `highest` to the highest of them.
-  void (*score)(const Tokens& keys, const T* queries, T* scores, T* highest);
+  void (*score)(const Tokens& keys, const T* queries, T* scores, T* highest, UpcomingTokens& upcoming);
   // Masks the scores of `count` keys, and raises `highest` to the highest of what results.
   void (*mask)(const PanelMask<T>& mask, int64_t count, T* scores, T* highest);
   // Turns the scores into weights. `highest` becomes `raised`, and `factors` receives what the sums must shrink by.
   void (*weigh)(int64_t count, T* scores, const T* raised, T* highest, T* totals, T* factors);
   // sums = sums * factors + V^T * weights. Without factors, the sums are not read.
-  void (*gather)(const Tokens& values, const T* weights, const T* factors, T* sums);
+  void (*gather)(const Tokens& values, const T* weights, const T* factors, T* sums, UpcomingTokens& upcoming);
   // Multiplies each column by its factor.
   void (*scale)(int64_t rows, const T* factors, T* matrix);
 };

@@ -77,20 +77,22 @@ struct Panel {
 
   // A tile of one row waits for its few sums, so the last eight rows go as two short tiles if that avoids any.
   template <template <int> class Tile, class... Arguments>
-  static HWY_INLINE void for_each_tile(int64_t rows, const Arguments... arguments) {
+  static HWY_INLINE void for_each_tile(int64_t rows, UpcomingTokens& upcoming, const Arguments... arguments) {
     int64_t first = 0;
-    for (; first + kMr <= rows && (kMr % kShortMr == 0 || rows - first != int64_t{2} * kShortMr); first += kMr)
+    for (; first + kMr <= rows && (kMr % kShortMr == 0 || rows - first != int64_t{2} * kShortMr); first += kMr) {
+      upcoming.prefetch(kMr);
       Tile<kMr>::run(first, arguments...);
+    }
     for (; kMr > kShortMr && first + kShortMr <= rows; first += kShortMr) Tile<kShortMr>::run(first, arguments...);
     for (; first < rows; ++first) Tile<1>::run(first, arguments...);
   }
 
-  static void score(const Tokens& keys, const T* queries, T* scores, T* highest) {
-    for_each_tile<ScoreTile>(keys.count, keys, queries, scores, highest);
+  static void score(const Tokens& keys, const T* queries, T* scores, T* highest, UpcomingTokens& upcoming) {
+    for_each_tile<ScoreTile>(keys.count, upcoming, keys, queries, scores, highest);
   }
 
-  static void gather(const Tokens& values, const T* weights, const T* factors, T* sums) {
-    for_each_tile<GatherTile>(values.features, values, weights, factors, sums);
+  static void gather(const Tokens& values, const T* weights, const T* factors, T* sums, UpcomingTokens& upcoming) {
+    for_each_tile<GatherTile>(values.features, upcoming, values, weights, factors, sums);
   }
 
   static void mask(const PanelMask<T>& given, int64_t count, T* scores, T* highest) {

@@ -41,12 +41,12 @@ class FlashKernel final : public AttentionKernel {
     const int64_t splits = blocking_.splits, blocks = blocking_.row_blocks;
     const auto scratch_of = [&](int64_t worker) { return launch.workspace.pointer() + worker * scratch_pitch_; };
     team.for_each(blocking_.tasks, [&](int64_t task, int64_t worker) {
-      // The last queries of a causal head take longest, so they go first.
-      const int64_t index = task / splits / blocks, block = blocks - 1 - task / splits % blocks, split = task % splits;
-      const HeadGroup group(layout_, launch, index);
-      const Partials<T> partials = splits > 1 ? partials_of(launch, index, split) : Partials<T>{};
-      walk_.run({group, blocking_.panels_of(block), share_of(layout_.keys(), splits, split), scratch_of(worker),
-                 splits > 1 ? &partials : nullptr});
+      const int64_t index = task / splits / blocks, following = std::min(task + 1, blocking_.tasks - 1);
+      const HeadGroup group(layout_, launch, index), next_group(layout_, launch, following / splits / blocks);
+      const Partials<T> partials = splits > 1 ? partials_of(launch, index, task % splits) : Partials<T>{};
+      const FlashTask<T> next{next_group, panels_of(following), keys_of(following), nullptr, nullptr};
+      walk_.run({group, panels_of(task), keys_of(task), scratch_of(worker), splits > 1 ? &partials : nullptr,
+                 following != task ? &next : nullptr});
     });
     if (splits == 1) return;
     // A few rows are merged sooner than other threads could be told to.
@@ -60,6 +60,12 @@ class FlashKernel final : public AttentionKernel {
   }
 
  private:
+  // The last queries of a causal head take longest, so they go first.
+  Range panels_of(int64_t task) const {
+    return blocking_.panels_of(blocking_.row_blocks - 1 - task / blocking_.splits % blocking_.row_blocks);
+  }
+  Range keys_of(int64_t task) const { return share_of(layout_.keys(), blocking_.splits, task % blocking_.splits); }
+
   void write_empty_sums(const Launch& launch) const {
     for (int64_t index = 0; layout_.rows() > 0 && index < layout_.groups(); ++index) {
       const HeadGroup group(layout_, launch, index);

@@ -10,6 +10,10 @@ namespace {
 
 constexpr int64_t kMostPanelQueries = 64;
 
+bool are_zeros(const std::byte* bytes, int64_t count) {
+  return count == 0 || (bytes[0] == std::byte{0} && std::memcmp(bytes, bytes + 1, count - 1) == 0);
+}
+
 }  // namespace
 
 template <class T>
@@ -59,12 +63,47 @@ void PanelWalk<T>::run(const FlashTask<T>& task) const {
       keys = copy_of(keys, at(task, keys_at_), key_pitch_);
       values = copy_of(values, at(task, values_at_), value_pitch_);
     }
+    UpcomingTokens upcoming = upcoming_after(task, block, end);
     for (Panel& panel : panels) {
       const int64_t count = std::min(block.end, panel.seen_by_any) - first;
-      if (count > 0) add_keys(task, panel, first, keys.part(0, count), values.part(0, count));
+      if (count > 0) add_keys(task, panel, first, keys.part(0, count), values.part(0, count), upcoming);
     }
   }
   for (const Panel& panel : panels) finish(task, panel);
+}
+
+template <class T>
+Range PanelWalk<T>::rows_of(Range panels) const {
+  return {blocking_.units_of(panels.begin).begin * set_.lanes,
+          std::min(blocking_.rows, blocking_.units_of(panels.end - 1).end * set_.lanes)};
+}
+
+template <class T>
+UpcomingTokens PanelWalk<T>::upcoming_after(const FlashTask<T>& task, Range block, int64_t end) const {
+  UpcomingTokens upcoming;
+  const auto add = [&](const Tokens& tokens) {
+    upcoming.add(tokens.data, tokens.pitch, tokens.count, tokens.features * layout_.k.element);
+  };
+  const bool is_last = block.end == end;
+  const FlashTask<T>* const later = is_last ? task.next : &task;
+  // Values that are read in place are needed only once the first panel has scored their keys.
+  if (!blocking_.copies) add(task.group.values(block));
+  if (is_last && task.partials == nullptr) {
+    task.group.for_each_run(rows_of(task.panels), [&](QueryPlace place, int64_t index, int64_t count) {
+      if (index == 0) upcoming.add(task.group.d(place), layout_.d.token, count, s_.value_features * layout_.d.element);
+    });
+  }
+  if (later == nullptr) return upcoming;
+  if (is_last) {
+    later->group.for_each_run(rows_of(later->panels), [&](QueryPlace place, int64_t index, int64_t count) {
+      if (index == 0) add({later->group.q(place), layout_.q.token, count, s_.features});
+    });
+  }
+  const int64_t first = is_last ? later->keys.begin : block.end;
+  const Range next{first, std::min(later->keys.end, first + blocking_.key_block)};
+  add(later->group.keys(next));
+  if (blocking_.copies) add(later->group.values(next));
+  return upcoming;
 }
 
 template <class T>
@@ -97,7 +136,7 @@ void PanelWalk<T>::start(const FlashTask<T>& task, int64_t index, Panel& panel) 
   T* const queries = at(task, states_at_ + index * state_bytes_);
   T *const sums = queries + s_.features * nr, *const highest = sums + s_.value_features * nr;
   panel = {.kernels = &set_.by_vectors[units.size() - 1],
-           .rows = {units.begin * set_.lanes, std::min(blocking_.rows, units.end * set_.lanes)},
+           .rows = rows_of({task.panels.begin + index, task.panels.begin + index + 1}),
            .nr = nr,
            .seen_by_all = s_.keys,
            .seen_by_any = s_.causal ? 0 : s_.keys,
@@ -123,6 +162,16 @@ void PanelWalk<T>::start(const FlashTask<T>& task, int64_t index, Panel& panel) 
 }
 
 template <class T>
+bool PanelWalk<T>::adds_nothing(const FlashTask<T>& task, const Panel& panel, Range keys) const {
+  bool all = true;
+  const Range rows{panel.rows.begin, mask_per_query_ ? panel.rows.end : panel.rows.begin + 1};
+  task.group.for_each_row(rows, [&](QueryPlace place, int64_t /*index*/) {
+    all = all && are_zeros(task.group.mask(place, keys.begin), keys.size() * layout_.mask.element);
+  });
+  return all;
+}
+
+template <class T>
 auto PanelWalk<T>::included(const FlashTask<T>& task, const Panel& panel, Range keys) const -> Included {
   int64_t count = 0, first_excluded = keys.size();
   const Range rows{panel.rows.begin, mask_per_query_ ? panel.rows.end : panel.rows.begin + 1};
@@ -131,7 +180,7 @@ auto PanelWalk<T>::included(const FlashTask<T>& task, const Panel& panel, Range 
     if (const void* zero = std::memchr(row, 0, first_excluded))
       first_excluded = static_cast<const std::byte*>(zero) - row;
     const int64_t rest = keys.size() - count;
-    if (rest == 0 || (row[count] == std::byte{0} && std::memcmp(row + count, row + count + 1, rest - 1) == 0)) return;
+    if (are_zeros(row + count, rest)) return;
     for (count = keys.size(); row[count - 1] == std::byte{0};) --count;
   });
   return {count, first_excluded >= count};
@@ -157,7 +206,7 @@ const T* PanelWalk<T>::mask_values(const FlashTask<T>& task, const Panel& panel,
 }
 
 template <class T>
-void PanelWalk<T>::add_keys(const FlashTask<T>& task, Panel& panel, int64_t first, Tokens keys, Tokens values) const {
+void PanelWalk<T>::add_keys(const FlashTask<T>& task, Panel& panel, int64_t first, Tokens keys, Tokens values, UpcomingTokens& upcoming) const {
   const PanelKernels<T>& kernels = *panel.kernels;
   int64_t count = keys.count;
   MaskKind kind = s_.mask;
@@ -166,6 +215,8 @@ void PanelWalk<T>::add_keys(const FlashTask<T>& task, Panel& panel, int64_t firs
     if (part.count == 0) return;
     if (part.all) kind = MaskKind::none;
     count = values.count = part.count;
+  } else if (kind == MaskKind::additive && adds_nothing(task, panel, {first, first + count})) {
+    kind = MaskKind::none;
   }
   // The keys before `clear` need no masking.
   int64_t clear = kind != MaskKind::none ? 0 : std::clamp<int64_t>(panel.seen_by_all - first, 0, count);
@@ -173,11 +224,11 @@ void PanelWalk<T>::add_keys(const FlashTask<T>& task, Panel& panel, int64_t firs
   T* const scores = at(task, scores_at_);
   alignas(kCacheLine) std::array<T, kMostPanelQueries> raised, factors;
   std::copy_n(panel.highest, panel.nr, raised.data());
-  kernels.score(keys.part(0, clear), panel.queries, scores, raised.data());
+  kernels.score(keys.part(0, clear), panel.queries, scores, raised.data(), upcoming);
   if (clear < count) {
     alignas(kCacheLine) std::array<T, kMostPanelQueries> unmasked{}, last_keys{};
     const Range rest{first + clear, first + count};
-    kernels.score(keys.part(clear, rest.size()), panel.queries, scores + clear * panel.nr, unmasked.data());
+    kernels.score(keys.part(clear, rest.size()), panel.queries, scores + clear * panel.nr, unmasked.data(), upcoming);
     const bool on_diagonal = panel.seen_by_all < rest.end;
     if (on_diagonal) {
       task.group.for_each_row(
@@ -188,7 +239,7 @@ void PanelWalk<T>::add_keys(const FlashTask<T>& task, Panel& panel, int64_t firs
                  rest.size(), scores + clear * panel.nr, raised.data());
   }
   kernels.weigh(count, scores, raised.data(), panel.highest, panel.totals, factors.data());
-  kernels.gather(values, scores, std::exchange(panel.has_sums, true) ? factors.data() : nullptr, panel.sums);
+  kernels.gather(values, scores, std::exchange(panel.has_sums, true) ? factors.data() : nullptr, panel.sums, upcoming);
 }
 
 template <class T>

@@ -29,9 +29,14 @@ class PanelWalk {
 
   static T* at(const FlashTask<T>& task, int64_t region) { return reinterpret_cast<T*>(task.scratch + region); }
   void start(const FlashTask<T>& task, int64_t index, Panel& panel) const;
-  void add_keys(const FlashTask<T>& task, Panel& panel, int64_t first, Tokens keys, Tokens values) const;
+  void add_keys(const FlashTask<T>& task, Panel& panel, int64_t first, Tokens keys, Tokens values, UpcomingTokens& upcoming) const;
   void finish(const FlashTask<T>& task, const Panel& panel) const;
 
+  Range rows_of(Range panels) const;
+  // What is read or written after this block of keys, which is the task's last if it reaches `end`.
+  UpcomingTokens upcoming_after(const FlashTask<T>& task, Range block, int64_t end) const;
+  // Whether an additive mask is 0 for all these keys of the panel.
+  bool adds_nothing(const FlashTask<T>& task, const Panel& panel, Range keys) const;
   Included included(const FlashTask<T>& task, const Panel& panel, Range keys) const;
   const T* mask_values(const FlashTask<T>& task, const Panel& panel, Range keys) const;
   Tokens copy_of(const Tokens& tokens, T* to, int64_t pitch) const;

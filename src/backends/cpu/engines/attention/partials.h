@@ -45,6 +45,8 @@ struct FlashTask {
   Range panels, keys;
   std::byte* scratch;
   const Partials<T>* partials;  // Null if the task has all the keys, and so writes to D.
+  // The task that the same thread is likely to take next, or null. Only its group, panels and keys are set.
+  const FlashTask* next = nullptr;
 };
 
 }  // namespace hone::impl::cpu
