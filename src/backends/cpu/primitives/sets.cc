@@ -70,6 +70,9 @@ int64_t Sets::most_width(bool normalizes, bool is_direct) const {
   if (group_ > 1 || (is_direct && !normalizes)) return most;
   // The tile is to stay in a cache from pass to pass, yet have rows long enough to be prefetched.
   const int64_t least = 8 * kCacheLine / value_bytes_;
+  // If it cannot stay, whole rows stream best.
+  constexpr int64_t kLargestCachedTile = 2 << 20;
+  if (is_direct && set_size_ > kLargestCachedTile / (least * value_bytes_)) return most;
   return std::clamp((is_direct ? 2 : 1) * block / std::max<int64_t>(1, set_size_), least, most);
 }
 
