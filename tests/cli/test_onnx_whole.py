@@ -18,6 +18,16 @@ def test_images_of_any_size(hone, flags):
         assert_runs_alike(hone, segmenter(), {"x": reals(*shape)}, *flags)
 
 
+@pytest.mark.parametrize("last", [0, -5])
+def test_a_stored_mask_is_dropped_if_it_is_all_zeros(hone, last):
+    mask = np.zeros((1, 1, 9, 9), np.float32)
+    mask[..., -1, -1] = last
+    body = "k = Transpose <perm = [0, 1, 3, 2]> (x)  s = MatMul (x, k)  m = Add (s, mask)  p = Softmax (m)"
+    path = save("float[1, 2, 9, 4] x", body + "  y = MatMul (p, x)", {"mask": mask})
+    assert ("mask=additive" in hone("list", path, "--format=steps").stdout) == (last != 0)
+    assert_runs_alike(hone, path, {"x": reals(1, 2, 9, 4)})
+
+
 def test_a_decoder_with_a_past(hone):
     inputs = "float[1, 4, tokens, 8] q, float[1, 2, tokens, 8] k, float[1, 2, past, 8] old"
     path = save(inputs, "y, keys, values = Attention <is_causal = 1> (q, k, k, , old, old)", opset=23)

@@ -267,6 +267,73 @@ TEST(Partition, RecognisesSpelledAttentionAndCopiesNothingForIt) {
   EXPECT_FALSE(attention.mask_queries);
 }
 
+AttentionShape last_attention_in(const std::string& lines) {
+  return ranged_problem(schedule_of(lines).steps.back()).value().attention;
+}
+
+TEST(Partition, KeepsOfAMaskOnlyWhatCanHideAKey) {
+  const std::string counted = replaced(kSelfAttention, "wide = broadcast seen", R"(
+    places = iota count=tokens
+    column = reshape places shape=tokens,1
+    first = literal value=0 dtype=s64
+    always = greater_equal column first
+    both = logical_and always seen
+    wide = broadcast both)");
+  EXPECT_FALSE(last_attention_in(counted).mask_queries);
+  EXPECT_TRUE(last_attention_in(replaced(counted, "greater_equal", "greater")).mask_queries);
+  const std::string idle = replaced(counted, "broadcast both", "broadcast always");
+  EXPECT_EQ(steps_of(idle), "matmul attention");
+  EXPECT_EQ(last_attention_in(idle).mask, MaskKind::none);
+}
+
+TEST(Partition, RecognisesAttentionWithAMaskForEachWindow) {
+  const std::string windows = R"(
+    size images=1..4
+    q = input shape=6*images,2,5,8
+    kt = transpose q order=0,1,3,2
+    bias = constant shape=2,5,5
+    mask = constant shape=6,1,5,5
+    products = matmul q kt
+    biased = add products bias
+    apart = reshape biased shape=images,6,2,5,5
+    masked = add apart mask
+    scores = reshape masked shape=6*images,2,5,5
+    p = softmax scores
+    y = matmul p q
+    output y)";
+  EXPECT_EQ(steps_of(replaced(windows, "1..4", "1")), "attention");
+  EXPECT_TRUE(last_attention_in(windows).mask_batches);
+}
+
+TEST(Partition, TakesAVaryingFirstOfThreeAxesForTheBatchOfAttention) {
+  const AttentionShape attention = last_attention_in(R"(
+    size heads=0..12
+    q = input shape=heads,5,8
+    mask = input shape=heads,1,5
+    kt = transpose q order=0,2,1
+    products = matmul q kt
+    scores = add products mask
+    p = softmax scores
+    y = matmul p q
+    output y)");
+  EXPECT_EQ(attention.batch, 12);
+  EXPECT_TRUE(attention.mask_batches);
+}
+
+TEST(Partition, DropsAnEmptyPaddingAndTheNeutralVectorsOfAGroupNorm) {
+  EXPECT_EQ(steps_of(R"(
+    x = input shape=1,8,6
+    one = literal value=1
+    ones = broadcast one shape=8
+    zeros = literal value=0 shape=8
+    scale = constant shape=8,1
+    padded = pad x before=0,0,0 after=0,0,0
+    normed = group_norm padded ones zeros groups=8
+    y = mul normed scale
+    output y)"),
+            "group_norm+mul");
+}
+
 TEST(Partition, LeavesAttentionSpelledOutWhereItMust) {
   EXPECT_THAT(steps_of(kSelfAttention, {.has_attention = false}), Not(HasSubstr("attention")));
   EXPECT_THAT(steps_of(kSelfAttention + "\noutput weights"), Not(HasSubstr("attention")));

@@ -297,6 +297,20 @@ class PatternMaker {
     return y;
   }
 
+  // A comparison that is often the same for all keys, and sometimes only just not.
+  TensorId counted_mask(TensorId scores) {
+    const auto number = [&] { return op("literal", {}, fmt::format("value={} dtype=s64", m_.number(-1, 1))); };
+    const TensorId places = op("iota", {}, "count=" + m_.shape_of(scores).back().text());
+    TensorId left = m_.chance(70) ? places : number(), right = number();
+    if (m_.chance(30)) std::swap(left, right);
+    TensorId mask = op(m_.one_of({"greater_equal", "greater_equal", "greater", "less", "less_equal"}), {left, right});
+    if (m_.chance(25)) {
+      const TensorId real = op("cast", {mask}, fmt::format("dtype={}", name(m_.type_of(scores))));
+      mask = op("cast", {op(m_.one_of({"sub", "mul"}), {m_.scalar(scores, double(m_.number(0, 1))), real})}, "dtype=bool");
+    }
+    return m_.chance(20) ? op("logical_not", {mask}) : mask;
+  }
+
   TensorId masked(TensorId scores) {
     const Shape shape = m_.narrowed(m_.shape_of(scores));
     if (m_.chance(35)) return scores;
@@ -311,7 +325,8 @@ class PatternMaker {
       return op("reshape", {sum}, "shape=" + shape_text(m_.shape_of(scores)));
     }
     if (m_.chance(35)) return commuted("add", scores, m_.operand(m_.type_of(scores), shape));
-    const TensorId mask = m_.operand(Type::boolean, shape);
+    TensorId mask = m_.operand(Type::boolean, shape);
+    if (m_.chance(40)) mask = m_.chance(50) ? counted_mask(scores) : op("logical_and", {counted_mask(scores), mask});
     const TensorId low = m_.scalar(scores, m_.one_of({-HUGE_VAL, -HUGE_VAL, info(m_.type_of(scores)).lowest, -1e4}));
     if (m_.chance(50))
       return op("select", m_.chance(50) ? std::vector{mask, scores, low} : std::vector{mask, low, scores});

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <unordered_map>
 
 namespace hone::impl::translation {
@@ -12,6 +13,17 @@ bool varies(const Numbers& numbers) {
 }
 
 bool is_small(const Shape& shape, int64_t most) { return is_fixed(shape) && product(shape).most() <= most; }
+
+// Whether this input may be a mask, or a vector of a group norm. The partitioner drops one that changes nothing.
+bool may_be_neutral(const Op& op, size_t input, const Shape& shape) {
+  if (std::holds_alternative<GroupNormOp>(op)) return input > 0;
+  if (std::holds_alternative<AttentionOp>(op)) return input == 3;
+  const auto* pointwise = std::get_if<PointwiseOp>(&op);
+  if (pointwise == nullptr || shape.size() != 4 || shape[1] != 1) return false;
+  const auto* function = std::get_if<Function>(&pointwise->function);
+  return function != nullptr ? *function == Function::add
+                             : input == 0 && std::holds_alternative<Select>(pointwise->function);
+}
 
 class UniqueNames {
  public:
@@ -119,8 +131,33 @@ std::optional<Numbers> Draft::try_to_evaluate(const Op& op, const Values& inputs
   return evaluate_op(op, operands, output);
 }
 
+// Exporters and runtimes fold the operations that fill a tensor, and store the result.
+TensorId Draft::broadcast_if_uniform(TensorId id) {
+  constexpr int64_t kLargestMask = 1 << 22;
+  const TensorType type = type_of(id);
+  if (!notes_[id].load || !is_small(type.shape, kLargestMask)) return id;
+  if (notes_[id].uniform) return *notes_[id].uniform;
+  notes_[id].uniform = id;
+  Elements elements;
+  try {
+    elements = notes_[id].load();
+  } catch (const Error&) {
+    return id;  // A model can be listed and tuned without its weights.
+  }
+  const auto* bytes = static_cast<const std::byte*>(elements.get());
+  const int64_t count = product(type.shape).most();
+  if (std::memcmp(bytes, bytes + bytes_of(type.type, 1), bytes_of(type.type, count - 1)) != 0) return id;
+  const Value value = known({type.type}, numbers_in(type.type, bytes, 1));
+  const TensorId filled = append_one(BroadcastOp{type.shape}, {value.id}).id;
+  notes_[id].uniform = filled;
+  return filled;
+}
+
 Values Draft::add(const Op& op, const Values& inputs) {
-  const std::vector<TensorId> given = ids_of(inputs);
+  std::vector<TensorId> given = ids_of(inputs);
+  for (size_t i = 0; i < given.size(); ++i) {
+    if (may_be_neutral(op, i, type_of(given[i]).shape)) given[i] = broadcast_if_uniform(given[i]);
+  }
   Values outputs = append(op, given);
   if (outputs.size() == 1) {
     notes_[outputs[0].id].numbers = try_to_evaluate(op, inputs, type_of(outputs[0].id));

@@ -69,12 +69,14 @@ class Draft {
     std::optional<Numbers> numbers = {};
     std::function<Elements()> load = {};
     std::optional<TensorId> computed = {};  // The twin that computes numbers which follow the named sizes.
+    std::optional<TensorId> uniform = {};   // What broadcast_if_uniform() has given for it.
   };
 
   Value noted(TensorId id, std::string_view word);
   Values append(const Op& op, const std::vector<TensorId>& inputs);
   Value append_one(const Op& op, const std::vector<TensorId>& inputs) { return append(op, inputs).front(); }
   std::optional<Numbers> try_to_evaluate(const Op& op, const Values& inputs, const TensorType& output) const;
+  TensorId broadcast_if_uniform(TensorId id);
   TensorId at_run_time(TensorId id);
 
   Graph graph_;

@@ -22,7 +22,7 @@ using Elements = std::shared_ptr<const void>;
 struct SourceTensor {
   int type = 0;  // ONNX's code.
   std::vector<int64_t> extents = {};
-  // The translation calls it only for small tensors, and keeps no result.
+  // The translation calls it only for small tensors and for masks, and keeps no result.
   std::function<Elements()> load = {};
 };
 

@@ -59,15 +59,6 @@ std::optional<SpelledNorm> as_norm(const GraphDraft& draft, const GraphNode& nod
   return std::nullopt;
 }
 
-bool is_filled_with(const GraphDraft& draft, TensorId tensor, double value) {
-  const auto* literal = op_as<LiteralOp>(draft.producer(tensor));
-  if (literal == nullptr) return false;
-  for (int64_t i = 0; bytes_of(literal->type, i) < std::ssize(literal->bytes); ++i) {
-    if (load_part(literal->type, literal->bytes.data(), i) != value) return false;
-  }
-  return true;
-}
-
 }  // namespace
 
 std::optional<GraphNode> recognise_layer_norm(GraphDraft& draft, const GraphNode& node, const TensorType& result) {
@@ -86,9 +77,8 @@ std::optional<GraphNode> recognise_group_norm(GraphDraft& draft, const GraphNode
       result.shape.size() < 2)
     return std::nullopt;
   const std::optional<int64_t> channels = result.shape[1].fixed();
-  const bool is_plain = (norm->inputs.size() < 2 || is_filled_with(draft, norm->inputs[1], 1)) &&
-                        (norm->inputs.size() < 3 || is_filled_with(draft, norm->inputs[2], 0));
-  if (!is_plain || draft.shape_of(norm->inputs[0])[0] != result.shape[0] || !channels || *channels % op->groups != 0)
+  if (norm->inputs.size() > 1 || draft.shape_of(norm->inputs[0])[0] != result.shape[0] || !channels ||
+      *channels % op->groups != 0)
     return std::nullopt;
   return node_of(*op, before->inputs);
 }

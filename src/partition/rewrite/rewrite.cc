@@ -10,6 +10,7 @@ namespace {
 std::vector<RewriteRule> rewrite_rules(const PartitionRules& rules) {
   std::vector<RewriteRule> all{as_matrix_product};
   if (!rules.fuse) return all;
+  all.insert(all.end(), {decide_comparison, drop_neutral_operand});
   all.insert(all.end(), {fold_scalars, simplify_powers, recognise_activation, recognise_layer_norm,
                          recognise_group_norm, join_reshapes, absorb_padding, hoist_activation, hoist_over_broadcast});
   all.push_back(extend_concatenation);
@@ -21,7 +22,7 @@ std::vector<RewriteRule> rewrite_rules(const PartitionRules& rules) {
 bool changes_nothing(const GraphDraft& draft, const GraphNode& node, const TensorType& result) {
   if (const auto* activation = pointwise_as<Pointwise>(&node)) return *activation == Activation::none;
   const bool only_converts = pointwise_as<Cast>(&node) != nullptr || op_as<ReshapeOp>(&node) != nullptr ||
-                             op_as<BroadcastOp>(&node) != nullptr;
+                             op_as<BroadcastOp>(&node) != nullptr || op_as<PadOp>(&node) != nullptr;
   return only_converts && draft.type_of(node.inputs[0]) == result.type &&
          draft.shape_of(node.inputs[0]) == result.shape;
 }

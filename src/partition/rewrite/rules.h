@@ -79,6 +79,15 @@ std::optional<GraphNode> extend_concatenation(GraphDraft& draft, const GraphNode
 // GELU in both forms, SiLU and hard swish, however their products and sums are arranged.
 std::optional<GraphNode> recognise_activation(GraphDraft& draft, const GraphNode& node, const TensorType& result);
 
+// known_values.cc
+
+// Whether it follows from the graph's literals that every element has this value.
+bool is_filled_with(const GraphDraft& draft, TensorId tensor, double value);
+// A comparison that has one result for all elements becomes that result, broadcast.
+std::optional<GraphNode> decide_comparison(GraphDraft& draft, const GraphNode& node, const TensorType& result);
+// Attention loses a mask that hides nothing, and a group norm a bias of 0 and a scale of 1.
+std::optional<GraphNode> drop_neutral_operand(GraphDraft& draft, const GraphNode& node, const TensorType& result);
+
 // norms.cc
 
 // Layer and RMS norms, up to their scale and bias, which fusion adds.
