@@ -186,9 +186,35 @@ struct SizeAlgebra {
     return dividend == 0 ? std::optional(result) : std::nullopt;
   }
 
+  // As bounds(), but they see that a quotient by a number follows its dividend, as in 2*((h+1)/2) - h.
+  static SizeBounds tight_bounds(const Size& size, int depth = 3) {
+    constexpr int64_t kSmall = 1 << 12;
+    const SizeBounds plain = bounds(size);
+    const Term* chosen = nullptr;
+    for (const Term& term : terms_of(size)) {
+      if (std::abs(term.coefficient) > kSmall) return plain;
+      const Variable& first = *term.factors[0];
+      const bool suits = term.factors.size() == 1 && first.kind == Kind::quotient && first.right.fixed() &&
+                         first.right.constant_ <= kSmall && std::abs(first.left.constant_) <= kSmall;
+      if (suits && (chosen == nullptr || first.text.size() > chosen->factors[0]->text.size())) chosen = &term;
+    }
+    if (chosen == nullptr || depth == 0 || terms_of(size).size() == 1) return plain;
+    const Variable& ratio = *chosen->factors[0];
+    const auto is_large = [](const Term& term) { return std::abs(term.coefficient) > kSmall; };
+    if (std::abs(size.constant_) > INT32_MAX || std::ranges::any_of(terms_of(ratio.left), is_large)) return plain;
+    // The divisor times the quotient is the dividend less a remainder.
+    const int64_t divisor = ratio.right.constant_, remainders = -chosen->coefficient * (divisor - 1);
+    const auto [low, high] =
+        tight_bounds((size - collected({*chosen}, 0)) * divisor + ratio.left * chosen->coefficient, depth - 1);
+    // A bound that has saturated says nothing of a multiple of the size.
+    const auto is_exact = [](int64_t bound) { return std::abs(bound) < INT64_MAX / 2; };
+    return {is_exact(low) ? std::max(plain.first, -floor_div(-low - std::min<int64_t>(remainders, 0), divisor)) : plain.first,
+            is_exact(high) ? std::min(plain.second, floor_div(high + std::max<int64_t>(remainders, 0), divisor)) : plain.second};
+  }
+
   static Size extreme(Kind kind, const Size& one, const Size& other) {
     const bool is_minimum = kind == Kind::minimum;
-    const auto [low, high] = bounds(one - other);
+    const auto [low, high] = tight_bounds(one - other);
     if (high <= 0) return is_minimum ? one : other;
     if (low >= 0) return is_minimum ? other : one;
     const auto pick = [&](int64_t a, int64_t b) { return is_minimum ? std::min(a, b) : std::max(a, b); };

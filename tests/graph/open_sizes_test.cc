@@ -67,6 +67,19 @@ TEST_F(OpenSizes, AreToldFromThoseThatAreBounded) {
     EXPECT_FALSE(size.is_open()) << size.text();
 }
 
+TEST_F(OpenSizes, SimplifyTheDifferenceOfAQuotientAndItsDividend) {
+  const std::vector<NamedSize> names{{"h", 0, kOpenEnd}};
+  EXPECT_EQ(shape_text(parse_size_list("h+max(0,2*((h+1)/2)-h),min(h,h/3),max(0,2*(h/2)-h+1)+h", names)),
+            shape_text(parse_size_list("2*((h+1)/2),h/3,2*(h/2)+1", names)));
+  EXPECT_EQ(parse_size_list("max(0,2*(h/2)-h)", names)[0], 0);
+  EXPECT_EQ(parse_size_list("min(0,2*(h/2)-h)", names)[0].at({5}), -1);
+}
+
+TEST_F(OpenSizes, HaveTypicalValuesThatSuitTheOperations) {
+  EXPECT_THAT(typical_sizes(graph_of("size n=0.. t=0..\nx = input shape=n,t\na b = split x axis=1 sizes=999,t-999\noutput a")),
+              ElementsAre(1, 16384));
+}
+
 TEST_F(OpenSizes, MeetTheLimitsAtTheSizeInHand) {
   const GraphPlan open = plan_of("size a=0.. b=0..\nx = input shape=a,b,8\nt = relu x\ny = softmax t\noutput y");
   EXPECT_EQ(open.workspace_size(), 0);
@@ -110,6 +123,32 @@ TEST_F(OpenSizes, LoseNoFusionWhereTwoMustBeEqual) {
   expect_graph_right(context_, graph_of(lines), "", {{2, 9, 2, 9}, {0, 5, 0, 5}, {3, 0, 3, 0}, {1, 200, 1, 200}});
   EXPECT_THAT([&] { open.reshape("a=2 b=9 c=2 d=8"); }, Fails(Status::invalid, "differ"));
   EXPECT_THAT([&] { open.reshape("a=1 b=513 c=1 d=513"); }, Fails(Status::invalid, "add 'placed'"));
+}
+
+TEST_F(OpenSizes, LoseNoRewritingWhereTwoMustBeEqual) {
+  EXPECT_THAT(steps_in(plan_of(R"(
+    size a=0.. b=0..
+    x = input shape=a,8
+    z = input shape=b,8
+    groups = reshape z shape=b,2,4
+    normed = group_norm groups groups=2
+    back = reshape normed shape=b,8
+    y = relu back
+    sum = add x z
+    output y
+    output sum)")),
+              ElementsAre("group_norm+relu", "add"));
+}
+
+TEST_F(OpenSizes, SpreadAMaskOnceForAllLayers) {
+  EXPECT_THAT(steps_in(plan_of(R"(
+    size t=0..
+    x = input shape=1,2,t,8
+    mask = input shape=t,1
+    first = attention x x x mask
+    y = attention first x x mask
+    output y)")),
+              ElementsAre("copy", HasSubstr("attention"), HasSubstr("attention")));
 }
 
 TEST_F(OpenSizes, CostNothingForStartingAtZero) {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/fail.h"
+
 namespace hone::impl {
 namespace {
 
@@ -21,19 +23,15 @@ int64_t usual_value(const Graph& graph, const Size& size) {
   return kLength;
 }
 
-}  // namespace
-
-bool has_open_end(const Graph& graph) { return std::ranges::any_of(graph.sizes(), is_open_ended); }
-
-SizeValues typical_sizes(const Graph& graph) {
+// The lengths and sides are multiplied by `scale`. A size that the operations tie to others follows those, as a mask's
+// length follows past+tokens.
+SizeValues usual_values(const Graph& graph, double scale) {
   const std::vector<NamedSize>& sizes = graph.sizes();
-  SizeValues usual;
-  usual.reserve(sizes.size());
-  for (const NamedSize& size : sizes) {
-    usual.push_back(is_open_ended(size) ? std::max(size.least, usual_value(graph, {size, usual.size()})) : size.most);
+  SizeValues usual(sizes.size());
+  for (size_t i = 0; i < sizes.size(); ++i) {
+    const int64_t value = is_open_ended(sizes[i]) ? usual_value(graph, {sizes[i], i}) : sizes[i].most;
+    usual[i] = std::max(sizes[i].least, is_open_ended(sizes[i]) && value > 1 ? int64_t(double(value) * scale) : value);
   }
-  if (!has_open_end(graph)) return usual;
-  // A size that the operations tie to others follows those, as a mask's length follows past+tokens.
   Graph tied;
   tied.adopt_sizes(graph);
   SizeValues values = usual;
@@ -43,6 +41,30 @@ SizeValues typical_sizes(const Graph& graph) {
     values[i] = std::clamp(tied.tensor(probe).shape[0].at(usual), sizes[i].least, kOpenEnd);
   }
   return values;
+}
+
+bool accepts_sizes(const Graph& graph, const SizeValues& values) try {
+  graph.require_valid(values);
+  return true;
+} catch (const Error&) {
+  return false;
+}
+
+}  // namespace
+
+bool has_open_end(const Graph& graph) { return std::ranges::any_of(graph.sizes(), is_open_ended); }
+
+SizeValues typical_sizes(const Graph& graph) {
+  if (!has_open_end(graph)) {
+    SizeValues upper_ends(graph.sizes().size());
+    std::ranges::transform(graph.sizes(), upper_ends.begin(), &NamedSize::most);
+    return upper_ends;
+  }
+  // A short table of positions needs less, and sound, which comes as samples, needs much more.
+  for (const double scale : {1.0, 0.5, 0.125, 128.0}) {
+    if (SizeValues values = usual_values(graph, scale); accepts_sizes(graph, values)) return values;
+  }
+  return usual_values(graph, 1);
 }
 
 }  // namespace hone::impl

@@ -159,10 +159,7 @@ std::vector<View> GraphLowering::place(const Fusion& fusion, const AxisOrder& or
 }
 
 View GraphLowering::view_of(TensorId tensor, const AxisOrder& order, const ViewTest& usable) {
-  if (usable(view_of(tensor))) return view_of(tensor);
-  const auto [copy, is_new] = copies_.try_emplace({tensor, order});
-  if (is_new) copy->second = dense_copy(view_of(tensor), order);
-  return copy->second;
+  return usable(view_of(tensor)) ? view_of(tensor) : dense_copy(view_of(tensor), order);
 }
 
 View GraphLowering::allocate(Type type, const Shape& shape, const AxisOrder& order, bool constant) {
@@ -186,8 +183,12 @@ View GraphLowering::counted(const IotaOp& iota) {
 }
 
 View GraphLowering::dense_copy(const View& view, const AxisOrder& order) {
+  std::vector<Copy>& made = copies_[{view.buffer, order}];
+  const auto known = std::ranges::find_if(made, [&](const Copy& each) { return each.from.is_same(view); });
+  if (known != made.end()) return known->to;
   View dense = allocate(view.type, view.shape, order, is_constant(view));
   copy(view, dense);
+  made.push_back({view, dense});
   return dense;
 }
 

@@ -32,7 +32,7 @@ class GraphLowering {
 
   const View& view_of(TensorId tensor) const { return views_[tensor].value(); }
   void set_view(TensorId tensor, View view) { views_[tensor] = std::move(view); }
-  // Its own view if that is `usable`, or else a dense copy in this order, which other readers share.
+  // Its own view if that is `usable`, or else a dense copy in this order.
   View view_of(TensorId tensor, const AxisOrder& order, const ViewTest& usable);
   // Gives a tensor the memory into which it is to be computed. That is dense in `order` unless it is `writable`.
   const View& place(TensorId tensor, const AxisOrder& order, const ViewTest& writable = {});
@@ -46,6 +46,7 @@ class GraphLowering {
   View literal(const LiteralOp& literal);
   View scalar(Type type, double value) { return literal(scalar_literal(type, value)); }
   View counted(const IotaOp& iota);
+  // All who ask for the same copy share it.
   View dense_copy(const View& view, const AxisOrder& order);
   // It does nothing if the two are the same.
   void copy(const View& from, const View& to);
@@ -65,6 +66,10 @@ class GraphLowering {
     Size start = {};  // Along the axis of a concatenation.
   };
 
+  struct Copy {
+    View from, to;
+  };
+
   const Dataflow& flow_;
   const int64_t alignment_;
   Schedule schedule_;
@@ -72,7 +77,7 @@ class GraphLowering {
   std::map<int64_t, BufferId> port_buffers_;
   std::vector<std::optional<View>> views_, destinations_;
   std::vector<Passage> passages_;
-  std::map<std::pair<TensorId, AxisOrder>, View> copies_;
+  std::map<std::pair<BufferId, AxisOrder>, std::vector<Copy>> copies_;
 };
 
 // Builds one map. Its values are numbers that input() and apply() return.

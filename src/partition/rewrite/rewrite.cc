@@ -38,18 +38,16 @@ TensorId add_rewritten(GraphDraft& draft, GraphNode node, const GraphTensor& res
   return draft.graph().add(std::move(node.op), std::move(node.inputs), result.name);
 }
 
-}  // namespace
-
-Graph rewrite(const Graph& graph, const PartitionRules& partition_rules) {
+// The sizes that `given` needs to be equal become one.
+Graph copy_by_rules(const Graph& graph, const std::vector<RewriteRule>& rules, const Graph& given) {
   const Dataflow flow(graph);
-  const std::vector<RewriteRule> rules = rewrite_rules(partition_rules);
   GraphDraft draft;
   std::vector<TensorId> renamed(graph.tensors().size());
   const auto rename = [&](TensorId tensor, TensorId in_draft) {
     renamed[tensor] = in_draft;
     if (flow.sole_reader(tensor) == nullptr) draft.mark_shared(in_draft);
   };
-  draft.graph().adopt_sizes(graph);
+  draft.graph().adopt_sizes(given);
   for (const Port& port : graph.ports()) {
     const GraphTensor& tensor = graph.tensor(port.tensor);
     const TensorType& type = tensor;
@@ -76,6 +74,14 @@ Graph rewrite(const Graph& graph, const PartitionRules& partition_rules) {
     if (port.role == Role::output) draft.graph().add_output(renamed[port.tensor], port.name, {port.strides, port.uid});
   }
   return std::move(draft.graph());
+}
+
+}  // namespace
+
+Graph rewrite(const Graph& graph, const PartitionRules& rules) {
+  if (graph.sizes().empty()) return copy_by_rules(graph, rewrite_rules(rules), graph);
+  // The rules compare the draft's shapes with those of the graph that is copied, so these must be in the same terms.
+  return copy_by_rules(copy_by_rules(graph, {}, graph), rewrite_rules(rules), graph);
 }
 
 }  // namespace hone::impl

@@ -35,9 +35,11 @@ Options options_of_steps(Options options, size_t tensor_bytes) {
 
 std::string port_text(const Port& port) { return fmt::format("'{}' (uid {})", printable(port.name, 200), port.uid); }
 
+// The constants are left out, as there may be hundreds, and this is done for each size.
 std::vector<BoundTensor> bound_ports_of(const Graph& graph, const SizeValues& sizes, const Device& device) {
   std::vector<BoundTensor> bound;
   for (const Port& port : graph.ports()) {
+    if (port.role == Role::constant) continue;
     const GraphTensor& tensor = graph.tensor(port.tensor);
     std::vector<Dim> dims(tensor.shape.size());
     for (size_t axis = 0; axis < dims.size(); ++axis)
@@ -239,6 +241,10 @@ void GraphPlan::execute(std::span<const hone_binding> bindings, void* workspace,
                         const std::function<void(size_t)>& after_step) const {
   shared_->context->usable_device();
   if (has_ranges()) invalid("the graph has sizes that are ranges: reshape the plan to one size, and execute that plan");
+  for (const hone_binding& binding : bindings) {
+    if (const Port* port = graph().find_port(binding.uid); port != nullptr && port->role == Role::constant)
+      invalid("{} is bound, but it is a constant: set it on the plan", port_text(*port));
+  }
   const Launch bound = sized_->rules->resolve(bindings, workspace, workspace_size());
   if (const std::optional<int64_t> missing = shared_->constants.missing())
     invalid("the constant {} was never set", port_text(*graph().find_port(*missing)));

@@ -137,8 +137,10 @@ Value wrapped(Value x, int64_t axis, const Size& before, const Size& after) {
 
 // Takes away what negative pads ask for.
 Value cropped(Value x, const Axes& axes, const Shape& pads) {
-  for (size_t i = 0; i < axes.size(); ++i)
-    x = slice(x, axes[i], larger(pads[i] * -1, 0), larger(x.size(axes[i]) + smaller(pads[axes.size() + i], 0), 0));
+  for (size_t i = 0; i < axes.size(); ++i) {
+    const Size front = larger(pads[i] * -1, 0), back = smaller(pads[axes.size() + i], 0);
+    if (front != 0 || back != 0) x = slice(x, axes[i], front, larger(x.size(axes[i]) + back, 0));
+  }
   return x;
 }
 
