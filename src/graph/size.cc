@@ -117,8 +117,8 @@ struct SizeAlgebra {
   }
 
   static SizeBounds bounds_of_quotient(const Size& dividend, const Size& divisor, BoundsOf which) {
-    const auto [low, high] = bounds(dividend, which);
-    const auto [fewest, most] = bounds(divisor, which);
+    const auto [low, high] = best_bounds(dividend, which);
+    const auto [fewest, most] = best_bounds(divisor, which);
     const std::array<int64_t, 2> by{std::max<int64_t>(fewest, 1), std::max<int64_t>(most, 1)};
     int64_t least = std::min(floor_div(low, by[0]), floor_div(low, by[1]));
     int64_t largest = std::max(floor_div(high, by[0]), floor_div(high, by[1]));
@@ -208,8 +208,15 @@ struct SizeAlgebra {
         tight_bounds((size - collected({*chosen}, 0)) * divisor + ratio.left * chosen->coefficient, depth - 1);
     // A bound that has saturated says nothing of a multiple of the size.
     const auto is_exact = [](int64_t bound) { return std::abs(bound) < INT64_MAX / 2; };
-    return {is_exact(low) ? std::max(plain.first, -floor_div(-low - std::min<int64_t>(remainders, 0), divisor)) : plain.first,
-            is_exact(high) ? std::min(plain.second, floor_div(high + std::max<int64_t>(remainders, 0), divisor)) : plain.second};
+    return {is_exact(low) ? std::max(plain.first, -floor_div(-low - std::min<int64_t>(remainders, 0), divisor))
+                          : plain.first,
+            is_exact(high) ? std::min(plain.second, floor_div(high + std::max<int64_t>(remainders, 0), divisor))
+                           : plain.second};
+  }
+
+  static SizeBounds best_bounds(const Size& size, BoundsOf which) {
+    const SizeBounds own = bounds(size, which), tight = tight_bounds(size);
+    return {std::max(own.first, tight.first), std::min(own.second, tight.second)};
   }
 
   static Size extreme(Kind kind, const Size& one, const Size& other) {
@@ -219,7 +226,7 @@ struct SizeAlgebra {
     if (low >= 0) return is_minimum ? other : one;
     const auto pick = [&](int64_t a, int64_t b) { return is_minimum ? std::min(a, b) : std::max(a, b); };
     const auto picked = [&](BoundsOf which) {
-      const SizeBounds a = bounds(one, which), b = bounds(other, which);
+      const SizeBounds a = best_bounds(one, which), b = best_bounds(other, which);
       return SizeBounds(pick(a.first, b.first), pick(a.second, b.second));
     };
     const std::string first = one.text(), second = other.text();
@@ -236,9 +243,9 @@ struct SizeAlgebra {
 
 Size::Size(const NamedSize& named, size_t index) : Size(SizeAlgebra::named(named, index)) {}
 
-int64_t Size::least() const { return SizeAlgebra::bounds(*this).first; }
-int64_t Size::most() const { return SizeAlgebra::bounds(*this).second; }
-int64_t Size::magnitude() const { return SizeAlgebra::bounds(*this, &Variable::clipped).second; }
+int64_t Size::least() const { return SizeAlgebra::tight_bounds(*this).first; }
+int64_t Size::most() const { return SizeAlgebra::tight_bounds(*this).second; }
+int64_t Size::magnitude() const { return SizeAlgebra::best_bounds(*this, &Variable::clipped).second; }
 
 int64_t Size::at(const SizeValues& values) const {
   int64_t total = constant_;

@@ -71,13 +71,15 @@ TEST_F(OpenSizes, SimplifyTheDifferenceOfAQuotientAndItsDividend) {
   const std::vector<NamedSize> names{{"h", 0, kOpenEnd}};
   EXPECT_EQ(shape_text(parse_size_list("h+max(0,2*((h+1)/2)-h),min(h,h/3),max(0,2*(h/2)-h+1)+h", names)),
             shape_text(parse_size_list("2*((h+1)/2),h/3,2*(h/2)+1", names)));
+  EXPECT_EQ(parse_size_list("2*((h+1)/2)-h", names)[0].least(), 0);
   EXPECT_EQ(parse_size_list("max(0,2*(h/2)-h)", names)[0], 0);
   EXPECT_EQ(parse_size_list("min(0,2*(h/2)-h)", names)[0].at({5}), -1);
 }
 
 TEST_F(OpenSizes, HaveTypicalValuesThatSuitTheOperations) {
-  EXPECT_THAT(typical_sizes(graph_of("size n=0.. t=0..\nx = input shape=n,t\na b = split x axis=1 sizes=999,t-999\noutput a")),
-              ElementsAre(1, 16384));
+  EXPECT_THAT(
+      typical_sizes(graph_of("size n=0.. t=0..\nx = input shape=n,t\na b = split x axis=1 sizes=999,t-999\noutput a")),
+      ElementsAre(1, 16384));
 }
 
 TEST_F(OpenSizes, MeetTheLimitsAtTheSizeInHand) {

@@ -37,6 +37,18 @@ def test_it_takes_tensors_of_any_library_and_order(context, noise):
     assert_array_equal(y, plan(x))
 
 
+def test_it_finds_sizes_that_have_no_upper_end(context, noise):
+    graph = hone.Graph()
+    rows, columns = graph.size("rows", "0.."), graph.size("columns", "1..")
+    flat, x = graph.input("flat", (rows * columns,)), graph.input("x", (rows, columns))
+    graph.output(flat.reshape(rows, columns) + x)
+    plan, given = hone.GraphPlan(graph, context), noise(3000, 5)
+    assert plan.workspace_size == 0
+    assert_array_equal(plan(given.ravel(), given), 2 * given)
+    a = noise(3000, 16)
+    assert_allclose(hone.Plan("gemm m=1.. n=24 k=16", context).execute(a=a, b=W), a @ W, atol=1e-5)
+
+
 def test_it_keeps_the_plans_of_recent_sizes(context, noise):
     plan = hone.GraphPlan(layer("0..200"), context)
     for rows in [*range(200), 199]:
