@@ -33,7 +33,15 @@ Buffer pack_constant(const Device& device, const Kernel& kernel, int64_t id, con
   Buffer packed(device, kernel.constant_size(id));
   if (device.shares_host_memory()) {
     // Gaps are zeroed, so that equal constants pack to equal bytes.
-    kernel.pack_constant(id, given, std::memset(packed.data(), 0, packed.size()));
+    // That is also the first touch of the pages, which takes longer than packing, so the threads share it.
+    constexpr int64_t kHugePage = 2 << 20, kLeastPiece = 64 << 10;
+    const auto bytes = int64_t(packed.size());
+    const int64_t piece = bytes < kHugePage ? kLeastPiece : kHugePage;
+    device.host_parallel(ceil_div(bytes, piece), [&](int64_t index) {
+      const Range part = block_of(bytes, piece, index);
+      std::memset(static_cast<std::byte*>(packed.data()) + part.begin, 0, part.size());
+    });
+    kernel.pack_constant(id, given, packed.data());
   } else {
     std::vector<std::byte> staged(packed.size());
     kernel.pack_constant(id, given, staged.data());

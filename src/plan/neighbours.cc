@@ -190,7 +190,7 @@ std::vector<Sample> stored_samples(Context& context, const Selector& selector, c
     if (const auto fitted = selector.fit({ranking.front().tag}, selector.avoiding()))
       ranking.front().tag = catalogue.tag(*fitted);
   }
-  for (const Measurement& result : ranking) {
+  for (const Measurement& result : selector.preferred(std::move(ranking))) {
     if (!result.ok() || tuning_record.is_outdated(result)) break;
     if (bests.size() == most && result.seconds > kNearTie * bests.back().fastest.seconds) break;
     if (!tuning_record.admits(result)) continue;

@@ -124,7 +124,7 @@ std::optional<Plan> Planner::stored_plan(const Record& record, Source source) co
   const auto stand_in_for = [&](const std::string& tag) {
     return selector_.fitted_plan({tag}, Source::nearest, selector_.avoiding(record.ranking));
   };
-  for (const Measurement& result : record.ranking) {
+  for (const Measurement& result : selector_.preferred(record.ranking)) {
     if (!result.ok()) break;
     if (!tuning_record_.version_of(engine_of(result.tag))) continue;
     if (tuning_record_.is_outdated(result)) return std::nullopt;
@@ -150,7 +150,7 @@ std::optional<Plan> Planner::stored_plan(const Record& record, Source source) co
 
 std::optional<Plan> Planner::borrowed_plan(const Record& record) {
   for (const StoreKey& lender : like_keys(context_->store, key_)) {
-    std::vector<Measurement> results = context_->store.load(lender).ranking;
+    std::vector<Measurement> results = selector_.preferred(context_->store.load(lender).ranking);
     const Admits here = selector_.avoiding(record.ranking), there = selector_.avoiding(results);
     const Admits usable = [&](const Candidate& candidate) { return here(candidate) && there(candidate); };
     const LocalSizeTable sizes(context_->store, lender.device);

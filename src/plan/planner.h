@@ -60,7 +60,7 @@ class Planner {
  private:
   Plan choose();
   Plan tagged_plan() const;
-  // The fastest of the record that the options permit, or what stands in for one whose tag has been retired.
+  // The best of the record that the options permit, or what stands in for one whose tag has been retired.
   std::optional<Plan> stored_plan(const Record& record, Source source) const;
   // In these, `record` is this problem's, whose failures are avoided.
   Plan plan_after_miss(const Record& record);

@@ -64,8 +64,9 @@ std::optional<Measurement> Planner::tune_stages(const Record& record) {
 Findings Planner::search(const Record& known, std::vector<std::string> leaders, Strategy strategy, bool list_the_rest,
                          bool rerun_leaders) {
   if (!reason_to_stop(0).empty()) return {};
-  Search search(catalogue_, strategy,
-                [&](const Candidate& candidate) { return filter_.admits(catalogue_, candidate); });
+  Search search(
+      catalogue_, strategy, [&](const Candidate& candidate) { return filter_.admits(catalogue_, candidate); },
+      std::bind_front(&Thrift::surcharge, &selector_.thrift()));
   std::vector<std::string> tags = search.next(known.ranking);
   if (tags.empty() && !rerun_leaders) return {{}, true};
   if (builder() == nullptr) return {};
@@ -124,6 +125,12 @@ Plan Planner::tuned_plan(Record record, const std::string& successor) {
   std::vector<std::string> leaders;
   for (const Measurement& result : record.ranking) {
     if (result.ok() && leaders.size() < 2 && tuning_record_.admits(result)) leaders.push_back(result.tag);
+  }
+  // A leaner plan than those may be the one in use.
+  for (const Measurement& result : selector_.preferred(record.ranking)) {
+    if (!result.ok() || !tuning_record_.admits(result)) continue;
+    if (std::ranges::count(leaders, result.tag) == 0) leaders.push_back(result.tag);
+    break;
   }
   if (!successor.empty() && std::ranges::count(leaders, successor) == 0) leaders.push_back(successor);
   const bool afresh = options_.mode == Mode::retune || options_.stable_wins > 1;

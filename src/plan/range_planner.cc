@@ -84,15 +84,22 @@ std::optional<double> RangePlanner::cost_of(const PackedFormat& format) const {
     if (std::ranges::count(sizes_.samples, end) == 0 && !estimated_sample(end, format)) return std::nullopt;
   }
   // A larger sample stands for more sizes, and for more of a program's time.
-  double sum = 0, weights = 0, weight = 0;
+  double sum = 0, weights = 0, weight = 0, surcharge = 1;
   for (const RuntimeSizes& each : sizes_.samples) {
     const std::optional<Sample> sample = estimated_sample(each, format);
     // The pivot's kernel packs the constants, so it must be one that reads them.
     if (!sample || (each == sizes_.pivot && sample->format != format.name)) return std::nullopt;
+    if (each == sizes_.pivot) surcharge = surcharge_of(*sample);
     weights += ++weight;
     sum += weight * std::log(sample->estimate + 1e-12);
   }
-  return sum / weights;
+  return sum / weights + std::log(surcharge);
+}
+
+double RangePlanner::surcharge_of(const Sample& sample) const {
+  const Selector selector(context_, sample.problem, options_);
+  const std::optional<Candidate> candidate = selector.catalogue().find(sample.measurement.tag);
+  return candidate ? selector.thrift().surcharge(*candidate) : 1;
 }
 
 std::vector<PackedFormat> RangePlanner::estimated_formats() const {

@@ -34,8 +34,10 @@ class RangePlanner {
   std::optional<Sample> stored_sample(const RuntimeSizes& sizes, const std::optional<PackedFormat>& format) const;
   std::optional<Sample> estimated_sample(const RuntimeSizes& sizes, const std::optional<PackedFormat>& format) const;
 
-  // The mean logarithm of the estimates for the samples. Nothing unless the format serves the whole range.
+  // The mean logarithm of the estimates for the samples, with the surcharge for its bytes. Nothing unless the format
+  // serves the whole range.
   std::optional<double> cost_of(const PackedFormat& format) const;
+  double surcharge_of(const Sample& sample) const;
   // The formats that serve the whole range, the best first: those of the defaults, or those that were timed at one
   // size.
   std::vector<PackedFormat> estimated_formats() const;

@@ -18,7 +18,8 @@ Selector::Selector(const std::shared_ptr<Context>& context, Problem problem, con
       options_(options),
       filter_(options, std::move(predicate)),
       catalogue_(permitted_engines(context->usable_device(), options, context->added_engines), problem_,
-                 options.cold_for(problem_), std::move(format)) {}
+                 options.cold_for(problem_), std::move(format)),
+      thrift_(catalogue_, problem_, *context->device, options.byte_price) {}
 
 Admits Selector::avoiding(std::span<const Measurement> failures) const {
   std::vector<std::pair<size_t, Description>> failed;
@@ -106,8 +107,8 @@ Plan Selector::heuristic_plan(std::vector<Measurement> failures, Source source) 
       if (auto plan = admits(candidate) ? try_candidate(candidate, false) : std::nullopt) return std::move(*plan);
     }
   }
-  if (const std::vector<Candidate> defaults = catalogue_.defaults(admits); !defaults.empty()) {
-    if (auto plan = try_candidate(defaults.front())) return std::move(*plan);
+  if (const std::vector<Candidate> usual = defaults(admits); !usual.empty()) {
+    if (auto plan = try_candidate(usual.front())) return std::move(*plan);
   }
   for (const Candidate& candidate : catalogue_.list()) {
     if (auto plan = admits(candidate) ? try_candidate(candidate) : std::nullopt) return std::move(*plan);

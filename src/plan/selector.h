@@ -9,6 +9,7 @@
 
 #include "plan/filter.h"
 #include "plan/plan.h"
+#include "plan/thrift.h"
 #include "store/local_size_table.h"
 #include "tune/search/catalogue.h"
 
@@ -43,9 +44,18 @@ class Selector {
   const Problem& problem() const { return problem_; }
   const Catalogue& catalogue() const { return catalogue_; }
   const Filter& filter() const { return filter_; }
+  const Thrift& thrift() const { return thrift_; }
 
   // Whether the filter admits a candidate, and it is none of the `failures`.
   Admits avoiding(std::span<const Measurement> failures = {}) const;
+  // The engines' defaults among those that are admitted. The first is the heuristic choice.
+  std::vector<Candidate> defaults(const Admits& admits) const {
+    return thrift_.applied_to(catalogue_.defaults(admits));
+  }
+  // A ranking in the order in which plans are taken from it.
+  std::vector<Measurement> preferred(std::vector<Measurement> ranking) const {
+    return thrift_.applied_to(std::move(ranking), avoiding());
+  }
   // The choice, fitted to this problem. Nothing if its engine has no candidate that is admitted.
   std::optional<Candidate> fit(const Choice& choice, const Admits& admits) const;
   // `measurement` is that of the fastest candidate here, if any was timed.
@@ -70,6 +80,7 @@ class Selector {
   const Options& options_;
   const Filter filter_;
   const Catalogue catalogue_;
+  const Thrift thrift_;
 };
 
 }  // namespace hone::impl

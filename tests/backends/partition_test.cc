@@ -86,8 +86,9 @@ TEST(Partition, IsBalancedOnManyThreads) {
                                                         : MicrokernelKind::outer_product;
         const Correlation c = correlations_of(problem).front();
         const std::vector<double> tasks =
-            engine == "winograd" ? winograd_tasks({machine, problem, Arithmetic::f32}, c, best.config)
-                                 : dense_tasks(c, microkernel_set(kind, Arithmetic::f32, machine.isa), best.config);
+            engine.starts_with("winograd")
+                ? winograd_tasks({machine, problem, Arithmetic::f32}, c, best.config)
+                : dense_tasks(c, microkernel_set(kind, Arithmetic::f32, machine.isa), best.config);
         EXPECT_GT(efficiency(tasks, threads), 0.7)
             << text << ": " << catalogue.tag(best) << ", " << threads << " threads, " << machine.fingerprint();
       }

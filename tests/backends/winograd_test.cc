@@ -18,7 +18,8 @@ namespace {
 // An f32 problem with normal numbers in its inputs, which a test may then change.
 class TileCheck {
  public:
-  explicit TileCheck(const std::string& text) : problem_(parse_problem(text)) {
+  explicit TileCheck(const std::string& text, std::string engine = "winograd")
+      : problem_(parse_problem(text)), engine_(std::move(engine)) {
     std::mt19937 random(3);
     std::normal_distribution<float> normal;
     for (const int64_t id : used_uids(problem_)) {
@@ -36,7 +37,7 @@ class TileCheck {
     HostTensors host{};
     for (const int64_t id : used_uids(problem_)) host[id] = reinterpret_cast<std::byte*>(data[id].data());
     compute_reference(problem_, host, device);
-    const Catalogue catalogue = catalogue_for_tag(device, problem_, "winograd");
+    const Catalogue catalogue = catalogue_for_tag(device, problem_, engine_);
     std::map<std::string, Candidate> by_tile;
     for (const Candidate& candidate : catalogue.list()) {
       if ((catalogue.notes(candidate) & kFastMath) == 0) by_tile.emplace(tile_of(catalogue.tag(candidate)), candidate);
@@ -84,19 +85,21 @@ class TileCheck {
   }
 
   const Problem problem_;
+  const std::string engine_;
 };
 
-void expect_non_finite_numbers_right(const Device& device, const std::string& text) {
-  TileCheck in_inputs(text);
+void expect_non_finite_numbers_right(const Device& device, const std::string& text,
+                                     const std::string& engine = "winograd") {
+  TileCheck in_inputs(text, engine);
   std::vector<float>& x = in_inputs.inputs();
   x[x.size() / 7] = NAN, x[x.size() / 2 + 1] = INFINITY, x.back() = -INFINITY;
   in_inputs.expect_right(device);
 
-  TileCheck in_weights(text);
+  TileCheck in_weights(text, engine);
   in_weights.weights()[in_weights.weights().size() / 3] = INFINITY;
   in_weights.expect_right(device);
 
-  TileCheck near_overflow(text);
+  TileCheck near_overflow(text, engine);
   for (float& value : near_overflow.inputs()) value *= 5e37F;
   for (float& value : near_overflow.weights()) value *= 1e-3F;
   near_overflow.expect_right(device, 5e34);
@@ -114,6 +117,30 @@ TEST(Winograd, NanAndInfinityReachOnlyWhatDependsOnThemAndNothingOverflowsEarly)
           "conv dir=wgrad n=2 c=21 k=17 in=9x12 filter=3 pad=1 beta=1",
           "conv dir=wgrad c=32 k=32 groups=2 in=21x20 filter=3 stride=2 pad=1 flip=1"})
       expect_non_finite_numbers_right(*device, text);
+  }
+}
+
+TEST(Winograd, TheSameHoldsWhereOnlyTheTapsAreKept) {
+  for (const cpu::Machine& machine : every_machine(2)) {
+    const auto device = cpu::make_device(machine);
+    for (const char* keys : {"n=2 c=75 k=83 in=13x12 filter=3 pad=1 bias=1",
+                             "c=32 k=40 groups=2 in=11x17 filter=3 dilation=2x3 pad=2 flip=1",
+                             "c=16 k=16 in=7x6x8 filter=3 pad=1 beta=0.5", "c=17 k=5 in=40 filter=5 stride=2 pad=2",
+                             "dir=dgrad c=20 k=16 in=12x14 filter=4 stride=2 pad=1"})
+      expect_non_finite_numbers_right(*device, std::string("conv const=b ") + keys, "winograd_lean");
+  }
+}
+
+TEST(Winograd, TheLeanEngineServesEveryShapeAndEpilogue) {
+  for (const cpu::Machine& machine : every_machine(3)) {
+    Conformance conformance({machine});
+    for (const char* keys :
+         {"c=150 k=70 in=7x7 filter=3 pad=1 bias=1 beta=1 act=silu",
+          "n=3 c=33 k=19 in=30x21 filter=3 stride=2 pad=1 reduce=1", "c=40 k=24 in=9x9 filter=7x1 pad=3x0 dtype=f16",
+          "c=18 k=36 in=9x11 filter=1x7 pad=0x3 layout=nchw", "dir=dgrad c=20 k=34 in=11x12 filter=3 stride=2 pad=1",
+          "c=48 k=16 in=8x8 filter=5 pad=2 scale=1"})
+      conformance.check_engine(parse_problem(std::string("conv const=b ") + keys), "winograd_lean", 4);
+    conformance.check_engine(parse_problem("conv dir=dgrad c=20 k=34 in=11x12 filter=3 stride=2"), "winograd_lean", 4);
   }
 }
 

@@ -18,10 +18,11 @@ constexpr double kSlowProblem = 0.05;
 
 }  // namespace
 
-Search::Search(const Catalogue& catalogue, Strategy strategy, Admits admits)
+Search::Search(const Catalogue& catalogue, Strategy strategy, Admits admits, Surcharge surcharge)
     : catalogue_(catalogue),
       strategy_(strategy),
       admits_(std::move(admits)),
+      surcharge_(std::move(surcharge)),
       listed_(catalogue.list()),
       counts_(catalogue.engine_count()) {
   for (const Candidate& candidate : listed_) ++counts_[candidate.engine];
@@ -137,10 +138,15 @@ void Search::hill_climb(std::span<const Measurement> results) {
   climbed_from_ = best->tag;
   // The best without notes is a starting point too, so that one tuning serves those who deny them.
   const auto plain = std::ranges::find(working, Notes{0}, [](const auto& each) { return each.first->notes; });
+  // So is the best of the leanest, which a plan takes unless the others earn their memory.
+  auto lean = working.begin();
+  for (auto each = working.begin(); each != working.end(); ++each) {
+    if (surcharge(each->second) * kSameSurcharge < surcharge(lean->second)) lean = each;
+  }
   for (auto leader = working.begin(); leader != working.end(); ++leader) {
     const auto& [result, candidate] = *leader;
     const int64_t leaders = result->seconds < kSlowProblem ? 2 : 1;
-    if (leader - working.begin() >= leaders && (leader != plain || round_ > 2)) continue;
+    if (leader - working.begin() >= leaders && ((leader != plain && leader != lean) || round_ > 2)) continue;
     for (const Config& config : catalogue_.space(candidate.engine).neighbours(candidate.config)) {
       const auto neighbour = catalogue_.candidate(candidate.engine, config);
       if (neighbour && neighbour->estimate <= candidate.estimate * kPlausible) guess(*neighbour);

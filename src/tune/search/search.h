@@ -25,11 +25,16 @@ namespace hone::impl {
 enum class Strategy { guided, exhaustive };
 inline constexpr std::array<std::string_view, 2> kStrategyNames{"guided", "exhaustive"};
 
+// The factor on a candidate's time for the memory that it holds. Two that differ by less than kSameSurcharge count as
+// equal.
+using Surcharge = std::function<double(const Candidate&)>;
+constexpr double kSameSurcharge = 1.004;
+
 class EngineExplorer;
 
 class Search {
  public:
-  Search(const Catalogue& catalogue, Strategy strategy, Admits admits);
+  Search(const Catalogue& catalogue, Strategy strategy, Admits admits, Surcharge surcharge = {});
 
   // Given every result so far, those of earlier searches too. Empty when the search is over.
   // The first tag of a search with no results is the heuristic choice.
@@ -49,12 +54,14 @@ class Search {
   void hill_climb(std::span<const Measurement> results);
   void refine(std::span<const Measurement> results);
   void combine_refinements(std::span<const Measurement> results);
+  double surcharge(const Candidate& candidate) const { return surcharge_ ? surcharge_(candidate) : 1; }
   // Those that work and are admitted, fastest first.
   std::vector<std::pair<const Measurement*, Candidate>> ranked(std::span<const Measurement> results) const;
 
   const Catalogue& catalogue_;
   const Strategy strategy_;
   const Admits admits_;
+  const Surcharge surcharge_;
   const std::vector<Candidate> listed_;
   std::vector<size_t> counts_;  // Of those, by engine.
   std::set<std::pair<size_t, Description>> seen_;

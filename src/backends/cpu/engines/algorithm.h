@@ -114,6 +114,7 @@ Algorithm stem_algorithm();
 Algorithm upsample_algorithm();
 Algorithm paired_algorithm();
 Algorithm winograd_algorithm();
+Algorithm lean_winograd_algorithm();
 Algorithm integer_winograd_algorithm();
 Algorithm depthwise_algorithm();
 

@@ -11,9 +11,9 @@ namespace {
 
 // The table of engines. A new algorithm needs a row here, and its declaration in algorithm.h.
 constexpr std::array kAlgorithms{
-    implicit_algorithm,  gemm_algorithm,    dot_algorithm,  paired_algorithm,      winograd_algorithm,
-    depthwise_algorithm, batch_algorithm,   axpy_algorithm, overlap_add_algorithm, integer_winograd_algorithm,
-    stem_algorithm,      upsample_algorithm};
+    implicit_algorithm,  gemm_algorithm,     dot_algorithm,          paired_algorithm,      winograd_algorithm,
+    depthwise_algorithm, batch_algorithm,    axpy_algorithm,         overlap_add_algorithm, integer_winograd_algorithm,
+    stem_algorithm,      upsample_algorithm, lean_winograd_algorithm};
 
 class CpuFamily final : public Family {
  public:

@@ -14,6 +14,8 @@ constexpr int64_t kWaysOfL1 = 8;
 
 // The values of the knobs, which follow an engine's own in a Config.
 struct MicrokernelKnobs {
+  static constexpr size_t kCount = 4;
+
   // `usable` is false where the portable kernels run, which have no choices.
   static void append_to(std::vector<Knob>& knobs, bool usable);
   MicrokernelKnobs(const Config& config, size_t first);

@@ -144,6 +144,45 @@ bool finish(const Lines& given) {
   return is_unmarked(marks);
 }
 
+// With a fixed number of `rows`, their factors stay in registers.
+template <const Program& kProgram, class Rows, int... kSteps>
+HWY_INLINE void transform_rows(const PointLine line, const Rows rows, std::integer_sequence<int, kSteps...> /*steps*/) {
+  const Tag<float> d;
+  const size_t count = rows.size();
+  for (int64_t k = 0; k < line.length; k += kLanes<float>) {
+    Vec<float> values[kProgram.inputs + kProgram.length];
+    const auto add_row = [&](const TapRow& row, bool is_first) HWY_ATTR __attribute__((always_inline)) {
+      const float* from = line.taps + row.first * line.length + k;
+      asm("" : "+r"(from));
+      const Vec<float> factor = hn::Set(d, row.factor);
+      HONE_UNROLL for (int i = 0; i < kProgram.inputs; ++i) {
+        const Vec<float> tap = hn::LoadU(d, from + i * line.length);
+        values[i] = is_first ? hn::Mul(factor, tap) : hn::MulAdd(factor, tap, values[i]);
+      }
+    };
+    add_row(rows[0], true);
+    _Pragma("GCC unroll 2") for (size_t row = 1; row < count; ++row) add_row(rows[row], false);
+    (take_step<float, kProgram, kSteps>(values), ...);
+    float* to = line.to + k;
+    HONE_UNROLL for (int i = 0; i < kProgram.outputs; ++i) {
+      asm("" : "+r"(to));
+      hn::StoreU(values[kProgram.results[i]], d, std::exchange(to, to + line.to_step));
+    }
+  }
+}
+
+// A filter with three taps on each of two axes, which is by far the most common, has one row or three.
+template <const Program& kProgram>
+void filter_line(const PointLine& line) {
+  constexpr auto kSteps = std::make_integer_sequence<int, kProgram.length>();
+  const std::span<const TapRow> rows = line.rows;
+  if constexpr (kProgram.inputs == 3) {
+    if (rows.size() == 1) return transform_rows<kProgram>(line, std::array{rows[0]}, kSteps);
+    if (rows.size() == 3) return transform_rows<kProgram>(line, std::array{rows[0], rows[1], rows[2]}, kSteps);
+  }
+  transform_rows<kProgram>(line, rows, kSteps);
+}
+
 constexpr Transform::Part part(const Program& program, bool (*function)(const Lines&)) {
   return {function, program.inputs, program.outputs, program.length};
 }
@@ -167,7 +206,8 @@ struct F {
       {part(kInput, apply<float, kInput, true>), part(kFilter, apply<float, kFilter, false>),
        part(kOutput, apply<float, kOutput, false>), part(kOutput, finish<kOutput>),
        part(kOutputTransposed, apply<float, kOutputTransposed, true>),
-       part(kFilterTransposed, apply<float, kFilterTransposed, false>)}};
+       part(kFilterTransposed, apply<float, kFilterTransposed, false>)},
+      filter_line<kFilter>};
 };
 
 template <int kOutputs, int kTaps>

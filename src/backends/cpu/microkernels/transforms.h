@@ -44,6 +44,21 @@ struct Lines {
   const ExactDivision* division;  // If set, the integer results of `output` go through it.
 };
 
+// The taps of a filter along the last axis, from number `first` on, and their factor from the other axes' transforms.
+struct TapRow {
+  int64_t first;
+  float factor;
+};
+
+// One line of a filter's points along the last axis, which is the transform of a sum of rows.
+struct PointLine {
+  const float* taps;  // They follow each other.
+  std::span<const TapRow> rows;
+  int64_t length;  // Of a tap and of a point: whole vectors.
+  float* to;
+  int64_t to_step;
+};
+
 enum class Stage { input, filter, output, finish, output_transposed, filter_transposed };
 
 struct Transform {
@@ -58,7 +73,8 @@ struct Transform {
   const Bilinear& matrices;
   int64_t multiple;  // Its results are this many times the true outputs.
   double error_growth, gradient_error_growth;
-  std::array<Part, 6> parts;  // For integers, only the first three.
+  std::array<Part, 6> parts;                        // For integers, only the first three.
+  void (*filter_line)(const PointLine&) = nullptr;  // For floats.
 
   const Part& operator[](Stage stage) const { return parts[static_cast<size_t>(stage)]; }
 };

@@ -8,6 +8,7 @@ WinogradBlocking::WinogradBlocking(const Setting& setting, const Correlation& c,
                           setting.arithmetic, setting.machine.isa)),
       microkernel(config, kFirstOfProducts),
       groups(c.groups),
+      features(c.features),
       tiles(tile_count),
       width(config[kWinogradWidth]),
       nr(width * set.lanes),
@@ -26,6 +27,21 @@ WinogradBlocking::WinogradBlocking(const Setting& setting, const Correlation& c,
   }
   while (tasks() % threads != 0 && tasks() < kManyTasks * threads && tile_blocks > 1 && tile_blocks < row_tiles)
     ++tile_blocks;
+}
+
+WinogradBlocking::Task WinogradBlocking::task(int64_t index) const {
+  const int64_t block = index % tile_blocks;
+  const Range own = share_of(row_tiles, tile_blocks, block);
+  return {index / tile_blocks / column_blocks,
+          block,
+          own.size(),
+          {share_of(tiles, row_tiles, own.begin).begin, share_of(tiles, row_tiles, own.end).begin},
+          share_of(chunks, column_blocks, index / tile_blocks % column_blocks)};
+}
+
+Range WinogradBlocking::columns_of(int64_t chunk) const {
+  const Range own = share_of(panels, chunks, chunk);
+  return {own.begin * nr, std::min(features, own.end * nr)};
 }
 
 }  // namespace hone::impl::cpu

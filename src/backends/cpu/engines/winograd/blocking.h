@@ -31,11 +31,20 @@ enum WinogradKnob {
 struct WinogradBlocking {
   WinogradBlocking(const Setting& setting, const Correlation& correlation, int64_t tile_count, const Config& config);
 
+  struct Task {
+    int64_t group, block, row_tiles;
+    Range tiles, chunks;
+  };
+
   int64_t tasks() const { return groups * tile_blocks * column_blocks; }
+  Task task(int64_t index) const;
+  // Of any task.
+  int64_t most_tiles() const { return std::min(tiles, ceil_div(row_tiles, tile_blocks) * ceil_div(tiles, row_tiles)); }
+  Range columns_of(int64_t chunk) const;
 
   const MicrokernelSet& set;
   MicrokernelKnobs microkernel;
-  int64_t groups, tiles, width, nr, panels;
+  int64_t groups, features, tiles, width, nr, panels;
   int64_t row_tiles, tile_blocks;  // Each Winograd tile is one row of A, so a row tile holds up to mr of them.
   int64_t chunks;                  // The runs of panels whose products are held, for all points, at one time.
   int64_t column_blocks;           // The tasks that share a block's chunks.

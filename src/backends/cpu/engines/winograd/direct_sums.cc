@@ -58,8 +58,8 @@ void DirectSums::add_tap(const SumBox& box, const float* a, const Spatial& first
   });
 }
 
-void DirectSums::sum_outputs(const SumBox& box, const float* a, const std::byte* b, int64_t group, int64_t image,
-                             const Spatial& first) const {
+void DirectSums::sum_outputs(const SumBox& box, const float* a, const std::byte* b, const PackedTaps* taps,
+                             int64_t group, int64_t image, const Spatial& first) const {
   box.for_each_row([&](const Spatial& /*cell*/, float* sums) { std::fill_n(sums, box.columns.size(), 0.0F); });
   alignas(kCacheLine) std::array<float, kDirectChannels * kDirectColumns> weights;
   a += image * c_.axes[kImage].a_pitch;
@@ -69,7 +69,11 @@ void DirectSums::sum_outputs(const SumBox& box, const float* a, const std::byte*
     for (int64_t tap = 0; tap < c_.taps(); ++tap) {
       for (int64_t channel = 0; channel < c_.channels; channel += kDirectChannels) {
         const int64_t count = std::min(kDirectChannels, c_.channels - channel), term = tap * c_.channels + channel;
-        packer_.pack(b, group, {term, term + count}, part.columns, reinterpret_cast<std::byte*>(weights.data()));
+        if (taps != nullptr) {
+          taps->copy(b, group, tap, {channel, channel + count}, part.columns, weights.data());
+        } else {
+          packer_.pack(b, group, {term, term + count}, part.columns, reinterpret_cast<std::byte*>(weights.data()));
+        }
         add_tap(part, a + channel, first, {tap / wide / high, tap / wide % high, tap % wide}, weights.data(), count);
       }
     }

@@ -9,7 +9,7 @@
 
 #include "backends/cpu/engines/algorithm.h"
 #include "backends/cpu/microkernels/direct.h"
-#include "backends/cpu/pack/panels.h"
+#include "backends/cpu/pack/packed_taps.h"
 
 namespace hone::impl::cpu {
 
@@ -36,9 +36,10 @@ class DirectSums {
 
   // The part of the box from the first vector of columns with a sum that is not finite to the last. It may be empty.
   SumBox spoiled_part(const SumBox& box) const;
-  // For the tile of this image whose first output is `first`. B is as the caller gave it, and `a` is the group's.
-  void sum_outputs(const SumBox& box, const float* a, const std::byte* b, int64_t group, int64_t image,
-                   const Spatial& first) const;
+  // For the tile of this image whose first output is `first`. `a` is the group's. B is packed as `taps`, or without
+  // them is as the caller gave it.
+  void sum_outputs(const SumBox& box, const float* a, const std::byte* b, const PackedTaps* taps, int64_t group,
+                   int64_t image, const Spatial& first) const;
   // For one feature, whose first gradient is `gradients`. `inputs` are the group's.
   void sum_filter(const SumBox& box, const float* inputs, const float* gradients) const;
 

@@ -25,8 +25,7 @@ class WinogradPass final : public Pass {
         filter_pitch_(factor_count_ + depth_ * round_up(c_.features, set_.lanes)),
         input_row_(depth_ % 256 == 0 ? depth_ + 16 : round_up(depth_, set_.lanes)),
         product_row_(ceil_div(blocking.panels, blocking.chunks) * blocking.nr) {
-    const int64_t block_tiles = std::min(blocking.tiles, ceil_div(blocking.row_tiles, blocking.tile_blocks) *
-                                                             ceil_div(blocking.tiles, blocking.row_tiles));
+    const int64_t block_tiles = blocking.most_tiles();
     if (c_.features >= blocking.nr) full_ = microkernels_for(setting, blocking.width);
     if (const int64_t rest = c_.features % blocking.nr; rest > 0)
       edge_ = microkernels_for(setting, ceil_div(rest, set_.lanes));
@@ -105,11 +104,6 @@ class WinogradPass final : public Pass {
     return ((group * tiling_.points() + point) * filter_pitch_ + factor_count_ + column * depth_) * kFloat;
   }
 
-  Range columns_of(int64_t chunk) const {
-    const Range panels = share_of(blocking_.panels, blocking_.chunks, chunk);
-    return {panels.begin * blocking_.nr, std::min(c_.features, panels.end * blocking_.nr)};
-  }
-
   float* shared_inputs(const Resources& resources, int64_t group, Range tiles) const {
     return floats(resources.shared) + group * tiling_.points() * input_pitch_ + tiles.begin * input_row_;
   }
@@ -141,12 +135,7 @@ class WinogradPass final : public Pass {
   }
 
   void run_task(int64_t index, const Operands& operands, const Resources& resources, int64_t worker) const {
-    const int64_t block = index % blocking_.tile_blocks,
-                  column_block = index / blocking_.tile_blocks % blocking_.column_blocks;
-    const int64_t group = index / blocking_.tile_blocks / blocking_.column_blocks;
-    const Range row_tiles = share_of(blocking_.row_tiles, blocking_.tile_blocks, block);
-    const Range tiles{share_of(blocking_.tiles, blocking_.row_tiles, row_tiles.begin).begin,
-                      share_of(blocking_.tiles, blocking_.row_tiles, row_tiles.end).begin};
+    const auto [group, block, row_tiles, tiles, chunks] = blocking_.task(index);
     std::byte* scratch = resources.scratch_of(worker);
     float* inputs = blocking_.shared ? shared_inputs(resources, group, tiles) : floats(scratch + inputs_at_);
     float* products = floats(scratch + products_at_);
@@ -155,18 +144,17 @@ class WinogradPass final : public Pass {
     const std::span next_inputs = ahead(operands.a, kFloat, &Axis::in, &Axis::a_pitch, tiles, !blocking_.shared);
     const std::span next_outputs =
         ahead(output.d, output.element_bytes, &Axis::out, &Axis::d_pitch, tiles, blocking_.column_blocks == 1);
-    const Range chunks = share_of(blocking_.chunks, blocking_.column_blocks, column_block);
     for (int64_t chunk = chunks.begin; chunk < chunks.end; ++chunk) {
-      const Range columns = columns_of(chunk);
+      const Range columns = blocking_.columns_of(chunk);
       const bool again = chunk + 1 == chunks.end && block + 1 < blocking_.tile_blocks;
-      const int64_t next_column = columns_of(again ? chunks.begin : (chunk + 1) % blocking_.chunks).begin;
+      const int64_t next_column = blocking_.columns_of(again ? chunks.begin : (chunk + 1) % blocking_.chunks).begin;
       for (int64_t point = 0; point < tiling_.points(); ++point) {
         const bool last = point + 1 == tiling_.points();
         const int64_t calls = chunks.size() * tiling_.points(),
                       call = (chunk - chunks.begin) * tiling_.points() + point;
         const std::span whole = call % 2 == 0 ? next_inputs : next_outputs;
         const Range part = block_of(std::ssize(whole), ceil_div(2 * std::ssize(whole), calls), call / 2);
-        multiply(inputs + point * input_pitch_, tiles.size(), row_tiles.size(),
+        multiply(inputs + point * input_pitch_, tiles.size(), row_tiles,
                  operands.b + filter_offset(group, point, columns.begin), columns.size(),
                  operands.b + filter_offset(group, last ? 0 : point + 1, last ? next_column : columns.begin),
                  products + point * product_pitch_,

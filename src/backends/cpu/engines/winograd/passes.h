@@ -1,4 +1,4 @@
-// The two Winograd passes. Both multiply, for each point of the transform, one matrix by another.
+// The Winograd passes. All multiply, for each point of the transform, one matrix by another.
 #pragma once
 
 #include <cstdint>
@@ -12,6 +12,11 @@ namespace hone::impl::cpu {
 // Outputs from transformed inputs and filters: tiles by channels, times channels by features.
 std::unique_ptr<Pass> make_winograd_pass(const Setting& setting, const Correlation& correlation,
                                          const AxisTransforms& transforms, const WinogradBlocking& blocking);
+
+// The same in f32, from a filter that is transformed as it is used, `kc` channels at a time.
+std::unique_ptr<Pass> make_lean_winograd_pass(const Setting& setting, const Correlation& correlation,
+                                              const AxisTransforms& transforms, const WinogradBlocking& blocking,
+                                              int64_t kc);
 
 // A filter's gradient from transformed inputs and gradients: features by tiles, times tiles by channels.
 std::unique_ptr<Pass> make_winograd_gradient_pass(const Setting& setting, const Correlation& forward,

@@ -186,13 +186,15 @@ void Tiling::transform_filter(const float* taps, int64_t tap_pitch, int64_t leng
 }
 
 void Tiling::finish_outputs(Spread from, int64_t pitch, Range tiles, int64_t group, Range features,
-                            const Operands& operands, const Output& output, float* scratch) const {
+                            const Operands& operands, const Output& output, float* scratch,
+                            const PackedTaps* taps) const {
   for_each_tile(tiles, [&](int64_t t, const Place& place) {
     contract(Stage::output, {from.start + t * pitch, from.point_pitch}, place.outputs, d_pitches_, features, output,
              place.d_offset + group * c_.d_group, group * c_.bias_group, scratch,
              [&](const DirectSums& direct, const SumBox& box) {
                direct.sum_outputs(box, reinterpret_cast<const float*>(operands.a) + group * c_.a_group,
-                                  operands.given_b, group, place.image, place.first);
+                                  taps != nullptr ? operands.b : operands.given_b, taps, group, place.image,
+                                  place.first);
              });
   });
 }

@@ -50,9 +50,9 @@ class Tiling {
   void transform_gradients(const float* d, Range tiles, int64_t length, Spread to, int64_t pitch, float* scratch) const;
   void transform_filter(const float* taps, int64_t tap_pitch, int64_t length, Spread to, float* scratch) const;
   // These two finish some columns of a group through `output`, and may read up to a whole vector of them. Sums that
-  // are not finite are worked out again from the operands.
+  // are not finite are worked out again from the operands: from the packed B if `taps` is its layout.
   void finish_outputs(Spread from, int64_t pitch, Range tiles, int64_t group, Range features, const Operands& operands,
-                      const Output& output, float* scratch) const;
+                      const Output& output, float* scratch, const PackedTaps* taps = nullptr) const;
   void finish_filter(Spread from, int64_t group, int64_t feature, Range channels, const Operands& operands,
                      float* scratch) const;
 

@@ -1,4 +1,4 @@
-// The engines `winograd` and `integer_winograd`: their knobs and their cost model.
+// The engines `winograd`, `winograd_lean` and `integer_winograd`: their knobs and their cost model.
 #include <cmath>
 
 #include "backends/cpu/engines/cost.h"
@@ -35,6 +35,14 @@ struct Shape {
       total += lines * std::max(1.2 * double(part.outputs), double(part.steps + 2 * (part.inputs + part.outputs)) / 4);
     }
     return total;
+  }
+
+  // To transform all the tiles of a group, without the wait for memory.
+  double input_cycles(const Setting& s, double channels, double lanes) const {
+    return double(tiles) * (channels / lanes * cycles(Stage::input) * s.machine.vector_cycles * 1.25 + 90);
+  }
+  double output_cycles(const Setting& s, double features, double lanes, double chunks) const {
+    return double(tiles) * (features / lanes * cycles(Stage::output) * s.machine.vector_cycles * 1.45 + 150 * chunks);
   }
 
   bool exists = false;
@@ -129,12 +137,9 @@ std::optional<double> forward_cost(const Setting& s, const Correlation& c, const
   multiplying += 0.35 * filters * blocks * reread(s.machine, filters + footprint);
   multiplying +=
       filters * (double(blocking.row_tiles) - blocks) * reread(s.machine, filters / shape.points / chunks * 1.2);
-  double reading = tiles * (channels / lanes * shape.cycles(Stage::input) * s.machine.vector_cycles * 1.25 + 90) +
-                   inputs * shared_byte * 5;
+  double reading = shape.input_cycles(s, channels, lanes) + inputs * shared_byte * 5;
   if (blocking.paired) reading += shape.points * tiles * (kBalanceRow + channels / lanes * kBalanceVector);
-  const double writing =
-      tiles * (features / lanes * shape.cycles(Stage::output) * s.machine.vector_cycles * 1.45 + 150 * chunks) +
-      products * each_byte * 6;
+  const double writing = shape.output_cycles(s, features, lanes, chunks) + products * each_byte * 6;
 
   double cycles = parallel_cycles(groups * multiplying, blocking.tasks(), blocking.threads);
   if (cold || groups * filters > kMostShared / 2)
@@ -217,7 +222,91 @@ void describe(const Setting& s, const Correlation& given, const Config& config, 
   if (!blocking.paired) blocking.microkernel.describe(description);
 }
 
+// The lean engine has one more knob: the channels of a block of taps.
+constexpr size_t kBlockChannels = kFirstOfProducts + MicrokernelKnobs::kCount;
+
+std::optional<KnobSpace> lean_space(const Setting& s, const Correlation& c) {
+  const std::optional<KnobSpace> usual =
+      c.is_filter_gradient() ? std::nullopt : space<Arithmetic::f32>(s, c);
+  if (!usual) return std::nullopt;
+  std::vector<Knob> knobs = usual->knobs();
+  for (const size_t tile : {kTileZ, kTileY, kTileX}) knobs[tile].decides_format = false;
+  std::vector<int64_t>& widths = knobs[kWinogradWidth].values;
+  if (widths[0] > 2) widths.push_back(2);  // A narrow panel leaves room in the first-level cache for a longer block.
+  knobs[kInput].values = knobs[kPaired].values = {0};
+  knobs.push_back({.name = "depth", .values = up_to(c.channels, {16, 32, 64, 128}), .decides_format = true});
+  return KnobSpace(std::move(knobs));
+}
+
+std::optional<double> lean_cost(const Setting& s, const Correlation& c, const Config& config, bool cold) {
+  const Shape shape(s, c, config);
+  if (!shape.exists || config[kTileZ] * config[kTileY] * config[kTileX] == 1 ||
+      !keeps_error_bound(shape.transforms, false, c.channels))
+    return std::nullopt;
+  const WinogradBlocking blocking(s, c, shape.tiles, config);
+  const Transform::Part& along_x = (*shape.transforms[2])[Stage::filter];
+  const auto tiles = double(shape.tiles), channels = double(c.channels), lanes = double(blocking.set.lanes),
+             features = double(round_up(c.features, blocking.set.lanes)), blocks = double(blocking.tile_blocks),
+             chunks = double(blocking.chunks), panels = double(blocking.panels), row_tiles = double(blocking.row_tiles),
+             passes = double(ceil_div(c.channels, config[kBlockChannels]));
+  const double inputs = shape.points * tiles * channels * 4, products = shape.points * tiles * features * 4;
+  const double taps = double(c.taps()) * channels * features * 4, filters = shape.points * channels * features * 4;
+  const double lines = shape.points / double(along_x.outputs),
+               line_bytes = (filters / lines + taps / 2) / panels / passes;
+  const double each_byte = reread(s.machine, (inputs + products / chunks) / blocks);
+
+  const double each_line = 1.15 * std::max(1.3 * double(along_x.outputs), double(c.taps() + along_x.steps) / 2);
+  double work =
+      blocks * lines * (channels * features / lanes * each_line * s.machine.vector_cycles + panels * passes * 30);
+  work +=
+      shape.points * (channels + 7 * passes) *
+      matrix_step_cycles(s.machine, blocking.set, shape.tiles, c.features, blocking.width, blocking.microkernel.height);
+  work += lines * row_tiles * panels * passes * 50;
+  // A line of points that the first-level cache cannot hold beside the taps is written to the second, and read by each
+  // row tile.
+  work += filters * (8 * blocks + row_tiles) * reread(s.machine, line_bytes);
+  work += (inputs * chunks + products * passes) * each_byte + taps * blocks * reread(s.machine, taps) * 0.35;
+  work += (shape.input_cycles(s, channels, lanes) + inputs * each_byte * 5) * double(blocking.column_blocks) +
+          shape.output_cycles(s, features, lanes, chunks) + products * each_byte * 6;
+  work *= double(c.groups);
+  double cycles = parallel_cycles(work, blocking.tasks(), blocking.threads) +
+                        unevenness(work, blocking.tasks(), blocking.threads, blocking.row_tiles, blocking.tile_blocks);
+  if (!s.problem.const_b)
+    cycles += parallel_cycles(double(c.groups) * taps * kCopy * 4, c.groups * blocking.panels, blocking.threads);
+  if (!cold) return cycles;
+  return with_stream(cycles, double(c.groups) * taps, blocking.threads, c.groups * blocking.column_blocks,
+                     blocking.tile_blocks);
+}
+
+std::unique_ptr<Pass> build_lean(const Setting& s, const Correlation& c, const Config& config) {
+  const Shape shape(s, c, config);
+  return make_lean_winograd_pass(s, c, shape.transforms, {s, c, shape.tiles, config}, config[kBlockChannels]);
+}
+
+std::string lean_format(const Setting& /*setting*/, const Correlation& /*correlation*/, const Config& config) {
+  return fmt::format("taps,{}x{}", config[kBlockChannels], config[kWinogradWidth]);
+}
+
+void describe_lean(const Setting& s, const Correlation& c, const Config& config, Description& description) {
+  describe(s, c, config, description);
+  description.push_back(config[kBlockChannels]);
+}
+
 }  // namespace
+
+Algorithm lean_winograd_algorithm() {
+  return {{.name = "winograd_lean",
+           .summary = "Winograd's minimal filtering on a filter that is packed at its own size",
+           .version = "1",
+           .notes = kWinograd,
+           .exact = false},
+          1,
+          lean_space,
+          lean_cost,
+          build_lean,
+          lean_format,
+          describe_lean};
+}
 
 Algorithm winograd_algorithm() {
   return {{.name = "winograd",
