@@ -72,11 +72,13 @@ Filter::Filter(const Options& options, Predicate predicate)
     : denied_(options.denied()),
       exclude_(options.exclude),
       max_workspace_(options.max_workspace),
+      max_error_growth_(options.max_error_growth),
       predicate_(std::move(predicate)) {}
 
 bool Filter::admits(const Catalogue& catalogue, const Candidate& candidate) const {
   const Notes notes = catalogue.notes(candidate);
   if ((notes & denied_) != 0 || !catalogue.has_format(candidate)) return false;
+  if (max_error_growth_ && catalogue.error_growth(candidate) > double(*max_error_growth_)) return false;
   if (exclude_.empty() && !max_workspace_ && !predicate_) return true;
   const std::string tag = catalogue.tag(candidate);
   const EngineInfo& engine = catalogue.info(candidate.engine);
@@ -102,6 +104,8 @@ std::vector<std::string> Filter::scope(const Catalogue& catalogue, size_t engine
     words.push_back("deny=" + notes_text(loose));
   if (!exclude_.empty()) words.push_back(fmt::format("exclude={}", fmt::join(exclude_, ",")));
   if (max_workspace_) words.push_back(fmt::format("max_workspace={}", *max_workspace_));
+  if (max_error_growth_ && (catalogue.info(engine).notes & kWinograd) != 0)
+    words.push_back(fmt::format("max_error_growth={}", *max_error_growth_));
   if (catalogue.format()) words.push_back("format=" + digest_of(catalogue.format()->name));
   return words;
 }

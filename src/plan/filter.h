@@ -26,8 +26,8 @@ bool is_reserved(const Device& device, std::string_view name);
 // A caller's own test of a candidate's tag, notes and workspace.
 using Predicate = std::function<bool(const std::string&, Notes, size_t)>;
 
-// What `math`, `deny`, `exclude`, `max_workspace`, a predicate and the catalogue's format leave of those engines'
-// candidates.
+// What `math`, `deny`, `exclude`, `max_workspace`, `max_error_growth`, a predicate and the catalogue's format leave of
+// those engines' candidates.
 class Filter {
  public:
   Filter(const Options& options, Predicate predicate);
@@ -42,6 +42,7 @@ class Filter {
   Notes denied_;
   std::vector<std::string> exclude_;
   std::optional<size_t> max_workspace_;
+  std::optional<int64_t> max_error_growth_;
   Predicate predicate_;
 };
 

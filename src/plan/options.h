@@ -42,6 +42,7 @@ struct Options {
   bool fuse = true;
   ClaimRule claim = ClaimRule::gains;
   std::optional<size_t> max_workspace;
+  std::optional<int64_t> max_error_growth;
   double byte_price = 0;  // As a Thrift takes it. No word sets it: a graph does, for its problems.
   std::optional<double> budget;
   std::optional<int64_t> max_plans;

@@ -23,6 +23,7 @@ Options without_filters_for_tag(Options options, const Context& context) {
   options.exclude.clear();
   options.deny = 0;
   options.max_workspace.reset();
+  options.max_error_growth.reset();
   return options;
 }
 

@@ -3,6 +3,7 @@
 
 #include <gmock/gmock.h>
 
+#include "base/fail.h"
 #include "ops/graph/text.h"
 #include "ops/text.h"
 #include "plan/graph/graph_plan.h"
@@ -78,6 +79,37 @@ TEST_F(Thrifty, AGraphSpendsBytesWhereTheyBuyMostTime) {
   for (const StepSummary& step : whole.steps())
     EXPECT_EQ(engine(*step.plan), step.name == "early" ? "winograd" : "winograd_lean");
   EXPECT_EQ(whole.steps().size(), 2);
+}
+
+TEST_F(Thrifty, ADeepGraphLeavesOutTheTilesThatRoundWorst) {
+  const auto growth_in_chain = [&](int layers, const std::string& text) {
+    std::string lines = "graph\nx0 = input shape=1,32,48,48 layout=nhwc\nw = constant shape=32,32,3,3\n";
+    for (int i = 0; i < layers; ++i) lines += fmt::format("x{} = conv x{} w pad=1\n", i + 1, i);
+    const Graph graph = parse_graph(lines + fmt::format("output x{} layout=nhwc", layers));
+    const Problem problem = problems_of(graph, *context_->device, options("")).at(0);
+    const Catalogue catalogue = catalogue_for_tag(*context_->device, problem, "winograd");
+    Record record;
+    for (const int64_t tile : {6, 4}) {
+      const Candidate candidate = catalogue
+                                      .descent_from("winograd",
+                                                    [&](const Candidate& each) {
+                                                      return each.config[1] == tile && each.config[2] == tile &&
+                                                             (catalogue.notes(each) & kFastMath) == 0;
+                                                    })
+                                      .at(0);
+      record.ranking.push_back({.tag = catalogue.tag(candidate),
+                                .outcome = Outcome::ok,
+                                .seconds = 1 / double(tile),
+                                .version = catalogue.info(0).version});
+    }
+    context_->store.update(store_key(problem, *context_->device, context_->options),
+                           [&](const Record&) { return record; });
+    const GraphPlan whole(context_, graph, options("mode=frozen " + text));
+    return catalogue.error_growth(catalogue.find(whole.steps().at(0).plan->measurement().tag).value());
+  };
+  EXPECT_NEAR(growth_in_chain(32, ""), 36, 1);
+  EXPECT_NEAR(growth_in_chain(33, ""), 9, 1);
+  EXPECT_NEAR(growth_in_chain(33, "max_error_growth=40"), 36, 1);
 }
 
 TEST_F(Thrifty, TheLeanWinogradEngineHoldsOnlyTheTaps) {

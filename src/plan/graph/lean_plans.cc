@@ -63,7 +63,7 @@ void prefer_lean_plans(const std::shared_ptr<Context>& context, const Schedule& 
                        const ScheduleProblems& problems, const Options& options, std::span<std::optional<Plan>> plans) {
   if (context->device->is_accelerator()) return;
   // Shares of the whole graph's time.
-  constexpr double kMostLoss = 0.01, kTimeForTwiceTheMemory = 0.15;
+  constexpr double kMostLoss = 0.01, kTimeForTwiceTheMemory = 0.1;
   constexpr double kProcessBytes = 32 << 20;  // About the least that a program holds beside the graph.
   const bool all_measured =
       std::ranges::all_of(plans, [](const auto& plan) { return plan->measurement().seconds > 0; });

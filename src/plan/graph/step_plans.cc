@@ -12,6 +12,19 @@
 #include "plan/reshaper.h"
 
 namespace hone::impl {
+namespace {
+
+// A deep network can amplify the rounding errors of its layers a hundredfold. The limit leaves it Winograd's tiles of
+// 4 x 4, which err a quarter as much as the largest and are nearly as fast.
+Options for_depth_of(const Schedule& schedule, Options options, const Device& device) {
+  constexpr int64_t kMostShallowProblems = 32, kGrowthInDeepGraphs = 14;
+  if (!options.max_error_growth && !device.is_accelerator() &&
+      std::ranges::count_if(schedule.steps, &ScheduledStep::is_problem) > kMostShallowProblems)
+    options.max_error_growth = kGrowthInDeepGraphs;
+  return options;
+}
+
+}  // namespace
 
 ScheduleProblems::ScheduleProblems(const Schedule& schedule) : by_step(schedule.steps.size()) {
   std::unordered_map<std::string, size_t> by_text;
@@ -33,7 +46,10 @@ ScheduleProblems::ScheduleProblems(const Schedule& schedule) : by_step(schedule.
 }
 
 StepPlans::StepPlans(std::shared_ptr<Context> context, const Schedule& schedule, Options options, const Hooks& hooks)
-    : context_(std::move(context)), schedule_(schedule), options_(std::move(options)), by_step_(schedule.steps.size()) {
+    : context_(std::move(context)),
+      schedule_(schedule),
+      options_(for_depth_of(schedule, std::move(options), *context_->device)),
+      by_step_(schedule.steps.size()) {
   const ScheduleProblems problems(schedule);
   problem_by_step_ = problems.by_step;
   distinct_count_ = problems.distinct.size();

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "engine/descent.h"
+#include "engine/error_model.h"
 
 namespace hone::impl {
 namespace {
@@ -115,6 +116,11 @@ std::string Catalogue::full_tag(const Candidate& candidate) const {
 
 Notes Catalogue::notes(const Candidate& candidate) const {
   return info(candidate.engine).notes | entries_[candidate.engine].family->notes(candidate.config);
+}
+
+double Catalogue::error_growth(const Candidate& candidate) const {
+  const auto* model = dynamic_cast<const ErrorModel*>(entries_[candidate.engine].family.get());
+  return model != nullptr ? model->error_growth(candidate.config) : 1;
 }
 
 Built Catalogue::build(const Candidate& candidate) const {

@@ -74,6 +74,8 @@ class Catalogue {
   bool is_doubtful(const Candidate& candidate) const {
     return entries_[candidate.engine].family->is_doubtful(candidate.config);
   }
+  // As an ErrorModel gives it; 1 if the engine has none.
+  double error_growth(const Candidate& candidate) const;
   size_t workspace_size(const Candidate& candidate) const {
     return entries_[candidate.engine].family->workspace_size(candidate.config);
   }

@@ -102,6 +102,8 @@ struct Algorithm {
   std::unique_ptr<Pass> (*build_together)(const Setting&, std::span<const Correlation* const>, const Config&) = nullptr;
   // Whether its kernels can convert this problem's A to f32, less its zero point, as they load it.
   bool (*widens_a)(const Problem&, const Machine&) = nullptr;
+  // As an ErrorModel's. If it is not set, that is 1.
+  double (*error_growth)(const Setting&, const Correlation&, const Config&) = nullptr;
 };
 
 Algorithm implicit_algorithm();

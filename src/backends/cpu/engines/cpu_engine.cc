@@ -5,6 +5,7 @@
 #include "backends/cpu/engines/lowering/lowering.h"
 #include "backends/cpu/engines/pass_kernel.h"
 #include "base/fail.h"
+#include "engine/error_model.h"
 
 namespace hone::impl::cpu {
 namespace {
@@ -15,7 +16,7 @@ constexpr std::array kAlgorithms{
     depthwise_algorithm, batch_algorithm,    axpy_algorithm,         overlap_add_algorithm, integer_winograd_algorithm,
     stem_algorithm,      upsample_algorithm, lean_winograd_algorithm};
 
-class CpuFamily final : public Family {
+class CpuFamily final : public Family, public ErrorModel {
  public:
   CpuFamily(const Algorithm& algorithm, const Team& team, Lowering lowering, std::vector<Correlation> phases,
             KnobSpace space)
@@ -59,6 +60,14 @@ class CpuFamily final : public Family {
     Description description;
     for (const auto& [phase, count] : kinds_) algorithm_.describe(lowering_.inner, *phase, config, description);
     return description;
+  }
+
+  double error_growth(const Config& config) const override {
+    double most = 1;
+    if (algorithm_.error_growth == nullptr) return most;
+    for (const auto& [phase, count] : kinds_)
+      most = std::max(most, algorithm_.error_growth(lowering_.inner, *phase, config));
+    return most;
   }
 
   bool reads_constants() const override { return !kinds_.empty(); }

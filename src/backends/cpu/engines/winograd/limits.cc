@@ -31,12 +31,16 @@ struct Bounds {
 
 }  // namespace
 
+double variance_growth(const AxisTransforms& transforms, bool filter_gradient) {
+  double growth = 1;
+  for (const Transform* each : transforms) growth *= filter_gradient ? each->gradient_error_growth : each->error_growth;
+  return growth;
+}
+
 // Rounding errors grow with the root of a sum's length. The measured factor is 1.9e-8 on average, but a few points of a
 // tile make most of the error, so a small tensor can have far more.
 bool keeps_error_bound(const AxisTransforms& transforms, bool filter_gradient, int64_t terms) {
-  double growth = 1;
-  for (const Transform* each : transforms) growth *= filter_gradient ? each->gradient_error_growth : each->error_growth;
-  return 3.3e-8 * std::sqrt(growth * (double(terms) + 16)) <= kF32Error;
+  return 3.3e-8 * std::sqrt(variance_growth(transforms, filter_gradient) * (double(terms) + 16)) <= kF32Error;
 }
 
 bool stays_exact(const AxisTransforms& transforms, Range inputs, Range weights, int64_t terms) {

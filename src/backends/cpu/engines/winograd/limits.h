@@ -7,6 +7,9 @@
 
 namespace hone::impl::cpu {
 
+// The variance of an f32 tile's rounding errors over that of the textbook sum.
+double variance_growth(const AxisTransforms& transforms, bool filter_gradient);
+
 // For sums of so many transformed terms in f32.
 bool keeps_error_bound(const AxisTransforms& transforms, bool filter_gradient, int64_t terms);
 

@@ -222,12 +222,16 @@ void describe(const Setting& s, const Correlation& given, const Config& config, 
   if (!blocking.paired) blocking.microkernel.describe(description);
 }
 
+double growth(const Setting& s, const Correlation& given, const Config& config) {
+  const Shape shape(s, given.windows(), config);
+  return shape.exists ? std::sqrt(variance_growth(shape.transforms, given.is_filter_gradient())) : 1;
+}
+
 // The lean engine has one more knob: the channels of a block of taps.
 constexpr size_t kBlockChannels = kFirstOfProducts + MicrokernelKnobs::kCount;
 
 std::optional<KnobSpace> lean_space(const Setting& s, const Correlation& c) {
-  const std::optional<KnobSpace> usual =
-      c.is_filter_gradient() ? std::nullopt : space<Arithmetic::f32>(s, c);
+  const std::optional<KnobSpace> usual = c.is_filter_gradient() ? std::nullopt : space<Arithmetic::f32>(s, c);
   if (!usual) return std::nullopt;
   std::vector<Knob> knobs = usual->knobs();
   for (const size_t tile : {kTileZ, kTileY, kTileX}) knobs[tile].decides_format = false;
@@ -270,7 +274,7 @@ std::optional<double> lean_cost(const Setting& s, const Correlation& c, const Co
           shape.output_cycles(s, features, lanes, chunks) + products * each_byte * 6;
   work *= double(c.groups);
   double cycles = parallel_cycles(work, blocking.tasks(), blocking.threads) +
-                        unevenness(work, blocking.tasks(), blocking.threads, blocking.row_tiles, blocking.tile_blocks);
+                  unevenness(work, blocking.tasks(), blocking.threads, blocking.row_tiles, blocking.tile_blocks);
   if (!s.problem.const_b)
     cycles += parallel_cycles(double(c.groups) * taps * kCopy * 4, c.groups * blocking.panels, blocking.threads);
   if (!cold) return cycles;
@@ -295,34 +299,32 @@ void describe_lean(const Setting& s, const Correlation& c, const Config& config,
 }  // namespace
 
 Algorithm lean_winograd_algorithm() {
-  return {{.name = "winograd_lean",
-           .summary = "Winograd's minimal filtering on a filter that is packed at its own size",
-           .version = "1",
-           .notes = kWinograd,
-           .exact = false},
-          1,
-          lean_space,
-          lean_cost,
-          build_lean,
-          lean_format,
-          describe_lean};
+  return {.info = {.name = "winograd_lean",
+                   .summary = "Winograd's minimal filtering on a filter that is packed at its own size",
+                   .version = "1",
+                   .notes = kWinograd,
+                   .exact = false},
+          .space = lean_space,
+          .cost = lean_cost,
+          .build = build_lean,
+          .format = lean_format,
+          .describe = describe_lean,
+          .error_growth = growth};
 }
 
 Algorithm winograd_algorithm() {
-  return {{.name = "winograd",
-           .summary = "Winograd's minimal filtering, with a tile size for each axis",
-           .version = "1",
-           .notes = kWinograd,
-           .exact = false},
-          1,
-          space<Arithmetic::f32>,
-          cost,
-          build,
-          format,
-          describe,
-          nullptr,
-          std::nullopt,
-          kPaired};
+  return {.info = {.name = "winograd",
+                   .summary = "Winograd's minimal filtering, with a tile size for each axis",
+                   .version = "1",
+                   .notes = kWinograd,
+                   .exact = false},
+          .space = space<Arithmetic::f32>,
+          .cost = cost,
+          .build = build,
+          .format = format,
+          .describe = describe,
+          .fast_math_knob = kPaired,
+          .error_growth = growth};
 }
 
 Algorithm integer_winograd_algorithm() {
