@@ -248,7 +248,8 @@ def read_problems(
     """The problems of a list or a model, in any format that the command line reads. `keys` override theirs.
 
     `dims` gives a model's symbolic sizes, as numbers or ranges: `{"batch": 1, "tokens": "1..512"}`. A model gives
-    its layers, or with `whole` the problems that running all of it needs, as in ONNX Runtime.
+    its layers, or with `whole` the problems that running all of it needs, as in ONNX Runtime. The sizes that `dims`
+    leaves out then have no upper end.
     """
     if not isinstance(dims, Mapping | None):
         raise TypeError(f"dims: expected a dict such as {{'tokens': '1..512'}}, not {type(dims).__name__}")

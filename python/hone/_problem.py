@@ -95,17 +95,18 @@ class Problem:
     def operand(self, name: str) -> Operand:
         """Axes come in the order of the layout. Interleaved layouts, and types that DLPack lacks, are flat.
 
-        With ranges, it is the tensor at their upper ends.
+        With ranges, it is the tensor at their upper ends, and at the lower end of an open one.
         """
         if name not in self.tensors:
             raise InvalidError(f"{name}: the problem has no such tensor, only {', '.join(self.tensors)}")
-        keys = keys_of(re.sub(r"\d+\.\.", "", self.text))
+        closed = re.sub(r"\.\.(?!\d)", "", self.text)
+        keys = keys_of(re.sub(r"\d+\.\.", "", closed))
         a, _, b = keys.get("dtype", "f32").partition(":")
         types = {"a": a, "b": b or a, "reduced": "f32"} | dict.fromkeys(("bias", "scale"), vector_type(a, b or a))
         types |= {"value": a, "mask": "bool" if keys.get("mask") == "boolean" else a}
         dtype = types.get(name) or keys.get("out") or result_type(a, b or a)
         held_as = _HELD_AS.get(dtype, dtype)
-        nbytes = self._native.bytes(TENSORS.index(name) + 1)
+        nbytes = (self._native if closed == self.text else _core.Problem(closed)).bytes(TENSORS.index(name) + 1)
         is_packed = dtype in _HELD_AS and not dtype.endswith("tf32")
         if name in ("bias", "scale", "reduced") or is_packed or "hw32" in self.text or "hw64" in self.text:
             return Operand((nbytes // TYPE_BYTES[held_as],), (1,), held_as, nbytes)

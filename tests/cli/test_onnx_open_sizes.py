@@ -56,7 +56,9 @@ def test_tuning_leaves_unbound_sizes_open_and_its_export_serves_any(hone):
     hone("tune", path, *BRIEFLY)
     hone("db", "export", "shipped.txt")
     for flags in [OPEN, ("--dim=batch=1..4", "--dim=tokens=1..40")]:
-        steps = hone.json("list", path, "--format=steps", "--mode=frozen", "--db=none", "--base-db=shipped.txt", *flags)["steps"]
+        steps = hone.json(
+            "list", path, "--format=steps", "--mode=frozen", "--db=none", "--base-db=shipped.txt", *flags
+        )["steps"]
         assert {step["source"] for step in steps if "problem" in step} <= {"stored", "neighbour"}
 
 

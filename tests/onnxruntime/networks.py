@@ -17,7 +17,9 @@ def convolutions(sizes="1, 3, 24, 24", between="Relu"):
         f = GlobalAveragePool (e)
         g = Flatten (f)
         y = Gemm <transB = 1> (g, head)"""
-    return save(f"float[{sizes}] x", body, NORM | {"w1": reals(16, 3, 3, 3), "w2": reals(16, 16, 3, 3), "head": reals(10, 16)})
+    return save(
+        f"float[{sizes}] x", body, NORM | {"w1": reals(16, 3, 3, 3), "w2": reals(16, 16, 3, 3), "head": reals(10, 16)}
+    )
 
 
 def perceptron(inputs="float[batch, tokens, 256] x", start="h = Identity (x)", weights=None):

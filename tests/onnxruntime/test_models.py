@@ -47,7 +47,9 @@ def test_one_name_for_every_axis(log):
 def test_a_size_of_one_broadcasts_whatever_its_name(second):
     path = perceptron(f"float[batch, 256] x, float[{second}, 256] z", "h = Add (x, z)")
     session = with_hone(path, alone=True)
-    assert_as_host(session, path, *({"x": reals(x, 256), "z": reals(z, 256)} for x, z in [(3, 3), (3, 1), (1, 5), (3, 1)]))
+    assert_as_host(
+        session, path, *({"x": reals(x, 256), "z": reals(z, 256)} for x, z in [(3, 3), (3, 1), (1, 5), (3, 1)])
+    )
     with pytest.raises(Exception, match="hone: Add 'h'.*do not broadcast"):
         session.run(None, {"x": reals(3, 256), "z": reals(2, 256)})
     assert_as_host(session, path, {"x": reals(2, 256), "z": reals(2, 256)})
@@ -58,7 +60,9 @@ def test_empty_tensors(claim):
     path = perceptron("float[past, 256] cache, float[tokens, 256] x", "h = Concat <axis = 0> (cache, x)")
     feeds = ({"cache": reals(past, 256), "x": reals(tokens, 256)} for past, tokens in [(0, 2), (0, 0), (2, 0)])
     assert_as_host(with_hone(path, alone=True, claim=claim), path, *feeds)
-    assert_as_host(with_hone(path := convolutions("n, 3, 8, 8"), alone=True, claim=claim), path, {"x": reals(1, 3, 8, 8)})
+    assert_as_host(
+        with_hone(path := convolutions("n, 3, 8, 8"), alone=True, claim=claim), path, {"x": reals(1, 3, 8, 8)}
+    )
     assert with_hone(path, claim=claim).run(None, {"x": reals(0, 3, 8, 8)})[0].shape == (0, 10)
 
 
@@ -160,7 +164,8 @@ def narrowed(path, dtype):
 
 @pytest.mark.parametrize("dtype, bound", [(ml_dtypes.bfloat16, 2e-2), (np.float16, 3e-3), (np.float64, 1e-5)])
 @pytest.mark.parametrize(
-    "model, shape", [(perceptron, (2, 5, 256)), (convolutions, (1, 3, 24, 24)), (lambda: perceptron("float[] x"), (3, 256))]
+    "model, shape",
+    [(perceptron, (2, 5, 256)), (convolutions, (1, 3, 24, 24)), (lambda: perceptron("float[] x"), (3, 256))],
 )
 def test_other_types_than_f32(model, shape, dtype, bound):
     x = reals(*shape)

@@ -27,7 +27,9 @@ def is_common(case):
 
 
 def gives_outputs(session, case):
-    return all(map(is_right, [x.astype("f4") if x.dtype.kind == "V" else x for x in run(session, case.inputs)], case.outputs))
+    return all(
+        map(is_right, [x.astype("f4") if x.dtype.kind == "V" else x for x in run(session, case.inputs)], case.outputs)
+    )
 
 
 def host_is_right(case):

@@ -115,7 +115,7 @@ def test_tuning_a_whole_model_fills_the_store_for_the_sessions_threads(tmp_path)
     context = hone.Context(db=tmp_path / "plans.db", threads=1)
     with pytest.raises(Exception, match="frozen"):
         run_frozen()
-    hone.tune(model, context, dims={"tokens": 24}, whole=True, max_plans=1)
+    hone.tune(model, context, whole=True, max_plans=1)
     np.testing.assert_allclose(run_frozen(), 1, rtol=1e-5)
     with pytest.raises(hone.InvalidError, match="^whole: "):
         hone.tune("gemm m=1 n=1 k=1", context, whole=True)

@@ -170,3 +170,16 @@ def test_what_a_fleets_tuner_returns_serves_the_whole_range(tmp_path):
     tuner.close()
     assert run_command("db", "missing", RANGED, f"--db={db}")["problems"] == []
     assert hone.Plan(RANGED.replace("1..64", "37"), hone.Context(db=db), mode="frozen").source == "neighbour"
+
+
+@pytest.mark.parametrize(
+    ("text", "a", "b", "d"),
+    [
+        ("gemm m=1.. n=8 k=4 const=b", (37, 4), (4, 8), (37, 8)),
+        ("conv n=1.. c=4 k=8 in=1..x2..9 filter=1 const=b", (3, 70, 5, 4), (8, 1, 1, 4), (3, 70, 5, 8)),
+    ],
+)
+def test_a_plan_with_open_ranges_finds_its_size(context, text, a, b, d):
+    plan = hone.Plan(text, context)
+    plan.set_constant(np.ones(b, np.float32))
+    assert np.array_equal(plan.execute(a=np.ones(a, np.float32)), np.full(d, 4))

@@ -55,7 +55,7 @@ std::vector<Item> Inputs::read_model(FILE* file, const std::string& path, onnx_r
                         (purpose_ == Purpose::checking && arguments_.whole);
   const std::shared_ptr<const onnx_reader::Model> model = onnx_reader::open_model(file, path, executes && !selects());
   // A host gives its provider no bounds either.
-  if (purpose_ == Purpose::tuning) {
+  if (purpose_ == Purpose::tuning || (purpose_ == Purpose::listing && arguments_.whole)) {
     for (const std::string& symbol : model->symbols()) sizes.try_emplace(symbol, onnx_reader::SizeRange{0, kOpenEnd});
   }
   Network network(shown_path(path), model, sizes);

@@ -14,7 +14,7 @@ namespace hone::impl::cli {
 
 // With --whole a model counts as a graph, and with --only or --set it is its layers alone. Otherwise:
 enum class Purpose {
-  listing,   // A model gives its layers, and a graph its problems.
+  listing,   // A model gives its layers, and a graph its problems. With --whole, unbound sizes are open.
   tuning,    // The same, and a model also gives the other problems of its graph. Unbound sizes are open.
   timing,    // As for listing, and both are also networks. A graph gives its problems only for a report or a rival.
   checking,  // A model gives its layers, and a graph is a network. A listing keeps its lines.
