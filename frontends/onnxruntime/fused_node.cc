@@ -15,9 +15,9 @@ FusedNode::FusedNode(const OrtNode* node, const std::shared_ptr<Context>& contex
       workspaces_(workspaces),
       threads_(context->device->threads()) {
   ort_version_supported = kApiVersion;
-  CreateState = [](OrtNodeComputeInfo*, OrtNodeComputeContext*, void** state) -> OrtStatus* {
+  CreateState = [](OrtNodeComputeInfo* self, OrtNodeComputeContext*, void** state) {
     *state = nullptr;
-    return nullptr;
+    return as_status([&] { static_cast<FusedNode*>(self)->pack_weights(); });
   };
   Compute = [](OrtNodeComputeInfo* self, void*, OrtKernelContext* call) {
     return as_status([&] { static_cast<FusedNode*>(self)->compute(call); });

@@ -16,6 +16,9 @@ class FusedNode final : public OrtNodeComputeInfo {
   FusedNode(const OrtNode* node, const std::shared_ptr<Context>& context, Workspaces& workspaces, Region region,
             std::optional<Signature> signature);
 
+  // The host asks for this as it makes the node's state, when it has let go of the weights.
+  void pack_weights() { plans_.pack_weights(); }
+
  private:
   void compute(OrtKernelContext* call);
 

@@ -7,6 +7,7 @@
 
 #include "base/integers.h"
 #include "frontends/onnx/translate/translator.h"
+#include "frontends/onnxruntime/weight_keeper.h"
 
 namespace hone::impl::provider {
 namespace {
@@ -102,7 +103,7 @@ translation::SourceNode source_of(const OrtNode* node) {
 
 }  // namespace
 
-HostGraph::HostGraph(const OrtGraph* graph)
+HostGraph::HostGraph(const OrtGraph* graph, WeightKeeper* keeper)
     : outputs(names_of(ask_list(host().Graph_GetNumOutputs, host().Graph_GetOutputs, graph))) {
   const auto declare = [&](const OrtValueInfo* value) {
     const auto [entry, is_new] = declarations.try_emplace(name_of(value));
@@ -110,7 +111,7 @@ HostGraph::HostGraph(const OrtGraph* graph)
     entry->second = declaration_of(value);
     if (entry->second.element == 0 || !ask(host().ValueInfo_IsConstantInitializer, value)) return;
     if (const OrtValue* weight = ask(host().ValueInfo_GetInitializerValue, value))
-      weights[entry->first] = tensor_of(weight);
+      weights[entry->first] = keeper != nullptr ? keeper->keep(weight) : tensor_of(weight);
   };
   for (const OrtNode* node : ask_list(host().Graph_GetNumNodes, host().Graph_GetNodes, graph)) {
     ValueInfos reads = ask_list(host().Node_GetNumImplicitInputs, host().Node_GetImplicitInputs, node);

@@ -29,9 +29,11 @@ struct HostNode {
   bool is_assigned;                // Whether a provider has it already.
 };
 
-// The handles and the weights' elements last only as long as the host's graph.
+class WeightKeeper;
+
+// The handles last only as long as the host's graph, and without a keeper so do the weights' elements.
 struct HostGraph {
-  explicit HostGraph(const OrtGraph* graph);
+  explicit HostGraph(const OrtGraph* graph, WeightKeeper* keeper = nullptr);
 
   std::vector<HostNode> nodes;  // In running order.
   std::unordered_map<std::string, Declaration> declarations;

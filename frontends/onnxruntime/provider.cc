@@ -8,6 +8,7 @@
 #include "base/words.h"
 #include "frontends/onnxruntime/claims.h"
 #include "frontends/onnxruntime/fused_node.h"
+#include "frontends/onnxruntime/weight_keeper.h"
 
 namespace hone::impl::provider {
 namespace {
@@ -73,8 +74,9 @@ void Provider::claim(const OrtGraph* graph, OrtEpGraphSupportInfo* claims) {
 
 void Provider::compile(std::span<const OrtGraph*> graphs, const OrtNode** fused_nodes, OrtNodeComputeInfo** results) {
   std::vector<std::unique_ptr<FusedNode>> nodes;
+  WeightKeeper keeper;
   for (size_t i = 0; i < graphs.size(); ++i) {
-    const HostGraph claimed(graphs[i]);
+    const HostGraph claimed(graphs[i], &keeper);
     std::vector<size_t> all(claimed.nodes.size());
     std::iota(all.begin(), all.end(), 0);
     Region region(claimed, all, output_names(fused_nodes[i]));
@@ -82,6 +84,7 @@ void Provider::compile(std::span<const OrtGraph*> graphs, const OrtNode** fused_
     std::optional<Signature> signature = waits ? std::nullopt : survey_.signature_of(region);
     nodes.push_back(
         std::make_unique<FusedNode>(fused_nodes[i], context_, workspaces_, std::move(region), std::move(signature)));
+    if (!keeper.keeps_all()) nodes.back()->pack_weights();
   }
   survey_ = {};
   cpu::end_threads(*context_->device);

@@ -48,11 +48,19 @@ RegionPlans::RegionPlans(std::shared_ptr<Context> context, Region region, std::o
     : context_(std::move(context)), region_(std::move(region)) {
   if (signature) {
     auto [translation, pinned] = region_.translated(*signature);
-    first_ =
-        with_constants({context_, std::move(translation.graph), context_->options, {.takes_alike = true}}, translation);
+    first_.emplace(context_, std::move(translation.graph), context_->options, Hooks{.takes_alike = true});
+    unpacked_ = std::move(translation.constants);
     foreseen_.emplace(Foreseen{std::move(*signature), *first_, std::move(pinned)});
   }
   keep_weights();
+}
+
+void RegionPlans::pack_weights() {
+  for (auto& [uid, load] : std::exchange(unpacked_, {})) {
+    if (first_->needs_constant(uid)) first_->set_constant(uid, load().get());
+    load = nullptr;
+  }
+  cpu::end_threads(*context_->device);
 }
 
 void RegionPlans::keep_weights() {

@@ -32,8 +32,10 @@ struct CallPlan {
 
 class RegionPlans {
  public:
-  // It is done with the host's weights when it returns.
   RegionPlans(std::shared_ptr<Context> context, Region region, std::optional<Signature> signature);
+
+  // It must be called before plan_for(), and lets go of each of the host's weights as soon as that is packed.
+  void pack_weights();
 
   const Region& region() const { return region_; }
   // It times nothing, and does not touch the store. Threads may call it at once.
@@ -53,6 +55,7 @@ class RegionPlans {
   const std::shared_ptr<Context> context_;
   Region region_;
   std::optional<Foreseen> foreseen_;
+  std::vector<translation::Translation::Constant> unpacked_;
   Mutex mutex_;
   std::optional<GraphPlan> first_;                     // Later plans share its constants.
   std::list<std::shared_ptr<const CallPlan>> recent_;  // The last one that was used comes first.
