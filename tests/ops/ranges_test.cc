@@ -61,7 +61,7 @@ TEST(Ranges, MustBeValidAtBothEnds) {
   for (const auto& each :
        RangeCases{{"gemm m=-1..8 n=2 k=2", "m=-1: expected a whole number from 0"},
                   {"gemm m=1..281474976710657 n=2 k=2", "expected a whole number from 0"},
-                  {"gemm m=1..281474976710656 n=2 k=2", "A is too large"},
+                  {"gemm m=1..281474976710655 n=2 k=2", "A is too large"},
                   {"conv c=1 k=1 in=0..8", "expected whole numbers from 1"},
                   {"conv c=1 k=1 in=2..8 filter=3", "at the lower ends of the ranges: filter=3: the output is empty"},
                   {"gemm m=1..9 n=2 k=2 a=col lda=8", "lda=8: expected at least 9"},
