@@ -13,6 +13,8 @@ namespace hone::impl::cpu::x86 {
 
 // The most registers that activate() takes for each vector, beside any that the vector itself lies in.
 int registers_to_activate(Isa isa, const PointwiseChain& chain);
+// It takes this many more for the numbers of a step, which all vectors share.
+constexpr int kRegistersForNumbers = 2;
 
 // Replaces each vector, which is in a register or in memory, by its result.
 void activate(const PointwiseChain& chain, std::span<Value> vectors);

@@ -50,7 +50,8 @@ class InlineFinish {
       waiting_ = sums;
       registers_each_ = std::max(2, registers_to_activate(code_.isa(), epilogue_.act));
       // Results that wait to be narrowed take registers too.
-      wanted = std::max(next_group(code_.registers()) * registers_each_, registers_each_ + 2 * kOtherRegisters);
+      wanted = std::max(next_group(code_.registers()) * registers_each_ + kRegistersForNumbers,
+                        registers_each_ + 2 * kOtherRegisters);
     }
     // Later rows wait in memory if the registers are too few for the steps that remain.
     for (auto last = sums.rbegin(); last != sums.rend() && code_.free_registers() < wanted; ++last) {
@@ -148,7 +149,7 @@ class InlineFinish {
   // How many vectors to activate together, if the groups are as few and as equal as these registers allow.
   int next_group(int registers) const {
     const int64_t left = std::ssize(waiting_);
-    return int(ceil_div(left, ceil_div(left, std::max(1, registers / registers_each_))));
+    return int(ceil_div(left, ceil_div(left, std::max(1, (registers - kRegistersForNumbers) / registers_each_))));
   }
 
   void activate_group() {

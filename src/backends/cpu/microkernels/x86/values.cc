@@ -96,11 +96,10 @@ Value operator*(Value p, Value q) {
 
 Value operator-(Value p, Value q) { return combined(std::move(p), std::move(q), HONE_INSTRUCTION(vsubps)); }
 Value operator/(Value p, Value q) { return combined(std::move(p), std::move(q), HONE_INSTRUCTION(vdivps)); }
-Value operator-(Value p) { return combined(std::move(p), -0.0, HONE_INSTRUCTION(vxorps)); }
 Value min(Value p, Value q) { return combined(std::move(p), std::move(q), HONE_INSTRUCTION(vminps)); }
 Value max(Value p, Value q) { return combined(std::move(p), std::move(q), HONE_INSTRUCTION(vmaxps)); }
 Value bit_and(Value p, Value q) { return combined(std::move(p), std::move(q), HONE_INSTRUCTION(vandps)); }
-Value bit_or(Value p, Value q) { return combined(std::move(p), std::move(q), HONE_INSTRUCTION(vorps)); }
+Value bit_xor(Value p, Value q) { return combined(std::move(p), std::move(q), HONE_INSTRUCTION(vxorps)); }
 Value add_integers(Value p, Value q) { return combined(std::move(p), std::move(q), HONE_INSTRUCTION(vpaddd)); }
 
 Condition operator<(Value p, Value q) { return {std::move(p), Condition::less, std::move(q)}; }

@@ -85,7 +85,6 @@ Value operator+(Value p, Value q);
 Value operator-(Value p, Value q);
 Value operator*(Value p, Value q);
 Value operator/(Value p, Value q);
-Value operator-(Value p);
 Condition operator<(Value p, Value q);
 Condition operator==(Value p, Value q);
 Condition is_nan(const Value& p);
@@ -96,7 +95,7 @@ Value max(Value p, Value q);
 Value select(Condition condition, Value p, Value q);
 Value zero_if(Condition condition, Value p);
 Value bit_and(Value p, Value q);
-Value bit_or(Value p, Value q);
+Value bit_xor(Value p, Value q);
 Value add_integers(Value p, Value q);
 Value shift_left(Value p, int bits);
 Value shift_right(Value p, int bits);  // With zeros.
