@@ -37,6 +37,13 @@ TEST(Defaults, TakeFewRowsThroughColdWeightsInOneBlock) {
   EXPECT_THAT(catalogue.tag(catalogue.defaults(kAnything).at(0)), ::testing::HasSubstr("rows=40,"));
 }
 
+TEST(Defaults, DoNotTakeEachGroupThroughAnImageThatLeavesTheCache) {
+  const auto device = cpu::make_device(every_machine(2).front());
+  const Problem problem = parse_problem("conv c=256 k=256 groups=32 in=56x56 filter=3 stride=2 pad=1 const=b");
+  const Catalogue catalogue(device->engines(false).engines, problem, true);
+  EXPECT_THAT(catalogue.tag(catalogue.defaults(kAnything).at(0)), ::testing::Not(::testing::HasSubstr("rows=784")));
+}
+
 TEST(Descent, ChangesTwoKnobsWhereOneWouldNotHelpAndKeepsToWhatIsAdmitted) {
   const KnobSpace space({{"a", {1, 2, 3}}, {"b", {1, 2, 3}}});
   const auto diagonal = [](const Config& c) { return c[0] == c[1] ? std::optional(1.0 / double(c[0])) : std::nullopt; };

@@ -26,7 +26,12 @@ Blocking::Blocking(const Correlation& c, Arithmetic arithmetic, const Microkerne
   column_blocks = std::min(panels, ceil_div(columns, config[kNc]));
   b_source = static_cast<BSource>(config[kBSource]);
   sweep = std::max<int64_t>(1, ceil_div(config[kSweep], nr));
-  columns_outer = (columns * depth > c.inputs() * c.channels) != (config[kOrder] != 0);
+  // Every thread can keep a small B in its own cache. Then it counts that a thread which takes rows leaves its part of
+  // D where the next layer of a network wants it.
+  constexpr int64_t kSmallB = 64 << 10;
+  const int64_t b_words = columns * depth,
+                by_rows = c.inputs() * c.channels + (b_words <= kSmallB ? rows * columns : 0);
+  columns_outer = (b_words > by_rows) != (config[kOrder] != 0);
   groups_inner = !columns_outer && c.d_group == c.features;
 
   // Whole cache lines of A, and whole unrolled steps, unless a shorter block is asked for.

@@ -19,6 +19,7 @@ constexpr double kMatrixSegment = 3;   // To describe a row tile, or one of its 
 constexpr double kWindowSegment = 20;  // ...and for a convolution's windows.
 constexpr double kStridedWord = 0.9;   // For each word of a row tile, if the words of A's rows are not adjacent.
 constexpr double kShortRunOfD = 20;    // To start writing part of a row of D that is not in L2.
+constexpr double kShortRunOfA = 30;    // To read one group's channels of a pixel that is not in L2.
 
 // The overheads of pairing, in cycles.
 constexpr double kBalanceSegment = 4;          // For each further segment of a row of A.
@@ -123,6 +124,11 @@ double dense_cycles(const Setting& s, const Correlation& c, MicrokernelKind kind
   work += kBlockOfA * a_bytes * (sweeps - column_blocks) * reread(s.machine, block_bytes + 2 * sweep_bytes);
   work += kFirstOfA * a_bytes / double(c.taps()) * column_blocks *
           (blocking.pack_a ? kCopy * 2 : reread(s.machine, blocking.columns_outer ? a_bytes : block_bytes));
+  // Groups that follow each other find their pixels in the cache only if a block of whole pixels fits there.
+  if (blocking.groups > 1 && c.a_group == c.channels && c.taps() > 1) {
+    const double pixels = double(c.inputs()) / (blocking.groups_inner ? row_blocks : 1);
+    work += double(c.inputs()) * kShortRunOfA * reread(s.machine, pixels * double(c.axes[kX].a_pitch) * word) / kFromL3;
+  }
   // Between two passes the partial sums are written and read.
   work += rows * columns * word * (passes - 1) * 2 * reread(s.machine, partial_bytes + block_bytes);
   work += rows * sweeps * kShortRunOfD * reread(s.machine, rows * columns * word) / kFromL3 /
