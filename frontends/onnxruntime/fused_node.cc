@@ -65,7 +65,7 @@ void FusedNode::compute(OrtKernelContext* call) {
     constexpr int64_t kLoopsWorthHolding = 3;
     if (holds_threads_.load(std::memory_order_relaxed))
       run_holding_threads(call, threads_, execute);
-    else if (run_loop_by_loop(call, execute) >= kLoopsWorthHolding && !std::getenv("NOHOLD"))
+    else if (run_loop_by_loop(call, execute) >= kLoopsWorthHolding)
       holds_threads_.store(true, std::memory_order_relaxed);
   });
 }
