@@ -112,6 +112,17 @@ TEST_F(Thrifty, ADeepGraphLeavesOutTheTilesThatRoundWorst) {
   EXPECT_NEAR(growth_in_chain(33, "max_error_growth=40"), 36, 1);
 }
 
+TEST_F(Thrifty, EverySearchTriesWhatDeepGraphsWouldTake) {
+  const Problem problem = parse_problem("conv c=64 k=64 in=60x60 filter=3 pad=1 const=b");
+  for (const std::string name : {"winograd", "winograd_lean"}) {
+    const Options any = options("engines=" + name), deep = options("max_error_growth=14 engines=" + name);
+    const Selector unbounded(context_, problem, any), bounded(context_, problem, deep);
+    const std::vector<Candidate> all = bounded.catalogue().list();
+    EXPECT_THAT(Search(unbounded.catalogue(), Strategy::guided, unbounded.avoiding()).next({}),
+                ::testing::Contains(bounded.catalogue().tag(*std::ranges::find_if(all, bounded.avoiding()))));
+  }
+}
+
 TEST_F(Thrifty, TheLeanWinogradEngineHoldsOnlyTheTaps) {
   const Problem problem = parse_problem(layer_ + " const=b");
   EXPECT_EQ(plan(problem, "engines=winograd_lean").kernel().constant_size(uid::b), 64 * 64 * 9 * sizeof(float));

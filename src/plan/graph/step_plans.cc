@@ -14,13 +14,12 @@
 namespace hone::impl {
 namespace {
 
-// A deep network can amplify the rounding errors of its layers a hundredfold. The limit leaves it Winograd's tiles of
-// 4 x 4, which err a quarter as much as the largest and are nearly as fast.
+// A deep network can amplify the rounding errors of its layers a hundredfold.
 Options for_depth_of(const Schedule& schedule, Options options, const Device& device) {
-  constexpr int64_t kMostShallowProblems = 32, kGrowthInDeepGraphs = 14;
+  constexpr int64_t kMostShallowProblems = 32;
   if (!options.max_error_growth && !device.is_accelerator() &&
       std::ranges::count_if(schedule.steps, &ScheduledStep::is_problem) > kMostShallowProblems)
-    options.max_error_growth = kGrowthInDeepGraphs;
+    options.max_error_growth = kModestGrowth;
   return options;
 }
 

@@ -62,6 +62,12 @@ void Search::open_engine(size_t engine, double best_estimate) {
   propose(own.front());
   if (!vendor && own.front().estimate > best_estimate * kContender) return;
   for (size_t i = 1; i < std::min(kFavourites, own.size()); ++i) propose(own[i]);
+  // One tuning also serves deep graphs.
+  size_t modest = 0;
+  for (auto each = listed_.begin(); each != listed_.end() && modest < kFavourites; ++each) {
+    if (each->engine == engine && is_modest(*each) && admits_(*each) && each->estimate <= best_estimate * kContender)
+      propose(*each), ++modest;
+  }
   const std::vector<Knob>& knobs = catalogue_.space(engine).knobs();
   for (size_t knob = 0; knob < knobs.size(); ++knob) {
     for (const int64_t value : knobs[knob].listed()) {
@@ -138,7 +144,9 @@ void Search::hill_climb(std::span<const Measurement> results) {
   climbed_from_ = best->tag;
   // The best without notes is a starting point too, so that one tuning serves those who deny them.
   const auto plain = std::ranges::find(working, Notes{0}, [](const auto& each) { return each.first->notes; });
-  // So is the best of the leanest, which a plan takes unless the others earn their memory.
+  // So are the best that deep graphs permit, and the best of the leanest, which a plan takes unless the others earn
+  // their memory.
+  const auto modest = std::ranges::find_if(working, [&](const auto& each) { return is_modest(each.second); });
   auto lean = working.begin();
   for (auto each = working.begin(); each != working.end(); ++each) {
     if (surcharge(each->second) * kSameSurcharge < surcharge(lean->second)) lean = each;
@@ -146,7 +154,8 @@ void Search::hill_climb(std::span<const Measurement> results) {
   for (auto leader = working.begin(); leader != working.end(); ++leader) {
     const auto& [result, candidate] = *leader;
     const int64_t leaders = result->seconds < kSlowProblem ? 2 : 1;
-    if (leader - working.begin() >= leaders && ((leader != plain && leader != lean) || round_ > 2)) continue;
+    if (leader - working.begin() >= leaders && ((leader != plain && leader != modest && leader != lean) || round_ > 2))
+      continue;
     for (const Config& config : catalogue_.space(candidate.engine).neighbours(candidate.config)) {
       const auto neighbour = catalogue_.candidate(candidate.engine, config);
       if (neighbour && neighbour->estimate <= candidate.estimate * kPlausible) guess(*neighbour);

@@ -30,6 +30,10 @@ inline constexpr std::array<std::string_view, 2> kStrategyNames{"guided", "exhau
 using Surcharge = std::function<double(const Candidate&)>;
 constexpr double kSameSurcharge = 1.004;
 
+// The error growth that deep graphs permit. It leaves them Winograd's tiles of 4 x 4, which err a quarter as much as
+// the largest and are nearly as fast.
+constexpr int64_t kModestGrowth = 14;
+
 class EngineExplorer;
 
 class Search {
@@ -54,6 +58,7 @@ class Search {
   void hill_climb(std::span<const Measurement> results);
   void refine(std::span<const Measurement> results);
   void combine_refinements(std::span<const Measurement> results);
+  bool is_modest(const Candidate& candidate) const { return catalogue_.error_growth(candidate) <= kModestGrowth; }
   double surcharge(const Candidate& candidate) const { return surcharge_ ? surcharge_(candidate) : 1; }
   // Those that work and are admitted, fastest first.
   std::vector<std::pair<const Measurement*, Candidate>> ranked(std::span<const Measurement> results) const;
