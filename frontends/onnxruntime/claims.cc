@@ -191,14 +191,18 @@ class Claimer {
     log_info(fmt::format("the provider takes {} of {} nodes, in {} region{}",
                          std::count(is_taken.begin(), is_taken.end(), true), is_taken.size(), claims.size(),
                          claims.size() == 1 ? "" : "s"));
-    std::map<std::pair<std::string, std::string>, Members> left;
+    std::map<std::string, Members> left;
     for (size_t node = 0; node < causes_.size(); ++node) {
-      if (!is_taken[node] && !graph_.nodes[node].is_assigned)
-        left[{causes_[node], graph_.nodes[node].source.op}].push_back(node);
+      if (!is_taken[node] && !graph_.nodes[node].is_assigned) left[causes_[node]].push_back(node);
     }
-    for (const auto& [key, nodes] : left)
-      log_info(
-          fmt::format("left to the host: {}: {}", label_of(graph_.nodes[nodes[0]].source, nodes.size()), key.first));
+    for (const auto& [cause, nodes] : left) {
+      std::map<std::string, int64_t> counts;
+      for (const size_t node : nodes) ++counts[graph_.nodes[node].source.op];
+      std::string kinds;
+      for (const auto& [op, count] : counts) kinds += fmt::format("{}{} {}", kinds.empty() ? "" : ", ", count, printable(op));
+      log_info(fmt::format("left to the host: {}{}: {}", label_of(graph_.nodes[nodes[0]].source, nodes.size()),
+                           counts.size() > 1 ? " (" + kinds + ")" : "", cause));
+    }
   }
 
   const HostGraph& graph_;

@@ -48,26 +48,18 @@ RegionPlans::RegionPlans(std::shared_ptr<Context> context, Region region, std::o
     : context_(std::move(context)), region_(std::move(region)) {
   if (signature) {
     auto [translation, pinned] = region_.translated(*signature);
-    first_.emplace(context_, std::move(translation.graph), context_->options, Hooks{.takes_alike = true});
-    unpacked_ = std::move(translation.constants);
-    foreseen_.emplace(Foreseen{std::move(*signature), *first_, std::move(pinned)});
+    first_ =
+        with_constants({context_, std::move(translation.graph), context_->options, {.takes_alike = true}}, translation);
+    forms_.push_back(std::make_shared<Form>(Form{std::move(*signature), *first_, std::move(pinned)}));
   }
   keep_weights();
-}
-
-void RegionPlans::pack_weights() {
-  for (auto& [uid, load] : std::exchange(unpacked_, {})) {
-    if (first_->needs_constant(uid)) first_->set_constant(uid, load().get());
-    load = nullptr;
-  }
-  cpu::end_threads(*context_->device);
 }
 
 void RegionPlans::keep_weights() {
   constexpr size_t kSmall = 64 << 10;
   for (auto& entry : region_.weights) {
     SourceTensor& weight = entry.second;
-    if (!foreseen_ || bytes_in(weight) <= kSmall) {
+    if (forms_.empty() || bytes_in(weight) <= kSmall) {
       weight = copy_of(weight);
       continue;
     }
@@ -79,36 +71,59 @@ void RegionPlans::keep_weights() {
   }
 }
 
-CallPlan RegionPlans::new_plan_for(std::span<const SourceTensor> tensors) {
-  if (!foreseen_) return exact_plan_for(tensors, "they were not known before");
-  const std::optional<SizeValues> sizes = foreseen_->signature.sizes_of(tensors);
-  if (!sizes) return exact_plan_for(tensors, "they are not as the model declares them");
+std::optional<CallPlan> RegionPlans::Form::plan_for(std::span<const SourceTensor> tensors, std::string& why) const {
   try {
-    return call_plan_of(foreseen_->plan.reshape(*sizes), tensors, foreseen_->pinned);
+    if (const std::optional<SizeValues> sizes = signature.sizes_of(tensors)) return call_plan_of(plan.reshape(*sizes), tensors, pinned);
+    why = "they are not as the model declares them";
   } catch (const Error& error) {
-    if (error.code() == Status::out_of_memory) throw;
-    return exact_plan_for(tensors, error.what());
+    why = error.what();
   }
+  return std::nullopt;
 }
 
-CallPlan RegionPlans::exact_plan_for(std::span<const SourceTensor> tensors, std::string_view why) {
-  if (info_wanted())
-    log_info(fmt::format("{}: planned for the inputs of this call: {}",
-                         label_of(region_.nodes[0], region_.nodes.size()), why));
-  auto [translation, pinned] =
-      region_.translated(tensors, foreseen_ ? foreseen_->pinned : std::vector<bool>(tensors.size()));
+GraphPlan RegionPlans::later_plan(translation::Translation translation) {
   std::unique_lock lock(mutex_);
   const std::optional<GraphPlan> parent = first_;
   lock.unlock();
-  const GraphPlan plan =
-      with_constants(parent ? GraphPlan(*parent, std::move(translation.graph))
-                            : GraphPlan(context_, std::move(translation.graph), without_timing(context_->options)),
-                     translation);
+  GraphPlan plan = with_constants(parent ? GraphPlan(*parent, std::move(translation.graph))
+                                         : GraphPlan(context_, std::move(translation.graph), without_timing(context_->options)), translation);
   cpu::end_threads(*context_->device);
   lock.lock();
   if (!first_) first_ = plan;
+  return plan;
+}
+
+std::optional<CallPlan> RegionPlans::plan_in_new_form(const Signature& foreseen, std::span<const SourceTensor> tensors) {
+  try {
+    Signature signature = foreseen.widened_to(tensors);
+    auto [translation, pinned] = region_.translated(signature);
+    const auto form = std::make_shared<const Form>(Form{std::move(signature), later_plan(std::move(translation)), std::move(pinned)});
+    std::string ignored;
+    std::optional<CallPlan> call = form->plan_for(tensors, ignored);
+    const std::lock_guard lock(mutex_);
+    if (call) forms_.push_back(form);
+    return call;
+  } catch (const Error&) {
+    return std::nullopt;  // If the call is at fault, its exact translation says so more clearly.
+  }
+}
+
+CallPlan RegionPlans::new_plan_for(std::span<const SourceTensor> tensors) {
+  constexpr size_t kMostForms = 8;
+  std::unique_lock lock(mutex_);
+  const std::vector<std::shared_ptr<const Form>> forms = forms_;
   lock.unlock();
-  return call_plan_of(plan, tensors, pinned);
+  std::string why = "they were not known before";
+  for (const std::shared_ptr<const Form>& form : forms) {
+    if (std::optional<CallPlan> call = form->plan_for(tensors, why)) return std::move(*call);
+  }
+  if (info_wanted())
+    log_info(fmt::format("{}: planned for the inputs of this call: {}", label_of(region_.nodes[0], region_.nodes.size()), why));
+  if (!forms.empty() && forms.size() < kMostForms) {
+    if (std::optional<CallPlan> call = plan_in_new_form(forms[0]->signature, tensors)) return std::move(*call);
+  }
+  auto [translation, pinned] = region_.translated(tensors, forms.empty() ? std::vector<bool>(tensors.size()) : forms[0]->pinned);
+  return call_plan_of(later_plan(std::move(translation)), tensors, pinned);
 }
 
 std::shared_ptr<const CallPlan> RegionPlans::plan_for(std::span<const SourceTensor> tensors) {

@@ -1,8 +1,8 @@
 // The plans of a region: one for all the sizes that were foreseen, and from that one for each call's sizes.
 //
 // A call can break the forecast: it may give one name two sizes, or broadcast a size of 1 where hone took two sizes for
-// equal. And some regions have no forecast. The region is then translated again, for exactly that call's inputs.
-// Such a plan shares the packed weights of the first, so only small weights are kept as they were given.
+// equal. The region is then translated again, for that call and its like, or else for exactly that call. So is a region
+// without a forecast. Later plans share the packed weights of the first, so only small weights are kept as given.
 #pragma once
 
 #include <list>
@@ -32,32 +32,33 @@ struct CallPlan {
 
 class RegionPlans {
  public:
+  // It is done with the host's weights when it returns.
   RegionPlans(std::shared_ptr<Context> context, Region region, std::optional<Signature> signature);
-
-  // It must be called before plan_for(), and lets go of each of the host's weights as soon as that is packed.
-  void pack_weights();
 
   const Region& region() const { return region_; }
   // It times nothing, and does not touch the store. Threads may call it at once.
   std::shared_ptr<const CallPlan> plan_for(std::span<const translation::SourceTensor> tensors);
 
  private:
-  struct Foreseen {
+  struct Form {
     Signature signature;
     GraphPlan plan;
     std::vector<bool> pinned;
+
+    // Nothing if the tensors do not suit it. `why` is then told the cause.
+    std::optional<CallPlan> plan_for(std::span<const translation::SourceTensor> tensors, std::string& why) const;
   };
 
   void keep_weights();
   CallPlan new_plan_for(std::span<const translation::SourceTensor> tensors);
-  CallPlan exact_plan_for(std::span<const translation::SourceTensor> tensors, std::string_view why);
+  std::optional<CallPlan> plan_in_new_form(const Signature& foreseen, std::span<const translation::SourceTensor> tensors);
+  GraphPlan later_plan(translation::Translation translation);
 
   const std::shared_ptr<Context> context_;
   Region region_;
-  std::optional<Foreseen> foreseen_;
-  std::vector<translation::Translation::Constant> unpacked_;
-  Mutex mutex_;
-  std::optional<GraphPlan> first_;                     // Later plans share its constants.
+  Mutex mutex_;                                        // For all that follows.
+  std::optional<GraphPlan> first_;                     // It holds the packed weights.
+  std::vector<std::shared_ptr<const Form>> forms_;     // The foreseen one comes first.
   std::list<std::shared_ptr<const CallPlan>> recent_;  // The last one that was used comes first.
 };
 

@@ -19,6 +19,14 @@ void for_each_size(Forecasts& inputs, const Visit& visit) {
   }
 }
 
+std::vector<int64_t> integers_in(const translation::SourceTensor& tensor) {
+  const int64_t count = product(Shape(tensor.extents.begin(), tensor.extents.end())).most();
+  std::vector<int64_t> integers;
+  for (const auto& number : translation::numbers_in(translation::element_type(tensor.type), tensor.load().get(), count))
+    integers.push_back(number.size.at({}));
+  return integers;
+}
+
 }  // namespace
 
 Signature::Signature(std::vector<Forecast> inputs, std::span<const NamedSize> sizes) : inputs_(std::move(inputs)) {
@@ -46,6 +54,26 @@ Signature::Signature(std::vector<Forecast> inputs, std::span<const NamedSize> si
   });
 }
 
+Signature Signature::widened_to(std::span<const translation::SourceTensor> tensors) const {
+  std::vector<NamedSize> sizes;
+  const auto loosened = [&](const std::vector<int64_t>& given, const Shape& expected) {
+    Shape shape(given.begin(), given.end());
+    for (size_t i = 0; i < given.size(); ++i) {
+      if (given[i] == 1 || given[i] < 0 || (expected.size() == given.size() && expected[i] == given[i])) continue;
+      sizes.push_back({fmt::format("size{}", sizes.size()), 0, kOpenEnd});
+      shape[i] = Size(sizes.back(), sizes.size() - 1);
+    }
+    return shape;
+  };
+  std::vector<Forecast> inputs;
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    const auto& [type, integers] = inputs_[i];
+    inputs.push_back({{type.type, loosened(tensors[i].extents, type.shape)}});
+    if (integers && inputs[i].type == type) inputs[i].integers = loosened(integers_in(tensors[i]), *integers);
+  }
+  return {std::move(inputs), sizes};
+}
+
 std::optional<SizeValues> Signature::sizes_of(std::span<const translation::SourceTensor> tensors) const {
   std::vector<int64_t> given;
   for (size_t i = 0; i < inputs_.size(); ++i) {
@@ -54,9 +82,7 @@ std::optional<SizeValues> Signature::sizes_of(std::span<const translation::Sourc
     if (translation::element_type(tensors[i].type) != type.type) return std::nullopt;
     if (extents.size() != type.shape.size() || (integers && extents != evaluate(type.shape, {}))) return std::nullopt;
     given.insert(given.end(), extents.begin(), extents.end());
-    if (!integers) continue;
-    for (const auto& number : translation::numbers_in(type.type, tensors[i].load().get(), std::ssize(*integers)))
-      given.push_back(number.size.at({}));
+    if (integers) std::ranges::copy(integers_in(tensors[i]), std::back_inserter(given));
   }
   SizeValues values;
   for (size_t i = 0; i < sizes_.size(); ++i) {

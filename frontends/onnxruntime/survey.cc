@@ -5,7 +5,6 @@
 #include <set>
 
 #include "base/fail.h"
-#include "base/words.h"
 #include "frontends/onnx/translate/numbers.h"
 
 namespace hone::impl::provider {
@@ -13,10 +12,28 @@ namespace {
 
 using translation::element_type;
 
+// What the filters of convolutions tell of their images, which the host may not know.
+std::unordered_map<std::string, Declaration> declarations_of_images(const HostGraph& graph) {
+  std::unordered_map<std::string, Declaration> images;
+  for (const HostNode& node : graph.nodes) {
+    const auto& [op, version, name, inputs, outputs, attributes] = node.source;
+    const auto filter = op == "Conv" || op == "ConvTranspose" ? graph.weights.find(inputs.at(1)) : graph.weights.end();
+    if (filter == graph.weights.end() || filter->second.extents.size() < 2) continue;
+    const std::vector<int64_t>& extents = filter->second.extents;
+    const int64_t* groups = attributes.contains("group") ? std::get_if<int64_t>(&attributes.at("group")) : nullptr;
+    Declaration image = graph.declarations.at(inputs[0]);
+    image.has_rank = true;
+    image.axes.resize(extents.size(), {-1, ""});
+    image.axes[1].size = op == "Conv" ? (Size(extents[1]) * (groups != nullptr ? *groups : 1)).most() : extents[0];
+    images[inputs[0]] = std::move(image);
+  }
+  return images;
+}
+
 // Where the translation does not give a value, its declaration does.
 class Surveyor {
  public:
-  Surveyor(const HostGraph& graph, Survey& survey) : graph_(graph), survey_(survey) {
+  Surveyor(const HostGraph& graph, Survey& survey) : graph_(graph), survey_(survey), images_(declarations_of_images(graph)) {
     for (const auto& [name, weight] : graph.weights) translator_.add_initializer(name, weight);
   }
 
@@ -36,10 +53,10 @@ class Surveyor {
 
  private:
   void add_declared(const std::string& name) {
-    const Declaration& declaration = graph_.declarations.at(name);
-    if (declaration.element == 0) fail(Status::unsupported, "'{}' is no tensor", printable(name, 200));
+    const Declaration& declaration = images_.contains(name) ? images_.at(name) : graph_.declarations.at(name);
+    if (declaration.element == 0) fail(Status::unsupported, "one of its inputs is no tensor");
     TensorType type{element_type(declaration.element)};
-    if (!declaration.has_rank) fail(Status::unsupported, "the rank of '{}' is unknown", printable(name, 200));
+    if (!declaration.has_rank) fail(Status::unsupported, "the rank of an input is unknown");
     // Some exporters give every axis one name, such as "?". So a name stands for one axis of a tensor at most.
     std::set<std::string> used;
     for (const auto& [size, symbol] : declaration.axes) {
@@ -65,6 +82,7 @@ class Surveyor {
 
   const HostGraph& graph_;
   Survey& survey_;
+  const std::unordered_map<std::string, Declaration> images_;
   translation::Translator translator_;
   std::unordered_map<std::string, Size> by_symbol_;
 };

@@ -55,6 +55,20 @@ def test_a_size_of_one_broadcasts_whatever_its_name(second):
     assert_as_host(session, path, {"x": reals(2, 256), "z": reals(2, 256)})
 
 
+def test_calls_that_break_the_forecast_alike_share_a_plan(log):
+    session = with_hone(path := perceptron("float[batch, 256] x, float[batch, 256] z", "h = Add (x, z)"), alone=True)
+    assert_as_host(session, path, *({"x": reals(rows, 256), "z": reals(1, 256)} for rows in (3, 4, 70)))
+    assert log().count(LATE) == 1
+
+
+def test_a_convolution_tells_the_rank_of_its_image(log):
+    model = onnx.load(convolutions())
+    model.graph.input[0].type.tensor_type.ClearField("shape")
+    onnx.save(model, "model.onnx")
+    assert_as_host(with_hone("model.onnx", alone=True), "model.onnx", {"x": reals(2, 3, 9, 7)})
+    assert LATE not in log()
+
+
 @CLAIMS
 def test_empty_tensors(claim):
     path = perceptron("float[past, 256] cache, float[tokens, 256] x", "h = Concat <axis = 0> (cache, x)")
