@@ -174,11 +174,11 @@ class Claimer {
     for (size_t i = 0; i < pinned.size(); ++i) {
       if (pinned[i]) continue;
       ++uid;
-      if (writers_.contains(region.inputs[i])) border.push_back(uid);
+      if (graph_.is_body || writers_.contains(region.inputs[i])) border.push_back(uid);
     }
     for (const std::string& name : region.outputs) {
       ++uid;
-      if (is_read_outside(name, members)) border.push_back(uid);
+      if (graph_.is_body || is_read_outside(name, members)) border.push_back(uid);
     }
     return border;
   }
@@ -199,7 +199,8 @@ class Claimer {
       std::map<std::string, int64_t> counts;
       for (const size_t node : nodes) ++counts[graph_.nodes[node].source.op];
       std::string kinds;
-      for (const auto& [op, count] : counts) kinds += fmt::format("{}{} {}", kinds.empty() ? "" : ", ", count, printable(op));
+      for (const auto& [op, count] : counts)
+        kinds += fmt::format("{}{} {}", kinds.empty() ? "" : ", ", count, printable(op));
       log_info(fmt::format("left to the host: {}{}: {}", label_of(graph_.nodes[nodes[0]].source, nodes.size()),
                            counts.size() > 1 ? " (" + kinds + ")" : "", cause));
     }

@@ -1,12 +1,45 @@
 #include "frontends/onnxruntime/fused_node.h"
 
 #include <algorithm>
+#include <functional>
 
 #include "base/fail.h"
 #include "base/words.h"
 #include "frontends/onnxruntime/session_threads.h"
 
 namespace hone::impl::provider {
+namespace {
+
+using Bytes = std::span<const std::byte>;
+
+bool overlap(Bytes one, Bytes other) {
+  const std::less<const std::byte*> before;
+  return before(one.data(), other.data() + other.size()) && before(other.data(), one.data() + one.size());
+}
+
+std::vector<Bytes> outputs_of(OrtKernelContext* call, const CallPlan& plan) {
+  std::vector<Bytes> outputs;
+  for (const std::vector<int64_t>& extents : plan.output_extents) {
+    OrtValue* value = nullptr;
+    void* data = nullptr;
+    size_t bytes = 0;
+    check(host().KernelContext_GetOutput(call, outputs.size(), extents.data(), extents.size(), &value));
+    check(host().GetTensorMutableData(value, &data));
+    check(host().GetTensorSizeInBytes(value, &bytes));
+    outputs.emplace_back(static_cast<const std::byte*>(data), bytes);
+  }
+  return outputs;
+}
+
+// A caller who binds the tensors may give one buffer for a state and its successor.
+translation::Elements apart_from(std::span<const Bytes> outputs, const translation::SourceTensor& input) {
+  const translation::Elements elements = input.load();
+  const Bytes bytes(static_cast<const std::byte*>(elements.get()), bytes_in(input));
+  return std::ranges::any_of(outputs, [&](Bytes output) { return overlap(bytes, output); }) ? copy_of(input).load()
+                                                                                            : elements;
+}
+
+}  // namespace
 
 FusedNode::FusedNode(const OrtNode* node, const std::shared_ptr<Context>& context, Workspaces& workspaces,
                      Region region, std::optional<Signature> signature)
@@ -42,22 +75,16 @@ void FusedNode::compute(OrtKernelContext* call) {
   }
   const std::shared_ptr<const CallPlan> chosen = plans_.plan_for(tensors);
 
+  const std::vector<Bytes> outputs = outputs_of(call, *chosen);
   std::vector<translation::Elements> inputs;
   std::vector<hone_binding> bindings;
   const auto bind = [&](const void* data) {
     bindings.push_back({std::ssize(bindings) + 1, const_cast<void*>(data), 0});
   };
   for (size_t i = 0; i < tensors.size(); ++i) {
-    if (!chosen->inputs[i].pinned) bind(inputs.emplace_back(tensors[i].load()).get());
+    if (!chosen->inputs[i].pinned) bind(inputs.emplace_back(apart_from(outputs, tensors[i])).get());
   }
-  for (size_t i = 0; i < chosen->output_extents.size(); ++i) {
-    const std::vector<int64_t>& extents = chosen->output_extents[i];
-    OrtValue* value = nullptr;
-    void* data = nullptr;
-    check(host().KernelContext_GetOutput(call, i, extents.data(), extents.size(), &value));
-    check(host().GetTensorMutableData(value, &data));
-    bind(data);
-  }
+  for (const Bytes output : outputs) bind(output.data());
 
   workspaces_.lend(chosen->plan.workspace_size(), [&](void* workspace) {
     const auto execute = [&](hone_parallel_for* queue) { chosen->plan.execute(bindings, workspace, queue); };

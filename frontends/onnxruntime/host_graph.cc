@@ -104,7 +104,8 @@ translation::SourceNode source_of(const OrtNode* node) {
 }  // namespace
 
 HostGraph::HostGraph(const OrtGraph* graph, WeightKeeper* keeper)
-    : outputs(names_of(ask_list(host().Graph_GetNumOutputs, host().Graph_GetOutputs, graph))) {
+    : outputs(names_of(ask_list(host().Graph_GetNumOutputs, host().Graph_GetOutputs, graph))),
+      is_body(ask(host().Graph_GetParentNode, graph) != nullptr) {
   const auto declare = [&](const OrtValueInfo* value) {
     const auto [entry, is_new] = declarations.try_emplace(name_of(value));
     if (!is_new) return;

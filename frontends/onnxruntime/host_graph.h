@@ -39,6 +39,7 @@ struct HostGraph {
   std::unordered_map<std::string, Declaration> declarations;
   std::unordered_map<std::string, translation::SourceTensor> weights;
   std::vector<std::string> outputs;
+  bool is_body;  // Of a node such as If or Loop.
 };
 
 // A name is empty where an optional value is omitted.

@@ -12,8 +12,11 @@ translation::Translation finished(const Region& region, translation::Translator&
   for (const auto& [name, weight] : region.weights) translator.add_initializer(name, weight);
   for (const translation::SourceNode& node : region.nodes) at_place(label_of(node), [&] { translator.add_node(node); });
   for (size_t i = 0; i < region.outputs.size(); ++i) {
-    if (translator.type_of(region.outputs[i]).type != translation::element_type(region.output_elements[i]))
-      fail(Status::unsupported, "hone would give '{}' another type than the host", printable(region.outputs[i], 200));
+    const std::string& name = region.outputs[i];
+    if (region.output_elements[i] == ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT16)
+      translator.add_node({"Cast", 13, name, {name}, {name}, {{"to", int64_t{region.output_elements[i]}}}});
+    if (translator.type_of(name).type != translation::element_type(region.output_elements[i]))
+      fail(Status::unsupported, "hone would give '{}' another type than the host", printable(name, 200));
   }
   return translator.finish(region.outputs);
 }
@@ -44,7 +47,7 @@ Region::Region(const HostGraph& graph, std::span<const size_t> members, std::vec
 }
 
 RegionGraph Region::translated(const Signature& signature) const {
-  translation::Translator translator;
+  translation::Translator translator(translation::Halves::widened);
   for (const NamedSize& size : signature.sizes()) translator.add_size(size);
   std::vector<bool> pinned;
   for (size_t i = 0; i < inputs.size(); ++i) {
@@ -59,7 +62,7 @@ RegionGraph Region::translated(const Signature& signature) const {
 RegionGraph Region::translated(std::span<const translation::SourceTensor> tensors, std::vector<bool> pinned) const {
   for (;;) {
     std::vector<bool> asked = pinned;
-    translation::Translator translator;
+    translation::Translator translator(translation::Halves::widened);
     for (size_t i = 0; i < inputs.size(); ++i) {
       const translation::SourceTensor& tensor = tensors[i];
       const TensorType type{translation::element_type(tensor.type), {tensor.extents.begin(), tensor.extents.end()}};

@@ -46,20 +46,22 @@ bool CallPlan::suits(std::span<const SourceTensor> tensors) const {
 
 RegionPlans::RegionPlans(std::shared_ptr<Context> context, Region region, std::optional<Signature> signature)
     : context_(std::move(context)), region_(std::move(region)) {
+  std::set<std::string> given;
   if (signature) {
     auto [translation, pinned] = region_.translated(*signature);
     first_ =
         with_constants({context_, std::move(translation.graph), context_->options, {.takes_alike = true}}, translation);
+    for (const auto& constant : translation.constants) given.insert(first_->graph().find_port(constant.uid)->name);
     forms_.push_back(std::make_shared<Form>(Form{std::move(*signature), *first_, std::move(pinned)}));
   }
-  keep_weights();
+  keep_weights(given);
 }
 
-void RegionPlans::keep_weights() {
+void RegionPlans::keep_weights(const std::set<std::string>& given) {
   constexpr size_t kSmall = 64 << 10;
   for (auto& entry : region_.weights) {
     SourceTensor& weight = entry.second;
-    if (forms_.empty() || bytes_in(weight) <= kSmall) {
+    if (!given.contains(translation::tensor_name(entry.first)) || bytes_in(weight) <= kSmall) {
       weight = copy_of(weight);
       continue;
     }
@@ -73,7 +75,8 @@ void RegionPlans::keep_weights() {
 
 std::optional<CallPlan> RegionPlans::Form::plan_for(std::span<const SourceTensor> tensors, std::string& why) const {
   try {
-    if (const std::optional<SizeValues> sizes = signature.sizes_of(tensors)) return call_plan_of(plan.reshape(*sizes), tensors, pinned);
+    if (const std::optional<SizeValues> sizes = signature.sizes_of(tensors))
+      return call_plan_of(plan.reshape(*sizes), tensors, pinned);
     why = "they are not as the model declares them";
   } catch (const Error& error) {
     why = error.what();
@@ -85,19 +88,23 @@ GraphPlan RegionPlans::later_plan(translation::Translation translation) {
   std::unique_lock lock(mutex_);
   const std::optional<GraphPlan> parent = first_;
   lock.unlock();
-  GraphPlan plan = with_constants(parent ? GraphPlan(*parent, std::move(translation.graph))
-                                         : GraphPlan(context_, std::move(translation.graph), without_timing(context_->options)), translation);
+  GraphPlan plan =
+      with_constants(parent ? GraphPlan(*parent, std::move(translation.graph))
+                            : GraphPlan(context_, std::move(translation.graph), without_timing(context_->options)),
+                     translation);
   cpu::end_threads(*context_->device);
   lock.lock();
   if (!first_) first_ = plan;
   return plan;
 }
 
-std::optional<CallPlan> RegionPlans::plan_in_new_form(const Signature& foreseen, std::span<const SourceTensor> tensors) {
+std::optional<CallPlan> RegionPlans::plan_in_new_form(const Signature& foreseen,
+                                                      std::span<const SourceTensor> tensors) {
   try {
     Signature signature = foreseen.widened_to(tensors);
     auto [translation, pinned] = region_.translated(signature);
-    const auto form = std::make_shared<const Form>(Form{std::move(signature), later_plan(std::move(translation)), std::move(pinned)});
+    const auto form =
+        std::make_shared<const Form>(Form{std::move(signature), later_plan(std::move(translation)), std::move(pinned)});
     std::string ignored;
     std::optional<CallPlan> call = form->plan_for(tensors, ignored);
     const std::lock_guard lock(mutex_);
@@ -118,11 +125,13 @@ CallPlan RegionPlans::new_plan_for(std::span<const SourceTensor> tensors) {
     if (std::optional<CallPlan> call = form->plan_for(tensors, why)) return std::move(*call);
   }
   if (info_wanted())
-    log_info(fmt::format("{}: planned for the inputs of this call: {}", label_of(region_.nodes[0], region_.nodes.size()), why));
+    log_info(fmt::format("{}: planned for the inputs of this call: {}",
+                         label_of(region_.nodes[0], region_.nodes.size()), why));
   if (!forms.empty() && forms.size() < kMostForms) {
     if (std::optional<CallPlan> call = plan_in_new_form(forms[0]->signature, tensors)) return std::move(*call);
   }
-  auto [translation, pinned] = region_.translated(tensors, forms.empty() ? std::vector<bool>(tensors.size()) : forms[0]->pinned);
+  auto [translation, pinned] =
+      region_.translated(tensors, forms.empty() ? std::vector<bool>(tensors.size()) : forms[0]->pinned);
   return call_plan_of(later_plan(std::move(translation)), tensors, pinned);
 }
 

@@ -8,6 +8,7 @@
 #include <list>
 #include <memory>
 #include <optional>
+#include <set>
 #include <span>
 #include <vector>
 
@@ -49,9 +50,11 @@ class RegionPlans {
     std::optional<CallPlan> plan_for(std::span<const translation::SourceTensor> tensors, std::string& why) const;
   };
 
-  void keep_weights();
+  // All but the large ones among those that the first plan has been given.
+  void keep_weights(const std::set<std::string>& given);
   CallPlan new_plan_for(std::span<const translation::SourceTensor> tensors);
-  std::optional<CallPlan> plan_in_new_form(const Signature& foreseen, std::span<const translation::SourceTensor> tensors);
+  std::optional<CallPlan> plan_in_new_form(const Signature& foreseen,
+                                           std::span<const translation::SourceTensor> tensors);
   GraphPlan later_plan(translation::Translation translation);
 
   const std::shared_ptr<Context> context_;

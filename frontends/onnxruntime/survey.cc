@@ -33,7 +33,8 @@ std::unordered_map<std::string, Declaration> declarations_of_images(const HostGr
 // Where the translation does not give a value, its declaration does.
 class Surveyor {
  public:
-  Surveyor(const HostGraph& graph, Survey& survey) : graph_(graph), survey_(survey), images_(declarations_of_images(graph)) {
+  Surveyor(const HostGraph& graph, Survey& survey)
+      : graph_(graph), survey_(survey), images_(declarations_of_images(graph)) {
     for (const auto& [name, weight] : graph.weights) translator_.add_initializer(name, weight);
   }
 
@@ -47,7 +48,8 @@ class Surveyor {
     translator_.add_node(node.source);
     for (const std::string& name : node.source.outputs) {
       if (name.empty() || graph_.declarations.at(name).element == 0) continue;
-      survey_.forecasts[name] = {translator_.type_of(name), translator_.integers_of(name)};
+      survey_.forecasts[name] = {{element_type(graph_.declarations.at(name).element), translator_.type_of(name).shape},
+                                 translator_.integers_of(name)};
     }
   }
 
@@ -83,7 +85,7 @@ class Surveyor {
   const HostGraph& graph_;
   Survey& survey_;
   const std::unordered_map<std::string, Declaration> images_;
-  translation::Translator translator_;
+  translation::Translator translator_{translation::Halves::widened};
   std::unordered_map<std::string, Size> by_symbol_;
 };
 

@@ -50,7 +50,7 @@ def test_quantised_layers_stay_with_the_host(log):
         y = MatMul (a, b)"""
     weights = {"w": np.int8(reals(256, 256) * 20), "zero": np.uint8(128)} | scalars(step=0.05)
     assert assigned(with_hone(save("float[64, 256] x", body, weights))) == []
-    assert "MatMul 'y': the host computes it on quantised numbers" in log()
+    assert "1 MatMul, 1 QuantizeLinear): the host computes it on quantised numbers" in log()
 
 
 def test_a_large_table_stays_with_the_host():

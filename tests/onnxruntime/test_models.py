@@ -6,7 +6,7 @@ import onnx
 import pytest
 from networks import convolutions, perceptron
 from onnx import numpy_helper
-from onnx_models import by_onnx_runtime, save
+from onnx_models import assert_same, by_onnx_runtime, onnxruntime, save
 from onnx_networks import encoder, encoder_feed, integers, reals, segmenter
 from sessions import assert_as_host, assigned, left, run, with_hone
 
@@ -59,6 +59,54 @@ def test_calls_that_break_the_forecast_alike_share_a_plan(log):
     session = with_hone(path := perceptron("float[batch, 256] x, float[batch, 256] z", "h = Add (x, z)"), alone=True)
     assert_as_host(session, path, *({"x": reals(rows, 256), "z": reals(1, 256)} for rows in (3, 4, 70)))
     assert log().count(LATE) == 1
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "m = MatMul (x, w)  y = Add (m, z)",
+        "m = MatMul (x, w)  s = ReduceMax <axes = [1]> (z)  y = Mul (m, s)",
+        "m = MatMul (x, w)  s = Shape (z)  y = Expand (m, s)",
+        "m = MatMul (x, w)  a = Add (m, z)  s = Shape (a)  y = ConstantOfShape (s)",
+        "s = Shape (x)  c = ConstantOfShape <value = float[1] {1}> (s)  m = MatMul (c, w)  y = Mul (m, z)",
+        "s = Shape <end = 1> (x)  p = Slice (table, zero, s)  m = MatMul (p, w)  y = Mul (m, z)",
+        "u = Unsqueeze (x, middle)  m = MatMul (u, three)  v = Unsqueeze (z, middle)  y = Add (m, v)",
+    ],
+)
+def test_the_packed_weights_serve_whatever_a_broadcast_changes(body):
+    weights = {"w": reals(256, 256), "table": reals(90, 256), "three": reals(3, 256, 256)}
+    path = save("float[a, 256] x, float[b, 256] z", body, weights | integers(zero=[0], middle=[1, 2]))
+    feeds = ({"x": reals(a, 256), "z": reals(b, 256)} for a, b in [(3, 3), (3, 1), (1, 5), (1, 1)])
+    assert_as_host(with_hone(path, alone=True, claim="all"), path, *feeds)
+
+
+@pytest.mark.parametrize("pool", ["AveragePool", "MaxPool"])
+def test_a_window_that_is_larger_than_its_image(pool):
+    body = f"c = Conv (x, w)  y = {pool} <kernel_shape = [7, 7], strides = [7, 7]> (c)"
+    session = with_hone(path := save("float[1, 2, height, width] x", body, {"w": reals(2, 2, 1, 1)}), alone=True)
+    assert_as_host(session, path, {"x": reals(1, 2, 4, 4)}, {"x": reals(1, 2, 15, 4)})
+
+
+def test_a_backward_slice_from_before_the_start():
+    body = "s = Shape (z)  start = Neg (s)  y = Slice (x, start, far, zero, back)"
+    path = save("float[a] x, float[b] z", body, integers(far=[-(2**62)], zero=[0], back=[-1]))
+    assert_as_host(with_hone(path, alone=True, claim="all"), path, *({"x": reals(4), "z": reals(b)} for b in (0, 2, 4, 6)))
+
+
+def test_one_buffer_for_a_state_and_its_successor():
+    session = with_hone(path := perceptron("float[4, 256] x"), alone=True)
+    wanted = by_onnx_runtime(path, {"x": (x := reals(4, 256))})
+    state, binding = onnxruntime.OrtValue.ortvalue_from_numpy(x), session.io_binding()
+    binding.bind_ortvalue_input("x", state)
+    binding.bind_ortvalue_output("y", state)
+    session.run_with_iobinding(binding)
+    assert_same(state.numpy(), wanted)
+
+
+def test_f16_overflows_no_sooner_than_on_the_host():
+    body = "m = MatMul (x, w)  s = Mul (m, m)  v = ReduceMean <axes = [1]> (s)  r = Sqrt (v)  y = Div (m, r)"
+    path, feed = save("float16[4, 64] x", body, {"w": np.float16(reals(64, 64))}), {"x": np.float16(reals(4, 64) * 50)}
+    np.testing.assert_allclose(with_hone(path, alone=True).run(None, feed)[0], by_onnx_runtime(path, feed), atol=4e-3)
 
 
 def test_a_convolution_tells_the_rank_of_its_image(log):
@@ -118,15 +166,15 @@ def test_the_branches_of_an_if(claim):
 @CLAIMS
 def test_the_body_of_a_loop_whose_state_grows(claim):
     body = """
-        y = Loop (turns, , x) <body = turn (int64 i, bool go, float[?, 64] state) => (bool on, float[?, 64] next) {
+        y = Loop (turns, , x) <body = turn (int64 i, bool go, float[?, 256] state) => (bool on, float[?, 256] next) {
             on = Identity (go)
             t = MatMul (state, w)
             u = Tanh (t)
             next = Concat <axis = 0> (state, u) }>"""
-    path = save("float[n, 64] x", body, {"w": reals(64, 64) / 8} | integers(turns=3))
+    path = save("float[n, 256] x", body, {"w": reals(256, 256) / 16} | integers(turns=3))
     session = with_hone(path, claim=claim)
     assert "MatMul" not in left(session)
-    assert_as_host(session, path, {"x": reals(2, 64)})
+    assert_as_host(session, path, {"x": reals(2, 256)})
 
 
 @pytest.mark.parametrize("offset", [0, 1])

@@ -5,6 +5,8 @@
 #include <cstring>
 #include <unordered_map>
 
+#include "ops/graph/definition.h"
+
 namespace hone::impl::translation {
 namespace {
 
@@ -23,6 +25,15 @@ bool may_be_neutral(const Op& op, size_t input, const Shape& shape) {
   const auto* function = std::get_if<Function>(&pointwise->function);
   return function != nullptr ? *function == Function::add
                              : input == 0 && std::holds_alternative<Select>(pointwise->function);
+}
+
+std::vector<SizeCondition> conditions_of(const Graph& graph, const GraphNode& node) {
+  std::vector<const TensorType*> inputs;
+  inputs.reserve(node.inputs.size());
+  for (const TensorId id : node.inputs) inputs.push_back(&graph.tensor(id));
+  ShapeRule rule(std::move(inputs));
+  std::visit([&](const auto& op) { op_definition(op).infer(op, rule); }, node.op);
+  return std::move(rule.conditions());
 }
 
 class UniqueNames {
@@ -76,7 +87,7 @@ void Draft::suggest_name(Value value, const std::string& name) {
 Value Draft::input(const std::string& name, TensorType type, std::function<Elements()> peek) {
   const Value value = noted(graph_.add_input("", std::move(type)), "input");
   suggest_name(value, name);
-  notes_[value.id].load = std::move(peek);
+  notes_[value.id].peek = std::move(peek);
   inputs_.push_back(value.id);
   return value;
 }
@@ -102,8 +113,8 @@ Numbers Draft::require_numbers(TensorId id) const {
   const Note& note = notes_[id];
   const TensorType& type = type_of(id);
   if (note.numbers) return *note.numbers;
-  if (note.load && is_small(type.shape, kLongestList))
-    return numbers_in(type.type, note.load().get(), product(type.shape).most());
+  if (const auto& read = note.load ? note.load : note.peek; read && is_small(type.shape, kLongestList))
+    return numbers_in(type.type, read().get(), product(type.shape).most());
   fail(Status::unsupported, "hone must know the elements of '{}' before the model runs", printable(note.name, 200));
 }
 
@@ -243,6 +254,17 @@ Translation Draft::finish(std::vector<std::pair<std::string, TensorId>> outputs)
     for (size_t i = 0; i < made.size(); ++i) copies[node.outputs[i]] = made[i];
   }
   for (const auto& [name, id] : outputs) graph.add_output(copy_of(id), name, {.uid = ++uid});
+  // Shapes may rest on what a node that was left out demands of the sizes. So a count that nothing reads demands it.
+  std::unordered_set<std::string> demanded;
+  for (const bool kept : {true, false}) {
+    for (const GraphNode& node : graph_.nodes()) {
+      if (graph_.sizes().empty() || is_run(node) != kept) continue;
+      for (const SizeCondition& condition : conditions_of(graph_, node)) {
+        if (demanded.insert(condition.slack.text()).second && !kept)
+          graph.add(IotaOp{condition.slack}, {}, names.take(notes_[node.outputs[0]].name + ": " + condition.message));
+      }
+    }
+  }
   return result;
 }
 

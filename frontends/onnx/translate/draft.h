@@ -67,9 +67,9 @@ class Draft {
     std::string name;
     bool is_named = false;
     std::optional<Numbers> numbers = {};
-    std::function<Elements()> load = {};
-    std::optional<TensorId> computed = {};  // The twin that computes numbers which follow the named sizes.
-    std::optional<TensorId> uniform = {};   // What broadcast_if_uniform() has given for it.
+    std::function<Elements()> load = {}, peek = {};  // Of a stored tensor, and of an input.
+    std::optional<TensorId> computed = {};           // The twin that computes numbers which follow the named sizes.
+    std::optional<TensorId> uniform = {};            // What broadcast_if_uniform() has given for it.
   };
 
   Value noted(TensorId id, std::string_view word);

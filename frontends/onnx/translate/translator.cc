@@ -70,7 +70,7 @@ std::string size_name(std::string name) {
   return is_word && name != "min" && name != "max" ? name : "size_" + name;
 }
 
-Translator::Translator() : draft_(std::make_unique<Draft>()) {}
+Translator::Translator(Halves halves) : halves_(halves), draft_(std::make_unique<Draft>()) {}
 Translator::~Translator() = default;
 
 Size Translator::add_size(NamedSize size) {
@@ -97,16 +97,16 @@ void Translator::add_node(const SourceNode& source) {
   if (rule == nullptr) lacks("the operator");
   require_understood(source, *rule);
   if (source.outputs.empty()) invalid("it has no output");
+  draft_->set_scope(source.outputs[0]);
   Node node{source, *draft_};
   for (const std::string& name : source.inputs) {
     if (node.inputs.empty() && rule->sequence == Sequence::input) {
       for (const TensorId id : tensors_of(name)) node.items.push_back({draft_.get(), id});
       node.inputs.emplace_back();
     } else {
-      node.inputs.push_back(name.empty() ? std::nullopt : std::optional(Value{draft_.get(), tensor_of(name)}));
+      node.inputs.push_back(name.empty() ? std::nullopt : std::optional(Value{draft_.get(), operand_of(name)}));
     }
   }
-  draft_->set_scope(source.outputs[0]);
   const Values results = rule->translate(node);
   if (rule->sequence == Sequence::output) {
     values_[source.outputs[0]] = {ids_of(results), true};
@@ -150,6 +150,13 @@ TensorId Translator::tensor_of(const std::string& name) {
   const std::vector<TensorId>& tensors = tensors_of(name);
   if (values_.at(name).is_sequence) lacks("sequences such as '{}' in this place", printable(name, 200));
   return tensors.front();
+}
+
+TensorId Translator::operand_of(const std::string& name) {
+  const TensorId id = tensor_of(name);
+  if (halves_ == Halves::kept || draft_->type_of(id).type != Type::f16) return id;
+  if (!widened_.contains(id)) widened_.emplace(id, cast({draft_.get(), id}, Type::f32).id);
+  return widened_.at(id);
 }
 
 TensorType Translator::type_of(const std::string& name) { return draft_->type_of(tensor_of(name)); }

@@ -35,10 +35,13 @@ bool has_operator(const SourceNode& node);
 std::string tensor_name(std::string name);
 std::string size_name(std::string name);
 
+// ONNX Runtime computes in f32 where a model says f16, so that only an explicit Cast rounds or overflows.
+enum class Halves { kept, widened };
+
 // Values go by their names in the model. A name that is given again means the newer value from then on.
 class Translator {
  public:
-  Translator();
+  explicit Translator(Halves halves = Halves::kept);
   ~Translator();
 
   // The graph has the sizes in the order in which they were added.
@@ -72,6 +75,7 @@ class Translator {
  private:
   const std::vector<TensorId>& tensors_of(const std::string& name);
   TensorId tensor_of(const std::string& name);
+  TensorId operand_of(const std::string& name);
 
   // A sequence has any number of tensors.
   struct Named {
@@ -80,7 +84,9 @@ class Translator {
     std::optional<SourceTensor> unread = {};  // An initialiser that no node has read yet.
   };
 
+  const Halves halves_;
   std::unique_ptr<Draft> draft_;
+  std::unordered_map<TensorId, TensorId> widened_;
   std::unordered_map<std::string, Named> values_;
 };
 

@@ -29,7 +29,7 @@ GraphConstants::GraphConstants(const Device& device, const Schedule& schedule, c
       if (!step.packs(input)) {
         use(input.view.buffer);
         is_kept_[input.view.buffer] = true;
-      } else if (!plans.is_inherited(i) && packing.insert(plans.plan_of(i)).second) {
+      } else if (!plans.is_inherited(step) && packing.insert(plans.plan_of(i)).second) {
         use(input.view.buffer);
         packings.push_back({plans.plan_of(i), &input.view});
       }
@@ -37,7 +37,9 @@ GraphConstants::GraphConstants(const Device& device, const Schedule& schedule, c
   }
   for (auto step = schedule.folding.rbegin(); step != schedule.folding.rend(); ++step) {
     if (!is_used_[step->output.view.buffer]) continue;
-    for (const auto& [id, view] : step->inputs) use(view.buffer);
+    for (const auto& [id, view] : step->inputs) {
+      if (id != uid::b || !plans.is_inherited(*step)) use(view.buffer);
+    }
   }
   find_groups();
   for (const Packing& each : packings) groups_[group_of_[each.view->buffer]].packings.push_back(each);

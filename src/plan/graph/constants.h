@@ -17,7 +17,7 @@ namespace hone::impl {
 class GraphConstants {
  public:
   // The arguments must outlive it. `sizes` are any of the graph's. It borrows what the `parent` holds of the
-  // `inherited` buffers, and packs nothing for a plan whose constant is set.
+  // `inherited` buffers, and packs nothing for the steps that the plans have inherited.
   GraphConstants(const Device& device, const Schedule& schedule, const StepPlans& plans, const SizeValues& sizes,
                  const GraphConstants* parent = nullptr, std::span<const std::optional<BufferId>> inherited = {});
 

@@ -97,11 +97,7 @@ struct GraphPlan::Shared {
   GraphConstants new_constants() {
     if (!parent) return {*context->device, schedule, plans, schedule.typical_sizes};
     const Inheritance inheritance(graph, schedule, parent->graph, parent->schedule);
-    for (size_t step = 0; step < schedule.steps.size(); ++step) {
-      for (const size_t theirs : inheritance.packings[step]) {
-        if (!plans.is_inherited(step)) plans.inherit(step, *parent->plans.plan_of(theirs));
-      }
-    }
+    for (const auto& [step, theirs] : inheritance.packings) plans.inherit(*step, *parent->plans.plan_of(theirs));
     return {*context->device, schedule, plans, schedule.typical_sizes, &parent->constants, inheritance.buffers};
   }
 

@@ -42,7 +42,7 @@ std::string packing_text(const std::vector<std::string>& recipes, const View& vi
 
 Inheritance::Inheritance(const Graph& graph, const Schedule& schedule, const Graph& parent_graph,
                          const Schedule& parent)
-    : buffers(schedule.buffers.size()), packings(schedule.steps.size()) {
+    : buffers(schedule.buffers.size()) {
   const std::vector<std::string> own = recipes_of(graph, schedule), theirs = recipes_of(parent_graph, parent);
   std::unordered_map<std::string, BufferId> by_recipe;
   for (BufferId id = 0; id < theirs.size(); ++id) {
@@ -58,8 +58,15 @@ Inheritance::Inheritance(const Graph& graph, const Schedule& schedule, const Gra
   for (size_t step = 0; step < parent.steps.size(); ++step) {
     if (const View* view = parent.steps[step].packed()) by_packing[packing_text(theirs, *view)].push_back(step);
   }
-  for (size_t step = 0; step < packings.size(); ++step) {
-    if (const View* view = schedule.steps[step].packed()) packings[step] = by_packing[packing_text(own, *view)];
+  const auto match = [&](const ScheduledStep& step) {
+    const View& view = std::ranges::find(step.inputs, uid::b, &StepOperand::uid)->view;
+    for (const size_t packer : by_packing[packing_text(own, view)]) packings.emplace_back(&step, packer);
+  };
+  for (const ScheduledStep& step : schedule.steps) {
+    if (step.packs_b) match(step);
+  }
+  for (const ScheduledStep& step : schedule.folding) {
+    if (step.is_problem()) match(step);
   }
 }
 

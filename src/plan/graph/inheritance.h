@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "ops/graph/graph.h"
@@ -15,8 +16,8 @@ struct Inheritance {
 
   // For each buffer, the parent's with the same elements.
   std::vector<std::optional<BufferId>> buffers;
-  // For each step, the parent's steps that pack the same elements.
-  std::vector<std::vector<size_t>> packings;
+  // Problems, also among those that fold, each with a step of the parent that packs the elements of its B.
+  std::vector<std::pair<const ScheduledStep*, size_t>> packings;
 };
 
 }  // namespace hone::impl

@@ -74,14 +74,13 @@ StepPlans::StepPlans(std::shared_ptr<Context> context, const Schedule& schedule,
   }
 }
 
-void StepPlans::inherit(size_t step, const Plan& parent) {
-  const Problem& problem = by_step_[step]->problem();
-  Plan plan = !problem.least && covers(parent.problem(), problem)
-                  ? parent.reshape(runtime_sizes(problem))
-                  : make_plan(context_, problem, untuned({}), {}, &parent).plan;
-  if (plan.constant_size() == 0 && !plan.share_constant(parent)) return;
-  by_step_[step] = std::make_shared<Plan>(std::move(plan));
-  problem_by_step_[step].reset();
+void StepPlans::inherit(const ScheduledStep& step, const Plan& parent) {
+  std::optional<Problem> problem = is_inherited(step) ? std::nullopt : ranged_problem(step);
+  if (!problem || !problem->is_product()) return;
+  problem->const_b = true;
+  if (!same_constant(*problem, parent.problem())) return;
+  Plan plan = make_plan(context_, *problem, untuned({}), {}, &parent).plan;
+  if (plan.share_constant(parent)) inherited_.emplace(&step, std::move(plan));
 }
 
 Options StepPlans::untuned(std::optional<size_t> most_workspace) const {
@@ -92,6 +91,7 @@ Options StepPlans::untuned(std::optional<size_t> most_workspace) const {
 
 size_t StepPlans::most_workspace(size_t index, const SizeValues& upper_ends) const {
   const ScheduledStep& step = schedule_.steps[index];
+  if (is_inherited(step)) return inherited_.at(&step).workspace_size();
   if (by_step_[index]) return by_step_[index]->workspace_size();
   const size_t at_upper_ends = at_place(step.label.text(), [&]() -> size_t {
     if (step.is_problem()) {
@@ -114,7 +114,7 @@ BuiltStep StepPlans::build(size_t index, const SizeValues& sizes, std::optional<
   return at_place(step.label.text(), [&]() -> BuiltStep {
     if (!step.is_problem()) return {step, sizes, *context_->device};
     const Problem problem = problem_at(step, sizes);
-    if (is_inherited(index)) return {step, sizes, plan_of(index)->reshape(runtime_sizes(problem))};
+    if (is_inherited(step)) return {step, sizes, inherited_.at(&step).reshape(runtime_sizes(problem))};
     if (const Plan* range = plan_of(index)) {
       const std::pair key(*problem_by_step_[index], runtime_sizes(problem));
       auto known = fitted.by_range.find(key);
@@ -132,6 +132,7 @@ BuiltStep StepPlans::build(size_t index, const SizeValues& sizes, std::optional<
 BuiltStep StepPlans::build_folding(const ScheduledStep& step, const SizeValues& sizes) const {
   return at_place(step.label.text(), [&]() -> BuiltStep {
     if (!step.is_problem()) return {step, sizes, *context_->device};
+    if (is_inherited(step)) return {step, sizes, inherited_.at(&step).reshape(runtime_sizes(problem_at(step, sizes)))};
     return {step, sizes, make_plan(context_, problem_at(step, sizes), untuned(SIZE_MAX)).plan};
   });
 }

@@ -43,8 +43,8 @@ class StepPlans {
   // The plan that holds a step's constant. Steps with the same problem and the same constant share one.
   Plan* plan_of(size_t step) const { return by_step_[step].get(); }
   // Lets the step read the constant that `parent` has packed, if some candidate can. It times nothing.
-  void inherit(size_t step, const Plan& parent);
-  bool is_inherited(size_t step) const { return by_step_[step] && !problem_by_step_[step]; }
+  void inherit(const ScheduledStep& step, const Plan& parent);
+  bool is_inherited(const ScheduledStep& step) const { return inherited_.contains(&step); }
   // What the step needs at any size. It throws if the device cannot run the step.
   size_t most_workspace(size_t index, const SizeValues& upper_ends) const;
   // It takes no more than `most_workspace`.
@@ -63,7 +63,8 @@ class StepPlans {
   const Schedule& schedule_;
   const Options options_;
   std::vector<std::shared_ptr<Plan>> by_step_;
-  std::vector<std::optional<size_t>> problem_by_step_;  // Nothing where a step's plan is its own.
+  std::vector<std::optional<size_t>> problem_by_step_;
+  std::map<const ScheduledStep*, Plan> inherited_;
   size_t distinct_count_ = 0;
 };
 

@@ -78,7 +78,8 @@ Values sliced(const Node& node) {
     };
     Size begin = near(starts[i]);
     // Unlike Python's, a backward slice that starts before the first element holds that element.
-    if (steps[i] < 0 && begin.most() < 0) begin = larger(begin + extent, 0);
+    if (steps[i] < 0 && begin.least() < 0)
+      begin = begin.most() < 0 ? larger(begin + extent, 0) : larger(begin, extent * -1);
     const Size end = near(ends[i]);
     x = slice(x, axes[i], begin, end == (steps[i] > 0 ? far : -far) ? std::nullopt : std::optional(end),
               std::clamp(steps[i], -far, far));

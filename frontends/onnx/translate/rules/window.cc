@@ -110,6 +110,15 @@ Value pooled(const Node& node, Value x, Pooling kind, bool count_pad) {
                                         : count_pad          ? std::optional(0.0)
                                                              : std::nullopt;
   const Value image = pad_to_same(node, x, op.filter, op.window, padding);
+  // ONNX Runtime rounds the number of steps toward zero, so a window that is a little too large still gives one output.
+  for (size_t axis = 0; axis < op.filter.size() && !op.ceil; ++axis) {
+    Window& window = op.window;
+    const Size room = image.size(int64_t(axis) + 2) + window.pad[axis] + window.pad_end[axis];
+    const int64_t excess = (reach_of(window, op.filter, axis) - room).fixed().value_or(0);
+    if (excess <= 0 || excess >= window.stride[axis]) continue;
+    if (count_pad) lacks("an average with count_include_pad=1 whose window is larger than its image");
+    window.pad_end[axis] += excess;
+  }
   return apply_op(op, {image});
 }
 
