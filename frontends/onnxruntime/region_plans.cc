@@ -27,11 +27,12 @@ CallPlan call_plan_of(GraphPlan plan, std::span<const SourceTensor> tensors, con
   return call;
 }
 
-GraphPlan with_constants(GraphPlan plan, const translation::Translation& translation) {
-  for (const auto& [uid, load] : translation.constants) {
+// Each source is let go of as soon as it is packed.
+void set_constants(GraphPlan& plan, std::vector<translation::Translation::Constant> constants) {
+  for (auto& [uid, load] : constants) {
     if (plan.needs_constant(uid)) plan.set_constant(uid, load().get());
+    load = nullptr;
   }
-  return plan;
 }
 
 }  // namespace
@@ -49,12 +50,17 @@ RegionPlans::RegionPlans(std::shared_ptr<Context> context, Region region, std::o
   std::set<std::string> given;
   if (signature) {
     auto [translation, pinned] = region_.translated(*signature);
-    first_ =
-        with_constants({context_, std::move(translation.graph), context_->options, {.takes_alike = true}}, translation);
-    for (const auto& constant : translation.constants) given.insert(first_->graph().find_port(constant.uid)->name);
+    first_.emplace(context_, std::move(translation.graph), context_->options, Hooks{.takes_alike = true});
+    unpacked_ = std::move(translation.constants);
+    for (const auto& constant : unpacked_) given.insert(first_->graph().find_port(constant.uid)->name);
     forms_.push_back(std::make_shared<Form>(Form{std::move(*signature), *first_, std::move(pinned)}));
   }
   keep_weights(given);
+}
+
+void RegionPlans::pack_weights() {
+  if (first_) set_constants(*first_, std::exchange(unpacked_, {}));
+  cpu::end_threads(*context_->device);
 }
 
 void RegionPlans::keep_weights(const std::set<std::string>& given) {
@@ -88,10 +94,9 @@ GraphPlan RegionPlans::later_plan(translation::Translation translation) {
   std::unique_lock lock(mutex_);
   const std::optional<GraphPlan> parent = first_;
   lock.unlock();
-  GraphPlan plan =
-      with_constants(parent ? GraphPlan(*parent, std::move(translation.graph))
-                            : GraphPlan(context_, std::move(translation.graph), without_timing(context_->options)),
-                     translation);
+  GraphPlan plan = parent ? GraphPlan(*parent, std::move(translation.graph))
+                          : GraphPlan(context_, std::move(translation.graph), without_timing(context_->options));
+  set_constants(plan, std::move(translation.constants));
   cpu::end_threads(*context_->device);
   lock.lock();
   if (!first_) first_ = plan;

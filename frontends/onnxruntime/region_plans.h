@@ -33,8 +33,10 @@ struct CallPlan {
 
 class RegionPlans {
  public:
-  // It is done with the host's weights when it returns.
   RegionPlans(std::shared_ptr<Context> context, Region region, std::optional<Signature> signature);
+
+  // It must be called before plan_for(), and lets go of each of the host's weights as soon as that is packed.
+  void pack_weights();
 
   const Region& region() const { return region_; }
   // It times nothing, and does not touch the store. Threads may call it at once.
@@ -59,6 +61,7 @@ class RegionPlans {
 
   const std::shared_ptr<Context> context_;
   Region region_;
+  std::vector<translation::Translation::Constant> unpacked_;
   Mutex mutex_;                                        // For all that follows.
   std::optional<GraphPlan> first_;                     // It holds the packed weights.
   std::vector<std::shared_ptr<const Form>> forms_;     // The foreseen one comes first.

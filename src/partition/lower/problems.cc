@@ -237,8 +237,11 @@ void lower_op(GraphLowering& lowering, const Fusion& fusion, const MatmulOp& /*o
       const auto storage = storage_of(view.broadcast(wide), matrices);
       return storage && (storage->is_dense() || !is_b || !lowering.is_constant(view));
     };
-    View view = lowering.view_of(tensor, row_major(own.size()), is_usable);
-    if (!is_usable(view)) view = lowering.dense_copy(view.broadcast(wide), row_major(wide.size()));
+    View view = lowering.view_of(tensor);
+    if (!is_usable(view)) {
+      const bool repeats = !is_usable(View::dense(view.buffer, view.type, view.shape, row_major(own.size())));
+      view = lowering.dense_copy(repeats ? view.broadcast(wide) : view, row_major(repeats ? wide.size() : own.size()));
+    }
     return std::pair(view, storage_of(view.broadcast(wide), matrices).value());
   };
   const auto [a, a_storage] = operand(node.inputs[0], {batch, m, a_depth}, false);
