@@ -149,14 +149,30 @@ class OuterProductGenerator : Assembler {
     L(done);
   }
 
+  // D's lines are asked for in order to write them. Another core has often read them last, and a store that must first
+  // take a line away from it holds up all the stores behind it.
   void prefetch_output() {
     if (!d_.epilogue || !d_.schedule.prefetches_d) return;
     Label done;
-    const int element = int(d_.epilogue->element_bytes);
     mov(rcx, arg(offsetof(MicrokernelArgs, output)));
     test(rcx, rcx);
     jz(done);
-    mov(rcx, ptr[rcx + (d_.epilogue->has_c ? offsetof(OutputTensors, c) : offsetof(OutputTensors, d))]);
+    mov(rcx, ptr[rcx + offsetof(OutputTensors, d)]);
+    for_each_line_of_tile([&](const Address& line) { prefetchw(line); });
+    if (d_.epilogue->has_c) {
+      mov(rax, arg(offsetof(MicrokernelArgs, output)));
+      mov(rcx, ptr[rax + offsetof(OutputTensors, c)]);
+      cmp(rcx, ptr[rax + offsetof(OutputTensors, d)]);
+      je(done);
+      for_each_line_of_tile([&](const Address& line) { prefetcht0(line); });
+    }
+    L(done);
+  }
+
+  // Calls emit(address) for the cache lines of the tile in the tensor at which rcx points.
+  template <class Emit>
+  void for_each_line_of_tile(const Emit& emit) {
+    const int element = int(d_.epilogue->element_bytes);
     mov(rax, tile_column_);
     add(rax, panel_column_);
     if (d_stride_ == 0) mov(rsi, d_offsets_);
@@ -166,9 +182,8 @@ class OuterProductGenerator : Assembler {
     for (int r = 0; r < d_.mr; ++r) {
       if (d_stride_ == 0) mov(rax, ptr[rsi + int64_t{r} * 8]);
       const RegExp row = d_stride_ == 0 ? rcx + rax * element : rcx + r * d_stride_ * element;
-      for (int at = 0; at < d_.last_columns * element; at += kCacheLine) prefetcht0(ptr[row + at]);
+      for (int at = 0; at < d_.last_columns * element; at += kCacheLine) emit(ptr[row + at]);
     }
-    L(done);
   }
 
   // Calls emit(sum, address) for each vector of the tile's partial sums.
