@@ -32,8 +32,14 @@ struct Tokens {
 // prefetches as many as it has rows, in the order in which they were added.
 class UpcomingTokens {
  public:
-  void add(const std::byte* data, int64_t pitch, int64_t count, int64_t bytes) {
-    if (count > 0 && added_ < kMostRuns) runs_[added_++] = {data, pitch, count, bytes};
+  struct Run {
+    const std::byte* data;
+    int64_t pitch, left, bytes;
+    bool is_written = false;
+  };
+
+  void add(const Run& run) {
+    if (run.left > 0 && added_ < kMostRuns) runs_[added_++] = run;
   }
 
   void prefetch(int64_t tokens) {
@@ -41,18 +47,24 @@ class UpcomingTokens {
     Run& run = runs_[current_];
     tokens = std::min(tokens, run.left);
     for (int64_t at = 0; at < run.bytes; at += kCacheLine) {
-      for (int64_t i = 0; i < tokens; ++i) __builtin_prefetch(run.data + i * run.pitch + at, 0, 2);
+      for (int64_t i = 0; i < tokens; ++i) prefetch_line(run.data + i * run.pitch + at, run.is_written);
     }
     run.data += tokens * run.pitch;
     if ((run.left -= tokens) == 0) ++current_;
   }
 
  private:
-  static constexpr size_t kMostRuns = 4;
-  struct Run {
-    const std::byte* data;
-    int64_t pitch, left, bytes;
-  };
+  static constexpr size_t kMostRuns = 5;
+
+  static void prefetch_line(const std::byte* line, bool is_written) {
+    if (!is_written) return __builtin_prefetch(line, 0, 2);
+#if defined(__x86_64__)
+    asm volatile("prefetchw (%0)" ::"r"(line));  // The builtin gives this only for targets that name the extension.
+#else
+    __builtin_prefetch(line, 1);
+#endif
+  }
+
   std::array<Run, kMostRuns> runs_{};
   size_t current_ = 0, added_ = 0;
 };

@@ -45,7 +45,7 @@ double panel_cycles(const Machine& machine, const AttentionLayout& layout, const
               reread(machine, strided_footprint(block, double(s.features) * word, k_pitch) +
                                   strided_footprint(block, double(s.value_features) * word, v_pitch) +
                                   panels * nr * features * word);
-  each_key += features * word * (kFromL3 + (b.copies ? kCopy / 2 : 0)) * double(b.row_blocks) / double(b.panel_count);
+  each_key += features * word * (kFromL3 + (b.copies ? kCopy : 0)) * double(b.row_blocks) / double(b.panel_count);
 
   const double each_block =
       kBlockEnds + double(s.value_features) * (kTileEnds / mr + width) + (s.mask_queries ? nr * kMaskRow : 0);

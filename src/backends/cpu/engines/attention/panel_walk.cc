@@ -82,27 +82,33 @@ template <class T>
 UpcomingTokens PanelWalk<T>::upcoming_after(const FlashTask<T>& task, Range block, int64_t end) const {
   UpcomingTokens upcoming;
   const auto add = [&](const Tokens& tokens) {
-    upcoming.add(tokens.data, tokens.pitch, tokens.count, tokens.features * layout_.k.element);
+    upcoming.add({tokens.data, tokens.pitch, tokens.count, tokens.features * layout_.k.element});
   };
   const bool is_last = block.end == end;
   const FlashTask<T>* const later = is_last ? task.next : &task;
   // Values that are read in place are needed only once the first panel has scored their keys.
   if (!blocking_.copies) add(task.group.values(block));
+  // Of rows that belong to several heads, only the first head's are prefetched.
+  const auto first_run_of = [&](const FlashTask<T>& some) {
+    const Range rows = rows_of(some.panels);
+    const QueryPlace place = some.group.place_of(rows.begin);
+    return std::pair(place, std::min(rows.size(), s_.queries - place.query));
+  };
   if (is_last && task.partials == nullptr) {
-    task.group.for_each_run(rows_of(task.panels), [&](QueryPlace place, int64_t index, int64_t count) {
-      if (index == 0) upcoming.add(task.group.d(place), layout_.d.token, count, s_.value_features * layout_.d.element);
-    });
+    const auto [place, count] = first_run_of(task);
+    upcoming.add({task.group.d(place), layout_.d.token, count, s_.value_features * layout_.d.element, true});
   }
   if (later == nullptr) return upcoming;
-  if (is_last) {
-    later->group.for_each_run(rows_of(later->panels), [&](QueryPlace place, int64_t index, int64_t count) {
-      if (index == 0) add({later->group.q(place), layout_.q.token, count, s_.features});
-    });
-  }
+  const auto [place, count] = first_run_of(*later);
+  if (is_last) add({later->group.q(place), layout_.q.token, count, s_.features});
   const int64_t first = is_last ? later->keys.begin : block.end;
   const Range next{first, std::min(later->keys.end, first + blocking_.key_block)};
   add(later->group.keys(next));
   if (blocking_.copies) add(later->group.values(next));
+  // A bias for each head is cold, as weights are. If one block has all the keys, its rows are one piece of memory.
+  constexpr int64_t kPiece = 4 * kCacheLine;
+  if (s_.mask_heads && next.size() == s_.keys)
+    upcoming.add({later->group.mask(place, 0), kPiece, ceil_div(count * layout_.mask.token, kPiece), kPiece});
   return upcoming;
 }
 
@@ -206,7 +212,8 @@ const T* PanelWalk<T>::mask_values(const FlashTask<T>& task, const Panel& panel,
 }
 
 template <class T>
-void PanelWalk<T>::add_keys(const FlashTask<T>& task, Panel& panel, int64_t first, Tokens keys, Tokens values, UpcomingTokens& upcoming) const {
+void PanelWalk<T>::add_keys(const FlashTask<T>& task, Panel& panel, int64_t first, Tokens keys, Tokens values,
+                            UpcomingTokens& upcoming) const {
   const PanelKernels<T>& kernels = *panel.kernels;
   int64_t count = keys.count;
   MaskKind kind = s_.mask;
