@@ -349,6 +349,23 @@ TEST(Partition, DropsAnEmptyPaddingAndTheNeutralVectorsOfAGroupNorm) {
             "group_norm+mul");
 }
 
+TEST(Partition, ReadsKeysInPlaceThatAnExportTurnsWithTheirHeadsInTheBatch) {
+  EXPECT_EQ(steps_of(R"(
+    all = input shape=2,5,3,4,8
+    apart = transpose all order=2,0,3,1,4
+    k5 = slice apart axis=0 begin=1 end=2
+    k4 = reshape k5 shape=2,4,5,8
+    k3 = reshape k4 shape=8,5,8
+    turned = transpose k3 order=0,2,1
+    kt = reshape turned shape=2,4,8,5
+    q = input shape=2,4,5,8
+    scores = matmul q kt
+    p = softmax scores
+    y = matmul p q
+    output y)"),
+            "attention");
+}
+
 TEST(Partition, LeavesAttentionSpelledOutWhereItMust) {
   EXPECT_THAT(steps_of(kSelfAttention, {.has_attention = false}), Not(HasSubstr("attention")));
   EXPECT_THAT(steps_of(kSelfAttention + "\noutput weights"), Not(HasSubstr("attention")));

@@ -76,13 +76,13 @@ std::optional<GraphNode> join_reshapes(GraphDraft& draft, const GraphNode& node,
   const auto* transpose = op_as<TransposeOp>(before);
   const GraphNode* first = transpose != nullptr ? draft.private_producer(before->inputs[0]) : nullptr;
   if (op_as<ReshapeOp>(first) == nullptr) return std::nullopt;
-  Shape shape = draft.shape_of(first->inputs[0]);
-  const Shape& middle = draft.shape_of(before->inputs[0]);
-  if (!ends_alike(shape, middle) || axes_of(*transpose, middle.size()) != with_last(middle.size(), {middle.size() - 2}))
+  const Shape& turned = draft.shape_of(node.inputs[0]);
+  if (!ends_alike(result.shape, turned) ||
+      axes_of(*transpose, turned.size()) != with_last(turned.size(), {turned.size() - 2}))
     return std::nullopt;
+  Shape shape = result.shape;
   std::swap(shape.back(), shape[shape.size() - 2]);
-  if (shape != result.shape) return std::nullopt;
-  return node_of(transposition(with_last(shape.size(), {shape.size() - 2})), first->inputs);
+  return node_of(transposition(with_last(shape.size(), {shape.size() - 2})), {draft.reshaped(first->inputs[0], shape)});
 }
 
 std::optional<GraphNode> absorb_padding(GraphDraft& draft, const GraphNode& node, const TensorType& result) {
