@@ -103,8 +103,9 @@ class FileModel : public Model {
   }
   std::vector<std::string> ports(Role role) const override { return port_names(contents_->proto.graph(), role); }
   std::set<std::string> symbols() const override { return input_symbols(contents_->proto.graph()); }
-  translation::Translation graph(const SymbolicSizes& sizes, const InputShapes& shapes) const override {
-    return at_place(source_, [&] { return translate_model(contents_, sizes, shapes); });
+  translation::Translation graph(const SymbolicSizes& sizes, const InputShapes& shapes,
+                                 translation::Halves halves) const override {
+    return at_place(source_, [&] { return translate_model(contents_, sizes, shapes, halves); });
   }
 
  private:

@@ -60,7 +60,8 @@ class Model {
   // The symbolic sizes of the inputs. One without a name goes by its input and axis, as in image:0.
   virtual std::set<std::string> symbols() const = 0;
   // The `shapes` bind what `sizes` leaves open. One error names every operator that cannot be translated.
-  virtual translation::Translation graph(const SymbolicSizes& sizes, const InputShapes& shapes) const = 0;
+  virtual translation::Translation graph(const SymbolicSizes& sizes, const InputShapes& shapes,
+                                         translation::Halves halves) const = 0;
 };
 
 // Large weights stay in the file until a graph's constant is loaded. Those that come through a pipe are lost, unless

@@ -141,8 +141,8 @@ class Refusals {
 // NOLINTBEGIN(misc-no-recursion): graphs nest, as deeply as the file lets them.
 class ModelTranslator {
  public:
-  explicit ModelTranslator(const std::shared_ptr<const ModelContents>& contents)
-      : contents_(contents), calls_(contents->proto) {}
+  ModelTranslator(const std::shared_ptr<const ModelContents>& contents, translation::Halves halves)
+      : contents_(contents), calls_(contents->proto), translator_(halves) {}
 
   translation::Translation translate(const SymbolicSizes& sizes, const InputShapes& shapes) {
     const onnx::GraphProto& graph = contents_->proto.graph();
@@ -271,8 +271,9 @@ std::set<std::string> input_symbols(const onnx::GraphProto& graph) {
 }
 
 translation::Translation translate_model(const std::shared_ptr<const ModelContents>& contents,
-                                         const SymbolicSizes& sizes, const InputShapes& shapes) {
-  return ModelTranslator(contents).translate(sizes, shapes);
+                                         const SymbolicSizes& sizes, const InputShapes& shapes,
+                                         translation::Halves halves) {
+  return ModelTranslator(contents, halves).translate(sizes, shapes);
 }
 
 }  // namespace hone::impl::onnx_reader

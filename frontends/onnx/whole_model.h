@@ -9,6 +9,7 @@ namespace hone::impl::onnx_reader {
 std::vector<std::string> port_names(const onnx::GraphProto& graph, Role role);
 std::set<std::string> input_symbols(const onnx::GraphProto& graph);
 translation::Translation translate_model(const std::shared_ptr<const ModelContents>& contents,
-                                         const SymbolicSizes& sizes, const InputShapes& shapes);
+                                         const SymbolicSizes& sizes, const InputShapes& shapes,
+                                         translation::Halves halves);
 
 }  // namespace hone::impl::onnx_reader

@@ -3,10 +3,12 @@
 import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 from networks import convolutions, perceptron
+from onnx_models import save
 from onnx_networks import reals
-from sessions import assert_as_host, hone, with_hone
+from sessions import assert_as_host, assigned, hone, with_hone
 
 QUICKLY = ["--max-plans=1", "--threads=2"]
 
@@ -47,6 +49,11 @@ def test_what_the_command_line_has_tuned_deploys_frozen(model, flags, shape, log
     session = with_hone(path, alone=True, mode="frozen", db="none", base_db="plans.jsonl")
     assert {"stored", "neighbour"} >= sources(log()) != set()
     assert_as_host(session, path, {"x": reals(*shape)})
+
+
+def test_a_model_in_f16_deploys_frozen():
+    hone("tune", path := save("float16[4, 64] x", "y = MatMul (x, w)", {"w": np.float16(reals(64, 64))}), *QUICKLY)
+    assert assigned(with_hone(path, mode="frozen")) == [["MatMul"]]
 
 
 @pytest.mark.parametrize("model", [convolutions, perceptron])

@@ -92,14 +92,22 @@ std::vector<Item> Inputs::take_whole(Network network) {
 }
 
 std::vector<Item> Inputs::problems_in(const Network& network) {
-  const Graph graph = network.translate().graph;
   const Context& opened = *context();
   std::vector<Item> problems;
-  for (Problem& problem :
-       at_place(network.source(), [&] { return problems_of(graph, *opened.device, opened.options); })) {
-    std::string place = fmt::format("{}: '{}'", network.source(), printable(problem.name, 200));
-    problems.push_back({std::move(place), std::move(problem)});
-  }
+  std::set<std::string> keys;
+  const auto add_those_of = [&](const Graph& graph) {
+    for (Problem& problem :
+         at_place(network.source(), [&] { return problems_of(graph, *opened.device, opened.options); })) {
+      std::string place = fmt::format("{}: '{}'", network.source(), printable(problem.name, 200));
+      if (keys.insert(canonical_text(problem)).second) problems.push_back({std::move(place), std::move(problem)});
+    }
+  };
+  const Graph graph = network.translate().graph;
+  add_those_of(graph);
+  // The provider computes in f32 where the model says f16.
+  if (purpose_ == Purpose::tuning && !opened.device->is_accelerator() &&
+      std::ranges::count(graph.tensors(), Type::f16, &GraphTensor::type) > 0)
+    add_those_of(network.translate({}, translation::Halves::widened).graph);
   return problems;
 }
 

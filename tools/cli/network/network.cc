@@ -46,8 +46,8 @@ std::vector<std::string> Network::port_names(bool outputs) const {
   return names;
 }
 
-translation::Translation Network::translate(const onnx_reader::InputShapes& shapes) const {
-  return model_ ? model_->graph(sizes_, shapes) : translation::Translation{*graph_};
+translation::Translation Network::translate(const onnx_reader::InputShapes& shapes, translation::Halves halves) const {
+  return model_ ? model_->graph(sizes_, shapes, halves) : translation::Translation{*graph_};
 }
 
 SizeValues Network::choose_sizes(const Graph& graph, const onnx_reader::InputShapes& shapes,

@@ -21,7 +21,8 @@ class Network {
   // The names of the ports that are read from files, or written to them. The constants of a graph's text are read.
   std::vector<std::string> port_names(bool outputs) const;
   // The `shapes` bind the symbolic sizes of a model that --dim leaves open.
-  translation::Translation translate(const onnx_reader::InputShapes& shapes = {}) const;
+  translation::Translation translate(const onnx_reader::InputShapes& shapes = {},
+                                     translation::Halves halves = translation::Halves::kept) const;
   // The values for the graph that translate() gave: from --dim, or else from the shapes, or else that end of the range.
   // An open end gives a typical size.
   SizeValues choose_sizes(const Graph& graph, const onnx_reader::InputShapes& shapes = {},
