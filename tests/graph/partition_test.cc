@@ -198,6 +198,9 @@ TEST(Partition, RecognisesSpelledActivations) {
   EXPECT_EQ(steps_of(gate + "p = mul x g\ny = mul p half"), "gelu");
   EXPECT_EQ(steps_of(gate + "p = mul half x\ny = mul g p"), "gelu");
   EXPECT_EQ(steps_of(gate + "p = mul g half\ny = mul p x"), "gelu");
+  EXPECT_EQ(steps_of(replaced(gate, "g = add one e", "near = literal value=1.0000001\ng = add near e") +
+                     "p = mul x g\ny = mul p half"),
+            "div+erf+add+mul+mul");
   EXPECT_EQ(steps_of(replaced(gate, "1.4142135", "1.414") + "p = mul x g\ny = mul p half"), "div+erf+add+mul+mul");
   EXPECT_EQ(steps_of(kNumbers + R"(
     three = literal value=3

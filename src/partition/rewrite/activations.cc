@@ -120,6 +120,9 @@ std::vector<TensorId> with_their_operands(const GraphDraft& draft, std::vector<T
 // The constants have been rounded to the type, and a coefficient may be the product of a few.
 bool is_about(const std::optional<GatedPolynomial>& found, const GatedPolynomial& wanted, Type type) {
   const double tolerance = std::ldexp(4.0, -info(type).precision);
+  // Where x and x times the gate cancel, the least difference between their coefficients would be all that is left.
+  const bool cancels = wanted[1] != 0 && wanted[1] == wanted[kPowers + 1];
+  if (found && cancels && float((*found)[1]) != float((*found)[kPowers + 1])) return false;
   return found && std::ranges::equal(*found, wanted,
                                      [&](double a, double b) { return std::abs(a - b) <= tolerance * std::abs(b); });
 }
