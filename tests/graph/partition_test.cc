@@ -149,21 +149,6 @@ TEST(Partition, FusesAnEpilogueThroughReshapesAndTranspositions) {
             "matmul+reshape+batch_norm+reshape+add");
 }
 
-TEST(Partition, GatesTheFilterInPlaceOfOneLargeImage) {
-  const std::string block = R"(
-    x = input shape=1,8,16,16 layout=nhwc
-    w = constant shape=8,8,1,1
-    mean = global_average_pool x
-    gate = sigmoid mean
-    gated = mul x gate
-    y = conv gated w
-    output y layout=nhwc)";
-  EXPECT_THAT(problems_in(block), ElementsAre(Not(HasSubstr("const=b"))));
-  for (const std::string& other : {replaced(block, "1,8,16,16", "2,8,16,16"), replaced(block, "1,8,16,16", "1,8,8,8"),
-                                   replaced(block, "sigmoid", "exp"), block + "\noutput gated"})
-    EXPECT_THAT(problems_in(other), ElementsAre(HasSubstr("const=b"))) << other;
-}
-
 TEST(Partition, StatesTheAlignmentOfASliceThatTheDeviceWouldNotExpect) {
   const std::string sliced =
       "x = input shape=4,9\nw = constant shape=8,8\ns = slice x axis=1 begin=1\ny = matmul s w\noutput y";

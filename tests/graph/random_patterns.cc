@@ -45,10 +45,9 @@ class PatternMaker {
   }
 
   void squeeze_and_excite() {
-    const TensorId x = m_.chance(50) ? m_.image() : m_.input(Type::f32, {1, m_.number(1, 9), 12, 12});
+    const TensorId x = m_.image();
     const TensorId mean = m_.chance(50) ? op("global_average_pool", {x}) : op("reduce_mean", {x}, "axes=2,3 keep=1");
-    const TensorId gated = commuted("mul", x, op("sigmoid", {same_size_conv(mean, m_.shape_of(x)[1])}));
-    if (m_.chance(70)) same_size_conv(gated, m_.number(1, 4));
+    commuted("mul", x, op("sigmoid", {same_size_conv(mean, m_.shape_of(x)[1])}));
   }
 
   // Branches that are joined, and joined again.

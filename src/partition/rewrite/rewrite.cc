@@ -13,7 +13,7 @@ std::vector<RewriteRule> rewrite_rules(const PartitionRules& rules) {
   all.insert(all.end(), {decide_comparison, drop_neutral_operand});
   all.insert(all.end(), {fold_scalars, simplify_powers, recognise_activation, recognise_layer_norm,
                          recognise_group_norm, join_reshapes, absorb_padding, hoist_activation, hoist_over_broadcast});
-  all.insert(all.end(), {extend_concatenation, gate_filter});
+  all.push_back(extend_concatenation);
   if (rules.has_attention) all.insert(all.end(), {recognise_attention, share_key_heads});
   return all;
 }

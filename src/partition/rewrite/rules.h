@@ -68,13 +68,11 @@ std::optional<GraphNode> hoist_activation(GraphDraft& draft, const GraphNode& no
 // A pointwise operation moves in front of a broadcast, so that a mask for each key is not computed for each query too.
 std::optional<GraphNode> hoist_over_broadcast(GraphDraft& draft, const GraphNode& node, const TensorType& result);
 
-// images.cc
+// concatenations.cc
 
 // A concatenation that starts with all the inputs of an earlier one takes that one's result in their place. The two
 // then share their memory, so the features of a dense block are never copied.
 std::optional<GraphNode> extend_concatenation(GraphDraft& draft, const GraphNode& node, const TensorType& result);
-// A gate for each channel of one large image scales the filter that reads the image, which spares a pass over that.
-std::optional<GraphNode> gate_filter(GraphDraft& draft, const GraphNode& node, const TensorType& result);
 
 // activations.cc
 
