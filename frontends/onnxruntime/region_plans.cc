@@ -50,7 +50,7 @@ RegionPlans::RegionPlans(std::shared_ptr<Context> context, Region region, std::o
   std::set<std::string> given;
   if (signature) {
     auto [translation, pinned] = region_.translated(*signature);
-    first_.emplace(context_, std::move(translation.graph), context_->options, Hooks{.takes_alike = true});
+    first_.emplace(context_, std::move(translation.graph), context_->options);
     unpacked_ = std::move(translation.constants);
     for (const auto& constant : unpacked_) given.insert(first_->graph().find_port(constant.uid)->name);
     forms_.push_back(std::make_shared<Form>(Form{std::move(*signature), *first_, std::move(pinned)}));

@@ -26,7 +26,8 @@ class Signature {
   const std::vector<Forecast>& inputs() const { return inputs_; }
   // Nothing if no sizes give these tensors.
   std::optional<SizeValues> sizes_of(std::span<const translation::SourceTensor> tensors) const;
-  // One for these tensors and their like. Sizes that vary here stay free, but a size of 1 is fixed, and so may broadcast.
+  // One for these tensors and their like. Sizes that vary here stay free, but a size of 1 is fixed, and so may
+  // broadcast.
   Signature widened_to(std::span<const translation::SourceTensor> tensors) const;
 
  private:

@@ -27,7 +27,8 @@ else:
             _import_module("hone._log")  # It routes the library's warnings.
         elif name in ("__all__", "__version__") or not (name.startswith("_") or name == "onnxruntime"):
             api = _import_module("hone._api")
-            globals().update({each: getattr(api, each) for each in ("__all__", "__version__", *api.__all__)})
+            for each in ("__all__", "__version__", *api.__all__):
+                globals().setdefault(each, getattr(api, each))  # What a program has put there stays.
         if name not in globals():
             raise AttributeError(f"module 'hone' has no attribute {name!r}")
         return globals()[name]

@@ -75,10 +75,14 @@ Filter::Filter(const Options& options, Predicate predicate)
       max_error_growth_(options.max_error_growth),
       predicate_(std::move(predicate)) {}
 
+bool Filter::rounds_too_much(const Catalogue& catalogue, const Candidate& candidate) const {
+  return max_error_growth_ && catalogue.error_growth(candidate) > double(*max_error_growth_);
+}
+
 bool Filter::admits(const Catalogue& catalogue, const Candidate& candidate) const {
   const Notes notes = catalogue.notes(candidate);
   if ((notes & denied_) != 0 || !catalogue.has_format(candidate)) return false;
-  if (max_error_growth_ && catalogue.error_growth(candidate) > double(*max_error_growth_)) return false;
+  if (rounds_too_much(catalogue, candidate)) return false;
   if (exclude_.empty() && !max_workspace_ && !predicate_) return true;
   const std::string tag = catalogue.tag(candidate);
   const EngineInfo& engine = catalogue.info(candidate.engine);

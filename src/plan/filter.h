@@ -35,6 +35,7 @@ class Filter {
   bool admits(const Catalogue& catalogue, const Candidate& candidate) const;
   // Whether the candidate's arithmetic is looser than `math` permits.
   bool lacks_consent(Notes notes) const { return (notes & denied_ & kNeedConsent) != 0; }
+  bool rounds_too_much(const Catalogue& catalogue, const Candidate& candidate) const;
   // Its settings, as far as they bear on this engine: a word for each. A predicate has no word.
   std::vector<std::string> scope(const Catalogue& catalogue, size_t engine) const;
 

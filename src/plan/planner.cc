@@ -143,7 +143,10 @@ std::optional<Plan> Planner::stored_plan(const Record& record, Source source) co
   if (record.ranking.empty() || !record.ranking.front().ok()) return std::nullopt;
   const std::string& winner = record.ranking.front().tag;
   const bool retired = !catalogue_for_tag(*context_->device, problem_, winner, context_->added_engines).find(winner);
-  if (!retired && !tuning_record_.winner_lacks_consent(record)) return std::nullopt;
+  const std::optional<Candidate> known = catalogue_.find(winner);
+  const bool is_too_loose =
+      tuning_record_.winner_lacks_consent(record) || (known && filter_.rounds_too_much(catalogue_, *known));
+  if (!retired && !is_too_loose) return std::nullopt;
   if (auto plan = stand_in_for(winner)) return plan;
   return untuned_plan(record, Source::nearest);
 }

@@ -33,7 +33,8 @@ struct Hooks {
   // Where the store has nothing to go by, this is fitted in place of the heuristic choice.
   std::optional<Choice> like = {};
   // On a miss, the stored choice of a problem that differs only in its epilogue, its strides or the layout of its
-  // tensors is fitted, and mode=frozen accepts that. It is for a front whose host changes a model before hone sees it.
+  // tensors is fitted, and mode=frozen accepts that. It is for graphs, whose fusions depend on hone's release and on
+  // what a host has made of the model.
   bool takes_alike = false;
 };
 

@@ -235,7 +235,12 @@ std::vector<RuntimeSizes> RangePlanner::stored_sizes() const {
 }
 
 std::vector<RuntimeSizes> RangePlanner::adopt_alike() {
-  alike_ = alike_sizes(*context_, at_sizes(planned_, sizes_.pivot), options_, true);
+  const auto alike_at = [&](const RuntimeSizes& sizes, bool any_size) {
+    return alike_sizes(*context_, at_sizes(planned_, sizes), options_, any_size);
+  };
+  if (!has_open_end(problem_) && (alike_at(sizes_.ends[0], false).empty() || alike_at(sizes_.ends[1], false).empty()))
+    return {};
+  alike_ = alike_at(sizes_.pivot, true);
   std::vector<RuntimeSizes> stored;
   stored.reserve(alike_.size());
   for (const AlikeSize& each : alike_) stored.push_back(runtime_sizes(each.wanted));
@@ -249,8 +254,10 @@ RangeChoices RangePlanner::look_up_own(bool covered) {
   // No tuning covers an open range, so any size will do for it.
   bool takes_any_size = has_open_end(problem_);
   if (hooks_.takes_alike && !is_tuning() && (stored.empty() || !(covered || takes_any_size))) {
-    stored = adopt_alike();
-    takes_any_size = true;
+    if (std::vector<RuntimeSizes> alike = adopt_alike(); !alike.empty()) {
+      stored = std::move(alike);
+      takes_any_size = true;
+    }
   }
   std::vector<RuntimeSizes> known = sizes_.samples;
   for (const RuntimeSizes& each : stored) {
@@ -279,7 +286,15 @@ RangeChoices RangePlanner::look_up_own(bool covered) {
   // What was tuned at one size may pack B in a way that others cannot read. The cost model then chooses.
   const bool is_served = samples.empty() ? takes_any_size && nearest_to_pivot && stored_sample(*nearest_to_pivot, {})
                                          : covered || takes_any_size;
-  if (!is_tuning() && !is_served) {
+  // So it does where all that was measured rounds worse than a deep graph permits.
+  const auto lacks_only_accuracy = [&] {
+    if (!options_.max_error_growth || !nearest_to_pivot || !(covered || takes_any_size)) return false;
+    Options unbounded = options_;
+    unbounded.max_error_growth.reset();
+    return !stored_samples(*context_, {context_, at_sizes(planned_, *nearest_to_pivot), unbounded}, unbounded, 1)
+                .empty();
+  };
+  if (!is_tuning() && !is_served && !lacks_only_accuracy()) {
     why_ = covered ? "the stored plans are stale, or the options permit none"
                    : explain_miss(context_->store, store_key(problem_, *context_->device, options_));
     record_miss(problem_);

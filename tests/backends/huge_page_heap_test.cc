@@ -34,6 +34,17 @@ TEST(HugePageHeap, LeavesOtherSizesAndOtherMemoryAlone) {
   EXPECT_FALSE(heap.release(nullptr));
 }
 
+TEST(HugePageHeap, ReturnsALongGapButForItsStart) {
+  HugePageHeap heap(64);
+  std::vector<std::byte*> blocks(4);
+  for (std::byte*& block : blocks) {
+    block = static_cast<std::byte*>(heap.allocate(HugePageHeap::kMostBlock));
+    *block = std::byte{1};
+  }
+  for (const size_t freed : {2, 1, 0}) ASSERT_TRUE(heap.release(blocks[freed]));
+  for (size_t i = 0; i < blocks.size(); ++i) EXPECT_EQ(*blocks[i] == std::byte{1}, i == 0 || i == 3) << i;
+}
+
 TEST(HugePageHeap, NeverOverlapsBlocksAndKeepsOneEmptyChunk) {
   HugePageHeap heap(64);
   std::mt19937 random(1);

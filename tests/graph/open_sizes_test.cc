@@ -25,8 +25,8 @@ class OpenSizes : public ::testing::Test {
  protected:
   static Graph graph_of(const std::string& lines) { return parse_graph("graph\n" + lines); }
 
-  GraphPlan plan_of(const std::string& lines, const std::string& options = "", const Hooks& hooks = {}) const {
-    return {context_, graph_of(lines), plan_options(context_->options, options), hooks};
+  GraphPlan plan_of(const std::string& lines, const std::string& options = "") const {
+    return {context_, graph_of(lines), plan_options(context_->options, options)};
   }
 
   // The operations and the problem of each step.
@@ -243,18 +243,23 @@ TEST_F(OpenSizes, ServeEverySizeOnceTheyAreTuned) {
     EXPECT_NO_THROW(plan_of(dense_layer(rows), "mode=frozen")) << rows;
 }
 
-TEST_F(OpenSizes, TakeTheChoiceOfAnAlikeProblemOnlyIfAsked) {
+TEST_F(OpenSizes, TakeTheChoiceOfAnAlikeProblem) {
   make_plan(context_, parse_problem("gemm m=50 n=40 k=24 b=col lda=32 alpha=3 bias=1 act=clip:-3:3 const=b"),
             plan_options(context_->options, kBriefTuning));
-  const Hooks alike{.takes_alike = true};
+  EXPECT_THAT(
+      [&] {
+        make_plan(context_, parse_problem("gemm m=50 n=40 k=24 const=b"),
+                  plan_options(context_->options, "mode=frozen"));
+      },
+      Fails(Status::no_plan, "mode=frozen"));
+  EXPECT_THAT([&] { plan_of(dense_layer("1..99"), "mode=frozen"); }, Fails(Status::no_plan, "m=1..99"));
   for (const char* rows : {"50", "0.."}) {
     const std::string lines = dense_layer(rows);
-    EXPECT_THAT([&] { plan_of(lines, "mode=frozen"); }, Fails(Status::no_plan, "mode=frozen"));
-    EXPECT_EQ(plan_of(lines, "mode=frozen", alike).reshape("n=50").steps()[0].plan->source(), Source::neighbour);
+    EXPECT_EQ(plan_of(lines, "mode=frozen").reshape("n=50").steps()[0].plan->source(), Source::neighbour);
   }
-  EXPECT_THAT([&] { plan_of(dense_layer("51"), "mode=frozen", alike); }, Fails(Status::no_plan, "m=51"));
+  EXPECT_THAT([&] { plan_of(dense_layer("51"), "mode=frozen"); }, Fails(Status::no_plan, "m=51"));
   const std::string wider = "x = input shape=50,24\nw = constant shape=24,41\ny = matmul x w\noutput y";
-  EXPECT_THAT([&] { plan_of(wider, "mode=frozen", alike); }, Fails(Status::no_plan, "n=41"));
+  EXPECT_THAT([&] { plan_of(wider, "mode=frozen"); }, Fails(Status::no_plan, "n=41"));
 }
 
 TEST_F(OpenSizes, AreRightInRandomGraphs) {

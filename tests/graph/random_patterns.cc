@@ -306,7 +306,8 @@ class PatternMaker {
     TensorId mask = op(m_.one_of({"greater_equal", "greater_equal", "greater", "less", "less_equal"}), {left, right});
     if (m_.chance(25)) {
       const TensorId real = op("cast", {mask}, fmt::format("dtype={}", name(m_.type_of(scores))));
-      mask = op("cast", {op(m_.one_of({"sub", "mul"}), {m_.scalar(scores, double(m_.number(0, 1))), real})}, "dtype=bool");
+      mask =
+          op("cast", {op(m_.one_of({"sub", "mul"}), {m_.scalar(scores, double(m_.number(0, 1))), real})}, "dtype=bool");
     }
     return m_.chance(20) ? op("logical_not", {mask}) : mask;
   }

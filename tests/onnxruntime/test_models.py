@@ -90,7 +90,9 @@ def test_a_window_that_is_larger_than_its_image(pool):
 def test_a_backward_slice_from_before_the_start():
     body = "s = Shape (z)  start = Neg (s)  y = Slice (x, start, far, zero, back)"
     path = save("float[a] x, float[b] z", body, integers(far=[-(2**62)], zero=[0], back=[-1]))
-    assert_as_host(with_hone(path, alone=True, claim="all"), path, *({"x": reals(4), "z": reals(b)} for b in (0, 2, 4, 6)))
+    assert_as_host(
+        with_hone(path, alone=True, claim="all"), path, *({"x": reals(4), "z": reals(b)} for b in (0, 2, 4, 6))
+    )
 
 
 def test_one_buffer_for_a_state_and_its_successor():

@@ -110,6 +110,7 @@ TEST_F(Thrifty, ADeepGraphLeavesOutTheTilesThatRoundWorst) {
   EXPECT_NEAR(growth_in_chain(32, ""), 36, 1);
   EXPECT_NEAR(growth_in_chain(33, ""), 9, 1);
   EXPECT_NEAR(growth_in_chain(33, "max_error_growth=40"), 36, 1);
+  EXPECT_LE(growth_in_chain(33, "max_error_growth=1"), 1);  // None that was measured, and yet no miss.
 }
 
 TEST_F(Thrifty, EverySearchTriesWhatDeepGraphsWouldTake) {

@@ -36,3 +36,8 @@ def test_a_module_that_is_edited_after_its_import_leaves_no_result_for_the_new_t
     assert run("SECONDS = 0.25") == ["built", "0.5"]
     assert run() == ["built", "0.25"]
     assert run() == ["0.25"]
+
+
+def test_a_name_that_a_program_has_replaced_stays_so():
+    script = "import hone; hone.conv = 1; hone.matmul; hasattr(hone, 'x'); assert hone.conv == 1"
+    subprocess.run([sys.executable, "-c", script], check=True)

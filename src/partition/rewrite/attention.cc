@@ -69,7 +69,8 @@ std::optional<SpelledScores> as_biased_product(const GraphDraft& draft, TensorId
     const std::optional<TensorId> inner = split ? before_regrouping(draft, node->inputs[i]) : node->inputs[i];
     if (!inner || draft.shape_of(node->inputs[i]) != shape || !broadcasts_to(draft.shape_of(other), shape)) continue;
     if (auto scores = as_biased_product(draft, *inner, sums - 1)) {
-      if (!is_filled_with(draft, other, 0)) scores->added.push_back({other, split ? Shape{shape[0], shape[1]} : Shape{}});
+      if (!is_filled_with(draft, other, 0))
+        scores->added.push_back({other, split ? Shape{shape[0], shape[1]} : Shape{}});
       return scores;
     }
   }
@@ -121,7 +122,8 @@ const GraphNode* softmax_behind(const GraphDraft& draft, TensorId weights, Atten
 
 // With axes of size 1, it is [batch, heads, tokens, features]. The first of three axes may be either of the first two.
 Shape with_four_axes(Shape shape, bool first_is_batch) {
-  if (shape.size() < 4) shape.insert(shape.begin() + (first_is_batch && shape.size() == 3 ? 1 : 0), 4 - shape.size(), 1);
+  if (shape.size() < 4)
+    shape.insert(shape.begin() + (first_is_batch && shape.size() == 3 ? 1 : 0), 4 - shape.size(), 1);
   return shape;
 }
 
@@ -174,7 +176,8 @@ std::optional<GraphNode> recognise_attention(GraphDraft& draft, const GraphNode&
                                              : *scores->condition);
   } else if (!scores->added.empty()) {
     std::vector<TensorId> added(scores->added.size());
-    std::ranges::transform(scores->added, added.begin(), [&](const auto& each) { return with_windows_joined(draft, each); });
+    std::ranges::transform(scores->added, added.begin(),
+                           [&](const auto& each) { return with_windows_joined(draft, each); });
     inputs.push_back(added.size() == 1 ? added[0] : draft.add(PointwiseOp{Function::add}, added));
   }
   if (first_is_batch && inputs.size() > 3) inputs[3] = draft.reshaped(inputs[3], in_four_axes(inputs[3]));

@@ -44,11 +44,12 @@ ScheduleProblems::ScheduleProblems(const Schedule& schedule) : by_step(schedule.
   }
 }
 
-StepPlans::StepPlans(std::shared_ptr<Context> context, const Schedule& schedule, Options options, const Hooks& hooks)
+StepPlans::StepPlans(std::shared_ptr<Context> context, const Schedule& schedule, Options options, Hooks hooks)
     : context_(std::move(context)),
       schedule_(schedule),
       options_(for_depth_of(schedule, std::move(options), *context_->device)),
       by_step_(schedule.steps.size()) {
+  hooks.takes_alike = true;
   const ScheduleProblems problems(schedule);
   problem_by_step_ = problems.by_step;
   distinct_count_ = problems.distinct.size();

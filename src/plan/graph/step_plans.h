@@ -38,7 +38,7 @@ class StepPlans {
   };
 
   // The schedule must outlive it.
-  StepPlans(std::shared_ptr<Context> context, const Schedule& schedule, Options options, const Hooks& hooks);
+  StepPlans(std::shared_ptr<Context> context, const Schedule& schedule, Options options, Hooks hooks);
 
   // The plan that holds a step's constant. Steps with the same problem and the same constant share one.
   Plan* plan_of(size_t step) const { return by_step_[step].get(); }

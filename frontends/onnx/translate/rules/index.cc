@@ -67,7 +67,8 @@ Values gathered(const Node& node) {
     if (place.least() >= 0 && (x.size(axis) - place).least() > 0)
       return {squeeze(slice(x, axis, place, place + 1), x.axis(axis))};
     // The sizes at which the index is out of range are refused.
-    if (index.fixed() && !x.size(axis).fixed() && std::abs(index.most()) < std::min(x.size(axis).most(), kOpenEnd))
+    const int64_t limit = std::min(x.size(axis).most(), kOpenEnd);
+    if (index.fixed() && !x.size(axis).fixed() && -limit < index.most() && index.most() < limit)
       return {squeeze(split_up(x, axis, {place, 1, x.size(axis) - place - 1})[1], x.axis(axis))};
   }
   return {apply_op(GatherOp{axis}, {x, indices})};

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include <cstdint>
+#include <iterator>
 #include <memory>
 #include <utility>
 
@@ -71,11 +72,17 @@ bool HugePageHeap::release(void* memory) noexcept {
   const auto block = chunk.blocks.find(reinterpret_cast<uintptr_t>(memory) - reinterpret_cast<uintptr_t>(start));
   if (block == chunk.blocks.end()) return false;
   chunk.used -= block->second;
-  chunk.blocks.erase(block);
+  const auto next = chunk.blocks.erase(block);
   if (chunk.used == 0 && chunks_.size() > 1) {
     UnmapChunk()(start);
     chunks_.erase(found);
+    return true;
   }
+  // The start of a gap is soon taken again, as by the workspace of each call. The rest goes back to the system.
+  const size_t gap = next == chunk.blocks.begin() ? 0 : std::prev(next)->first + std::prev(next)->second;
+  const size_t begin = (gap + kMostBlock + kHugePage - 1) / kHugePage * kHugePage;
+  const size_t end = (next == chunk.blocks.end() ? kChunk : next->first) / kHugePage * kHugePage;
+  if (begin < end) madvise(start + begin, end - begin, MADV_DONTNEED);
   return true;
 }
 

@@ -1,8 +1,8 @@
 // Memory on huge pages, for blocks that would not fill whole ones.
 //
-// A network reads its weights once in each run, and so misses the TLB on each of their pages. With few rows to multiply,
-// pages of 4 KiB cost about 4% of a product's time. Most layers' weights are smaller than a huge page, so blocks
-// lie side by side in large chunks. Each takes the first gap that holds it, which keeps the touched pages few.
+// A network reads its weights once in each run, and so misses the TLB on each of their pages. With few rows to
+// multiply, pages of 4 KiB cost about 4% of a product's time. Most layers' weights are smaller than a huge page, so
+// blocks lie side by side in large chunks. Each takes the first gap that holds it, which keeps the touched pages few.
 #pragma once
 
 #include <cstddef>

@@ -29,7 +29,8 @@ class PanelWalk {
 
   static T* at(const FlashTask<T>& task, int64_t region) { return reinterpret_cast<T*>(task.scratch + region); }
   void start(const FlashTask<T>& task, int64_t index, Panel& panel) const;
-  void add_keys(const FlashTask<T>& task, Panel& panel, int64_t first, Tokens keys, Tokens values, UpcomingTokens& upcoming) const;
+  void add_keys(const FlashTask<T>& task, Panel& panel, int64_t first, Tokens keys, Tokens values,
+                UpcomingTokens& upcoming) const;
   void finish(const FlashTask<T>& task, const Panel& panel) const;
 
   Range rows_of(Range panels) const;

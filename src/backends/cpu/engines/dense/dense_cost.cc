@@ -35,7 +35,7 @@ constexpr double kBlockOfA = 1.5;    // Each sweep after the first reads the blo
 constexpr double kFirstOfA = 1.2;    // Each block of columns reads A.
 constexpr double kPackBlock = 0.75;  // A task packs a block of B into its own cache.
 constexpr double kPackWhole = 4;     // All of B is packed in a pass of its own, and leaves the cache again.
-constexpr double kFirstSweep = 1;  // Nothing prefetches a thread's first sweep of a cold B.
+constexpr double kFirstSweep = 1;    // Nothing prefetches a thread's first sweep of a cold B.
 
 // A panel that is read in place goes down the rows of B, and hardware prefetchers follow only so many rows. With more,
 // a word of a panel costs a cycle on its first reading, and this much for each row tile.
@@ -59,8 +59,8 @@ double waits_for_b(const Setting& s, const Correlation& c, const Blocking& block
          double(blocking.row_tiles);
 }
 
-// Only the first block of rows streams B. If it is so short that it needs nearly all of the memory's rate, its prefetches
-// come late, while the memory idles during the other blocks. The arguments are those of with_stream().
+// Only the first block of rows streams B. If it is so short that it needs nearly all of the memory's rate, its
+// prefetches come late, while the memory idles during the other blocks. The arguments are those of with_stream().
 double crowding(double cycles, double bytes, int64_t threads, int64_t parts, int64_t uses) {
   parts = std::min(parts, threads);
   const double stream = stream_cycles(bytes, parts), share = std::min(1.0, double(threads) / double(parts * uses));
