@@ -31,8 +31,9 @@ OrtEpFactory new_factory() {
   factory.GetVersion = [](const OrtEpFactory*) noexcept { return HONE_VERSION; };
   factory.GetSupportedDevices = offer_processor;
   factory.CreateEp = [](OrtEpFactory*, const OrtHardwareDevice* const*, const OrtKeyValuePairs* const*, size_t,
-                        const OrtSessionOptions* options, const OrtLogger*,
-                        OrtEp** made) noexcept { return as_status([&] { *made = new Provider(options); }); };
+                        const OrtSessionOptions* options, const OrtLogger*, OrtEp** made) noexcept {
+    return as_status([&] { *made = std::make_unique<Provider>(options).release(); });
+  };
   factory.ReleaseEp = [](OrtEpFactory*, OrtEp* made) noexcept { delete static_cast<Provider*>(made); };
   factory.CreateAllocator = [](OrtEpFactory*, const OrtMemoryInfo*, const OrtKeyValuePairs*,
                                OrtAllocator** allocator) noexcept -> OrtStatus* {

@@ -13,7 +13,7 @@ namespace {
 using Bytes = std::span<const std::byte>;
 
 bool overlap(Bytes one, Bytes other) {
-  const std::less<const std::byte*> before;
+  const std::less<> before;
   return before(one.data(), other.data() + other.size()) && before(other.data(), one.data() + one.size());
 }
 

@@ -114,6 +114,7 @@ bool can_wait(const HostGraph& graph, size_t index) {
     for (const std::string& name : outputs) element_type(graph.declarations.at(name).element);  // Or it throws.
     const Region region(graph, std::array{index}, outputs);
     std::vector<translation::SourceTensor> tensors;
+    tensors.reserve(region.inputs.size());
     for (const std::string& name : region.inputs) tensors.push_back(stand_in(graph.declarations.at(name)));
     const auto is_guess = [&](const std::string& name) {
       const Declaration& declared = graph.declarations.at(name);

@@ -126,7 +126,7 @@ TEST_F(Thrifty, EverySearchTriesWhatDeepGraphsWouldTake) {
 
 TEST_F(Thrifty, TheLeanWinogradEngineHoldsOnlyTheTaps) {
   const Problem problem = parse_problem(layer_ + " const=b");
-  EXPECT_EQ(plan(problem, "engines=winograd_lean").kernel().constant_size(uid::b), 64 * 64 * 9 * sizeof(float));
+  EXPECT_EQ(plan(problem, "engines=winograd_lean").kernel().constant_size(uid::b), sizeof(float) * 64 * 64 * 9);
 }
 
 }  // namespace

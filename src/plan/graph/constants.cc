@@ -35,10 +35,11 @@ GraphConstants::GraphConstants(const Device& device, const Schedule& schedule, c
       }
     }
   }
-  for (auto step = schedule.folding.rbegin(); step != schedule.folding.rend(); ++step) {
-    if (!is_used_[step->output.view.buffer]) continue;
-    for (const auto& [id, view] : step->inputs) {
-      if (id != uid::b || !plans.is_inherited(*step)) use(view.buffer);
+  for (size_t i = schedule.folding.size(); i-- > 0;) {
+    const ScheduledStep& step = schedule.folding[i];
+    if (!is_used_[step.output.view.buffer]) continue;
+    for (const auto& [id, view] : step.inputs) {
+      if (id != uid::b || !plans.is_inherited(step)) use(view.buffer);
     }
   }
   find_groups();

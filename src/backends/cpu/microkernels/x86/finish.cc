@@ -112,7 +112,7 @@ class InlineFinish {
 
   // The row's offset in bytes, in C and in D. It may depend on rax.
   RegExp locate_row(int row) {
-    if (!tile_.offsets) return RegExp(size_t(row * tile_.pitch * element_));
+    if (!tile_.offsets) return {size_t(row * tile_.pitch * element_)};
     code_.mov(rax, code_.ptr[*tile_.offsets + int64_t{row} * 8]);
     return rax * element_;
   }
