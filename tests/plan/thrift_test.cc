@@ -105,12 +105,13 @@ TEST_F(Thrifty, ADeepGraphLeavesOutTheTilesThatRoundWorst) {
     context_->store.update(store_key(problem, *context_->device, context_->options),
                            [&](const Record&) { return record; });
     const GraphPlan whole(context_, graph, options("mode=frozen " + text));
-    return catalogue.error_growth(catalogue.find(whole.steps().at(0).plan->measurement().tag).value());
+    const Measurement& chosen = whole.steps().at(0).plan->measurement();
+    return (chosen.notes & kWinograd) == 0 ? 1.0 : catalogue.error_growth(catalogue.find(chosen.tag).value());
   };
   EXPECT_NEAR(growth_in_chain(32, ""), 36, 1);
   EXPECT_NEAR(growth_in_chain(33, ""), 9, 1);
   EXPECT_NEAR(growth_in_chain(33, "max_error_growth=40"), 36, 1);
-  EXPECT_LE(growth_in_chain(33, "max_error_growth=1"), 1);  // None that was measured, and yet no miss.
+  EXPECT_EQ(growth_in_chain(33, "max_error_growth=1"), 1);  // None that was measured, and yet no miss.
 }
 
 TEST_F(Thrifty, EverySearchTriesWhatDeepGraphsWouldTake) {
