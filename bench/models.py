@@ -50,7 +50,7 @@ def from_timm(name: str) -> tuple[Any, Any]:
     import timm
     import torch
 
-    model = timm.create_model(name)
+    model: Any = timm.create_model(name)
     image = torch.randn(4, *model.pretrained_cfg["input_size"])
     for parameter in model.parameters():
         if parameter.abs().max() < 1e-3:  # A factor that starts at zero would hide its branch from the check.
