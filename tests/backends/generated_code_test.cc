@@ -153,7 +153,7 @@ TEST_F(Generated, EveryFunctionMeetsEveryTypeAndEndOfARow) {
 
 // Nothing runs, so the code for AVX-512 is generated on any x86 processor. Its tiles are the largest.
 TEST_F(Generated, ActivationsOfFullTilesFitIntoTheRegistersAndTheFrame) {
-  for (const Isa isa : {Isa::avx2, Isa::avx512}) {
+  for (const Isa isa : available_isas()) {
     Machine chosen = machine;
     chosen.isa = isa;
     const auto device = make_device(chosen);
