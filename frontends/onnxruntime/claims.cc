@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <map>
-#include <numeric>
 
+#include "base/disjoint_sets.h"
 #include "base/fail.h"
 #include "base/log.h"
 #include "frontends/onnxruntime/gains.h"
@@ -112,21 +112,15 @@ class Claimer {
   }
 
   std::vector<Members> connected_groups(const std::vector<size_t>& wave) const {
-    Members leaders(wave.size());
-    std::iota(leaders.begin(), leaders.end(), 0);
-    const auto leader_of = [&](size_t node) {
-      while (leaders[node] != node) node = leaders[node] = leaders[leaders[node]];
-      return node;
-    };
+    DisjointSets connected(wave.size());
     for (size_t node = 0; node < wave.size(); ++node) {
       for (const size_t writer : writers_for(node)) {
-        if (is_candidate(node) && is_candidate(writer) && wave[node] == wave[writer])
-          leaders[leader_of(node)] = leader_of(writer);
+        if (is_candidate(node) && is_candidate(writer) && wave[node] == wave[writer]) connected.join(node, writer);
       }
     }
     std::map<size_t, Members> by_leader;
     for (size_t node = 0; node < wave.size(); ++node) {
-      if (is_candidate(node)) by_leader[leader_of(node)].push_back(node);
+      if (is_candidate(node)) by_leader[connected.leader_of(node)].push_back(node);
     }
     std::vector<Members> groups;
     groups.reserve(by_leader.size());

@@ -1,8 +1,9 @@
 #include "plan/graph/constants.h"
 
 #include <algorithm>
-#include <numeric>
 #include <set>
+
+#include "base/disjoint_sets.h"
 
 namespace hone::impl {
 
@@ -67,12 +68,7 @@ GraphConstants::GraphConstants(const Device& device, const Schedule& schedule, c
 // Buffers are joined by the steps that fold one into another, unless the input depends on literals and on what is
 // borrowed alone.
 void GraphConstants::find_groups() {
-  std::vector<BufferId> leaders(memory_.size());
-  std::iota(leaders.begin(), leaders.end(), 0);
-  const auto leader_of = [&](BufferId id) {
-    while (leaders[id] != id) id = leaders[id] = leaders[leaders[id]];
-    return id;
-  };
+  DisjointSets joined(memory_.size());
   std::vector<bool> depends_on_given(memory_.size());
   for (BufferId id = 0; id < memory_.size(); ++id)
     depends_on_given[id] = is_used_[id] && schedule_.buffers[id].kind == ScheduledBuffer::Kind::given;
@@ -80,14 +76,14 @@ void GraphConstants::find_groups() {
     for (const auto& [id, view] : step.inputs) {
       if (!depends_on_given[view.buffer] || !is_used_[step.output.view.buffer]) continue;
       depends_on_given[step.output.view.buffer] = true;
-      leaders[leader_of(step.output.view.buffer)] = leader_of(view.buffer);
+      joined.join(step.output.view.buffer, view.buffer);
     }
   }
   size_t groups = 1;
   for (BufferId id = 0; id < memory_.size(); ++id) {
-    if (depends_on_given[id] && leader_of(id) == id) group_of_[id] = groups++;
+    if (depends_on_given[id] && joined.leader_of(id) == id) group_of_[id] = groups++;
   }
-  for (BufferId id = 0; id < memory_.size(); ++id) group_of_[id] = group_of_[leader_of(id)];
+  for (BufferId id = 0; id < memory_.size(); ++id) group_of_[id] = group_of_[joined.leader_of(id)];
   groups_.resize(groups);
 }
 
