@@ -61,9 +61,9 @@ class Claimer {
     std::vector<Members> waiting;
     for (size_t index = 0; index < causes_.size(); ++index) {
       const HostNode& node = graph_.nodes[index];
-      const auto& [obstacle, can_wait] = survey_.verdicts[index];
+      const std::string& obstacle = survey_.obstacles[index];
       causes_[index] = obstacle;
-      if (can_wait && is_wanted_anyway(index)) waiting.push_back({index});
+      if (!obstacle.empty() && is_wanted_anyway(index) && can_wait(graph_, index)) waiting.push_back({index});
       if (obstacle.empty() && !is_wanted_anyway(index))
         causes_[index] = hosts_advantage(graph_, node, dequantised).value_or("");
       if (node.source.op.ends_with("DequantizeLinear")) dequantised.insert(node.source.outputs.at(0));

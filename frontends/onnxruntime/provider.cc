@@ -68,7 +68,7 @@ void Provider::claim(const OrtGraph* graph, OrtEpGraphSupportInfo* claims) {
     std::vector<const OrtNode*> nodes(members.size());
     std::ranges::transform(members, nodes.begin(), [&](size_t member) { return offered.nodes[member].handle; });
     check(host().GetEpApi()->EpGraphSupportInfo_AddNodesToFuse(claims, nodes.data(), nodes.size(), &fusion));
-    if (survey_.verdicts[members[0]].can_wait) waiting_.push_back(offered.nodes[members[0]].source.outputs.at(0));
+    if (!survey_.obstacles[members[0]].empty()) waiting_.push_back(offered.nodes[members[0]].source.outputs.at(0));
   }
 }
 

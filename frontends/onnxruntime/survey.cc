@@ -104,6 +104,8 @@ translation::SourceTensor stand_in(const Declaration& declaration) {
   return tensor;
 }
 
+}  // namespace
+
 // Inputs that are made up may well be invalid. But what hone lacks, such as a mode, it lacks for the real ones too.
 bool can_wait(const HostGraph& graph, size_t index) {
   const HostNode& node = graph.nodes[index];
@@ -135,15 +137,13 @@ bool can_wait(const HostGraph& graph, size_t index) {
   }
 }
 
-}  // namespace
-
-Survey::Survey(const HostGraph& graph) : verdicts(graph.nodes.size()) {
+Survey::Survey(const HostGraph& graph) : obstacles(graph.nodes.size()) {
   Surveyor surveyor(graph, *this);
-  for (size_t index = 0; index < verdicts.size(); ++index) {
+  for (size_t index = 0; index < obstacles.size(); ++index) {
     try {
       surveyor.add(graph.nodes[index]);
     } catch (const Error& error) {
-      verdicts[index] = {error.what(), can_wait(graph, index)};
+      obstacles[index] = error.what();
     }
   }
 }

@@ -10,20 +10,18 @@
 namespace hone::impl::provider {
 
 struct Survey {
-  struct Verdict {
-    std::string obstacle;   // Why the node cannot be translated before it runs. Empty if it can.
-    bool can_wait = false;  // Whether it could be, as far as hone can tell, once its inputs are there.
-  };
-
   Survey() = default;
   explicit Survey(const HostGraph& graph);
 
   // Nothing if the rank of an input is unknown.
   std::optional<Signature> signature_of(const Region& region) const;
 
-  std::vector<Verdict> verdicts;  // By node.
+  std::vector<std::string> obstacles;  // By node: why it cannot be translated before it runs. Empty if it can.
   std::vector<NamedSize> sizes;
   std::unordered_map<std::string, Forecast> forecasts;
 };
+
+// Whether a node with an obstacle could be translated once its inputs are there, as far as hone can tell.
+bool can_wait(const HostGraph& graph, size_t index);
 
 }  // namespace hone::impl::provider
