@@ -154,9 +154,7 @@ TEST_F(Generated, EveryFunctionMeetsEveryTypeAndEndOfARow) {
 // Nothing runs, so the code for AVX-512 is generated on any x86 processor. Its tiles are the largest.
 TEST_F(Generated, ActivationsOfFullTilesFitIntoTheRegistersAndTheFrame) {
   for (const Isa isa : available_isas()) {
-    Machine chosen = machine;
-    chosen.isa = isa;
-    const auto device = make_device(chosen);
+    const auto device = make_device(detect_machine(isa, machine.threads));
     for (const Engine* engine : device->engines(false).engines) {
       for (const char* shape : {"conv c=64 k=64 groups=64 in=4x56 filter=3 pad=1", "gemm m=840 n=61 k=12"}) {
         for (const char* keys : {"act=silu", "act=gelu beta=1", "act=hard_swish dtype=bf16",

@@ -90,7 +90,9 @@ TEST(Search, RefinesOnlyItsLeaderAndThenCombinesWhatHelped) {
                                  [&](const char* knob) { return tag.find(knob) != std::string::npos; });
   };
   for (const Candidate& candidate : catalogue.list()) ASSERT_EQ(refinements(catalogue.tag(candidate)), 0);
-  Search search(catalogue, Strategy::guided, kAnything);
+  // Where `paired` is offered it would lead, and it has no such knobs.
+  Search search(catalogue, Strategy::guided,
+                [&](const Candidate& each) { return (catalogue.notes(each) & kFastMath) == 0; });
   std::vector<Measurement> results;
   for (auto tags = search.next(results); !tags.empty(); tags = search.next(results)) {
     for (const std::string& tag : tags) {

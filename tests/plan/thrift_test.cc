@@ -72,7 +72,8 @@ TEST_F(Thrifty, AGraphSpendsBytesWhereTheyBuyMostTime) {
     output early layout=nhwc
     output late layout=nhwc)");
   for (const Problem& problem : problems_of(graph, *context_->device, options(""))) {
-    store(problem, {{"winograd", 1}, {"winograd_lean", 1.1}});
+    // That is more than the largest tile must gain by itself, and less than the smallest must in the late layer.
+    store(problem, {{"winograd", 1}, {"winograd_lean", 1.06}});
     EXPECT_EQ(engine(plan(problem, "mode=frozen")), "winograd");
   }
   const GraphPlan whole(context_, graph, options("mode=frozen"));
