@@ -151,7 +151,7 @@ TEST_F(Generated, EveryFunctionMeetsEveryTypeAndEndOfARow) {
   }
 }
 
-// Nothing runs, so the code for AVX-512 is generated on any x86 processor. Its tiles are the largest.
+// The kernels are only built, and nothing runs.
 TEST_F(Generated, ActivationsOfFullTilesFitIntoTheRegistersAndTheFrame) {
   for (const Isa isa : available_isas()) {
     const auto device = make_device(detect_machine(isa, machine.threads));
