@@ -100,6 +100,10 @@ class HONE_EXPORT Plan {
   Plan(const Context& context, const Problem& problem, std::string_view options, const Plan& like);
   // The graph's convolutions, products and attention share the options' budget.
   Plan(const Context& context, const Graph& graph, std::string_view options = {});
+  // For another form of the network of `like`, such as one with other shapes, in the context of that plan. A name that
+  // both graphs have must mean the same constant or the same operation. What `like` has folded and packed of such
+  // constants is shared, so its constants must have been set, and cannot be set again from now on.
+  Plan(const Graph& graph, std::string_view options, const Plan& like);
   Plan(Plan&&) noexcept;
   Plan& operator=(Plan&&) noexcept;
   ~Plan();

@@ -97,6 +97,12 @@ void bind_graph_plan(nb::module_& module) {
              const nb::gil_scoped_release released;
              new (self) GraphPlan{{context, snapshot, options}};
            })
+      .def("__init__",
+           [](GraphPlan* self, const Graph& graph, const std::string& options, const GraphPlan& like) {
+             const Graph snapshot(graph.text());
+             const nb::gil_scoped_release released;
+             new (self) GraphPlan{{snapshot, options, like.plan}};
+           })
       .def_prop_ro("description", [](const GraphPlan& self) { return self.plan.describe(); })
       .def_prop_ro("seconds", [](const GraphPlan& self) { return self.plan.seconds(); })
       .def_prop_ro("workspace_size", [](const GraphPlan& self) { return self.plan.workspace_size(); })

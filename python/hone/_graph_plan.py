@@ -46,16 +46,30 @@ class Step:
 class GraphPlan:
     """A graph with a kernel for each step. Keywords are a plan's options. Threads may call one plan at once.
 
-    It packs a copy of the graph's arrays, and does not see what is added to the graph later.
+    It packs a copy of the graph's arrays, and does not see what is added to the graph later. With `like`, the plan of
+    another form of the same network, it has that plan's context and shares the packed constants that have equal names.
     """
 
     def __init__(
-        self, graph: Graph, context: Context | None = None, *, progress: ShowProgress = None, **options: Setting
+        self,
+        graph: Graph,
+        context: Context | None = None,
+        *,
+        like: "GraphPlan | None" = None,
+        progress: ShowProgress = None,
+        **options: Setting,
     ) -> None:
         if not isinstance(graph, Graph):
             raise TypeError(f"graph: expected a hone.Graph, not {type(graph).__name__}")
-        context = context_or_default(context)
-        make = partial(_core.GraphPlan, context._native, graph._native, words(options))
+        if like is None:
+            context = context_or_default(context)
+            make = partial(_core.GraphPlan, context._native, graph._native, words(options))
+        elif not isinstance(like, GraphPlan):
+            raise TypeError(f"like: expected a hone.GraphPlan, not {type(like).__name__}")
+        elif context not in (None, like.context):
+            raise InvalidError("like: it belongs to another context")
+        else:
+            context, make = like.context, partial(_core.GraphPlan, graph._native, words(options), like._native)
         self._adopt(context, Watch(progress).run("graph", make))
         for port in self.constants:
             if port.uid in graph._arrays:

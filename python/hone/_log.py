@@ -2,6 +2,7 @@
 
 import atexit
 import logging
+import os
 import sys
 
 from hone import _core
@@ -14,6 +15,12 @@ def write(is_warning: bool, message: str) -> None:
         logger.warning("%s", message)
     else:  # $HONE_LOG asked for it, so no level may hide it.
         print("hone:", message, file=sys.stderr)
+
+
+def inform(message: str) -> None:
+    """For what only $HONE_LOG shows."""
+    if os.environ.get("HONE_LOG", "") not in ("", "0"):
+        write(False, message)
 
 
 _core.log_to_python(True)

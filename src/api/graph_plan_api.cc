@@ -35,6 +35,14 @@ Plan::Plan(const Context& context, const Graph& graph, std::string_view options)
                                              {.interrupted = Watch::current()})});
       })) {}
 
+Plan::Plan(const Graph& graph, std::string_view options, const Plan& like)
+    : Plan(guarded([&] {
+        const impl::GraphPlan& parent = like.state_->of_graph("a graph's `like`");
+        return Access::wrap(
+            {impl::GraphPlan(parent, Access::state(graph), impl::plan_options(parent.context().options, options),
+                             {.interrupted = Watch::current()})});
+      })) {}
+
 std::vector<Port> Plan::ports() const {
   return guarded([&] {
     const impl::GraphPlan& plan = state_->of_graph("ports()");

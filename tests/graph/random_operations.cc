@@ -47,6 +47,21 @@ TensorId random_pointwise(GraphMaker& m, const PointwiseOp& op, std::string_view
   return m.add(keyword, inputs);
 }
 
+// The convolution's result stands in for its gradient, or gives that its shape.
+TensorId random_filter_gradient(GraphMaker& m, std::string_view keyword) {
+  const TensorId x = m.image();
+  const size_t axes = m.shape_of(x).size() - 2;
+  const int64_t channels = std::max<int64_t>(m.shape_of(x)[1].most(), 1);
+  const int64_t groups = m.chance(60) ? 1 : m.chance(50) ? channels : std::gcd(channels, m.number(2, 4));
+  Shape filter{groups * (groups == 1 ? m.fixed_size() : m.number(1, 2)), channels / groups};
+  for (size_t axis = 0; axis < axes; ++axis) filter.emplace_back(m.one_of({1, 2, 3, 3}));
+  const std::string words = fmt::format("{} groups={}", window_words(m, axes, m.chance(10) ? -1 : 0), groups);
+  const TensorId y = m.add("conv", {x, m.weight(m.type_of(x), filter)}, words);
+  const TensorId gradient = m.chance(30) ? y : m.operand(m.type_of(x), m.shape_of(y));
+  return m.add(keyword, {x, gradient},
+               fmt::format("{} filter={}", words, shape_text({filter.begin() + 2, filter.end()})));
+}
+
 TensorId random_matmul(GraphMaker& m, std::string_view keyword) {
   const TensorId x = m.pick(MakerKind::real, 1);
   const Shape given = m.shape_of(x);
@@ -260,6 +275,7 @@ struct RandomOperation {
     return m.add(keyword, {}, fmt::format("count={} start={}", count.text(), start.text()));
   }
   TensorId operator()(const ConvOp& op) const { return add_random_conv(m, m.image(), op.transposed); }
+  TensorId operator()(const FilterGradientOp& /*op*/) const { return random_filter_gradient(m, keyword); }
   TensorId operator()(const MatmulOp& /*op*/) const { return random_matmul(m, keyword); }
   TensorId operator()(const AttentionOp& /*op*/) const { return random_attention(m, keyword); }
   TensorId operator()(const PointwiseOp& op) const { return random_pointwise(m, op, keyword); }

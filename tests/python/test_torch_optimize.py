@@ -15,7 +15,7 @@ from torch_models import IMAGE, Function, assert_same, conv, inference, left_to_
 
 import hone
 import hone.torch
-from hone.torch import _optimize, _planner, _step
+from hone.torch import _packing, _trial
 
 __all__ = ["inference"]
 

@@ -7,7 +7,7 @@ from torch_models import assert_same, conv, inference, left_to_pytorch, optimize
 
 import hone
 import hone.torch
-from hone.torch import _layer, _planner
+from hone.torch import _packing
 
 __all__ = ["inference"]
 

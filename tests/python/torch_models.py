@@ -9,6 +9,7 @@ from torch import nn
 import hone.torch
 
 IMAGE = torch.randn(1, 3, 12, 12, generator=torch.Generator().manual_seed(1))
+PRODUCTS = {f"aten::{name}" for name in ("convolution", "convolution_backward", "addmm", "mm", "bmm")}
 
 
 @pytest.fixture(autouse=True)
@@ -34,7 +35,7 @@ def left_to_pytorch(optimized, *arguments):
     optimized(*arguments)
     with torch.profiler.profile() as profile:
         optimized(*arguments)
-    return sum(event.name in ("aten::convolution", "aten::linear") for event in profile.events())
+    return sum(event.name in PRODUCTS for event in profile.events())
 
 
 class Function(nn.Module):

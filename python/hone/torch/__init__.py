@@ -7,6 +7,7 @@ if find_spec("torch") is None:
 
 from hone.torch._autograd import conv
 from hone.torch._context import context
-from hone.torch._optimize import LayerReport, optimize
+from hone.torch._optimize import optimize
+from hone.torch._trial import LayerReport
 
 __all__ = ["LayerReport", "context", "conv", "optimize"]

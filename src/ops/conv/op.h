@@ -1,4 +1,4 @@
-// A convolution in a graph.
+// A convolution in a graph, and the gradient of its filter.
 #pragma once
 
 #include <cstdint>
@@ -14,6 +14,14 @@ struct ConvOp {
   int64_t groups = 1;
   bool transposed = false;
   Extents output_pad{0};  // Further outputs of a transposed one, at the end of each axis. Each is below the stride.
+};
+
+// The inputs are a convolution's x [N, C, axes] and the gradient of its result, [N, K, axes]. The output has the shape
+// of its filter. The gradient of x needs no operation of its own, as it is a transposed convolution.
+struct FilterGradientOp {
+  Extents filter;
+  Window window;
+  int64_t groups = 1;
 };
 
 }  // namespace hone::impl

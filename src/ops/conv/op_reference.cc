@@ -1,4 +1,4 @@
-// The reference of a convolution in a graph.
+// The references of a convolution in a graph, and of the gradient of its filter.
 #include <algorithm>
 
 #include "ops/graph/reference.h"
@@ -85,10 +85,44 @@ struct ConvOpReference final : OpReference<ConvOp> {
   }
 };
 
+struct FilterGradientReference final : OpReference<FilterGradientOp> {
+  void compute(const FilterGradientOp& op, const ReferenceCall& call) const override {
+    const Array &x = call.input(0), &gradient = call.input(1);
+    Array& filter = call.output();
+    const std::vector<std::vector<ConvTap>> taps = conv_taps({op.window, op.groups}, x, filter, gradient);
+    const int64_t outputs = filter.extents[0] / op.groups, inputs = filter.extents[1];
+    call.parallel_for(filter.extents[0] * inputs, [&](int64_t slice) {
+      const int64_t k = slice / inputs, c = k / outputs * inputs + slice % inputs;
+      std::vector<ProductSum> sums(filter.count_from(2));
+      bool is_decided = true;
+      for (int64_t n = 0; n < x.extents[0]; ++n) {
+        const Element* image = &x.elements[(n * x.extents[1] + c) * x.count_from(2)];
+        const Element* factors = &gradient.elements[(n * gradient.extents[1] + k) * taps.size()];
+        for (size_t i = 0; i < taps.size(); ++i) {
+          // The padding's zeros may or may not be multiplied.
+          is_decided = is_decided && (factors[i].is_finite() || taps[i].size() == sums.size());
+          for (const ConvTap& tap : taps[i]) sums[tap.in_filter].add(image[tap.in_image], factors[i]);
+        }
+      }
+      const double magnitude = std::ranges::max_element(sums, {}, &ProductSum::magnitude)->magnitude();
+      for (size_t i = 0; i < sums.size(); ++i) {
+        const Element total = sums[i].stored_total(filter.type, kConvWorstOverTypical * magnitude);
+        filter.elements[slice * sums.size() + i] = is_decided ? total : Element::undecided(total.value);
+      }
+    });
+  }
+
+  std::optional<DataNeed> need(const FilterGradientOp& /*op*/, const NeedQuery& /*query*/) const override {
+    return std::nullopt;
+  }
+};
+
 constexpr ConvOpReference kConvOpReference;
+constexpr FilterGradientReference kFilterGradientReference;
 
 }  // namespace
 
 const OpReference<ConvOp>& op_reference(const ConvOp& /*op*/) { return kConvOpReference; }
+const OpReference<FilterGradientOp>& op_reference(const FilterGradientOp& /*op*/) { return kFilterGradientReference; }
 
 }  // namespace hone::impl

@@ -28,6 +28,7 @@ class OpDefinition {
 // Each is in the definition.cc of the operation's folder.
 const OpDefinition<LiteralOp>& op_definition(const LiteralOp&);
 const OpDefinition<ConvOp>& op_definition(const ConvOp&);
+const OpDefinition<FilterGradientOp>& op_definition(const FilterGradientOp&);
 const OpDefinition<MatmulOp>& op_definition(const MatmulOp&);
 const OpDefinition<AttentionOp>& op_definition(const AttentionOp&);
 const OpDefinition<PointwiseOp>& op_definition(const PointwiseOp&);

@@ -24,9 +24,9 @@ namespace hone::impl {
 
 // An axis that is negative counts from the end. Code that must know every operation visits this variant, so one that it
 // has missed fails to compile.
-using Op = std::variant<LiteralOp, ConvOp, MatmulOp, AttentionOp, PointwiseOp, PoolOp, GlobalPoolOp, ResizeOp, ReduceOp,
-                        SoftmaxOp, LayerNormOp, GroupNormOp, BatchNormOp, ReshapeOp, TransposeOp, BroadcastOp, SliceOp,
-                        SplitOp, ConcatOp, PadOp, GatherOp, IotaOp>;
+using Op = std::variant<LiteralOp, ConvOp, FilterGradientOp, MatmulOp, AttentionOp, PointwiseOp, PoolOp, GlobalPoolOp,
+                        ResizeOp, ReduceOp, SoftmaxOp, LayerNormOp, GroupNormOp, BatchNormOp, ReshapeOp, TransposeOp,
+                        BroadcastOp, SliceOp, SplitOp, ConcatOp, PadOp, GatherOp, IotaOp>;
 
 // The word that names it in a graph's text, such as "conv", "relu" or "max_pool".
 std::string keyword_of(const Op& op);

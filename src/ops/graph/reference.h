@@ -51,6 +51,7 @@ class OpReference {
 // Each is in the op_reference.cc of the operation's folder.
 const OpReference<LiteralOp>& op_reference(const LiteralOp&);
 const OpReference<ConvOp>& op_reference(const ConvOp&);
+const OpReference<FilterGradientOp>& op_reference(const FilterGradientOp&);
 const OpReference<MatmulOp>& op_reference(const MatmulOp&);
 const OpReference<AttentionOp>& op_reference(const AttentionOp&);
 const OpReference<PointwiseOp>& op_reference(const PointwiseOp&);

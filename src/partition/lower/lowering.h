@@ -128,6 +128,7 @@ View batch_norm_factor(GraphLowering& lowering, const GraphNode& node);
 
 // problems.cc
 void lower_op(GraphLowering& lowering, const Fusion& fusion, const ConvOp& op);
+void lower_op(GraphLowering& lowering, const Fusion& fusion, const FilterGradientOp& op);
 void lower_op(GraphLowering& lowering, const Fusion& fusion, const MatmulOp& op);
 // attention.cc
 void lower_op(GraphLowering& lowering, const Fusion& fusion, const AttentionOp& op);

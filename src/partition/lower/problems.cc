@@ -171,16 +171,42 @@ bool packs(const GraphLowering& lowering, const View& b, const View& output) {
   return lowering.is_constant(b) && !lowering.is_constant(output);
 }
 
+bool is_image(const View& view) { return pixels_of(view).has_value(); }
+bool is_filter(const View& view) { return is_image(view) && pixels_of(view)->is_dense(); }
+
+// Gives a problem that has its direction the shape of the convolution of an `image` with a `filter`.
+ProblemRule convolution_rule(Problem problem, const Window& window, int64_t groups, const Shape& image,
+                             const Shape& filter) {
+  const size_t rank = image.size() - 2;
+  ConvShape& conv = problem.conv;
+  conv.rank = int(rank);
+  conv.c = image[1].most();
+  conv.k = filter[0].most();
+  conv.groups = groups;
+  conv.filter = per_axis(evaluate({filter.begin() + 2, filter.end()}, {}), rank, 1);
+  conv.stride = per_axis(window.stride, rank, 1);
+  conv.dilation = per_axis(window.dilation, rank, 1);
+  conv.pad = per_axis(window.pad, rank, 0);
+  conv.pad_end = per_axis(window.pad_end, rank, 0);
+  return [problem, image](const SizeReader& read) {
+    Problem sized = problem;
+    ConvShape& shape = sized.conv;
+    shape.n = read(image[0], 1);
+    for (int axis = kAxes - shape.rank; axis < kAxes; ++axis) {
+      const int64_t least = std::max<int64_t>(1, shape.reach(axis) - shape.pad[axis] - shape.pad_end[axis]);
+      shape.in[axis] = read(image[image.size() - kAxes + axis], least);
+    }
+    return sized;
+  };
+}
+
 }  // namespace
 
 void lower_op(GraphLowering& lowering, const Fusion& fusion, const ConvOp& op) {
   const GraphNode& node = *fusion.nodes[0];
-  const size_t rank = lowering.shape_of(node.inputs[0]).size() - 2;
-  const AxisOrder order = channels_last(rank + 2);
-  const auto is_image = [](const View& view) { return pixels_of(view).has_value(); };
+  const AxisOrder order = channels_last(lowering.shape_of(node.inputs[0]).size());
   const View x = lowering.view_of(node.inputs[0], order, is_image);
-  const View w = lowering.view_of(node.inputs[1], order,
-                                  [&](const View& view) { return is_image(view) && pixels_of(view)->is_dense(); });
+  const View w = lowering.view_of(node.inputs[1], order, is_filter);
   EpilogueFolder epilogue(lowering, fusion, 1);
   const std::vector<View> results = lowering.place(fusion, order, is_image);
   const View& y = results[0];
@@ -191,29 +217,24 @@ void lower_op(GraphLowering& lowering, const Fusion& fusion, const ConvOp& op) {
   problem.lda = pixels_of(x)->pitch;
   problem.ldd = pixels_of(y)->pitch;
   // A transposed convolution is the data gradient of the one that goes from y to x.
-  const Shape image = op.transposed ? y.shape : x.shape;
-  ConvShape& conv = problem.conv;
-  conv.dir = op.transposed ? Direction::dgrad : Direction::fprop;
-  conv.rank = int(rank);
-  conv.c = image[1].most();
-  conv.k = w.shape[0].most();
-  conv.groups = op.groups;
-  conv.filter = per_axis(evaluate({w.shape.begin() + 2, w.shape.end()}, {}), rank, 1);
-  conv.stride = per_axis(op.window.stride, rank, 1);
-  conv.dilation = per_axis(op.window.dilation, rank, 1);
-  conv.pad = per_axis(op.window.pad, rank, 0);
-  conv.pad_end = per_axis(op.window.pad_end, rank, 0);
-  const auto rule = [problem, image](const SizeReader& read) {
-    Problem sized = problem;
-    ConvShape& shape = sized.conv;
-    shape.n = read(image[0], 1);
-    for (int axis = kAxes - shape.rank; axis < kAxes; ++axis) {
-      const int64_t least = std::max<int64_t>(1, shape.reach(axis) - shape.pad[axis] - shape.pad_end[axis]);
-      shape.in[axis] = read(image[image.size() - kAxes + axis], least);
-    }
-    return sized;
-  };
-  lowering.emit(rule, epilogue.with_operands({{uid::a, x}, {uid::b, w}}, results), y, packs(lowering, w, y));
+  problem.conv.dir = op.transposed ? Direction::dgrad : Direction::fprop;
+  lowering.emit(convolution_rule(problem, op.window, op.groups, op.transposed ? y.shape : x.shape, w.shape),
+                epilogue.with_operands({{uid::a, x}, {uid::b, w}}, results), y, packs(lowering, w, y));
+}
+
+void lower_op(GraphLowering& lowering, const Fusion& fusion, const FilterGradientOp& op) {
+  const GraphNode& node = *fusion.nodes[0];
+  const AxisOrder order = channels_last(lowering.shape_of(node.inputs[0]).size());
+  const View x = lowering.view_of(node.inputs[0], order, is_image);
+  const View gradient = lowering.view_of(node.inputs[1], order, is_image);
+  const View filter = lowering.place(node.outputs[0], order, is_filter);
+
+  Problem problem = EpilogueFolder(lowering, fusion, 0).problem(Operation::conv);
+  problem.lda = pixels_of(gradient)->pitch;
+  problem.ldb = pixels_of(x)->pitch;
+  problem.conv.dir = Direction::wgrad;
+  lowering.emit(convolution_rule(problem, op.window, op.groups, x.shape, filter.shape),
+                {{uid::a, gradient}, {uid::b, x}}, filter);
 }
 
 // The rewriting has left no vectors, and no fixed depth of 0.

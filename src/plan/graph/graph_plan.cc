@@ -1,6 +1,7 @@
 #include "plan/graph/graph_plan.h"
 
 #include <algorithm>
+#include <atomic>
 #include <map>
 
 #include "base/log.h"
@@ -96,9 +97,16 @@ struct GraphPlan::Shared {
 
   GraphConstants new_constants() {
     if (!parent) return {*context->device, schedule, plans, schedule.typical_sizes};
+    parent->require_constants();
+    parent->is_lent = true;
     const Inheritance inheritance(graph, schedule, parent->graph, parent->schedule);
     for (const auto& [step, theirs] : inheritance.packings) plans.inherit(*step, *parent->plans.plan_of(theirs));
     return {*context->device, schedule, plans, schedule.typical_sizes, &parent->constants, inheritance.buffers};
+  }
+
+  void require_constants() const {
+    if (const std::optional<int64_t> missing = constants.missing())
+      invalid("the constant {} was never set", port_text(*graph.find_port(*missing)));
   }
 
   std::string description(size_t steps, size_t workspace) const {
@@ -118,6 +126,7 @@ struct GraphPlan::Shared {
   GraphConstants constants;
   // What every size must keep to: the whole workspace, and with ranges the part of it that is a step's own.
   std::optional<size_t> most_workspace, most_scratch;
+  mutable std::atomic<bool> is_lent = false;  // Whether another plan has been given the addresses of its constants.
 };
 
 struct GraphPlan::Sized {
@@ -170,9 +179,12 @@ struct GraphPlan::Sized {
 GraphPlan::GraphPlan(const std::shared_ptr<Context>& context, Graph graph, const Options& options, const Hooks& hooks)
     : GraphPlan(unless_stranded<Shared>(context, context, std::move(graph), options, hooks)) {}
 
+GraphPlan::GraphPlan(const GraphPlan& parent, Graph graph, const Options& options, const Hooks& hooks)
+    : GraphPlan(unless_stranded<Shared>(parent.shared_->context, parent.shared_->context, std::move(graph), options,
+                                        hooks, parent.shared_)) {}
+
 GraphPlan::GraphPlan(const GraphPlan& parent, Graph graph)
-    : GraphPlan(unless_stranded<Shared>(parent.shared_->context, parent.shared_->context, std::move(graph),
-                                        without_timing(parent.shared_->options), Hooks(), parent.shared_)) {}
+    : GraphPlan(parent, std::move(graph), without_timing(parent.shared_->options)) {}
 
 GraphPlan::GraphPlan(std::shared_ptr<Shared> shared)
     : shared_(std::move(shared)),
@@ -182,6 +194,7 @@ GraphPlan::GraphPlan(std::shared_ptr<Shared> shared)
   if (info_wanted()) log_info(description());
 }
 
+const Context& GraphPlan::context() const { return *shared_->context; }
 const Graph& GraphPlan::graph() const { return shared_->graph; }
 bool GraphPlan::has_ranges() const { return !sized_->rules; }
 const SizeValues& GraphPlan::sizes() const { return sized_->sizes; }
@@ -228,6 +241,8 @@ void GraphPlan::set_constant(int64_t id, const void* host_data) {
   if (port == nullptr) invalid("uid {} names no tensor of this graph", id);
   if (port->role != Role::constant) invalid("{} is no constant: bind it when the plan executes", port_text(*port));
   if (reshaped_) invalid("a reshaped plan has no constants of its own: set them on the plan with the ranges");
+  if (shared_->is_lent)
+    invalid("{} cannot be set again, as a plan that was made like this one shares it", port_text(*port));
   if (host_data == nullptr && shared_->constants.bytes_of_given(id) > 0)
     invalid("the data for the constant {} is null", port_text(*port));
   shared_->constants.set(id, host_data);
@@ -242,8 +257,7 @@ void GraphPlan::execute(std::span<const hone_binding> bindings, void* workspace,
       invalid("{} is bound, but it is a constant: set it on the plan", port_text(*port));
   }
   const Launch bound = sized_->rules->resolve(bindings, workspace, workspace_size());
-  if (const std::optional<int64_t> missing = shared_->constants.missing())
-    invalid("the constant {} was never set", port_text(*graph().find_port(*missing)));
+  shared_->require_constants();
   const Schedule& schedule = shared_->schedule;
   const WorkspaceLayout& layout = sized_->workspace;
   const auto address_of = [&](BufferId id) {

@@ -28,10 +28,13 @@ class GraphPlan {
  public:
   // The problems share the options' budget. After an interrupt, those that remain are planned without timing.
   GraphPlan(const std::shared_ptr<Context>& context, Graph graph, const Options& options, const Hooks& hooks = {});
-  // For another form of the `parent`'s network, such as one with other shapes. It times nothing. Of the constants that
-  // have the same names, it shares what the parent has folded and packed. Those must be set, and must not be set again.
+  // For another form of the `parent`'s network, such as one with other shapes. Of the constants that have the same
+  // names, it shares what the parent has folded and packed. The parent's must be set, and cannot be set again.
+  GraphPlan(const GraphPlan& parent, Graph graph, const Options& options, const Hooks& hooks = {});
+  // With the parent's options, but it times nothing.
   GraphPlan(const GraphPlan& parent, Graph graph);
 
+  const Context& context() const;
   const Graph& graph() const;
   // Whether it must be reshaped before it is executed.
   bool has_ranges() const;

@@ -1,0 +1,70 @@
+"""Keeps `interpolate` in one piece. PyTorch's tracer would spell it out in gathers, which are many times slower."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, fx
+from torch._prims_common import suggest_memory_format
+from torch.nn import functional
+
+_MODES = {3: ("nearest", "linear"), 4: ("nearest", "bilinear", "bicubic"), 5: ("nearest", "trilinear")}  # By rank.
+
+
+def _call_aten(suffix: str, x: Tensor, shapes: Any, scales: Sequence[float] | None, mode: str, aligns: bool) -> Tensor:
+    operator = getattr(torch.ops.aten, f"upsample_{mode}{x.ndim - 2}d{suffix}").default
+    result: Tensor = operator(x, *shapes, *([] if mode == "nearest" else [aligns]), *scales or ())
+    return result
+
+
+@torch.library.custom_op("hone::interpolate", mutates_args=())
+def _whole(x: Tensor, sizes: Sequence[int], scales: Sequence[float] | None, mode: str, aligns: bool) -> Tensor:
+    return _call_aten("", x, [sizes], scales, mode, aligns)
+
+
+@_whole.register_fake
+def _result_of(x: Tensor, sizes: Sequence[int], *_: Any) -> Tensor:
+    return torch.empty((*x.shape[:2], *sizes), dtype=x.dtype, device=x.device, memory_format=suggest_memory_format(x))
+
+
+def _remember(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+    x, sizes, *ctx.settings = inputs
+    ctx.shapes = sizes, x.shape
+
+
+def _gradients(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+    return _call_aten("_backward", gradient, ctx.shapes, *ctx.settings), None, None, None, None
+
+
+_whole.register_autograd(_gradients, setup_context=_remember)
+
+
+def _interpolate(
+    input: Tensor,  # The parameters are PyTorch's, which has already found the call to be valid.
+    size: Any = None,
+    scale_factor: Any = None,
+    mode: str = "nearest",
+    align_corners: bool | None = None,
+    recompute_scale_factor: bool | None = None,
+    antialias: bool = False,
+) -> Any:
+    given = size if scale_factor is None else scale_factor
+    listed = list(given) if isinstance(given, list | tuple) else [given] * (input.ndim - 2)
+    is_usual = mode in _MODES.get(input.ndim, ()) and not recompute_scale_factor and not antialias
+    kinds = int | torch.SymInt if scale_factor is None else int | float
+    if not (is_usual and input.is_cpu and input.is_floating_point() and all(isinstance(n, kinds) for n in listed)):
+        return functional.interpolate(input, size, scale_factor, mode, align_corners, recompute_scale_factor, antialias)
+    if scale_factor is None:
+        return _whole(input, listed, None, mode, bool(align_corners))
+    pairs = zip(input.shape[2:], listed, strict=True)
+    sizes = [n * int(scale) if scale == int(scale) else torch.sym_int(n * scale) for n, scale in pairs]
+    return _whole(input, sizes, [float(scale) for scale in listed], mode, bool(align_corners))
+
+
+def keep_interpolations_whole(module: fx.GraphModule) -> None:
+    """It takes a graph as Dynamo gives it."""
+    nodes = module.graph.find_nodes(op="call_function", target=functional.interpolate)
+    for node in nodes:
+        node.target = _interpolate
+    if nodes:
+        module.recompile()

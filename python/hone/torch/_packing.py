@@ -1,0 +1,126 @@
+"""A region's plan, with one state of its weights packed into it."""
+
+import hashlib
+import weakref
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from hone._errors import Error, UnsupportedError
+from hone._graph_plan import GraphPlan
+from hone._log import inform
+from hone._recent import Recent
+from hone._tensors import Shape, order_of
+from hone.torch._body import Body
+from hone.torch._copier import with_strides
+from hone.torch._seal import Seal, address_of, is_marked
+from hone.torch._settings import Settings
+from hone.torch._traced import lie_alike, traced
+
+_MOST_SIZES = 256  # One that was dropped is made again without packing.
+# By the name of a constant. Dynamo compiles a model again for other shapes, and those graphs share what is packed.
+_packers: weakref.WeakValueDictionary[str, "Packing"] = weakref.WeakValueDictionary()
+
+
+@dataclass(frozen=True, slots=True)
+class _Sized:
+    plan: GraphPlan
+    input_strides: list[Shape]
+    outputs: list[tuple[Shape, Shape, torch.dtype]]
+
+
+class Draft:
+    """The graph of a region in which the weights that have `names` are constants, and the others are inputs."""
+
+    def __init__(self, body: Body, inputs: Sequence[Tensor], names: Mapping[int, str]) -> None:
+        is_packed = {node: all(place in names for place in body.weights_of(node)) for node in body.constants}
+        self.live = [node for node in body.constants if not is_packed[node]]
+        recipes = {node: body.recipe_of(node, names) for node in body.constants if is_packed[node]}
+        self.packed = {node: hashlib.sha256(recipe.encode()).hexdigest()[:32] for node, recipe in recipes.items()}
+        orders = {node: order_of(x.stride()) for node, x in zip(body.inputs, inputs, strict=True)}
+        self.bound = orders | {node: list(traced(node).order) for node in self.live}
+        self.graph = body.translate(self.bound, self.packed)
+
+
+class Packing:
+    """`seals` has those of the weights that are packed, by their places. `discard` is called when one is broken."""
+
+    def __init__(
+        self,
+        body: Body,
+        settings: Settings,
+        options: Mapping[str, Any],
+        inputs: Sequence[Tensor],
+        weights: Sequence[Tensor],
+        seals: Mapping[int, Seal],
+        discard: Callable[[], None],
+    ) -> None:
+        self.seals, self.discard, self.calls = seals, discard, 0
+        self._body, self._context = body, settings.context
+        self._marked = [place for place, seal in seals.items() if seal.is_set]
+        self._sized = Recent[tuple[int, ...], _Sized | None](_MOST_SIZES)
+        draft = Draft(body, inputs, {place: self._name_of(weights[place], seal) for place, seal in seals.items()})
+        self._bound, self._compute_live = list(draft.bound), body.computing(draft.live)
+
+        shared = Counter[Packing]()
+        for node, name in draft.packed.items():
+            if (packer := _packers.get(name)) is not None:
+                shared[packer] += traced(node).count
+        like = max(shared, key=shared.__getitem__).plan if shared else None
+        self.plan: GraphPlan = GraphPlan(draft.graph, self._context, like=like, **options)
+        self._set_constants(draft, weights)
+        self.bytes = self.plan.constant_size
+        for name in draft.packed.values():
+            _packers.setdefault(name, self)
+        for place, seal in seals.items():
+            seal.renew(weights[place])
+            seal.dependents.add(self)
+        settings.shared.packings.add(self)
+        settings.shared.count_packed_bytes()
+
+    def _name_of(self, weight: Tensor, seal: Seal) -> str:
+        return repr((id(self._context), seal.serial, weight.storage_offset(), weight.shape, weight.stride(), weight.dtype))
+
+    def _set_constants(self, draft: Draft, weights: Sequence[Tensor]) -> None:
+        ports = {port.name: port for port in self.plan.constants}
+        for name, value in zip(draft.packed.values(), self._body.computing([*draft.packed])(*weights), strict=True):
+            if port := ports.pop(name, None):
+                dense = with_strides(value, port.strides)
+                self.plan._native.set_constant(port.uid, address_of(dense))
+
+    def holds_for(self, weights: Sequence[Tensor]) -> bool:
+        """The weights must lie where the packed ones did."""
+        return all(map(is_marked, weights if len(self._marked) == len(weights) else [weights[i] for i in self._marked]))
+
+    def run(self, sizes: tuple[int, ...], inputs: Sequence[Tensor], weights: Sequence[Tensor]) -> list[Tensor] | None:
+        """None if hone has no plan for these sizes."""
+        self.calls += 1
+        try:
+            sized = self._sized[sizes]
+        except KeyError:
+            sized = self._sized.add(sizes, self._reshaped(dict(zip(self._body.symbols, sizes, strict=True))))
+        if sized is None:
+            return None
+        if len(self._bound) > len(inputs):
+            inputs = (*inputs, *self._compute_live(*weights))
+        tensors = list(map(with_strides, inputs, sized.input_strides))
+        outputs = [torch.empty_strided(shape, strides, dtype=dtype, device="cpu") for shape, strides, dtype in sized.outputs]
+        self._context._execute(sized.plan._native, tuple(enumerate(map(address_of, tensors + outputs), 1)))
+        return outputs
+
+    def _reshaped(self, sizes: dict[str, int]) -> _Sized | None:
+        try:
+            plan = self.plan.reshape(**sizes) if sizes else self.plan
+            ports = sorted((*plan.inputs, *plan.outputs), key=lambda port: port.uid)
+            outputs = [(*self._body.layout_of(node, sizes), traced(node).dtype) for node in self._body.outputs]
+            for port, (shape, strides, _) in zip(ports[len(self._bound) :], outputs, strict=True):
+                if shape != port.shape or not lie_alike(shape, strides, port.strides):
+                    raise UnsupportedError(f"{port.name} would not lie in memory as PyTorch's does")
+        except Error as error:
+            inform(f"left to PyTorch: a region at the sizes {sizes}: {error}")
+            return None
+        return _Sized(plan, [port.strides for port in ports[: len(self._bound)]], outputs)
