@@ -1,7 +1,7 @@
 """The native module, from python/binding. Addresses are integers, and 0 is null."""
 
 from collections.abc import Callable
-from typing import TypeVar
+from typing import TypeVar, overload
 
 _T = TypeVar("_T")
 _Value = bool | int | float | str

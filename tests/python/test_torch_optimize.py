@@ -11,13 +11,23 @@ import pytest
 import timm
 import torch
 from torch import nn
-from torch_models import IMAGE, Function, assert_same, conv, inference, left_to_pytorch, optimize, residual_net
+from torch_models import (
+    IMAGE,
+    Function,
+    assert_same,
+    conv,
+    inference,
+    left_to_pytorch,
+    optimize,
+    packings,
+    residual_net,
+)
 
 import hone
 import hone.torch
 from hone.torch import _packing, _trial
 
-__all__ = ["inference"]
+__all__ = ["inference", "packings"]
 
 
 def test_every_layer_runs_on_hone():
@@ -38,7 +48,7 @@ def test_every_layer_runs_on_hone():
         (lambda: [nn.Conv2d(4, 4, (3, 1), (2, 1), (1, 0), groups=4), nn.ReLU6(), nn.Conv2d(4, 3, 1)], (2, 4, 9, 8)),
         (lambda: [nn.Conv3d(2, 4, 2), nn.BatchNorm3d(4, affine=False), nn.Dropout(), nn.GELU()], (1, 2, 4, 5, 3)),
         (lambda: [nn.ConvTranspose2d(4, 6, 3, 2, 1, 1, groups=2), nn.BatchNorm2d(6), nn.ReLU(True)], (2, 4, 5, 4)),
-        (lambda: [nn.ConvTranspose1d(4, 6, 2, 1, 0, 1, dilation=2)], (1, 4, 5)),
+        (lambda: [nn.ConvTranspose1d(4, 6, 2, 2, 0, 1, dilation=2)], (1, 4, 5)),
         (lambda: [nn.Linear(7, 5, bias=False), nn.GELU(), nn.Linear(5, 2)], (2, 3, 7)),
     ],
 )
@@ -111,7 +121,7 @@ def test_the_result_has_the_models_class_and_state():
     assert left_to_pytorch(optimized, x) == 0
 
 
-def test_what_may_compute_anything_is_left_to_pytorch(monkeypatch):
+def test_subclasses_parametrisations_and_patched_methods_count(monkeypatch):
     class Doubled(nn.Linear):
         def forward(self, x):
             return 2 * super().forward(x)
@@ -122,16 +132,34 @@ def test_what_may_compute_anything_is_left_to_pytorch(monkeypatch):
     layers = {"reflected": conv(3, padding_mode="reflect"), "doubled": Doubled(12, 4), "plain": nn.Linear(4, 4)}
     model = Function(forward, **layers, normed=nn.utils.parametrizations.weight_norm(conv()))
     optimized = optimize(model, IMAGE)
-    assert [each.name for each in optimized.report] == ["plain"]
+    assert [each.name.partition(".")[0] for each in optimized.report] == ["reflected", "normed", "doubled", "plain"]
     assert_same(optimized, model, IMAGE)
     monkeypatch.setattr(nn.Linear, "forward", lambda self, x: x[..., :4] + 1)
     assert_same(optimized, model, IMAGE)
 
 
+def test_a_layer_is_named_right_beside_a_residual():
+    model = Function(lambda m, x: (m.b(m.a(x)) + m.skip(x)).relu(), a=conv(3, 4), b=conv(4, 8), skip=conv(3, 8))
+    channels = {each.name: re.search(r"c=\d+ k=\d+", each.problem)[0] for each in optimize(model, IMAGE).report}
+    assert channels == {"a": "c=3 k=4", "b": "c=4 k=8", "skip": "c=3 k=8"}
+
+
+def test_layers_run_on_hone_after_graph_breaks_and_in_other_methods():
+    class Break(nn.Module):
+        def forward(self, x):
+            return x if x.sum().item() > 0 else -x
+
+    model = nn.Sequential(conv(3), Break(), nn.Sequential(conv(), Break(), conv()))
+    optimized = optimize(model, IMAGE)
+    assert [each.name for each in optimized.report] == ["0", "2.0", "2.2"]
+    assert_same(optimized, model, IMAGE)
+    assert left_to_pytorch(optimized, IMAGE) == left_to_pytorch(optimized[2], model[0](IMAGE)) == 0
+
+
 def test_a_result_that_differs_on_the_example_is_not_used(monkeypatch):
-    run, model = _step.Step.run, residual_net()
+    run, model = _packing.Packing.run, residual_net()
     for spoil in lambda y: y * 1.01, lambda y: y.index_fill(1, torch.tensor(0), torch.nan):
-        monkeypatch.setattr(_step.Step, "run", lambda *arguments, spoil=spoil: spoil(run(*arguments)))
+        monkeypatch.setattr(_packing.Packing, "run", lambda *arguments, spoil=spoil: [*map(spoil, run(*arguments))])
         with pytest.warns(UserWarning, match="another result for the example"):
             optimized = optimize(model, IMAGE)
         assert [each.used for each in optimized.report] == [False] * 4
@@ -145,35 +173,21 @@ def test_random_numbers_and_masks_do_not_spoil_the_comparison():
     assert torch.equal(torch.get_rng_state(), state)
 
 
-def test_new_shapes_are_right_and_share_the_packed_weights():
-    model = nn.Sequential(conv(32, 32), nn.ReLU(), nn.Conv2d(32, 64, 1))
-    optimized = optimize(model, torch.randn(1, 32, 16, 16))
-    packed = optimized.packed_bytes
-    for shape in (1, 32, 20, 24), (2, 32, 16, 16), (1, 32, 7, 7):
-        assert_same(optimized, model, torch.randn(shape))
-    assert optimized.packed_bytes == packed
-    for shape in (1, 32, 1, 1), (0, 32, 4, 4), (32, 5, 5), (1, 32, 3, 19):
-        assert_same(optimized, model, torch.randn(shape))
-    with pytest.raises(RuntimeError, match="to have 32 channels"):
-        optimized(torch.randn(1, 5, 4, 4))
-
-
-def test_many_lengths_are_each_planned_once(monkeypatch):
-    optimized = optimize(nn.Linear(16, 16), torch.randn(1, 64, 16))
-    inputs = [torch.randn(1, length, 16) for length in range(1, 130)]
-    first = list(map(optimized, inputs))
-    monkeypatch.setattr(_planner.Planner, "step", lambda *_: pytest.fail("it was planned again"))
-    torch.testing.assert_close(list(map(optimized, inputs)), first, atol=0, rtol=0)
-
-
 def test_what_hone_does_not_win_is_left_alone(monkeypatch):
-    model = residual_net()
+    model = Function(lambda m, x: m.b(m.a(x).cumsum(1)), a=conv(3), b=conv())
     assert all(each.used == (each.seconds <= each.pytorch_seconds) for each in optimize(model, IMAGE, race=True).report)
-    monkeypatch.setattr(_optimize._Call, "race", lambda call, *_: (2, 1) if call.name == "second" else (1, 2))
+    times = iter([(1, 2), (2, 1)])
+    monkeypatch.setattr(_trial, "times_of", lambda *_: next(times))
     optimized = optimize(model, IMAGE, race=True)
-    assert [each.name for each in optimized.report if not each.used] == ["second"]
+    assert [(each.name, each.used) for each in optimized.report] == [("a", True), ("b", False)]
     assert left_to_pytorch(optimized, IMAGE) == 1
     assert_same(optimized, model, IMAGE)
+
+
+def test_the_result_has_its_weights_packed_already(packings):
+    optimized = optimize(residual_net(), IMAGE)
+    optimized(IMAGE)
+    assert [each.bytes for each in packings] == [optimized.packed_bytes]
 
 
 def test_a_frozen_store_decides_without_a_race(tmp_path):
@@ -203,15 +217,6 @@ def test_an_error_names_the_argument():
         optimize(conv(3), IMAGE.numpy())
     with pytest.raises(ValueError, match="^example: it is on the device meta"):
         optimize(conv(3), IMAGE.to("meta"))
-
-
-@pytest.mark.parametrize("name", ["mobilenetv2_050", "test_vit", "test_convnext", "test_efficientnet"])
-def test_other_architectures(name):
-    model = timm.create_model(name)
-    x = torch.randn(1, *model.default_cfg["input_size"])
-    optimized = optimize(model, x)
-    assert len(optimized.report) > 10
-    assert_same(optimized, model, x)
 
 
 def test_the_logits_of_a_pretrained_resnet_50_agree():

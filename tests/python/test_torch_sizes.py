@@ -1,15 +1,15 @@
-"""An optimized model at sizes that the example did not have."""
+"""A compiled or optimized model at sizes that its first call did not have."""
 
 import pytest
 import torch
 from torch import nn
-from torch_models import assert_same, conv, inference, left_to_pytorch, optimize
+from torch_models import assert_same, compiled, conv, inference, left_to_pytorch, optimize, packings
 
 import hone
 import hone.torch
 from hone.torch import _packing
 
-__all__ = ["inference"]
+__all__ = ["inference", "packings"]
 
 
 def problem(rows):
@@ -20,84 +20,98 @@ def rows(count):
     return torch.randn(count, 48)
 
 
-def forbid_packing(monkeypatch):
-    monkeypatch.setattr(_planner.Planner, "pack", lambda *_: pytest.fail("the weight was packed again"))
-
-
 @pytest.fixture
 def context():
     return hone.torch.context(db="none")
 
 
-@pytest.mark.parametrize("first", [1, 2, 9, 300])
-@pytest.mark.parametrize("mode", ["heuristic", "cached"])
-def test_one_packed_weight_serves_every_length(context, monkeypatch, first, mode):
-    if first <= 2:  # Dot products are stored as the winner, and they serve no more than two rows.
-        hone.tune(problem(first), context, engines="dot", max_plans=1)
+@pytest.mark.parametrize("first", [1, 9, 300])
+def test_one_packed_weight_and_three_plans_serve_every_length(packings, first):
+    model = nn.Linear(48, 64, bias=False)
+    fast = compiled(model)
+    for length in first, *range(1, 130), 5000:
+        assert_same(fast, model, rows(length))
+    assert len(packings) <= 3 and left_to_pytorch(fast, rows(37)) == 0
+    assert sum(each.bytes for each in packings) == model.weight.nbytes
+
+
+def test_a_format_that_serves_only_a_few_rows_is_not_forced_on_others(context):
+    hone.tune(problem(2), context, engines="dot", max_plans=1)
     model = nn.Linear(48, 64)
-    optimized = optimize(model, rows(first), context=context, mode=mode)
-    forbid_packing(monkeypatch)
-    for length in 1, 2, 3, 37, 128, 5000:
+    optimized = optimize(model, rows(2), context=context, mode="cached")
+    for length in 1, 2, 3, 37, 5000:
         assert_same(optimized, model, rows(length))
         assert left_to_pytorch(optimized, rows(length)) == 0
-    assert optimized.packed_bytes == model.weight.nbytes
 
 
-def test_one_packed_filter_serves_every_image(monkeypatch):
-    model = nn.Sequential(conv(32, 32), nn.ConvTranspose2d(32, 8, 3, 2, 1))
+def test_new_images_are_right_and_share_the_packed_filters():
+    model = nn.Sequential(conv(32, 32), nn.ReLU(), nn.Conv2d(32, 64, 1))
     optimized = optimize(model, torch.randn(1, 32, 16, 16))
     packed = optimized.packed_bytes
-    forbid_packing(monkeypatch)
-    for shape in (1, 32, 20, 24), (9, 32, 16, 16), (1, 32, 2, 2), (1, 32, 1, 1), (1, 32, 1, 40), (3, 32, 1, 1):
+    for shape in (1, 32, 20, 24), (9, 32, 16, 16), (1, 32, 7, 7), (1, 32, 2, 2):
         assert_same(optimized, model, torch.randn(shape))
-    assert optimized.packed_bytes == packed
+        assert left_to_pytorch(optimized, torch.randn(shape)) == 0
+    assert packed <= optimized.packed_bytes < packed + model[2].weight.nbytes
+    for shape in (1, 32, 1, 1), (0, 32, 4, 4), (32, 5, 5), (1, 32, 1, 19):
+        assert_same(optimized, model, torch.randn(shape))
+    with pytest.raises(RuntimeError, match="to have 32 channels"):
+        optimized(torch.randn(1, 5, 4, 4))
 
 
-def test_a_layer_keeps_a_bounded_number_of_steps_and_serves_any_number(monkeypatch):
-    monkeypatch.setattr(_layer, "_MOST_STEPS", 4)
+def test_a_region_keeps_a_bounded_number_of_sizes_and_serves_any_number(monkeypatch, packings):
+    monkeypatch.setattr(_packing, "_MOST_SIZES", 4)
     model = nn.Linear(48, 64)
-    optimized = optimize(model, rows(5))
-    forbid_packing(monkeypatch)
-    for length in [*range(1, 20)] * 2:
-        assert_same(optimized, model, rows(length))
-    assert len(optimized.forward._prepared.steps) == 4 and left_to_pytorch(optimized, rows(1)) == 0
+    fast = compiled(model, dynamic=True)
+    for length in [*range(2, 20)] * 2:
+        assert_same(fast, model, rows(length))
+    assert [len(each.plan()._sized) for each in packings] == [4]
 
 
-def test_a_new_length_is_tuned_only_if_the_mode_says_so(context, tmp_path, monkeypatch):
+def test_a_size_that_hone_cannot_plan_is_left_to_pytorch():
+    model = nn.Sequential(nn.Linear(48, 64), nn.Linear(64, 8))
+    fast = compiled(model, dynamic=True, max_workspace=1 << 20)
+    for length, left in (8, 0), (20000, 2), (9, 0):
+        assert_same(fast, model, rows(length))
+        assert left_to_pytorch(fast, rows(length)) == left
+
+
+def test_numbers_that_change_between_calls():
+    layer = nn.Linear(48, 64)
+
+    def function(x, start, factor):
+        return layer(x[start:]) * factor + start
+
+    fast, x = compiled(function), rows(12)
+    for start, factor in (2, 0.5), (3, 0.25), (7, 2.0), (-4, 3.0), (0, 1.0), (11, 0.1), (20, 0.2):
+        assert_same(fast, function, x, start, factor)
+
+
+@pytest.mark.parametrize("mode", [None, "tune"])
+def test_new_lengths_are_tuned_once_and_only_if_the_mode_says_so(context, tmp_path, monkeypatch, mode):
     monkeypatch.setenv("HONE_RECORD", str(record := tmp_path / "misses.txt"))
-    model = nn.Linear(48, 64)
-    hone.torch.optimize(model.eval(), rows(8), context=context, race=False, max_plans=2)(rows(37))
-    assert record.read_text() == problem(37) + "\n"
-    assert [hone.Plan(problem(each), context).source for each in (8, 37)] == ["stored", "heuristic"]
-    optimize(model, rows(8), context=context, mode="tune", max_plans=2)(rows(37))
-    assert hone.Plan(problem(37), context).source == "stored"
+    optimized = hone.torch.optimize(
+        nn.Linear(48, 64).eval(), rows(8), context=context, race=False, max_plans=2, mode=mode
+    )
+    assert hone.Plan(problem(8), context).source == "stored" and not record.exists()
+    for length in 37, 38, 39:
+        optimized(rows(length))
+    assert record.exists() == (mode is None)
+    assert hone.Plan(problem(38), context).source != "stored"
 
 
 @pytest.mark.parametrize("by_environment", [False, True])
-def test_frozen_serves_what_was_tuned_and_refuses_the_rest(context, tmp_path, monkeypatch, by_environment):
-    model, (tuned,) = nn.Linear(48, 64), hone.tune(problem(8), context, max_plans=4)
+def test_frozen_serves_what_was_tuned_and_refuses_the_rest(context, monkeypatch, by_environment):
+    def frozen(model):
+        with monkeypatch.context() as patch:
+            patch.setenv("HONE_OPTIONS", "mode=frozen" if by_environment else "")
+            optimized = optimize(model, rows(8), context=context, mode="tune" if by_environment else "frozen")
+            for length in 8, 20, 37:
+                assert_same(optimized, model, rows(length))
+                assert left_to_pytorch(optimized, rows(length)) == 0
+        return optimized
+
+    (tuned,) = hone.tune(problem(8), context, max_plans=4)
     hone.tune(problem("20..40"), context, max_plans=2)
-    monkeypatch.setenv("HONE_RECORD", str(record := tmp_path / "misses.txt"))
-    monkeypatch.setenv("HONE_OPTIONS", "mode=frozen" if by_environment else "")
-    optimized = optimize(model, rows(8), context=context, mode="tune" if by_environment else "frozen")
-    assert optimized.report[0].tag == tuned.tag
-    forbid_packing(monkeypatch)
-    for length in 8, 20, 37:
-        assert_same(optimized, model, rows(length))
-        assert left_to_pytorch(optimized, rows(length)) == 0
-    for _ in range(2):
-        with pytest.raises(hone.NoPlanError, match=f"^mode=frozen, .*{problem(9)}"):
-            optimized(rows(9))
-    assert record.read_text() == problem(9) + "\n"
-
-
-def test_a_stored_plan_is_used_at_a_new_length(context):
-    model = nn.Linear(48, 64)
-    optimized = optimize(model, rows(8), context=context, mode="cached")
-    optimized(rows(8))
-    (packed,) = optimized.forward._prepared.weights.values()
-    like = hone.Plan._of(packed.anchor, context, packed.plan)
-    untuned = hone.Plan(problem(200), context, like=like)
-    stored = hone.Plan(problem(200), context, like=like, mode="tune", max_plans=1, exclude=untuned.tag)
-    optimized(rows(200))
-    assert [*optimized.forward._prepared.steps.values()][-1].plan.tag == stored.tag != untuned.tag
+    assert frozen(nn.Linear(48, 64)).report[0].tag == tuned.tag
+    with pytest.raises(hone.NoPlanError, match="mode=frozen, .*n=65"):
+        frozen(nn.Linear(48, 65))

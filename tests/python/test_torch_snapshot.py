@@ -1,13 +1,12 @@
-"""The result of optimize shares nothing with the model, and sees every edit of its own."""
+"""The result of optimize shares nothing with the model."""
 
 import copy
 import functools
-import pickle
+import io
 import threading
 import types
 import weakref
 
-import numpy as np
 import pytest
 import torch
 from torch import nn
@@ -15,76 +14,9 @@ from torch.nn.utils import parametrize, prune
 from torch_models import IMAGE, Function, assert_same, conv, inference, left_to_pytorch, optimize, residual_net
 
 import hone
+import hone.torch
 
 __all__ = ["inference"]
-
-
-def fused_step(model):
-    model.first.weight.grad = torch.ones(32, 32, 3, 3)
-    torch.optim.SGD(model.parameters(), 0.1, fused=True).step()
-
-
-def swap_memory(model):
-    model.first.weight.data, model.second.weight.data = model.second.weight.data, model.first.weight.data
-
-
-EDITS = [
-    lambda m: m.first.weight[3, 2, 1, 0].add_(50),
-    lambda m: m.first.weight.data[3, 2, 1, 0].add_(50),
-    lambda m: m.first.weight.detach().numpy()[3, 2].fill(5),
-    lambda m: m.head.bias.data[3].add_(1),
-    lambda m: m.norm.running_mean.data[3].sub_(1),
-    lambda m: setattr(m.first.weight, "data", torch.randn(32, 32, 3, 3)),
-    lambda m: setattr(m.first.weight, "data", m.first.weight.data.transpose(0, 1)),
-    lambda m: setattr(m.first, "weight", nn.Parameter(torch.randn(32, 32, 3, 3))),
-    lambda m: setattr(m.second, "bias", nn.Parameter(torch.randn(32))),
-    lambda m: setattr(m.second, "weight", m.first.weight),
-    lambda m: setattr(m.stem, "padding", [3, 0]),
-    lambda m: setattr(m.stem, "stride", 2),
-    lambda m: setattr(m.stem, "dilation", (2,)),
-    lambda m: setattr(m.norm, "eps", 1.0),
-    lambda m: m.load_state_dict(residual_net().state_dict()),
-    lambda m: m.load_state_dict(residual_net().state_dict(), assign=True),
-    lambda m: m.first.register_forward_hook(lambda module, inputs, y: y - 1),
-    lambda m: (m.train(), m(IMAGE), m.eval()),
-    fused_step,
-    swap_memory,
-]
-EDITS_THAT_LEAVE_A_LAYER_TO_PYTORCH = [
-    lambda m: setattr(m.stem, "padding_mode", "reflect"),
-    lambda m: setattr(m, "head", nn.Linear(32, 5)),
-    lambda m: setattr(m.first.weight, "data", torch.from_numpy(np.ones((32, 32, 3, 3), np.float32))),
-    lambda m: m.first.weight.share_memory_().mul_(2),
-    lambda m: prune.l1_unstructured(m.first, "weight", 0.5),
-    lambda m: parametrize.register_parametrization(m.first, "weight", nn.ReLU()),
-]
-
-
-@pytest.mark.parametrize("edit", EDITS + EDITS_THAT_LEAVE_A_LAYER_TO_PYTORCH)
-def test_an_edit_counts_where_it_is_made_and_only_there(edit):
-    model = residual_net()
-    optimized = optimize(model, IMAGE)
-    before = optimized(IMAGE)
-    torch.manual_seed(2), edit(model)
-    assert torch.equal(optimized(IMAGE), before)
-    edited = model(IMAGE)
-    assert not torch.allclose(edited, before, atol=3e-4)
-    torch.manual_seed(2), edit(optimized)
-    assert torch.equal(model(IMAGE), edited)
-    assert_same(optimized, model, IMAGE)
-    assert left_to_pytorch(optimized, IMAGE) == (edit not in EDITS)
-
-
-@pytest.mark.parametrize("export", [torch.Tensor.numpy, np.from_dlpack])
-def test_an_array_that_is_kept_may_write_at_any_time(export):
-    model, x = nn.Linear(64, 64).requires_grad_(False), torch.ones(2, 64)
-    optimized = optimize(model, x)
-    array = export(optimized.weight)
-    for value in range(3):
-        array[5, 7] = model.weight[5, 7] = value
-        assert_same(optimized, model, x)
-    del array
-    assert left_to_pytorch(optimized, x) == 0
 
 
 def test_tied_weights_stay_tied():
@@ -194,7 +126,7 @@ def test_functions_that_close_over_the_model_follow_the_copy():
     assert model.kept == optimized.kept == []
     assert_same(optimized, model, IMAGE)
     assert log[-2:] == [optimized.a, model.a] and len(model.kept) == 1
-    assert left_to_pytorch(optimized, IMAGE) == 0
+    assert [each.name for each in optimized.report if each.used] == ["a", "b"]
 
 
 @pytest.mark.parametrize(
@@ -241,17 +173,36 @@ def test_a_model_of_which_no_separate_copy_can_be_made_is_refused():
         optimize(model, IMAGE)
 
 
-def test_the_result_can_be_copied_and_optimized_again_but_not_pickled():
-    model = residual_net()
+def saved_and_loaded(model):
+    file = io.BytesIO()
+    torch.save(model, file)
+    return torch.load(io.BytesIO(file.getvalue()), weights_only=False)
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, saved_and_loaded, lambda model: optimize(model, IMAGE)])
+def test_the_result_can_be_copied_saved_and_optimized_again(duplicate):
+    model = nn.Sequential(conv(3), nn.Sequential(nn.ReLU(), nn.Linear(12, 5)))
     optimized = optimize(model, IMAGE)
-    for twin in copy.deepcopy(optimized), optimize(optimized, IMAGE):
-        assert_same(twin, model, IMAGE)
-        twin.head.weight.data.zero_()
-        torch.testing.assert_close(twin(IMAGE)[0], model.head.bias)
-        assert left_to_pytorch(twin, IMAGE) == 0 and twin.packed_bytes == optimized.packed_bytes
+    twin = duplicate(optimized)
+    assert_same(twin, model, IMAGE)
+    assert left_to_pytorch(twin, IMAGE) == left_to_pytorch(twin[1], IMAGE) == 0
+    twin[1][1].weight.data.zero_()
+    torch.testing.assert_close(twin(IMAGE)[0, 0, 0], model[1][1].bias)
     assert_same(optimized, model, IMAGE)
-    with pytest.raises(TypeError, match="cannot be pickled"):
-        pickle.dumps(optimize(conv(3), IMAGE))
+
+
+def test_a_parametrized_result_can_be_copied():
+    model, x = nn.utils.parametrizations.weight_norm(nn.Linear(4, 4)), torch.randn(2, 4)
+    for each in model, nn.Sequential(model):
+        twin = copy.deepcopy(optimize(each, x))
+        assert_same(twin, each, x)
+        assert left_to_pytorch(twin, x) == 0
+
+
+def test_a_loaded_result_keeps_its_store(tmp_path):
+    model, context = conv(3), hone.torch.context(db=tmp_path / "plans.db")
+    optimize(model, IMAGE, context=context, mode="tune", max_plans=2)
+    assert left_to_pytorch(saved_and_loaded(optimize(model, IMAGE, context=context, mode="frozen")), IMAGE) == 0
 
 
 def test_a_shallow_copy_of_a_layer_follows_its_own_attributes():

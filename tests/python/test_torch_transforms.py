@@ -114,6 +114,46 @@ def test_transforms_modes_and_tracers(use):
     assert left_to_pytorch(optimized, IMAGE) == 0
 
 
+@pytest.mark.parametrize("wrap", [lambda model: model, nn.Sequential])
+def test_the_result_runs_on_hone_under_another_backend(wrap):
+    model = residual_net()
+    again = torch.compile(wrap(optimize(model, IMAGE)), backend="eager")
+    assert_same(again, model, IMAGE)
+    assert left_to_pytorch(again, IMAGE) == 0
+
+
+def test_a_gradient_with_respect_to_what_a_hook_has_kept():
+    def relevance(model):
+        kept = []
+        model.first.register_forward_hook(lambda module, inputs, y: kept.append(y))
+        return torch.autograd.grad(model(IMAGE)[0, 1], kept)
+
+    model = residual_net()
+    optimized = optimize(model, IMAGE)
+    with torch.enable_grad():
+        assert_close(relevance(optimized), relevance(model), atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda m, x: nn.functional.dropout(m.a(x)),
+        lambda m, x: m.a(x) * m.a.bias.data.add_(1),
+        lambda m, x: m.a(x) * torch.no_grad()(m.a)(x),
+        lambda m, x: m.a(x[None]),
+    ],
+)
+def test_gradients_of_graphs_that_are_awkward_to_repeat(function):
+    def gradient(model):
+        torch.manual_seed(2)
+        return torch.autograd.grad(model(x).mul_(2).square().sum(), model.a.weight)
+
+    model, x = Function(function, a=nn.Linear(4, 4)), torch.randn(3, 4)
+    optimized = optimize(model, x)
+    with torch.enable_grad():
+        assert_close(gradient(optimized), gradient(model))
+
+
 def test_a_compiled_model_is_taken_and_left_as_it_is():
     model = residual_net()
     children = dict(model.named_modules())
@@ -123,18 +163,23 @@ def test_a_compiled_model_is_taken_and_left_as_it_is():
     assert left_to_pytorch(optimized, IMAGE) == 0
 
 
-@pytest.mark.parametrize(
-    "convert",
-    [
-        torch.jit.trace,
-        lambda m, x: torch.export.export(m, (x,)).module(),
-        lambda m, x: torch.ao.quantization.quantize_dynamic(m),
-    ],
-)
+@pytest.mark.parametrize("convert", [torch.jit.trace, lambda m, x: torch.ao.quantization.quantize_dynamic(m)])
 @pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
-def test_a_model_that_has_no_layers_left_is_copied_with_a_warning(convert):
+def test_a_model_in_which_hone_can_take_nothing_is_copied_with_a_warning(convert):
     x = torch.randn(2, 8)
     model = convert(nn.Sequential(nn.Linear(8, 8), nn.ReLU()).eval(), x)
-    with pytest.warns(UserWarning, match="reaches no Conv or Linear module"):
+    with pytest.warns(UserWarning, match="reaches no convolution or product"):
         optimized = hone.torch.optimize(model, x)
     assert_same(optimized, model, x, tolerance=0)
+
+
+@pytest.mark.parametrize(
+    "convert", [lambda m, x: torch.export.export(m, (x,)).module(), lambda m, x: torch.fx.symbolic_trace(m)]
+)
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
+def test_a_model_that_is_a_graph_is_taken(convert):
+    x = torch.randn(2, 8)
+    model = convert(nn.Sequential(nn.Linear(8, 8), nn.ReLU()).eval(), x)
+    optimized = hone.torch.optimize(model, x, race=False, mode="heuristic")
+    assert_same(optimized, model, x)
+    assert left_to_pytorch(optimized, x) == 0

@@ -1,12 +1,15 @@
-"""What the tests of hone.torch.optimize share."""
+"""What the tests of the torch.compile backend and of optimize share."""
 
+import types
 import warnings
+import weakref
 
 import pytest
 import torch
 from torch import nn
 
 import hone.torch
+from hone.torch import _packing
 
 IMAGE = torch.randn(1, 3, 12, 12, generator=torch.Generator().manual_seed(1))
 PRODUCTS = {f"aten::{name}" for name in ("convolution", "convolution_backward", "addmm", "mm", "bmm")}
@@ -15,6 +18,7 @@ PRODUCTS = {f"aten::{name}" for name in ("convolution", "convolution_backward", 
 @pytest.fixture(autouse=True)
 def inference():
     torch.manual_seed(1)
+    torch.compiler.reset()
     with torch.no_grad(), warnings.catch_warnings():
         warnings.filterwarnings("error", "with hone the model|the example reaches no")
         yield
@@ -25,13 +29,31 @@ def optimize(model, example, **keywords):
     return hone.torch.optimize(model.eval(), example, **{"race": False, "mode": "heuristic"} | keywords)
 
 
+def compiled(model, dynamic=None, **options):
+    """With every region on hone."""
+    return torch.compile(model, backend="hone", dynamic=dynamic, options={"claim": "all"} | options)
+
+
+@pytest.fixture
+def packings(monkeypatch):
+    """For each plan that a region makes: how many weights are constants, and how many bytes it has packed."""
+    made, make = [], _packing.Packing.__init__
+
+    def noted(packing, *arguments):
+        make(packing, *arguments)
+        made.append(types.SimpleNamespace(weights=len(packing.seals), bytes=packing.bytes, plan=weakref.ref(packing)))
+
+    monkeypatch.setattr(_packing.Packing, "__init__", noted)
+    return made
+
+
 def assert_same(optimized, model, *arguments, tolerance=1e-4, **keywords):
     got, expected = optimized(*arguments, **keywords), model(*arguments, **keywords)
     torch.testing.assert_close(got, expected, atol=tolerance, rtol=tolerance, check_stride=True)
 
 
 def left_to_pytorch(optimized, *arguments):
-    """How many convolutions and linear layers PyTorch computes in a call, once hone has seen its shapes."""
+    """How many convolutions and products PyTorch computes in a call, once hone has seen its shapes."""
     optimized(*arguments)
     with torch.profiler.profile() as profile:
         optimized(*arguments)

@@ -1,11 +1,7 @@
-"""Turns an ATen graph into a function in which PyTorch's nodes and hone's regions take turns.
-
-A tensor has the strides that PyTorch traced, on which its views and its callers may rely. The exception is a *loose*
-image. It has its channels last, as hone likes them, because only what accepts any layout is known to read it.
-"""
+"""Turns an ATen graph into a function in which PyTorch's nodes and hone's regions take turns."""
 
 import operator
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Container
 from typing import Any
 
 import torch
@@ -13,35 +9,14 @@ from torch import fx
 
 from hone._log import inform
 from hone.torch._body import Body
-from hone.torch._copier import Copier, with_strides
 from hone.torch._gains import pytorchs_advantage
+from hone.torch._layouts import HostCopier, drop_aliases, is_image, is_indifferent
 from hone.torch._partition import Stage, partition, sources_of
 from hone.torch._region import Region
 from hone.torch._settings import Settings
 from hone.torch._survey import Role, Survey, role_of
-from hone.torch._traced import TracedTensor, read_values, traced
+from hone.torch._traced import read_values, traced
 from hone.torch._translation import operator_of
-
-# Like the pointwise operators, these take any layout, and give their results that of their inputs.
-_INDIFFERENT = {
-    "_native_batch_norm_legit_functional",
-    "_native_batch_norm_legit_no_training",
-    "native_batch_norm_backward",
-    "max_pool2d_with_indices",
-    "max_pool2d_with_indices_backward",
-    "avg_pool2d_backward",
-}
-
-
-def is_image(node: fx.Node) -> bool:
-    """One whose elements lie without gaps, so that it can be given its traced strides again."""
-    known = traced(node)
-    return isinstance(known, TracedTensor) and len(known.shape) in (4, 5) and known.is_dense
-
-
-def _is_indifferent(node: Any) -> bool:
-    name = operator_of(node)
-    return node.target is operator.getitem or name in _INDIFFERENT or (bool(name) and torch.Tag.pointwise in node.target.tags)
 
 
 class Assembly:
@@ -59,6 +34,9 @@ class Assembly:
         first_saved: int | None = None,
     ) -> None:
         self._module, self._settings, graph = module, settings, module.graph
+        (self._output,) = graph.find_nodes(op="output")
+        self._returned = set(self._output.args[0][:first_saved])
+        drop_aliases(graph, self._returned)
         self._symbols = read_values(graph)
         self._survey = Survey(graph, self._symbols, weights)
         self.stages = partition(graph, self._survey.work)
@@ -66,15 +44,12 @@ class Assembly:
         self._in_hone = {node for stage in self.stages for node in stage.region}
         self._work = sum(self._survey.work.get(node, 0) for node in self._in_hone)
         self._inputs = graph.find_nodes(op="placeholder")
-        (self._output,) = graph.find_nodes(op="output")
-        outputs = self._output.args[0]
-        self._returned = set(outputs[:first_saved])
         self._loose = {node for node in self._inputs if node in loose_inputs and is_image(node)}
         self._readers: dict[fx.Node, list[fx.Node]] = {}
         for reader, sources in self._sources.items():
             for source in sources if role_of(reader) in (Role.CANDIDATE, Role.HOST) else ():
                 self._readers.setdefault(source, []).append(reader)
-        self._host = _HostCopier(module, self._loose)
+        self._host = HostCopier(module, self._loose)
 
     def function(self) -> Callable[[list[Any]], Any]:
         """It empties its list of arguments, so that each is freed after its last use."""
@@ -91,8 +66,10 @@ class Assembly:
             if stage.region:
                 self._add_region(stage)
         self._log()
-        value_of = lambda node: host.as_traced(node) if node in self._returned else host.value_of(node)  # noqa: E731
-        forward = host.finish(fx.map_arg(self._output.args[0], value_of)).forward
+        outputs = fx.map_arg(
+            self._output.args[0], lambda n: host.as_traced(n) if n in self._returned else host.value_of(n)
+        )
+        forward = host.finish(outputs).forward
 
         def run(arguments: list[Any]) -> Any:
             return forward(arguments)
@@ -102,8 +79,10 @@ class Assembly:
 
     def _may_be_loose(self, node: fx.Node) -> bool:
         def accepts(reader: fx.Node) -> bool:
-            is_direct = not any(role_of(each) is Role.FREE and node in self._sources[each] for each in reader.all_input_nodes)
-            return reader in self._in_hone or (is_direct and (reader is self._output or _is_indifferent(reader)))
+            is_direct = not any(
+                role_of(each) is Role.FREE and node in self._sources[each] for each in reader.all_input_nodes
+            )
+            return reader in self._in_hone or (is_direct and (reader is self._output or is_indifferent(reader)))
 
         return is_image(node) and node not in self._returned and all(map(accepts, self._readers[node]))
 
@@ -133,7 +112,9 @@ class Assembly:
     def _log(self) -> None:
         left = [node for stage in self.stages for node in stage.host]
         regions = sum(bool(stage.region) for stage in self.stages)
-        inform(f"the backend takes {len(self._in_hone)} of {len(self._in_hone) + len(left)} nodes, in {regions} regions")
+        inform(
+            f"the backend takes {len(self._in_hone)} of {len(self._in_hone) + len(left)} nodes, in {regions} regions"
+        )
         for node in left:
             if node.op == "call_function" and node.target is not operator.getitem:
                 cause = self._survey.refusals.get(node, "without a product beside it, hone would gain nothing")
@@ -143,29 +124,3 @@ class Assembly:
 def _dtype_of(node: fx.Node) -> Any:
     known = traced(node)
     return next(each.dtype for each in (known if isinstance(known, tuple) else [known]) if each is not None)
-
-
-class _HostCopier(Copier):
-    """It gives a loose image its traced strides before anything reads it that relies on them."""
-
-    def __init__(self, module: fx.GraphModule, loose: set[fx.Node]) -> None:
-        super().__init__(module)
-        self._loose = loose
-        self._restrided: dict[fx.Node, fx.Node] = {}
-
-    def as_traced(self, node: fx.Node) -> Any:
-        value = self.value_of(node)
-        if node in self._loose and node not in self._restrided:
-            strides: Sequence[Any] = tuple(map(self.size, traced(node).strides))
-            self._restrided[node] = self.graph.call_function(with_strides, (value, strides))
-        return self._restrided.get(node, value)
-
-    def copy(self, node: fx.Node, value_of: Any = None) -> fx.Node:
-        passes_on = _is_indifferent(node) and (is_image(node) or _has_parts(node))
-        if passes_on and not self._loose.isdisjoint(node.all_input_nodes):
-            self._loose.add(node)
-        return super().copy(node, self.value_of if passes_on or node.target is operator.getitem else self.as_traced)
-
-
-def _has_parts(node: fx.Node) -> bool:
-    return isinstance(traced(node), tuple) and all(user.target is operator.getitem for user in node.users)

@@ -14,7 +14,7 @@ import hone
 from hone._context import Context
 from hone._conv import Extents, Window
 from hone._words import Setting
-from hone.torch._context import default_context, plan_options
+from hone.torch._context import plan_options, shared_context
 from hone.torch._plain import are_plain
 
 
@@ -96,7 +96,7 @@ def conv(
         return _in_pytorch(x, w, bias, Window(max(x.ndim - 2, 1), stride, pad, pad_end, dilation, groups))
     if torch.is_autocast_enabled(x.device.type):
         x, w, bias = _autocast(x), _autocast(w), None if bias is None else _autocast(bias)
-    context = context or (default_context() if x.is_cpu else None)
+    context = context or (shared_context() if x.is_cpu else None)
     window = {"stride": stride, "pad": pad, "pad_end": pad_end, "dilation": dilation, "groups": groups}
     keywords = {**window, "context": context, **plan_options(context, options)}
     convolution = _Convolution(x.shape[2:], w.shape[2:], keywords)

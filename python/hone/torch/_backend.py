@@ -52,6 +52,7 @@ class Compiler:
 
     def _train(self, module: fx.GraphModule, _: Sequence[Any]) -> Callable[..., Any]:
         weights = self._weights_of(module, are_trained=True)
+        self.metadata.bw_donated_idxs = []  # hone writes over nothing that is saved, so `retain_graph` may be used.
         self.forward = Assembly(module, self._settings, weights, first_saved=self.metadata.num_forward)
         return self.forward.function()
 

@@ -18,11 +18,13 @@ _serials = itertools.count()
 
 def _with_ancestors(nodes: Iterable[fx.Node], roles: Container[Role]) -> dict[fx.Node, None]:
     """It follows only nodes that have these roles. A size follows from the symbols, and reads nothing."""
-    found, pending = {}, list(nodes)[::-1]
+    found, pending = dict[fx.Node, None](), list(nodes)[::-1]
     while pending:
         if (node := pending.pop()) not in found:
             found[node] = None
-            pending += [each for each in node.all_input_nodes if role_of(each) in roles and role_of(node) is not Role.SIZE]
+            pending += [
+                each for each in node.all_input_nodes if role_of(each) in roles and role_of(node) is not Role.SIZE
+            ]
     return found
 
 
@@ -112,7 +114,7 @@ class Body:
 
         for uid, (node, order) in enumerate(bound.items(), 1):
             known = traced(node)
-            port = {"uid": uid, "strides": strides_of(known, order) or None}
+            port: dict[str, Any] = {"uid": uid, "strides": strides_of(known, order) or None}
             ports[node] = graph.input(node.name, graph.shape_of(known), TYPES[known.dtype], **port)
         for uid, (node, name) in enumerate(packed.items(), len(bound) + len(self.outputs) + 1):
             if name not in ports:

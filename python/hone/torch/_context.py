@@ -1,6 +1,5 @@
 """Contexts that execute on PyTorch's threads. Two pools that spin after their work would take each other's cores."""
 
-from functools import cache
 from typing import Any
 
 import torch
@@ -11,6 +10,8 @@ from hone._words import Setting, words
 
 
 class _OnPyTorchsThreads(Context):
+    options: dict[str, Setting]
+
     def _execute(self, plan: _core.Plan | _core.GraphPlan, by_uid: tuple[Any, ...], queue: int = 0) -> None:
         # OpenMP keeps a team's size for each thread. This call hands `torch.set_num_threads` on to a new thread.
         torch.get_num_threads()
@@ -20,16 +21,23 @@ class _OnPyTorchsThreads(Context):
 def context(**options: Setting) -> Context:
     """A new context for the CPU, with as many threads as PyTorch has now. Keywords are a context's options."""
     runtime = torch._C.__file__ if torch.backends.openmp.is_available() else None  # type: ignore[no-untyped-call]
-    return _OnPyTorchsThreads(words({"threads": torch.get_num_threads(), **options}), openmp=runtime)
+    made = _OnPyTorchsThreads(words({"threads": torch.get_num_threads(), **options}), openmp=runtime)
+    made.options = options
+    return made
 
 
-@cache
-def _context_with(threads: int) -> Context:
-    return context(threads=threads)
+_shared: dict[str, Context] = {}
 
 
-def default_context() -> Context:
-    return _context_with(torch.get_num_threads())
+def shared_context(**options: Setting) -> Context:
+    """One for equal options and numbers of threads, as only the plans of one context can share packed weights."""
+    key = words(dict(sorted({"threads": torch.get_num_threads(), **options}.items())))
+    return _shared.get(key) or _shared.setdefault(key, context(**options))
+
+
+def options_of(made: Context) -> dict[str, Setting]:
+    """Those that `context` was given for it."""
+    return made.options if isinstance(made, _OnPyTorchsThreads) else {}
 
 
 def plan_options(on: Context | None, given: dict[str, Setting]) -> dict[str, Setting]:

@@ -13,8 +13,10 @@ from hone.torch._traced import evaluate, lie_alike, symbols_in, traced
 
 def with_strides(x: Tensor, strides: Shape) -> Tensor:
     """It is a copy only if it must be. The strides must keep the elements apart."""
-    if lie_alike(x.shape, x.stride(), strides):
+    if x.stride() == strides:
         return x
+    if lie_alike(x.shape, x.stride(), strides):  # Even the stride of a single element can decide a result's layout.
+        return x.as_strided(x.shape, strides)
     return torch.empty_strided(x.shape, strides, dtype=x.dtype, device=x.device).copy_(x)
 
 

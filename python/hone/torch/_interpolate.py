@@ -1,5 +1,6 @@
 """Keeps `interpolate` in one piece. PyTorch's tracer would spell it out in gathers, which are many times slower."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -57,7 +58,7 @@ def _interpolate(
     if scale_factor is None:
         return _whole(input, listed, None, mode, bool(align_corners))
     pairs = zip(input.shape[2:], listed, strict=True)
-    sizes = [n * int(scale) if scale == int(scale) else torch.sym_int(n * scale) for n, scale in pairs]
+    sizes = [n * int(scale) if scale == int(scale) else math.trunc(n * scale) for n, scale in pairs]
     return _whole(input, sizes, [float(scale) for scale in listed], mode, bool(align_corners))
 
 

@@ -15,11 +15,12 @@ from hone._plan import tune
 from hone._progress import ShowProgress
 from hone._words import Setting
 from hone.torch._backend import require_recent_pytorch
+from hone.torch._entries import Entries
 from hone.torch._example import agree, results_of, tensors_in
 from hone.torch._seal import is_marked
-from hone.torch._settings import settings_of
+from hone.torch._settings import ByteCount, settings_of
 from hone.torch._snapshot import snapshot
-from hone.torch._stand_in import Entries, Forward
+from hone.torch._stand_in import Forward, install
 from hone.torch._trial import Census, LayerReport, Trial
 
 Model = TypeVar("Model", bound=nn.Module)
@@ -41,7 +42,7 @@ def _copy_of(model: Model) -> Model:
 
 
 def _compiled_results_of(model: nn.Module, example: Any, entries: Entries, interceptor: Any) -> list[Tensor]:
-    forward, entries.settings.shared.interceptor = Forward(entries, model), interceptor
+    forward, entries.settings.shared.interceptor = install(entries, model), interceptor
     try:
         return results_of(model, example)
     finally:
@@ -53,10 +54,10 @@ def _take_packed_weights(model: nn.Module, tried: nn.Module) -> None:
     """What is packed belongs to a weight's memory, so the model takes that of each weight which has not changed."""
     theirs = dict((*tried.named_parameters(), *tried.named_buffers()))
     for name, own in *model.named_parameters(), *model.named_buffers():
-        other = theirs.get(name)
-        if type(other) in (Tensor, nn.Parameter) and other.layout == torch.strided and is_marked(other):
-            if (own.dtype, own.stride()) == (other.dtype, other.stride()) and torch.equal(own, other):
-                own.data = other.data
+        other: Any = theirs.get(name)
+        is_packed = type(other) in (Tensor, nn.Parameter) and other.layout == torch.strided and is_marked(other)
+        if is_packed and (own.dtype, own.stride()) == (other.dtype, other.stride()) and torch.equal(own, other):
+            own.data = other.data
 
 
 def _require_usable(model: object, example: object) -> None:
@@ -114,12 +115,11 @@ def optimize(
         warnings.warn("the example reaches no convolution or product that hone can take", stacklevel=3)
 
     optimized = _copy_of(model)
-    has_room = not hasattr(optimized, "report") and not hasattr(optimized, "packed_bytes")
-    if has_room:
-        vars(optimized).update(report=_Report(report), packed_bytes=0)
+    if not hasattr(optimized, "report") and not hasattr(optimized, "packed_bytes"):
+        vars(optimized).update(report=_Report(report), packed_bytes=ByteCount())
     if is_right and report:
         _take_packed_weights(optimized, tried)
-        Forward(entries, optimized)
-        settings.shared.owner = weakref.ref(optimized) if has_room else None
+        install(entries, optimized)
+        settings.shared.owner = weakref.ref(optimized)
         settings.shared.count_packed_bytes()
     return optimized

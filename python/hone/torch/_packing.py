@@ -5,7 +5,7 @@ import weakref
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor
@@ -26,11 +26,22 @@ _MOST_SIZES = 256  # One that was dropped is made again without packing.
 _packers: weakref.WeakValueDictionary[str, "Packing"] = weakref.WeakValueDictionary()
 
 
+_Layout: TypeAlias = tuple[Shape, Shape, torch.dtype]  # With the shape and the strides.
+
+
+def _fitted(x: Tensor, layout: _Layout) -> Tensor:
+    """hone is given only an address, so it must not rely on PyTorch's tracer having been right about the rest."""
+    shape, strides, dtype = layout
+    if x.shape != shape or x.dtype is not dtype or not x.is_cpu:
+        raise UnsupportedError(f"a tensor of {x.dtype} and the shape {tuple(x.shape)} is not what PyTorch has traced")
+    return with_strides(x, strides)
+
+
 @dataclass(frozen=True, slots=True)
 class _Sized:
     plan: GraphPlan
-    input_strides: list[Shape]
-    outputs: list[tuple[Shape, Shape, torch.dtype]]
+    inputs: list[_Layout]
+    outputs: list[_Layout]
 
 
 class Draft:
@@ -83,13 +94,16 @@ class Packing:
         settings.shared.count_packed_bytes()
 
     def _name_of(self, weight: Tensor, seal: Seal) -> str:
-        return repr((id(self._context), seal.serial, weight.storage_offset(), weight.shape, weight.stride(), weight.dtype))
+        return repr(
+            (id(self._context), seal.serial, weight.storage_offset(), weight.shape, weight.stride(), weight.dtype)
+        )
 
     def _set_constants(self, draft: Draft, weights: Sequence[Tensor]) -> None:
         ports = {port.name: port for port in self.plan.constants}
-        for name, value in zip(draft.packed.values(), self._body.computing([*draft.packed])(*weights), strict=True):
+        values = self._body.computing([*draft.packed])(*weights)
+        for (node, name), value in zip(draft.packed.items(), values, strict=True):
             if port := ports.pop(name, None):
-                dense = with_strides(value, port.strides)
+                dense = _fitted(value, (port.shape, port.strides, traced(node).dtype))
                 self.plan._native.set_constant(port.uid, address_of(dense))
 
     def holds_for(self, weights: Sequence[Tensor]) -> bool:
@@ -107,8 +121,10 @@ class Packing:
             return None
         if len(self._bound) > len(inputs):
             inputs = (*inputs, *self._compute_live(*weights))
-        tensors = list(map(with_strides, inputs, sized.input_strides))
-        outputs = [torch.empty_strided(shape, strides, dtype=dtype, device="cpu") for shape, strides, dtype in sized.outputs]
+        tensors = list(map(_fitted, inputs, sized.inputs))
+        outputs = [
+            torch.empty_strided(shape, strides, dtype=dtype, device="cpu") for shape, strides, dtype in sized.outputs
+        ]
         self._context._execute(sized.plan._native, tuple(enumerate(map(address_of, tensors + outputs), 1)))
         return outputs
 
@@ -123,4 +139,7 @@ class Packing:
         except Error as error:
             inform(f"left to PyTorch: a region at the sizes {sizes}: {error}")
             return None
-        return _Sized(plan, [port.strides for port in ports[: len(self._bound)]], outputs)
+        inputs = [
+            (port.shape, port.strides, traced(node).dtype) for node, port in zip(self._bound, ports, strict=False)
+        ]
+        return _Sized(plan, inputs, outputs)

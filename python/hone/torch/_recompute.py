@@ -27,8 +27,7 @@ def _needs_gradient(node: object) -> bool:
 
 def _has_separate_results(graph: fx.Graph) -> bool:
     """Whether no result aliases an input or another result, and none with a gradient is the way to another."""
-    results = graph.output_node().args[0]
-    assert isinstance(results, Sequence)
+    results: Any = graph.output_node().args[0]
 
     def storages(nodes: Sequence[Any]) -> list[int]:
         return [each.untyped_storage()._cdata for each in map(_example_of, nodes) if isinstance(each, Tensor)]

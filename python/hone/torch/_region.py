@@ -1,7 +1,7 @@
 """Runs one region of a compiled graph, and keeps its packed weights true to the model's.
 
-One graph may serve many modules of a class, so a region has a packing for each set of weights that it is given. A weight
-is *live* if it is read in each call, as an input is. That is so if it cannot be sealed, or changes too often to pack.
+One graph may serve many modules of a class, so a region has a packing for each set of weights that it is given. A
+weight is *live* if it is read in each call, as an input is. That is so if it cannot be sealed, or changes too often.
 """
 
 import threading
@@ -18,7 +18,7 @@ from hone._log import inform
 from hone.torch._body import Body
 from hone.torch._packing import Packing
 from hone.torch._plain import hold_plain_memory
-from hone.torch._seal import Seal, seal_of, storage_address
+from hone.torch._seal import Seal, address_of, seal_of
 from hone.torch._settings import Settings
 
 _CALLS_WORTH_PACKING = 3
@@ -26,7 +26,6 @@ _CALLS_WORTH_PACKING = 3
 _FIRST_WAIT, _LONGEST_WAIT = 8, 4096
 
 _packing = threading.RLock()  # Regions share weights, so there is one lock for all.
-_offset_of = Tensor.storage_offset
 
 
 class Region:
@@ -51,30 +50,30 @@ class Region:
         return (self.settings.shared.interceptor or Region.run)(self, sizes, inputs, weights)
 
     def run(self, sizes: tuple[int, ...], inputs: Sequence[Tensor], weights: Sequence[Tensor]) -> Any:
+        outputs = None
         # Dynamo's guards vouch for the weights, but nothing does for a gradient.
-        packing = self.packing_for(inputs, weights) if self.is_used and hold_plain_memory(inputs) else None
-        outputs = packing and packing.run(sizes, inputs, weights)
+        if self.is_used and hold_plain_memory(inputs):
+            try:
+                outputs = self.packing_for(inputs, weights).run(sizes, inputs, weights)
+            except (InvalidError, NoPlanError, UnsupportedError) as error:
+                if "mode=frozen" in str(error):
+                    raise
+                self.leave(str(error))
         return self.body.in_pytorch(sizes, inputs, weights) if outputs is None else outputs
 
-    def packing_for(self, inputs: Sequence[Tensor], weights: Sequence[Tensor]) -> Packing | None:
+    def packing_for(self, inputs: Sequence[Tensor], weights: Sequence[Tensor]) -> Packing:
         if self._live:
             self._calls_left -= 1
         packing = self._packings.get(self._key_of(weights))
         if packing is not None and packing.holds_for(weights) and self._calls_left > 0:
             return packing
         # A compiled graph's first call runs under a mode of PyTorch's own.
-        with _packing, _disable_current_modes(), torch.no_grad():  # type: ignore[no-untyped-call]
-            try:
-                return self._repacked(inputs, weights)
-            except (InvalidError, NoPlanError, UnsupportedError) as error:
-                if "mode=frozen" in str(error):
-                    raise
-                self.leave(str(error))
-                return None
+        with _packing, _disable_current_modes(), torch.no_grad():
+            return self._repacked(inputs, weights)
 
     def _key_of(self, weights: Sequence[Tensor]) -> Hashable:
         packed = [weight for place, weight in enumerate(weights) if place not in self._live] if self._live else weights
-        return self._live, *map(storage_address, packed), *map(_offset_of, packed)
+        return self._live, *map(address_of, packed)
 
     def _repacked(self, inputs: Sequence[Tensor], weights: Sequence[Tensor]) -> Packing:
         live = self._live

@@ -1,12 +1,13 @@
 """Tells whether a weight may have been written since it was packed, without reading it.
 
 PyTorch's version counter misses writes through `.data`, through NumPy, by fused optimizers and to inference tensors.
-So a weight's storage is marked as copy-on-write, by a lazy clone that is dropped at once. That costs no memory and moves
-nothing, and PyTorch takes the mark off as soon as anything asks for a pointer through which it could write.
+So a weight's storage is marked as copy-on-write, by a lazy clone that is dropped at once. That costs no memory and
+moves nothing, and PyTorch takes the mark off as soon as anything asks for a pointer through which it could write.
 """
 
 import itertools
 import weakref
+from collections.abc import Callable
 from typing import Any, Protocol
 
 import torch
@@ -14,14 +15,15 @@ from torch import Tensor
 
 _native: Any = torch._C
 is_marked = _native._is_cow_tensor
-storage_address = _native._data_address  # Unlike `data_ptr`, it does not count as a write.
-
 _serials = itertools.count()
 
 
-def address_of(tensor: Tensor) -> int:
-    """For reading only."""
-    return int(storage_address(tensor) + tensor.storage_offset() * tensor.itemsize)
+def _address_in_storage(tensor: Tensor) -> int:
+    return int(_native._data_address(tensor) + tensor.storage_offset() * tensor.itemsize)
+
+
+# Unlike `data_ptr`, these do not count as a write. The first takes half the time, but older versions lack it.
+address_of: Callable[[Tensor], int] = getattr(Tensor, "const_data_ptr", _address_in_storage)
 
 
 class Dependent(Protocol):

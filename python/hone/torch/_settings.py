@@ -4,17 +4,18 @@ import os
 import weakref
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cache
 from typing import Any
-
-import torch
 
 from hone._context import Context, context_or_default
 from hone._errors import InvalidError
 from hone._words import Setting, value_in, words
-from hone.torch._context import context, default_context, plan_options
+from hone.torch._context import options_of, plan_options, shared_context
 
 _OF_A_CONTEXT = ("device", "threads", "db", "base_db")
+
+
+class ByteCount(int):
+    """Its class tells it from an attribute of a model's own that has the same name."""
 
 
 @dataclass
@@ -27,8 +28,9 @@ class Shared:
     owner: weakref.ref[Any] | None = None  # The model whose `packed_bytes` are kept up to date.
 
     def count_packed_bytes(self) -> None:
-        if self.owner is not None and (model := self.owner()) is not None:
-            vars(model)["packed_bytes"] = sum(packing.bytes for packing in self.packings)
+        model = self.owner and self.owner()
+        if model is not None and isinstance(vars(model).get("packed_bytes"), ByteCount):
+            vars(model)["packed_bytes"] = ByteCount(sum(packing.bytes for packing in self.packings))
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,12 @@ class Settings:
     claim: str
     is_frozen: bool  # Whether the user has promised that no weight changes.
     shared: Shared = field(default_factory=Shared)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Settings":
+        return replace(self, shared=Shared())
+
+    def __reduce__(self) -> Any:
+        return _loaded, (options_of(self.context), self.options, self.claim, self.is_frozen)
 
     def with_share(self, share: float) -> "Settings":
         """For a region that has this share of its graph's work, and so gets that of the budget."""
@@ -50,10 +58,8 @@ class Settings:
         return self.options if self.options.get("mode") == "heuristic" else self.options | {"mode": "cached"}
 
 
-@cache
-def _context_with(options: tuple[tuple[str, Any], ...]) -> Context:
-    """Graphs can share packed weights only within a context."""
-    return context(**dict(options))
+def _loaded(of_context: dict[str, Any], *rest: Any) -> Settings:
+    return Settings(shared_context(**of_context), *rest)
 
 
 def settings_of(given: Mapping[str, Setting | Context]) -> Settings:
@@ -63,9 +69,7 @@ def settings_of(given: Mapping[str, Setting | Context]) -> Settings:
     of_context = {key: options.pop(key) for key in _OF_A_CONTEXT if key in options}
     if chosen is not None and of_context:
         raise InvalidError(f"{min(of_context)}: give it to hone.torch.context, as there is a context")
-    if of_context:
-        chosen = _context_with(tuple(sorted(({"threads": torch.get_num_threads()} | of_context).items())))
-    chosen = context_or_default(chosen or default_context())
+    chosen = context_or_default(chosen or shared_context(**of_context))
     if chosen.device != "cpu":
         raise InvalidError(f"context: it is on the device {chosen.device}, expected cpu")
     if "tag" in options:

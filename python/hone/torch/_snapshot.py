@@ -27,8 +27,13 @@ from hone.torch._aliases import copies_of_aliases
 
 T = TypeVar("T")
 
+
+class Opaque:
+    """What holds an object of such a class knows how to copy it, so a snapshot does not look inside."""
+
+
 _CACHED_FUNCTION = type(lru_cache(id))
-_CODE = (type, ModuleType, CodeType, FrameType, fx.Graph)
+_CODE = (type, ModuleType, CodeType, FrameType, fx.Graph, Opaque)
 # They cannot be copied, and hold nothing that a result is computed from.
 _SHARED = (ModuleType, io.IOBase, type(threading.Lock()), type(threading.RLock()))
 

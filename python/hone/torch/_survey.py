@@ -39,11 +39,15 @@ def is_repeatable(node: Any) -> bool:
 
 
 def _is_view(node: Any) -> bool:
-    return bool(operator_of(node)) and (node.target.is_view or operator_of(node) in ("_unsafe_view", "unsafe_split.Tensor"))
+    return bool(operator_of(node)) and (
+        node.target.is_view or operator_of(node) in ("_unsafe_view", "unsafe_split.Tensor")
+    )
 
 
 def _is_fixed(known: Any) -> bool:
-    return all(map(_is_fixed, known)) if isinstance(known, tuple) else isinstance(known, TracedTensor) and known.is_fixed
+    return (
+        all(map(_is_fixed, known)) if isinstance(known, tuple) else isinstance(known, TracedTensor) and known.is_fixed
+    )
 
 
 class Survey(Translation):

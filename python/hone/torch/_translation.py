@@ -91,11 +91,14 @@ class Translation(Graph):
         arguments, keywords = self._arguments_of(node)
         self._node, known = node, traced(node)
         if not isinstance(known, tuple):
-            self.values[node] = self._as_traced(known, lambda: rule(self, *arguments, **keywords))
+            self.values[node] = self._as_traced(_held(known), rule(self, *arguments, **keywords))
             return
-        wanted = {user.args[1] if user.target is operator.getitem else refuse("it is read whole") for user in node.users}
+        if any(user.target is not operator.getitem for user in node.users):
+            refuse("its results are read as a whole")
+        places: Any = (user.args[1] for user in node.users)
+        wanted = {place: _held(known[place]) for place in places}
         parts = dict(enumerate(rule(self, *arguments, **keywords)))
-        self.values[node] = {i: self._as_traced(known[i], lambda i=i: parts.get(i)) for i in wanted}  # type: ignore
+        self.values[node] = {place: self._as_traced(each, parts.get(place)) for place, each in wanted.items()}
 
     def _arguments_of(self, node: Any) -> tuple[list[Any], dict[str, Any]]:
         """All that the operator's schema names, with their defaults."""
@@ -110,14 +113,12 @@ class Translation(Graph):
                 arguments.append(value)
         return arguments, keywords
 
-    def _as_traced(self, known: Any, compute: Callable[[], GraphTensor | None]) -> GraphTensor:
-        if not isinstance(known, TracedTensor) or 0 in known.shape:
-            refuse("hone cannot hold its result")
-        result = compute()
+    def _as_traced(self, known: TracedTensor, result: GraphTensor | None) -> GraphTensor:
         if result is None:
             refuse("hone gives only its first result")
         shape = self.shape_of(known)
-        if len(shape) != result.ndim or any(a != b for a, b in zip(shape, result.shape) if type(a) is type(b) is int):
+        fixed = [(a, b) for a, b in zip(shape, result.shape, strict=False) if type(a) is type(b) is int]
+        if len(shape) != result.ndim or any(a != b for a, b in fixed):
             refuse(f"hone's result has the shape {result.shape}, and PyTorch's {known.shape}")
         # Equal sizes may be written in two ways, and the readers expect PyTorch's.
         return self.operand(self.shaped(result, shape), TYPES[known.dtype])
@@ -132,11 +133,11 @@ class Translation(Graph):
 
     @property
     def shape(self) -> list[Extent]:
-        return self.shape_of(self.results[0])
+        return self.shape_of(_held(self.results[0]))
 
     @property
     def dtype(self) -> str:
-        return TYPES[self.results[0].dtype]
+        return TYPES[_held(self.results[0]).dtype]
 
     @property
     def first_argument(self) -> TracedTensor:
@@ -163,6 +164,12 @@ class Translation(Graph):
         if dtype in ("f16", "bf16") and not all(_is_exact(value, dtype) for value in values):
             dtype = "f32"
         return self.add(keyword, *(self.operand(value, dtype) for value in values))
+
+
+def _held(known: Any) -> TracedTensor:
+    if not isinstance(known, TracedTensor) or 0 in known.shape:
+        refuse("hone cannot hold its result")
+    return known
 
 
 def _is_exact(value: Operand, dtype: str) -> bool:

@@ -45,7 +45,9 @@ class Census:
     def problems(self) -> list[Problem]:
         return [Problem(text, count=count) for text, count in self._counts.items()]
 
-    def __call__(self, region: Region, sizes: Sequence[int], inputs: Sequence[Tensor], weights: Sequence[Tensor]) -> Any:
+    def __call__(
+        self, region: Region, sizes: Sequence[int], inputs: Sequence[Tensor], weights: Sequence[Tensor]
+    ) -> Any:
         settings = region.settings
         names = {i: str(i) for i, weight in enumerate(weights) if seal_of(weight, settings.is_frozen) is not None}
         try:
@@ -74,12 +76,15 @@ class Trial:
     def report(self) -> list[LayerReport]:
         return [replace(layer, used=region.is_used) for region, layer in self._layers]
 
-    def __call__(self, region: Region, sizes: tuple[int, ...], inputs: Sequence[Tensor], weights: Sequence[Tensor]) -> Any:
+    def __call__(
+        self, region: Region, sizes: tuple[int, ...], inputs: Sequence[Tensor], weights: Sequence[Tensor]
+    ) -> Any:
         if self._races and region not in self._times:
             region.is_used = True
-        packing = region.packing_for(inputs, weights) if region.is_used else None
-        if packing is not None:
-            body, steps = region.body, [step for step in packing.plan.steps if step.problem and step.tag]
+        outputs = region.run(sizes, inputs, weights)
+        if region.is_used:
+            plan = region.packing_for(inputs, weights).plan
+            body, steps = region.body, [step for step in plan.steps if step.problem and step.tag]
             if self._races and region not in self._times:
                 self._race(region, sizes, inputs, weights)
             for step, node in zip(steps, body.products_of(step.name for step in steps), strict=True):
@@ -87,11 +92,13 @@ class Trial:
                 name = self._owners.get(id(read[0]), node.name) if read else node.name
                 times = self._times.get(region, (None, None))
                 self._layers.append((region, LayerReport(name, step.problem or "", step.tag or "", True, *times)))
-        return region.run(sizes, inputs, weights)
+        return outputs
 
     def _race(self, region: Region, *arguments: Any) -> None:
         with _without_modes():
-            ours, theirs = self._times[region] = times_of(partial(region.run, *arguments), partial(region.body.in_pytorch, *arguments))
+            ours, theirs = self._times[region] = times_of(
+                partial(region.run, *arguments), partial(region.body.in_pytorch, *arguments)
+            )
         if theirs < ours:
             region.leave("PyTorch was faster on the example")
 

@@ -109,7 +109,7 @@ def flip(g: Translation, x: GraphTensor, axes: Sequence[int]) -> GraphTensor:
 
 @translates("repeat")
 def repeat(g: Translation, x: GraphTensor, counts: Sequence[Extent]) -> GraphTensor:
-    shape: list[Extent] = [1] * (len(counts) - x.ndim) + list(x.shape)
+    shape: list[Extent] = [*[1] * (len(counts) - x.ndim), *x.shape]
     apart: list[Extent] = []
     repeated: list[Extent] = []
     for count, size in zip(counts, shape, strict=True):

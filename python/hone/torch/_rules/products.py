@@ -1,6 +1,6 @@
 """Convolutions, matrix products and attention, and the gradients of convolutions."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from hone._graph_tensor import GraphTensor
@@ -54,7 +54,7 @@ def convolution_gradients(
     window: dict[str, Any] = {"stride": stride, "pad": pad, "dilation": dilation, "groups": groups}
     # A transposed convolution is the data gradient of the one that goes from its result to its input.
     image, features = (gradient, x) if is_transposed else (x, gradient)
-    makers = (
+    makers: Sequence[Callable[[], GraphTensor]] = (
         lambda: gradient.conv(w, **window) if is_transposed else _data_gradient(gradient, x, w, window),
         lambda: g.add("conv_filter_gradient", image, features, filter=w.shape[2:], **window),
         lambda: gradient.sum([0, *range(2, x.ndim)]),
