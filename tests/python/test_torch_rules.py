@@ -51,7 +51,9 @@ POINTWISE = [
 LAYOUT = [
     lambda x: x.permute(3, -4, 2, 1).flatten(1).t()[1:-1:2, None].squeeze(1).unsqueeze(0).squeeze((0,)) + 1,
     lambda x: x[:1].squeeze()[-1, :, 3:100] + x.transpose(1, -1).reshape(-1)[5],
-    lambda x: torch.cat([*x.split(3, -1)[::-1], *x.split([1, 7], 3), x.new_empty(0), x.unsafe_split(5, 3)[1]], -1),
+    lambda x: torch.cat(
+        [*x.split(3, -1)[::-1], *x.split([1, 7], 3), torch.tensor([], dtype=x.dtype), x.unsafe_split(5, 3)[1]], -1
+    ),
     lambda x: torch.stack(x.unbind(1)[1:], -2),
     lambda x: x.roll((1, -5), (1, 1)).flip(0, 3),
     lambda x: x.repeat(3, 1, 2, 1, 2),
@@ -68,7 +70,7 @@ LAYOUT = [
 ]
 LAYERS = [
     lambda x: F.layer_norm(x, x.shape[2:]) + F.layer_norm(x.transpose(1, 3), [4], None, vector(x)).transpose(1, 3),
-    lambda x: F.group_norm(x, 2, vector(x), vector(x), 0.1) + F.instance_norm(x, weight=vector(x)),
+    lambda x: F.group_norm(x, 2, vector(x), vector(x), 0.1),
     lambda x: F.batch_norm(x, vector(x), vector(x)) + F.batch_norm(x, VECTOR, VECTOR, VECTOR, VECTOR, eps=0.1),
     lambda x: x.softmax(1) + x.log_softmax(-1) + aten._safe_softmax(x.masked_fill(x[..., :1] > 0, -math.inf), -1),
     lambda x: x.sum((0, -1), keepdim=True) + x.mean(1, keepdim=True) + x.amax(0) + x.amin((0, 1)),
@@ -77,7 +79,7 @@ LAYERS = [
     lambda x: F.max_pool2d(x, 3, 2, 1, ceil_mode=True),
     lambda x: F.max_pool3d(x[None], 2, dilation=(1, 2, 2)),
     lambda x: F.avg_pool2d(x, 3, 2, 1, ceil_mode=True) + F.avg_pool2d(x, 3, 2, 1, True, count_include_pad=False),
-    lambda x: F.avg_pool3d(x[None], 2),
+    lambda x: F.avg_pool3d(x[None].float(), 2),
     lambda x: F.interpolate(x, scale_factor=(2, 3)),
     lambda x: F.interpolate(x[0], scale_factor=2.0, mode="linear"),
     lambda x: F.interpolate(x, (9, 5), mode="bilinear") + F.interpolate(x, (9, 5), mode="bicubic", align_corners=True),
@@ -87,7 +89,10 @@ LAYERS = [
     lambda x: F.scaled_dot_product_attention(x, x[:, :2], x[:, 2:], is_causal=True, scale=0.3, enable_gqa=True),
     lambda x: F.scaled_dot_product_attention(x, x, x, (x[0, 0, :, :1] > 0).expand(-1, x.shape[2])),
 ]
-FIXED_SIZES = [lambda x: F.adaptive_avg_pool2d(x, (3, 2)) + F.adaptive_max_pool2d(x, (3, 2))]
+FIXED_SIZES = [
+    lambda x: F.instance_norm(x, weight=vector(x)),
+    lambda x: F.adaptive_avg_pool2d(x, (3, 2)) + F.adaptive_max_pool2d(x, (3, 2)),
+]
 # PyTorch's results here depend on what hone does not do in the same way.
 FOR_PYTORCH = [
     lambda x: (x * 1e3).to(torch.uint8).to(torch.bool) | True,
@@ -134,7 +139,8 @@ def test_hone_takes_them_and_gives_pytorchs_results(functions, dtype, dynamic, c
 
 
 def test_numbers_that_are_not_finite(capfd, monkeypatch):
-    assert compare(POINTWISE, torch.float32, False, capfd, monkeypatch, spoil=True) == []
+    functions = [each for each in POINTWISE if each is not F.gelu]  # PyTorch's is NaN at infinity, from oneDNN.
+    assert compare(functions, torch.float32, False, capfd, monkeypatch, spoil=True) == []
 
 
 def test_what_hone_would_do_otherwise_is_left_to_pytorch(capfd, monkeypatch):

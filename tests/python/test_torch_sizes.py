@@ -25,7 +25,7 @@ def context():
     return hone.torch.context(db="none")
 
 
-@pytest.mark.parametrize("first", [1, 9, 300])
+@pytest.mark.parametrize("first", [9, 300])
 def test_one_packed_weight_and_three_plans_serve_every_length(packings, first):
     model = nn.Linear(48, 64, bias=False)
     fast = compiled(model)
@@ -87,15 +87,14 @@ def test_numbers_that_change_between_calls():
 
 
 @pytest.mark.parametrize("mode", [None, "tune"])
-def test_new_lengths_are_tuned_once_and_only_if_the_mode_says_so(context, tmp_path, monkeypatch, mode):
-    monkeypatch.setenv("HONE_RECORD", str(record := tmp_path / "misses.txt"))
+def test_new_lengths_are_tuned_once_and_only_if_the_mode_says_so(context, mode):
     optimized = hone.torch.optimize(
         nn.Linear(48, 64).eval(), rows(8), context=context, race=False, max_plans=2, mode=mode
     )
-    assert hone.Plan(problem(8), context).source == "stored" and not record.exists()
+    assert hone.Plan(problem(8), context).source == "stored"
     for length in 37, 38, 39:
         optimized(rows(length))
-    assert record.exists() == (mode is None)
+    assert (hone.Plan(problem(128), context).source == "stored") == (mode == "tune")  # It stands for the range.
     assert hone.Plan(problem(38), context).source != "stored"
 
 

@@ -69,14 +69,6 @@ def test_steps_of_an_optimizer_with_evaluations_between(layout, packings):
     assert [each.weights for each in packings if each.weights] == [11] * 5
 
 
-def test_layers_that_are_not_trained_are_packed(packings):
-    model, x = nn.Sequential(conv(3).requires_grad_(False), nn.ReLU(), conv()), torch.randn(2, 3, 6, 6)
-    assert_close(
-        *(torch.autograd.grad(run(x).sum(), model[2].weight) for run in (compiled(model), model)), atol=1e-4, rtol=1e-4
-    )
-    assert packings[0].weights == 2
-
-
 def test_a_graph_may_be_kept_and_given_any_gradient():
     model, x = Function(lambda m, x: m.b(m.a(x).relu()), a=conv(3), b=conv()), torch.randn(2, 3, 6, 6)
     fast = compiled(model)

@@ -14,7 +14,7 @@ from hone.torch._layouts import HostCopier, drop_aliases, is_image, is_indiffere
 from hone.torch._partition import Stage, partition, sources_of
 from hone.torch._region import Region
 from hone.torch._settings import Settings
-from hone.torch._survey import Role, Survey, role_of
+from hone.torch._survey import Role, Survey, is_repeatable, role_of
 from hone.torch._traced import read_values, traced
 from hone.torch._translation import operator_of
 
@@ -39,9 +39,9 @@ class Assembly:
         drop_aliases(graph, self._returned)
         self._symbols = read_values(graph)
         self._survey = Survey(graph, self._symbols, weights)
-        self.stages = partition(graph, self._survey.work)
+        self._stages = partition(graph, self._survey.work)
         self._sources = sources_of(graph)
-        self._in_hone = {node for stage in self.stages for node in stage.region}
+        self._in_hone = {node for stage in self._stages for node in stage.region}
         self._work = sum(self._survey.work.get(node, 0) for node in self._in_hone)
         self._inputs = graph.find_nodes(op="placeholder")
         self._loose = {node for node in self._inputs if node in loose_inputs and is_image(node)}
@@ -50,6 +50,10 @@ class Assembly:
             for source in sources if role_of(reader) in (Role.CANDIDATE, Role.HOST) else ():
                 self._readers.setdefault(source, []).append(reader)
         self._host = HostCopier(module, self._loose)
+
+    @property
+    def is_repeatable(self) -> bool:
+        return all(is_repeatable(node) for stage in self._stages for node in stage.host if node.op == "call_function")
 
     def function(self) -> Callable[[list[Any]], Any]:
         """It empties its list of arguments, so that each is freed after its last use."""
@@ -60,7 +64,7 @@ class Assembly:
         for name, symbol in self._symbols.items():
             source = host.values[symbol.source]
             host.symbols[name] = source if symbol.axis is None else graph.call_method("size", (source, symbol.axis))
-        for stage in self.stages:
+        for stage in self._stages:
             for node in stage.host:
                 host.copy(node)
             if stage.region:
@@ -110,13 +114,12 @@ class Assembly:
         self._loose |= loose
 
     def _log(self) -> None:
-        left = [node for stage in self.stages for node in stage.host]
-        regions = sum(bool(stage.region) for stage in self.stages)
-        inform(
-            f"the backend takes {len(self._in_hone)} of {len(self._in_hone) + len(left)} nodes, in {regions} regions"
-        )
+        left = [node for stage in self._stages for node in stage.host if node.op == "call_function"]
+        regions = sum(bool(stage.region) for stage in self._stages)
+        taken, where = len(self._in_hone), "1 region" if regions == 1 else f"{regions} regions"
+        inform(f"the backend takes {taken} of {taken + len(left)} nodes, in {where}")
         for node in left:
-            if node.op == "call_function" and node.target is not operator.getitem:
+            if node.target is not operator.getitem:
                 cause = self._survey.refusals.get(node, "without a product beside it, hone would gain nothing")
                 inform(f"left to PyTorch: {node.name}: {cause}")
 

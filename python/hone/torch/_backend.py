@@ -25,36 +25,33 @@ def require_recent_pytorch() -> None:
 
 
 class Compiler:
-    """Compiles one of Dynamo's graphs. Afterwards, `forward` and `metadata` describe what it has made of it."""
+    """Compiles one of Dynamo's graphs. Afterwards, `is_repeatable` says that it has no gradients and no side effects."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings = replace(settings, is_frozen=settings.is_frozen or is_parameter_freezing())
-        self.forward: Assembly | None = None
-        self.metadata: Any = None
+        self.is_repeatable = False
 
     def __call__(self, module: fx.GraphModule, inputs: Sequence[Any]) -> Callable[..., Any]:
         keep_interpolations_whole(module)
         compilers = {"inference_compiler": self._infer, "fw_compiler": self._train, "bw_compiler": self._differentiate}
         return aot_autograd(**compilers)(module, inputs)
 
-    def _weights_of(self, module: fx.GraphModule, are_trained: bool) -> set[fx.Node]:
-        """The parameters and buffers, but for those that change in each call or step."""
-        self.metadata = metadata = TracingContext.get().fw_metadata
-        inputs = module.graph.find_nodes(op="placeholder")
-        if metadata is None or len(inputs) != len(metadata.input_info):  # It has also tokens, or a subclass's parts.
-            return set()
-        infos = {inputs[place]: metadata.input_info[place] for place in metadata.static_input_indices}
-        return {node for node, info in infos.items() if not (info.mutates_data or (are_trained and info.requires_grad))}
-
     def _infer(self, module: fx.GraphModule, _: Sequence[Any]) -> Callable[..., Any]:
-        self.forward = Assembly(module, self._settings, self._weights_of(module, are_trained=False))
-        return self.forward.function()
+        metadata: Any = TracingContext.get().fw_metadata
+        inputs, infos = module.graph.find_nodes(op="placeholder"), metadata.input_info
+        # The places do not fit a graph that also takes tokens for its side effects, or the parts of a subclass.
+        places = metadata.static_input_indices if len(inputs) == len(infos) else []
+        assembly = Assembly(
+            module, self._settings, {inputs[place] for place in places if not infos[place].mutates_data}
+        )
+        self.is_repeatable = assembly.is_repeatable and not any(i.mutates_data or i.mutates_metadata for i in infos)
+        return assembly.function()
 
     def _train(self, module: fx.GraphModule, _: Sequence[Any]) -> Callable[..., Any]:
-        weights = self._weights_of(module, are_trained=True)
-        self.metadata.bw_donated_idxs = []  # hone writes over nothing that is saved, so `retain_graph` may be used.
-        self.forward = Assembly(module, self._settings, weights, first_saved=self.metadata.num_forward)
-        return self.forward.function()
+        """Weights that are trained change in each step, so none is packed."""
+        metadata: Any = TracingContext.get().fw_metadata
+        metadata.bw_donated_idxs = []  # hone writes over nothing that is saved, so `retain_graph` may be used.
+        return Assembly(module, self._settings, weights=set(), first_saved=metadata.num_forward).function()
 
     def _differentiate(self, module: fx.GraphModule, _: Sequence[Any]) -> Callable[..., Any]:
         inputs = set(module.graph.find_nodes(op="placeholder"))

@@ -23,18 +23,25 @@ def _whole(x: Tensor, sizes: Sequence[int], scales: Sequence[float] | None, mode
     return _call_aten("", x, [sizes], scales, mode, aligns)
 
 
+@torch.library.custom_op("hone::interpolate_backward", mutates_args=())
+def _backward(x: Tensor, sizes: Sequence[int], scales: Sequence[float] | None, mode: str, aligns: bool) -> Tensor:
+    """It takes the gradient of the result, and the sizes of the input."""
+    gradient = _call_aten("_backward", x, [x.shape[2:], [*x.shape[:2], *sizes]], scales, mode, aligns)
+    return gradient.contiguous(memory_format=suggest_memory_format(x))
+
+
 @_whole.register_fake
+@_backward.register_fake
 def _result_of(x: Tensor, sizes: Sequence[int], *_: Any) -> Tensor:
     return torch.empty((*x.shape[:2], *sizes), dtype=x.dtype, device=x.device, memory_format=suggest_memory_format(x))
 
 
 def _remember(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
-    x, sizes, *ctx.settings = inputs
-    ctx.shapes = sizes, x.shape
+    ctx.arguments = inputs[0].shape[2:], *inputs[2:]
 
 
 def _gradients(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-    return _call_aten("_backward", gradient, ctx.shapes, *ctx.settings), None, None, None, None
+    return _backward(gradient, *ctx.arguments), None, None, None, None
 
 
 _whole.register_autograd(_gradients, setup_context=_remember)

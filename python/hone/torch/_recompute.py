@@ -14,7 +14,6 @@ from torch.utils._pytree import tree_leaves
 
 from hone.torch._backend import Compiler
 from hone.torch._settings import Settings
-from hone.torch._survey import is_repeatable
 
 
 def _example_of(node: object) -> Any:
@@ -23,6 +22,12 @@ def _example_of(node: object) -> Any:
 
 def _needs_gradient(node: object) -> bool:
     return any(isinstance(each, Tensor) and each.requires_grad for each in tree_leaves(_example_of(node)))
+
+
+def _is_recorded(node: fx.Node) -> bool:
+    """Whether autograd notes how it was computed."""
+    values = [] if node.op == "placeholder" else tree_leaves(_example_of(node))
+    return any(isinstance(each, Tensor) and each.grad_fn is not None for each in values)
 
 
 def _has_separate_results(graph: fx.Graph) -> bool:
@@ -86,18 +91,14 @@ _recomputed: Any = _Recomputed.apply
 def compile_for_inference(settings: Settings, module: fx.GraphModule, inputs: Sequence[Any]) -> Callable[..., Any]:
     """PyTorch runs a graph with gradients that cannot be repeated, such as one that draws random numbers."""
     graph, compiler = module.graph, Compiler(settings)
-    if not any(_needs_gradient(node) and _example_of(node).grad_fn for node in graph.nodes if _is_computed(node)):
+    if not any(map(_is_recorded, graph.nodes)):
         return compiler(module, inputs)
     twin = _without_gradients(module) if torch.is_grad_enabled() and _has_separate_results(graph) else None
     if twin is None:
         return module.forward
     with torch.no_grad():
         infer = compiler(twin, inputs)
-    assert compiler.forward is not None
-    left = (node for stage in compiler.forward.stages for node in stage.host if node.op == "call_function")
-    if any(each.mutates_data or each.mutates_metadata for each in compiler.metadata.input_info) or not all(
-        map(is_repeatable, left)
-    ):
+    if not compiler.is_repeatable:
         return module.forward
     are_differentiable = list(map(_needs_gradient, tree_leaves(graph.output_node().args)))
 
@@ -109,7 +110,3 @@ def compile_for_inference(settings: Settings, module: fx.GraphModule, inputs: Se
         return _recomputed((module, are_differentiable, results), *kept)
 
     return run
-
-
-def _is_computed(node: fx.Node) -> bool:
-    return node.op != "placeholder" and isinstance(_example_of(node), Tensor)

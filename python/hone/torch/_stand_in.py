@@ -69,7 +69,7 @@ class _StandIn:
         tensors = (each for each in leaves if isinstance(each, Tensor | torch.fx.Proxy))
         # Dynamo would not notice that a hook for all modules has been added.
         is_hooked = _has_any_global_hook()  # type: ignore[no-untyped-call]
-        if self._module.training or is_hooked or not are_plain(*tensors):
+        if is_hooked or not are_plain(*tensors):
             return self._function(*args, **kwargs)
         function, was_inside, undo = self.entries.of(self._name, self._module), _thread.is_inside, _patch()
         _thread.is_inside = True
