@@ -9,7 +9,6 @@ import argparse
 import hashlib
 import os
 import pickle
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -22,7 +21,7 @@ from typing import Any
 
 import numpy as np
 
-from processes import THREADS, Result, race, take_turns
+from processes import THREADS, Result, race, summarise, take_turns
 
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]  # OpenVINO sends nothing if this import fails.
@@ -44,6 +43,12 @@ MOST_ERROR = 1e-3  # Of the norm of an output. Rounding gives about a thousandth
 Sizes = dict[str, tuple[int, int]]  # The two ends of each.
 Feed = dict[str, Any]
 Session = Callable[[Feed], Any]
+
+
+def parse_model(model: str) -> tuple[str, Sizes]:
+    source, *words = model.split(",")
+    ends = {name: value.split("..") for name, _, value in (word.partition("=") for word in words)}
+    return source, {name: (int(each[0]), int(each[-1])) for name, each in ends.items()}
 
 
 def from_timm(name: str) -> tuple[Any, Any]:
@@ -113,9 +118,7 @@ def prepare(model: str, folder: Path) -> None:
     """Writes the ONNX file, the calls with ONNX Runtime's results, and hone's store."""
     import onnxruntime
 
-    source, *words = model.split(",")
-    ends = {name: value.split("..") for name, _, value in (word.partition("=") for word in words)}
-    sizes = {name: (int(each[0]), int(each[-1])) for name, each in ends.items()}
+    source, sizes = parse_model(model)
     if source.startswith(("timm:", "hf:")) and not (folder / "model.onnx").exists():
         export(source, sizes, folder / "model.onnx")
     path = folder / "model.onnx" if (folder / "model.onnx").exists() else Path(source)
@@ -224,10 +227,7 @@ def main() -> None:
             if subprocess.call([*command, "prepare"]) != 0:
                 sys.exit(f"{model} could not be prepared")
             standings.append(report(model, race({each: [*command, each] for each in CONTESTANTS}, arguments.turns)))
-    print(f"\n| On {THREADS} threads | Geometric mean | Least | Most |\n|---|---|---|---|")
-    for name in standings[0]:
-        values = [standing[name] for standing in standings]
-        print(f"| {name} | {statistics.geometric_mean(values):.2f} | {min(values):.2f} | {max(values):.2f} |")
+    summarise(standings)
 
 
 if __name__ == "__main__":

@@ -68,3 +68,11 @@ def race(commands: Mapping[str, Sequence[str]], turns: int) -> dict[str, Result]
             turn(name)  # So each loads with the machine to itself.
         rounds = [{name: turn(name) for name in commands} for _ in range(turns)]
     return {name: Result([each[name]["seconds"] for each in rounds], rounds[-1][name]) for name in commands}
+
+
+def summarise(standings: Sequence[Mapping[str, float]]) -> None:
+    """Each has the same ratios, for one model."""
+    print(f"\n| On {THREADS} threads | Geometric mean | Least | Most |\n|---|---|---|---|")
+    for name in standings[0]:
+        values = [standing[name] for standing in standings]
+        print(f"| {name} | {statistics.geometric_mean(values):.2f} | {min(values):.2f} | {max(values):.2f} |")

@@ -1,131 +1,135 @@
-"""A whole pretrained model at batch 1 on hone, on PyTorch at its best eager setting, and on ONNX Runtime."""
+"""Whole models in f32 under torch.compile with hone, with Inductor, and in eager PyTorch. Images are channels last.
+
+A MODEL is timm:NAME with random weights, or hf:REPOSITORY of Hugging Face with its lengths, as in `,tokens=8..128`.
+With `,train=16` after one of timm's, a call is a step of training on a batch of that size.
+"""
 
 import argparse
+import os
 import subprocess
 import sys
 import tempfile
 import time
-import warnings
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
+from models import CALLS_IN_A_RANGE, MOST_ERROR, from_hugging_face, from_timm, parse_model
+from processes import THREADS, Result, race, summarise, take_turns
 
-from processes import THREADS, Run, memory, race, take_turns
+MODELS = [
+    "timm:resnet50",
+    "timm:mobilenetv2_100",
+    "timm:convnext_tiny",
+    "timm:vit_small_patch16_224",
+    "hf:google-bert/bert-base-uncased,tokens=128",
+    "hf:sentence-transformers/all-MiniLM-L6-v2,tokens=8..128",
+    "timm:resnet18,train=16",
+]
+COMPILERS = "hone", "hone, not frozen", "Inductor"
+CONTESTANTS = *COMPILERS, "eager"
 
-IMAGE = np.random.default_rng(1).standard_normal((1, 3, 224, 224), np.float32)
 
-
-def load(name: str) -> tuple[Any, Any]:
-    """The model and its input. PyTorch is imported late, as ONNX Runtime's process must not carry it."""
-    import timm
+def load(text: str) -> tuple[Any, list[Any], bool]:
+    """The model, the inputs of one round, and whether it is trained."""
     import torch
 
+    torch.manual_seed(1)
     torch.set_num_threads(THREADS)
-    torch.set_grad_enabled(False)
-    return timm.create_model(name, pretrained=True).eval(), torch.from_numpy(IMAGE)
+    source, sizes = parse_model(text)
+    hub, name = source.split(":", 1)
+    with torch.no_grad():
+        model, example = from_timm(name) if hub == "timm" else from_hugging_face(name, sizes)
+    if "tokens" in sizes:
+        low, high = sizes["tokens"]
+        lengths = torch.linspace(low, high, CALLS_IN_A_RANGE if low < high else 1).int()
+        return model.eval(), [torch.randint(1000, 20000, (1, int(n))) for n in lengths[torch.randperm(len(lengths))]], False
+    batch = torch.randn(sizes.get("train", (1,))[0], *example.shape[1:])
+    if batch.ndim == 4:
+        model, batch = model.to(memory_format=torch.channels_last), batch.contiguous(memory_format=torch.channels_last)
+    return model.train("train" in sizes), [batch], "train" in sizes
 
 
-def load_prepared(name: str) -> tuple[Any, Any]:
-    """With batch norm folded, and channels last."""
-    import torch
-    from torch.fx.experimental.optimization import fuse
-
-    model, image = load(name)
-    fused: Any = fuse(model, inplace=True)
-    return fused.to(memory_format=torch.channels_last), image.contiguous(memory_format=torch.channels_last)
-
-
-def on_pytorch(name: str, _: Path) -> Run:
-    import torch
-
-    model, image = load_prepared(name)
-    return torch.inference_mode()(lambda: model(image))
-
-
-def on_hone(name: str, folder: Path, loader: Callable[[str], tuple[Any, Any]] = load_prepared) -> Run:
+def step_of(model: Any, forward: Any) -> Callable[[Any], Any]:
     import torch
 
-    import hone.torch
+    optimizer = torch.optim.SGD(model.parameters(), 1e-3, momentum=0.9)
 
-    model, image = loader(name)
-    optimized = hone.torch.optimize(model, image, context=hone.torch.context(db=folder / "plans.db"))
-    return torch.inference_mode()(lambda: optimized(image))
+    def step(images: Any) -> Any:
+        optimizer.zero_grad()
+        logits = forward(images)
+        torch.nn.functional.cross_entropy(logits, torch.arange(len(images))).backward()  # type: ignore[no-untyped-call]
+        optimizer.step()
+        return logits.detach()
 
-
-def on_onnx_runtime(_: str, folder: Path) -> Run:
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = THREADS
-    session = onnxruntime.InferenceSession(folder / "model.onnx", options, providers=["CPUExecutionProvider"])
-    return lambda: session.run(None, {"image": IMAGE})[0]
+    return step
 
 
-CONTESTANTS: dict[str, Callable[[str, Path], Run]] = {
-    "PyTorch": on_pytorch,
-    "ONNX Runtime": on_onnx_runtime,
-    "hone": on_hone,
-    "hone, on the model as it comes": partial(on_hone, loader=load),
-}
-
-
-def prepare(name: str, folder: Path) -> None:
-    """Writes the unchanged model's logits and its ONNX file, and tunes hone."""
+def serve(contestant: str, text: str, folder: Path) -> None:
+    os.environ["TORCHINDUCTOR_FREEZING"] = "0" if contestant == "hone, not frozen" else "1"
+    os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(folder / "inductor")
     import torch
 
-    model, image = load(name)
-    np.save(folder / "logits.npy", model(image).numpy())
-    with warnings.catch_warnings(action="ignore"):
-        torch.onnx.export(model, (image,), folder / "model.onnx", input_names=["image"], dynamo=False)
+    model, inputs, is_trained = load(text)
+    torch.set_grad_enabled(is_trained)
+    with torch.no_grad():
+        expected = model(inputs[0])
     start = time.perf_counter()
-    on_hone(name, folder)
-    print(f"optimize() took {time.perf_counter() - start:.0f} s, with a peak of {memory('VmHWM') / 1e6:.0f} MB")
-    on_hone(name, folder, load)
+    if contestant.startswith("hone"):
+        forward = torch.compile(model, backend="hone", options={"mode": "tune", "db": str(folder / "plans.db")})
+    else:
+        forward = torch.compile(model) if contestant == "Inductor" else model
+    call = step_of(model, forward) if is_trained else forward
+    got = call(inputs[0])
+    first = time.perf_counter() - start
+    got, expected = (each if isinstance(each, torch.Tensor) else each[0] for each in (got, expected))
+
+    def run() -> None:
+        for x in inputs:
+            call(x)
+
+    run()
+    take_turns(run, calls=len(inputs), first=first, error=float((got - expected).norm() / expected.norm()))
 
 
-def serve(contestant: str, name: str, folder: Path) -> None:
-    for module in ["onnxruntime"] if contestant == "ONNX Runtime" else ["timm"]:
-        __import__(module)
-    imported = memory("VmRSS")
-    run = CONTESTANTS[contestant](name, folder)
-    error = float(np.abs(np.asarray(run()) - np.load(folder / "logits.npy")).max())
-    take_turns(run, error=error, imported=imported)
-
-
-def report(command: list[str], turns: int) -> None:
-    results = race({each: [*command, "--role", each] for each in CONTESTANTS}, turns)
-    print("| | Time | Its time over hone's | Largest error of a logit | Peak memory | Less that of the imports |")
-    print("|---|---|---|---|---|---|")
+def report(model: str, results: dict[str, Result]) -> dict[str, float]:
+    """Prints a row for each contestant, and returns hone's standing."""
     for contestant, result in results.items():
         figures = result.figures
         print(
-            f"| {contestant} | {result.seconds * 1e3:.1f} ms | {result.over(results['hone']):.2f} "
-            f"| {figures['error']:.0e} | {figures['peak'] / 1e6:.0f} MB "
-            f"| {(figures['peak'] - figures['imported']) / 1e6:.0f} MB |"
+            f"| `{model}` | {contestant} | {result.seconds / figures['calls'] * 1e3:.2f} ms "
+            f"| {result.over(results['hone']):.2f} | {figures['peak'] / 1e6:.0f} MB | {figures['first']:.1f} s "
+            f"| {figures['error']:.0e} |",
+            flush=True,
         )
+        if contestant.startswith("hone") and not figures["error"] < MOST_ERROR:
+            sys.exit(f"{contestant} gives wrong results")
+    return {
+        "The faster peer's time over hone's": min(results[name].over(results["hone"]) for name in ("Inductor", "eager")),
+        "hone's first call over Inductor's": results["hone"].figures["first"] / results["Inductor"].figures["first"],
+    }
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", default="resnet50.a1_in1k", help="one of timm's, for 224 x 224 pixels")
-    parser.add_argument("--turns", type=int, default=20)
-    parser.add_argument("--folder", type=Path, help="keeps the tuning and the ONNX file for another run")
-    parser.add_argument("--role", choices=["prepare", *CONTESTANTS], help=argparse.SUPPRESS)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("models", nargs="*", default=MODELS, metavar="MODEL", help="by default, those of the manual")
+    parser.add_argument("--turns", type=int, default=11)
+    parser.add_argument("--folder", type=Path, help="keeps the tuning and Inductor's cache for another run")
+    parser.add_argument("--role", choices=CONTESTANTS, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
-    if arguments.role == "prepare":
-        return prepare(arguments.model, arguments.folder)
     if arguments.role:
-        return serve(arguments.role, arguments.model, arguments.folder)
+        return serve(arguments.role, arguments.models[0], arguments.folder)
+
+    print("| Model | On | Time | Over hone's | Peak memory | First call | Error |")
+    print("|---|---|---|---|---|---|---|", flush=True)
+    standings = []
     with tempfile.TemporaryDirectory() as temporary:
-        folder = (arguments.folder or Path(temporary)) / arguments.model
-        command = [sys.executable, __file__, "--model", arguments.model, "--folder", str(folder)]
-        if not (folder / "plans.db").exists():
-            folder.mkdir(parents=True, exist_ok=True)
-            subprocess.check_call([*command, "--role", "prepare"])
-        report(command, arguments.turns)
+        for model in arguments.models:
+            command = [sys.executable, __file__, model, "--folder", str(arguments.folder or temporary), "--role"]
+            for each in COMPILERS:  # These runs fill hone's store and Inductor's cache.
+                subprocess.run([*command, each], stdin=subprocess.DEVNULL, check=True)
+            standings.append(report(model, race({each: [*command, each] for each in CONTESTANTS}, arguments.turns)))
+    summarise(standings)
 
 
 if __name__ == "__main__":

@@ -117,6 +117,19 @@ TEST_F(GraphPlans, TakeAConstantAgain) {
   }
 }
 
+TEST_F(GraphPlans, ShareTheirConstantsWithAnotherFormOfTheNetwork) {
+  SmallCnn ranged(1, 6), fixed(3, 3);
+  Plan first(context, ranged.graph);
+  EXPECT_THAT([&] { Plan(fixed.graph, "", first); }, Fails(Status::invalid, "was never set"));
+  ranged.set_constants(first);
+  Plan second(fixed.graph, "mode=tune", first);
+  fixed.set_constants(second);
+  EXPECT_EQ(second.constant_size(), 0);
+  EXPECT_THAT([&] { ranged.set_constants(first); }, Fails(Status::invalid, "cannot be set again"));
+  first = Plan(context, net.graph);
+  fixed.expect_right(context, second, 3);
+}
+
 TEST_F(GraphPlans, FindSizesFromShapes) {
   const Graph graph(R"(graph
     size past=0..100
@@ -205,6 +218,7 @@ TEST_F(GraphPlans, RefuseWhatNeedsTheOtherKindOfPlan) {
   EXPECT_THAT([&] { single.share_constant(graph); }, needs_a_problem);
   EXPECT_THAT([&] { Plan(context, "gemm m=2 n=1 k=1 const=b", "", graph); }, needs_a_problem);
   EXPECT_THAT([&] { widen(context, "gemm m=1..2 n=1 k=1 const=b", "", graph); }, needs_a_problem);
+  EXPECT_THAT([&] { Plan(net.graph, "", single); }, needs_a_graph);
   EXPECT_THAT([&] { single.steps(); }, needs_a_graph);
   EXPECT_THAT([&] { single.ports(); }, needs_a_graph);
   EXPECT_THAT([&] { single.sizes_for({}); }, needs_a_graph);

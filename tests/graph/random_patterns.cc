@@ -244,8 +244,8 @@ class PatternMaker {
   TensorId batch_norm(TensorId x) {
     const Shape channels{m_.shape_of(x)[1]};
     std::vector inputs{x};
-    while (inputs.size() < 5)
-      inputs.push_back(miss() ? m_.input(m_.type_of(x), channels) : m_.constant(m_.type_of(x), channels));
+    const Type type = m_.type_of(x) != Type::f64 && m_.chance(50) ? Type::f32 : m_.type_of(x);
+    while (inputs.size() < 5) inputs.push_back(miss() ? m_.input(type, channels) : m_.constant(type, channels));
     return op("batch_norm", inputs);
   }
 

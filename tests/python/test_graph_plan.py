@@ -27,6 +27,17 @@ def expect_right(plan, x, w=W):
     assert_allclose(plan(x), np.maximum(x @ w, 0), atol=1e-5)
 
 
+def test_a_plan_shares_the_packed_constants_of_one_that_it_is_like(context, noise):
+    first = hone.GraphPlan(layer(), context)
+    second = hone.GraphPlan(layer("50"), like=first)
+    assert second.context is context and first.constant_size > second.constant_size == 0
+    expect_right(second, noise(50, 16))
+    with pytest.raises(hone.InvalidError, match="^like: it belongs to another context"):
+        hone.GraphPlan(layer(), hone.Context(db="none"), like=first)
+    with pytest.raises(TypeError, match="^like: "):
+        hone.GraphPlan(layer(), like=layer())
+
+
 def test_it_takes_tensors_of_any_library_and_order(context, noise):
     plan, x = hone.GraphPlan(layer(), context), noise(7, 16)
     for given in x, np.asfortranarray(x), noise(7, 32)[::-1, ::2], np.broadcast_to(x[0], (40, 16)):

@@ -141,6 +141,11 @@ LAYERS = [
         [IMAGE, (4, 3, 3, 2), (6,)],
         lambda *x: F.conv_transpose2d(*x, (3, 2), 1, (2, 0), 2, 2),
     ),
+    (
+        "conv_filter_gradient filter=3,2 stride=2 pad=1 dilation=1,2 groups=2",
+        [(2, 4, 8, 7), (2, 6, 4, 4)],
+        lambda x, dy: torch.nn.grad.conv2d_weight(x, (6, 2, 3, 2), dy, 2, 1, (1, 2), 2),
+    ),
     ("matmul", [(2, 1, 3, 4), (5, 4, 6)], torch.matmul),
     ("matmul", [(4,), (5, 4, 6)], torch.matmul),
     ("attention causal=1", HEADS, lambda *x: F.scaled_dot_product_attention(*x, is_causal=True, enable_gqa=True)),

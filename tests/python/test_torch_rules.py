@@ -110,22 +110,22 @@ def compare(functions, dtype, dynamic, capfd, monkeypatch, spoil=False):
     """Returns the operators that were left to PyTorch. A product in front makes hone want them all."""
     monkeypatch.setenv("HONE_LOG", "1")
 
-    def model(x, identity, factors):
-        y = x @ identity * factors
+    def model(x, identity, offsets):
+        y = x @ identity + offsets
         return [function(y) for function in functions]
 
     fast, tolerance = compiled(model, dynamic), {torch.float32: 2e-5, torch.float16: 2e-2}[dtype]
     for batch, height in [(2, 6), (3, 7)] if dynamic else [(2, 6)]:
         x, identity = torch.randn(batch, 4, height, 8).to(dtype), torch.eye(8, dtype=dtype)
-        factors = torch.ones_like(x)
+        offsets = torch.zeros_like(x)
         if spoil:
-            factors[0, 0, 0, :4] = torch.tensor([math.nan, math.inf, 0, 1e30])
+            offsets[0, 0, 0, :4] = torch.tensor([math.nan, math.inf, -1e30, 1e30])
         (
             torch._dynamo.mark_static(x, [1, 3]),
             torch._dynamo.mark_static(identity),
-            torch._dynamo.mark_static(factors, [1, 3]),
+            torch._dynamo.mark_static(offsets, [1, 3]),
         )
-        got, expected = fast(x, identity, factors), model(x, identity, factors)
+        got, expected = fast(x, identity, offsets), model(x, identity, offsets)
         for place, pair in enumerate(zip(got, expected, strict=True)):
             settings = {"atol": tolerance, "rtol": tolerance, "equal_nan": True}
             torch.testing.assert_close(*pair, **settings, msg=lambda text, place=place: f"function {place}: {text}")

@@ -25,7 +25,7 @@ def require_recent_pytorch() -> None:
 
 
 class Compiler:
-    """Compiles one of Dynamo's graphs. Afterwards, `is_repeatable` says that it has no gradients and no side effects."""
+    """Compiles one of Dynamo's graphs. Afterwards, `is_repeatable` says that it only infers, without side effects."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings = replace(settings, is_frozen=settings.is_frozen or is_parameter_freezing())

@@ -14,7 +14,6 @@ void require_epsilon(double epsilon) {
 
 // Checks that x is [N, C, axes] and that every other input is [C].
 void require_channel_vectors(ShapeRule& rule) {
-  rule.require_one_real_type();
   rule.require_rank(0, 2, kMostAxes, "x");
   for (size_t input = 1; input < rule.count(); ++input) {
     rule.require_rank(input, 1, 1, kNormInputNames.at(input));
@@ -53,6 +52,7 @@ struct GroupNormOpDefinition final : OpDefinition<GroupNormOp> {
 
   void infer(const GroupNormOp& op, ShapeRule& rule) const override {
     rule.require_inputs(1, 3, "x, an optional scale and an optional bias");
+    rule.require_one_real_type();
     require_channel_vectors(rule);
     require_epsilon(op.epsilon);
     const int64_t channels = ShapeRule::fixed(rule.shape()[1], "the number of channels");
@@ -70,6 +70,9 @@ struct BatchNormOpDefinition final : OpDefinition<BatchNormOp> {
 
   void infer(const BatchNormOp& op, ShapeRule& rule) const override {
     rule.require_inputs(5, 5, "x, a scale, a bias, a mean and a variance");
+    const bool has_wider_vectors = rule.type(1) == Type::f32 && (rule.type() == Type::f16 || rule.type() == Type::bf16);
+    rule.require_one_real_type(has_wider_vectors ? 1 : rule.count());
+    rule.require_one_type(1);
     require_channel_vectors(rule);
     require_epsilon(op.epsilon);
     rule.add_output(rule.type(), rule.shape());

@@ -18,7 +18,8 @@ struct GroupNormOp {
   double epsilon = 1e-5;
 };
 
-// For inference. The inputs are x [N, C, axes], and a scale, a bias, a mean and a variance, each [C].
+// For inference. The inputs are x [N, C, axes], and a scale, a bias, a mean and a variance, each [C]. If x has 16
+// bits, those four may all be f32, as they are in mixed precision.
 struct BatchNormOp {
   double epsilon = 1e-5;
 };
