@@ -43,7 +43,11 @@ def load(text: str) -> tuple[Any, list[Any], bool]:
     if "tokens" in sizes:
         low, high = sizes["tokens"]
         lengths = torch.linspace(low, high, CALLS_IN_A_RANGE if low < high else 1).int()
-        return model.eval(), [torch.randint(1000, 20000, (1, int(n))) for n in lengths[torch.randperm(len(lengths))]], False
+        return (
+            model.eval(),
+            [torch.randint(1000, 20000, (1, int(n))) for n in lengths[torch.randperm(len(lengths))]],
+            False,
+        )
     batch = torch.randn(sizes.get("train", (1,))[0], *example.shape[1:])
     if batch.ndim == 4:
         model, batch = model.to(memory_format=torch.channels_last), batch.contiguous(memory_format=torch.channels_last)
@@ -105,7 +109,9 @@ def report(model: str, results: dict[str, Result]) -> dict[str, float]:
         if contestant.startswith("hone") and not figures["error"] < MOST_ERROR:
             sys.exit(f"{contestant} gives wrong results")
     return {
-        "The faster peer's time over hone's": min(results[name].over(results["hone"]) for name in ("Inductor", "eager")),
+        "The faster peer's time over hone's": min(
+            results[name].over(results["hone"]) for name in ("Inductor", "eager")
+        ),
         "hone's first call over Inductor's": results["hone"].figures["first"] / results["Inductor"].figures["first"],
     }
 

@@ -40,13 +40,16 @@ def test_gradients(name):
     """They are taken in f64, as the statistics of a small batch amplify roundings."""
     model, inputs = ARCHITECTURES[name]()
     inputs = {key: value.double() if value.is_floating_point() else value for key, value in inputs.items()}
+    inputs.pop("attention_mask", None)  # With one, some models are NaN in f64.
     model.double().train("x" in inputs)
 
     @torch.enable_grad()
     def gradients(run):
         torch.manual_seed(2)
         y = tensors_in(run(**inputs))[0]
-        found = torch.autograd.grad(y, [*model.parameters()], torch.randn(y.shape), materialize_grads=True)
+        found = torch.autograd.grad(
+            y, [each for each in model.parameters() if each.requires_grad], torch.randn(y.shape), materialize_grads=True
+        )
         return [y, torch.cat([each.flatten() for each in found])]
 
     assert_near(gradients(compiled(model)), gradients(model), tolerance=1e-6)

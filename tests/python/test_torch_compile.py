@@ -62,6 +62,23 @@ def test_what_prepares_an_argument_of_pytorchs_cuts_no_region(monkeypatch, capfd
     assert "takes 3 of 5 nodes, in 1 region\n" in capfd.readouterr().err
 
 
+def test_the_parts_of_a_result_go_with_the_whole():
+    def function(x):
+        variance, mean = torch.var_mean(x, 1, correction=0, keepdim=True)
+        return (x - mean) @ x.T, variance.log1p()
+
+    assert_same(torch.compile(function, backend="hone"), function, torch.randn(4, 8))
+
+
+def test_an_input_with_gaps_or_repetitions_is_not_copied():
+    fast, x, table = compiled(torch.bmm), torch.randn(3, 2, 8), torch.randn(3, 8, 16)
+    for each in table[..., :8], table[0].expand(3, 8, 16):
+        assert_same(fast, torch.bmm, x, each)
+        with torch.profiler.profile() as profile:
+            fast(x, each)
+        assert not {"aten::copy_", "aten::bmm"} & {event.name for event in profile.events()}
+
+
 def storages_of(tensors):
     """For each tensor, the first that shares its memory."""
     addresses = [each.untyped_storage().data_ptr() for each in tensors]
@@ -81,6 +98,11 @@ def storages_of(tensors):
         lambda m, x: (m.a(x.cumsum(1)).cumsum(2), m.b(x).sort(1)[0]),
         lambda m, x: (m.a(x) + torch.rand(6), torch.rand(3), nn.functional.dropout(m.b(x))),
         lambda m, x: (y := m.a(x), print(end=""), m.b(y) if y.mean().item() > 0 else -y)[::2],
+        lambda m, x: (m.a(x).copy_(2.0) + m.b(x),),
+        lambda m, x: (
+            m.a(x),
+            torch.func.grad(lambda t: nn.functional.interpolate(t, scale_factor=2).sin().sum())(x).sum(),
+        ),
         lambda m, x: (m.a(x)[x > 0.5], torch.fft.fft(m.b(x)).real),
         lambda m, x: (m.a(x), m.b(torch.complex(x, x).conj().imag)),
         lambda m, x: (m.a(x), m.a.weight.data.mul_(0.5).sum(), m.a(x)),

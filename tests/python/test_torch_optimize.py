@@ -1,12 +1,15 @@
 """What optimize computes, and on which layers."""
 
 import collections
+import gc
 import re
 import subprocess
 import sys
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import pytest
 import timm
 import torch
@@ -182,6 +185,57 @@ def test_what_hone_does_not_win_is_left_alone(monkeypatch):
     assert [(each.name, each.used) for each in optimized.report] == [("a", True), ("b", False)]
     assert left_to_pytorch(optimized, IMAGE) == 1
     assert_same(optimized, model, IMAGE)
+
+
+def test_a_bad_call_raises_the_models_own_error_and_changes_nothing(capfd):
+    def forward(m, x):
+        if x.ndim != 2:
+            raise ValueError("expected rows")
+        return m.b(m.a(x) * m.b.bias) @ m.a.weight
+
+    model, x = Function(forward, a=nn.Linear(8, 8), b=nn.Linear(8, 8)), torch.randn(3, 8)
+    optimized = optimize(model, x)
+    for bad, cause in (x[:, :5], "mat1 and mat2 shapes cannot"), (x[0], "^expected rows"):
+        with pytest.raises((RuntimeError, ValueError), match=cause):
+            optimized(bad)
+        assert left_to_pytorch(optimized, x) == 0
+    assert "Traceback" not in capfd.readouterr().err
+
+
+def test_a_model_that_fails_once_it_is_compiled_is_left_to_pytorch():
+    def forward(m, x, place):
+        try:
+            return m.a(x).index_select(0, place)
+        except IndexError:
+            return x
+
+    model, example = Function(forward, a=nn.Linear(8, 8)), (torch.randn(3, 8), torch.tensor([7]))
+    with pytest.warns(UserWarning, match="another result for the example"):
+        assert_same(optimize(model, example), model, *example)
+
+
+def test_numpy_draws_its_own_random_numbers():
+    model, x = Function(lambda m, x: m.a(x) * np.random.uniform(), a=nn.Linear(8, 8)), torch.randn(3, 8)
+    optimized = optimize(model, x)
+    torch.testing.assert_close(*((np.random.seed(1), each(x))[1] for each in (optimized, model)))
+
+
+def test_a_hook_that_collects_results_does_not_compile_for_ever():
+    optimized, seen = optimize(nn.Sequential(conv(3), conv(), conv()), IMAGE), []
+    optimized[1].register_forward_hook(lambda module, inputs, y: seen.append(y))
+    for _ in range(12):
+        optimized(IMAGE)
+    with torch.compiler.set_stance("fail_on_recompile"):
+        assert left_to_pytorch(optimized, IMAGE) == 1 and len(seen) == 14
+
+
+def test_a_model_is_freed_with_its_packed_weights(packings):
+    optimized = optimize(residual_net(), IMAGE)
+    optimized(IMAGE)
+    weight = weakref.ref(optimized.first.weight)
+    del optimized
+    gc.collect()
+    assert weight() is None and packings[0].plan() is None
 
 
 def test_the_result_has_its_weights_packed_already(packings):

@@ -102,6 +102,7 @@ FOR_PYTORCH = [
     lambda x: F.avg_pool2d(x, 2, divisor_override=3)
     + F.max_pool2d(x[0], 2)
     + F.max_pool2d(x, 2, return_indices=True)[1],
+    lambda x: F.interpolate(x[0], scale_factor=41),
     lambda x: F.pad(x, (-1, 2)) + F.batch_norm(x, None, None, training=True).sum(),
 ]
 

@@ -7,11 +7,11 @@ from torch.autograd import forward_ad, gradcheck, gradgradcheck
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.testing import assert_close
 from torch.utils.flop_counter import FlopCounterMode
-from torch_models import IMAGE, Function, assert_same, inference, left_to_pytorch, optimize, residual_net
+from torch_models import IMAGE, Function, assert_same, inference, left_to_pytorch, optimize, packings, residual_net
 
 import hone.torch
 
-__all__ = ["inference"]
+__all__ = ["inference", "packings"]
 
 
 @pytest.mark.parametrize("training", [False, True])
@@ -60,6 +60,12 @@ def test_a_gradient_inside_forward():
     assert_same(optimize(model, x), model, x)
 
 
+def jit_traced(model, x):
+    if not hasattr(torch.jit, "trace"):
+        pytest.skip("this PyTorch has no TorchScript")
+    return torch.jit.trace(model, x)
+
+
 def tangent(model, x):
     with forward_ad.dual_level():
         return forward_ad.unpack_dual(model(forward_ad.make_dual(x, x + 1))).tangent
@@ -101,7 +107,7 @@ class Halving(torch.Tensor):
         lambda m, x: make_fx(m)(x)(-x),
         lambda m, x: make_fx(m, pre_dispatch=True)(x)(-x),
         lambda m, x: torch.fx.symbolic_trace(nn.Sequential(m.stem))(x),
-        lambda m, x: torch.jit.trace(m, x)(-x),
+        lambda m, x: jit_traced(m, x)(-x),
         lambda m, x: torch.export.export(m, (x,)).module()(-x),
         lambda m, x: torch.compile(m, backend="eager", fullgraph=True)(x),
     ],
@@ -154,6 +160,48 @@ def test_gradients_of_graphs_that_are_awkward_to_repeat(function):
         assert_close(gradient(optimized), gradient(model))
 
 
+def test_calls_with_gradients_use_the_packed_weights(packings):
+    optimized = optimize(residual_net(), IMAGE)
+    with torch.enable_grad():
+        assert left_to_pytorch(optimized, IMAGE) == 0
+    assert [each.weights for each in packings] == [11, 11] and packings[1].bytes < packings[0].bytes / 20
+
+
+def test_second_derivatives_through_a_custom_function():
+    class Cube(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, x):
+            ctx.save_for_backward(x)
+            return x**3
+
+        @staticmethod
+        def backward(ctx, gradient):
+            return gradient * 3 * ctx.saved_tensors[0] ** 2
+
+    def curvature(model):
+        (slope,) = torch.autograd.grad(model(x).sum(), x, create_graph=True)
+        return torch.autograd.grad(slope.sum(), x)
+
+    model = Function(lambda m, x: Cube.apply(m.a(x)) + x * x, a=nn.Linear(4, 4))
+    optimized = optimize(model, x := torch.randn(3, 4, requires_grad=True))
+    with torch.enable_grad():
+        assert_close(curvature(optimized), curvature(model))
+    assert left_to_pytorch(optimized, x) == 0
+
+
+@pytest.mark.parametrize("second", [lambda y: y, torch.Tensor.detach])
+def test_results_that_are_independent_have_independent_gradients(second):
+    model, x = Function(lambda m, x: (m.a(x), second(m.b(x))), a=nn.Linear(4, 4), b=nn.Linear(4, 4)), torch.randn(3, 4)
+    optimized = optimize(model, x)
+    for each in optimized, model:
+        each.b.weight.register_hook(torch.neg)
+        with torch.enable_grad():
+            for y in each(x):
+                if y.requires_grad:
+                    y.sum().backward()
+    assert_close(*([weight.grad for weight in each.parameters()] for each in (optimized, model)))
+
+
 def test_a_compiled_model_is_taken_and_left_as_it_is():
     model = residual_net()
     children = dict(model.named_modules())
@@ -163,7 +211,7 @@ def test_a_compiled_model_is_taken_and_left_as_it_is():
     assert left_to_pytorch(optimized, IMAGE) == 0
 
 
-@pytest.mark.parametrize("convert", [torch.jit.trace, lambda m, x: torch.ao.quantization.quantize_dynamic(m)])
+@pytest.mark.parametrize("convert", [jit_traced, lambda m, x: torch.ao.quantization.quantize_dynamic(m)])
 @pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
 def test_a_model_in_which_hone_can_take_nothing_is_copied_with_a_warning(convert):
     x = torch.randn(2, 8)

@@ -1,5 +1,6 @@
 """Every edit of a weight is seen, and weights are packed only where that pays."""
 
+import collections
 import copy
 import gc
 
@@ -19,6 +20,8 @@ from torch_models import (
     packings,
     residual_net,
 )
+
+from hone.torch import _region
 
 __all__ = ["inference", "packings"]
 
@@ -69,7 +72,11 @@ def hooked(layer):
 
 
 # Dynamo by itself does not notice these.
-HOOKS = [lambda m: hooked(m.first), lambda m: setattr(m, "head", hooked(copy.deepcopy(m.head)))]
+HOOKS = [
+    lambda m: (setattr(m.first, "_forward_hooks", collections.OrderedDict()), hooked(m.first)),
+    lambda m: hooked(m.first),
+    lambda m: setattr(m, "head", hooked(copy.deepcopy(m.head))),
+]
 
 
 @pytest.mark.parametrize("edit", EDITS)
@@ -145,6 +152,39 @@ def test_a_weight_that_keeps_changing_is_not_packed_each_time(packings, is_repla
     for _ in range(150):
         fast(X)
     assert packings[-1].weights == 2
+
+
+def test_a_weight_at_the_address_that_another_has_left(monkeypatch):
+    monkeypatch.setattr(_region, "address_of", lambda weight: 0)  # As if the allocator had given each the same.
+    fast, models = compiled(lambda model, x: model(x)), [nn.Linear(64, 64, bias=False) for _ in range(3)]
+    for model in models:
+        torch.testing.assert_close(fast(model, X), model(X))
+
+
+@pytest.mark.parametrize("rows", [8, 1024])
+def test_a_buffer_may_be_written_and_resized(rows):
+    model = Function(lambda m, x: x @ m.bank.T)
+    model.register_buffer("bank", torch.randn(rows, 64))
+    fast = compiled(model)
+    for edit in lambda bank: bank, torch.Tensor.normal_, lambda bank: bank.resize_(2 * rows, 64).normal_():
+        edit(model.bank)
+        for _ in range(4):
+            assert_same(fast, model, X)
+
+
+def test_a_frozen_weight_may_be_resized():
+    model = nn.Linear(64, 64)
+    compiled(model, freezing=True)(X)
+    model.weight.untyped_storage().resize_(0)
+    model.weight.untyped_storage().resize_(model.weight.nbytes)
+    assert model.weight.fill_(1).sum() == 64 * 64
+
+
+def test_inductors_freezing_is_not_about_an_optimized_model():
+    with torch._inductor.config.patch(freezing=True):
+        optimized = optimize(nn.Linear(64, 64, bias=False), X)
+        optimized(X), optimized.weight.data.zero_()
+        assert not optimized(X).any()
 
 
 def test_modules_of_one_class_share_a_graph_and_keep_their_own_weights(packings):

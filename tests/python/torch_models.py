@@ -41,7 +41,9 @@ def packings(monkeypatch):
 
     def noted(packing, *arguments):
         make(packing, *arguments)
-        made.append(types.SimpleNamespace(weights=len(packing.seals), bytes=packing.bytes, plan=weakref.ref(packing)))
+        made.append(
+            types.SimpleNamespace(weights=len(packing.seals.by_place), bytes=packing.bytes, plan=weakref.ref(packing))
+        )
 
     monkeypatch.setattr(_packing.Packing, "__init__", noted)
     return made

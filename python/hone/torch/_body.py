@@ -114,7 +114,9 @@ class Body:
 
         for uid, (node, order) in enumerate(bound.items(), 1):
             known = traced(node)
-            port: dict[str, Any] = {"uid": uid, "strides": strides_of(known, order) or None}
+            # An input with gaps or repetitions is read where it lies, as it may be far larger than what is read of it.
+            strides = strides_of(known, order) if known.is_dense else [graph.extent(each) for each in known.strides]
+            port: dict[str, Any] = {"uid": uid, "strides": strides or None}
             ports[node] = graph.input(node.name, graph.shape_of(known), TYPES[known.dtype], **port)
         for uid, (node, name) in enumerate(packed.items(), len(bound) + len(self.outputs) + 1):
             if name not in ports:
@@ -124,8 +126,8 @@ class Body:
         for node in self._translated:
             graph.translate(node)
         for uid, node in enumerate(self.outputs, len(bound) + 1):
-            strides = strides_of(traced(node), self._order_of(node)) or None
-            graph.output(graph.values[node], f"{node.name}:", uid=uid, strides=strides)
+            strides = strides_of(traced(node), self._order_of(node))
+            graph.output(graph.values[node], f"{node.name}:", uid=uid, strides=strides or None)
         return graph
 
     def _order_of(self, output: fx.Node) -> Sequence[int]:

@@ -1,6 +1,8 @@
 """Runs models on the example, and compares what they return."""
 
-from collections.abc import Iterable, Mapping
+import random
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import numpy
@@ -18,10 +20,21 @@ def tensors_in(value: object) -> list[Tensor]:
     return [each for each in reachable(value, _data_of) if is_a(each, Tensor)]
 
 
+@contextmanager
+def _same_random_numbers() -> Iterator[None]:
+    of_python, of_numpy = random.getstate(), numpy.random.get_state()
+    try:
+        with torch.random.fork_rng(devices=[]):
+            yield
+    finally:
+        random.setstate(of_python)
+        numpy.random.set_state(of_numpy)
+
+
 def results_of(model: nn.Module, example: Any) -> list[Tensor]:
     """The numbers in its result and in its arguments, to which it may write. Each run draws the same random numbers."""
     example = snapshot("example", example)
-    with torch.random.fork_rng(devices=[]):
+    with _same_random_numbers():
         if isinstance(example, Mapping):
             result = model(**example)
         else:

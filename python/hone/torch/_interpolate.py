@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, fx
 from torch._prims_common import suggest_memory_format
+from torch.autograd import forward_ad
 from torch.nn import functional
 
 _MODES = {3: ("nearest", "linear"), 4: ("nearest", "bilinear", "bicubic"), 5: ("nearest", "trilinear")}  # By rank.
@@ -59,6 +60,8 @@ def _interpolate(
     given = size if scale_factor is None else scale_factor
     listed = list(given) if isinstance(given, list | tuple) else [given] * (input.ndim - 2)
     is_usual = mode in _MODES.get(input.ndim, ()) and not recompute_scale_factor and not antialias
+    is_transformed = torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0
+    is_usual = is_usual and not is_transformed  # Those know no rule for a custom operator.
     kinds = int | torch.SymInt if scale_factor is None else int | float
     if not (is_usual and input.is_cpu and input.is_floating_point() and all(isinstance(n, kinds) for n in listed)):
         return functional.interpolate(input, size, scale_factor, mode, align_corners, recompute_scale_factor, antialias)

@@ -10,14 +10,15 @@ from torch import Tensor, nn
 from torch.nn.modules.conv import _ConvNd
 
 from hone._context import Context
-from hone._errors import InvalidError
+from hone._errors import Error, InvalidError
+from hone._log import inform
 from hone._plan import tune
 from hone._progress import ShowProgress
 from hone._words import Setting
 from hone.torch._backend import require_recent_pytorch
 from hone.torch._entries import Entries
 from hone.torch._example import agree, results_of, tensors_in
-from hone.torch._seal import is_marked
+from hone.torch._seal import has_other_holders
 from hone.torch._settings import ByteCount, settings_of
 from hone.torch._snapshot import snapshot
 from hone.torch._stand_in import Forward, install
@@ -41,10 +42,16 @@ def _copy_of(model: Model) -> Model:
     return twin
 
 
-def _compiled_results_of(model: nn.Module, example: Any, entries: Entries, interceptor: Any) -> list[Tensor]:
+def _compiled_results_of(model: nn.Module, example: Any, entries: Entries, interceptor: Any) -> list[Tensor] | None:
+    """None if it fails, as a model may that expects to catch one of PyTorch's errors."""
     forward, entries.settings.shared.interceptor = install(entries, model), interceptor
     try:
         return results_of(model, example)
+    except Error:
+        raise
+    except Exception as error:
+        inform(f"the compiled model has failed on the example: {error}")
+        return None
     finally:
         entries.settings.shared.interceptor = None
         forward.remove()  # The two refer to each other, which would keep a spent copy's weights for a while.
@@ -55,8 +62,10 @@ def _take_packed_weights(model: nn.Module, tried: nn.Module) -> None:
     theirs = dict((*tried.named_parameters(), *tried.named_buffers()))
     for name, own in *model.named_parameters(), *model.named_buffers():
         other: Any = theirs.get(name)
-        is_packed = type(other) in (Tensor, nn.Parameter) and other.layout == torch.strided and is_marked(other)
-        if is_packed and (own.dtype, own.stride()) == (other.dtype, other.stride()) and torch.equal(own, other):
+        if not all(type(each) in (Tensor, nn.Parameter) and each.layout == torch.strided for each in (own, other)):
+            continue
+        is_alike = (own.dtype, own.stride()) == (other.dtype, other.stride()) and own.is_cpu and not own.is_quantized
+        if is_alike and not has_other_holders(own) and not has_other_holders(other) and torch.equal(own, other):
             own.data = other.data
 
 
@@ -107,7 +116,8 @@ def optimize(
 
     tried = _copy_of(model)
     trial = Trial(tried, races)
-    is_right = agree(_compiled_results_of(tried, example, entries, trial), expected)
+    results = _compiled_results_of(tried, example, entries, trial)
+    is_right = results is not None and agree(results, expected)
     report = trial.report if is_right else [replace(each, used=False) for each in trial.report]
     if not is_right:
         warnings.warn("with hone the model gives another result for the example, so PyTorch runs it all", stacklevel=3)

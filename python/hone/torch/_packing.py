@@ -14,10 +14,10 @@ from hone._errors import Error, UnsupportedError
 from hone._graph_plan import GraphPlan
 from hone._log import inform
 from hone._recent import Recent
-from hone._tensors import Shape, order_of
+from hone._tensors import Shape, dense_strides, order_of
 from hone.torch._body import Body
 from hone.torch._copier import with_strides
-from hone.torch._seal import Seal, address_of, is_marked
+from hone.torch._seal import Seal, Seals, address_of
 from hone.torch._settings import Settings
 from hone.torch._traced import lie_alike, traced
 
@@ -32,7 +32,8 @@ _Layout: TypeAlias = tuple[Shape, Shape, torch.dtype]  # With the shape and the 
 def _fitted(x: Tensor, layout: _Layout) -> Tensor:
     """hone is given only an address, so it must not rely on PyTorch's tracer having been right about the rest."""
     shape, strides, dtype = layout
-    if x.shape != shape or x.dtype is not dtype or not x.is_cpu:
+    can_be_copied = x.stride() == strides or lie_alike(shape, strides, dense_strides(shape, order_of(strides)))
+    if x.shape != shape or x.dtype is not dtype or not x.is_cpu or not can_be_copied:
         raise UnsupportedError(f"a tensor of {x.dtype} and the shape {tuple(x.shape)} is not what PyTorch has traced")
     return with_strides(x, strides)
 
@@ -70,9 +71,8 @@ class Packing:
         seals: Mapping[int, Seal],
         discard: Callable[[], None],
     ) -> None:
-        self.seals, self.discard, self.calls = seals, discard, 0
+        self.seals, self.discard, self.calls = Seals(seals), discard, 0
         self._body, self._context = body, settings.context
-        self._marked = [place for place, seal in seals.items() if seal.is_set]
         self._sized = Recent[tuple[int, ...], _Sized | None](_MOST_SIZES)
         draft = Draft(body, inputs, {place: self._name_of(weights[place], seal) for place, seal in seals.items()})
         self._bound, self._compute_live = list(draft.bound), body.computing(draft.live)
@@ -87,15 +87,15 @@ class Packing:
         self.bytes = self.plan.constant_size
         for name in draft.packed.values():
             _packers.setdefault(name, self)
-        for place, seal in seals.items():
-            seal.renew(weights[place])
+        self.seals.renew(weights)
+        for seal in seals.values():
             seal.dependents.add(self)
         settings.shared.packings.add(self)
         settings.shared.count_packed_bytes()
 
     def _name_of(self, weight: Tensor, seal: Seal) -> str:
         return repr(
-            (id(self._context), seal.serial, weight.storage_offset(), weight.shape, weight.stride(), weight.dtype)
+            (id(self._context), seal.name, weight.storage_offset(), weight.shape, weight.stride(), weight.dtype)
         )
 
     def _set_constants(self, draft: Draft, weights: Sequence[Tensor]) -> None:
@@ -105,10 +105,6 @@ class Packing:
             if port := ports.pop(name, None):
                 dense = _fitted(value, (port.shape, port.strides, traced(node).dtype))
                 self.plan._native.set_constant(port.uid, address_of(dense))
-
-    def holds_for(self, weights: Sequence[Tensor]) -> bool:
-        """The weights must lie where the packed ones did."""
-        return all(map(is_marked, weights if len(self._marked) == len(weights) else [weights[i] for i in self._marked]))
 
     def run(self, sizes: tuple[int, ...], inputs: Sequence[Tensor], weights: Sequence[Tensor]) -> list[Tensor] | None:
         """None if hone has no plan for these sizes."""

@@ -1,5 +1,6 @@
 """Divides an ATen graph into stages. In each, PyTorch runs some nodes, and then hone runs at most one region."""
 
+import operator
 from collections import defaultdict
 from collections.abc import Container
 from dataclasses import dataclass, field
@@ -48,7 +49,8 @@ def _wanted(sources: dict[fx.Node, dict[fx.Node, None]], products: Container[fx.
     for node in reversed(sources):
         if node not in wanted and node.op != "output" and role_of(node) in (Role.CANDIDATE, Role.HOST):
             wanted -= sources[node].keys() - after_product
-    return wanted
+    # The parts of a result go with the whole.
+    return {node for node in wanted if node.target is not operator.getitem or node.args[0] in wanted}
 
 
 def partition(graph: fx.Graph, products: Container[fx.Node]) -> list[Stage]:

@@ -10,8 +10,10 @@ from typing import Any
 
 import torch
 from torch import Tensor, fx, nn
+from torch._ops import HigherOrderOperator
 from torch.utils._pytree import tree_leaves
 
+from hone._errors import UnsupportedError
 from hone.torch._backend import Compiler
 from hone.torch._settings import Settings
 
@@ -30,22 +32,36 @@ def _is_recorded(node: fx.Node) -> bool:
     return any(isinstance(each, Tensor) and each.grad_fn is not None for each in values)
 
 
-def _has_separate_results(graph: fx.Graph) -> bool:
-    """Whether no result aliases an input or another result, and none with a gradient is the way to another."""
+def _is_one_function(graph: fx.Graph) -> bool:
+    """Whether one node of autograd's can stand for it.
+
+    Only one result may have a gradient, and that must depend on each input that has one. No result may alias an input
+    or another result.
+    """
     results: Any = graph.output_node().args[0]
+    inputs = graph.find_nodes(op="placeholder")
 
     def storages(nodes: Sequence[Any]) -> list[int]:
         return [each.untyped_storage()._cdata for each in map(_example_of, nodes) if isinstance(each, Tensor)]
 
-    own = storages(results)
-    is_aliased = len(set(own)) < len(own) or not set(own).isdisjoint(storages(graph.find_nodes(op="placeholder")))
-    return not is_aliased and not any(len(node.users) > 1 for node in results if _needs_gradient(node))
+    own, reached = storages(results), set(filter(_needs_gradient, results))
+    if len(reached) != 1 or len(set(own)) < len(own) or not set(own).isdisjoint(storages(inputs)):
+        return False
+    for node in reversed(graph.nodes):
+        # What is written in place keeps its node, so a node that reads it may be the way to a result too.
+        if node in reached or (_is_recorded(node) and not node.users):
+            reached.update(filter(_needs_gradient, node.all_input_nodes))
+    return reached.issuperset(filter(_needs_gradient, inputs))
 
 
 def _without_gradients(module: fx.GraphModule) -> fx.GraphModule | None:
     """None if it would leave them off."""
     twin = fx.GraphModule(module, copy.deepcopy(module.graph))
     vars(twin).update({name: value for name, value in vars(module).items() if name not in vars(twin)})
+    twin.meta.update(module.meta)  # By this and the sources, PyTorch tells which inputs are weights.
+    for copied, node in zip(twin.graph.nodes, module.graph.nodes, strict=True):
+        if node.op == "placeholder":
+            copied._dynamo_source = node._dynamo_source
     switches = twin.graph.find_nodes(op="call_function", target=torch._C._set_grad_enabled)
     if switches and not switches[-1].args[0]:
         return None
@@ -58,14 +74,13 @@ def _without_gradients(module: fx.GraphModule) -> fx.GraphModule | None:
 class _Recomputed(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, call: tuple[fx.GraphModule, list[bool], list[Any]], *inputs: Any) -> Any:
-        ctx.module, are_differentiable, results = call
+        ctx.module, ctx.are_differentiable, results = call
         ctx.autocast = {"enabled": torch.is_autocast_enabled("cpu"), "dtype": torch.get_autocast_dtype("cpu")}
         ctx.numbers = [None if isinstance(each, Tensor) else each for each in inputs]
         ctx.save_for_backward(*(each if isinstance(each, Tensor) else None for each in inputs))
-        ctx.set_materialize_grads(False)
         # Were they views, as many of a graph's results are, they could not be written in place.
         results = [each.detach() if isinstance(each, Tensor) else each for each in results]
-        pairs = zip(results, are_differentiable, strict=True)
+        pairs = zip(results, ctx.are_differentiable, strict=True)
         ctx.mark_non_differentiable(*(each for each, needs in pairs if isinstance(each, Tensor) and not needs))
         return tuple(results)
 
@@ -76,12 +91,11 @@ class _Recomputed(torch.autograd.Function):
             # A view ends the search here: one input may itself depend on another, and a tensor may have hooks.
             inputs = [n if x is None else x.view_as(x) for x, n in zip(ctx.saved_tensors, ctx.numbers, strict=True)]
             results = ctx.module.forward(*inputs)
-        pairs = [(y, gradient) for y, gradient in zip(results, gradients, strict=True) if gradient is not None]
-        if not pairs:
-            return (None,) * len(ctx.needs_input_grad)
+        place = ctx.are_differentiable.index(True)
         wanted = [each for each, is_needed in zip(inputs, needs, strict=True) if is_needed]
-        outputs, given = zip(*pairs, strict=True)
-        found = iter(torch.autograd.grad(outputs, wanted, given, create_graph=is_differentiated, allow_unused=True))
+        found = iter(
+            torch.autograd.grad(results[place], wanted, gradients[place], None, is_differentiated, allow_unused=True)
+        )
         return None, *(next(found) if is_needed else None for is_needed in needs)
 
 
@@ -93,7 +107,10 @@ def compile_for_inference(settings: Settings, module: fx.GraphModule, inputs: Se
     graph, compiler = module.graph, Compiler(settings)
     if not any(map(_is_recorded, graph.nodes)):
         return compiler(module, inputs)
-    twin = _without_gradients(module) if torch.is_grad_enabled() and _has_separate_results(graph) else None
+    if any(isinstance(node.target, HigherOrderOperator) for node in graph.nodes):
+        # Dynamo then leaves this frame to Python, and goes on with the functions that it calls.
+        raise UnsupportedError("a gradient that Dynamo has traced, as of a custom function, has no gradient itself")
+    twin = _without_gradients(module) if torch.is_grad_enabled() and _is_one_function(graph) else None
     if twin is None:
         return module.forward
     with torch.no_grad():

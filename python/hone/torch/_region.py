@@ -5,7 +5,7 @@ weight is *live* if it is read in each call, as an input is. That is so if it ca
 """
 
 import threading
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -37,7 +37,9 @@ class Region:
         self.is_planned = False  # Only its first plan is made in the user's mode.
         self._packings: dict[Hashable, Packing] = {}
         self._live: frozenset[int] = frozenset()
-        self._short_lived: list[dict[int, Seal]] = []  # The seals of packings that were discarded before they had paid.
+        self._short_lived: list[
+            Mapping[int, Seal]
+        ] = []  # The seals of packings that were discarded before they had paid.
         self._wait = self._calls_left = _FIRST_WAIT
 
     def leave(self, cause: str) -> None:
@@ -65,10 +67,12 @@ class Region:
         if self._live:
             self._calls_left -= 1
         packing = self._packings.get(self._key_of(weights))
-        if packing is not None and packing.holds_for(weights) and self._calls_left > 0:
+        if packing is not None and packing.seals.hold_for(weights) and self._calls_left > 0:
             return packing
         # A compiled graph's first call runs under a mode of PyTorch's own.
         with _packing, _disable_current_modes(), torch.no_grad():
+            if packing is not None:
+                packing.seals.break_changed_copies()
             return self._repacked(inputs, weights)
 
     def _key_of(self, weights: Sequence[Tensor]) -> Hashable:
@@ -88,7 +92,7 @@ class Region:
             self._live = live
             self._packings.clear()
         key = self._key_of(weights)
-        if (packing := self._packings.get(key)) is None or not packing.holds_for(weights):
+        if (packing := self._packings.get(key)) is None or not packing.seals.hold_for(weights):
             seals = {place: seal for place, seal in found.items() if seal is not None and place not in live}
             options = self.settings.untimed_options if self.is_planned else self.settings.options
             packing = Packing(self.body, self.settings, options, inputs, weights, seals, partial(self._discard, key))
@@ -99,4 +103,4 @@ class Region:
         """It takes no lock, as any thread may free a weight at any time."""
         packing = self._packings.pop(key, None)
         if packing is not None and packing.calls < _CALLS_WORTH_PACKING:
-            self._short_lived.append(dict(packing.seals))
+            self._short_lived.append(packing.seals.by_place)

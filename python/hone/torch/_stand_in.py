@@ -5,7 +5,6 @@ part is compiled too if it is ever called from outside a compiled call.
 """
 
 import copy
-import threading
 import weakref
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -17,27 +16,19 @@ from torch._dynamo.symbolic_convert import InstructionTranslator
 from torch.nn.modules.module import _has_any_global_hook
 from torch.utils._pytree import tree_leaves
 
-from hone.torch._entries import Entries, enter
+from hone.torch._entries import Entries, enter, thread
 from hone.torch._plain import are_plain
 from hone.torch._settings import Settings
 
-# Dynamo must see a hook that is added later, and leave to Python whatever it fails on.
-_DYNAMO = {"skip_nnmodule_hook_guards": False, "suppress_errors": True, "recompile_limit": 16}
-_patch: Any = torch._dynamo.config._make_closure_patcher(**_DYNAMO)
-
-
-class _Thread(threading.local):
-    is_inside = False  # Of a compiled call.
-
-
-_thread = _Thread()
+# A module that needs compiling in every call, as one does that counts its calls, then leaves that to its parts.
+_MOST_COMPILATIONS_IN_A_ROW = 6
 
 
 @torch.compiler.assume_constant_result  # type: ignore[misc]
 def _must_be_traced() -> bool:
     """Dynamo calls it as it traces. Another backend's graph is broken for hone, unless it has to stay whole."""
     tracer = InstructionTranslator.current_tx()
-    return _thread.is_inside or tracer.one_graph or tracer.export
+    return thread.is_inside or tracer.one_graph or tracer.export
 
 
 class _StandIn:
@@ -58,7 +49,7 @@ class _StandIn:
         if torch.compiler.is_dynamo_compiling():
             if _must_be_traced():
                 return self._function(*args, **kwargs)
-        elif _thread.is_inside and not self._starts_graph:
+        elif thread.is_inside and not self._starts_graph:
             return self._function(*args, **kwargs)
         return self._run(args, kwargs)
 
@@ -71,13 +62,10 @@ class _StandIn:
         is_hooked = _has_any_global_hook()  # type: ignore[no-untyped-call]
         if is_hooked or not are_plain(*tensors):
             return self._function(*args, **kwargs)
-        function, was_inside, undo = self.entries.of(self._name, self._module), _thread.is_inside, _patch()
-        _thread.is_inside = True
-        try:
-            return function(self._function, *args, **kwargs)
-        finally:
-            _thread.is_inside = was_inside
-            undo()
+        entry = self.entries.of(self._name, self._module)
+        if entry.compilations_in_a_row >= _MOST_COMPILATIONS_IN_A_ROW:
+            return self._function(*args, **kwargs)
+        return entry(self._function, args, kwargs)
 
 
 skip_code(_StandIn.__call__.__code__)
@@ -98,21 +86,25 @@ class Forward(_StandIn):
         has_own_function: bool,
     ) -> None:
         super().__init__(entries, "", model, function, function)
-        self._parts, self._has_own_function = parts, has_own_function
+        self._has_own_function = has_own_function
         # Hugging Face's `generate` and PyTorch's exporter look at these to see which arguments the model takes.
         self.__wrapped__, self.__code__ = function, getattr(function, "__code__", enter.__code__)
         self.__name__ = "forward"
         for name, part in parts.items():
             part._compiled_call_impl = _StandIn(entries, name, part, part._call_impl, part.forward)
 
+    def _parts(self) -> dict[str, nn.Module]:
+        parts = self._module.named_modules()
+        return {name: part for name, part in parts if name and isinstance(part._compiled_call_impl, _StandIn)}
+
     def __reduce__(self) -> Any:
-        return _copied, (self.entries.settings, self._module, self._parts, self._function, self._has_own_function)
+        return _copied, (self.entries.settings, self._module, self._parts(), self._function, self._has_own_function)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Any:
         return _copied(*copy.deepcopy(self.__reduce__()[1], memo))
 
     def remove(self) -> None:
-        for part in self._parts.values():
+        for part in self._parts().values():
             part._compiled_call_impl = None
         self._take_out_of(vars(self._module))
 

@@ -8,7 +8,6 @@ from typing import Any
 import torch
 from torch import fx
 
-from hone._errors import Error
 from hone._graph_tensor import Attribute, GraphTensor, Input
 from hone.torch import _rules  # noqa: F401
 from hone.torch._gains import multiply_adds_of
@@ -99,7 +98,7 @@ class Survey(Translation):
     def _takes(self, node: fx.Node) -> bool:
         try:
             self.translate(node)
-        except (Error, TypeError) as error:  # A TypeError means arguments of a kind that the rule does not know.
+        except Exception as error:  # An operator may also have arguments of a kind that its rule does not expect.
             self.refusals[node] = str(error)
             self.work.pop(node, None)
         return node not in self.refusals

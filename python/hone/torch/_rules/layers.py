@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+import numpy
+
 from hone._graph_tensor import Extent, GraphTensor
 from hone.torch._translation import Translation, refuse, translates
 
@@ -163,7 +165,9 @@ def interpolate(
     if any(scale != int(scale) for scale in scales or ()):
         refuse("hone takes it only with whole scales")
     if mode == "nearest":
-        _ratios(sizes, x.shape[2:])  # Between other sizes, the roundings of PyTorch's f32 decide which is the nearest.
+        # PyTorch multiplies by the inverse ratio in f32, and where that is too small it may pick the pixel before.
+        if any(float(numpy.float32(1 / ratio)) < 1 / ratio for ratio in _ratios(sizes, x.shape[2:])):
+            refuse("PyTorch's roundings decide which pixel is the nearest")
         return x.resize(sizes, coordinates="asymmetric", rounding="floor")
     coordinates = "align_corners" if aligns else "half_pixel"
     return x.resize(sizes, mode="cubic" if mode == "bicubic" else "linear", coordinates=coordinates)

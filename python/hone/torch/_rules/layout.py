@@ -36,8 +36,8 @@ def expand(g: Translation, x: GraphTensor, *_: Any, **_settings: Any) -> GraphTe
 
 
 @translates("copy")
-def copy(g: Translation, _target: GraphTensor, source: GraphTensor, _non_blocking: bool) -> GraphTensor:
-    return expand(g, source)
+def copy(g: Translation, _target: GraphTensor, source: Operand, _non_blocking: bool) -> GraphTensor:
+    return expand(g, g.operand(source, g.dtype))
 
 
 @translates("permute")
