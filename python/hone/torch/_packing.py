@@ -71,7 +71,7 @@ class Packing:
         seals: Mapping[int, Seal],
         discard: Callable[[], None],
     ) -> None:
-        self.seals, self.discard, self.calls = Seals(seals), discard, 0
+        self.seals, self.discard, self.calls = Seals(seals, weights), discard, 0
         self._body, self._context = body, settings.context
         self._sized = Recent[tuple[int, ...], _Sized | None](_MOST_SIZES)
         draft = Draft(body, inputs, {place: self._name_of(weights[place], seal) for place, seal in seals.items()})

@@ -116,22 +116,27 @@ def forget_promises() -> None:
             seal.break_()
 
 
+def _layouts_of(weights: Sequence[Tensor]) -> list[object]:
+    """A storage can move, as into shared memory, and leave its address to another. And `.data` can be given a view."""
+    return [*map(_storage_of, weights), *map(Tensor.stride, weights)]
+
+
 class Seals:
     """Those of some of a region's weights, by their places. Its methods take all the weights, at the same addresses."""
 
-    def __init__(self, by_place: Mapping[int, Seal]) -> None:
+    def __init__(self, by_place: Mapping[int, Seal], weights: Sequence[Tensor]) -> None:
         self.by_place = by_place
         self._copies = [seal for seal in by_place.values() if isinstance(seal, _Copy)]
         self._memories = [seal.memory for seal in self._copies]
         self._contents = b"".join(seal.contents for seal in self._copies)
         of_storages = {place: seal for place, seal in by_place.items() if isinstance(seal, _OfStorage)}
-        self._places, self._storages = list(of_storages), [seal.storage for seal in of_storages.values()]
+        self._places = list(of_storages)
+        self._layouts = _layouts_of([weights[place] for place in self._places])
         self._are_marks = any(seal.is_mark for seal in of_storages.values())
 
     def hold_for(self, weights: Sequence[Tensor]) -> bool:
         large = [weights[place] for place in self._places]
-        # A storage can move, as into shared memory, and leave its address to another.
-        if list(map(_storage_of, large)) != self._storages or (self._are_marks and not all(map(_is_marked, large))):
+        if _layouts_of(large) != self._layouts or (self._are_marks and not all(map(_is_marked, large))):
             return False
         return b"".join(self._memories) == self._contents
 
