@@ -212,7 +212,13 @@ def test_only_freezing_packs_a_weight_whose_edits_cannot_be_seen(packings, by_in
 
 
 def test_what_depends_on_weights_alone_is_computed_once():
-    model = Function(lambda m, x: nn.functional.linear(x, m.a.weight.cumsum(0)), a=nn.Linear(64, 64))
+    def forward(m, x):
+        weight = m.a.weight.cumsum(0)
+        for _ in range(40):  # There are 2 ** 40 paths through this.
+            weight = (weight + weight) / 2
+        return x @ weight
+
+    model = Function(forward, a=nn.Linear(64, 64))
     fast = compiled(model)
     for _ in range(2):
         model.a.weight.data.mul_(2)

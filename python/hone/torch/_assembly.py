@@ -70,16 +70,16 @@ class Assembly:
             if stage.region:
                 self._add_region(stage)
         self._log()
-        outputs = fx.map_arg(
-            self._output.args[0], lambda n: host.as_traced(n) if n in self._returned else host.value_of(n)
-        )
-        forward = host.finish(outputs).forward
+        forward = host.finish(fx.map_arg(self._output.args[0], self._as_output)).forward
 
         def run(arguments: list[Any]) -> Any:
             return forward(arguments)
 
         run._boxed_call = True  # type: ignore[attr-defined]
         return run
+
+    def _as_output(self, node: fx.Node) -> Any:
+        return self._host.as_traced(node) if node in self._returned else self._host.value_of(node)
 
     def _may_be_loose(self, node: fx.Node) -> bool:
         def accepts(reader: fx.Node) -> bool:

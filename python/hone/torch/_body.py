@@ -1,5 +1,6 @@
 """The nodes of one region, as a graph that PyTorch can run and hone can translate."""
 
+import hashlib
 import itertools
 from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any
@@ -22,9 +23,8 @@ def _with_ancestors(nodes: Iterable[fx.Node], roles: Container[Role]) -> dict[fx
     while pending:
         if (node := pending.pop()) not in found:
             found[node] = None
-            pending += [
-                each for each in node.all_input_nodes if role_of(each) in roles and role_of(node) is not Role.SIZE
-            ]
+            if role_of(node) is not Role.SIZE:
+                pending += [each for each in node.all_input_nodes if role_of(each) in roles]
     return found
 
 
@@ -92,11 +92,16 @@ class Body:
         copier.add_inputs(self.weights)
         return copier.finish([copier.value_of(node) for node in constants]).forward
 
-    def recipe_of(self, node: fx.Node, names: Mapping[int, str]) -> str:
-        """A text that is equal only for constants with equal elements, if the weights' `names` are such texts too."""
-        if node.op != "call_function":
-            return names[self._places[node]] if node in self._places else f"tensor {next(_serials)}"
-        return repr((node.target, fx.map_arg((node.args, node.kwargs), lambda each: self.recipe_of(each, names))))
+    def names_of(self, constants: Sequence[fx.Node], of_weights: Mapping[int, str]) -> dict[fx.Node, str]:
+        """Names that are equal only for constants with equal elements, if those of the weights are such names too."""
+        needed, names = _with_ancestors(constants, set(Role)), dict[fx.Node, str]()
+        for node in filter(needed.__contains__, self._module.graph.nodes):
+            if node.op == "call_function":
+                recipe = repr((node.target, fx.map_arg((node.args, node.kwargs), names.__getitem__), traced(node)))
+            else:
+                recipe = of_weights[self._places[node]] if node in self._places else f"tensor {next(_serials)}"
+            names[node] = hashlib.sha256(recipe.encode()).hexdigest()[:32]
+        return {node: names[node] for node in constants}
 
     def translate(self, bound: Mapping[fx.Node, Sequence[int]], packed: Mapping[fx.Node, str]) -> Translation:
         """`bound` has the order of each input's axes, and `packed` the name of each constant that is not among them.

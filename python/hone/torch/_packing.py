@@ -1,6 +1,5 @@
 """A region's plan, with one state of its weights packed into it."""
 
-import hashlib
 import weakref
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -24,7 +23,6 @@ from hone.torch._traced import lie_alike, traced
 _MOST_SIZES = 256  # One that was dropped is made again without packing.
 # By the name of a constant. Dynamo compiles a model again for other shapes, and those graphs share what is packed.
 _packers: weakref.WeakValueDictionary[str, "Packing"] = weakref.WeakValueDictionary()
-
 
 _Layout: TypeAlias = tuple[Shape, Shape, torch.dtype]  # With the shape and the strides.
 
@@ -51,8 +49,7 @@ class Draft:
     def __init__(self, body: Body, inputs: Sequence[Tensor], names: Mapping[int, str]) -> None:
         is_packed = {node: all(place in names for place in body.weights_of(node)) for node in body.constants}
         self.live = [node for node in body.constants if not is_packed[node]]
-        recipes = {node: body.recipe_of(node, names) for node in body.constants if is_packed[node]}
-        self.packed = {node: hashlib.sha256(recipe.encode()).hexdigest()[:32] for node, recipe in recipes.items()}
+        self.packed = body.names_of([node for node in body.constants if is_packed[node]], names)
         orders = {node: order_of(x.stride()) for node, x in zip(body.inputs, inputs, strict=True)}
         self.bound = orders | {node: list(traced(node).order) for node in self.live}
         self.graph = body.translate(self.bound, self.packed)
@@ -94,9 +91,8 @@ class Packing:
         settings.shared.count_packed_bytes()
 
     def _name_of(self, weight: Tensor, seal: Seal) -> str:
-        return repr(
-            (id(self._context), seal.name, weight.storage_offset(), weight.shape, weight.stride(), weight.dtype)
-        )
+        layout = weight.storage_offset(), weight.shape, weight.stride(), weight.dtype
+        return f"{id(self._context)} {seal.name} {layout}"
 
     def _set_constants(self, draft: Draft, weights: Sequence[Tensor]) -> None:
         ports = {port.name: port for port in self.plan.constants}

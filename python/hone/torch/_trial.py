@@ -17,8 +17,6 @@ from hone.torch._packing import Draft
 from hone.torch._region import Region
 from hone.torch._seal import seal_of
 
-_without_modes: Any = _disable_current_modes  # A compiled graph's first call runs under a mode of PyTorch's own.
-
 
 @dataclass(frozen=True)
 class LayerReport:
@@ -95,10 +93,9 @@ class Trial:
         return outputs
 
     def _race(self, region: Region, *arguments: Any) -> None:
-        with _without_modes():
-            ours, theirs = self._times[region] = times_of(
-                partial(region.run, *arguments), partial(region.body.in_pytorch, *arguments)
-            )
+        runs = partial(region.run, *arguments), partial(region.body.in_pytorch, *arguments)
+        with _disable_current_modes():  # A compiled graph's first call runs under a mode of PyTorch's own.
+            ours, theirs = self._times[region] = times_of(*runs)
         if theirs < ours:
             region.leave("PyTorch was faster on the example")
 
