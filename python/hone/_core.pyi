@@ -146,6 +146,9 @@ def tune_space(
 def read_capsule(capsule: object, /) -> tuple[int, tuple[int, ...], tuple[int, ...] | None, tuple[int, int, int], bool]:
     """The address, shape, strides, (code, bits, lanes) of the type, and whether it is read-only."""
 
+def relabel_capsule(capsule: object, code: int, new_code: int, /) -> bool:
+    """Gives a type of 16 bits with this code of DLPack's the new one, and returns whether it has done so."""
+
 def signature(arguments: tuple[object, ...], /) -> bytes | None:
     """It is equal for arguments that differ only in their arrays' addresses and contents.
 

@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy
 
+from hone._bfloat16 import Bfloat16Array, from_dlpack
+
 # hone's element types, by DLPack's code and bits, with the names that the libraries have for them.
 TYPES = {
     (2, 64): ("f64", "float64"),
@@ -70,6 +72,18 @@ class Library:
     def current(self, device: str) -> AbstractContextManager[Any]:
         """Makes it the library's current device for a while."""
         return nullcontext()
+
+
+class NumPy(Library):
+    """It also holds the tensors of libraries that hone does not know."""
+
+    def empty(self, shape: Sequence[int], order: Sequence[int], dtype: str, device: str) -> Any:
+        if dtype == "bf16":
+            return Bfloat16Array(super().empty(shape, order, "f16", device).view(numpy.uint16))
+        return super().empty(shape, order, dtype, device)
+
+    def adopt(self, tensor: Any) -> Any:
+        return tensor if isinstance(tensor, numpy.ndarray | Bfloat16Array) else from_dlpack(tensor)
 
 
 class CuPy(Library):
@@ -149,7 +163,7 @@ class Torch(Library):
         return 0 if device == "cpu" else int(self.module.cuda.current_stream(device).cuda_stream) or _DEFAULT_STREAM
 
 
-NUMPY = Library(numpy)
+NUMPY = NumPy(numpy)
 
 
 def device_index(device: str) -> int:

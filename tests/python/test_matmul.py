@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+import torch
 from numpy.testing import assert_allclose
 
 import hone
@@ -71,6 +72,17 @@ class Foreign:
 def test_any_dlpack_tensor_serves(noise):
     a, b = noise(3, 4), noise(4, 5)
     assert_allclose(hone.matmul(Foreign(a), Foreign(b[::-1])), a @ b[::-1], atol=1e-5)
+
+
+def test_bfloat16_of_another_library_serves(noise):
+    a, b, bias = (torch.from_numpy(noise(*shape)).bfloat16() for shape in ((3, 8), (4, 10), (5,)))
+    a, b, out = a[:, ::2], b[:, ::2], torch.zeros(3, 10, dtype=torch.bfloat16)[:, ::2]
+    expected = hone.matmul(a, b, bias=bias)
+    got = hone.matmul(Foreign(a), Foreign(b), bias=Foreign(bias))
+    assert torch.equal(torch.from_dlpack(got), expected) and (np.asarray(got) == expected.float().numpy()).all()
+    hone.matmul(Foreign(a), Foreign(b), bias=Foreign(bias), out=Foreign(out))
+    assert torch.equal(out, expected)
+    assert torch.equal(torch.from_dlpack(hone.matmul(Foreign(a[0]), Foreign(b))), hone.matmul(a[0], b))
 
 
 def test_an_error_names_the_argument(noise):
