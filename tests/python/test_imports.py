@@ -29,7 +29,9 @@ def test_a_module_that_is_edited_after_its_import_leaves_no_result_for_the_new_t
     def run(*edit):
         return subprocess.check_output([sys.executable, "-B", "script.py", *edit], cwd=tmp_path, text=True).split()
 
-    start = "import sys, own_kernels.outer\nif sys.argv[1:]: open('own_kernels/outer.py', 'w').write(sys.argv[1])\n"
+    # The start of a process is known only to a hundredth of a second, and a fast one has made its edit by then.
+    start = "import sys, time, own_kernels.outer\ntime.sleep(0.05)\n"
+    start += "if sys.argv[1:]: open('own_kernels/outer.py', 'w').write(sys.argv[1])\n"
     (tmp_path / "script.py").write_text(start + SCRIPT)
     (tmp_path / "own_kernels").mkdir()
     (tmp_path / "own_kernels/outer.py").write_text("SECONDS = 0.5")
