@@ -15,8 +15,12 @@ namespace {
 
 int64_t nanoseconds_in(const timespec& time) { return time.tv_sec * int64_t{1'000'000'000} + time.tv_nsec; }
 
-int64_t file_clock_now() {
-  timespec now{};
+// The clock that stamps files goes in ticks of some milliseconds. Without the wait for the next, a file that was
+// written just before would look as if it had been written since.
+int64_t next_tick_of_file_clock() {
+  timespec tick{}, now{};
+  clock_getres(CLOCK_REALTIME_COARSE, &tick);
+  nanosleep(&tick, nullptr);
   clock_gettime(CLOCK_REALTIME_COARSE, &now);
   return nanoseconds_in(now);
 }
@@ -71,7 +75,7 @@ bool Dependencies::unchanged(std::string_view listed) {
 }
 
 WatchedFiles::WatchedFiles(const std::filesystem::path& folder)
-    : folder_(folder), since_(file_clock_now()), first_seen_(folder) {}
+    : folder_(folder), since_(next_tick_of_file_clock()), first_seen_(folder) {}
 
 // The time shows an edit before a file was first seen here, and the contents show a later removal or exchange.
 std::string WatchedFiles::list(const Paths& paths) {
