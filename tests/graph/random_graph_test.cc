@@ -46,7 +46,8 @@ TEST(RandomGraphs, EachOperationIsRightOnEveryInstructionSet) {
   uint64_t seed = first_graph_seed();
   for (const std::string_view keyword : op_keywords()) {
     DecidedShare decided;
-    const int count = random_count(std::holds_alternative<PointwiseOp>(op_named(keyword)) ? 5 : 15);
+    // Of fewer, one that the reference cannot decide would halve the share.
+    const int count = std::max(4, random_count(std::holds_alternative<PointwiseOp>(op_named(keyword)) ? 5 : 15));
     for (int i = 0; i < count; ++i, ++seed) {
       const Graph graph = random_operation(seed, keyword);
       for (const auto& context : contexts) {
