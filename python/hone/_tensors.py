@@ -33,6 +33,11 @@ def order_of(strides: Shape) -> list[int]:
     return sorted(range(len(strides)), key=lambda axis: -strides[axis])
 
 
+def lie_alike(shape: Sequence[int], strides: Sequence[int], others: Sequence[int]) -> bool:
+    """Whether the two differ only along axes that have one element."""
+    return strides == others or all(size == 1 or a == b for size, a, b in zip(shape, strides, others, strict=True))
+
+
 def one_stride(shape: Shape, strides: Shape) -> int | None:
     """The stride of a single axis that walks these axes, if there is one."""
     axes = [(size, stride) for size, stride in zip(shape, strides, strict=True) if size != 1]
@@ -63,8 +68,7 @@ class View:
         """Whether these strides reach the same elements as its own."""
         if self.address % TYPE_BYTES[self.dtype] != 0:
             return False
-        axes = zip(self.shape, self.strides, strides, strict=True)
-        return 0 in self.shape or all(size == 1 or own == other for size, own, other in axes)
+        return 0 in self.shape or lie_alike(self.shape, self.strides, strides)
 
     def is_dense(self, order: Sequence[int] | None = None) -> bool:
         return self.has_strides(dense_strides(self.shape, order or range(len(self.shape))))

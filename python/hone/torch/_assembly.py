@@ -39,8 +39,8 @@ class Assembly:
         drop_aliases(graph, self._returned)
         self._symbols = read_values(graph)
         self._survey = Survey(graph, self._symbols, weights)
-        self._stages = partition(graph, self._survey.work)
         self._sources = sources_of(graph)
+        self._stages = partition(self._sources, self._survey.work)
         self._in_hone = {node for stage in self._stages for node in stage.region}
         self._work = sum(self._survey.work.get(node, 0) for node in self._in_hone)
         self._inputs = graph.find_nodes(op="placeholder")

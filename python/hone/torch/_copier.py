@@ -6,9 +6,9 @@ from typing import Any
 import torch
 from torch import Tensor, fx
 
-from hone._tensors import Shape
+from hone._tensors import Shape, lie_alike
 from hone.torch._survey import Role, role_of
-from hone.torch._traced import evaluate, lie_alike, symbols_in, traced
+from hone.torch._traced import evaluate, symbols_in, traced
 
 
 def with_strides(x: Tensor, strides: Shape) -> Tensor:

@@ -13,12 +13,12 @@ from hone._errors import Error, UnsupportedError
 from hone._graph_plan import GraphPlan
 from hone._log import inform
 from hone._recent import Recent
-from hone._tensors import Shape, dense_strides, order_of
+from hone._tensors import Shape, dense_strides, lie_alike, order_of
 from hone.torch._body import Body
 from hone.torch._copier import with_strides
 from hone.torch._seal import Seal, Seals, address_of
 from hone.torch._settings import Settings
-from hone.torch._traced import lie_alike, traced
+from hone.torch._traced import traced
 
 _MOST_SIZES = 256  # One that was dropped is made again without packing.
 # By the name of a constant. Dynamo compiles a model again for other shapes, and those graphs share what is packed.

@@ -4,10 +4,13 @@ import operator
 from collections import defaultdict
 from collections.abc import Container
 from dataclasses import dataclass, field
+from typing import TypeAlias
 
 from torch import fx
 
 from hone.torch._survey import Role, role_of
+
+Sources: TypeAlias = dict[fx.Node, dict[fx.Node, None]]
 
 
 @dataclass
@@ -16,9 +19,9 @@ class Stage:
     region: list[fx.Node] = field(default_factory=list)
 
 
-def sources_of(graph: fx.Graph) -> dict[fx.Node, dict[fx.Node, None]]:
+def sources_of(graph: fx.Graph) -> Sources:
     """For each node, the candidates and PyTorch's nodes that it reads, directly or through views, in their order."""
-    sources: dict[fx.Node, dict[fx.Node, None]] = {}
+    sources: Sources = {}
     for node in graph.nodes:
         sources[node] = {}
         for each in node.all_input_nodes:
@@ -38,7 +41,7 @@ def _connected_to(products: list[fx.Node], neighbours: dict[fx.Node, list[fx.Nod
     return found
 
 
-def _wanted(sources: dict[fx.Node, dict[fx.Node, None]], products: Container[fx.Node]) -> set[fx.Node]:
+def _wanted(sources: Sources, products: Container[fx.Node]) -> set[fx.Node]:
     """The candidates, but for those that only prepare an argument of PyTorch's, and would cut a region for nothing."""
     candidates = [node for node in sources if role_of(node) is Role.CANDIDATE]
     after_product: set[fx.Node] = set()
@@ -53,15 +56,15 @@ def _wanted(sources: dict[fx.Node, dict[fx.Node, None]], products: Container[fx.
     return {node for node in wanted if node.target is not operator.getitem or node.args[0] in wanted}
 
 
-def partition(graph: fx.Graph, products: Container[fx.Node]) -> list[Stage]:
+def partition(sources: Sources, products: Container[fx.Node]) -> list[Stage]:
     """A node's stage counts how often a path to it goes from hone to PyTorch, so no two regions can form a cycle.
 
     PyTorch's own nodes keep their order, and so draw the same random numbers. Candidates that are connected to none of
     the `products` are left to it, as hone would gain nothing.
     """
-    sources, numbers, latest = sources_of(graph), dict[fx.Node, int](), 0
+    numbers, latest = dict[fx.Node, int](), 0
     wanted, neighbours = _wanted(sources, products), defaultdict(list)
-    for node in graph.nodes:
+    for node in sources:
         if node in wanted:
             numbers[node] = max((numbers[each] for each in sources[node]), default=0)
             for each in sources[node]:

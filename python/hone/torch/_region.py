@@ -37,9 +37,8 @@ class Region:
         self.is_planned = False  # Only its first plan is made in the user's mode.
         self._packings: dict[Hashable, Packing] = {}
         self._live: frozenset[int] = frozenset()
-        self._short_lived: list[
-            Mapping[int, Seal]
-        ] = []  # The seals of packings that were discarded before they had paid.
+        # The seals of packings that were discarded before they had paid.
+        self._short_lived: list[Mapping[int, Seal]] = []
         self._wait = self._calls_left = _FIRST_WAIT
 
     def leave(self, cause: str) -> None:

@@ -16,7 +16,7 @@ from torch import fx
 
 from hone._errors import UnsupportedError
 from hone._libraries import TYPE_NAMES
-from hone._tensors import Shape, dense_strides, order_of
+from hone._tensors import Shape, dense_strides, lie_alike, order_of
 
 Formula: TypeAlias = int | str
 
@@ -66,10 +66,6 @@ def evaluate(formula: Formula, sizes: Mapping[str, int]) -> int:
 
 def evaluate_all(formulas: Iterable[Formula], sizes: Mapping[str, int]) -> Shape:
     return tuple(evaluate(formula, sizes) for formula in formulas)
-
-
-def lie_alike(shape: Sequence[int], strides: Shape, others: Shape) -> bool:
-    return strides == others or all(size == 1 or a == b for size, a, b in zip(shape, strides, others, strict=True))
 
 
 def symbols_in(value: Traced) -> set[str]:
