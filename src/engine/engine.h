@@ -142,8 +142,6 @@ struct EngineInfo {
   bool exact = true;
   // Whether its kernels are StagedKernels.
   bool staged = false;
-  // Whether it has run only on a model of its device. A tuning checks it, and an untuned plan takes it last.
-  bool untried = false;
 };
 
 class Engine {

@@ -37,7 +37,7 @@ TEST(Opencl, LocalMemoryRoundsAndSplitSums) {
   conformance.check_tag("conv c=24 k=20 in=9x7 filter=3 pad=1 stride=2 bias=1 dtype=f16",
                         "implicit:items=64,rows=2,width=2,vectors=2,depth=8,split=2,b=direct");
   conformance.check_tag("conv n=2 c=16 k=24 in=29x27 filter=3 pad=1 flip=1 beta=1",
-                        "winograd:items=0,rows=4,width=8,vectors=3,depth=1,tile=4,rounds=3");
+                        "winograd:items=0,rows=2,width=8,vectors=3,depth=1,tile=4,rounds=3");
 }
 
 TEST(Opencl, ChecksInItsOwnMemory) { expect_checks_in_place(*open()); }

@@ -39,7 +39,8 @@ class Cuda : public ::testing::TestWithParam<std::string> {
 
 TEST_P(Cuda, EveryPortableEngine) {
   for (const char* text : kGpuCases) conformance_->check(parse_problem(text), on_gpu() ? 4 : 0);
-  conformance_->check(parse_problem("gemm m=8 n=8 k=8 dtype=f16"), 0);  // None of those suits wgmma.
+  // None of those suits the engines for Hopper.
+  conformance_->check(parse_problem("conv c=16 k=8 in=4x4 filter=2 dtype=f16"), 0);
   conformance_->expect_every_engine_checked();
 }
 
@@ -86,6 +87,8 @@ TEST_P(Cuda, WgmmaInEachFormOfItsPipeline) {
   const int64_t times = on_gpu() ? 150 : 1;
   check_near(fmt::format("gemm m={} n=72 k=136 b=col dtype=f16 bias=1 act=relu beta=1", 140 * times),
              "slabs=1,columns=32,down=1,teams=2,resident=1,line=64,slots=2,cluster=2,split=1");
+  check_near(fmt::format("conv n={} c=24 k=40 in=9x8 filter=1x2 dtype=f16 beta=1", 5 * times),
+             "slabs=1,columns=32,down=1,teams=2,resident=1,line=32,slots=2,cluster=1,split=1,kept=1");
   check_near("gemm m=70 n=128 k=128 dtype=f16",
              "slabs=1,columns=128,down=1,teams=1,resident=1,line=64,slots=2,cluster=2,split=1");
   check_near("conv c=8 k=8 in=12x11 filter=3 pad=1 dtype=tf32",
@@ -107,18 +110,79 @@ TEST_P(Cuda, WgmmaInEachFormOfItsPipeline) {
              "slabs=1,down=1,teams=1,resident=1,line=64,slots=2,cluster=1,split=1");
 }
 
-// Random problems, with the types and alignments that it needs.
+// On the model, two multiprocessors take all the slabs.
+TEST_P(Cuda, PatchesInEachForm) {
+  const Variable units("MOCK_CUDA_UNITS", "2");
+  conformance_.emplace(cuda::make_device(folder(), 0, nullptr, nullptr));
+  if (!is_hopper()) GTEST_SKIP() << "only Hopper has wgmma";
+  for (const char* text : {"c=40 k=24 in=17x18 filter=3 pad=1 dtype=f16 bias=1 beta=1 act=relu const=b",
+                           "c=8 k=12 in=11x19 filter=2x3 stride=2 dilation=2x1 flip=1 pad=1x-1 dtype=tf32 scale=1",
+                           "dir=dgrad c=16 k=24 in=9x7 filter=3x2 pad=1 dtype=bf16 out=f32",
+                           "c=3 k=16 in=21x24 filter=3x7 stride=2 pad=1x3 dtype=f16 bias=1 act=gelu",
+                           "c=3 k=8 in=9x12 filter=3 pad=1 dilation=2x1 dtype=tf32 beta=1"}) {
+    check(fmt::format("conv n={} {}", on_gpu() ? 200 : 2, text), "patches", on_gpu() ? 8 : 1);
+  }
+}
+
+// With the types and alignments that these engines need.
 TEST_P(Cuda, WgmmaOnRandomProblems) {
   if (!is_hopper()) GTEST_SKIP() << "only Hopper has wgmma";
   RandomProblems problems(21, on_gpu() ? 2e8 : 1e5);
-  for (int left = random_count(on_gpu() ? 40 : 3); left > 0;) {
-    Problem p = problems.next(false);
-    p.type_a = p.type_b = std::array{Type::f16, Type::bf16, Type::tf32}[left % 3];
-    p.type_d = left % 2 == 0 ? Type::f32 : stored_as(p.type_a);
-    if (catalogue_for_tag(conformance_->device(), p, "wgmma").list().empty()) continue;
-    conformance_->check_engine(p, "wgmma", on_gpu() ? 2 : 0);
-    --left;
+  for (const char* engine : {"wgmma", "patches"}) {
+    for (int left = random_count(on_gpu() ? 60 : 3); left > 0;) {
+      Problem p = problems.next(false);
+      p.type_a = p.type_b = std::array{Type::f16, Type::bf16, Type::tf32}[left % 3];
+      p.type_d = left % 2 == 0 ? Type::f32 : stored_as(p.type_a);
+      if (catalogue_for_tag(conformance_->device(), p, engine).list().empty()) continue;
+      conformance_->check_engine(p, engine, on_gpu() ? 3 : 0);
+      --left;
+    }
   }
+}
+
+TEST_P(Cuda, DepthwiseLinesShareTheirInputs) {
+  for (const char* window : {"filter=3 pad=1", "filter=3x2 stride=2x1 pad=1x0"}) {
+    conformance_->check_tag(
+        fmt::format("conv n=2 c=12 k=12 groups=12 in=12x7 {} bias=1 beta=1 const=b dtype=f16", window),
+        "depthwise:strip=2,width=4,lines=3");
+  }
+}
+
+// Each product reads what the one before it has written, and overwrites what that has read. From Hopper on, each starts
+// while the one before it runs. B moves every column one place on.
+TEST_P(Cuda, AChainOfKernelsKeepsItsOrder) {
+  const int64_t rows = on_gpu() ? 5000 : 3, columns = 32, links = on_gpu() ? 202 : 2;
+  const auto context = std::make_shared<Context>(options());
+  const Device& device = *context->device;
+  std::vector<Plan> plans;
+  for (const char* engine : {is_hopper() ? "wgmma" : "gemm", "gemm", "tensor", "cublaslt"}) {
+    plans.push_back(planner_for(context, fmt::format("gemm m={} n=32 k=32 b=col dtype=tf32", rows),
+                                std::string("engines=") + engine)
+                        .plan());
+  }
+  std::vector<float> values(rows * columns), shift(columns * columns), moved(values.size());
+  for (int64_t i = 0; i < std::ssize(values); ++i)
+    moved[i - i % columns + (i + links) % columns] = values[i] = float(i % 1021);
+  for (int64_t i = 0; i < columns; ++i) shift[(i + 1) % columns * columns + i] = 1;
+  const size_t bytes = values.size() * sizeof(float);
+  const Buffer b(device, shift.size() * sizeof(float)), workspace(device, on_gpu() ? 64 << 20 : 1 << 20);
+  const std::array<Buffer, 2> ends{Buffer(device, bytes), Buffer(device, bytes)};
+  device.upload({b.data()}, shift.data(), b.size());
+  device.upload({ends[0].data()}, values.data(), bytes);
+  const auto enqueue = [&] {
+    for (int64_t i = 0; i < links; ++i) {
+      plans[i / 2 % plans.size()].execute(
+          std::array<hone_binding, 3>{
+              {{uid::a, ends[i % 2].data(), 0}, {uid::b, b.data(), 0}, {uid::d, ends[1 - i % 2].data(), 0}}},
+          workspace.data());
+    }
+  };
+  // Once it knows how long they take to enqueue, it holds the device for that long, and they run with no gaps.
+  device.time(enqueue);
+  device.upload({ends[0].data()}, values.data(), bytes);
+  device.time(enqueue);
+  device.download(values.data(), {ends[0].data()}, bytes);
+  EXPECT_TRUE(values == moved);
 }
 
 TEST_P(Cuda, ChecksInItsOwnMemory) { expect_checks_in_place(conformance_->device()); }
@@ -157,9 +221,30 @@ TEST_P(Cuda, EveryPointwiseFunction) {
 
 TEST_P(Cuda, CudnnFusesThePointwiseFunctionsThatItHas) {
   const std::string layer = "conv c=8 k=8 in=6x5 bias=1 act=";
-  for (const char* act : {"sigmoid", "tanh", "hard_swish"}) check(layer + act, "cudnn", 40);
-  // Some engines lose NaN in a ReLU, so only one that is known to keep it is asked.
-  if (!on_gpu()) conformance_->check_tag(layer + "leaky_relu:0.3", "cudnn:plan=eng0,epilogue=fused");
+  for (const char* act : {"sigmoid", "tanh", "hard_swish", "leaky_relu:0.3"}) check(layer + act, "cudnn", 40);
+}
+
+// The real cuDNN 9.19 has wrong engines for the first two, and the stand-in for the last.
+TEST_P(Cuda, NoPlanTakesAnOfferThatIsWrongOnExtremeNumbers) {
+  const auto context = std::make_shared<Context>(options());
+  for (const char* text : {"conv n=2 c=8 k=8 in=9 filter=3 stride=2 dtype=f16", "conv c=8 k=8 in=6x5 bias=1 act=tanh",
+                           "conv c=8 k=8 in=6x5 act=relu"}) {
+    const Catalogue catalogue = catalogue_for_tag(*context->device, parse_problem(text), "cudnn");
+    Verifier verifier(*context->device, parse_problem(text), nullptr);
+    int made = 0;
+    for (const Candidate& candidate : catalogue.list()) {
+      std::optional<Plan> plan;
+      try {
+        plan.emplace(planner_for(context, text, "tag=" + catalogue.tag(candidate)).plan());
+      } catch (const Error&) {
+        continue;
+      }
+      ++made;
+      EXPECT_EQ(verifier.check_fully(plan->kernel(), false, catalogue.notes(candidate)).fault, "")
+          << catalogue.tag(candidate);
+    }
+    EXPECT_GT(made, 0) << text;
+  }
 }
 
 TEST_P(Cuda, CudnnWith16BitEpilogues) {
@@ -196,11 +281,7 @@ TEST_P(Cuda, TheFirstChoicesOfTheLibrariesAreRight) {
       const Built built = catalogue.build(first);
       Verifier verifier(conformance_->device(), problem, nullptr);
       const std::string subject = catalogue.tag(first) + " for " + canonical_text(problem);
-      EXPECT_EQ(verifier.check_fully(*built.kernel, false, built.notes).fault, "") << subject;
-      // Whether the library needs the note is no fault of hone's, but is worth knowing.
-      if (!on_gpu() || (built.notes & kLosesNan) == 0) continue;
-      const bool keeps = verifier.check_fully(*built.kernel, false, built.notes & ~kLosesNan).right();
-      fmt::print("{} NaN: {}\n", keeps ? "keeps" : "loses", subject);
+      EXPECT_EQ(verifier.check_fully(*built.kernel, false, built.notes | kLosesNan).fault, "") << subject;
     }
   }
 }

@@ -41,15 +41,15 @@ TEST(CudaFaults, EveryModeIsAskedAndF32NeverBecomesTf32) {
   EXPECT_EQ(find("gemm m=4 n=4 k=4 dtype=tf32", "engines=cublaslt").size(), 3);
 }
 
-TEST(CudaFaults, AFusedClampThatLosesNanIsNeitherTriedNorTheGuess) {
+TEST(CudaFaults, AFusedClampThatLosesNanIsNeitherTheWinnerNorTheGuess) {
   auto found = find(kLayer + "act=relu", "engines=cudnn");
-  EXPECT_THAT(found, Not(Contains(Key(cudnn("eng5")))));
+  EXPECT_EQ(found[cudnn("eng5")].outcome, Outcome::wrong);
   EXPECT_TRUE(found[cudnn("eng5", "hone")].ok() && found[cudnn("eng0")].ok());
   const auto plan = [](const std::string& options) {
     return planner_for(std::make_shared<Context>(kOptions), kLayer + "act=relu", options).plan().measurement().tag;
   };
-  EXPECT_EQ(plan("engines=cudnn"), cudnn("eng5", "hone"));
-  EXPECT_THAT([&] { plan("tag=" + cudnn("eng5")); }, Fails(Status::invalid, "loses NaN"));
+  EXPECT_NE(plan("engines=cudnn"), cudnn("eng5"));
+  EXPECT_THAT([&] { plan("tag=" + cudnn("eng5")); }, Fails(Status::no_plan, "gives a wrong result"));
 }
 
 TEST(CudaFaults, ADoubtfulPlanIsCheckedThoughNothingIsTuned) {
@@ -101,7 +101,8 @@ TEST(CudaFaults, Toolkit13NeedsItsDriverAndATuring) {
     return reasons;
   };
   EXPECT_THAT(absences("12090", "90"), ::testing::IsEmpty());
-  EXPECT_THAT(absences("13000", "70"), ::testing::ElementsAre(::testing::Pair("wgmma", HasSubstr("capability 9.0"))));
+  EXPECT_THAT(absences("13000", "70"),
+              ::testing::ElementsAre(Key("patches"), ::testing::Pair("wgmma", HasSubstr("capability 9.0"))));
   auto with_13 = absences("13000", "75");
   EXPECT_THAT(with_13["implicit"], HasSubstr("lacks the function nvrtc"));
   EXPECT_THAT(with_13["cublaslt"], HasSubstr("lacks the function cublasLt"));
@@ -190,7 +191,7 @@ TEST(CudaFaults, EachFailureIsACauseAndLeaksNothing) {
                                                          {"cublasLtMatmulAlgoGetHeuristic", "cublaslt", "applies"},
                                                          {"cublasLtMatmul", "cublaslt", "cublasLtMatmul"},
                                                          {"nvrtcCompileProgram", "implicit", "no such identifier"},
-                                                         {"cuLaunchKernel", "cublaslt", "cuLaunchKernel"}}) {
+                                                         {"cuLaunchKernelEx", "cublaslt", "cuLaunchKernelEx"}}) {
     const Variable failing("MOCK_CUDA_FAIL", function);
     const auto tune = [options = fmt::format("{}mode=tune engines={}", kOptions, engine)] {
       planner_for(std::make_shared<Context>(options), "conv c=1 k=1 in=2").plan();
@@ -206,7 +207,9 @@ TEST(CudaFaults, AMissingLibraryIsNamedAndTheRestGoesOn) {
   const EngineList list = context->device->engines(true);
   ASSERT_EQ(list.absent.size(), 1);
   EXPECT_THAT(list.absent[0].reason, HasSubstr("cudnnCreate"));
-  EXPECT_EQ(engine_of(planner_for(context, "conv c=4 k=4 in=4").plan().measurement().tag), "cublaslt");
+  EXPECT_EQ(
+      engine_of(planner_for(context, "conv c=4 k=4 in=4", "exclude=implicit,im2col,dot,gemm").plan().measurement().tag),
+      "cublaslt");
 }
 
 }  // namespace

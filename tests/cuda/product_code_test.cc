@@ -42,9 +42,20 @@ TEST_F(ProductCode, TilesAndDotsHaveWideLoadsAlongTheSum) {
 }
 
 TEST_F(ProductCode, ADepthwiseLayerHasOnlyWideAccesses) {
-  compile("conv n=64 c=144 k=144 groups=144 in=56x56 filter=3 pad=1 bias=1 act=relu6 const=b dtype=f16", "depthwise");
+  compile("conv n=64 c=144 k=144 groups=144 in=56x56 filter=3 pad=1 bias=1 act=relu6 const=b dtype=f16",
+          "depthwise:strip=2,width=8,lines=2");
   expect_all_wide("LDG.E");
   expect_all_wide("STG.E");
+}
+
+TEST_F(ProductCode, TheDefaultsOfDepthwiseAndPatchesDoNotSpill) {
+  for (const char* type : {"f16", "tf32"}) {
+    for (const auto& [layer, engine] : {std::pair{"c=144 k=144 groups=144 in=56x56 filter=3 pad=1", "depthwise"},
+                                        {"c=144 k=144 groups=144 in=56x56 filter=5 pad=2 stride=2", "depthwise"},
+                                        {"c=64 k=64 in=56x56 filter=3 pad=1 beta=1", "patches"},
+                                        {"c=3 k=96 in=224x224 filter=7 pad=3 stride=2", "patches"}})
+      compile(fmt::format("conv n=32 {} bias=1 act=silu const=b dtype={}", layer, type), engine);
+  }
 }
 
 TEST_F(ProductCode, TensorCopiesAndTransposesWholeChunksInEveryDirection) {

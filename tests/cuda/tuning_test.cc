@@ -20,14 +20,21 @@ TEST(CudaTuning, ChecksOnTheHostWithoutACompiler) {
   EXPECT_EQ(memory_kernels_of(*context->device), nullptr);
 }
 
-TEST(CudaTuning, OnlyATuningTakesAnEngineThatHasMetNoGpu) {
+// As an H100 has ranked them.
+TEST(CudaTuning, AnUntunedPlanTakesTheEngineThatIsFastest) {
   const auto context = on_the_model("db=none");
-  const Catalogue catalogue(context->device->engines(false).engines,
-                            parse_problem("gemm m=8192 n=768 k=768 b=col dtype=f16"), false);
-  const Admits all = [](const Candidate&) { return true; };
-  EXPECT_EQ(catalogue.info(catalogue.list().front().engine).name, "wgmma") << "it has the lowest estimate";
-  EXPECT_EQ(catalogue.info(catalogue.defaults(all).front().engine).name, "tensor");
-  EXPECT_THAT(Search(catalogue, Strategy::guided, all).next({}), ::testing::Contains(::testing::StartsWith("wgmma:")));
+  for (const auto& [text, engine] :
+       {std::pair{"gemm m=8192 n=768 k=768 bias=1 const=b dtype=tf32", "wgmma"},
+        {"conv n=1 c=512 k=512 in=7x7 filter=3 pad=1 const=b dtype=f16", "wgmma"},
+        {"conv n=64 c=64 k=64 in=56x56 filter=3 pad=1 const=b dtype=f16", "patches"},
+        {"conv n=64 c=3 k=64 in=224x224 filter=7 stride=2 pad=3 const=b dtype=f16", "patches"},
+        {"conv n=64 c=96 k=96 groups=96 in=56x56 filter=3 pad=1 const=b dtype=f16", "depthwise"},
+        {"conv dir=wgrad n=32 c=128 k=128 in=28x28 filter=3 pad=1 dtype=f16", "cudnn"},
+        {"conv dir=dgrad n=32 c=256 k=256 in=28x28 filter=3 pad=1 stride=2 dtype=f16", "cudnn"}}) {
+    const Catalogue catalogue(context->device->engines(true).engines, parse_problem(text), false);
+    EXPECT_EQ(catalogue.info(catalogue.defaults([](const Candidate&) { return true; }).front().engine).name, engine)
+        << text;
+  }
 }
 
 TEST(CudaTuning, WrongValuesCostNoWorker) {

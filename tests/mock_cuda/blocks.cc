@@ -251,7 +251,8 @@ Index3 place_of(unsigned number, Index3 sizes) {
 
 }  // namespace
 
-bool run_grid(Entry* entry, Index3 grid, unsigned together, Index3 size, size_t shared_bytes, void** arguments) {
+bool run_grid(Entry* entry, Index3 grid, unsigned together, Index3 size, size_t shared_bytes, void** arguments,
+              bool starts_early) {
   const unsigned threads = size.x * size.y * size.z;
   const auto stacks = std::make_unique_for_overwrite<char[]>(size_t{together} * threads * Fiber::kStack);
   for (unsigned number = 0; number < grid.x * grid.y * grid.z; number += together) {
@@ -270,6 +271,8 @@ bool run_grid(Entry* entry, Index3 grid, unsigned together, Index3 size, size_t 
     }
     run_cluster(cluster, fibers);
     running = nullptr;
+    if (cluster.complaint == nullptr && starts_early && !std::ranges::all_of(fibers, &Fiber::has_awaited))
+      cluster.complaint = "a kernel that may start early does not wait for the one ahead of it";
     if (cluster.complaint == nullptr) continue;
     std::fprintf(stderr, "in block %u: %s\n", number, cluster.complaint);
     return false;

@@ -9,13 +9,14 @@
 namespace mock {
 namespace {
 
-// What the stand-in keeps in a CUtensorMap. Only four dimensions and boxes of one plane are modelled.
+// What the stand-in keeps in a CUtensorMap. Only four dimensions and boxes of three are modelled.
 struct Map {
   std::byte* address;
   std::array<int64_t, 4> strides;
   std::array<int, 4> extents;
   std::array<int, 2> lower, upper, steps;
-  int element, line, lines;
+  int element, line, lines, planes;
+  unsigned swizzle;  // The bytes of a line if it is swizzled, and otherwise 0.
   bool rounds, windows;
 };
 static_assert(sizeof(Map) <= sizeof(TensorMap) && sizeof(TensorMap) == sizeof(CUtensorMap));
@@ -32,10 +33,13 @@ CUresult encode(CUtensorMap* encoded, Map map, CUtensorMapDataType type, cuuint3
   if (!has_context()) return CUDA_ERROR_INVALID_CONTEXT;
   map.rounds = type == CU_TENSOR_MAP_DATA_TYPE_TFLOAT32;
   map.element = type == CU_TENSOR_MAP_DATA_TYPE_UINT16 ? 2 : 4;
+  map.swizzle = swizzle == CU_TENSOR_MAP_SWIZZLE_NONE ? 0 : 16U << swizzle;
   bool valid = rank == 4 && reinterpret_cast<uintptr_t>(encoded) % 64 == 0 &&
                reinterpret_cast<uintptr_t>(map.address) % 16 == 0 && interleave == CU_TENSOR_MAP_INTERLEAVE_NONE &&
-               fill == CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE && swizzle != CU_TENSOR_MAP_SWIZZLE_NONE &&
-               map.line * map.element == 16 << swizzle && map.lines > 0 && map.lines <= (map.windows ? 1024 : 256);
+               fill == CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE &&
+               (map.swizzle == 0 ? map.line * map.element % 16 == 0 && map.line <= 256
+                                 : map.line * map.element == int(map.swizzle)) &&
+               map.planes > 0 && map.planes <= 256 && map.lines > 0 && map.lines <= (map.windows ? 1024 : 256);
   for (size_t i = 0; valid && i < map.extents.size(); ++i) {
     map.extents[i] = int(extents[i]);
     map.strides[i] = i == 0 ? map.element : int64_t(strides[i - 1]);
@@ -58,13 +62,13 @@ void next_window(const Map& map, Corner& corner) {
 template <class Visit>
 bool walk(const Map& map, Corner corner, const int* taps, std::span<std::byte> shared, unsigned start, Visit visit) {
   const unsigned line_bytes = map.line * map.element;
-  if (map.address == nullptr || map.windows != (taps != nullptr) || start % (8 * line_bytes) != 0 ||
-      corner.at[0] * map.element % 16 != 0 || start + map.lines * line_bytes > shared.size())
+  if (map.address == nullptr || map.windows != (taps != nullptr) || start % std::max(128U, 8 * map.swizzle) != 0 ||
+      corner.at[0] * map.element % 16 != 0 || start + map.planes * map.lines * line_bytes > shared.size())
     return false;
   for (size_t i = 0; i < 2 && map.windows; ++i) {
     if (corner.at[1 + i] < map.lower[i] || corner.at[1 + i] >= map.extents[1 + i] + map.upper[i]) return false;
   }
-  for (int line = 0; line < map.lines; ++line) {
+  for (int line = 0; line < map.planes * map.lines; ++line) {
     for (int i = 0; i < map.line; ++i) {
       std::byte* global = map.address;
       for (size_t dim = 0; dim < 4 && global != nullptr; ++dim) {
@@ -72,9 +76,10 @@ bool walk(const Map& map, Corner corner, const int* taps, std::span<std::byte> s
         global = index >= 0 && index < map.extents[dim] ? global + index * map.strides[dim] : nullptr;
       }
       if (global != nullptr && !is_device_memory(global, map.element)) return false;
-      visit(&shared[swizzled(start + line * line_bytes + i * map.element, line_bytes)], global);
+      visit(&shared[swizzled(start + line * line_bytes + i * map.element, map.swizzle)], global);
     }
     map.windows ? next_window(map, corner) : void(++corner.at[1]);
+    if (!map.windows && (line + 1) % map.lines == 0) corner.at[1] -= map.lines, ++corner.at[2];
   }
   return true;
 }
@@ -83,7 +88,7 @@ bool walk(const Map& map, Corner corner, const int* taps, std::span<std::byte> s
 
 size_t box_bytes(const TensorMap& map) {
   const Map own = decoded(map);
-  return size_t(own.element) * own.line * own.lines;
+  return size_t(own.element) * own.line * own.lines * own.planes;
 }
 
 bool load_box(const TensorMap& map, Corner corner, const int* taps, std::span<std::byte> shared, unsigned to) {
@@ -112,9 +117,10 @@ CUresult cuTensorMapEncodeTiled(CUtensorMap* tensorMap, CUtensorMapDataType tens
                                 const cuuint32_t* boxDim, const cuuint32_t* elementStrides,
                                 CUtensorMapInterleave interleave, CUtensorMapSwizzle swizzle,
                                 CUtensorMapL2promotion /*l2Promotion*/, CUtensorMapFloatOOBfill oobFill) {
-  if (boxDim[2] * boxDim[3] * elementStrides[1] != 1) return CUDA_ERROR_INVALID_VALUE;
+  if (boxDim[3] * elementStrides[1] != 1) return CUDA_ERROR_INVALID_VALUE;
   mock::Map map{};
   map.address = static_cast<std::byte*>(globalAddress), map.line = int(boxDim[0]), map.lines = int(boxDim[1]);
+  map.planes = int(boxDim[2]);
   return mock::encode(tensorMap, map, tensorDataType, tensorRank, globalDim, globalStrides, interleave, swizzle,
                       oobFill);
 }
@@ -129,6 +135,7 @@ CUresult cuTensorMapEncodeIm2col(CUtensorMap* tensorMap, CUtensorMapDataType ten
   mock::Map map{};
   map.address = static_cast<std::byte*>(globalAddress), map.line = int(channelsPerPixel),
   map.lines = int(pixelsPerColumn);
+  map.planes = 1;
   map.windows = true;
   for (size_t i = 0; i < 2; ++i) {
     const int lower = map.lower[i] = pixelBoxLowerCorner[i], upper = map.upper[i] = pixelBoxUpperCorner[i];

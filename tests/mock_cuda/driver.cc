@@ -282,27 +282,30 @@ CUresult cuFuncSetAttribute(CUfunction hfunc, CUfunction_attribute attrib, int v
   return hfunc->shared_limit = value, CUDA_SUCCESS;
 }
 
-CUresult cuLaunchKernel(CUfunction f, unsigned gridDimX, unsigned gridDimY, unsigned gridDimZ, unsigned blockDimX,
-                        unsigned blockDimY, unsigned blockDimZ, unsigned sharedMemBytes, CUstream hStream,
-                        void** kernelParams, void** /*extra*/) {
+CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction f, void** kernelParams, void** /*extra*/) {
   IN_CONTEXT;
-  const unsigned threads = blockDimX * blockDimY * blockDimZ;
-  if (threads * gridDimX * gridDimY * gridDimZ == 0 || gridDimY > 65535 || gridDimZ > 65535 || blockDimZ > 64 ||
-      int(sharedMemBytes) > f->shared_limit)
+  const mock::Index3 grid{config->gridDimX, config->gridDimY, config->gridDimZ};
+  const mock::Index3 block{config->blockDimX, config->blockDimY, config->blockDimZ};
+  const unsigned threads = block.x * block.y * block.z, shared_bytes = config->sharedMemBytes;
+  const bool starts_early = std::ranges::any_of(std::span(config->attrs, config->numAttrs), [](const auto& each) {
+    return each.id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION &&
+           each.value.programmaticStreamSerializationAllowed != 0;
+  });
+  if (threads * grid.x * grid.y * grid.z == 0 || grid.y > 65535 || grid.z > 65535 || block.z > 64 ||
+      int(shared_bytes) > f->shared_limit)
     return CUDA_ERROR_INVALID_VALUE;
   if (int(threads) > most_threads()) return CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES;
   if (f->entry == nullptr) return CUDA_SUCCESS;
   const unsigned cluster = f->cluster != nullptr ? *f->cluster : 1;
-  if (gridDimX % cluster != 0) return CUDA_ERROR_INVALID_CLUSTER_SIZE;
+  if (grid.x % cluster != 0) return CUDA_ERROR_INVALID_CLUSTER_SIZE;
   std::vector<std::string> values;
   for (const unsigned long* size = f->sizes(); *size != 0; ++size)
     values.emplace_back(static_cast<char*>(*kernelParams++), *size);
-  return mock::enqueue(hStream, [=, entry = f->entry]() mutable {
+  return mock::enqueue(config->hStream, [=, entry = f->entry]() mutable {
     std::vector<void*> places;
     places.reserve(values.size());
     for (std::string& value : values) places.push_back(value.data());
-    return mock::run_grid(entry, {gridDimX, gridDimY, gridDimZ}, cluster, {blockDimX, blockDimY, blockDimZ},
-                          sharedMemBytes, places.data());
+    return mock::run_grid(entry, grid, cluster, block, shared_bytes, places.data(), starts_early);
   });
 }
 

@@ -6,7 +6,6 @@ using mock::TensorMap;
 
 inline int uniform(int value) { return value; }
 inline bool is_elected() { return __syncwarp(), MODEL.lane == 5; }
-inline void prefetch(const void*) {}
 inline void prefetch_map(const TensorMap&) {}
 inline void publish_shared() {}
 
@@ -51,14 +50,12 @@ inline double model_factor(unsigned long descriptor, bool transposed, int line, 
 }
 
 // "Matrix Fragments for wgmma.mma_async.m64nNk16".
-inline void model_product(float* sums, unsigned long a, unsigned long b, bool add) {
-  constexpr int kTerms = WGMMA_TYPE[0] == 't' ? 8 : 16;
-  double rows[2][kTerms];
-  for (int i = 0; i < 2 * kTerms; ++i)
-    rows[i % 2][i / 2] = model_factor(a, A_TRANSPOSED, threadIdx.x % 128 / 32 * 16 + MODEL.lane / 4 + i % 2 * 8, i / 2);
+constexpr int kModelTerms = WGMMA_TYPE[0] == 't' ? 8 : 16;
+
+inline void model_rows_times_b(float* sums, const double (&rows)[2][kModelTerms], unsigned long b, bool add) {
   for (int j = 0; j < TILE_COLUMNS / 4; ++j) {
     double both[2] = {};
-    for (int term = 0; term < kTerms; ++term) {
+    for (int term = 0; term < kModelTerms; ++term) {
       const double factor = model_factor(b, B_TRANSPOSED, j / 2 * 8 + MODEL.lane % 4 * 2 + j % 2, term);
       both[0] += rows[0][term] * factor, both[1] += rows[1][term] * factor;
     }
@@ -69,12 +66,33 @@ inline void model_product(float* sums, unsigned long a, unsigned long b, bool ad
   }
 }
 
+inline void model_product(float* sums, unsigned long a, unsigned long b, bool add) {
+  double rows[2][kModelTerms];
+  for (int i = 0; i < 2 * kModelTerms; ++i)
+    rows[i % 2][i / 2] = model_factor(a, A_TRANSPOSED, threadIdx.x % 128 / 32 * 16 + MODEL.lane / 4 + i % 2 * 8, i / 2);
+  model_rows_times_b(sums, rows, b, add);
+}
+
 inline void begin_products() { __syncwarp(); }
 inline void end_group_of_products() { MODEL.commit_products(); }
 inline void receive(float (&)[TILE_COLUMNS / 2]) {}
 
 inline void start_product(float (&sums)[TILE_COLUMNS / 2], unsigned long a, unsigned long b, bool add) {
   MODEL.multiply_later(model_product, sums, a, b, add);
+}
+
+// The four lanes of a row have a word of each of its two chunks. This product is made at once.
+inline void start_product(float (&sums)[TILE_COLUMNS / 2], const unsigned (&a)[4], unsigned long b, bool add) {
+  constexpr int kOfAWord = kModelTerms / 8;
+  unsigned all[32][4];
+  MODEL.gather(a, 4, all[0]);
+  double rows[2][kModelTerms];
+  for (int i = 0; i < 2 * kModelTerms; ++i) {
+    const int word = i / 2 / kOfAWord;
+    rows[i % 2][i / 2] =
+        model_element(WGMMA_TYPE, &all[MODEL.lane / 4 * 4 + word % 4][word / 4 * 2 + i % 2], i / 2 % kOfAWord);
+  }
+  model_rows_times_b(sums, rows, b, add);
 }
 
 template <int kGroupsLeft>

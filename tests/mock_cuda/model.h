@@ -18,6 +18,7 @@ struct Corner {
 
 // "Swizzling Modes": the bits from 7 on, as many as number a line's chunks, are added to those from 4 on.
 inline unsigned swizzled(unsigned address, unsigned line_bytes) {
+  if (line_bytes == 0) return address;
   return address ^ address / 128 % (line_bytes / 16) * 16;
 }
 
@@ -29,6 +30,7 @@ struct Thread {
 
   Index3 index, block, block_size, grid_size;
   unsigned lane, shared_start;
+  bool has_awaited = false;  // The kernels ahead of it in the stream.
 
   virtual void wait_for_block() = 0;
   // Gives each lane of the warp the `words` of all 32, one after the other.

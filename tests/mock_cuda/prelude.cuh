@@ -66,6 +66,7 @@ inline float model_flushed(float value) { return fabs(value) < 0x1p-126F ? 0 * v
 inline float quick_reciprocal(float value) { return model_flushed(1 / model_flushed(value)); }
 inline float quick_exp2(float value) { return model_flushed(__builtin_exp2f(value)); }
 
+inline void await_earlier_kernels() { MODEL.has_awaited = true; }
 inline unsigned shared_start() { return MODEL.shared_start; }
 
 template <class T>
@@ -100,7 +101,7 @@ inline float model_truncated(double sum) {
 #include "hopper.cuh"
 #endif
 
-#ifdef MMA_SHAPE
+#if defined(MMA_SHAPE) || defined(WGMMA_TYPE)
 inline void store_shared(unsigned to, const unsigned (&words)[4]) { __builtin_memcpy(MODEL.shared(to), words, 16); }
 inline void copy_async(unsigned to, const void* from, bool present) { MODEL.copy_later(to, present ? from : nullptr); }
 inline void end_group_of_copies() { MODEL.commit_copies(); }
@@ -130,12 +131,19 @@ inline void load_transposed_matrices(unsigned (&words)[4], unsigned row) {
 }
 
 template <class T>
-T __shfl_xor_sync(unsigned, T value, int distance) {
+T __shfl_sync(unsigned, T value, int lane) {
   unsigned all[32];
   MODEL.gather((const unsigned*)&value, 1, all);
-  return __builtin_bit_cast(T, all[MODEL.lane ^ distance]);
+  return __builtin_bit_cast(T, all[lane]);
 }
 
+template <class T>
+T __shfl_xor_sync(unsigned mask, T value, int distance) {
+  return __shfl_sync(mask, value, MODEL.lane ^ distance);
+}
+#endif
+
+#ifdef MMA_SHAPE
 // "Matrix Fragments for mma.m16n8k8" (tf32), "m16n8k16" (16-bit floats) and "m16n8k32" (8-bit integers).
 template <class T>
 void multiply_add(T (&sums)[4], const unsigned (&a)[4], unsigned b0, unsigned b1) {

@@ -111,7 +111,11 @@ void Conformance::check_engine(const Problem& problem, const std::string& engine
     const auto place = left.begin() + (i == 0 ? 0 : random_.between(0, std::ssize(left) - 1));
     try {
       const Built built = catalogue.build(*place);
-      EXPECT_EQ(verifier.check_fully(*built.kernel, built.engine->exact, built.notes).fault, "")
+      // A library may mishandle infinities and NaN where every plan that takes it is checked.
+      const bool is_excused = built.engine->vendor && catalogue.is_doubtful(*place);
+      EXPECT_EQ(
+          verifier.check_fully(*built.kernel, built.engine->exact, built.notes | (is_excused ? kLosesNan : 0)).fault,
+          "")
           << catalogue.tag(*place);
       ++checked;
     } catch (const Error& error) {

@@ -38,6 +38,9 @@ class MachineCode : public ::testing::Test {
     const std::string command = fmt::format("'{}' -sass '{}' >'{}'", HONE_CUOBJDUMP, folder / "cubin", folder / "sass");
     ASSERT_EQ(std::system(command.c_str()), 0);  // NOLINT(bugprone-command-processor): the paths are the test's own.
     code_ = bytes_in(folder / "sass");
+    // It may start early. A load of constant data could be moved ahead of its wait.
+    EXPECT_GT(count("ACQBULK"), 0);
+    EXPECT_THAT(code_, ::testing::Not(::testing::ContainsRegex("LDG[.A-Z0-9]*CONSTANT")));
   }
 
   // Of the instructions that start so.

@@ -21,7 +21,8 @@ class CudaProgram final : public gpu::Program {
       : driver_(driver),
         cubin_(std::move(cubin)),
         function_(driver.load(cubin_, gpu::kernel_name(stage.kind))),
-        shared_bytes_(stage.shared_bytes) {
+        shared_bytes_(stage.shared_bytes),
+        starts_early_(driver.capability() >= kHopper) {
     driver.call("cuFuncGetAttribute", driver.api.cuFuncGetAttribute, &most_items_,
                 CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, function_.get());
     if (shared_bytes_ == 0) return;
@@ -50,7 +51,7 @@ class CudaProgram final : public gpu::Program {
       if (given.round >= 0) maps[i] = driver_.encode(given.maps[i], given.tensors[given.maps[i].argument].pointer());
     }
     driver_.launch(function_.get(), grid_is_a_line(range) ? WorkSize{items_in(grid), 1, 1} : grid, block, shared_bytes_,
-                   places.data(), queue);
+                   places.data(), queue, starts_early_);
   }
 
  private:
@@ -64,6 +65,7 @@ class CudaProgram final : public gpu::Program {
   const std::string cubin_;
   const std::shared_ptr<CUfunc_st> function_;
   const size_t shared_bytes_;
+  const bool starts_early_;
   int most_items_ = 0;
 };
 
@@ -88,9 +90,10 @@ class CudaDevice final : public gpu::GpuDevice {
     try {
       compiler_.emplace(folder_, driver.newest_toolkit());
       std::vector<gpu::Algorithm> algorithms = own_algorithms();
-      if (traits_.capability != kHopper) {
-        std::erase_if(algorithms, [](const gpu::Algorithm& each) { return each.info.name == "wgmma"; });
-        engines_.add_absent({"wgmma", "it needs a GPU of compute capability 9.0"});
+      for (const char* name : {"wgmma", "patches"}) {
+        if (traits_.capability == kHopper) break;
+        std::erase_if(algorithms, [&](const gpu::Algorithm& each) { return each.info.name == name; });
+        engines_.add_absent({name, "it needs a GPU of compute capability 9.0"});
       }
       engines_.add(gpu::make_engines(*this, algorithms));
     } catch (const Error& error) {

@@ -110,11 +110,17 @@ std::optional<std::vector<size_t>> Driver::parameter_sizes(CUfunction function) 
 }
 
 void Driver::launch(CUfunction function, const WorkSize& grid, const WorkSize& block, size_t shared_bytes,
-                    void** arguments, void* callers) const {
+                    void** arguments, void* callers, bool starts_early) const {
   if (std::ranges::max(grid) > INT32_MAX)
     fail(Status::out_of_memory, "a grid of {} blocks is beyond CUDA", fmt::join(grid, "x"));
-  call("cuLaunchKernel", api.cuLaunchKernel, function, grid[0], grid[1], grid[2], block[0], block[1], block[2],
-       shared_bytes, stream(callers), arguments, nullptr);
+  CUlaunchAttribute early{};
+  early.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
+  early.value.programmaticStreamSerializationAllowed = 1;
+  const CUlaunchConfig config{unsigned(grid[0]),      unsigned(grid[1]),  unsigned(grid[2]),
+                              unsigned(block[0]),     unsigned(block[1]), unsigned(block[2]),
+                              unsigned(shared_bytes), stream(callers),    &early,
+                              starts_early ? 1U : 0U};
+  call("cuLaunchKernelEx", api.cuLaunchKernelEx, &config, function, arguments, nullptr);
 }
 
 CUtensorMap Driver::encode(const gpu::TensorMap& map, void* address) const {
@@ -123,16 +129,18 @@ CUtensorMap Driver::encode(const gpu::TensorMap& map, void* address) const {
   const CUtensorMapDataType type = map.type == Type::tf32 ? CU_TENSOR_MAP_DATA_TYPE_TFLOAT32
                                    : bits(map.type) == 32 ? CU_TENSOR_MAP_DATA_TYPE_UINT32
                                                           : CU_TENSOR_MAP_DATA_TYPE_UINT16;
-  const int64_t line = bytes_of(map.type, map.line);
-  const CUtensorMapSwizzle swizzle = line == 128  ? CU_TENSOR_MAP_SWIZZLE_128B
-                                     : line == 64 ? CU_TENSOR_MAP_SWIZZLE_64B
-                                                  : CU_TENSOR_MAP_SWIZZLE_32B;
+  const int64_t line = bytes_of(map.type, map.box[0]);
+  const CUtensorMapSwizzle swizzle = !map.swizzled ? CU_TENSOR_MAP_SWIZZLE_NONE
+                                     : line == 128 ? CU_TENSOR_MAP_SWIZZLE_128B
+                                     : line == 64  ? CU_TENSOR_MAP_SWIZZLE_64B
+                                                   : CU_TENSOR_MAP_SWIZZLE_32B;
   std::array<cuuint64_t, kRank> extents{}, strides{};
   for (size_t i = 0; i < kRank; ++i) {
     extents[i] = map.dims[i].extent;
     strides[i] = extents[i] == 1 ? 16 : bytes_of(map.type, map.dims[i].stride);
   }
-  std::array<cuuint32_t, kRank> box{cuuint32_t(map.line), cuuint32_t(map.lines), 1, 1}, steps{1, 1, 1, 1};
+  std::array<cuuint32_t, kRank> box{cuuint32_t(map.box[0]), cuuint32_t(map.box[1]), cuuint32_t(map.box[2]), 1},
+      steps{1, 1, 1, 1};
   CUtensorMap encoded{};
   if (!map.windows) {
     call("cuTensorMapEncodeTiled", api.cuTensorMapEncodeTiled, &encoded, type, kRank, address, extents.data(),

@@ -53,7 +53,7 @@ struct DriverApi {
   HONE_FUNCTION(cuFuncGetModule);
   HONE_FUNCTION(cuFuncGetAttribute);
   HONE_FUNCTION(cuFuncSetAttribute);
-  HONE_FUNCTION(cuLaunchKernel);
+  HONE_FUNCTION(cuLaunchKernelEx);
   HONE_FUNCTION(cuTensorMapEncodeTiled);
   HONE_FUNCTION(cuTensorMapEncodeIm2col);
   HONE_FUNCTION(cuEventCreate);
@@ -104,8 +104,9 @@ class Driver {
   std::shared_ptr<CUfunc_st> load(const std::string& image, const std::string& name) const;
   // In bytes. Nothing if the driver cannot tell, as those before 12.4 cannot.
   std::optional<std::vector<size_t>> parameter_sizes(CUfunction function) const;
+  // A kernel that `starts_early` may begin while the one ahead of it runs, and must wait for that by itself.
   void launch(CUfunction function, const WorkSize& grid, const WorkSize& block, size_t shared_bytes, void** arguments,
-              void* callers) const;
+              void* callers, bool starts_early = false) const;
   // The parameter by which a kernel knows the tensor at this address.
   CUtensorMap encode(const gpu::TensorMap& map, void* address) const;
   // By events. The stream is kept waiting while `work` enqueues, so that the time of launching is left out.

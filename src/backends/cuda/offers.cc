@@ -1,6 +1,7 @@
 #include "backends/cuda/offers.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "backends/gpu/cost.h"
 
@@ -9,9 +10,12 @@ namespace {
 
 constexpr std::array<std::string_view, 4> kEpilogueNames{"fused", "hone", "rounded_bias", "rounded_sums"};
 
-// The model of a library is a roofline, whose bandwidth is that of gpu::moving(). These are the operations that it
-// reaches in a cycle of one multiprocessor: on tensor cores with 16-bit inputs, and without them in f32.
-constexpr double kTensorOperations = 3800, kPlainOperations = 200;
+// The model of a library is a roofline, whose bandwidth is that of gpu::moving(), and which is fitted to an H100. These
+// are the operations that it reaches in a cycle of one multiprocessor: on tensor cores with 16-bit inputs, and without
+// them in f32.
+constexpr double kTensorOperations = 3000, kPlainOperations = 170;
+// With few outputs, it takes this long for each byte of a sum, until that is so long that it is split.
+constexpr double kSecondsForAByte = 0.7e-9, kLongestSum = 8e-6;
 // How many times slower it is on groups that fill none of its tiles.
 constexpr double kSmallGroupsSlowdown = 4;
 
@@ -23,7 +27,7 @@ bool replaces_sums(Epilogue epilogue) { return epilogue == Epilogue::hones || ep
 bool rounds_twice(const Problem& p, Epilogue epilogue) {
   if (epilogue != Epilogue::rounded_sums) return epilogue == Epilogue::rounded_bias;
   Problem rest = p;
-  if (only_clamps(p.act)) rest.act = Activation::none;
+  if (p.act == Activation::relu || p.act == Activation::relu6) rest.act = Activation::none;
   return rest.has_steps_after_alpha() || rest.has_side_outputs();
 }
 
@@ -39,7 +43,9 @@ double library_seconds(const gpu::Traits& traits, const Problem& p, bool tensor_
   const double launching = gpu::launch_seconds(traits);
   const double computing = p.flops() / (rate * double(traits.units)) * gpu::cycle_seconds(traits);
   const double moving = gpu::moving(traits, bytes_of_tensors(p)).seconds - launching;
-  return launching + std::max(computing, moving) * (gpu::has_small_groups(p) ? kSmallGroupsSlowdown : 1);
+  const double summing = std::min(double(p.terms()) * element * kSecondsForAByte, kLongestSum);
+  return 1.5 * launching +
+         std::hypot(computing, moving, summing) * (gpu::has_small_groups(p) ? kSmallGroupsSlowdown : 1);
 }
 
 // Of the kernel that hone adds to the library's call.
@@ -50,10 +56,10 @@ double added_seconds(const gpu::Traits& traits, const Problem& p, Epilogue epilo
   return gpu::moving(traits, bytes_of_tensors(p) + double(sums - unread)).seconds;
 }
 
-// An untuned plan should be quick to make and safe to run. So each of these puts an offer behind all that lack it.
+// An untuned plan should be quick to make and to run. So each of these puts an offer behind all that lack it.
 double handicap_of(const Offer& offer) {
-  constexpr double kDoubtful = 1e3, kCompiles = 1e6, kLastResort = 1e12;
-  return (offer.doubtful ? kDoubtful : 1) * (offer.compiles ? kCompiles : 1) * (offer.last_resort ? kLastResort : 1);
+  constexpr double kCompiles = 1e6, kLastResort = 1e12;
+  return (offer.compiles ? kCompiles : 1) * (offer.last_resort ? kLastResort : 1);
 }
 
 }  // namespace
@@ -105,8 +111,8 @@ void OfferFamily::add(const gpu::Traits& traits, Epilogue epilogue, const OfferL
     };
     if (std::ranges::any_of(entries_, is_same)) continue;
     offer.notes |= rounds ? kFastMath : 0;
-    offer.doubtful = offer.doubtful || rounds;
-    const double seconds = std::max(least, library_seconds(traits, theirs, (offer.notes & kTensorCore) != 0));
+    const double seconds =
+        std::max(least, offer.slowdown * library_seconds(traits, theirs, (offer.notes & kTensorCore) != 0));
     if (!offer.last_resort) least = seconds * kNextInOrder;
     const double estimate = (seconds + added) * handicap_of(offer);
     entries_.push_back({std::move(offer), estimate, {0, static_cast<int64_t>(epilogue)}});
@@ -138,12 +144,11 @@ Notes OfferFamily::possible_notes() const {
   return all;
 }
 
-// Each form of the epilogue has three lists, so that an offer's handicap does not keep it from being tried.
+// Each form of the epilogue has two lists, so that an offer's handicap does not keep it from being tried.
 RankedList OfferFamily::list_of(const Config& config) const {
   constexpr size_t kMostPrecompiled = 8, kMostCompiled = 2;
   const Offer& own = offer(config);
-  const int64_t kind = own.compiles ? 2 : own.doubtful ? 1 : 0;
-  return {3 * config[1] + kind, own.compiles ? kMostCompiled : kMostPrecompiled};
+  return {2 * config[1] + (own.compiles ? 1 : 0), own.compiles ? kMostCompiled : kMostPrecompiled};
 }
 
 std::vector<Config> OfferFamily::users_order() const {

@@ -20,9 +20,9 @@ struct Offer {
 
   std::string label;  // For the tag. Equal labels are the same offer.
   Notes notes = 0;
-  bool doubtful = false;     // Whether it may lose precision or a NaN, so that it should not be used unchecked.
   bool compiles = false;     // Whether building it runs a compiler, which takes seconds.
   bool last_resort = false;  // Whether it is the slow kernel that the library keeps for any problem.
+  double slowdown = 1;       // Against the model that all libraries share.
   std::function<Call()> build = {};
 };
 
@@ -32,8 +32,6 @@ using OfferLister = std::function<std::vector<Offer>(const Problem&, Type bias)>
 // Who computes the epilogue. Most of a library's 16-bit kernels take no float bias and write no float sums, so the last
 // two round one of those to D's type, which is a second rounding, and in f16 can overflow before the epilogue.
 enum class Epilogue { fused, hones, rounded_bias, rounded_sums };
-
-inline bool only_clamps(const PointwiseChain& act) { return act == Activation::relu || act == Activation::relu6; }
 
 // What the library computes if hone's kernel finishes its sums, which then lie in D's layout.
 Problem bare_sums(const Problem& problem, Epilogue epilogue);
@@ -55,7 +53,9 @@ class OfferFamily : public RankedFamily {
                                        const std::function<bool(const Config&)>& admits) const final;
   Notes notes(const Config& config) const final { return offer(config).notes; }
   Notes possible_notes() const final;
-  bool is_doubtful(const Config& config) const final { return offer(config).doubtful; }
+  // A library's notes do not tell. Of cuDNN 9.19's engines, one turns infinite sums into 0, and a tanh gives NaN for
+  // large inputs, while many that make no promise about NaN keep it.
+  bool is_doubtful(const Config& /*config*/) const final { return true; }
   RankedList list_of(const Config& config) const final;
   std::vector<Config> users_order() const final;
 

@@ -12,12 +12,14 @@ constexpr int64_t kHopper = 90;  // Its compute capability. Later GPUs lack its 
 
 gpu::Algorithm tensor_algorithm();
 gpu::Algorithm wgmma_algorithm();
+gpu::Algorithm patches_algorithm();
 
 // The portable engines, and those for tensor cores.
 inline std::vector<gpu::Algorithm> own_algorithms() {
   std::vector<gpu::Algorithm> all = gpu::portable_algorithms();
   all.push_back(tensor_algorithm());
   all.push_back(wgmma_algorithm());
+  all.push_back(patches_algorithm());
   return all;
 }
 

@@ -18,7 +18,7 @@ gpu::Loops unsplit(gpu::Loops loops) {
 std::optional<gpu::TensorMap> strided_map(const Problem& problem, const gpu::Nest& nest, const gpu::Operand& x,
                                           gpu::Argument argument, const std::array<gpu::Loops, 4>& indices) {
   if (x.at.origin != 0 || !x.bounds.empty() || gpu::alignment_of(problem, x) < kMapAlignment) return std::nullopt;
-  gpu::TensorMap map{argument, x.type, {}, 0, 0};
+  gpu::TensorMap map{argument, x.type, {}};
   for (size_t i = 0; i < indices.size(); ++i) {
     const std::vector<Dim> digits = nest.digits(indices[i], x.at);
     if (digits.size() > 1) return std::nullopt;
@@ -41,6 +41,18 @@ std::optional<FactorMap> matrix_map(const Problem& problem, const gpu::Nest& nes
   return map && bits(x.type) == 16 ? std::optional(FactorMap{*map, true}) : std::nullopt;
 }
 
+// The image itself, and not its windows.
+std::pair<gpu::Nest, gpu::Operand> plain_pixels(const gpu::Nest& nest, const Image& image) {
+  constexpr std::array kLoops{gpu::kChannel, gpu::kX, gpu::kY, gpu::kImage};
+  gpu::Nest pixels;
+  gpu::Operand x{.slot = nest.a.slot, .type = nest.a.type};
+  for (size_t i = 0; i < kLoops.size(); ++i) {
+    pixels.extents[kLoops[i]] = image.dims[i].extent;
+    x.at.steps[kLoops[i]] = image.dims[i].stride;
+  }
+  return {pixels, x};
+}
+
 }  // namespace
 
 Image image_of(const Problem& problem) {
@@ -52,13 +64,7 @@ Image image_of(const Problem& problem) {
 // The limits are those that cuda.h gives for cuTensorMapEncodeIm2col().
 std::optional<FactorMap> map_of_image(const Problem& problem, const gpu::Nest& nest, const Image& image) {
   constexpr int64_t kFarthestCorner = 127, kLongestStride = 8;
-  constexpr std::array kLoops{gpu::kChannel, gpu::kX, gpu::kY, gpu::kImage};
-  gpu::Nest pixels;
-  gpu::Operand x{.slot = nest.a.slot, .type = nest.a.type};
-  for (size_t i = 0; i < kLoops.size(); ++i) {
-    pixels.extents[kLoops[i]] = image.dims[i].extent;
-    x.at.steps[kLoops[i]] = image.dims[i].stride;
-  }
+  auto [pixels, x] = plain_pixels(nest, image);
   const auto map = strided_map(problem, pixels, x, gpu::kA, {{{gpu::kChannel}, {gpu::kX}, {gpu::kY}, {gpu::kImage}}});
   if (!map) return std::nullopt;
 
@@ -103,6 +109,15 @@ std::optional<FactorMap> map_of_b(const Problem& problem, const gpu::Nest& nest)
 
 std::optional<gpu::TensorMap> map_of_d(const Problem& problem, const gpu::Nest& nest) {
   return strided_map(problem, nest, nest.d, gpu::kD, {nest.column, nest.row, {gpu::kSplit}, unsplit(nest.batch)});
+}
+
+std::optional<gpu::TensorMap> map_of_pixels(const Problem& problem, const gpu::Nest& nest) {
+  return strided_map(problem, nest, nest.d, gpu::kD, {nest.column, {gpu::kX}, {gpu::kY}, {gpu::kImage}});
+}
+
+std::optional<gpu::TensorMap> map_of_image_lines(const Problem& problem, const gpu::Nest& nest) {
+  const auto [pixels, x] = plain_pixels(nest, image_of(problem));
+  return strided_map(problem, pixels, x, gpu::kA, {{{gpu::kX, gpu::kChannel}, {}, {gpu::kY}, {gpu::kImage}}});
 }
 
 }  // namespace hone::impl::cuda

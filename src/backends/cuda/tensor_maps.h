@@ -32,5 +32,9 @@ std::optional<FactorMap> map_of_image(const Problem& problem, const gpu::Nest& n
 std::optional<FactorMap> map_of_b(const Problem& problem, const gpu::Nest& nest);
 // Its dimensions are column, row, the run of a split sum, and batch.
 std::optional<gpu::TensorMap> map_of_d(const Problem& problem, const gpu::Nest& nest);
+// The D of a convolution as an image, whose dimensions are column, x, y and image.
+std::optional<gpu::TensorMap> map_of_pixels(const Problem& problem, const gpu::Nest& nest);
+// Its A, where the first dimension runs through all the channels of a whole line, and the second has one step.
+std::optional<gpu::TensorMap> map_of_image_lines(const Problem& problem, const gpu::Nest& nest);
 
 }  // namespace hone::impl::cuda

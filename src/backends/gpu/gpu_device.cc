@@ -15,8 +15,8 @@ constexpr size_t kProgramsInMemory = 256;
 }  // namespace
 
 std::string source_of(const Stage& stage, std::string_view header) {
-  return fmt::format("{}{}{}{}{}", stage.macros, header, kernel_source("storage.cl"), kernel_source(stage.common),
-                     stage.kernel);
+  return fmt::format("{}{}{}{}{}{}", stage.macros, header, kernel_source("storage.cl"), kernel_source(stage.common),
+                     stage.prelude, stage.kernel);
 }
 
 std::string GpuDevice::key_of(const Stage& stage) const {

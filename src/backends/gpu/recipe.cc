@@ -56,11 +56,12 @@ void Recipe::add_stage(std::string_view kind, const Nest& nest, const Method& me
   WorkSize range{size_t(ceil_div(sizes.columns, method.columns) * (fixed ? method.items : 1)),
                  size_t(ceil_div(sizes.rows, method.rows)), size_t(sizes.batches)};
   if (rows_first) std::swap(range[0], range[1]);
+  const std::string line = method.groups != 0 && !fixed ? define("SPAN_0", range[0]) + define("SPAN_1", range[1]) : "";
   if (method.groups != 0) range = {method.groups > 0 ? size_t(method.groups * method.items) : items_in(range), 1, 1};
-  std::string macros = shape_macros(problem_, nest, method.width) + method.macros + define("NAME", kernel_name(kind)) +
-                       define("ON_CPU", traits_.is_cpu) + define("TILE_ROWS", method.rows) +
-                       define("TILE_COLUMNS", method.columns) + define("DEPTH", method.depth) +
-                       define("ITEMS", method.items) +
+  std::string macros = shape_macros(problem_, nest, method.width) + method.macros + line +
+                       define("NAME", kernel_name(kind)) + define("ON_CPU", traits_.is_cpu) +
+                       define("TILE_ROWS", method.rows) + define("TILE_COLUMNS", method.columns) +
+                       define("DEPTH", method.depth) + define("ITEMS", method.items) +
                        define("UNROLLED_BY_DEPTH", fmt::format("_Pragma(\"unroll {}\")", method.depth)) +
                        define("SPLITS", nest.extents[kSplit] > 1 && run < sizes.terms() ? nest.extents[kSplit] : 1) +
                        define("RUN", run) + define("ROWS_FIRST", rows_first);
@@ -80,6 +81,7 @@ void Recipe::add_stage(std::string_view kind, const Nest& nest, const Method& me
             method.shared_bytes,
             {nest.a.slot, nest.b ? std::optional(nest.b->slot) : std::nullopt, std::nullopt, nest.d.slot}});
   stage.maps = method.maps;
+  stage.prelude = method.prelude;
   if (nest.direct) {
     stage.slots[kDirectA] = nest.direct->a.slot;
     stage.slots[kB] = nest.direct->b->slot;

@@ -27,9 +27,11 @@ struct Method {
   std::string macros = {};
   int64_t shared_bytes = 0;  // That are given at launch, and not declared.
   // If set, the work-groups stand in one line, and find their tiles by themselves: this many, or one for each tile.
+  // Without a fixed number of `items`, it is the work-items that stand in a line.
   static constexpr int64_t kForEachTile = -1;
   int64_t groups = 0;
   std::vector<TensorMap> maps = {};  // Further parameters of the kernel.
+  std::string_view prelude = {};     // Source that it shares with other kernels, and that needs common.cl.
 };
 
 // The terms in each run of a sum that is cut into at most `splits` runs.
@@ -46,6 +48,7 @@ struct Stage {
   std::array<std::optional<Slot>, kArgumentCount> slots;
   std::string_view common = "common.cl";  // The file that comes before the kernel.
   std::vector<TensorMap> maps = {};
+  std::string_view prelude = {};
 };
 
 // How a constant B is brought into the form that the stages read: copied, or transformed as transform.cl does.

@@ -22,9 +22,9 @@ struct TensorMap {
 
   Argument argument;
   Type type;
-  std::array<Dim, 4> dims;  // Innermost first.
-  int64_t line;             // A box has `lines` lines of this many elements, which are 32, 64 or 128 bytes.
-  int64_t lines;
+  std::array<Dim, 4> dims;          // Innermost first.
+  std::array<int64_t, 3> box = {};  // Its extents in the first three. A run along the first is a line.
+  bool swizzled = true;  // If so, a line has 32, 64 or 128 bytes, whose chunks are permuted in shared memory.
   std::optional<Windows> windows = {};
 };
 

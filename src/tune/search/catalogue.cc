@@ -74,7 +74,6 @@ std::vector<Candidate> Catalogue::defaults(const Admits& admits) const {
     }
   }
   sort_by_estimate(found);
-  std::stable_partition(found.begin(), found.end(), [&](const Candidate& each) { return !info(each.engine).untried; });
   return found;
 }
 

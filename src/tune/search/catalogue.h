@@ -48,8 +48,7 @@ class Catalogue {
 
   // By rising estimate. Of those with equal descriptions, only the first.
   std::vector<Candidate> list() const;
-  // Each engine's default among those that are admitted, by rising estimate, but those of untried engines last. The
-  // first is the heuristic choice.
+  // Each engine's default among those that are admitted, by rising estimate. The first is the heuristic choice.
   std::vector<Candidate> defaults(const Admits& admits) const;
   // The way from the candidate nearest to a tag down to one that the cost model cannot improve. The tag may be from
   // another size, device or release. Empty if its engine is not here, or has no admitted candidate.

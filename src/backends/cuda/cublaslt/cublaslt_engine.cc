@@ -212,7 +212,7 @@ class CublasltEngine final : public Engine {
       const auto matmul = std::make_shared<const Matmul>(api_, handle_.get(), p, *product, bias);
       for (const Query& query : kQueries) {
         for (const cublasLtMatmulHeuristicResult_t& result : matmul->algorithms(query)) {
-          Offer offer = offer_of(p, bias, result.algo);
+          Offer offer = offer_of(p, result.algo);
           if ((offer.notes & kTensorCore) != 0 && p.type_a == Type::f32) continue;
           offer.build = [=, this, choice = result] { return call_of(matmul, choice); };
           all.push_back(std::move(offer));
@@ -241,15 +241,12 @@ class CublasltEngine final : public Engine {
     return (flags & CUBLASLT_NUMERICAL_IMPL_FLAGS_TENSOR_OP_MASK) != 0;
   }
 
-  Offer offer_of(const Problem& p, Type bias, const cublasLtMatmulAlgo_t& algorithm) const {
+  Offer offer_of(const Problem& p, const cublasLtMatmulAlgo_t& algorithm) const {
     const auto scheme = attribute(algorithm, CUBLASLT_ALGO_CONFIG_REDUCTION_SCHEME, uint32_t{});
     const bool in_d = (scheme & ~uint32_t{CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE}) != 0;
     const bool rounds = in_d && p.type_d != gpu::sum_type(p);
     return {.label = label_of(algorithm) + (in_d ? fmt::format("_reduction{}", scheme) : ""),
-            .notes = (uses_tensor_cores(algorithm) ? kTensorCore : 0) | (rounds ? kFastMath : 0) |
-                     (p.act == Activation::relu ? kLosesNan : 0),
-            // The manual promises no bias in another type than D's.
-            .doubtful = rounds || (p.bias && bias != p.type_d)};
+            .notes = (uses_tensor_cores(algorithm) ? kTensorCore : 0) | (rounds ? kFastMath : 0)};
   }
 
   // The last argument has the type that the header gives for the attribute.

@@ -15,7 +15,6 @@ PTX bool is_elected() {
   return elected != 0;
 }
 
-PTX void prefetch(const void* address) { asm volatile("prefetch.global.L1 [%0];" ::"l"(address)); }
 PTX void prefetch_map(const TensorMap& map) { asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory"); }
 
 // ---- A barrier's phase ends when `count` threads have arrived, and all the bytes that they expect.
@@ -109,10 +108,17 @@ PTX void wait_for_stores() {
 PTX void begin_products() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
 PTX void end_group_of_products() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
 
+#if A_IN_REGISTERS
+// Starts on 64 by TILE_COLUMNS sums, over 32 bytes of terms. Each warp has its rows of A as mma.sync would take them.
+PTX void start_product(float (&sums)[TILE_COLUMNS / 2], const unsigned (&a)[4], unsigned long b, bool add) {
+  asm volatile(WGMMA_TEXT : WGMMA_SUMS(sums) : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b), "r"((int)add));
+}
+#else
 // Starts on 64 by TILE_COLUMNS sums, over 32 bytes of terms of two matrices in shared memory.
 PTX void start_product(float (&sums)[TILE_COLUMNS / 2], unsigned long a, unsigned long b, bool add) {
   asm volatile(WGMMA_TEXT : WGMMA_SUMS(sums) : "l"(a), "l"(b), "r"((int)add));
 }
+#endif
 
 template <int kGroupsLeft>
 PTX void wait_for_products() {

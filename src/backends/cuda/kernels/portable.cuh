@@ -16,6 +16,14 @@ typedef unsigned long ulong;
 #endif
 #define INLINE static __device__ __forceinline__
 #define GLOBAL
+// From Hopper on, a kernel may start before the one ahead of it has ended, so it waits before it touches a tensor. The
+// compiler takes what a restricted pointer reads for unchanging, and would be free to load it before that wait.
+#define AWAIT_EARLIER_KERNELS await_earlier_kernels
+#if __CUDA_ARCH__ >= 900
+#define RESTRICT
+#else
+#define RESTRICT __restrict__
+#endif
 #define SHARED __shared__ __align__(16)
 #define BARRIER() __syncthreads()
 #define ALIGNED(pointer, bytes) __builtin_assume_aligned(pointer, bytes)

@@ -46,6 +46,13 @@ PTX float quick_exp2(float value) {
   return value;
 }
 
+// Also lets the next kernel start, and get as far as its own wait.
+PTX void await_earlier_kernels() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory");
+#endif
+}
+
 // Of the shared memory that the launch gives.
 PTX unsigned shared_start() {
   extern __shared__ __align__(1024) unsigned char given[];
@@ -57,7 +64,7 @@ PTX T* shared_pointer(unsigned address) {
   return (T*)__cvta_shared_to_generic(address);
 }
 
-#ifdef MMA_SHAPE
+#if defined(MMA_SHAPE) || defined(WGMMA_TYPE)
 PTX void store_shared(unsigned to, const unsigned (&words)[4]) {
   asm volatile("st.shared.v4.b32 [%0], {%1, %2, %3, %4};" ::"r"(to), "r"(words[0]), "r"(words[1]), "r"(words[2]),
                "r"(words[3])
@@ -97,7 +104,9 @@ PTX unsigned rounded_to_tf32(unsigned bits) {
   asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(bits) : "f"(__uint_as_float(bits)));
   return bits;
 }
+#endif
 
+#ifdef MMA_SHAPE
 // A tile of 16 by 8 sums, over 32 bytes of terms. The whole warp must run it, so it may not be moved into a branch.
 template <class T>
 PTX void multiply_add(T (&sums)[4], const unsigned (&a)[4], unsigned b0, unsigned b1) {

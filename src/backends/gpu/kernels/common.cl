@@ -110,25 +110,27 @@ INLINE void write_rounded(Reals values, GLOBAL D_TYPE* to, Index column) {
   scatter_d(values, to, column);
 }
 
-// Z, of which the result is the activation. `c` counts only if the problem has a C.
-INLINE Reals before_activation(const Output* out, Sums sums, Reals c, Index z, Index column) {
+// Z, of which the result is the activation. The last three count only if the problem has them.
+INLINE Reals before_activation(Sums sums, Reals scale, Reals c, Reals bias) {
   Reals values = CONVERT(Real, CONVERT(SignedSum, sums));
 #if HAS_SCALE
-  values = values * gather_vector(out->scale + BIAS_AT(z, 0, 0), column);
+  values = values * scale;
 #endif
   values = values * ALPHA;
 #if HAS_C
   values = values + c * BETA;
 #endif
 #if HAS_BIAS
-  values = values + gather_vector(out->bias + BIAS_AT(z, 0, 0), column);
+  values = values + bias;
 #endif
   return values;
 }
 
 // `at` is D_AT() of the row.
 INLINE void finish(const Output* out, Sums sums, Index at, Index z, Index column) {
-  Reals values = before_activation(out, sums, HAS_C ? gather_c(out->c + at, column) : (Reals)(0), z, column);
+  Reals values = before_activation(sums, HAS_SCALE ? gather_vector(out->scale + BIAS_AT(z, 0, 0), column) : (Reals)(1),
+                                   HAS_C ? gather_c(out->c + at, column) : (Reals)(0),
+                                   HAS_BIAS ? gather_vector(out->bias + BIAS_AT(z, 0, 0), column) : (Reals)(0));
 #if HAS_PRE_ACT
   write_rounded(values, out->pre_act + at, column);
 #endif
@@ -144,12 +146,12 @@ INLINE void finish(const Output* out, Sums sums, Index at, Index z, Index column
 
 // ---- The kernel's head. Each tensor is a buffer and an offset in bytes.
 
-#define STAGE_PARAMETERS                                                                                      \
-  GLOBAL uchar *__restrict__ a_buffer, ulong a_offset, GLOBAL uchar *__restrict__ b_buffer, ulong b_offset,   \
-      GLOBAL uchar *c_buffer, ulong c_offset, GLOBAL uchar *d_buffer, ulong d_offset,                         \
-      GLOBAL uchar *__restrict__ bias_buffer, ulong bias_offset, GLOBAL uchar *__restrict__ scale_buffer,     \
-      ulong scale_offset, GLOBAL uchar *pre_act_buffer, ulong pre_act_offset, GLOBAL uchar *unrounded_buffer, \
-      ulong unrounded_offset, GLOBAL uchar *x_buffer, ulong x_offset, int round
+#define STAGE_PARAMETERS                                                                                              \
+  GLOBAL uchar *RESTRICT a_buffer, ulong a_offset, GLOBAL uchar *RESTRICT b_buffer, ulong b_offset,                   \
+      GLOBAL uchar *c_buffer, ulong c_offset, GLOBAL uchar *d_buffer, ulong d_offset,                                 \
+      GLOBAL uchar *RESTRICT bias_buffer, ulong bias_offset, GLOBAL uchar *RESTRICT scale_buffer, ulong scale_offset, \
+      GLOBAL uchar *pre_act_buffer, ulong pre_act_offset, GLOBAL uchar *unrounded_buffer, ulong unrounded_offset,     \
+      GLOBAL uchar *x_buffer, ulong x_offset, int round
 #define STAGE KERNEL void NAME(STAGE_PARAMETERS)
 
 #define TENSOR(name, TYPE) ((GLOBAL TYPE*)(name##_buffer + name##_offset))
@@ -161,23 +163,35 @@ INLINE void finish(const Output* out, Sums sums, Index at, Index z, Index column
                       TENSOR(scale, BIAS_TYPE), TENSOR(pre_act, D_TYPE), TENSOR(unrounded, float)}
 
 // A negative round does nothing. It makes a driver finish compiling before the first real launch.
-#define OPEN_TENSORS     \
-  if (round < 0) return; \
+#define OPEN_TENSORS       \
+  AWAIT_EARLIER_KERNELS(); \
+  if (round < 0) return;   \
   NAME_TENSORS
 
 // For kernels with barriers, which PoCL can miscompile if a return comes before them. In a negative round they have no
 // terms, and must write nothing.
 #define OPEN_GROUP                                                                                      \
+  AWAIT_EARLIER_KERNELS();                                                                              \
   NAME_TENSORS;                                                                                         \
   const int lane = LANE;                                                                                \
   const Index column = (Index)GROUP(0) * TILE_COLUMNS, row = (Index)GROUP(1) * TILE_ROWS, z = GROUP(2); \
   const Index end_term = round < 0 ? 0 : END_TERM(z)
 
+// Work-items that stand in one line count through SPAN_0 places on the first axis, and SPAN_1 on the second.
+#ifdef SPAN_0
+#define PLACE(axis)                                    \
+  ((axis) == 0   ? (Unsigned)ITEM(0) % SPAN_0          \
+   : (axis) == 1 ? (Unsigned)ITEM(0) / SPAN_0 % SPAN_1 \
+                 : (Unsigned)ITEM(0) / SPAN_0 / SPAN_1)
+#else
+#define PLACE ITEM
+#endif
+
 // For kernels with any local size. The range is rounded up to whole work-groups.
-#define OPEN_ITEM                                                                                             \
-  if (ITEM(0) >= RANGE_0 || ITEM(1) >= RANGE_1 || ITEM(2) >= RANGE_2) return;                                 \
-  const Index column = (Index)ITEM(ROWS_FIRST) * TILE_COLUMNS, row = (Index)ITEM(1 - ROWS_FIRST) * TILE_ROWS, \
-              z = ITEM(2)
+#define OPEN_ITEM                                                                                               \
+  if (ITEM(0) >= RANGE_0 || ITEM(1) >= RANGE_1 || ITEM(2) >= RANGE_2) return;                                   \
+  const Index column = (Index)PLACE(ROWS_FIRST) * TILE_COLUMNS, row = (Index)PLACE(1 - ROWS_FIRST) * TILE_ROWS, \
+              z = PLACE(2)
 
 // A split sum gives each z a run of its terms: whole taps, unless there is only one.
 #define FIRST_TERM(z) ((z) % SPLITS * RUN)

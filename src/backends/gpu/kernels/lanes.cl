@@ -7,28 +7,41 @@
 #define SLIDE 1
 #endif
 
+// A work-item may have LINES such strips, one below the other. Its taps then run through all the lines of inputs that
+// they meet. Each strip starts and ends DROP taps after the one above it.
+#ifndef LINES
+#define LINES 1
+#define DROP 0
+#endif
+
 STAGE {
   OPEN_TENSORS;
   OPEN_ITEM;
-  Sums sums[TILE_ROWS];
-  UNROLLED for (int r = 0; r < TILE_ROWS; ++r) sums[r] = (Sums)(0);
+  Sums sums[LINES][TILE_ROWS];
+  UNROLLED for (int i = 0; i < LINES * TILE_ROWS; ++i) sums[i / TILE_ROWS][i % TILE_ROWS] = (Sums)(0);
   UNROLLED_BY_DEPTH for (Index first = FIRST_TERM(z); first < END_TERM(z); first += LINE) {
     Sums inputs[(TILE_ROWS - 1) * SLIDE + LINE];
     UNROLLED for (int i = 0; i < LINE; ++i) {
       const Index tap = first + i;
-      const Sums weights = HAS_B ? gather_b(b + B_AT(z, 0, tap), column) : (Sums)(1);
       UNROLLED for (int r = 0; r < TILE_ROWS; ++r) {
-        const bool inside = A_INSIDE(z, row + r, tap);
         if (i < SLIDE || r == TILE_ROWS - 1)
-          inputs[r * SLIDE + i] = inside ? gather_a(a + A_AT(z, row + r, tap), column) : (Sums)(0);
-        // With the store under the condition, LLVM for AMD's GPUs copies the whole array at each branch, and spills.
-        Sums sum = sums[r];
-        if (inside || LINE > 1) sum = inputs[r * SLIDE + i] * weights + sum;
-        sums[r] = sum;
+          inputs[r * SLIDE + i] = A_INSIDE(z, row + r, tap) ? gather_a(a + A_AT(z, row + r, tap), column) : (Sums)(0);
+      }
+      UNROLLED for (int line = 0; line < LINES; ++line) {
+        if (LINES > 1 && (first < line * DROP || first >= TERMS - (LINES - 1 - line) * DROP)) continue;
+        const Sums weights = HAS_B ? gather_b(b + B_AT(z, 0, tap - line * DROP), column) : (Sums)(1);
+        UNROLLED for (int r = 0; r < TILE_ROWS; ++r) {
+          // With the store under the condition, LLVM for AMD's GPUs copies the whole array at each branch, and spills.
+          Sums sum = sums[line][r];
+          if (LINE > 1 || A_INSIDE(z, row + r, tap)) sum = inputs[r * SLIDE + i] * weights + sum;
+          sums[line][r] = sum;
+        }
       }
     }
   }
-  UNROLLED for (int r = 0; r < TILE_ROWS; ++r) {
-    if (ROWS % TILE_ROWS == 0 || row + r < ROWS) finish(&out, sums[r], D_AT(z, row + r, 0), z, column);
+  UNROLLED for (int line = 0; line < LINES; ++line) {
+    UNROLLED for (int r = 0; r < TILE_ROWS; ++r) {
+      if (ROWS % TILE_ROWS == 0 || row + r < ROWS) finish(&out, sums[line][r], D_AT(z, row + r, line), z, column);
+    }
   }
 }

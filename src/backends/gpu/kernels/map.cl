@@ -15,6 +15,7 @@ typedef struct {
 } Inputs;
 
 STAGE {
+  AWAIT_EARLIER_KERNELS();
   if (round < 0) return;
   const Index first = (Index)GROUP(0) * (ITEMS * EACH) + (Index)LANE;
   Inputs inputs[EACH];

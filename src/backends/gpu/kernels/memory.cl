@@ -61,6 +61,7 @@ INLINE double value_of(ulong bits, int type) {
 #endif
 
 STAGE {
+  AWAIT_EARLIER_KERNELS();
   SHARED Result results[ITEMS];
   Result own = {0, NOWHERE, 0, 0, 0};
   const int kind = KIND;

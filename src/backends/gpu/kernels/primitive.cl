@@ -14,6 +14,7 @@
 
 // A negative round does nothing. It makes a driver finish compiling before the first real launch.
 #define OPEN_ELEMENT                                     \
+  AWAIT_EARLIER_KERNELS();                               \
   const Index i = (Index)GROUP(0) * ITEMS + (Index)LANE; \
   if (round < 0 || i >= COUNT) return
 
@@ -60,6 +61,7 @@
 
 // A team without a row has no terms, but must still reach every barrier.
 #define OPEN_TEAM                                                                                    \
+  AWAIT_EARLIER_KERNELS();                                                                           \
   SHARED Real parts[OWN_ROWS][ITEMS];                                                                \
   const int lane = LANE, member = lane / MEMBER_STEP % TEAM;                                         \
   const Index split = (Index)(GROUP(0) % SPLITS);                                                    \

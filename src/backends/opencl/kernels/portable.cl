@@ -17,6 +17,8 @@
 #endif
 #define INLINE static inline __attribute__((always_inline))
 #define GLOBAL __global
+#define RESTRICT __restrict__
+#define AWAIT_EARLIER_KERNELS()
 #define SHARED __local __attribute__((aligned(16)))
 #define BARRIER() barrier(CLK_LOCAL_MEM_FENCE)
 #define QUICK_QUOTIENT(p, q) ((p) / (q))
