@@ -162,7 +162,8 @@ class Call:
         if self._stream:  # Copies were made on the streams of their own libraries.
             views = [view and view_of(view.name, view.tensor, stream=self._stream) for view in views]
         try:
-            self._context._execute(plan, tuple(view.address if view else None for view in views), self._stream)
+            addresses = tuple(view.address if view else None for view in views)
+            self._context._execute_beside(self.a, plan, addresses, self._stream)
         except InvalidError as error:
             names = {tensor.upper(): view.name for tensor, view in zip(TENSORS, views, strict=False) if view}
             raise InvalidError(re.sub(r"(\w+) \(uid \d+\)", lambda found: names[found[1]], str(error))) from None

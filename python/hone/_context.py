@@ -4,7 +4,7 @@ import math
 import os
 import shlex
 import threading
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 from hone import _core
 from hone._cache import PlanCache
@@ -14,6 +14,7 @@ from hone._tensors import Tensor, View, view_of
 from hone._words import Setting, value_in, with_words
 
 T = TypeVar("T", bound=Tensor)
+NativePlan: TypeAlias = _core.Plan | _core.GraphPlan
 
 
 class Context:
@@ -46,6 +47,7 @@ class Context:
         # By queue: a GPU may still be using an idle one, and only work on the same queue is sure to come after.
         self._idle_workspaces: dict[int, list[_core.Buffer]] = {}
         self.cache = PlanCache(cache_bytes, self._idle_workspaces.clear)
+        self._captured: dict[int, NativePlan | View] = {}  # What CUDA graphs refer to, and do not keep alive.
 
     def __repr__(self) -> str:
         return f"<hone.Context on {self.device}>"
@@ -65,7 +67,18 @@ class Context:
         if buffer.nbytes < nbytes:
             raise InvalidError(f"{name}: the buffer has {buffer.nbytes} bytes, expected {nbytes}")
 
-    def _execute(self, plan: _core.Plan | _core.GraphPlan, by_uid: tuple[Any, ...], queue: int = 0) -> None:
+    def _execute_beside(self, view: View | None, plan: NativePlan, by_uid: tuple[Any, ...], stream: int) -> None:
+        """On the stream of this view's library, which may be capturing a CUDA graph."""
+        if not stream or view is None or not view.library.is_capturing(view.device):
+            return self._execute(plan, by_uid, stream)
+        # Only the library can allocate now, and a replay must not share its workspace with later calls.
+        workspace = view.empty("workspace", (max(plan.workspace_size, 1),), "u8", [0])
+        self._captured[id(plan)] = plan
+        if not view.library.graphs_keep_their_memory:
+            self._captured[id(workspace)] = workspace
+        return plan.execute(by_uid, workspace.address, stream)
+
+    def _execute(self, plan: NativePlan, by_uid: tuple[Any, ...], queue: int = 0) -> None:
         idle = self._idle_workspaces.setdefault(queue, [])
         try:
             workspace = idle.pop()

@@ -213,7 +213,8 @@ class GraphPlan:
         addresses = tuple(
             (port.uid, (each if isinstance(each, View) else each._native).address) for port, each in bound
         )
-        self.context._execute(self._native, addresses, stream)
+        first = next((each for each in given.values() if isinstance(each, View)), None) if stream else None
+        self.context._execute_beside(first, self._native, addresses, stream)
         for port, each in zip(self.outputs, outputs, strict=True):
             if isinstance(each, View) and port.uid in given:
                 each.commit()

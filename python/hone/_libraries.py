@@ -35,6 +35,8 @@ _DEFAULT_STREAM = 1
 class Library:
     """NumPy, and what follows it. A `device` is hone's name for one, and a `dtype` hone's name for a type."""
 
+    graphs_keep_their_memory = False  # Whether what is allocated during the capture of a CUDA graph stays reserved.
+
     def __init__(self, module: ModuleType) -> None:
         self.module = module
 
@@ -69,6 +71,10 @@ class Library:
         """The stream on which the library now works."""
         return 0
 
+    def is_capturing(self, device: str) -> bool:
+        """Whether the work on that stream goes into a CUDA graph."""
+        return False
+
     def current(self, device: str) -> AbstractContextManager[Any]:
         """Makes it the library's current device for a while."""
         return nullcontext()
@@ -99,8 +105,14 @@ class CuPy(Library):
         with self.current(device):
             return int(self.module.cuda.get_current_stream().ptr) or _DEFAULT_STREAM
 
+    def is_capturing(self, device: str) -> bool:
+        with self.current(device):
+            return bool(self.module.cuda.get_current_stream().is_capturing())
+
 
 class Torch(Library):
+    graphs_keep_their_memory = True
+
     def current(self, device: str) -> AbstractContextManager[Any]:
         return nullcontext() if device == "cpu" else self.module.cuda.device(device_index(device))
 
@@ -161,6 +173,10 @@ class Torch(Library):
 
     def stream(self, device: str) -> int:
         return 0 if device == "cpu" else int(self.module.cuda.current_stream(device).cuda_stream) or _DEFAULT_STREAM
+
+    def is_capturing(self, device: str) -> bool:
+        with self.current(device):
+            return bool(self.module.cuda.is_current_stream_capturing())
 
 
 NUMPY = NumPy(numpy)

@@ -134,7 +134,8 @@ class Plan:
             view = view_of(name, given, written=name in OUTPUTS, stream=stream)
             view = views[name] = _fitted(view, operand, self.context.device)
             addresses[name], stream = view.address, stream or view.library.stream(view.device)
-        self.context._execute(self._native, tuple(map(addresses.get, TENSORS)), stream)
+        first = next(iter(views.values()), None)
+        self.context._execute_beside(first, self._native, tuple(map(addresses.get, TENSORS)), stream)
         for name in views.keys() & OUTPUTS:
             views[name].commit()
         return tensors["d"]

@@ -5,6 +5,7 @@ import math
 import os
 import subprocess
 import sys
+import weakref
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from types import SimpleNamespace
@@ -53,10 +54,11 @@ def gpu(monkeypatch):
         made.values[...] = values
         return made
 
-    cuda = SimpleNamespace(Device=nullcontext, get_current_stream=lambda: SimpleNamespace(ptr=context.queue))
-    cupy = SimpleNamespace(ndarray=DeviceArray, empty=empty, float32=np.float32, cuda=cuda)
+    stream = SimpleNamespace(ptr=context.queue, is_capturing=lambda: False)
+    cuda = SimpleNamespace(Device=nullcontext, get_current_stream=lambda: stream)
+    cupy = SimpleNamespace(ndarray=DeviceArray, empty=empty, float32=np.float32, uint8=np.uint8, cuda=cuda)
     monkeypatch.setitem(sys.modules, "cupy", cupy)
-    return SimpleNamespace(context=context, array=array)
+    return SimpleNamespace(context=context, array=array, stream=stream, cupy=cupy)
 
 
 def test_it_works_on_the_librarys_stream(gpu, noise):
@@ -67,6 +69,23 @@ def test_it_works_on_the_librarys_stream(gpu, noise):
     assert a.streams == b.streams == {gpu.context.queue}
     assert_allclose(product.values, a.values @ b.values, atol=1e-5)
     assert_allclose(y.values, hone.conv(x.values, w.values), atol=1e-4)
+
+
+def test_during_a_capture_the_library_allocates_the_workspace_and_it_is_kept(gpu, noise):
+    a, b = gpu.array(noise(8, 16)), gpu.array(noise(16, 4))
+    made, empty = [], gpu.cupy.empty
+
+    def watched_empty(shape, dtype):
+        array = empty(shape, dtype)
+        made.append((dtype, weakref.ref(array)))
+        return array
+
+    gpu.cupy.empty, gpu.stream.is_capturing = watched_empty, lambda: True
+    product = hone.matmul(a, b, context=gpu.context)
+    gpu.context.cache.clear()
+    gpu.context.sync()
+    assert [dtype for dtype, array in made if array() is not None] == [np.float32, np.uint8]
+    assert_allclose(product.values, a.values @ b.values, atol=1e-5)
 
 
 def test_a_tensor_on_another_device_is_named(gpu, noise):
@@ -106,6 +125,7 @@ def test_a_tensor_of_pytorch_may_be_on_a_gpu_that_is_not_current(gpu, noise, mon
 
     monkeypatch.setattr(torch.cuda, "device", device)
     monkeypatch.setattr(torch.cuda, "current_stream", lambda _: SimpleNamespace(cuda_stream=gpu.context.queue))
+    monkeypatch.setattr(torch.cuda, "is_current_stream_capturing", lambda: False)
     arrays = [gpu.array(noise(*shape)) for shape in [(1, 4, 5, 5), (2, 4, 3, 3), (1, 2, 3, 3)]]
     x, w, y = (torch.from_numpy(each.values).as_subclass(OnGpu) for each in arrays)
     hone.conv(x, w, out=y, context=gpu.context)

@@ -55,6 +55,7 @@ def test_products_are_captured_in_a_graph_of_pytorch(noise):
     with torch.cuda.graph(captured):
         y = hone.matmul(hone.matmul(x, w, act="relu"), w, act="relu")
     x.neg_()
+    hone.default_context("cuda").cache.clear()
     captured.replay()
     assert_close(y, ((x.double() @ w.double()).relu() @ w.double()).relu(), 3e-3)
 
@@ -77,6 +78,22 @@ def test_arrays_of_cupy(noise):
     with cupy.cuda.Stream(non_blocking=True):
         product = hone.matmul(cupy.asarray(a), cupy.asarray(b), mode="tune", max_plans=4).get()
     assert_allclose(product, a.astype(np.float64) @ b, atol=1e-4)
+
+
+def test_a_graph_with_a_workspace_is_captured_by_cupy(noise):
+    cupy = pytest.importorskip("cupy")
+    graph, w = hone.Graph(), noise(32, 32)
+    graph.output((graph.input("x", (8, 32)) @ w).relu() @ w)
+    plan, x = hone.GraphPlan(graph, hone.Context(device="cuda")), cupy.zeros((8, 32), np.float32)
+    assert plan.workspace_size > 0
+    with cupy.cuda.Stream(non_blocking=True) as stream:
+        cupy.cuda.Device().synchronize()
+        stream.begin_capture()
+        y = plan(x)
+        captured = stream.end_capture()
+        x.set(values := noise(8, 32))
+        captured.launch()
+        assert_allclose(y.get(), np.maximum(values @ w, 0) @ w, atol=1e-4)
 
 
 def test_a_users_kernel_is_tuned_and_its_faults_cost_one_candidate(tmp_path):

@@ -4,15 +4,14 @@ from typing import Any
 
 import torch
 
-from hone import _core
-from hone._context import Context
+from hone._context import Context, NativePlan
 from hone._words import Setting, words
 
 
 class _OnPyTorchsThreads(Context):
     options: dict[str, Setting]
 
-    def _execute(self, plan: _core.Plan | _core.GraphPlan, by_uid: tuple[Any, ...], queue: int = 0) -> None:
+    def _execute(self, plan: NativePlan, by_uid: tuple[Any, ...], queue: int = 0) -> None:
         # OpenMP keeps a team's size for each thread. This call hands `torch.set_num_threads` on to a new thread.
         torch.get_num_threads()
         super()._execute(plan, by_uid, queue)
