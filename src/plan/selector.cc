@@ -4,12 +4,36 @@
 
 #include "base/fail.h"
 #include "base/log.h"
+#include "ops/ranges.h"
 #include "ops/text.h"
 #include "plan/ranking.h"
 #include "plan/stages.h"
 #include "verify/verifier.h"
 
 namespace hone::impl {
+namespace {
+
+constexpr std::string_view kCheckedKind = "checked";
+
+std::string text_without_sizes(const Problem& problem) {
+  const std::string text = key_text(problem);
+  const auto keys = runtime_keys(problem);
+  auto words = split(text, ' ');
+  std::erase_if(words,
+                [&](std::string_view word) { return std::ranges::count(keys, word.substr(0, word.find('='))) > 0; });
+  return fmt::to_string(fmt::join(words, " "));
+}
+
+void require_right(Verifier& verifier, const Built& built, const std::string& tag) {
+  try {
+    if (const Verdict verdict = verifier.check(*built.kernel, *built.engine, built.notes); !verdict.right())
+      fail(Status::no_plan, "{} gives a wrong result: {}", tag, verdict.fault);
+  } catch (const std::bad_alloc&) {
+    fail(Status::out_of_memory, "there is no room to check {}", tag);
+  }
+}
+
+}  // namespace
 
 Selector::Selector(const std::shared_ptr<Context>& context, Problem problem, const Options& options,
                    std::optional<PackedFormat> format, Predicate predicate)
@@ -61,15 +85,21 @@ Built Selector::build(const Catalogue& catalogue, const Candidate& candidate, co
 
 Plan Selector::unmeasured_plan(const Catalogue& catalogue, const Candidate& candidate, Source source,
                                const LocalSizeTable* lender) const {
-  const Built built = build(catalogue, candidate, lender);
   const std::string tag = catalogue.tag(candidate);
+  const EngineInfo& engine = catalogue.info(candidate.engine);
+  // A library's faults belong to a kernel and not to a size, so a new size of a range does not wait for another check.
+  const std::string key = catalogue.is_doubtful(candidate)
+                              ? fmt::format("{} {} {} {}", context_->device->fingerprint(), engine.version, tag,
+                                            text_without_sizes(problem_))
+                              : "";
+  const bool is_doubted = !key.empty() && !context_->store.get(kCheckedKind, key);
   // No conformance test vouches for a program's own engine, and it was checked only at the neighbour's size.
-  if (catalogue.is_doubtful(candidate) ||
-      (source == Source::neighbour && context_->added_engines.has(built.engine->name))) {
-    Verifier verifier(*context_->device, problem_, &context_->store);
-    if (const Verdict verdict = verifier.check(*built.kernel, *built.engine, built.notes); !verdict.right())
-      fail(Status::no_plan, "{} gives a wrong result: {}", tag, verdict.fault);
-  }
+  std::optional<Verifier> verifier;  // It comes first, so that nothing is built if there is no room to check it.
+  if (is_doubted || (source == Source::neighbour && context_->added_engines.has(engine.name)))
+    verifier.emplace(*context_->device, problem_, &context_->store);
+  const Built built = build(catalogue, candidate, lender);
+  if (verifier) require_right(*verifier, built, tag);
+  if (is_doubted) context_->store.put(kCheckedKind, key, "ok");
   return {context_, problem_, built, {.tag = tag}, source, options_.denormals};
 }
 

@@ -228,7 +228,7 @@ TEST_P(Cuda, CudnnFusesThePointwiseFunctionsThatItHas) {
 TEST_P(Cuda, NoPlanTakesAnOfferThatIsWrongOnExtremeNumbers) {
   const auto context = std::make_shared<Context>(options());
   for (const char* text : {"conv n=2 c=8 k=8 in=9 filter=3 stride=2 dtype=f16", "conv c=8 k=8 in=6x5 bias=1 act=tanh",
-                           "conv c=8 k=8 in=6x5 act=relu"}) {
+                           "conv c=8 k=8 in=6x5 act=leaky_relu"}) {
     const Catalogue catalogue = catalogue_for_tag(*context->device, parse_problem(text), "cudnn");
     Verifier verifier(*context->device, parse_problem(text), nullptr);
     int made = 0;
@@ -281,7 +281,7 @@ TEST_P(Cuda, TheFirstChoicesOfTheLibrariesAreRight) {
       const Built built = catalogue.build(first);
       Verifier verifier(conformance_->device(), problem, nullptr);
       const std::string subject = catalogue.tag(first) + " for " + canonical_text(problem);
-      EXPECT_EQ(verifier.check_fully(*built.kernel, false, built.notes | kLosesNan).fault, "") << subject;
+      EXPECT_EQ(verifier.check_fully(*built.kernel, false, built.notes).fault, "") << subject;
     }
   }
 }

@@ -41,15 +41,15 @@ TEST(CudaFaults, EveryModeIsAskedAndF32NeverBecomesTf32) {
   EXPECT_EQ(find("gemm m=4 n=4 k=4 dtype=tf32", "engines=cublaslt").size(), 3);
 }
 
-TEST(CudaFaults, AFusedClampThatLosesNanIsNeitherTheWinnerNorTheGuess) {
+TEST(CudaFaults, AFusedClampThatLosesNanIsNeitherTriedNorTheGuess) {
   auto found = find(kLayer + "act=relu", "engines=cudnn");
-  EXPECT_EQ(found[cudnn("eng5")].outcome, Outcome::wrong);
+  EXPECT_THAT(found, Not(Contains(Key(cudnn("eng5")))));
   EXPECT_TRUE(found[cudnn("eng5", "hone")].ok() && found[cudnn("eng0")].ok());
   const auto plan = [](const std::string& options) {
     return planner_for(std::make_shared<Context>(kOptions), kLayer + "act=relu", options).plan().measurement().tag;
   };
-  EXPECT_NE(plan("engines=cudnn"), cudnn("eng5"));
-  EXPECT_THAT([&] { plan("tag=" + cudnn("eng5")); }, Fails(Status::no_plan, "gives a wrong result"));
+  EXPECT_EQ(plan("engines=cudnn"), cudnn("eng5", "hone"));
+  EXPECT_THAT([&] { plan("tag=" + cudnn("eng5")); }, Fails(Status::invalid, "loses NaN"));
 }
 
 TEST(CudaFaults, ADoubtfulPlanIsCheckedThoughNothingIsTuned) {
@@ -61,6 +61,15 @@ TEST(CudaFaults, ADoubtfulPlanIsCheckedThoughNothingIsTuned) {
   };
   EXPECT_THAT([&] { plan("tag=" + cudnn("eng5")); }, Fails(Status::no_plan, "gives a wrong result"));
   EXPECT_THAT(plan("engines=cudnn exclude=*hone"), ::testing::AllOf(HasSubstr("fused"), Not(HasSubstr("eng5"))));
+}
+
+TEST(CudaFaults, AnOfferIsCheckedOnceForAllSizes) {
+  const auto context = std::make_shared<Context>(kOptions + "engines=cublaslt");
+  planner_for(context, "gemm m=5 n=8 k=8").plan();
+  const Variable failing("MOCK_CUDA_FAIL", "cublasLtMatmul");
+  EXPECT_NO_THROW(planner_for(context, "gemm m=37 n=8 k=8").plan());
+  EXPECT_THAT([&] { planner_for(context, "gemm m=5 n=8 k=8 beta=1").plan(); },
+              Fails(Status::no_plan, "cublasLtMatmul"));
 }
 
 TEST(CudaFaults, SixteenBitEpiloguesAreRoundedForCudnnOnlyByConsentAndAfterACheck) {
@@ -207,9 +216,8 @@ TEST(CudaFaults, AMissingLibraryIsNamedAndTheRestGoesOn) {
   const EngineList list = context->device->engines(true);
   ASSERT_EQ(list.absent.size(), 1);
   EXPECT_THAT(list.absent[0].reason, HasSubstr("cudnnCreate"));
-  EXPECT_EQ(
-      engine_of(planner_for(context, "conv c=4 k=4 in=4", "exclude=implicit,im2col,dot,gemm").plan().measurement().tag),
-      "cublaslt");
+  EXPECT_EQ(engine_of(planner_for(context, "conv c=4 k=4 in=4", "exclude=implicit,im2col").plan().measurement().tag),
+            "cublaslt");
 }
 
 }  // namespace

@@ -113,7 +113,9 @@ TEST_F(RealHeuristics, ResNet50GetsPrecompiledKernelsAndItsRivalTheFirstChoice) 
       EXPECT_FALSE(offer.compiles);
       EXPECT_THAT(offer.label, Not(::testing::AnyOf("eng0", StartsWith("eng0_"))));
       EXPECT_EQ((offer.notes & kTensorCore) != 0, type != "f32");
-      EXPECT_THAT(catalogue.tag(untuned), EndsWith(bits(layer.type_d) == 16 ? "=rounded_bias" : "=fused"));
+      const bool fused = cuda::OfferFamily::epilogue(untuned.config) == cuda::Epilogue::fused ||
+                         cuda::OfferFamily::epilogue(untuned.config) == cuda::Epilogue::rounded_bias;
+      EXPECT_EQ(fused, layer.act.empty());
 
       const std::vector<cuda::Offer> theirs = cuda::cudnn_offers(api_, target_, layer, layer.type_d, {});
       const Config first = catalogue.ranked_family(0)->users_order().at(0);
@@ -123,14 +125,11 @@ TEST_F(RealHeuristics, ResNet50GetsPrecompiledKernelsAndItsRivalTheFirstChoice) 
   }
 }
 
-TEST(VendorOffers, AClampAloneNeedsNoConsentFor16BitSums) {
-  const ListedEngine engine([](const Problem&, Type) { return std::vector<cuda::Offer>{{.label = "0"}}; });
-  const auto notes = [&](const std::string& act) {
-    const Catalogue catalogue = engine.catalogue(parse_problem("conv c=8 k=8 in=6x6 dtype=f16 act=" + act));
-    return catalogue.notes(catalogue.find("listed:plan=0,epilogue=rounded_sums").value());
-  };
-  EXPECT_EQ(notes("relu"), 0);
-  EXPECT_EQ(notes("silu"), kFastMath);
+TEST_F(RealHeuristics, AClampAloneNeedsNoConsentFor16BitSums) {
+  const Catalogue catalogue = engine_.catalogue(parse_problem("conv n=64 c=64 k=64 in=56x56 act=relu dtype=f16"));
+  const Candidate untuned = catalogue.defaults(denying(catalogue, kNeedConsent)).at(0);
+  EXPECT_THAT(catalogue.tag(untuned), EndsWith("=rounded_sums"));
+  EXPECT_EQ(catalogue.notes(untuned), kTensorCore);
 }
 
 // For any problem, 24 offers that compile at run time, and then 24 that do not.
@@ -208,6 +207,21 @@ TEST(VendorRival, UntunedItRunsWhatItsLibraryPutsFirst) {
   EXPECT_THAT(tag(product + "relu", "cublaslt"), EndsWith("_reduction1,epilogue=rounded_bias"));
   EXPECT_THAT(tag(product + "gelu", "cublaslt"), EndsWith("_reduction1,epilogue=rounded_sums"));
   EXPECT_THAT(untuned_tag("gemm m=4 n=8 k=4 dtype=f16", "engines=cublaslt"), Not(HasSubstr("reduction")));
+}
+
+TEST(VendorRival, TunedItHasTheFusedClampsThatLoseNan) {
+  for (const auto& [problem, engine, offer] : std::initializer_list<std::array<std::string, 3>>{
+           {kSmallLayer + "bias=1 act=relu", "cudnn", "eng5,epilogue=fused"},
+           {"conv c=64 k=16 in=6x6 bias=1 beta=1 act=relu dtype=bf16", "cudnn", "eng5,epilogue=rounded_bias"},
+           {"gemm m=4 n=8 k=4 act=relu", "cublaslt", "epilogue=fused"}}) {
+    const std::vector<Measurement> results =
+        rival_planner(problem, "sampling=once exclude=*hone,*sums engines=" + engine).find();
+    const auto found =
+        std::ranges::find_if(results, [&, end = offer](const Measurement& m) { return m.tag.ends_with(end); });
+    ASSERT_NE(found, results.end()) << problem;
+    EXPECT_TRUE(found->ok()) << found->message;
+    EXPECT_NE(found->notes & kLosesNan, 0) << problem;
+  }
 }
 
 TEST(VendorRival, ItIsNotChargedForRoundingTheBias) {

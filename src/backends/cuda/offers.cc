@@ -27,7 +27,7 @@ bool replaces_sums(Epilogue epilogue) { return epilogue == Epilogue::hones || ep
 bool rounds_twice(const Problem& p, Epilogue epilogue) {
   if (epilogue != Epilogue::rounded_sums) return epilogue == Epilogue::rounded_bias;
   Problem rest = p;
-  if (p.act == Activation::relu || p.act == Activation::relu6) rest.act = Activation::none;
+  if (only_clamps(p.act)) rest.act = Activation::none;
   return rest.has_steps_after_alpha() || rest.has_side_outputs();
 }
 

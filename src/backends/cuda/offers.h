@@ -33,6 +33,8 @@ using OfferLister = std::function<std::vector<Offer>(const Problem&, Type bias)>
 // two round one of those to D's type, which is a second rounding, and in f16 can overflow before the epilogue.
 enum class Epilogue { fused, hones, rounded_bias, rounded_sums };
 
+inline bool only_clamps(const PointwiseChain& act) { return act == Activation::relu || act == Activation::relu6; }
+
 // What the library computes if hone's kernel finishes its sums, which then lie in D's layout.
 Problem bare_sums(const Problem& problem, Epilogue epilogue);
 
@@ -53,8 +55,8 @@ class OfferFamily : public RankedFamily {
                                        const std::function<bool(const Config&)>& admits) const final;
   Notes notes(const Config& config) const final { return offer(config).notes; }
   Notes possible_notes() const final;
-  // A library's notes do not tell. Of cuDNN 9.19's engines, one turns infinite sums into 0, and a tanh gives NaN for
-  // large inputs, while many that make no promise about NaN keep it.
+  // A library's notes do not tell which are. One of cuDNN 9.19's engines turns infinite sums into 0, and another's tanh
+  // gives NaN for large inputs.
   bool is_doubtful(const Config& /*config*/) const final { return true; }
   RankedList list_of(const Config& config) const final;
   std::vector<Config> users_order() const final;

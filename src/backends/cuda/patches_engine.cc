@@ -88,7 +88,8 @@ std::optional<KnobSpace> space(const Setting& s) {
 bool is_usable(const Setting& s, const Config& config, const Block& block) {
   // A thread takes its whole share of a gathered filter into registers.
   constexpr int64_t kLargestShare = 64;
-  const int64_t held = block.columns / 2 + 4 * config[kFragments] + (s.problem.beta != 0.0 ? 16 : 0);
+  const int64_t held = block.columns / 2 + 4 * config[kFragments] + (s.problem.beta != 0.0 ? 16 : 0) +
+                       (s.problem.scale ? 8 : 0) + (block.gathers ? 0 : s.sizes.taps / 16 * 4);
   if (block.stages < 1 || std::max(block.patch_x, block.patch_y) > kLongestBox || double(block.slabs) >= kNarrowReach ||
       held + 48 > registers_for(4 * config[kTeams]))
     return false;
@@ -123,7 +124,7 @@ void write(const Setting& s, const Config& config, Recipe& recipe) {
   a.map.windows.reset();
   a.map.box = {block.gathers ? block.patch_x : block.depth, block.gathers ? 1 : block.patch_x, block.patch_y};
   a.map.swizzled = !block.gathers;
-  TensorMap b = block.gathers ? a.map : map_of_b(p, nest).value().map;
+  TensorMap b = block.gathers ? a.map : map_of_b(p, nest).value().map;  // Gathering reads no map of B.
   if (!block.gathers) b.box = {block.depth, block.columns, 1};
   const std::vector<TensorMap> results = block.panels.maps(p, nest, map_of_pixels(p, nest).value(), config[kSlabX]);
   const std::string macros =

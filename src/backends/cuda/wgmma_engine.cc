@@ -157,7 +157,7 @@ double cycles_of(const Setting& s, const Sizes& sizes, const Config& config, con
                          double(ceil_div(sizes.taps * ceil_div(sizes.channels, block.depth), config[kRuns]));
   const double finishing = cycles_of_an_epilogue(s, config, block);
   const double rounds = std::ceil(block.tiles * double(config[kRuns] * config[kResident]) / double(block.most_blocks));
-  // The copy engine takes as long for a short line as for a whole one.
+  // Short lines of D are slow to store, and that is not hidden behind the sums.
   const auto line = double(block.panels.line_bytes);
   const double storing = 2.8 * double(block.rows * block.columns / block.panels.width) * (1 - line / 128);
   if (config[kTeams] * config[kResident] == 1) return rounds * (summing + finishing + storing);
@@ -195,13 +195,12 @@ Method method_of(const Setting& s, const Config& config, const Product& product,
           .items = 32 * (block.warps + 1),
           .macros = instruction_macros(nest.a.type, block.columns,
                                        a.transposed ? Source::transposed_lines : Source::lines, b.transposed) +
-                    a.window_macros +
-
-                    define("A_BATCHED", a.map.dims[3].extent > 1) + define("B_BATCHED", b.map.dims[3].extent > 1) +
-                    define("BATCHES", nest.count(nest.batch)) + define("DOWN", config[kDown]) +
-                    define("CLUSTER", config[kCluster]) + define("TEAMS", config[kTeams]) +
-                    define("RESIDENT", config[kResident]) + define("STAGES", block.stages) +
-                    define("KEEPS_B", config[kKept]) + define("SLABS", config[kSlabs]) + block.panels.macros(),
+                    a.window_macros + define("A_BATCHED", a.map.dims[3].extent > 1) +
+                    define("B_BATCHED", b.map.dims[3].extent > 1) + define("BATCHES", nest.count(nest.batch)) +
+                    define("DOWN", config[kDown]) + define("CLUSTER", config[kCluster]) +
+                    define("TEAMS", config[kTeams]) + define("RESIDENT", config[kResident]) +
+                    define("STAGES", block.stages) + define("KEEPS_B", config[kKept]) +
+                    define("SLABS", config[kSlabs]) + block.panels.macros(),
           .shared_bytes = block.shared_bytes,
           .groups = std::min(int64_t(block.tiles), block.most_blocks),
           .maps = {boxed(a, block.rows), boxed(b, block.columns / config[kCluster]), results[0], results[1]},

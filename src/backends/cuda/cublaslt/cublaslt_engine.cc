@@ -246,7 +246,8 @@ class CublasltEngine final : public Engine {
     const bool in_d = (scheme & ~uint32_t{CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE}) != 0;
     const bool rounds = in_d && p.type_d != gpu::sum_type(p);
     return {.label = label_of(algorithm) + (in_d ? fmt::format("_reduction{}", scheme) : ""),
-            .notes = (uses_tensor_cores(algorithm) ? kTensorCore : 0) | (rounds ? kFastMath : 0)};
+            .notes = (uses_tensor_cores(algorithm) ? kTensorCore : 0) | (rounds ? kFastMath : 0) |
+                     (p.act == Activation::relu ? kLosesNan : 0)};
   }
 
   // The last argument has the type that the header gives for the attribute.

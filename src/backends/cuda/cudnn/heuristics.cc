@@ -37,10 +37,12 @@ std::optional<Offer> offer_of(const Problem& p, const Descriptor& config) {
   // Both spread a NaN and their rounding errors over a tile, and neither takes that back as hone's own Winograd does.
   const bool transforms = has(CUDNN_NUMERICAL_NOTE_WINOGRAD) || has(CUDNN_NUMERICAL_NOTE_FFT);
   const bool loose = transforms || (has(CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION) && p.acc != Type::f16);
+  const bool loses_nan = only_clamps(p.act) && !has(CUDNN_NUMERICAL_NOTE_STRICT_NAN_PROP);
   const auto behaviour = engine.get<cudnnBackendBehaviorNote_t>(CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE, kMostOfAList);
   return Offer{.label = label_of(config, engine),
                .notes = (tensor_core ? kTensorCore : 0) | (transforms ? kWinograd : 0) | (loose ? kFastMath : 0) |
-                        (has(CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC) ? kNondeterministic : 0),
+                        (has(CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC) ? kNondeterministic : 0) |
+                        (loses_nan ? kLosesNan : 0),
                .compiles = std::ranges::count(behaviour, CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION) > 0,
                // Engine 0 is the textbook loop, except in graphs that only the fusing engines serve.
                .last_resort = engine.get_one<int64_t>(CUDNN_ATTR_ENGINE_GLOBAL_INDEX) == 0 && !tensor_core,

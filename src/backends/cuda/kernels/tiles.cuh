@@ -4,7 +4,7 @@
 #endif
 // The blocks of a cluster take tiles that lie one below the other, which count as one.
 constexpr Index kTilesDown = (ROWS + CLUSTER * TILE_ROWS - 1) / (CLUSTER * TILE_ROWS);
-constexpr Index kTilesAcross = (COLUMNS + TILE_COLUMNS - 1) / TILE_COLUMNS;
+constexpr Index kTilesAcross = (COLUMNS + TILE_COLUMNS - 1) / TILE_COLUMNS, kWidestBand = 2048 / TILE_COLUMNS;
 
 struct Tile {
   Index row, column, z;
@@ -12,7 +12,7 @@ struct Tile {
 
 // Tiles run down bands of a few columns. So those that run together share their rows of A and their columns of B in L2.
 INLINE Tile tile_at(Unsigned number) {
-  constexpr Unsigned kWidest = 2048 / TILE_COLUMNS, kBand = kTilesAcross < kWidest ? kTilesAcross : kWidest;
+  constexpr Unsigned kBand = kTilesAcross < kWidestBand ? kTilesAcross : kWidestBand;
   constexpr Unsigned kLastBand = (kTilesAcross - 1) % kBand + 1;
   const Unsigned z = number / (kTilesDown * kTilesAcross), own = number % (kTilesDown * kTilesAcross);
   const Unsigned band = own / (kBand * kTilesDown), rest = own % (kBand * kTilesDown);

@@ -9,6 +9,7 @@ constexpr int kTeamWarps = 4 * DOWN, kWarps = TEAMS * kTeamWarps;
 constexpr int kABytes = TILE_ROWS * kLine, kBBytes = TILE_COLUMNS * kLine;
 constexpr int kStepsOfATap = (CHANNELS + DEPTH - 1) / DEPTH, kBBuffers = KEEPS_B ? TAPS * kStepsOfATap : STAGES;
 constexpr int kTiles = kTilesDown * kTilesAcross * BATCHES, kClusters = RANGE_0 / ITEMS / CLUSTER;
+static_assert(!KEEPS_B || (kTilesAcross <= kWidestBand && kClusters % kTilesAcross == 0));
 
 // Steps are numbered through all the tiles of a block. Each number names a buffer, and a phase of its barriers.
 struct Buffers {
@@ -78,8 +79,8 @@ INLINE void stream_factors(const Buffers& buffers, const TensorMap& a_map, const
       const int tap = first / kStepsOfATap + nth;
       const uint filled = buffers.filled(step);
       wait_for_end(buffers.emptied(step), step / STAGES - 1);
-      const bool has_b = KEEPS_B && step >= kBBuffers;
-      arrive_expecting(filled, has_b ? kABytes : kABytes + kBBytes);
+      const bool loads_b = !KEEPS_B || step < kBBuffers;
+      arrive_expecting(filled, loads_b ? kABytes + kBBytes : kABytes);
 #ifdef IMAGE_OF
       load_windows(buffers.a(step), filled, a_map, batch * CHANNELS + channel, X_OF(window), Y_OF(window),
                    IMAGE_OF(window), X_OF_TAP(tap), Y_OF_TAP(tap));
@@ -87,7 +88,7 @@ INLINE void stream_factors(const Buffers& buffers, const TensorMap& a_map, const
       load_lines<TILE_ROWS, A_TRANSPOSED, 1>(buffers.a(step), filled, a_map, row, 0, channel, A_BATCHED ? batch : 0);
 #endif
       const int share = blockIdx.x % CLUSTER * (TILE_COLUMNS / CLUSTER);
-      if (!has_b) {
+      if (loads_b) {
         load_lines<TILE_COLUMNS / CLUSTER, B_TRANSPOSED, CLUSTER>(buffers.b(step) + share * kLine, filled, b_map,
                                                                   column + share, tap, channel, B_BATCHED ? batch : 0);
       }
