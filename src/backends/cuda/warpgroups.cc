@@ -48,8 +48,8 @@ std::vector<gpu::TensorMap> Panels::maps(const Problem& problem, const gpu::Nest
 
 std::string instruction_macros(Type type, int64_t columns, Source a, bool b_transposed) {
   using gpu::define;
-  std::vector<std::string> sums;
-  for (int64_t i = 0; i < columns / 2; ++i) sums.push_back(fmt::format("\"+f\"(sums[{}])", i));
+  std::vector<std::string> sums(columns / 2);
+  for (size_t i = 0; i < sums.size(); ++i) sums[i] = fmt::format("\"+f\"(sums[{}])", i);
   auto take = [next = 0](int64_t count) mutable {
     std::vector<int> numbers(count);
     for (int& number : numbers) number = next++;

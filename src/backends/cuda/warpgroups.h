@@ -23,8 +23,8 @@ gpu::Cost warpgroup_kernel(const gpu::Setting& setting, double cycles);
 
 // The buffers through which C and D pass.
 struct Panels {
-  // They are as wide as `columns` permits, up to `line` bytes.
-  Panels(Type d, int64_t columns, int64_t line, int64_t slots);
+  // Each warp has `count` of them. They are as wide as `columns` permits, up to `line` bytes.
+  Panels(Type d, int64_t columns, int64_t line, int64_t count);
 
   std::string macros() const;
   // Those of C and of D, whose boxes have `lines` of their 16 rows along the second dimension.

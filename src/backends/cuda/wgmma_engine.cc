@@ -38,6 +38,8 @@ struct Block {
     most_blocks = s.traits.units * config[kResident] / together * together;
   }
 
+  int64_t panels_across() const { return columns / panels.width; }
+
   int64_t rows, columns, warps, depth;
   Panels panels;
   int64_t stages = 0, shared_bytes = 0, most_blocks = 0;
@@ -146,7 +148,7 @@ double cycles_of_an_epilogue(const Setting& s, const Config& config, const Block
   const bool is_last = config[kRuns] == 1, has_c = is_last && s.problem.beta != 0.0;
   // A lone warpgroup waits for each result of a long function.
   const double function = !is_last || s.problem.act.profile().is_clamp ? 0 : config[kDown] == 1 ? 22 : 4.5;
-  const double panels = double(config[kSlabs] * block.columns / block.panels.width), ahead = double(config[kSlots] - 1);
+  const auto panels = double(config[kSlabs] * block.panels_across()), ahead = double(config[kSlots] - 1);
   return double(block.rows * block.columns) / 128 * (4.7 + (has_c ? 1 : 0) + function) + panels * kPanel +
          (has_c ? std::max(panels - ahead, 0.0) * kLatencyOfC / ahead : 0);
 }
@@ -159,7 +161,7 @@ double cycles_of(const Setting& s, const Sizes& sizes, const Config& config, con
   const double rounds = std::ceil(block.tiles * double(config[kRuns] * config[kResident]) / double(block.most_blocks));
   // Short lines of D are slow to store, and that is not hidden behind the sums.
   const auto line = double(block.panels.line_bytes);
-  const double storing = 2.8 * double(block.rows * block.columns / block.panels.width) * (1 - line / 128);
+  const double storing = 2.8 * double(block.rows * block.panels_across()) * (1 - line / 128);
   if (config[kTeams] * config[kResident] == 1) return rounds * (summing + finishing + storing);
   return rounds * (std::max(summing, (summing + finishing) / 2) + storing) + 0.26 * std::min(summing, finishing);
 }

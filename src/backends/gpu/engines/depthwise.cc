@@ -119,8 +119,9 @@ std::optional<Cost> cost(const Setting& s, const Config& config) {
   std::optional<Cost> total = joining(s, sizes, config[kRuns]);
   if (!total || !fits_in_registers(s, config)) return std::nullopt;
   const double taps = double(sizes.taps) / double(config[kRuns]);
-  const double items = double(sizes.batches / config[kLines] * config[kRuns] * ceil_div(sizes.rows, config[kStrip])) *
-                       double(ceil_div(sizes.columns, config[kLanes]));
+  const double items =
+      double(ceil_div(sizes.batches, config[kLines]) * config[kRuns] * ceil_div(sizes.rows, config[kStrip])) *
+      double(ceil_div(sizes.columns, config[kLanes]));
   const Cost work = computing(s.traits, items, cycles_of(s, config, taps), taps / 8 + 1);
   total = *total + (s.traits.is_cpu
                         ? work
