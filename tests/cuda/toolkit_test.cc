@@ -58,11 +58,13 @@ TEST_P(Nvrtc, EveryKernelCompilesAtTheCornersOfItsKnobs) {
       {"wgmma",
        {"conv n=64 c=64 k=256 in=32x32 filter=3 pad=1 dtype=bf16 beta=1",
         "gemm m=60 n=64 k=700 dtype=f16 a=col ldd=64 lda=64"}},
+      {"patches",
+       {"conv n=8 c=64 k=48 in=32x32 filter=3 pad=1 dtype=bf16 beta=1", "conv c=3 k=16 in=32x32 filter=3 dtype=tf32"}},
       {"tensor",
        {"conv c=64 k=256 in=16x16 filter=3 pad=1 dtype=bf16", "gemm m=60 n=60 k=70 dtype=u8:s8",
         "gemm m=20 n=30 k=64 dtype=tf32"}}};
   for (const gpu::Algorithm& algorithm : cuda::own_algorithms()) {
-    if (algorithm.info.name == "wgmma" && GetParam() != 90) continue;
+    if (cuda::needs_hopper(algorithm) && GetParam() != 90) continue;
     for (const std::string& text : problems.at(algorithm.info.name)) {
       const gpu::Setting setting = gpu::setting_of(parse_problem(text), kH100);
       const std::vector<Config> all = candidates(algorithm, setting);
@@ -114,7 +116,7 @@ TEST_P(Nvrtc, TheDefaultChoicesDoNotSpill) {
     for (const gpu::Algorithm& algorithm : cuda::own_algorithms()) {
       const std::vector<Config> all = candidates(algorithm, setting);
       if (all.empty() || (algorithm.hungry && setting.problem.conv.c > 3)) continue;
-      if (algorithm.info.name == "wgmma" && GetParam() != 90) continue;
+      if (cuda::needs_hopper(algorithm) && GetParam() != 90) continue;
       SCOPED_TRACE(algorithm.space(setting)->tag(algorithm.info.name, all.front()) + " for " + text);
       const std::string log = compile(algorithm, setting, all.front());
       EXPECT_THAT(log, ::testing::HasSubstr("bytes spill stores"));

@@ -89,11 +89,13 @@ class CudaDevice final : public gpu::GpuDevice {
                                traits_.units, version / 1000, version % 1000 / 10);
     try {
       compiler_.emplace(folder_, driver.newest_toolkit());
-      std::vector<gpu::Algorithm> algorithms = own_algorithms();
-      for (const char* name : {"wgmma", "patches"}) {
-        if (traits_.capability == kHopper) break;
-        std::erase_if(algorithms, [&](const gpu::Algorithm& each) { return each.info.name == name; });
-        engines_.add_absent({name, "it needs a GPU of compute capability 9.0"});
+      std::vector<gpu::Algorithm> algorithms;
+      for (const gpu::Algorithm& algorithm : own_algorithms()) {
+        if (traits_.capability == kHopper || !needs_hopper(algorithm)) {
+          algorithms.push_back(algorithm);
+        } else {
+          engines_.add_absent({algorithm.info.name, "it needs a GPU of compute capability 9.0"});
+        }
       }
       engines_.add(gpu::make_engines(*this, algorithms));
     } catch (const Error& error) {

@@ -23,6 +23,10 @@ inline std::vector<gpu::Algorithm> own_algorithms() {
   return all;
 }
 
+inline bool needs_hopper(const gpu::Algorithm& algorithm) {
+  return algorithm.info.name == "wgmma" || algorithm.info.name == "patches";
+}
+
 // A grid has at most 65535 blocks in y and in z. A stage that might need more is launched as a line of blocks.
 inline bool grid_is_a_line(const WorkSize& range) { return std::max(range[1], range[2]) > 65535; }
 
