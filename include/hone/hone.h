@@ -32,7 +32,10 @@ enum {
   HONE_UID_REDUCED = 7,
   HONE_UID_SCALE = 8,
   HONE_UID_VALUE = 9,
-  HONE_UID_MASK = 10
+  HONE_UID_MASK = 10,
+  /* For weights that are quantised in groups. */
+  HONE_UID_GROUP_SCALE = 11,
+  HONE_UID_GROUP_OFFSET = 12
 };
 
 typedef struct hone_context hone_context;

@@ -19,6 +19,8 @@ namespace uid {
 inline constexpr int64_t a = 1, b = 2, c = 3, d = 4, bias = 5, pre_act = 6, reduced = 7, scale = 8;
 // Attention has its queries in A, its keys in B and its result in D, and these two more.
 inline constexpr int64_t value = 9, mask = 10;
+// A product whose weights are quantised in groups has a scale for each group, and perhaps an offset.
+inline constexpr int64_t group_scale = 11, group_offset = 12;
 }  // namespace uid
 
 enum class Direction { fprop, dgrad, wgrad };
@@ -133,6 +135,8 @@ struct Gemm {
   Types types = {};
   Storage storage = {};
   bool const_b = false;
+  int64_t group = 0;    // If set, each run of this many integers down a column of B has a scale.
+  bool offset = false;  // Whether it has an offset too.
 };
 
 // A valid problem. Every constructor throws Status::invalid, naming the key at fault, for one that is not.

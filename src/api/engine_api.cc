@@ -126,7 +126,7 @@ class UsersEngine final : public Engine {
   const EngineInfo& info() const override { return info_; }
 
   std::unique_ptr<Family> family(const Problem& problem) const override {
-    if (!problem.is_product()) return nullptr;  // The interface promises convolutions and matrix products.
+    if (!problem.is_plain_product()) return nullptr;  // The interface promises convolutions and matrix products.
     const hone::Problem shown(canonical_text(problem));
     return at_place("the engine " + engine_.name, [&] {
       const std::optional<hone::Space> given = engine_.space(shown);

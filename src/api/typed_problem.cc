@@ -54,6 +54,7 @@ std::string text_of(const Gemm& g) {
   return fmt::format("gemm batch={} m={} n={} k={}", g.batch, g.m, g.n, g.k) + word("a", g.a, impl::kOrderNames) +
          word("b", g.b, impl::kOrderNames) + word("d", g.d, impl::kOrderNames) + word("stride_a", g.stride_a) +
          word("stride_b", g.stride_b) + word("stride_d", g.stride_d) +
+         (g.group != 0 ? fmt::format(" group={}", g.group) : "") + (g.offset ? " offset=1" : "") +
          shared_words(g.epilogue, g.types, g.storage, g.const_b);
 }
 
@@ -101,9 +102,18 @@ std::optional<Gemm> Problem::gemm() const {
   const impl::Problem p = parsed(text_);
   if (!p.is_gemm()) return std::nullopt;
   const impl::GemmShape& g = p.gemm;
-  return with_shared_fields(Gemm{g.batch, g.m, g.n, g.k, g.a, g.b, g.d, unless(impl::kDense, g.stride_a),
-                                 unless(impl::kDense, g.stride_b), unless(impl::kDense, g.stride_d)},
-                            p);
+  Gemm gemm{g.batch,
+            g.m,
+            g.n,
+            g.k,
+            g.a,
+            g.b,
+            g.d,
+            unless(impl::kDense, g.stride_a),
+            unless(impl::kDense, g.stride_b),
+            unless(impl::kDense, g.stride_d)};
+  gemm.group = g.group, gemm.offset = g.offset;
+  return with_shared_fields(gemm, p);
 }
 
 Problem::Problem(const Conv& conv) : Problem(impl::guarded([&] { return text_of(conv); })) {}

@@ -44,11 +44,11 @@ struct Launch {
 // Facts about a candidate that a caller may want to avoid: a set of these bits.
 using Notes = unsigned;
 constexpr Notes kWinograd = 1, kTensorCore = 2, kNondeterministic = 4;
-// These two break what hone promises of its numbers, so they are denied unless they are permitted. `math=fast` permits
-// the first. The second is only for a rival that is being benchmarked.
-constexpr Notes kFastMath = 8, kLosesNan = 16, kNeedConsent = kFastMath | kLosesNan;
-inline constexpr std::array<std::string_view, 5> kNoteNames{"winograd", "tensor_core", "nondeterministic", "fast_math",
-                                                            "loses_nan"};
+// These break what hone promises of its numbers, so they are denied unless they are permitted. `math=fast` permits the
+// first, and `math=int8` the last. The second is only for a rival that is being benchmarked.
+constexpr Notes kFastMath = 8, kLosesNan = 16, kInt8 = 32, kNeedConsent = kFastMath | kLosesNan | kInt8;
+inline constexpr std::array<std::string_view, 6> kNoteNames{"winograd",  "tensor_core", "nondeterministic",
+                                                            "fast_math", "loses_nan",   "int8"};
 
 // The format of constants that are read as the caller gave them.
 constexpr std::string_view kPlainFormat = "plain";

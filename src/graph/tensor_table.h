@@ -46,7 +46,7 @@ class UidMap {
 
  private:
   // Small uids lie in an array, so that executing a single layer allocates nothing.
-  static constexpr int64_t kSmall = 11;
+  static constexpr int64_t kSmall = 13;
   static bool is_small(int64_t uid) { return uid >= 0 && uid < kSmall; }
 
   std::array<T, kSmall> small_{};

@@ -50,6 +50,9 @@ struct Problem {
   bool is_attention() const { return op == Operation::attention; }
   // Whether its definition is a ProductDefinition: D is sums of products of A and B, which the epilogue finishes.
   bool is_product() const;
+  bool has_grouped_weights() const { return is_gemm() && gemm.group > 0; }
+  // Whether it is a product of the elements of A and B themselves, less any zero points.
+  bool is_plain_product() const { return is_product() && !has_grouped_weights(); }
   bool is_wgrad() const { return is_conv() && conv.dir == Direction::wgrad; }
   int parts() const { return info(type_a).parts; }
   bool has_zero_points() const { return zero_a != 0 || zero_b != 0; }

@@ -120,6 +120,9 @@ ProductInputs::ProductInputs(Problem problem, const SumLayout& layout, DataKind 
   fit_operands(kind);
   const double steps = kind == DataKind::whole ? 8 : 0;
   inputs_[uid::scale] = {0.5, 1.5, kind == DataKind::whole ? 0.5 : 0};
+  inputs_[uid::group_scale] = inputs_[uid::scale];
+  const double farthest_offset = p.gemm.offset ? std::round(inputs_[uid::b].largest() / 4) : 0;
+  inputs_[uid::group_offset] = {-farthest_offset, farthest_offset, kind == DataKind::whole ? 1.0 : 0};
   inputs_[uid::bias] = spread(Type::f32, 0, 0, magnitude_ / 4, steps);
   const double c_amplitude = std::min(magnitude_ / 4 / std::max(std::abs(p.beta), 1e-30), info(p.type_d).highest / 2);
   inputs_[uid::c] =
@@ -133,7 +136,8 @@ void ProductInputs::fit_huge_value() {
   constexpr double kLargestToSquare = 1e150;  // The comparison squares the outputs.
   const Problem& p = problem_;
   const int64_t id = layout_.activations;
-  const double weight = inputs_[id == uid::a ? uid::b : uid::a].largest(), factor = std::abs(p.alpha) * 1.5;
+  const double weight = inputs_[id == uid::a ? uid::b : uid::a].largest() * (p.has_grouped_weights() ? 2 : 1),
+               factor = std::abs(p.alpha) * 1.5;
   // REDUCED adds up, in f32, every output that depends on the huge value.
   const double reach = !p.reduce ? 1 : double(layout_.outputs_per_activation);
   const double highest =
@@ -181,6 +185,7 @@ bool ProductInputs::prove_exact() const {
   const Problem& p = problem_;
   const Distribution &a = inputs_[uid::a], &b = inputs_[uid::b];
   double unit = a.unit * b.unit, largest = double(p.terms() * p.parts()) * a.largest() * b.largest();
+  if (p.has_grouped_weights()) unit *= inputs_[uid::group_scale].unit, largest *= 2;
   if (unit == 0 || !p.act.profile().is_clamp) return false;
   if (p.acc != Type::s32 && largest / unit > std::exp2(info(p.acc).precision)) return false;
   for (const auto& [each, type] : {std::pair{a, p.type_a}, {b, p.type_b}}) {
@@ -273,7 +278,8 @@ void ProductInputs::fill(const Problem& sized, int64_t id, std::byte* data, cons
 
 bool ProductDefinition::suits(const Problem& p, DataKind kind) const {
   if (kind == DataKind::real || kind == DataKind::whole) return true;
-  if (is_integer(p.type_a) || is_integer(p.type_b) || p.parts() > 1 || p.alpha == 0.0 || p.flops() == 0) return false;
+  const bool has_real_weights = !is_integer(p.type_b) || (p.has_grouped_weights() && kind == DataKind::extreme);
+  if (is_integer(p.type_a) || !has_real_weights || p.parts() > 1 || p.alpha == 0.0 || p.flops() == 0) return false;
   if (tensor_of(p, uid::a).overlaps_itself() || tensor_of(p, uid::b).overlaps_itself()) return false;
   return kind == DataKind::skewed || !is_integer(p.type_d);
 }

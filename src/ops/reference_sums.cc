@@ -6,14 +6,16 @@
 
 namespace hone::impl {
 
-ReferenceSums::ReferenceSums(const Problem& of, const UidMap<std::byte*>& data, ParallelFor loop, Sink results)
+ReferenceSums::ReferenceSums(const Problem& of, const UidMap<std::byte*>& data, ParallelFor loop, Sink results,
+                             bool int8)
     : problem(of),
       a(tensor_of(of, uid::a)),
       b(tensor_of(of, uid::b)),
       d(tensor_of(of, uid::d)),
       tensors(data),
       parallel_for(std::move(loop)),
-      sink(std::move(results)) {}
+      sink(std::move(results)),
+      rounds_a_to_int8(int8) {}
 
 void ReferenceSums::for_each_block(int64_t matrices, int64_t rows, int64_t columns,
                                    const std::function<void(int64_t, Range, Range)>& block) const {

@@ -29,7 +29,7 @@ class ReferenceSums {
   static constexpr size_t kTermsAtOnce = 1024;
 
   // The problem and the table of host memory must outlive it.
-  ReferenceSums(const Problem& of, const UidMap<std::byte*>& data, ParallelFor loop, Sink results);
+  ReferenceSums(const Problem& of, const UidMap<std::byte*>& data, ParallelFor loop, Sink results, bool int8 = false);
 
   // Calls `block` for each block of each matrix, in parallel.
   void for_each_block(int64_t matrices, int64_t rows, int64_t columns,
@@ -47,6 +47,7 @@ class ReferenceSums {
   const UidMap<std::byte*>& tensors;
   const ParallelFor parallel_for;
   const Sink sink;
+  const bool rounds_a_to_int8;  // As matmul/groups.h says.
   void check_cancellation() const { throw_if_cancelled(cancellation_); }
 
  private:

@@ -27,6 +27,7 @@ struct Repetition {
 
 struct Repetitions {
   Repetition a, b, d;
+  Repetition groups = {};  // Of the scales and the offsets of grouped weights.
 };
 
 }  // namespace hone::impl

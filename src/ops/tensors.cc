@@ -10,8 +10,8 @@ namespace hone::impl {
 namespace {
 
 // From uid::a on.
-constexpr std::array<std::string_view, 10> kNames{"A",       "B",       "C",     "D",     "BIAS",
-                                                  "PRE_ACT", "REDUCED", "SCALE", "VALUE", "MASK"};
+constexpr std::array<std::string_view, 12> kNames{"A",       "B",     "C",     "D",    "BIAS",        "PRE_ACT",
+                                                  "REDUCED", "SCALE", "VALUE", "MASK", "GROUP_SCALE", "GROUP_OFFSET"};
 
 Tensor vector_of(Type type, int64_t length) {
   Tensor tensor{type, {{{}, {}, {}, {}, {length}, {}}}};

@@ -32,14 +32,14 @@ Notes read_notes(const Word& word) {
 }
 
 Notes read_math(const Word& word) {
-  // The last two permit arithmetic that no engine has, so they leave the candidates as they are.
+  // bf16 permits arithmetic that no engine has, so it leaves the candidates as they are.
   constexpr std::array<std::string_view, 4> kMathNames{"exact", "fast", "bf16", "int8"};
   const std::vector<std::string> kinds = word.list();
   if (kinds.empty()) word.refuse("expected exact, or any of fast, bf16 and int8");
   for (const std::string& kind : kinds) {
     if (Word{word.key, kind}.choice(kMathNames) == 0 && kinds.size() > 1) word.refuse("exact must stand alone");
   }
-  return std::ranges::count(kinds, "fast") > 0 ? kFastMath : 0;
+  return (std::ranges::count(kinds, "fast") > 0 ? kFastMath : 0) | (std::ranges::count(kinds, "int8") > 0 ? kInt8 : 0);
 }
 
 double read_seconds(const Word& word) {
@@ -80,7 +80,8 @@ constexpr auto kKeys = std::to_array<OptionKey>({
     {"tag", false, "TAG", "Use exactly this candidate", [](const Word& w, Options& o) { o.tag = w.value; }},
     {"deny", false, "NOTES", "Leave out candidates noted winograd, tensor_core or nondeterministic",
      [](const Word& w, Options& o) { o.deny = read_notes(w); }},
-    {"math", false, "KINDS", "exact (the default), or fast, which permits arithmetic with a looser error bound",
+    {"math", false, "KINDS",
+     "exact (the default), or any of fast and int8, which permit arithmetic with a looser error bound",
      [](const Word& w, Options& o) { o.consent = read_math(w); }},
     {"denormals", false, "RULE",
      "keep, or flush (a graph's default), which lets the CPU treat subnormal numbers as zero",

@@ -115,8 +115,11 @@ Plan Planner::tagged_plan() const {
     invalid("tag={} names no candidate for: {}{}", shown, canonical_text(problem_),
             nearest.empty() ? "" : "; the nearest is " + all.tag(nearest.front()));
   }
-  if (!consented(*candidate))
-    invalid("tag={} {}", shown, (all.notes(*candidate) & kLosesNan) != 0 ? "loses NaN" : "needs math=fast");
+  if (const Notes notes = all.notes(*candidate); !consented(*candidate))
+    invalid("tag={} {}", shown,
+            (notes & kLosesNan) != 0 ? "loses NaN"
+            : (notes & kInt8) != 0   ? "needs math=int8"
+                                     : "needs math=fast");
   return selector_.unmeasured_plan(all, *candidate, Source::tag);
 }
 

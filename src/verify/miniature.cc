@@ -46,6 +46,7 @@ Miniature::Miniature(Problem large, int order) : large_(std::move(large)), small
   repetitions_[uid::a] = operands.a;
   repetitions_[uid::b] = operands.b;
   repetitions_[uid::c] = repetitions_[uid::d] = repetitions_[uid::pre_act] = operands.d;
+  repetitions_[uid::group_scale] = repetitions_[uid::group_offset] = operands.groups;
   repetitions_[uid::bias].channel = repetitions_[uid::scale].channel = operands.d.channel;
 }
 

@@ -12,7 +12,7 @@ namespace hone::impl {
 // Host memory, by uid. Constants are not packed.
 using HostTensors = UidMap<std::byte*>;
 
-// Writes every output of the problem. The device is used only for its host threads.
-void compute_reference(const Problem& problem, const HostTensors& tensors, const Device& device);
+// Writes every output of the problem, for a kernel with these notes. The device is used only for its host threads.
+void compute_reference(const Problem& problem, const HostTensors& tensors, const Device& device, Notes notes = 0);
 
 }  // namespace hone::impl

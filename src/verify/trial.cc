@@ -167,12 +167,12 @@ void Trial::compute_expected() {
                : entry.role == Role::output ? expected[id].data()
                                             : inputs[id].emplace(tensors_[id]->view()).data();
   }
-  compute_reference(miniature_ ? miniature_->problem() : problem_, host, device_);
+  compute_reference(miniature_ ? miniature_->problem() : problem_, host, device_, expected_for_);
   for (const TensorEntry& entry : table_) {
     if (miniature_ && entry.role == Role::output)
       miniature_->expand(entry.uid, host[entry.uid], expected[entry.uid].data(), device_);
   }
-  if (hashes_ != nullptr)
+  if (hashes_ != nullptr && expected_for_ == 0)
     hashes_->put(kHashKind, hash_key_, hash_of_outputs([&](int64_t id) { return expected[id].data(); }));
   std::map<int64_t, ExpectedOutput> outputs;
   for (const TensorEntry& entry : table_) {
@@ -200,6 +200,8 @@ Verdict Trial::compare_outputs(Match match, Notes notes) const {
 }
 
 Verdict Trial::judge_outputs(Match match, Notes notes) {
+  if (std::exchange(expected_for_, notes & kInt8) != (notes & kInt8)) expected_.swap(other_expected_);
+  if (expected_for_ != 0 && match == Match::exact) match = Match::bounded;
   if (match == Match::exact && !expected_ && matches_stored_hash()) return {};
   if (!expected_) compute_expected();
   Verdict verdict = compare_outputs(match, notes);

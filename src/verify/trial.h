@@ -71,8 +71,10 @@ class Trial {
   UidMap<std::optional<Guarded>> tensors_;
   UidMap<uint64_t> checksums_{};
   UidMap<std::vector<std::byte>> miniature_tensors_;
-  std::optional<std::map<int64_t, ExpectedOutput>> expected_;  // By uid.
-  std::list<std::shared_ptr<PackedConstant>> constants_;       // The most recently used first.
+  // By uid. The first are for kernels with `expected_for_`, which is kInt8 or 0, and the second for the others.
+  std::optional<std::map<int64_t, ExpectedOutput>> expected_, other_expected_;
+  Notes expected_for_ = 0;
+  std::list<std::shared_ptr<PackedConstant>> constants_;  // The most recently used first.
 };
 
 }  // namespace hone::impl

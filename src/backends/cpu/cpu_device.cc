@@ -10,6 +10,7 @@
 
 #include "backends/cpu/engines/attention/engines.h"
 #include "backends/cpu/engines/cpu_engine.h"
+#include "backends/cpu/engines/grouped/grouped.h"
 #include "backends/cpu/machine/huge_page_heap.h"
 #include "backends/cpu/microkernels/peak.h"
 #include "backends/cpu/primitives/primitives.h"
@@ -56,6 +57,7 @@ class CpuDevice final : public Device {
       : machine_(machine), pool_(machine.threads), team_(pool_, machine.threads) {
     engines_.add(make_product_engines(machine, team_));
     engines_.add(make_attention_engines(machine, team_));
+    engines_.add(make_grouped_engines(machine, team_));
     for (const Vendor& vendor : vendors)
       engines_.add_vendor(vendor.name, std::bind_front(vendor.load, machine.threads));
   }

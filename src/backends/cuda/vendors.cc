@@ -125,7 +125,7 @@ EngineInfo vendor_info(const std::string& name, std::string_view title, size_t v
 }
 
 std::unique_ptr<Family> make_vendor_family(const Host& host, const Problem& p, const OfferLister& list_offers) {
-  if (!p.is_product() || !gpu::is_served(p, true) || p.terms() == 0 || tensor_of(p, uid::d).elements() == 0)
+  if (!p.is_plain_product() || !gpu::is_served(p, true) || p.terms() == 0 || tensor_of(p, uid::d).elements() == 0)
     return nullptr;
   if (p.type_a != p.type_b || p.has_zero_points()) return nullptr;
   auto family = std::make_unique<VendorFamily>(host, p, list_offers);

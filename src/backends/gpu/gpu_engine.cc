@@ -55,7 +55,7 @@ class GpuEngine final : public Engine {
   const EngineInfo& info() const override { return algorithm_.info; }
 
   std::unique_ptr<Family> family(const Problem& problem) const override {
-    if (!problem.is_product() || !is_served(problem, device_.traits().doubles)) return nullptr;
+    if (!problem.is_plain_product() || !is_served(problem, device_.traits().doubles)) return nullptr;
     Setting setting = setting_of(problem, device_.traits());
     const Sizes& sizes = setting.sizes;
     if (std::min({sizes.batches, sizes.rows, sizes.taps}) == 0 && !algorithm_.takes_empty_sums) return nullptr;

@@ -269,8 +269,8 @@ class OnednnEngine final : public Engine {
 
   const EngineInfo& info() const override { return info_; }
   std::unique_ptr<Family> family(const Problem& problem) const override {
-    return problem.is_product() && applies(problem) ? std::make_unique<OnednnFamily>(module_, problem, threads_)
-                                                    : nullptr;
+    return problem.is_plain_product() && applies(problem) ? std::make_unique<OnednnFamily>(module_, problem, threads_)
+                                                          : nullptr;
   }
 
  private:

@@ -14,6 +14,10 @@ struct GemmShape {
   int64_t batch = 1, m = 0, n = 0, k = 0;
   Order a = Order::row, b = Order::row, d = Order::row;
   int64_t stride_a = kDense, stride_b = kDense, stride_d = kDense;
+  int64_t group = 0;    // If set, B is quantised in groups of this many terms (groups.h).
+  bool offset = false;  // Whether each group has an offset beside its scale.
+
+  int64_t groups() const { return (k + group - 1) / group; }
 };
 
 // In the order of the enumeration.

@@ -18,6 +18,7 @@ class MatmulDefinition final : public ProductDefinition {
 
   // validate.cc and shape.cc
   void validate(Problem& problem) const override;
+  bool has_own_input(const Problem& problem, int64_t uid) const override;
   Tensor tensor(const Problem& problem, int64_t uid) const override;
   int64_t channels(const Problem& problem) const override;
   int64_t terms(const Problem& problem) const override;

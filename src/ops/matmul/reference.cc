@@ -1,6 +1,7 @@
 // The reference's sums for a matrix product.
 #include <vector>
 
+#include "ops/matmul/groups.h"
 #include "ops/matmul/matmul.h"
 #include "ops/point.h"
 #include "ops/reference_sums.h"
@@ -9,6 +10,7 @@ namespace hone::impl {
 
 void MatmulDefinition::compute_sums(const ReferenceSums& reference) const {
   const GemmShape& s = reference.problem.gemm;
+  if (s.group > 0) return compute_grouped_sums(reference);
   reference.for_each_block(s.batch, s.m, s.n, [&](int64_t matrix, Range rows, Range columns) {
     BlockSums sums = reference.start_block(rows, columns, [&](int64_t j) { return reference.b.channel_offset(j); });
     std::vector<BlockSums::Row> listed;

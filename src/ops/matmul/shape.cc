@@ -21,10 +21,15 @@ Tensor matrices(Type type, int64_t batch, int64_t rows, int64_t columns, Order o
 
 }  // namespace
 
+bool MatmulDefinition::has_own_input(const Problem& problem, int64_t id) const {
+  return (id == uid::group_scale && problem.gemm.group > 0) || (id == uid::group_offset && problem.gemm.offset);
+}
+
 Tensor MatmulDefinition::tensor(const Problem& problem, int64_t id) const {
   const GemmShape& s = problem.gemm;
   if (id == uid::a) return matrices(problem.type_a, s.batch, s.m, s.k, s.a, problem.lda, s.stride_a);
   if (id == uid::b) return matrices(problem.type_b, s.batch, s.k, s.n, s.b, problem.ldb, s.stride_b);
+  if (has_own_input(problem, id)) return matrices(Type::f32, 1, s.n, s.groups(), Order::row, kDense, kDense);
   return matrices(problem.type_d, s.batch, s.m, s.n, s.d, problem.ldd, s.stride_d);
 }
 

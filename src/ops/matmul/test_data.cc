@@ -22,8 +22,13 @@ Repetitions MatmulDefinition::shrink(Problem& problem) const {
        .n = n.period,
        .k = s.k,
        .stride_a = s.stride_a == 0 ? 0 : kDense,
-       .stride_b = s.stride_b == 0 ? 0 : kDense};
-  return {.a = {{batch}, {m}, {k}}, .b = {{batch}, {k}, {n}}, .d = {{batch}, {m}, {n}}};
+       .stride_b = s.stride_b == 0 ? 0 : kDense,
+       .group = s.group,
+       .offset = s.offset};
+  return {.a = {{batch}, {m}, {k}},
+          .b = {{batch}, {k}, {n}},
+          .d = {{batch}, {m}, {n}},
+          .groups = {{}, {n}, {RepeatedAxis::kept(s.group > 0 ? s.groups() : 1)}}};
 }
 
 }  // namespace hone::impl

@@ -19,6 +19,8 @@ void MatmulDefinition::read_keys(KeyReader& keys, Problem& problem) const {
   keys.integer("stride_a", s.stride_a, 0);
   keys.integer("stride_b", s.stride_b, 0);
   keys.integer("stride_d", s.stride_d, 0);
+  keys.integer("group", s.group, 1);
+  keys.flag("offset", s.offset);
 }
 
 void MatmulDefinition::write_keys(KeyWriter& line, const Problem& problem) const {
@@ -33,6 +35,8 @@ void MatmulDefinition::write_keys(KeyWriter& line, const Problem& problem) const
   line.add_unless("stride_a", s.stride_a, kDense);
   line.add_unless("stride_b", s.stride_b, kDense);
   line.add_unless("stride_d", s.stride_d, kDense);
+  line.add_unless("group", s.group, 0);
+  line.add_flag("offset", s.offset);
 }
 
 }  // namespace hone::impl

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/fail.h"
+#include "ops/matmul/groups.h"
 #include "ops/matmul/matmul.h"
 #include "ops/strides.h"
 #include "ops/tensors.h"
@@ -43,6 +44,7 @@ void MatmulDefinition::validate(Problem& problem) const {
   check_matrix_sizes(problem);
   for (const LeadingDimension& ld : kLeadingDimensions) validate_leading_dimension(problem, ld);
   check_batch_strides(problem);
+  validate_groups(problem);
 }
 
 }  // namespace hone::impl
