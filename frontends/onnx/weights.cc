@@ -97,6 +97,7 @@ Bytes held_elements(const onnx::TensorProto& tensor, Type type, int64_t count) {
     std::memcpy(bytes.get(), tensor.raw_data().data(), tensor.raw_data().size());
     return bytes;
   }
+  if (bits(type) == 4) return narrowed(tensor.int32_data(), Type::u8, bytes_of(type, count));
   if (type == Type::f32) return narrowed(tensor.float_data(), type, count);
   if (type == Type::f64) return narrowed(tensor.double_data(), type, count);
   return type == Type::s64 ? narrowed(tensor.int64_data(), type, count) : narrowed(tensor.int32_data(), type, count);
@@ -121,7 +122,7 @@ Bytes external_elements(const ModelContents& contents, const onnx::TensorProto& 
 }
 
 Bytes elements_of(const ModelContents& contents, const onnx::TensorProto& tensor) {
-  const Type type = translation::element_type(tensor.data_type());
+  const Type type = translation::stored_type(tensor.data_type());
   const Shape shape(tensor.dims().begin(), tensor.dims().end());
   check_shape(shape);
   const int64_t count = elements(shape), bytes = count * bytes_of(type, 1);

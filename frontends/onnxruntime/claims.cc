@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <unordered_set>
 
 #include "base/disjoint_sets.h"
 #include "base/fail.h"
@@ -57,16 +58,13 @@ class Claimer {
 
   // Returns the nodes that are translated only when they run. Each is a claim by itself.
   std::vector<Members> judge_nodes() {
-    std::unordered_set<std::string> dequantised;
     std::vector<Members> waiting;
     for (size_t index = 0; index < causes_.size(); ++index) {
       const HostNode& node = graph_.nodes[index];
       const std::string& obstacle = survey_.obstacles[index];
       causes_[index] = obstacle;
       if (!obstacle.empty() && is_wanted_anyway(index) && can_wait(graph_, index)) waiting.push_back({index});
-      if (obstacle.empty() && !is_wanted_anyway(index))
-        causes_[index] = hosts_advantage(graph_, node, dequantised).value_or("");
-      if (node.source.op.ends_with("DequantizeLinear")) dequantised.insert(node.source.outputs.at(0));
+      if (obstacle.empty() && !is_wanted_anyway(index)) causes_[index] = hosts_advantage(graph_, node).value_or("");
     }
     return waiting;
   }

@@ -26,7 +26,11 @@ double multiply_adds_of(const Graph& graph, const GraphNode& node) {
   if (const auto* conv = std::get_if<ConvOp>(&node.op))
     return elements_in(graph, conv->transposed ? node.inputs[0] : node.outputs[0]) *
            elements_in(graph, node.inputs[1], 1);
-  if (std::holds_alternative<MatmulOp>(node.op)) return elements_in(graph, node.outputs[0]) * last_size(node.inputs[0]);
+  if (std::holds_alternative<IntegerConvOp>(node.op))
+    return elements_in(graph, node.outputs[0]) * elements_in(graph, node.inputs[1], 1);
+  if (std::holds_alternative<MatmulOp>(node.op) || std::holds_alternative<IntegerMatmulOp>(node.op) ||
+      std::holds_alternative<GroupedMatmulOp>(node.op))
+    return elements_in(graph, node.outputs[0]) * last_size(node.inputs[0]);
   if (!std::holds_alternative<AttentionOp>(node.op)) return 0;
   const double keys = elements_in(graph, node.inputs[1], 2) / std::max(last_size(node.inputs[1]), 1.0);
   return (elements_in(graph, node.inputs[0]) + elements_in(graph, node.outputs[0])) * keys;
@@ -43,15 +47,11 @@ bool host_may_refuse(const HostGraph& graph, const HostNode& node) {
   return std::ranges::any_of(node.reads, is_refused) || std::ranges::any_of(node.source.outputs, is_refused);
 }
 
-std::optional<std::string> hosts_advantage(const HostGraph& graph, const HostNode& node,
-                                           const std::unordered_set<std::string>& dequantised) {
+std::optional<std::string> hosts_advantage(const HostGraph& graph, const HostNode& node) {
   constexpr std::array<std::string_view, 6> kInSeveralPasses{"ArgMax", "ArgMin",  "CumProd",
                                                              "CumSum", "Hardmax", "OneHot"};
   constexpr size_t kLargeTable = 1 << 20;
   const std::string& op = node.source.op;
-  if (op == "QuantizeLinear" || op == "DequantizeLinear" ||
-      std::ranges::any_of(node.reads, [&](const std::string& name) { return dequantised.contains(name); }))
-    return "the host computes it on quantised numbers, where hone would use real ones";
   if (std::ranges::count(kInSeveralPasses, op) > 0) return "hone takes several passes over memory for it";
   const auto table = op == "Gather" ? graph.weights.find(node.source.inputs.at(0)) : graph.weights.end();
   if (table != graph.weights.end() && bytes_in(table->second) >= kLargeTable)

@@ -3,7 +3,6 @@
 
 #include <optional>
 #include <string>
-#include <unordered_set>
 
 #include "frontends/onnxruntime/region.h"
 
@@ -12,9 +11,8 @@ namespace hone::impl::provider {
 // Whether the host's own provider for the CPU may have no kernel for the node.
 bool host_may_refuse(const HostGraph& graph, const HostNode& node);
 
-// Why the host is better at a node, whatever its neighbours. `dequantised` are the outputs of DequantizeLinear.
-std::optional<std::string> hosts_advantage(const HostGraph& graph, const HostNode& node,
-                                           const std::unordered_set<std::string>& dequantised);
+// Why the host is better at a node, whatever its neighbours.
+std::optional<std::string> hosts_advantage(const HostGraph& graph, const HostNode& node);
 
 // Why the host is better at a whole region. `border` are the uids of its ports that other nodes write or read.
 std::optional<std::string> hosts_advantage(const Graph& region, std::span<const int64_t> border);

@@ -137,14 +137,14 @@ SourceTensor tensor_of(const OrtValue* value) {
   const ONNXTensorElementDataType element = ask(host().GetTensorElementType, info);
   return {element, ask_list(host().GetDimensionsCount, host().GetDimensions, info), [value, element]() -> Elements {
             const void* data = ask(host().GetTensorData, value);
-            if (reinterpret_cast<uintptr_t>(data) % bytes_of(translation::element_type(element), 1) == 0)
+            if (reinterpret_cast<uintptr_t>(data) % bytes_of(translation::stored_type(element), 1) == 0)
               return {Elements(), data};
             return copied(data, ask(host().GetTensorSizeInBytes, value));
           }};
 }
 
 size_t bytes_in(const SourceTensor& tensor) {
-  return bytes_of(translation::element_type(tensor.type),
+  return bytes_of(translation::stored_type(tensor.type),
                   std::reduce(tensor.extents.begin(), tensor.extents.end(), int64_t{1}, std::multiplies()));
 }
 

@@ -35,6 +35,8 @@ class Device {
   // Of the host, on which kernels run; 0 for an accelerator.
   virtual int threads() const = 0;
   bool is_accelerator() const { return threads() == 0; }
+  // Whether its fastest products of 8 bits take activations of u8 or of s8.
+  virtual Type byte_type() const { return Type::u8; }
   // The stream or command queue on which it works; null on the CPU.
   virtual void* queue() const { return nullptr; }
   // Vendors' libraries are loaded only once they are asked for.

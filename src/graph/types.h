@@ -33,6 +33,7 @@ Names type_names();
 
 inline std::string_view name(Type type) { return info(type).name; }
 inline bool is_integer(Type type) { return info(type).precision == 0; }
+inline bool is_byte(Type type) { return type == Type::u8 || type == Type::s8; }
 inline int bits(Type type) { return info(type).parts * info(type).part_bits; }
 inline int64_t bytes_of(Type type, int64_t elements) { return (elements * bits(type) + 7) / 8; }
 // tf32 is stored as f32.

@@ -26,6 +26,12 @@ std::optional<double> scalar_of(const Graph& graph, TensorId tensor) {
   return load_part(literal->type, literal->bytes.data(), 0);
 }
 
+std::optional<int64_t> integer_of(const Graph& graph, TensorId tensor) {
+  const auto* literal = op_as<LiteralOp>(producer_of(graph, tensor));
+  if (literal == nullptr || !is_byte(literal->type) || !literal->extents.empty()) return std::nullopt;
+  return int64_t(load_part(literal->type, literal->bytes.data(), 0));
+}
+
 bool broadcasts_to(const Shape& shape, const Shape& wider) {
   return shape.size() <= wider.size() && std::equal(shape.rbegin(), shape.rend(), wider.rbegin(),
                                                     [](const Size& a, const Size& b) { return a == 1 || a == b; });

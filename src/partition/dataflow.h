@@ -31,6 +31,8 @@ inline bool applies(const GraphNode* node, Function function) {
 const GraphNode* producer_of(const Graph& graph, TensorId tensor);
 // The value of a floating-point literal that has one element.
 std::optional<double> scalar_of(const Graph& graph, TensorId tensor);
+// The value of a literal of u8 or s8 that has no axes.
+std::optional<int64_t> integer_of(const Graph& graph, TensorId tensor);
 // Whether `shape` broadcasts to `wider` without widening it.
 bool broadcasts_to(const Shape& shape, const Shape& wider);
 

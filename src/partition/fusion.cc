@@ -12,8 +12,11 @@ namespace {
 
 using StageKind = EpilogueStage::Kind;
 
-// A batch norm takes a subtraction, a product and a sum, and in 16 bits a cast before them and after.
-size_t instructions_of(const GraphNode& node) { return op_as<BatchNormOp>(&node) != nullptr ? 5 : 1; }
+size_t instructions_of(const GraphNode& node) {
+  // A batch norm takes a subtraction, a product and a sum, and in 16 bits a cast before them and after.
+  if (op_as<BatchNormOp>(&node) != nullptr || op_as<QuantizeOp>(&node) != nullptr) return 5;
+  return op_as<DequantizeOp>(&node) != nullptr ? 4 : 1;
+}
 
 // `result` is a view of a product's result, in which the channels are innermost.
 bool holds_channels(const View& result, size_t axis, const Size& channels) {
@@ -70,6 +73,9 @@ class Fuser {
     if (shape_of(node->outputs[0]) != shape_of(value)) return std::nullopt;
     const bool is_first = node->inputs[0] == value;
     if (pointwise_as<Pointwise>(node) != nullptr) return EpilogueStage{StageKind::activate, node};
+    if (const auto* cast = pointwise_as<Cast>(node); cast != nullptr && cast->to == Type::f32)
+      return EpilogueStage{StageKind::to_real, node};
+    if (op_as<QuantizeOp>(node) != nullptr && is_first) return EpilogueStage{StageKind::quantize, node};
     if (op_as<BatchNormOp>(node) != nullptr && is_first) return EpilogueStage{StageKind::batch_norm, node};
     const auto binary = [&](StageKind kind) { return EpilogueStage{kind, node, node->inputs[is_first ? 1 : 0]}; };
     if (applies(node, Function::mul)) return binary(StageKind::multiply);
@@ -97,19 +103,27 @@ class Fuser {
     return fusion;
   }
 
-  // D = act(scale * sums + C + bias).
+  // An epilogue needs to know the scale and the zero point.
+  bool is_plain_quantization(const GraphNode& node) const {
+    const double scale = scalar_of(graph_, node.inputs[1]).value_or(0);
+    return scale >= 0x1p-60 && scale <= 0x1p60 && integer_of(graph_, node.inputs[2]);
+  }
+
+  // D = act(scale * sums + C + bias). Sums of integers must first become reals, and may be quantised in the end.
   Fusion with_product_epilogue(const GraphNode& head, size_t channel_axis, bool has_bias) const {
     const Shape& shape = shape_of(head.outputs[0]);
     const Type type = graph_.tensor(head.outputs[0]).type;
     const Size& channels = shape[channel_axis];
     View result = View::dense(0, type, shape, with_last(shape.size(), {channel_axis}));
     bool has_residual = false, has_factor = false, has_free_factor = false;
+    const bool of_integers = type == Type::s32;
+    bool is_real = !of_integers, is_quantized = false;
     PointwiseChain activations;
     // Factors are multiplied with each other and into the bias, which can overflow or be NaN where the graph's own
-    // order does not. So one that is not a constant of the model must stand alone.
+    // order does not. So one that is not a constant of the model, or the scale of integers, must stand alone.
     const auto admit_factor = [&](TensorId factor, bool is_plain) {
       const double literal = std::abs(scalar_of(graph_, factor).value_or(1));
-      const bool is_trusted = flow_.is_constant(factor) && literal >= FLT_MIN && literal <= FLT_MAX;
+      const bool is_trusted = (of_integers || flow_.is_constant(factor)) && literal >= FLT_MIN && literal <= FLT_MAX;
       if (has_residual || has_free_factor || (!is_trusted && (!is_plain || has_bias || has_factor))) return false;
       has_free_factor = !is_trusted;
       return has_factor = true;
@@ -120,6 +134,10 @@ class Fuser {
         if (next) result = *next;
         return next && !result.is_empty();
       }
+      if (stage.kind == StageKind::to_real) return !std::exchange(is_real, true);
+      if (!is_real || is_quantized) return false;
+      if (stage.kind == StageKind::quantize)
+        return is_quantized = of_integers && !has_residual && is_plain_quantization(*stage.node);
       if (stage.kind == StageKind::activate) {
         const Pointwise& function = *pointwise_as<Pointwise>(stage.node);
         const auto fits = [&](double value) {
@@ -160,16 +178,28 @@ class Fuser {
     });
   }
 
+  bool is_matmul_with_epilogue(const GraphNode& head) const {
+    if (op_as<IntegerMatmulOp>(&head) != nullptr) {
+      // A zero point that is not known becomes a bias, which cannot differ within a batch.
+      const Shape& b = shape_of(head.inputs[1]);
+      if (!integer_of(graph_, head.inputs[2]) && product(std::span(b).first(b.size() - 2)) != 1) return false;
+    } else if (op_as<MatmulOp>(&head) == nullptr) {
+      return op_as<GroupedMatmulOp>(&head) != nullptr;
+    }
+    // A product that may have no terms is then not run, and so has no epilogue.
+    return !may_lack_terms(graph_, head);
+  }
+
   Fusion with_epilogue(const GraphNode& head) const {
     if (op_as<ConvOp>(&head) != nullptr) return with_product_epilogue(head, 1, head.inputs.size() > 2);
-    // A product that may have no terms is then not run, and so has no epilogue.
-    if (op_as<MatmulOp>(&head) != nullptr && !may_lack_terms(graph_, head))
-      return with_product_epilogue(head, shape_of(head.outputs[0]).size() - 1, false);
+    if (op_as<IntegerConvOp>(&head) != nullptr) return with_product_epilogue(head, 1, false);
+    if (is_matmul_with_epilogue(head)) return with_product_epilogue(head, shape_of(head.outputs[0]).size() - 1, false);
     if (op_as<LayerNormOp>(&head) != nullptr || op_as<GroupNormOp>(&head) != nullptr) return with_norm_epilogue(head);
     return {};
   }
 
-  // A producer joins if nothing else needs its result, and if no element of that would be computed twice.
+  // A producer joins if nothing else needs its result, and if no element of that would be computed twice. A
+  // quantised tensor is cheap to store, and the kernels that end in one are the fastest.
   Fusion map_ending_in(const GraphNode& last) const {
     const TensorId result = last.outputs[0];
     const Size elements = product(shape_of(result));
@@ -189,10 +219,10 @@ class Fuser {
     for (auto next = inputs.end(); next != inputs.begin();) {
       const TensorId tensor = *--next;
       const GraphNode* node = producer_of(graph_, tensor);
-      if (node == nullptr || !is_elementwise(*node) || taken_[flow_.index_of(*node)] ||
-          flow_.output_port(tensor) != nullptr || flow_.is_constant(tensor) != flow_.is_constant(result) ||
-          product(shape_of(tensor)) != elements || instructions + instructions_of(*node) > MapStep::kMostInstructions ||
-          !is_read_as_value(tensor))
+      if (node == nullptr || !is_elementwise(*node) || op_as<QuantizeOp>(node) != nullptr ||
+          taken_[flow_.index_of(*node)] || flow_.output_port(tensor) != nullptr ||
+          flow_.is_constant(tensor) != flow_.is_constant(result) || product(shape_of(tensor)) != elements ||
+          instructions + instructions_of(*node) > MapStep::kMostInstructions || !is_read_as_value(tensor))
         continue;
       std::set<TensorId> wider = inputs;
       wider.erase(tensor);
@@ -240,7 +270,8 @@ bool may_lack_terms(const Graph& graph, const GraphNode& product) {
 }
 
 bool is_elementwise(const GraphNode& node) {
-  return op_as<PointwiseOp>(&node) != nullptr || op_as<BatchNormOp>(&node) != nullptr;
+  return op_as<PointwiseOp>(&node) != nullptr || op_as<BatchNormOp>(&node) != nullptr ||
+         op_as<QuantizeOp>(&node) != nullptr || op_as<DequantizeOp>(&node) != nullptr;
 }
 
 std::vector<Fusion> find_fusions(const Dataflow& flow, bool fuse) { return Fuser(flow).run(fuse); }

@@ -9,6 +9,9 @@ namespace hone::impl {
 struct PartitionRules {
   bool fuse = true;
   bool has_attention = true;  // If not, attention that is spelled out stays so.
+  // If not, what is dequantised is computed in reals, and grouped weights are widened.
+  bool keeps_quantized = true;
+  Type byte_type = Type::u8;  // As the device says.
   int64_t alignment = 1;      // The bytes to which bound tensors are aligned, and which a problem assumes.
 };
 

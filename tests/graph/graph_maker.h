@@ -82,6 +82,19 @@ class GraphMaker {
 // In random_operations.cc. Each returns its result.
 TensorId add_random_operation(GraphMaker& maker, std::string_view keyword);
 TensorId add_random_conv(GraphMaker& maker, TensorId x, bool transposed);
+struct RandomConvolution {
+  Shape filter;
+  int64_t outputs;
+  std::string attributes;
+};
+RandomConvolution random_convolution(GraphMaker& maker, TensorId x, bool transposed);
+// In random_quantized.cc.
+TensorId add_random_quantize(GraphMaker& maker);
+TensorId add_random_dequantize(GraphMaker& maker);
+TensorId add_random_integer_conv(GraphMaker& maker);
+TensorId add_random_integer_matmul(GraphMaker& maker);
+TensorId add_random_grouped_matmul(GraphMaker& maker);
+void add_random_quantized_layers(GraphMaker& maker);
 // In random_patterns.cc.
 void add_random_pattern(GraphMaker& maker);
 

@@ -96,6 +96,7 @@ Graph random_graph(uint64_t seed, const GraphRecipe& recipe) {
     const bool is_pattern = maker.chance(35);
     // A recipe may allow no pattern.
     add_random_step(maker, [&] {
+      if (is_pattern && maker.chance(12)) return add_random_quantized_layers(maker);
       if (is_pattern && maker.chance(90)) return add_random_pattern(maker);
       add_random_operation(maker, random_keyword(maker));
     });

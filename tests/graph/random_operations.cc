@@ -96,8 +96,9 @@ TensorId random_attention(GraphMaker& m, std::string_view keyword) {
 }
 
 TensorId random_pool(GraphMaker& m, std::string_view keyword) {
-  const TensorId x = m.chance(80) ? m.image() : m.pick(MakerKind::real, 3);
+  TensorId x = m.chance(80) ? m.image() : m.pick(MakerKind::real, 3);
   if (keyword.starts_with("global")) return m.add(keyword, {x});
+  if (keyword == "max_pool" && m.chance(25)) x = m.input(m.one_of({Type::u8, Type::s8}), m.shape_of(x));
   const size_t axes = m.shape_of(x).size() - 2;
   std::string words = window_words(m, axes, 0);
   words += " filter=" + m.numbers(axes, 1, 3);
@@ -295,11 +296,16 @@ struct RandomOperation {
   TensorId operator()(const ConcatOp& /*op*/) const { return random_concat(m, keyword); }
   TensorId operator()(const PadOp& /*op*/) const { return random_pad(m, keyword); }
   TensorId operator()(const GatherOp& /*op*/) const { return random_gather(m, keyword); }
+  TensorId operator()(const QuantizeOp& /*op*/) const { return add_random_quantize(m); }
+  TensorId operator()(const DequantizeOp& /*op*/) const { return add_random_dequantize(m); }
+  TensorId operator()(const IntegerConvOp& /*op*/) const { return add_random_integer_conv(m); }
+  TensorId operator()(const IntegerMatmulOp& /*op*/) const { return add_random_integer_matmul(m); }
+  TensorId operator()(const GroupedMatmulOp& /*op*/) const { return add_random_grouped_matmul(m); }
 };
 
 }  // namespace
 
-TensorId add_random_conv(GraphMaker& m, TensorId x, bool transposed) {
+RandomConvolution random_convolution(GraphMaker& m, TensorId x, bool transposed) {
   const size_t axes = m.shape_of(x).size() - 2;
   const int64_t channels = std::max<int64_t>(m.shape_of(x)[1].most(), 1);
   const int64_t groups = m.chance(65) ? 1 : m.chance(50) ? channels : std::gcd(channels, m.number(2, 4));
@@ -307,11 +313,16 @@ TensorId add_random_conv(GraphMaker& m, TensorId x, bool transposed) {
   Shape filter = transposed ? Shape{channels, outputs / groups} : Shape{outputs, channels / groups};
   const int64_t taps = m.one_of({1, 3, 3, 0});
   for (size_t axis = 0; axis < axes; ++axis) filter.emplace_back(taps == 0 ? m.number(1, 4) : taps);
-  std::vector inputs{x, m.weight(m.type_of(x), filter)};
-  if (m.chance(50)) inputs.push_back(m.weight(m.type_of(x), {outputs}));
   std::string words = m.chance(40) ? fmt::format("pad={}", taps / 2) : window_words(m, axes, m.chance(10) ? -1 : 0);
   if (transposed && m.chance(40)) words += " output_pad=" + m.numbers(axes, 0, 1);
-  return m.add(transposed ? "conv_transpose" : "conv", inputs, fmt::format("{} groups={}", words, groups));
+  return {filter, outputs, fmt::format("{} groups={}", words, groups)};
+}
+
+TensorId add_random_conv(GraphMaker& m, TensorId x, bool transposed) {
+  const auto [filter, outputs, attributes] = random_convolution(m, x, transposed);
+  std::vector inputs{x, m.weight(m.type_of(x), filter)};
+  if (m.chance(50)) inputs.push_back(m.weight(m.type_of(x), {outputs}));
+  return m.add(transposed ? "conv_transpose" : "conv", inputs, attributes);
 }
 
 TensorId add_random_operation(GraphMaker& maker, std::string_view keyword) {

@@ -36,6 +36,14 @@ std::vector<SizeCondition> conditions_of(const Graph& graph, const GraphNode& no
   return std::move(rule.conditions());
 }
 
+Elements in_bytes(Type type, const void* halves, int64_t count) {
+  const std::shared_ptr<int8_t[]> bytes(new int8_t[count]);
+  const int sign = type == Type::s4 ? 8 : 0;
+  for (int64_t i = 0; i < count; ++i)
+    bytes[i] = int8_t(((static_cast<const uint8_t*>(halves)[i / 2] >> i % 2 * 4 & 15) ^ sign) - sign);
+  return {bytes, bytes.get()};
+}
+
 class UniqueNames {
  public:
   std::string take(const std::string& wanted) {
@@ -93,12 +101,21 @@ Value Draft::input(const std::string& name, TensorType type, std::function<Eleme
 }
 
 Value Draft::stored(const SourceTensor& tensor) {
-  const TensorType type{element_type(tensor.type), Shape(tensor.extents.begin(), tensor.extents.end())};
+  const Type own = stored_type(tensor.type);
+  const TensorType type{own == Type::u4   ? Type::u8
+                        : own == Type::s4 ? Type::s8
+                                          : own,
+                        Shape(tensor.extents.begin(), tensor.extents.end())};
   const Value value = noted(graph_.add_constant("", type), "constant");
+  Note& note = notes_[value.id];
+  const int64_t count = product(type.shape).most();
+  note.has_four_bits = own != type.type;
+  std::function<Elements()> load = tensor.load;
+  if (note.has_four_bits) load = [load, own, count] { return in_bytes(own, load().get(), count); };
   if (is_small(type.shape, kMostKnown))
-    notes_[value.id].numbers = numbers_in(type.type, tensor.load().get(), product(type.shape).most());
+    note.numbers = numbers_in(type.type, load().get(), count);
   else
-    notes_[value.id].load = tensor.load;
+    note.load = std::move(load);
   return value;
 }
 
@@ -142,26 +159,38 @@ std::optional<Numbers> Draft::try_to_evaluate(const Op& op, const Values& inputs
   return evaluate_op(op, operands, output);
 }
 
-// Exporters and runtimes fold the operations that fill a tensor, and store the result.
-TensorId Draft::broadcast_if_uniform(TensorId id) {
-  constexpr int64_t kLargestMask = 1 << 22;
-  const TensorType type = type_of(id);
-  if (!notes_[id].load || !is_small(type.shape, kLargestMask)) return id;
-  if (notes_[id].uniform) return *notes_[id].uniform;
-  notes_[id].uniform = id;
+std::optional<Value> Draft::uniform(Value value) {
+  constexpr int64_t kMostCompared = 1 << 22;
+  const TensorType type = type_of(value.id);
+  const int64_t count = product(type.shape).most();
+  if (!is_small(type.shape, kMostCompared) || count == 0) return std::nullopt;
+  if (const Numbers* numbers = numbers_of(value.id)) {
+    const Number first = numbers->front();
+    const bool are_same =
+        std::ranges::all_of(*numbers, [&](const Number& each) { return each.fixed() == first.fixed(); });
+    return are_same && first.fixed() ? std::optional(known({type.type}, {first})) : std::nullopt;
+  }
+  if (!notes_[value.id].load) return std::nullopt;
   Elements elements;
   try {
-    elements = notes_[id].load();
+    elements = notes_[value.id].load();
   } catch (const Error&) {
-    return id;  // A model can be listed and tuned without its weights.
+    return std::nullopt;  // A model can be listed and tuned without its weights.
   }
   const auto* bytes = static_cast<const std::byte*>(elements.get());
-  const int64_t count = product(type.shape).most();
-  if (std::memcmp(bytes, bytes + bytes_of(type.type, 1), bytes_of(type.type, count - 1)) != 0) return id;
-  const Value value = known({type.type}, numbers_in(type.type, bytes, 1));
-  const TensorId filled = append_one(BroadcastOp{type.shape}, {value.id}).id;
-  notes_[id].uniform = filled;
-  return filled;
+  if (std::memcmp(bytes, bytes + bytes_of(type.type, 1), bytes_of(type.type, count - 1)) != 0) return std::nullopt;
+  return known({type.type}, numbers_in(type.type, bytes, 1));
+}
+
+// Exporters and runtimes fold the operations that fill a tensor, and store the result.
+TensorId Draft::broadcast_if_uniform(TensorId id) {
+  if (!notes_[id].load) return id;
+  if (!notes_[id].uniform) {
+    const std::optional<Value> value = uniform({this, id});
+    const TensorId filled = value ? append_one(BroadcastOp{type_of(id).shape}, {value->id}).id : id;
+    notes_[id].uniform = filled;
+  }
+  return *notes_[id].uniform;
 }
 
 Values Draft::add(const Op& op, const Values& inputs) {

@@ -37,6 +37,13 @@ using Values = std::vector<Value>;
 
 std::vector<TensorId> ids_of(const Values& values);
 
+// The inputs from which a matrix was dequantised, with a scale for each block of `size` along an axis.
+struct QuantizedBlocks {
+  Value codes, scale, zero;
+  int64_t size;
+  size_t axis;
+};
+
 class Draft {
  public:
   // The most elements of a tensor that is computed, or that becomes a literal.
@@ -56,6 +63,13 @@ class Draft {
   // Also those of a longer list that the model stores. Throws if they are not known.
   Numbers require_numbers(TensorId id) const;
 
+  // A scalar, if the tensor is known or stored, and all its elements are the same.
+  std::optional<Value> uniform(Value value);
+  // Whether the model stores it in 4 bits. The graph has it in 8.
+  bool has_four_bits(Value value) const { return notes_[value.id].has_four_bits; }
+  const std::optional<QuantizedBlocks>& blocks_of(Value value) const { return notes_[value.id].blocks; }
+  void set_blocks(Value value, const QuantizedBlocks& blocks) { notes_[value.id].blocks = blocks; }
+
   // New tensors are named after the scope, unless they get a name of their own. The first such name stays.
   void set_scope(const std::string& name) { scope_ = name; }
   void suggest_name(Value value, const std::string& name);
@@ -70,6 +84,8 @@ class Draft {
     std::function<Elements()> load = {}, peek = {};  // Of a stored tensor, and of an input.
     std::optional<TensorId> computed = {};           // The twin that computes numbers which follow the named sizes.
     std::optional<TensorId> uniform = {};            // What broadcast_if_uniform() has given for it.
+    std::optional<QuantizedBlocks> blocks = {};
+    bool has_four_bits = false;
   };
 
   Value noted(TensorId id, std::string_view word);

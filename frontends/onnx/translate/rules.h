@@ -70,10 +70,16 @@ Rules product_rules();
 Rules reduction_rules();
 Rules attention_rules();
 Rules runtime_rules();
+Rules quantized_rules();
+Rules grouped_rules();
 
 // The standard operators on which ONNX Runtime's fused ones build.
 Value convolution_of(const Node& node);
 Value gemm_of(const Node& node);
+// The same convolution, for padding that cannot be added to the image, and so must not follow a named size.
+ConvOp fixed_convolution_of(const Node& node);
+// a times b or its transpose. If b was dequantised by blocks along the sum, it stays quantised.
+Value weighted(Value a, Value b, bool is_transposed = false);
 // A range whose bounds may be infinite, or in the wrong order.
 Value clamped(Value x, double low, double high);
 Value hard_sigmoid(Value x, double alpha, double beta);

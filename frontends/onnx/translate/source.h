@@ -15,6 +15,8 @@ namespace hone::impl::translation {
 
 // From ONNX's code for an element type. Throws Status::unsupported, naming it, if graphs lack that type.
 Type element_type(int64_t code);
+// The same for a tensor that the model stores, which may also have integers of 4 bits.
+Type stored_type(int64_t code);
 
 // Dense, aligned for their type, and with the last axis innermost. The pointer may own them or only borrow them.
 using Elements = std::shared_ptr<const void>;

@@ -12,8 +12,9 @@ namespace {
 // The rule with the latest `since` that the node's version has reached.
 const Rule* find_rule(const SourceNode& node) {
   const Rule* found = nullptr;
-  for (const Rules rules : {pointwise_rules(), layout_rules(), index_rules(), window_rules(), product_rules(),
-                            reduction_rules(), attention_rules(), runtime_rules()}) {
+  for (const Rules rules :
+       {pointwise_rules(), layout_rules(), index_rules(), window_rules(), product_rules(), reduction_rules(),
+        attention_rules(), runtime_rules(), quantized_rules(), grouped_rules()}) {
     for (const Rule& rule : rules) {
       if (rule.op == node.op && rule.since <= node.opset && (found == nullptr || found->since < rule.since))
         found = &rule;
@@ -53,6 +54,11 @@ Type element_type(int64_t code) {
   }
   if (code >= 0 && code < std::ssize(kNames)) lacks("the element type {}", kNames.at(code));
   lacks("ONNX's element type number {}", code);
+}
+
+Type stored_type(int64_t code) {
+  constexpr int64_t kUint4 = 21, kInt4 = 22;
+  return code == kUint4 ? Type::u4 : code == kInt4 ? Type::s4 : element_type(code);
 }
 
 bool has_operator(const SourceNode& node) { return find_rule(node) != nullptr; }

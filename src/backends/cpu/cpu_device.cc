@@ -12,6 +12,7 @@
 #include "backends/cpu/engines/cpu_engine.h"
 #include "backends/cpu/engines/grouped/grouped.h"
 #include "backends/cpu/machine/huge_page_heap.h"
+#include "backends/cpu/microkernels/arithmetic.h"
 #include "backends/cpu/microkernels/peak.h"
 #include "backends/cpu/primitives/primitives.h"
 #include "base/fail.h"
@@ -64,6 +65,7 @@ class CpuDevice final : public Device {
 
   void end_threads() { pool_.end_threads(); }
 
+  Type byte_type() const override { return operand_types(Arithmetic::byte_quads, machine_.isa).a; }
   std::string fingerprint() const override { return machine_.fingerprint(); }
   int threads() const override { return machine_.threads; }
   bool vendors_by_default() const override { return false; }

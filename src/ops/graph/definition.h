@@ -49,6 +49,11 @@ const OpDefinition<ConcatOp>& op_definition(const ConcatOp&);
 const OpDefinition<PadOp>& op_definition(const PadOp&);
 const OpDefinition<GatherOp>& op_definition(const GatherOp&);
 const OpDefinition<IotaOp>& op_definition(const IotaOp&);
+const OpDefinition<QuantizeOp>& op_definition(const QuantizeOp&);
+const OpDefinition<DequantizeOp>& op_definition(const DequantizeOp&);
+const OpDefinition<IntegerConvOp>& op_definition(const IntegerConvOp&);
+const OpDefinition<IntegerMatmulOp>& op_definition(const IntegerMatmulOp&);
+const OpDefinition<GroupedMatmulOp>& op_definition(const GroupedMatmulOp&);
 
 // The operation that a keyword names, before its attributes are read. Throws, with a suggestion, if there is none.
 Op op_named(std::string_view keyword);

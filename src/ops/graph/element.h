@@ -17,6 +17,7 @@ namespace hone::impl {
 struct Element {
   double value = 0;
   double error = 0;  // If it is infinite, any result is right, NaN too. Otherwise NaN and infinity have none.
+  // An exact integer may have one too: what it loses if a fused kernel makes reals of its parts, and then adds those.
   double typical = 0;
   int64_t whole = 0;  // The exact value of an integer or a boolean.
 

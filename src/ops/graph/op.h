@@ -16,6 +16,7 @@
 #include "ops/norm/op.h"
 #include "ops/pointwise/op.h"
 #include "ops/pool/op.h"
+#include "ops/quantized/op.h"
 #include "ops/reduce/op.h"
 #include "ops/resize/op.h"
 #include "ops/softmax/op.h"
@@ -26,7 +27,8 @@ namespace hone::impl {
 // has missed fails to compile.
 using Op = std::variant<LiteralOp, ConvOp, FilterGradientOp, MatmulOp, AttentionOp, PointwiseOp, PoolOp, GlobalPoolOp,
                         ResizeOp, ReduceOp, SoftmaxOp, LayerNormOp, GroupNormOp, BatchNormOp, ReshapeOp, TransposeOp,
-                        BroadcastOp, SliceOp, SplitOp, ConcatOp, PadOp, GatherOp, IotaOp>;
+                        BroadcastOp, SliceOp, SplitOp, ConcatOp, PadOp, GatherOp, IotaOp, QuantizeOp, DequantizeOp,
+                        IntegerConvOp, IntegerMatmulOp, GroupedMatmulOp>;
 
 // The word that names it in a graph's text, such as "conv", "relu" or "max_pool".
 std::string keyword_of(const Op& op);

@@ -72,5 +72,10 @@ const OpReference<ConcatOp>& op_reference(const ConcatOp&);
 const OpReference<PadOp>& op_reference(const PadOp&);
 const OpReference<GatherOp>& op_reference(const GatherOp&);
 const OpReference<IotaOp>& op_reference(const IotaOp&);
+const OpReference<QuantizeOp>& op_reference(const QuantizeOp&);
+const OpReference<DequantizeOp>& op_reference(const DequantizeOp&);
+const OpReference<IntegerConvOp>& op_reference(const IntegerConvOp&);
+const OpReference<IntegerMatmulOp>& op_reference(const IntegerMatmulOp&);
+const OpReference<GroupedMatmulOp>& op_reference(const GroupedMatmulOp&);
 
 }  // namespace hone::impl

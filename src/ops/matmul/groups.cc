@@ -53,14 +53,18 @@ std::vector<double> column_of_b(const ReferenceSums& reference, int64_t column) 
 
 }  // namespace
 
+void require_group_size(int64_t group, int64_t k) {
+  if (group < 1 || (group < k && group % kGroupUnit != 0))
+    invalid("group={}: expected a multiple of {}, or k={} for one group", group, kGroupUnit, k);
+}
+
 void validate_groups(Problem& p) {
   GemmShape& s = p.gemm;
   if (s.group == 0) {
     if (s.offset) invalid("offset=1 needs group=N, the number of weights that share an offset");
     return;
   }
-  if (s.group < s.k && s.group % kGroupUnit != 0)
-    invalid("group={}: expected a multiple of {}, or k={} for one group", s.group, kGroupUnit, s.k);
+  require_group_size(s.group, s.k);
   s.group = std::min(s.group, s.k);
   const auto is_real = [](Type type) { return type == Type::f32 || type == Type::f16 || type == Type::bf16; };
   if (!is_real(p.type_a) || !is_integer(p.type_b))

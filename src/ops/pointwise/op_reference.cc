@@ -133,6 +133,7 @@ Element pointwise_element(Select /*select*/, const PointwiseOperands& operands, 
 Element pointwise_element(Cast /*cast*/, const PointwiseOperands& operands, Type from, Type to) {
   const Element& x = operands[0];
   if (!is_integer(to)) {
+    if (x.error == 0 && x.typical > 0) return Arithmetic(to).rounded(Element{.value = x.value}.widened(x.typical));
     const Element y = Arithmetic(to).rounded({.value = x.value, .error = x.error, .typical = x.typical});
     // From an exact number that f32 holds, there is one rounding and so one right result.
     const bool is_normal =

@@ -20,7 +20,7 @@ struct PoolOpDefinition final : OpDefinition<PoolOp> {
 
   void infer(const PoolOp& op, ShapeRule& rule) const override {
     rule.require_one_input();
-    rule.require_one_real_type();
+    if (op.kind != Pooling::max || !is_byte(rule.type())) rule.require_one_real_type();
     const size_t axes = require_window(op.window, false, rule);
     require_per_axis(op.filter, axes, 1, "filter");
     Shape shape = rule.shape();

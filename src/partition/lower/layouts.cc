@@ -80,6 +80,12 @@ void lower_op(GraphLowering& lowering, const Fusion& fusion, const PadOp& op) {
   const GraphNode& node = *fusion.nodes[0];
   const View& input = lowering.view_of(node.inputs[0]);
   const View& output = lowering.place(node.outputs[0], input.order());
+  copy_padded(lowering, input, output, op,
+              op.mode == PadOp::Mode::constant ? std::optional(lowering.scalar(input.type, op.value)) : std::nullopt);
+}
+
+void copy_padded(GraphLowering& lowering, const View& input, const View& output, const PadOp& op,
+                 const std::optional<View>& value) {
   const auto inside_from = [&](size_t first_axis) {
     View view = output;
     for (size_t axis = first_axis; axis < view.rank(); ++axis)
@@ -87,8 +93,6 @@ void lower_op(GraphLowering& lowering, const Fusion& fusion, const PadOp& op) {
     return view;
   };
   lowering.copy(input, inside_from(0));
-  const std::optional<View> value =
-      op.mode == PadOp::Mode::constant ? std::optional(lowering.scalar(input.type, op.value)) : std::nullopt;
   for (size_t axis = 0; axis < input.rank(); ++axis) {
     const View whole = inside_from(axis + 1);
     const Size &before = op.before[axis], &after = op.after[axis], end = before + input.shape[axis];

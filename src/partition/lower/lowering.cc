@@ -134,6 +134,7 @@ const View& GraphLowering::place(TensorId tensor, const AxisOrder& order, const 
 std::vector<View> GraphLowering::place(const Fusion& fusion, const AxisOrder& order, const ViewTest& writable) {
   const GraphTensor& first = graph().tensor(fusion.nodes.front()->outputs[0]);
   const TensorId result = fusion.nodes.back()->outputs[0];
+  const Type type = graph().tensor(result).type;
   std::vector<View> views(fusion.nodes.size());
   // Fusion has made sure that a dense view can pass through all the stages.
   const auto start_from = [&](View dense) {
@@ -150,10 +151,10 @@ std::vector<View> GraphLowering::place(const Fusion& fusion, const AxisOrder& or
     }
     return writable(views[0]);
   };
-  start_from(View::dense(0, first.type, first.shape, order));
+  start_from(View::dense(0, type, first.shape, order));
   const bool rearranges = std::ranges::count(fusion.epilogue, EpilogueStage::Kind::rearrange, &EpilogueStage::kind) > 0;
   if (!destination_of(result, rearranges ? views.back().order() : order, can_end_in))
-    start_from(allocate(first.type, first.shape, order, flow_.is_constant(result)));
+    start_from(allocate(type, first.shape, order, flow_.is_constant(result)));
   views_[result] = views.back();
   return views;
 }

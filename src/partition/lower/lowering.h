@@ -124,17 +124,26 @@ inline Type computed_as(Type type) { return type == Type::f64 ? Type::f64 : Type
 // scale / sqrt(variance + epsilon), as a vector of computed_as() the node's type.
 View batch_norm_factor(GraphLowering& lowering, const GraphNode& node);
 
+// Writes the whole output. `value` is a scalar, for the mode `constant`.
+void copy_padded(GraphLowering& lowering, const View& input, const View& output, const PadOp& op,
+                 const std::optional<View>& value);
+
 // Each of these lowers a fusion whose first node is `op`.
 
 // problems.cc
 void lower_op(GraphLowering& lowering, const Fusion& fusion, const ConvOp& op);
 void lower_op(GraphLowering& lowering, const Fusion& fusion, const FilterGradientOp& op);
 void lower_op(GraphLowering& lowering, const Fusion& fusion, const MatmulOp& op);
+void lower_op(GraphLowering& lowering, const Fusion& fusion, const IntegerConvOp& op);
+void lower_op(GraphLowering& lowering, const Fusion& fusion, const IntegerMatmulOp& op);
+void lower_op(GraphLowering& lowering, const Fusion& fusion, const GroupedMatmulOp& op);
 // attention.cc
 void lower_op(GraphLowering& lowering, const Fusion& fusion, const AttentionOp& op);
 // maps.cc
 void lower_op(GraphLowering& lowering, const Fusion& fusion, const PointwiseOp& op);
 void lower_op(GraphLowering& lowering, const Fusion& fusion, const BatchNormOp& op);
+void lower_op(GraphLowering& lowering, const Fusion& fusion, const QuantizeOp& op);
+void lower_op(GraphLowering& lowering, const Fusion& fusion, const DequantizeOp& op);
 // primitives.cc
 void lower_op(GraphLowering& lowering, const Fusion& fusion, const PoolOp& op);
 void lower_op(GraphLowering& lowering, const Fusion& fusion, const GlobalPoolOp& op);

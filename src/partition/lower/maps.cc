@@ -1,4 +1,4 @@
-// Pointwise operations and batch norms, as maps.
+// Pointwise operations, batch norms and quantising, as maps.
 #include <algorithm>
 
 #include "partition/lower/lowering.h"
@@ -25,6 +25,17 @@ MapBuilder::Value batch_normalised(GraphLowering& lowering, MapBuilder& map, con
   return map.converted(map.apply(Function::add, {scaled, vector(lowering.view_of(node.inputs[2]))}), tensor.type);
 }
 
+// The CPU knows these two by the order of their instructions (primitives/requantize.cc).
+MapBuilder::Value quantized(MapBuilder& map, const std::vector<MapBuilder::Value>& operands, Type type) {
+  const auto steps = map.apply(Function::round, {map.apply(Function::div, {operands[0], operands[1]})});
+  return map.converted(map.apply(Function::add, {steps, map.converted(operands[2], Type::f32)}), type);
+}
+
+MapBuilder::Value dequantized(MapBuilder& map, const std::vector<MapBuilder::Value>& operands) {
+  const auto x = map.converted(operands[0], Type::f32), zero = map.converted(operands[2], Type::f32);
+  return map.apply(Function::mul, {map.apply(Function::sub, {x, zero}), operands[1]});
+}
+
 void lower_map(GraphLowering& lowering, const Fusion& fusion) {
   const TensorId result = fusion.nodes.back()->outputs[0];
   MapBuilder map(lowering.shape_of(result));
@@ -35,12 +46,17 @@ void lower_map(GraphLowering& lowering, const Fusion& fusion) {
   };
   for (const GraphNode* node : fusion.nodes) {
     const TensorId output = node->outputs[0];
-    if (const auto* op = op_as<PointwiseOp>(node)) {
-      std::vector<MapBuilder::Value> operands(node->inputs.size());
-      std::ranges::transform(node->inputs, operands.begin(), value_of);
-      values[output] = map.apply(*op, lowering.graph().tensor(output).type, operands);
-    } else {
+    if (op_as<BatchNormOp>(node) != nullptr) {
       values[output] = batch_normalised(lowering, map, *node, value_of(node->inputs[0]));
+      continue;
+    }
+    const Type type = lowering.graph().tensor(output).type;
+    std::vector<MapBuilder::Value> operands(node->inputs.size());
+    std::ranges::transform(node->inputs, operands.begin(), value_of);
+    if (const auto* op = op_as<PointwiseOp>(node)) {
+      values[output] = map.apply(*op, type, operands);
+    } else {
+      values[output] = op_as<QuantizeOp>(node) != nullptr ? quantized(map, operands, type) : dequantized(map, operands);
     }
   }
   map.emit(lowering, lowering.place(result, map.natural_order(lowering)));
@@ -97,5 +113,9 @@ View batch_norm_factor(GraphLowering& lowering, const GraphNode& node) {
 
 void lower_op(GraphLowering& lowering, const Fusion& fusion, const PointwiseOp& /*op*/) { lower_map(lowering, fusion); }
 void lower_op(GraphLowering& lowering, const Fusion& fusion, const BatchNormOp& /*op*/) { lower_map(lowering, fusion); }
+void lower_op(GraphLowering& lowering, const Fusion& fusion, const QuantizeOp& /*op*/) { lower_map(lowering, fusion); }
+void lower_op(GraphLowering& lowering, const Fusion& fusion, const DequantizeOp& /*op*/) {
+  lower_map(lowering, fusion);
+}
 
 }  // namespace hone::impl

@@ -1,135 +1,12 @@
 // Convolutions and matrix products, with their epilogues, as problems.
 #include <algorithm>
-#include <cfloat>
-#include <cmath>
 
 #include "base/fail.h"
-#include "partition/lower/lowering.h"
+#include "partition/lower/epilogue_folder.h"
+#include "partition/lower/zero_points.h"
 
 namespace hone::impl {
 namespace {
-
-// Folds the stages of an epilogue into D = act(alpha * scale * sums + C + bias). The vectors are computed by maps,
-// which run only once if their inputs are constant. The weights stay as they are, so they can be packed and let go.
-class EpilogueFolder {
- public:
-  EpilogueFolder(GraphLowering& lowering, const Fusion& fusion, size_t channel_axis)
-      : lowering_(lowering),
-        type_(lowering.graph().tensor(fusion.nodes[0]->outputs[0]).type),
-        channels_(lowering.shape_of(fusion.nodes[0]->outputs[0])[channel_axis]) {
-    if (const GraphNode& head = *fusion.nodes[0]; head.inputs.size() > 2) bias_ = lowering.view_of(head.inputs[2]);
-    for (size_t i = 0; i < fusion.epilogue.size(); ++i) fold(fusion.epilogue[i], i + 1);
-  }
-
-  // With the types and the epilogue, and no shape yet.
-  Problem problem(Operation operation) const {
-    Problem problem;
-    problem.op = operation;
-    problem.type_a = problem.type_b = problem.type_d = type_;
-    problem.acc = computed_as(type_);
-    problem.alpha = alpha_;
-    problem.beta = residual_ ? 1 : 0;
-    problem.bias = bias_.has_value();
-    problem.scale = scale_.has_value();
-    problem.act = activations_;
-    return problem;
-  }
-
-  // Adds those of the epilogue to the operands. `results` are the views of D, one for each node.
-  std::vector<StepOperand> with_operands(std::vector<StepOperand> operands, const std::vector<View>& results) {
-    if (bias_) operands.push_back({uid::bias, as_operand(*bias_)});
-    if (scale_) operands.push_back({uid::scale, as_operand(*scale_)});
-    if (!residual_) return operands;
-    // C has the strides of D, or else is copied into D first.
-    const View& sum = results[residual_node_];
-    View at_sum = *residual_, c = results[0];
-    at_sum.offset = sum.offset;
-    if (at_sum.lies_like(sum)) {
-      c.buffer = residual_->buffer;
-      c.offset = residual_->offset;
-    } else {
-      lowering_.copy(*residual_, sum);
-    }
-    operands.push_back({uid::c, c});
-    return operands;
-  }
-
- private:
-  // At most one axis of the tensor is longer than 1.
-  View vector_of(TensorId tensor) const {
-    const View& view = lowering_.view_of(tensor);
-    View vector{view.buffer, view.type, view.offset, {channels_}, {0}};
-    for (size_t axis = 0; axis < view.rank(); ++axis) {
-      if (view.shape[axis] != 1) vector.strides[0] = view.strides[axis];
-    }
-    return vector;
-  }
-
-  View as_operand(const View& vector) const {
-    if (vector.type == computed_as(type_) && vector.is_adjacent_along(0)) return vector;
-    MapBuilder map({channels_});
-    map.converted(map.input(vector), computed_as(type_));
-    return map.compute(lowering_);
-  }
-
-  // An absent vector is the function's neutral element.
-  void combine(std::optional<View>& vector, Function function, const View& operand) const {
-    if (!vector && (function == Function::add || function == Function::mul)) {
-      vector = operand;
-      return;
-    }
-    const Type wide = computed_as(type_);
-    MapBuilder map({channels_});
-    const auto left = map.input(vector ? *vector : lowering_.scalar(wide, function == Function::div ? 1 : 0));
-    map.apply(function, {map.converted(left, wide), map.converted(map.input(operand), wide)});
-    vector = map.compute(lowering_);
-  }
-
-  void rescale(Function function, const View& operand, std::optional<double> number = {}) {
-    if (bias_) combine(bias_, function, operand);
-    const double alpha = !number ? 0 : function == Function::mul ? alpha_ * *number : alpha_ / *number;
-    if (std::abs(alpha) >= FLT_MIN && std::abs(alpha) <= FLT_MAX) {
-      alpha_ = alpha;
-    } else {
-      combine(scale_, function, operand);
-    }
-  }
-
-  void fold(const EpilogueStage& stage, size_t node) {
-    const std::vector<TensorId>& inputs = stage.node->inputs;
-    switch (stage.kind) {
-      case EpilogueStage::Kind::multiply:
-        return rescale(Function::mul, vector_of(stage.operand), scalar_of(lowering_.graph(), stage.operand));
-      case EpilogueStage::Kind::divide:
-        return rescale(Function::div, vector_of(stage.operand), scalar_of(lowering_.graph(), stage.operand));
-      case EpilogueStage::Kind::add:
-        return combine(bias_, Function::add, vector_of(stage.operand));
-      case EpilogueStage::Kind::subtract:
-        return combine(bias_, Function::sub, vector_of(stage.operand));
-      case EpilogueStage::Kind::batch_norm:
-        combine(bias_, Function::sub, lowering_.view_of(inputs[3]));
-        rescale(Function::mul, batch_norm_factor(lowering_, *stage.node));
-        return combine(bias_, Function::add, lowering_.view_of(inputs[2]));
-      case EpilogueStage::Kind::add_residual:
-        residual_ = lowering_.view_of(stage.operand);
-        residual_node_ = node;
-        return;
-      case EpilogueStage::Kind::activate:
-        activations_.append(*pointwise_as<Pointwise>(stage.node));
-        return;
-      case EpilogueStage::Kind::rearrange:
-        return;
-    }
-  }
-
-  GraphLowering& lowering_;
-  const Type type_;
-  const Size channels_;
-  double alpha_ = 1;
-  std::optional<View> scale_, bias_, residual_;
-  size_t residual_node_ = 0;
-  PointwiseChain activations_;
-};
 
 // How a problem says where a batch of matrices lies.
 struct MatrixStorage {
@@ -200,45 +77,36 @@ ProblemRule convolution_rule(Problem problem, const Window& window, int64_t grou
   };
 }
 
-}  // namespace
-
-void lower_op(GraphLowering& lowering, const Fusion& fusion, const ConvOp& op) {
+void lower_convolution(GraphLowering& lowering, const Fusion& fusion, ConvOp op, int64_t zero_b) {
   const GraphNode& node = *fusion.nodes[0];
   const AxisOrder order = channels_last(lowering.shape_of(node.inputs[0]).size());
-  const View x = lowering.view_of(node.inputs[0], order, is_image);
+  const ZeroPoints zeros(lowering, fusion, zero_b,
+                         op.groups == 1 || lowering.shape_of(node.inputs[1])[1].most() % 4 == 0);
+  const std::optional<View> padded = zeros.padded(lowering.view_of(node.inputs[0]), op.window);
+  const View x = padded ? *padded : lowering.view_of(node.inputs[0], order, is_image);
   const View w = lowering.view_of(node.inputs[1], order, is_filter);
-  EpilogueFolder epilogue(lowering, fusion, 1);
+  std::vector<size_t> summed = row_major(w.rank());
+  summed.erase(summed.begin());
+  const bool has_bias = op_as<ConvOp>(&node) != nullptr && node.inputs.size() > 2;
+  EpilogueFolder epilogue(lowering, fusion, 1, has_bias ? lowering.view_of(node.inputs[2]) : zeros.bias(summed));
   const std::vector<View> results = lowering.place(fusion, order, is_image);
   const View& y = results[0];
   if (y.is_empty()) return;
   if (x.is_empty()) fail(Status::unsupported, "its input is empty, but its output is not");
 
   Problem problem = epilogue.problem(Operation::conv);
+  zeros.apply_to(problem);
   problem.lda = pixels_of(x)->pitch;
   problem.ldd = pixels_of(y)->pitch;
   // A transposed convolution is the data gradient of the one that goes from y to x.
   problem.conv.dir = op.transposed ? Direction::dgrad : Direction::fprop;
   lowering.emit(convolution_rule(problem, op.window, op.groups, op.transposed ? y.shape : x.shape, w.shape),
                 epilogue.with_operands({{uid::a, x}, {uid::b, w}}, results), y, packs(lowering, w, y));
-}
-
-void lower_op(GraphLowering& lowering, const Fusion& fusion, const FilterGradientOp& op) {
-  const GraphNode& node = *fusion.nodes[0];
-  const AxisOrder order = channels_last(lowering.shape_of(node.inputs[0]).size());
-  const View x = lowering.view_of(node.inputs[0], order, is_image);
-  const View gradient = lowering.view_of(node.inputs[1], order, is_image);
-  const View filter = lowering.place(node.outputs[0], order, is_filter);
-
-  Problem problem = EpilogueFolder(lowering, fusion, 0).problem(Operation::conv);
-  problem.lda = pixels_of(gradient)->pitch;
-  problem.ldb = pixels_of(x)->pitch;
-  problem.conv.dir = Direction::wgrad;
-  lowering.emit(convolution_rule(problem, op.window, op.groups, x.shape, filter.shape),
-                {{uid::a, gradient}, {uid::b, x}}, filter);
+  zeros.correct(y, summed);
 }
 
 // The rewriting has left no vectors, and no fixed depth of 0.
-void lower_op(GraphLowering& lowering, const Fusion& fusion, const MatmulOp& /*op*/) {
+void lower_matmul(GraphLowering& lowering, const Fusion& fusion, int64_t zero_b) {
   const GraphNode& node = *fusion.nodes[0];
   const Shape &shape = lowering.shape_of(node.outputs[0]), &b_shape = lowering.shape_of(node.inputs[1]);
   const Shape batches(shape.begin(), shape.end() - 2);
@@ -267,7 +135,9 @@ void lower_op(GraphLowering& lowering, const Fusion& fusion, const MatmulOp& /*o
   };
   const auto [a, a_storage] = operand(node.inputs[0], {batch, m, a_depth}, false);
   const auto [b, b_storage] = operand(node.inputs[1], {batch, b_depth, n}, true);
-  EpilogueFolder epilogue(lowering, fusion, shape.size() - 1);
+  const ZeroPoints zeros(lowering, fusion, zero_b, true);
+  const std::vector<size_t> summed{b_shape.size() - 2};
+  EpilogueFolder epilogue(lowering, fusion, shape.size() - 1, zeros.bias(summed));
   const Shape d_matrices{batch, m, n};
   const std::vector<View> results = lowering.place(fusion, row_major(shape.size()), [&](const View& view) {
     const auto storage = storage_of(view, d_matrices);
@@ -278,6 +148,7 @@ void lower_op(GraphLowering& lowering, const Fusion& fusion, const MatmulOp& /*o
   const MatrixStorage d_storage = storage_of(d, d_matrices).value();
 
   Problem problem = epilogue.problem(Operation::gemm);
+  zeros.apply_to(problem);
   problem.gemm.a = a_storage.order;
   problem.gemm.b = b_storage.order;
   problem.lda = a_storage.pitch;
@@ -304,6 +175,82 @@ void lower_op(GraphLowering& lowering, const Fusion& fusion, const MatmulOp& /*o
   }
   lowering.emit(rule, epilogue.with_operands({{uid::a, a}, {uid::b, b}}, results), sums,
                 packs(lowering, b, d) && batch.fixed());
+  zeros.correct(d, summed);
+}
+
+constexpr std::array kGroupedOperands{uid::b, uid::group_scale, uid::group_offset};
+
+}  // namespace
+
+void lower_op(GraphLowering& lowering, const Fusion& fusion, const ConvOp& op) {
+  lower_convolution(lowering, fusion, op, 0);
+}
+
+void lower_op(GraphLowering& lowering, const Fusion& fusion, const IntegerConvOp& op) {
+  lower_convolution(lowering, fusion, {op.window, op.groups}, op.zero_b);
+}
+
+void lower_op(GraphLowering& lowering, const Fusion& fusion, const FilterGradientOp& op) {
+  const GraphNode& node = *fusion.nodes[0];
+  const AxisOrder order = channels_last(lowering.shape_of(node.inputs[0]).size());
+  const View x = lowering.view_of(node.inputs[0], order, is_image);
+  const View gradient = lowering.view_of(node.inputs[1], order, is_image);
+  const View filter = lowering.place(node.outputs[0], order, is_filter);
+
+  Problem problem = EpilogueFolder(lowering, fusion, 0).problem(Operation::conv);
+  problem.lda = pixels_of(gradient)->pitch;
+  problem.ldb = pixels_of(x)->pitch;
+  problem.conv.dir = Direction::wgrad;
+  lowering.emit(convolution_rule(problem, op.window, op.groups, x.shape, filter.shape),
+                {{uid::a, gradient}, {uid::b, x}}, filter);
+}
+
+void lower_op(GraphLowering& lowering, const Fusion& fusion, const MatmulOp& /*op*/) {
+  lower_matmul(lowering, fusion, 0);
+}
+
+void lower_op(GraphLowering& lowering, const Fusion& fusion, const IntegerMatmulOp& op) {
+  lower_matmul(lowering, fusion, op.zero_b);
+}
+
+void lower_op(GraphLowering& lowering, const Fusion& fusion, const GroupedMatmulOp& op) {
+  const GraphNode& node = *fusion.nodes[0];
+  const Shape& shape = lowering.shape_of(node.outputs[0]);
+  const Size m = product(std::span(shape).first(shape.size() - 1)), n = shape.back();
+  const auto are_rows = [&](const View& view) {
+    const auto storage = storage_of(view, {1, m, view.shape.back()});
+    return storage && storage->order == Order::row;
+  };
+  const View a = lowering.view_of(node.inputs[0], row_major(shape.size()), are_rows);
+  std::vector<StepOperand> operands{{uid::a, a}};
+  for (const int64_t id : std::span(kGroupedOperands).first(node.inputs.size() - 1)) {
+    operands.push_back({id, lowering.view_of(node.inputs[operands.size()], row_major(2), [](const View& view) {
+                          const auto storage = storage_of(view, {1, view.shape[0], view.shape[1]});
+                          return storage && storage->order == Order::row && storage->is_dense();
+                        })});
+  }
+  const View b = operands[1].view;
+  EpilogueFolder epilogue(lowering, fusion, shape.size() - 1);
+  const std::vector<View> results = lowering.place(fusion, row_major(shape.size()), are_rows);
+  const View& d = results[0];
+  if (d.is_empty()) return;
+
+  Problem problem = epilogue.problem(Operation::gemm);
+  problem.type_b = op.bits == 4 ? Type::u4 : Type::u8;
+  problem.zero_b = op.zero;
+  problem.lda = storage_of(a, {1, m, a.shape.back()}).value().pitch;
+  problem.ldd = storage_of(d, {1, m, n}).value().pitch;
+  problem.gemm = {.n = n.most(),
+                  .k = b.shape[1].most() * 8 / op.bits,
+                  .b = Order::col,
+                  .group = op.group,
+                  .offset = node.inputs.size() > 3};
+  const auto rule = [problem, m](const SizeReader& read) {
+    Problem sized = problem;
+    sized.gemm.m = read(m, 1);
+    return sized;
+  };
+  lowering.emit(rule, epilogue.with_operands(std::move(operands), results), d, packs(lowering, b, d));
 }
 
 }  // namespace hone::impl

@@ -9,7 +9,10 @@ namespace {
 
 std::vector<RewriteRule> rewrite_rules(const PartitionRules& rules) {
   std::vector<RewriteRule> all{as_matrix_product};
+  if (!rules.keeps_quantized) all.insert(all.end(), {pool_as_reals, widen_grouped_weights});
   if (!rules.fuse) return all;
+  if (rules.keeps_quantized)
+    all.insert(all.end(), {prefer_byte_type, sink_dequantize, drop_round_trip, recognise_integer_product});
   all.insert(all.end(), {decide_comparison, drop_neutral_operand});
   all.insert(all.end(), {fold_scalars, simplify_powers, recognise_activation, recognise_layer_norm,
                          recognise_group_norm, join_reshapes, absorb_padding, hoist_activation, hoist_over_broadcast});
@@ -39,9 +42,8 @@ TensorId add_rewritten(GraphDraft& draft, GraphNode node, const GraphTensor& res
 }
 
 // The sizes that `given` needs to be equal become one.
-Graph copy_by_rules(const Graph& graph, const std::vector<RewriteRule>& rules, const Graph& given) {
+Graph copy_by_rules(const Graph& graph, const std::vector<RewriteRule>& rules, const Graph& given, GraphDraft draft) {
   const Dataflow flow(graph);
-  GraphDraft draft;
   std::vector<TensorId> renamed(graph.tensors().size());
   const auto rename = [&](TensorId tensor, TensorId in_draft) {
     renamed[tensor] = in_draft;
@@ -79,9 +81,10 @@ Graph copy_by_rules(const Graph& graph, const std::vector<RewriteRule>& rules, c
 }  // namespace
 
 Graph rewrite(const Graph& graph, const PartitionRules& rules) {
-  if (graph.sizes().empty()) return copy_by_rules(graph, rewrite_rules(rules), graph);
+  if (graph.sizes().empty()) return copy_by_rules(graph, rewrite_rules(rules), graph, GraphDraft(rules));
   // The rules compare the draft's shapes with those of the graph that is copied, so these must be in the same terms.
-  return copy_by_rules(copy_by_rules(graph, {}, graph), rewrite_rules(rules), graph);
+  return copy_by_rules(copy_by_rules(graph, {}, graph, GraphDraft(rules)), rewrite_rules(rules), graph,
+                       GraphDraft(rules));
 }
 
 }  // namespace hone::impl

@@ -2,17 +2,22 @@
 // added. It looks back at the producers of that node's inputs, which have been rewritten already.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <utility>
 #include <vector>
 
 #include "partition/dataflow.h"
+#include "partition/partition.h"
 
 namespace hone::impl {
 
 // The graph so far. A rule may add nodes to it, and those that it leaves unused are dead.
 class GraphDraft {
  public:
+  explicit GraphDraft(const PartitionRules& rules) : rules_(rules) {}
+
+  const PartitionRules& rules() const { return rules_; }
   Graph& graph() { return graph_; }
   TensorId add(Op op, std::vector<TensorId> inputs) { return graph_.add(std::move(op), std::move(inputs)); }
   TensorId reshaped(TensorId tensor, const Shape& shape) {
@@ -26,6 +31,7 @@ class GraphDraft {
   // Null if the tensor is needed elsewhere too, so that a rule which took its producer in would repeat that work.
   const GraphNode* private_producer(TensorId tensor) const { return is_shared(tensor) ? nullptr : producer(tensor); }
   std::optional<double> scalar(TensorId tensor) const { return scalar_of(graph_, tensor); }
+  std::optional<int64_t> integer(TensorId tensor) const { return integer_of(graph_, tensor); }
   // If the node applies this commutative function to a scalar literal, its other operand and that number.
   std::optional<std::pair<TensorId, double>> with_scalar(const GraphNode* node, Function function) const {
     for (size_t i = 0; applies(node, function) && i < 2; ++i) {
@@ -40,8 +46,13 @@ class GraphDraft {
     shared_[tensor] = true;
   }
 
+  // For a quantised tensor, the same numbers in the other type of 8 bits.
+  std::map<TensorId, TensorId>& twins() { return twins_; }
+
  private:
+  const PartitionRules rules_;
   Graph graph_;
+  std::map<TensorId, TensorId> twins_;
   std::vector<bool> shared_;
 };
 
@@ -94,6 +105,20 @@ std::optional<GraphNode> drop_neutral_operand(GraphDraft& draft, const GraphNode
 std::optional<GraphNode> recognise_layer_norm(GraphDraft& draft, const GraphNode& node, const TensorType& result);
 // An instance norm between two reshapes, as exports spell a group norm.
 std::optional<GraphNode> recognise_group_norm(GraphDraft& draft, const GraphNode& node, const TensorType& result);
+
+// quantized.cc
+
+// Reshapes, transpositions and max pools move in front of `dequantize`.
+std::optional<GraphNode> sink_dequantize(GraphDraft& draft, const GraphNode& node, const TensorType& result);
+// Quantising what was dequantised with the same scale and zero point changes nothing.
+std::optional<GraphNode> drop_round_trip(GraphDraft& draft, const GraphNode& node, const TensorType& result);
+// What is quantised only to be dequantised gets the type of 8 bits that the device likes.
+std::optional<GraphNode> prefer_byte_type(GraphDraft& draft, const GraphNode& node, const TensorType& result);
+// A product of dequantised factors becomes one of their integers, which is then scaled.
+std::optional<GraphNode> recognise_integer_product(GraphDraft& draft, const GraphNode& node, const TensorType& result);
+// These two are for devices that have no kernels for pools of 8 bits, or for grouped weights.
+std::optional<GraphNode> pool_as_reals(GraphDraft& draft, const GraphNode& node, const TensorType& result);
+std::optional<GraphNode> widen_grouped_weights(GraphDraft& draft, const GraphNode& node, const TensorType& result);
 
 // attention.cc
 

@@ -24,7 +24,7 @@ bool ends_alike(const Shape& one, const Shape& other) {
 }  // namespace
 
 std::optional<GraphNode> as_matrix_product(GraphDraft& draft, const GraphNode& node, const TensorType& result) {
-  if (op_as<MatmulOp>(&node) == nullptr) return std::nullopt;
+  if (op_as<MatmulOp>(&node) == nullptr && op_as<IntegerMatmulOp>(&node) == nullptr) return std::nullopt;
   Shape a = draft.shape_of(node.inputs[0]), b = draft.shape_of(node.inputs[1]);
   if (a.back() == 0 || b[b.size() == 1 ? 0 : b.size() - 2] == 0)
     return node_of(BroadcastOp{result.shape}, {draft.add(scalar_literal(result.type, 0), {})});

@@ -18,13 +18,24 @@ Schedule schedule_for(const Graph& graph, const Device& device, const Options& o
   if (std::ranges::count(graph.ports(), Role::output, &Port::role) == 0) invalid("the graph has no output");
   if (!options.tag.empty())
     invalid("tag={}: a tag names a candidate of one problem, and a graph has many", printable(options.tag, 200));
-  return partition(
-      graph,
-      {.fuse = options.fuse, .has_attention = !device.is_accelerator(), .alignment = device.default_alignment()});
+  return partition(graph, {.fuse = options.fuse,
+                           .has_attention = !device.is_accelerator(),
+                           .keeps_quantized = !device.is_accelerator(),
+                           .byte_type = device.byte_type(),
+                           .alignment = device.default_alignment()});
+}
+
+// The steps share their options, so all grouped products must permit it.
+bool permits_int8(const Graph& graph) {
+  return std::ranges::all_of(graph.nodes(), [](const GraphNode& node) {
+    const auto* op = std::get_if<GroupedMatmulOp>(&node.op);
+    return op == nullptr || op->int8;
+  });
 }
 
 // What max_workspace leaves after the tensors is the limit of each step.
-Options options_of_steps(Options options, size_t tensor_bytes) {
+Options options_of_steps(Options options, const Graph& graph, size_t tensor_bytes) {
+  if (permits_int8(graph)) options.consent |= kInt8;
   if (!options.chose_denormals) options.denormals = Denormals::flush;
   if (!options.max_workspace) return options;
   if (tensor_bytes > *options.max_workspace)
@@ -86,7 +97,7 @@ struct GraphPlan::Shared {
         schedule(schedule_for(graph, context->usable_device(), options)),
         largest_blocks(largest_blocks_of(schedule)),
         largest_tensors(is_open ? MemoryLayout() : lay_out_blocks(largest_blocks)),
-        plans(context, schedule, options_of_steps(options, largest_tensors.bytes), hooks),
+        plans(context, schedule, options_of_steps(options, graph, largest_tensors.bytes), hooks),
         constants(new_constants()),
         most_workspace(options.max_workspace) {
     if (!has_ranges || is_open) return;

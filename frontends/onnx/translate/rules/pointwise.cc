@@ -138,31 +138,6 @@ Values dropout(const Node& node) {
   return {node[0], broadcast(node.source.opset < 10 ? cast(kept, node[0].type()) : kept, node[0].shape())};
 }
 
-// A scale or a zero point, which is one number or one for each index along the axis.
-Value quantization_term(const Node& node, size_t input) {
-  if (node.integer("block_size", 0) != 0) lacks("quantisation by blocks");
-  if (product(node[input].shape()) == 1) return reshape(node[input], {});
-  return along(node[input], node[0].axis(node.integer("axis", 1)), node[0].rank());
-}
-
-Type type_or(const Node& node, std::string_view key, Type otherwise) {
-  return node.integer(key, 0) != 0 ? element_type(node.integer(key)) : otherwise;
-}
-
-Values quantize(const Node& node) {
-  const Type precision = type_or(node, "precision", node[1].type());
-  Value x = cast(node[0], precision) / cast(quantization_term(node, 1), precision);
-  x = call(Function::round, {cast(x, Type::f32)});
-  if (node.has(2)) x = x + cast(quantization_term(node, 2), Type::f32);
-  return {cast(x, node.has(2) ? node[2].type() : type_or(node, "output_dtype", Type::u8))};
-}
-
-Values dequantize(const Node& node) {
-  Value x = cast(node[0], Type::f32);
-  if (node.has(2)) x = x - cast(quantization_term(node, 2), Type::f32);
-  return {cast(x * cast(quantization_term(node, 1), Type::f32), type_or(node, "output_dtype", node[1].type()))};
-}
-
 constexpr std::string_view kOldBroadcast = "axis broadcast", kCastKeys = "to saturate round_mode";
 
 constexpr Rule kPointwiseRules[] = {
@@ -177,7 +152,6 @@ constexpr Rule kPointwiseRules[] = {
     {"Clip", 1, 3, "min max", clip},
     {"Cos", 7, 1, "", unary<Function::cos>},
     {"Cosh", 9, 1, "", hyperbolic_cosine},
-    {"DequantizeLinear", 10, 3, "axis block_size output_dtype", dequantize},
     {"Div", 1, 2, kOldBroadcast, binary<Function::div>},
     {"Dropout", 1, 3, "is_test ratio seed", dropout},
     {"Elu", 1, 1, "alpha", elu},
@@ -213,7 +187,6 @@ constexpr Rule kPointwiseRules[] = {
     {"Or", 1, 2, kOldBroadcast, binary<Function::logical_or>},
     {"PRelu", 1, 2, "", parametric_relu},
     {"Pow", 1, 2, kOldBroadcast, power},
-    {"QuantizeLinear", 10, 3, "axis block_size output_dtype precision saturate", quantize},
     {"Reciprocal", 1, 1, "", unary<Function::reciprocal>},
     {"Relu", 1, 1, "", relu},
     {"Round", 11, 1, "", unary<Function::round>},

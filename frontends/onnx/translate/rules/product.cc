@@ -101,17 +101,15 @@ Values einsum(const Node& node) {
 constexpr Rule kProductRules[] = {
     {"Einsum", 12, kAnyNumber, "equation", einsum},
     {"Gemm", 1, 3, "alpha beta broadcast transA transB", [](const Node& node) { return Values{gemm_of(node)}; }},
-    {"MatMul", 1, 2, "", [](const Node& node) { return Values{matmul(node[0], node[1])}; }},
+    {"MatMul", 1, 2, "", [](const Node& node) { return Values{weighted(node[0], node[1])}; }},
 };
 
 }  // namespace
 
 Value gemm_of(const Node& node) {
   if (node[1].rank() != 2) invalid("its second input has {} axes, and must be a matrix", node[1].rank());
-  const auto factor = [&](size_t input, std::string_view key) {
-    return node.flag(key) && node[input].rank() > 1 ? swap_axes(node[input], -2, -1) : node[input];
-  };
-  const Value a = factor(0, "transA"), b = factor(1, "transB"), result = matmul(a, b) * node.real("alpha", 1);
+  const Value a = node.flag("transA") && node[0].rank() > 1 ? swap_axes(node[0], -2, -1) : node[0];
+  const Value result = weighted(a, node[1], node.flag("transB")) * node.real("alpha", 1);
   const double beta = node.real("beta", 1);
   return node.has(2) && beta != 0 ? result + node[2] * beta : result;
 }

@@ -67,7 +67,7 @@ Value pad_to_same(const Node& node, Value x, const Axes& filter, Window& window,
     window.pad_end = evaluate(part_of(op.after, 2), {});
     return x;
   }
-  if (!value) lacks("an average that leaves out padding whose size varies");
+  if (!value) lacks("padding whose size varies, for an average that leaves it out or a convolution of integers");
   op.value = *value;
   return apply_op(op, {x});
 }
@@ -278,6 +278,12 @@ Value convolution_of(const Node& node) {
   ConvOp op{window_of(node), node.integer("group", 1)};
   const Value image = pad_to_same(node, node[0], filter_of(node), op.window, 0.0);
   return apply_op(op, with_filter(node, image));
+}
+
+ConvOp fixed_convolution_of(const Node& node) {
+  ConvOp op{window_of(node), node.integer("group", 1)};
+  pad_to_same(node, node[0], filter_of(node), op.window, std::nullopt);
+  return op;
 }
 
 Rules window_rules() { return kWindowRules; }

@@ -67,6 +67,28 @@ void pool_run(const PoolRun& given) {
   }
 }
 
+template <class T>
+void byte_max_run(const PoolRun& given) {
+  const PoolRun run = given;
+  const Tag<T> d;
+  const int64_t count = std::min(run.channels, kLanes<T>), last = run.channels - count;
+  for (int64_t p = 0; p < run.pixels; ++p) {
+    for (int64_t j = 0; j < run.channels; j += kLanes<T>) {
+      const int64_t first = std::min(j, last);
+      Vec<T> greatest = hn::Set(d, hwy::LimitsMin<T>());
+      const std::byte* plane = run.from + p * run.from_step + first;
+      for (int64_t z = run.taps[0]; z > 0; --z, plane += run.tap_steps[0]) {
+        const std::byte* line = plane;
+        for (int64_t y = run.taps[1]; y > 0; --y, line += run.tap_steps[1]) {
+          for (int64_t x = 0; x < run.taps[2]; ++x)
+            greatest = hn::Max(greatest, load_first(d, reinterpret_cast<const T*>(line + x * run.tap_steps[2]), count));
+        }
+      }
+      store_first(greatest, d, reinterpret_cast<T*>(run.to + p * run.to_step + first), count);
+    }
+  }
+}
+
 // A long chain of additions would lose digits.
 template <Type kType>
 void average_run(const PoolRun& run) {
@@ -144,7 +166,11 @@ template <Type kType>
 constexpr WindowKernels kWindowKernels{pool_run<kType, true>, average_run<kType>, resample_run<kType>,
                                        blend_run<kType>};
 
+template <class T>
+constexpr WindowKernels kByteKernels{byte_max_run<T>, nullptr, nullptr, nullptr};
+
 const WindowKernels& window_kernels_for(Type type) {
+  if (is_byte(type)) return type == Type::u8 ? kByteKernels<uint8_t> : kByteKernels<int8_t>;
   if (type == Type::f16) return kWindowKernels<Type::f16>;
   if (type == Type::bf16) return kWindowKernels<Type::bf16>;
   return type == Type::f64 ? kWindowKernels<Type::f64> : kWindowKernels<Type::f32>;

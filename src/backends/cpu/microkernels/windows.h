@@ -51,7 +51,7 @@ struct WindowKernels {
   void (*blend)(const BlendRun&);
 };
 
-// For a floating-point type.
+// For a floating-point type. The types of 8 bits have only `max`.
 const WindowKernels& window_kernels(Isa isa, Type type);
 
 }  // namespace hone::impl::cpu

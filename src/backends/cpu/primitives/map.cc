@@ -185,7 +185,7 @@ class MapKernel final : public StepKernel {
 
 std::unique_ptr<Kernel> kernel_for(const MapStep& step, const Primitive& primitive, const Processor& processor) {
   if (step.program.empty()) return std::make_unique<CopyKernel>(primitive, processor);
-  return std::make_unique<MapKernel>(step, primitive, processor);
+  return requantizing_or(std::make_unique<MapKernel>(step, primitive, processor), step, primitive, processor);
 }
 
 }  // namespace hone::impl::cpu::primitives

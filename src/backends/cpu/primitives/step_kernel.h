@@ -56,12 +56,16 @@ class StepKernel : public PrimitiveKernel {
     run_on(tensors, team_.run_by(static_cast<const hone_parallel_for*>(launch.queue), scope.found().control));
   }
 
- private:
   virtual void run_on(const Pointers& tensors, const Team& team) const = 0;
 
+ private:
   Team team_;
   int64_t inputs_;
 };
+
+// A faster kernel if the map quantises and has one, and otherwise `general`.
+std::unique_ptr<StepKernel> requantizing_or(std::unique_ptr<StepKernel> general, const MapStep& step,
+                                            const Primitive& primitive, const Processor& processor);
 
 std::unique_ptr<Kernel> kernel_for(const MapStep& step, const Primitive& primitive, const Processor& processor);
 std::unique_ptr<Kernel> kernel_for(const ReduceStep& step, const Primitive& primitive, const Processor& processor);
