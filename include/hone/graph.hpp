@@ -85,6 +85,14 @@ struct PoolOptions {
   bool count_pad = false;
 };
 
+// A weight is scale * (code - zero) + offset.
+struct GroupedOptions {
+  std::optional<Tensor> offsets = {};
+  int64_t bits = 4;
+  int64_t zero = 0;
+  bool int8 = false;  // Whether the activations may be rounded to 8 bits.
+};
+
 struct AttentionOptions {
   std::optional<Tensor> mask = {};
   bool causal = false;
@@ -138,6 +146,9 @@ class HONE_EXPORT Graph {
   Tensor conv(const Tensor& x, const Tensor& filter, const ConvOptions& options = {});
   Tensor conv_transpose(const Tensor& x, const Tensor& filter, const ConvOptions& options = {});
   Tensor matmul(const Tensor& a, const Tensor& b);
+  // `codes` are u8 [n, k * bits / 8], and `scales` f32 [n, groups].
+  Tensor grouped_matmul(const Tensor& a, const Tensor& codes, const Tensor& scales, int64_t group,
+                        const GroupedOptions& options = {});
   Tensor attention(const Tensor& q, const Tensor& k, const Tensor& v, const AttentionOptions& options = {});
 
   // The parameters are those of problem text, as {-2, 2} for clip:-2:2.
@@ -146,6 +157,13 @@ class HONE_EXPORT Graph {
   Tensor gelu(const Tensor& x) { return activate(x, Activation::gelu); }
   Tensor select(const Tensor& condition, const Tensor& if_true, const Tensor& if_false);
   Tensor cast(const Tensor& x, DataType dtype);
+  // The integers have the type of the zero point.
+  Tensor quantize(const Tensor& x, const Tensor& scale, const Tensor& zero) {
+    return add("quantize", {x, scale, zero});
+  }
+  Tensor dequantize(const Tensor& x, const Tensor& scale, const Tensor& zero) {
+    return add("dequantize", {x, scale, zero});
+  }
 
   Tensor max_pool(const Tensor& x, const Extents& filter, const PoolOptions& options = {});
   Tensor average_pool(const Tensor& x, const Extents& filter, const PoolOptions& options = {});

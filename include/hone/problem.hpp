@@ -91,6 +91,8 @@ struct Types {
   int64_t zero_b = 0;
   int64_t zero_d = 0;
   double out_scale = 1;
+  std::optional<int64_t> zero_inner = {};  // If set, the sums are quantised once before C is added.
+  int64_t zero_c = 0;
 };
 
 struct Storage {

@@ -1,7 +1,7 @@
 """A tensor of a graph. Each of its operators and methods is a spelling of `Graph.add`."""
 
 from collections.abc import Callable, Sequence
-from numbers import Integral
+from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias, Union
 
 import numpy
@@ -170,6 +170,22 @@ class GraphTensor:
 
     def batch_norm(self, scale: Input, bias: Input, mean: Input, variance: Input, **keys: Any) -> "GraphTensor":
         return self.graph.add("batch_norm", self, scale, bias, mean, variance, **keys)
+
+    def quantize(self, scale: Input, zero: Input = 0, dtype: Any = "u8", **keys: Any) -> "GraphTensor":
+        """`dtype` is that of the result if the zero point is a number."""
+        return self.graph.add("quantize", self, scale, self._typed(zero, dtype), **keys)
+
+    def dequantize(self, scale: Input, zero: Input = 0, **keys: Any) -> "GraphTensor":
+        return self.graph.add("dequantize", self, self._typed(scale, "f32"), self._typed(zero, self.dtype), **keys)
+
+    def grouped_matmul(
+        self, codes: Input, scales: Input, offsets: Input | None = None, *, group: int, **keys: Any
+    ) -> "GraphTensor":
+        """The keywords are `bits`, `zero` and `int8`."""
+        return self.graph.add("grouped_matmul", self, codes, scales, offsets, group=group, **keys)
+
+    def _typed(self, value: Input, dtype: Any) -> Input:
+        return self.graph.literal(float(value), dtype) if isinstance(value, Real) else value
 
     def reshape(self, *shape: Any, **keys: Any) -> "GraphTensor":
         """It takes sizes, or one sequence of them, as do `permute` and `broadcast`. One size may be -1."""

@@ -10,7 +10,7 @@ from hone._tensors import Shape, dense_strides
 from hone._words import Setting, keys_of, value_in, with_words
 
 # In the order of their uids, from 1.
-TENSORS = ("a", "b", "c", "d", "bias", "pre_act", "reduced", "scale", "value", "mask")
+TENSORS = ("a", "b", "c", "d", "bias", "pre_act", "reduced", "scale", "value", "mask", "group_scale", "group_offset")
 OUTPUTS = ("d", "pre_act", "reduced")
 # The types that DLPack lacks, by what holds them.
 _HELD_AS = {"tf32": "f32", "ctf32": "cf32", "s4": "u8", "u4": "u8", "cbf16": "bf16", "qf32": "f32"}
@@ -86,6 +86,7 @@ class Problem:
         if "tokens" in keys:
             return ("a", "b", "d", "value", *(["mask"] if "mask" in keys else []))
         switches = {"c": "beta", "bias": "bias", "pre_act": "pre_act", "reduced": "reduce", "scale": "scale"}
+        switches |= {"group_scale": "group", "group_offset": "offset"}
         return tuple(name for name in TENSORS if name in ("a", "b", "d") or switches.get(name) in keys)
 
     @property
@@ -103,6 +104,7 @@ class Problem:
         keys = keys_of(re.sub(r"\d+\.\.", "", closed))
         a, _, b = keys.get("dtype", "f32").partition(":")
         types = {"a": a, "b": b or a, "reduced": "f32"} | dict.fromkeys(("bias", "scale"), vector_type(a, b or a))
+        types |= {"group_scale": "f32", "group_offset": "f32"}
         types |= {"value": a, "mask": "bool" if keys.get("mask") == "boolean" else a}
         dtype = types.get(name) or keys.get("out") or result_type(a, b or a)
         held_as = _HELD_AS.get(dtype, dtype)
@@ -117,6 +119,9 @@ def axes_of(keys: dict[str, str], name: str) -> tuple[Shape, Shape]:
     """The shape and strides of a tensor that is not flat, from the keys of a problem without ranges."""
     if "tokens" in keys:
         return _attention_axes(keys, name)
+    if name.startswith("group_"):
+        shape = int(keys["n"]), -(-int(keys["k"]) // int(keys["group"]))
+        return shape, dense_strides(shape, range(2))
     role = name if name in ("a", "b") else "d"
     return _conv_axes(keys, role) if "in" in keys else _gemm_axes(keys, role)
 

@@ -127,6 +127,16 @@ Tensor Graph::conv_transpose(const Tensor& x, const Tensor& filter, const ConvOp
 
 Tensor Graph::matmul(const Tensor& a, const Tensor& b) { return add_typed(*this, "matmul", {a, b}); }
 
+Tensor Graph::grouped_matmul(const Tensor& a, const Tensor& codes, const Tensor& scales, int64_t group,
+                             const GroupedOptions& options) {
+  return add_typed(*this, "grouped_matmul", {a, codes, scales, options.offsets},
+                   Attributes()
+                       .with("group", group)
+                       .with("bits", options.bits)
+                       .with("zero", options.zero)
+                       .with("int8", options.int8));
+}
+
 Tensor Graph::attention(const Tensor& q, const Tensor& k, const Tensor& v, const AttentionOptions& options) {
   return add_typed(*this, "attention", {q, k, v, options.mask},
                    Attributes().with("causal", options.causal).with("scale", options.scale));

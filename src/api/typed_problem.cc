@@ -35,6 +35,7 @@ std::string shared_words(const Epilogue& e, const Types& t, const Storage& s, bo
   if (t.out) text += word("out", *t.out, impl::type_names());
   if (t.acc) text += word("acc", *t.acc, impl::type_names());
   text += fmt::format(" zero_a={} zero_b={} zero_d={} out_scale={}", t.zero_a, t.zero_b, t.zero_d, t.out_scale);
+  text += word("zero_inner", t.zero_inner) + fmt::format(" zero_c={}", t.zero_c);
   text += fmt::format(" alpha={} beta={} bias={:d} scale={:d} pre_act={:d} reduce={:d}", impl::scalar_text(e.alpha),
                       impl::scalar_text(e.beta), e.bias, e.scale, e.pre_act, e.reduce);
   text += " act=" + function_text(e.act, e.act_parameters);
@@ -78,8 +79,8 @@ Typed with_shared_fields(Typed typed, const impl::Problem& p) {
   const std::span functions = p.act.functions();
   for (size_t i = 1; i < functions.size(); ++i)
     typed.epilogue.further_acts.push_back({functions[i].function(), parameters(functions[i])});
-  typed.types = {type(p.type_a), type(p.type_b), type(p.type_d), type(p.acc),
-                 p.zero_a,       p.zero_b,       p.zero_d,       p.out_scale};
+  typed.types = {type(p.type_a), type(p.type_b), type(p.type_d), type(p.acc),  p.zero_a,
+                 p.zero_b,       p.zero_d,       p.out_scale,    p.zero_inner, p.zero_c};
   typed.storage = {unless(impl::kDense, p.lda), unless(impl::kDense, p.ldb), unless(impl::kDense, p.ldd),
                    unless(0, p.align)};
   typed.const_b = p.const_b;

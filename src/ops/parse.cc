@@ -29,6 +29,8 @@ void read_types(KeyReader& keys, Problem& p) {
   keys.integer("zero_a", p.zero_a, INT32_MIN, INT32_MAX);
   keys.integer("zero_b", p.zero_b, INT32_MIN, INT32_MAX);
   keys.integer("zero_d", p.zero_d, INT32_MIN, INT32_MAX);
+  if (const Word* word = keys.find("zero_inner")) p.zero_inner = word->integer(INT32_MIN, INT32_MAX);
+  keys.integer("zero_c", p.zero_c, INT32_MIN, INT32_MAX);
   if (const Word* word = keys.find("out_scale")) p.out_scale = word->real();
 }
 

@@ -29,6 +29,8 @@ std::string text_of(const Problem& p, bool class_scalars) {
   for (const auto& [key, zero] : {std::pair{"zero_a", p.zero_a}, {"zero_b", p.zero_b}, {"zero_d", p.zero_d}}) {
     line.add_unless(key, scalar(double(zero)), "0");
   }
+  if (p.zero_inner) line.add("zero_inner", scalar(double(*p.zero_inner)));
+  line.add_unless("zero_c", scalar(double(p.zero_c)), "0");
   line.add_unless("out_scale", scalar(p.out_scale), "1");
   line.add_unless("alpha", scalar(p.alpha), "1");
   line.add_unless("beta", scalar(p.beta), "0");

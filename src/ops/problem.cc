@@ -15,7 +15,8 @@ double Problem::flops() const { return 2.0 * parts() * parts() * definition_of(o
 Problem without_epilogue(Problem p) {
   p.alpha = p.out_scale = 1;
   p.beta = 0;
-  p.zero_d = 0;
+  p.zero_d = p.zero_c = 0;
+  p.zero_inner.reset();
   p.bias = p.scale = p.pre_act = p.reduce = false;
   p.act = Activation::none;
   return p;

@@ -31,6 +31,10 @@ struct Problem {
   int64_t align = 0;  // 0 leaves it to the device.
   Type type_a = Type::f32, type_b = Type::f32, type_d = Type::f32, acc = Type::f32;
   int64_t zero_a = 0, zero_b = 0, zero_d = 0;
+  // If set, the scaled sums and the bias are rounded and saturated as a D with this zero point would be, before alpha
+  // and C. Only then has C a zero point of its own.
+  std::optional<int64_t> zero_inner;
+  int64_t zero_c = 0;
   double out_scale = 1;
   std::complex<double> alpha = 1, beta = 0;
   bool bias = false, scale = false;
@@ -51,8 +55,8 @@ struct Problem {
   // Whether its definition is a ProductDefinition: D is sums of products of A and B, which the epilogue finishes.
   bool is_product() const;
   bool has_grouped_weights() const { return is_gemm() && gemm.group > 0; }
-  // Whether it is a product of the elements of A and B themselves, less any zero points.
-  bool is_plain_product() const { return is_product() && !has_grouped_weights(); }
+  // Whether it is a product of the elements of A and B themselves, less any zero points, and is rounded only once.
+  bool is_plain_product() const { return is_product() && !has_grouped_weights() && !zero_inner; }
   bool is_wgrad() const { return is_conv() && conv.dir == Direction::wgrad; }
   int parts() const { return info(type_a).parts; }
   bool has_zero_points() const { return zero_a != 0 || zero_b != 0; }
@@ -60,7 +64,7 @@ struct Problem {
   bool has_side_outputs() const { return pre_act || reduce; }
   bool changes_sums() const { return alpha != 1.0 || has_steps_after_alpha(); }
   bool has_steps_after_alpha() const {
-    return beta != 0.0 || bias || scale || !act.empty() || out_scale != 1 || zero_d != 0;
+    return beta != 0.0 || bias || scale || !act.empty() || out_scale != 1 || zero_d != 0 || zero_inner;
   }
   // The length of bias, scale and the reduced sums.
   int64_t channels() const;

@@ -125,8 +125,8 @@ ProductInputs::ProductInputs(Problem problem, const SumLayout& layout, DataKind 
   inputs_[uid::group_offset] = {-farthest_offset, farthest_offset, kind == DataKind::whole ? 1.0 : 0};
   inputs_[uid::bias] = spread(Type::f32, 0, 0, magnitude_ / 4, steps);
   const double c_amplitude = std::min(magnitude_ / 4 / std::max(std::abs(p.beta), 1e-30), info(p.type_d).highest / 2);
-  inputs_[uid::c] =
-      spread(p.type_d, p.zero_d, 0, std::max(c_amplitude, info(p.type_d).part == Type::f16 ? 0x1p-8 : 0), steps);
+  inputs_[uid::c] = spread(p.type_d, p.zero_inner ? p.zero_c : p.zero_d, 0,
+                           std::max(c_amplitude, info(p.type_d).part == Type::f16 ? 0x1p-8 : 0), steps);
   exact_ = prove_exact();
   if (kind == DataKind::extreme) fit_huge_value();
 }
@@ -186,7 +186,7 @@ bool ProductInputs::prove_exact() const {
   const Distribution &a = inputs_[uid::a], &b = inputs_[uid::b];
   double unit = a.unit * b.unit, largest = double(p.terms() * p.parts()) * a.largest() * b.largest();
   if (p.has_grouped_weights()) unit *= inputs_[uid::group_scale].unit, largest *= 2;
-  if (unit == 0 || !p.act.profile().is_clamp) return false;
+  if (unit == 0 || !p.act.profile().is_clamp || p.zero_inner) return false;
   if (p.acc != Type::s32 && largest / unit > std::exp2(info(p.acc).precision)) return false;
   for (const auto& [each, type] : {std::pair{a, p.type_a}, {b, p.type_b}}) {
     if (info(type).part == Type::f16 && each.unit < 0x1p-14) return false;

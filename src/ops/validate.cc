@@ -35,6 +35,11 @@ void check_types(const Problem& p) {
   check_zero("zero_a", p.zero_a, p.type_a);
   check_zero("zero_b", p.zero_b, p.type_b);
   check_zero("zero_d", p.zero_d, p.type_d);
+  if (p.zero_inner && (p.acc != Type::s32 || !is_byte(p.type_d) || p.beta == 0.0 || p.has_side_outputs()))
+    invalid("zero_inner needs integer operands, out=u8 or out=s8, a beta, and neither pre_act nor reduce");
+  if (p.zero_c != 0 && !p.zero_inner) invalid("zero_c={} needs zero_inner, as C otherwise has zero_d", p.zero_c);
+  check_zero("zero_inner", p.zero_inner.value_or(0), p.type_d);
+  check_zero("zero_c", p.zero_c, p.type_d);
   if (p.out_scale != 1 && !is_integer(p.type_d)) {
     invalid("out_scale={}: only an integer D has one, and out={}", p.out_scale, name(p.type_d));
   }

@@ -32,6 +32,11 @@ bool is_per_channel(const Shape& shape, const View& result, const Size& channels
   return broadcasts_to(shape, vector);
 }
 
+bool fits_f32(const Pointwise& function) {
+  return std::ranges::all_of(function.parameters(),
+                             [](double value) { return std::isinf(value) || std::abs(value) <= FLT_MAX; });
+}
+
 class Fuser {
  public:
   explicit Fuser(const Dataflow& flow) : flow_(flow), graph_(flow.graph()), taken_(graph_.nodes().size()) {}
@@ -45,7 +50,8 @@ class Fuser {
     };
     if (fuse) {
       for_each_free([&](const GraphNode& node) {
-        if (Fusion fusion = with_epilogue(node); !fusion.epilogue.empty()) take(std::move(fusion));
+        if (Fusion fusion = with_quantized_residual(with_epilogue(node)); !fusion.epilogue.empty())
+          take(std::move(fusion));
       });
     }
     for_each_free(
@@ -59,6 +65,9 @@ class Fuser {
 
   void take(Fusion fusion) {
     for (const GraphNode* node : fusion.nodes) taken_[flow_.index_of(*node)] = true;
+    for (const EpilogueStage& stage : fusion.epilogue) {
+      if (stage.kind == StageKind::add_quantized) taken_[flow_.index_of(*producer_of(graph_, stage.operand))] = true;
+    }
     fusions_.push_back(std::move(fusion));
   }
 
@@ -140,10 +149,7 @@ class Fuser {
         return is_quantized = of_integers && !has_residual && is_plain_quantization(*stage.node);
       if (stage.kind == StageKind::activate) {
         const Pointwise& function = *pointwise_as<Pointwise>(stage.node);
-        const auto fits = [&](double value) {
-          return type == Type::f64 || std::isinf(value) || std::abs(value) <= FLT_MAX;
-        };
-        return std::ranges::all_of(function.parameters(), fits) && activations.append(function);
+        return (type == Type::f64 || fits_f32(function)) && activations.append(function);
       }
       if (!activations.empty()) return false;
       if (stage.kind == StageKind::batch_norm) {
@@ -176,6 +182,36 @@ class Fuser {
       ++inputs;
       return is_next && (flow_.is_constant(stage.operand) || product(shape_of(stage.operand)) != elements);
     });
+  }
+
+  // A quantised result that is only added to another, and quantised again, never goes through memory.
+  Fusion with_quantized_residual(Fusion fusion) const {
+    if (fusion.epilogue.empty() || fusion.epilogue.back().kind != StageKind::quantize ||
+        std::ranges::count(fusion.epilogue, StageKind::activate, &EpilogueStage::kind) > 0)
+      return fusion;
+    const GraphNode& inner = *fusion.nodes.back();
+    const GraphTensor& integers = graph_.tensor(inner.outputs[0]);
+    const auto is_plain = [&](const GraphNode* node) {
+      return op_as<DequantizeOp>(node) != nullptr && !taken_[flow_.index_of(*node)] && is_plain_quantization(*node) &&
+             graph_.tensor(node->inputs[0]).type == integers.type && shape_of(node->outputs[0]) == integers.shape;
+    };
+    const GraphNode* real = flow_.sole_reader(inner.outputs[0]);
+    if (!is_plain(real) || integer_of(graph_, real->inputs[2]) != integer_of(graph_, inner.inputs[2])) return fusion;
+    const std::optional<EpilogueStage> sum = stage_after(real->outputs[0]);
+    if (!sum || sum->kind != StageKind::add || flow_.sole_reader(sum->operand) == nullptr ||
+        !is_plain(producer_of(graph_, sum->operand)))
+      return fusion;
+    std::vector<EpilogueStage> stages{{StageKind::dequantize, real},
+                                      {StageKind::add_quantized, sum->node, sum->operand}};
+    std::optional<EpilogueStage> next = stage_after(sum->node->outputs[0]);
+    if (next && next->kind == StageKind::activate && fits_f32(*pointwise_as<Pointwise>(next->node)))
+      next = stage_after(stages.emplace_back(*next).node->outputs[0]);
+    if (!next || next->kind != StageKind::quantize || !is_plain_quantization(*next->node) ||
+        graph_.tensor(next->node->outputs[0]).type != integers.type)
+      return fusion;
+    stages.push_back(*next);
+    for (const EpilogueStage& stage : stages) fusion.nodes.push_back(stage.node), fusion.epilogue.push_back(stage);
+    return fusion;
   }
 
   bool is_matmul_with_epilogue(const GraphNode& head) const {

@@ -12,10 +12,23 @@ namespace hone::impl {
 // What a node that follows a convolution, a product or a norm does to the value that it is handed. To rearrange
 // it is to reshape or transpose it, which only changes the view through which later stages see it.
 struct EpilogueStage {
-  enum class Kind { multiply, divide, add, subtract, batch_norm, add_residual, activate, rearrange, to_real, quantize };
+  enum class Kind {
+    multiply,
+    divide,
+    add,
+    subtract,
+    batch_norm,
+    add_residual,
+    activate,
+    rearrange,
+    to_real,
+    quantize,
+    dequantize,
+    add_quantized
+  };
   Kind kind;
   const GraphNode* node;
-  TensorId operand = 0;  // The other input of a binary function.
+  TensorId operand = 0;  // The other input of a binary function. For `add_quantized`, a `dequantize` gives it.
 };
 
 struct Fusion {

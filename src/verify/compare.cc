@@ -120,6 +120,7 @@ Criteria::Criteria(const Problem& p, int64_t id, Match match, double magnitude, 
             : info(tensor_.type).part == Type::f16 ? 0x1p-24
                                                    : 0),
       allowance_{.only_nan = match == Match::nan_kept} {
+  if (p.zero_inner) step_ += std::ceil(std::abs(p.alpha) * p.act.profile().gain * std::max(1.0, std::abs(p.out_scale)));
   if (id == uid::reduced) magnitude_ *= std::sqrt(double(tensor_of(p, uid::d).elements()) / double(p.channels()));
   if (id != uid::pre_act) magnitude_ *= p.act.profile().gain;
   if (id == uid::d && is_integer(tensor_.type)) magnitude_ *= std::abs(p.out_scale);

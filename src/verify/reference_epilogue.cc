@@ -1,5 +1,6 @@
 #include "verify/reference_epilogue.h"
 
+#include <algorithm>
 #include <cmath>
 
 namespace hone::impl {
@@ -24,14 +25,20 @@ inline Number ReferenceEpilogue::scalar(std::complex<double> value) const {
 inline Number ReferenceEpilogue::linear_part(Number z, int64_t at, int64_t channel) const {
   if (p_.acc == Type::s32) z[0] = static_cast<int32_t>(static_cast<int64_t>(z[0]));
   if (p_.scale) z = multiply(load(uid::scale, vector_type_, channel), z, parts_);
+  Number bias = p_.bias ? load(uid::bias, vector_type_, channel) : Number{};
+  if (p_.zero_inner) {
+    const auto zero = double(*p_.zero_inner);
+    z[0] = std::clamp(std::nearbyint(z[0] + std::exchange(bias[0], 0)) + zero, info(d_.type).lowest,
+                      info(d_.type).highest) -
+           zero;
+  }
   if (p_.alpha != 1.0) z = multiply(scalar(p_.alpha), z, parts_);
   Number c{};
   if (p_.beta != 0.0) {
     c = load(uid::c, d_.type, at);
-    c[0] -= double(p_.zero_d);
+    c[0] -= double(p_.zero_inner ? p_.zero_c : p_.zero_d);
     c = multiply(scalar(p_.beta), c, parts_);
   }
-  const Number bias = p_.bias ? load(uid::bias, vector_type_, channel) : Number{};
   for (int i = 0; i < parts_; ++i) z[i] += c[i] + bias[i];
   return z;
 }

@@ -73,7 +73,8 @@ TensorId scaled_sums(GraphMaker& m, TensorId sums, size_t channel_axis) {
   if (m.chance(40)) return sums;
   Shape channels(m.shape_of(sums).size() - channel_axis, 1);
   channels[0] = m.shape_of(sums)[channel_axis];
-  const TensorId scaled = m.add("mul", {real_tensor(m, sums), m.operand(Type::f32, m.narrowed(channels))});
+  const TensorId scaled =
+      m.add("mul", {real_tensor(m, sums), m.add("tanh", {m.operand(Type::f32, m.narrowed(channels))})});
   return m.chance(50) ? m.add("add", {scaled, m.operand(Type::f32, m.chance(70) ? channels : m.shape_of(sums))})
                       : scaled;
 }

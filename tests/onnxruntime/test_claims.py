@@ -42,17 +42,6 @@ def test_the_environment_can_claim_all(monkeypatch):
     assert assigned(with_hone(save("float[8] x", "y = Exp (x)"))) == [["Exp"]]
 
 
-def test_quantised_layers_stay_with_the_host(log):
-    body = """
-        q = QuantizeLinear (x, step, zero)
-        a = DequantizeLinear (q, step, zero)
-        b = DequantizeLinear (w, step)
-        y = MatMul (a, b)"""
-    weights = {"w": np.int8(reals(256, 256) * 20), "zero": np.uint8(128)} | scalars(step=0.05)
-    assert assigned(with_hone(save("float[64, 256] x", body, weights))) == []
-    assert "1 MatMul, 1 QuantizeLinear): the host computes it on quantised numbers" in log()
-
-
 def test_a_large_table_stays_with_the_host():
     path = perceptron("int64[batch, tokens] ids", "h = Gather (table, ids)", {"table": reals(2000, 256)})
     session = with_hone(path)

@@ -9,11 +9,11 @@ from onnx_models import session_of
 from sessions import assigned, left, run, with_hone
 
 # What is left to the host by design: control flow, recurrent cells, sorting, scattering, randomness, signals, text,
-# training, integer products, and the operators of classical learning. All other operators count as common.
+# training, and the operators of classical learning. All other operators count as common.
 UNCOMMON = re.compile(
     """If|Loop|Scan|Sequence.*|Optional.*|RNN|GRU|LSTM|TopK|Unique|NonZero|NonMaxSuppression|Compress|Scatter.*|MaxUnpool
     |TensorScatter|Random.*|Bernoulli|Multinomial|DFT|STFT|.*Window|MelWeightMatrix|String.*|TfIdfVectorizer|Adagrad
-    |Adam|Momentum|Gradient|.*Loss|QLinear.*|.*Integer|DynamicQuantizeLinear|Det|RoiAlign|GridSample|AffineGrid
+    |Adam|Momentum|Gradient|.*Loss|Det|RoiAlign|GridSample|AffineGrid
     |DeformConv|Col2Im|ReverseSequence|Binarizer|ArrayFeatureExtractor|TreeEnsemble|LabelEncoder""",
     re.VERBOSE,
 )

@@ -11,7 +11,7 @@ namespace {
 constexpr double kZeroPointError = 0x1p-22;
 
 std::optional<DataNeed> need_of_scale(const NeedQuery& query) {
-  return query.input == 1 ? std::optional(DataNeed{0.05, 0.3}) : std::nullopt;
+  return query.input == 1 ? std::optional(DataNeed{0.05, 0.3, true}) : std::nullopt;
 }
 
 struct QuantizeReference final : OpReference<QuantizeOp> {
@@ -20,11 +20,12 @@ struct QuantizeReference final : OpReference<QuantizeOp> {
     const Arithmetic f32(Type::f32);
     call.output().fill([&](const Indices& index) {
       const Element &x = call.input(0).at(index), &zero = call.input(2).at(index);
-      const auto code = [&](double quotient) {
-        return std::isnan(quotient) ? 0 : std::clamp(std::nearbyint(quotient) + zero.value, type.lowest, type.highest);
+      const auto code = [&](double steps) {
+        return std::clamp(std::nearbyint(steps) + zero.value, type.lowest, type.highest);
       };
       // The inverse of the scale may have been folded into other factors.
-      Element y = propagated(code, f32.inexact(f32.div(x, call.input(1).at(index)), 4));
+      const Element quotient = f32.inexact(f32.div(x, call.input(1).at(index)), 4);
+      Element y = std::isnan(quotient.value) ? Element::undecided(0) : propagated(code, quotient);
       y.typical = y.error = std::min(y.error + zero.error, type.highest - type.lowest);
       y.whole = int64_t(y.value);
       return y;
@@ -124,8 +125,9 @@ struct GroupedMatmulReference final : OpReference<GroupedMatmulOp> {
   std::optional<DataNeed> need(const GroupedMatmulOp& op, const NeedQuery& query) const override {
     if (query.input == 0) return std::nullopt;
     if (query.input == 1) return DataNeed{0, 255, true};
-    const double size = std::sqrt(3 / double(query.extents[0].back()));
-    return DataNeed::within(query.input == 2 ? std::ldexp(size, 1 - int(op.bits)) : size);
+    const double size =
+        std::ldexp(std::sqrt(3 / double(query.extents[0].back())), query.input == 2 ? 1 - int(op.bits) : 0);
+    return DataNeed{-size, size, true};
   }
 };
 

@@ -33,7 +33,9 @@ class EpilogueFolder {
     problem.zero_d = zero_;
     problem.out_scale = out_scale_;
     problem.alpha = alpha_;
-    problem.beta = residual_ ? 1 : 0;
+    problem.beta = beta_;
+    problem.zero_inner = zero_inner_;
+    problem.zero_c = zero_c_;
     problem.bias = bias_.has_value();
     problem.scale = scale_.has_value();
     problem.act = activations_;
@@ -103,10 +105,24 @@ class EpilogueFolder {
     }
   }
 
-  void quantize(TensorId scale, TensorId zero) {
-    zero_ = integer_of(lowering_.graph(), zero).value();
-    if (activations_.empty() || activations_ == Activation::relu) return rescale(Function::div, vector_of(scale));
-    out_scale_ = double(float(1 / scalar_of(lowering_.graph(), scale).value()));
+  double scale_of(const GraphNode& node) const { return scalar_of(lowering_.graph(), node.inputs[1]).value(); }
+  int64_t zero_of(const GraphNode& node) const { return integer_of(lowering_.graph(), node.inputs[2]).value(); }
+
+  void quantize(const GraphNode& node) {
+    zero_ = zero_of(node);
+    if (!activations_.empty() && activations_ != Activation::relu) {
+      out_scale_ = float(1 / scale_of(node));
+    } else if (zero_inner_) {
+      alpha_ = float(alpha_ / scale_of(node)), beta_ = float(beta_ / scale_of(node));
+    } else {
+      rescale(Function::div, vector_of(node.inputs[1]));
+    }
+  }
+
+  void add_residual(TensorId tensor, double factor, size_t node) {
+    residual_ = lowering_.view_of(tensor);
+    residual_node_ = node;
+    beta_ = factor;
   }
 
   void fold(const EpilogueStage& stage, size_t node) {
@@ -125,14 +141,21 @@ class EpilogueFolder {
         rescale(Function::mul, batch_norm_factor(lowering_, *stage.node));
         return combine(bias_, Function::add, lowering_.view_of(inputs[2]));
       case EpilogueStage::Kind::add_residual:
-        residual_ = lowering_.view_of(stage.operand);
-        residual_node_ = node;
+        return add_residual(stage.operand, 1, node);
+      case EpilogueStage::Kind::dequantize:
+        zero_inner_ = zero_;
+        alpha_ = scale_of(*stage.node);
         return;
+      case EpilogueStage::Kind::add_quantized: {
+        const GraphNode& real = *producer_of(lowering_.graph(), stage.operand);
+        zero_c_ = zero_of(real);
+        return add_residual(real.inputs[0], scale_of(real), node);
+      }
       case EpilogueStage::Kind::activate:
         activations_.append(*pointwise_as<Pointwise>(stage.node));
         return;
       case EpilogueStage::Kind::quantize:
-        return quantize(inputs[1], inputs[2]);
+        return quantize(*stage.node);
       case EpilogueStage::Kind::rearrange:
       case EpilogueStage::Kind::to_real:
         return;
@@ -143,8 +166,9 @@ class EpilogueFolder {
   const Fusion& fusion_;
   const Type type_;  // Of the sums.
   const Size channels_;
-  double alpha_ = 1, out_scale_ = 1;
-  int64_t zero_ = 0;
+  double alpha_ = 1, beta_ = 0, out_scale_ = 1;
+  int64_t zero_ = 0, zero_c_ = 0;
+  std::optional<int64_t> zero_inner_;
   std::optional<View> scale_, bias_, residual_;
   size_t residual_node_ = 0;
   PointwiseChain activations_;

@@ -66,25 +66,58 @@ GraphConstants::GraphConstants(const Device& device, const Schedule& schedule, c
 }
 
 // Buffers are joined by the steps that fold one into another, unless the input depends on literals and on what is
-// borrowed alone.
+// borrowed alone, or is worth keeping in place of its constant.
 void GraphConstants::find_groups() {
-  DisjointSets joined(memory_.size());
-  std::vector<bool> depends_on_given(memory_.size());
-  for (BufferId id = 0; id < memory_.size(); ++id)
-    depends_on_given[id] = is_used_[id] && schedule_.buffers[id].kind == ScheduledBuffer::Kind::given;
+  constexpr BufferId kNone = SIZE_MAX, kSeveral = SIZE_MAX - 1;
+  std::vector<BufferId> origin(memory_.size(), kNone);  // The given constant that a buffer depends on.
+  for (BufferId id = 0; id < memory_.size(); ++id) {
+    if (is_used_[id] && schedule_.buffers[id].kind == ScheduledBuffer::Kind::given) origin[id] = id;
+  }
+  std::vector<std::pair<BufferId, BufferId>> folds, apart;
   for (const ScheduledStep& step : schedule_.folding) {
+    const BufferId to = step.output.view.buffer;
     for (const auto& [id, view] : step.inputs) {
-      if (!depends_on_given[view.buffer] || !is_used_[step.output.view.buffer]) continue;
-      depends_on_given[step.output.view.buffer] = true;
-      joined.join(step.output.view.buffer, view.buffer);
+      if (origin[view.buffer] == kNone || !is_used_[to]) continue;
+      origin[to] = origin[to] == kNone || origin[to] == origin[view.buffer] ? origin[view.buffer] : kSeveral;
+      folds.emplace_back(view.buffer, to);
     }
+  }
+  DisjointSets joined(memory_.size());
+  for (const auto& [from, to] : folds) {
+    const bool is_small = origin[from] != kSeveral && 2 * bytes_of_buffer(from) < bytes_of_buffer(origin[from]);
+    if (is_small && origin[to] == kSeveral) {
+      apart.emplace_back(from, to);
+    } else {
+      joined.join(to, from);
+    }
+  }
+  // Only a group that waits for none can be waited for.
+  for (size_t before = SIZE_MAX; std::exchange(before, apart.size()) != apart.size();) {
+    std::vector<bool> is_mixed(memory_.size());
+    for (BufferId id = 0; id < memory_.size(); ++id) {
+      if (origin[id] == kSeveral) is_mixed[joined.leader_of(id)] = true;
+    }
+    const auto tied =
+        std::ranges::partition(apart, [&](const auto& fold) { return !is_mixed[joined.leader_of(fold.first)]; });
+    for (const auto& [from, to] : tied) joined.join(to, from);
+    apart.erase(tied.begin(), tied.end());
   }
   size_t groups = 1;
   for (BufferId id = 0; id < memory_.size(); ++id) {
-    if (depends_on_given[id] && joined.leader_of(id) == id) group_of_[id] = groups++;
+    if (origin[id] != kNone && joined.leader_of(id) == id) group_of_[id] = groups++;
   }
   for (BufferId id = 0; id < memory_.size(); ++id) group_of_[id] = group_of_[joined.leader_of(id)];
   groups_.resize(groups);
+  for (const auto& [from, to] : apart) {
+    groups_[group_of_[to]].awaited.push_back(origin[from]);
+    groups_[group_of_[from]].waiting.push_back(group_of_[to]);
+  }
+}
+
+// Constants mostly come in order, so the last of a group is the likeliest to be missing.
+bool GraphConstants::is_complete(const Group& group, BufferId just_set) const {
+  const auto is_set = [&](BufferId each) { return each == just_set || is_set_[each]; };
+  return std::all_of(group.given.rbegin(), group.given.rend(), is_set) && std::ranges::all_of(group.awaited, is_set);
 }
 
 Buffer GraphConstants::uploaded(BufferId id, const void* host_data) const {
@@ -125,14 +158,14 @@ void GraphConstants::set(int64_t id, const void* host_data) {
   const Group& group = groups_[group_of_[buffer]];
   mark(buffer, false);
   device_.synchronize();  // Queued executions may still read the memory that is replaced.
-  const bool keeps = is_kept_[buffer] || group.given.size() > 1;
+  const bool keeps = is_kept_[buffer] || group.given.size() > 1 || !group.awaited.empty();
   const bool borrows =
       !keeps && device_.shares_host_memory() && reinterpret_cast<uintptr_t>(host_data) % alignof(int64_t) == 0;
   if (!borrows) memory_[buffer] = uploaded(buffer, host_data);
-  // Constants mostly come in order, so the last of a group is the likeliest to be missing.
-  if (std::all_of(group.given.rbegin(), group.given.rend(),
-                  [&](BufferId each) { return each == buffer || is_set_[each]; }))
-    compute(group, borrows ? host_data : nullptr);
+  if (is_complete(group, buffer)) compute(group, borrows ? host_data : nullptr);
+  for (const size_t other : group.waiting) {
+    if (is_complete(groups_[other], buffer)) compute(groups_[other], nullptr);
+  }
   if (!keeps) memory_[buffer] = {};
   mark(buffer, true);
 }

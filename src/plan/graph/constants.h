@@ -2,7 +2,9 @@
 //
 // Constants that are folded together form a group, which is computed as soon as all that the caller gives of it is set.
 // Afterwards only what executions read is kept. So weights that are only packed are held once. The given constants of a
-// group with several are kept too, since any one of them may be set again.
+// group with several are kept too, since any one of them may be set again. What is small and comes from one constant
+// alone, such as the sums of a filter, is kept in its place: it belongs to that one's group, and other groups wait for
+// it.
 #pragma once
 
 #include <optional>
@@ -39,6 +41,8 @@ class GraphConstants {
   };
   struct Group {
     std::vector<BufferId> given, folded;
+    std::vector<BufferId> awaited;  // Given constants of other groups.
+    std::vector<size_t> waiting;    // The groups that await this one's.
     std::vector<BuiltStep> steps;
     std::vector<Packing> packings;
   };
@@ -46,6 +50,7 @@ class GraphConstants {
   size_t bytes_of_buffer(BufferId buffer) const { return size_t(schedule_.buffers[buffer].bytes.most()); }
   void use(BufferId buffer) { is_used_[buffer] = borrowed_[buffer] == nullptr; }
   void find_groups();
+  bool is_complete(const Group& group, BufferId just_set) const;
   Buffer uploaded(BufferId id, const void* host_data) const;
   // `lent` is host memory that stands in for the group's only given constant, or null.
   void compute(const Group& group, const void* lent);

@@ -32,7 +32,8 @@ void require_statable(const Problem& p) {
   if (p.is_conv() && p.conv.rank == 3 && p.conv.layout != Layout::nhwc) refuse("an interleaved layout in 3-D");
   if (!p.is_conv() && g.batch != 1) refuse("a batch of products");
   if (p.lda != kDense || p.ldb != kDense || p.ldd != kDense) refuse("leading dimensions");
-  if (p.zero_a != 0 || p.zero_b != 0 || p.zero_d != 0 || p.out_scale != 1) refuse("zero points or out_scale");
+  if (p.zero_a != 0 || p.zero_b != 0 || p.zero_d != 0 || p.zero_inner || p.out_scale != 1)
+    refuse("zero points or out_scale");
 }
 
 }  // namespace

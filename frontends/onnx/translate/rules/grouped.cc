@@ -31,6 +31,7 @@ Value as_rows(const Node& node, size_t input, int64_t n, int64_t length, std::st
 Values matmul_n_bits(const Node& node) {
   const int64_t n = node.integer("N"), k = node.integer("K"), bits = node.integer("bits", 4);
   if (bits != 4 && bits != 8) lacks("weights of {} bits", bits);
+  if (node.flag("weight_prepacked")) lacks("weights that are packed for another device");
   if (node.has(4)) lacks("groups that g_idx scatters");
   const GroupedMatmulOp op{bits, node.integer("block_size"), 1 << (bits - 1), node.integer("accuracy_level", 0) == 4};
   if (op.group < kGroupUnit || op.group % kGroupUnit != 0 || op.group > INT32_MAX)
@@ -52,7 +53,7 @@ Values matmul_n_bits(const Node& node) {
 }
 
 constexpr Rule kGroupedRules[] = {
-    {"com.microsoft.MatMulNBits", 1, 6, "K N accuracy_level bits block_size", matmul_n_bits},
+    {"com.microsoft.MatMulNBits", 1, 6, "K N accuracy_level bits block_size weight_prepacked", matmul_n_bits},
 };
 
 }  // namespace

@@ -123,7 +123,7 @@ class CpuEngine final : public Engine {
   const EngineInfo& info() const override { return algorithm_.info; }
 
   std::unique_ptr<Family> family(const Problem& problem) const override {
-    if (!problem.is_plain_product()) return nullptr;
+    if (!problem.is_product() || problem.has_grouped_weights()) return nullptr;
     Lowering lowering(problem, machine_, algorithm_.most_in_a_word,
                       algorithm_.widens_a != nullptr && algorithm_.widens_a(problem, machine_));
     std::vector<Correlation> phases = algorithm_.correlations(lowering.inner.problem);

@@ -16,6 +16,13 @@
 HWY_BEFORE_NAMESPACE();
 namespace hone::impl::cpu::HWY_NAMESPACE {
 
+template <class T>
+HWY_INLINE Vec<T> rounded_inner(const Output& out, Vec<T> z) {
+  const Tag<T> d;
+  return hn::Mul(hn::Round(clamp(z, hn::Set(d, T(out.inner_low)), hn::Set(d, T(out.inner_high)))),
+                 hn::Set(d, T(out.inner_factor)));
+}
+
 // Works in T, a column of vectors at a time, so that scale and bias stay in registers.
 template <class T>
 void finish_any(const Output& bound, const Sums& given) {
@@ -34,7 +41,9 @@ void finish_any(const Output& bound, const Sums& given) {
     for (int64_t r = 0; r < sums.rows; ++r) {
       const int64_t at = sums.offsets[r] + sums.column + j;
       Vec<T> z = hn::MulAdd(load_as<T>(out.sum_type, sums.data, r * sums.pitch + j, count), factor, bias);
-      if (out.c != nullptr) z = hn::MulAdd(beta, hn::Sub(load_as<T>(out.type, out.c, at, count), zero), z);
+      if (out.rounds_inner) z = rounded_inner<T>(out, z);
+      if (out.c != nullptr)
+        z = hn::MulAdd(beta, hn::Sub(load_as<T>(out.type, out.c, at, count), hn::Set(d, T(out.zero_c))), z);
       if (out.pre_act != nullptr) store_as<T>(z, out.type, out.pre_act, at, count);
       if (out.clamps) {
         z = clamp(z, low, high);
@@ -87,10 +96,11 @@ HWY_INLINE void finish_vectors(const Output& out, const Sums& sums, int64_t& j) 
       HONE_UNROLL for (int v = 0; v < kVectors; ++v) {
         z[v] = hn::MulAdd(load_as<float>(kSum, sums.data, r * sums.pitch + j + v * kStep, kStep), factor[v], bias[v]);
       }
+      if (kInteger && out.rounds_inner) HONE_UNROLL for (Floats& each : z) each = rounded_inner<float>(out, each);
       if (out.c != nullptr) {
         HONE_UNROLL for (int v = 0; v < kVectors; ++v) {
           const Floats c = load_as<float>(kOut, out.c, at + v * kStep, kStep);
-          z[v] = hn::MulAdd(beta, quantized ? hn::Sub(c, zero) : c, z[v]);
+          z[v] = hn::MulAdd(beta, kInteger ? hn::Sub(c, all(float(out.zero_c))) : c, z[v]);
         }
       }
 #if HWY_TARGET == HWY_AVX3
@@ -155,10 +165,15 @@ Epilogue::Epilogue(const Problem& p, Type sums)
       type(stored_as(p.type_d)),
       element_bytes(bytes_of(type, 1)),
       act(p.act),
-      alpha(p.alpha.real()),
+      rounds_inner(p.zero_inner.has_value()),
+      inner_low(info(type).lowest - double(p.zero_inner.value_or(0))),
+      inner_high(info(type).highest - double(p.zero_inner.value_or(0))),
+      inner_factor(p.alpha.real()),
+      alpha(rounds_inner ? 1 : p.alpha.real()),
       beta(p.beta.real()),
       out_scale(p.out_scale),
       zero(double(p.zero_d)),
+      zero_c(double(rounds_inner ? p.zero_c : p.zero_d)),
       has_scale(p.scale),
       has_bias(p.bias),
       has_c(uses(p, uid::c)),
@@ -179,6 +194,7 @@ std::string Epilogue::text() const {
   if (alpha != 1) text += fmt::format(",alpha={}", alpha);
   if (has_scale) text += ",scale";
   if (has_bias) text += ",bias";
+  if (rounds_inner) text += fmt::format(",inner={}:{},zero_c={}", inner_low, inner_factor, zero_c);
   if (has_c) text += fmt::format(",beta={}", beta);
   if (act != Activation::none) text += "," + act.text();
   if (out_scale != 1 || zero != 0) text += fmt::format(",out_scale={},zero={}", out_scale, zero);

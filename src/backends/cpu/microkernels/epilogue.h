@@ -31,7 +31,10 @@ struct Epilogue {
   Type sum_type, type;
   int64_t element_bytes;
   PointwiseChain act;
-  double alpha, beta, out_scale, zero;
+  // With `rounds_inner`, the scaled sums and the bias are rounded, clamped and multiplied by `inner_factor`.
+  bool rounds_inner;
+  double inner_low, inner_high, inner_factor;
+  double alpha, beta, out_scale, zero, zero_c;
   bool has_scale, has_bias, has_c, has_side_outputs, changes_sums;
   bool of_integers;  // Whether the sums are whole numbers and exact, even if their type is f32.
   bool clamps;       // Whether `act` only clamps to [low, high].

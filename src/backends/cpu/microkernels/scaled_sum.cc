@@ -20,7 +20,7 @@ void scaled_sum(const ScaledSum& given) {
     return hn::Set(d,
                    std::clamp(value, float(hwy::LimitsMin<To>()) - sum.zero, float(hwy::LimitsMax<To>()) - sum.zero));
   };
-  const Vec<float> low = bound(sum.low), high = bound(sum.high), of_nan = hn::Set(d, -sum.zero);
+  const Vec<float> low = bound(sum.low), high = bound(sum.high);
   const Bits zero = bits(int32_t(sum.zero));
   const auto step = [&](int64_t at, int64_t count) HWY_ATTR __attribute__((always_inline)) {
     Vec<float> x = hn::Set(d, sum.bias);
@@ -28,9 +28,7 @@ void scaled_sum(const ScaledSum& given) {
       const Vec<float> term = load_as<float>(kFrom, sum.from[run], at, count), factor = hn::Set(d, sum.factors[run]);
       x = kFrom == Type::f32 ? hn::Div(term, factor) : hn::MulAdd(term, factor, x);
     }
-    Vec<float> clamped = hn::Min(hn::Max(x, low), high);
-    if constexpr (kFrom == Type::f32) clamped = hn::IfThenElse(hn::Eq(x, x), clamped, of_nan);
-    store_narrowed<To>(hn::Add(nearest(clamped), zero), sum.to, at, count);
+    store_narrowed<To>(hn::Add(nearest(hn::Min(hn::Max(x, low), high)), zero), sum.to, at, count);
   };
   int64_t at = 0;
   _Pragma("GCC unroll 4") for (; at + kLanes<float> <= sum.count; at += kLanes<float>) step(at, kLanes<float>);

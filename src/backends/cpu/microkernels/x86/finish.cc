@@ -110,6 +110,15 @@ class InlineFinish {
     }
   }
 
+  Value rounded_inner(Value z) const {
+    z = min(epilogue_.inner_high, max(epilogue_.inner_low, std::move(z)));
+    z = changed(std::move(z), [](Assembler& a, const Xmm& to, auto& from) {
+      constexpr uint8_t kToNearest = 8;
+      to.isZMM() ? a.vrndscaleps(to, from, kToNearest) : a.vroundps(to, from, kToNearest);
+    });
+    return std::move(z) * epilogue_.inner_factor;
+  }
+
   // The row's offset in bytes, in C and in D. It may depend on rax.
   RegExp locate_row(int row) {
     if (!tile_.offsets) return {size_t(row * tile_.pitch * element_)};
@@ -138,8 +147,9 @@ class InlineFinish {
   void add_c(std::span<Value> vectors, const RegExp& offset, int v) {
     for (Value& z : vectors) {
       z = in_register(code_, std::move(z));
+      if (epilogue_.rounds_inner) z = rounded_inner(std::move(z));
       Value c = load_elements(code_, r13 + offset + int64_t{v} * code_.lanes() * element_, epilogue_.type, lanes_of(v));
-      if (epilogue_.zero != 0) c = std::move(c) - epilogue_.zero;
+      if (epilogue_.zero_c != 0) c = std::move(c) - epilogue_.zero_c;
       z = float(epilogue_.beta) == 1 ? std::move(z) + std::move(c)
                                      : multiply_add(std::move(c), epilogue_.beta, std::move(z));
       ++v;
