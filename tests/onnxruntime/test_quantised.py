@@ -135,7 +135,7 @@ def test_the_model_may_permit_activations_of_8_bits():
 
 def test_a_short_scale_tensor_is_named():
     with pytest.raises(AssertionError, match="its scales must have 50 x 3 elements, and not 100"):
-        hone("run", n_bits(96, 4, None, scales=100), "--dim", "tokens=1", "--in", "x=none.npy")
+        hone("run", n_bits(96, 4, None, scales=100), "--dim", "tokens=1", "--in", "x=none.npy", "--out", "y=y.npy")
 
 
 @pytest.mark.parametrize("dtype", [ml_dtypes.int4, ml_dtypes.uint4, np.int8, np.uint8])
