@@ -39,7 +39,7 @@ struct MapStep {
 };
 
 // The input has the output's axes, and then those that are reduced, which may be empty. Sums of floating-point numbers
-// keep the bound of docs/problems.md whatever their length.
+// keep the bound of docs/problems.md whatever their length. The CPU also takes the mean of bytes, as f32.
 struct ReduceStep {
   Reduction kind;
 };
@@ -67,7 +67,7 @@ struct ResizeStep {
 
 // output[i...] = data[i..., indices[i...]]. The inputs are the data, which has the output's axes and then the one that
 // is indexed, and the indices, which have the output's axes. A negative index counts from the end. For one that is out
-// of range, nothing is read and the run throws Status::invalid, showing the index.
+// of range, nothing is read and the run throws Status::invalid, showing the index. The indices may be bytes.
 struct GatherStep {};
 
 using PrimitiveKind = std::variant<MapStep, ReduceStep, NormalizeStep, PoolStep, ResizeStep, GatherStep>;

@@ -27,6 +27,12 @@ inline bool applies(const GraphNode* node, Function function) {
   return own != nullptr && *own == function;
 }
 
+inline bool is_mean(const GraphNode* node) {
+  const auto* reduction = op_as<ReduceOp>(node);
+  const auto* pool = op_as<GlobalPoolOp>(node);
+  return reduction != nullptr ? reduction->kind == Reduction::mean : pool != nullptr && pool->kind == Pooling::average;
+}
+
 // Null for an input or a constant.
 const GraphNode* producer_of(const Graph& graph, TensorId tensor);
 // The value of a floating-point literal that has one element.

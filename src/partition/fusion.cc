@@ -41,7 +41,8 @@ class Fuser {
  public:
   explicit Fuser(const Dataflow& flow) : flow_(flow), graph_(flow.graph()), taken_(graph_.nodes().size()) {}
 
-  std::vector<Fusion> run(bool fuse) {
+  std::vector<Fusion> run(const PartitionRules& rules) {
+    const bool fuse = rules.fuse;
     // Both passes go backwards. So a sum of two convolutions joins the later one, and a map grows from its result.
     const auto for_each_free = [&](const auto& visit) {
       for (size_t i = taken_.size(); i-- > 0;) {
@@ -52,6 +53,7 @@ class Fuser {
       for_each_free([&](const GraphNode& node) {
         if (Fusion fusion = with_quantized_residual(with_epilogue(node)); !fusion.epilogue.empty())
           take(std::move(fusion));
+        if (rules.keeps_quantized && is_read_as_bytes(node)) take({.nodes = {&node}, .is_left_to_reader = true});
       });
     }
     for_each_free(
@@ -69,6 +71,14 @@ class Fuser {
       if (stage.kind == StageKind::add_quantized) taken_[flow_.index_of(*producer_of(graph_, stage.operand))] = true;
     }
     fusions_.push_back(std::move(fusion));
+  }
+
+  bool is_read_as_bytes(const GraphNode& node) const {
+    const auto* cast = pointwise_as<Cast>(&node);
+    if (cast == nullptr || !is_byte(graph_.tensor(node.inputs[0]).type)) return false;
+    const GraphNode* reader = flow_.sole_reader(node.outputs[0]);
+    if (op_as<GatherOp>(reader) != nullptr) return cast->to == Type::s32 && reader->inputs[1] == node.outputs[0];
+    return cast->to == Type::f32 && is_mean(reader);
   }
 
   // What the only reader of `value` does to it, if an epilogue might do the same.
@@ -310,6 +320,6 @@ bool is_elementwise(const GraphNode& node) {
          op_as<QuantizeOp>(&node) != nullptr || op_as<DequantizeOp>(&node) != nullptr;
 }
 
-std::vector<Fusion> find_fusions(const Dataflow& flow, bool fuse) { return Fuser(flow).run(fuse); }
+std::vector<Fusion> find_fusions(const Dataflow& flow, const PartitionRules& rules) { return Fuser(flow).run(rules); }
 
 }  // namespace hone::impl

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "partition/dataflow.h"
+#include "partition/partition.h"
 #include "partition/view.h"
 
 namespace hone::impl {
@@ -36,10 +37,12 @@ struct Fusion {
   std::vector<const GraphNode*> nodes;
   // If the first node has an epilogue, there is a stage for each of the others. Otherwise they are all pointwise.
   std::vector<EpilogueStage> epilogue = {};
+  // Whether it is a cast of bytes that takes no step, as its only reader converts them itself.
+  bool is_left_to_reader = false;
 };
 
 // Every live node is in one fusion. They are in the order of their last nodes, in which they can run.
-std::vector<Fusion> find_fusions(const Dataflow& flow, bool fuse);
+std::vector<Fusion> find_fusions(const Dataflow& flow, const PartitionRules& rules);
 
 // The view of a stage's result, given that of the value which it is handed. Nothing if no strides can say it.
 std::optional<View> view_after(const Graph& graph, const EpilogueStage& stage, const View& before);

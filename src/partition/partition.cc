@@ -10,7 +10,7 @@ namespace hone::impl {
 Schedule partition(const Graph& graph, const PartitionRules& rules) {
   const Graph rewritten = rewrite(graph, rules);
   const Dataflow flow(rewritten);
-  Schedule schedule = lower(flow, find_fusions(flow, rules.fuse), rules.alignment);
+  Schedule schedule = lower(flow, find_fusions(flow, rules), rules.alignment);
   schedule.typical_sizes = typical_sizes(graph);
   work_in_place(schedule);
   return schedule;

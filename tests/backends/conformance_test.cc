@@ -22,7 +22,8 @@ TEST(Conformance, EveryEngine) {
   for (const char* text : {"gemm m=40 n=37 k=50", "gemm m=70 n=2 k=45 a=col", "gemm batch=30 m=3 n=5 k=4",
                            "conv c=32 k=16 in=9x9 filter=3 pad=1", "conv c=32 k=8 in=6x6 filter=3 dtype=u8:s8",
                            "conv c=24 k=24 groups=24 in=9x9 filter=3", "conv dir=wgrad c=3 k=20 in=12x12 filter=3",
-                           "conv dir=dgrad c=2 k=2 in=16x24 filter=8 stride=4 pad=2", "attention tokens=9 features=8"})
+                           "conv dir=dgrad c=2 k=2 in=16x24 filter=8 stride=4 pad=2", "attention tokens=9 features=8",
+                           "gemm m=3 n=20 k=64 group=32 dtype=f32:u4"})
     conformance.check(parse_problem(text));
   conformance.expect_every_engine_checked();
 }

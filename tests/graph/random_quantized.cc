@@ -139,7 +139,12 @@ void add_random_quantized_layers(GraphMaker& m) {
   if (m.chance(40)) {
     const TensorId other = m.shape_of(x) == m.shape_of(y) ? x : layers.rounded(m.input(Type::f32, m.shape_of(y)));
     layers.rounded(layers.activated(m.add("add", {y, other})));
-  } else if (is_image && m.chance(60)) {
+  } else if (m.chance(30)) {
+    const TensorId gate = layers.rounded(m.add(m.activation(), {y}));
+    if (m.chance(60)) layers.rounded(m.add("mul", {y, gate}));
+  } else if (is_image && m.chance(40)) {
+    layers.rounded(m.add("mul", {y, layers.rounded(m.add("global_average_pool", {y}))}));
+  } else if (is_image) {
     layers.rounded(m.add("max_pool", {y}, fmt::format("filter=3 stride=2 pad={}", m.one_of({0, 1, 1, 3}))));
   }
 }

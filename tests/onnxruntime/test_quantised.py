@@ -53,6 +53,22 @@ def test_a_residual_block_stays_in_integers(zero, groups):
     assert "integer_conv+cast+mul+add+quantize+dequantize+add+quantize" in hone("list", path, "--format", "steps")
 
 
+@pytest.mark.parametrize("zero", [np.uint8(117), np.int8(-9)])
+def test_silu_is_a_table_and_a_gate_reads_bytes(zero):
+    body = """
+        q = QuantizeLinear (x, s, z)  a = DequantizeLinear (q, s, z)
+        b = Sigmoid (a)  r = QuantizeLinear (b, small, z)  c = DequantizeLinear (r, small, z)
+        d = Mul (a, c)  t = QuantizeLinear (d, s, z)  e = DequantizeLinear (t, s, z)
+        f = GlobalAveragePool (e)  u = QuantizeLinear (f, small, z)  g = DequantizeLinear (u, small, z)
+        k = DequantizeLinear (bias, small)  h = Mul (e, g)  v = QuantizeLinear (h, small, z)
+        w = DequantizeLinear (v, small, z)  y = Add (w, k)"""
+    weights = {"z": zero, "bias": codes(np.int32, 7)} | scalars(s=0.031, small=0.0083)
+    path = save("float[2, 40, 9, 7] x", body, weights)
+    assert_within_a_step(path, {"x": reals(2, 40, 9, 7)}, 0.0083)
+    steps = hone("list", path, "--format", "steps")
+    assert steps.count("gather") == 1 and "sigmoid" not in steps and "dequantize+dequantize+mul+quantize" in steps
+
+
 @pytest.mark.parametrize(
     "node",
     [
@@ -135,7 +151,7 @@ def test_the_model_may_permit_activations_of_8_bits():
 
 def test_a_short_scale_tensor_is_named():
     with pytest.raises(AssertionError, match="its scales must have 50 x 3 elements, and not 100"):
-        hone("run", n_bits(96, 4, None, scales=100), "--dim", "tokens=1", "--in", "x=none.npy", "--out", "y=y.npy")
+        hone("list", n_bits(96, 4, None, scales=100), "--whole")
 
 
 @pytest.mark.parametrize("dtype", [ml_dtypes.int4, ml_dtypes.uint4, np.int8, np.uint8])

@@ -113,6 +113,9 @@ void Translator::add_node(const SourceNode& source) {
       node.inputs.push_back(name.empty() ? std::nullopt : std::optional(Value{draft_.get(), operand_of(name)}));
     }
   }
+  const auto has_four_bits = [&](const std::optional<Value>& input) { return input && draft_->has_four_bits(*input); };
+  if (source.op != "DequantizeLinear" && std::ranges::any_of(node.inputs, has_four_bits))
+    lacks("inputs of 4 bits here");
   const Values results = rule->translate(node);
   if (rule->sequence == Sequence::output) {
     values_[source.outputs[0]] = {ids_of(results), true};

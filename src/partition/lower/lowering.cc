@@ -23,6 +23,10 @@ Schedule lower(const Dataflow& flow, const std::vector<Fusion>& fusions, int64_t
   for (const Fusion& fusion : fusions) {
     lowering.begin(fusion);
     const GraphNode& first = *fusion.nodes.front();
+    if (fusion.is_left_to_reader) {
+      lowering.set_view(first.outputs[0], lowering.view_of(first.inputs[0]));
+      continue;
+    }
     try {
       std::visit([&](const auto& op) { lower_op(lowering, fusion, op); }, first.op);
     } catch (const Error& error) {

@@ -107,10 +107,12 @@ void lower_op(GraphLowering& lowering, const Fusion& fusion, const GatherOp& op)
   if (!op.elements) {
     for (size_t i = axis + 1; i < table.rank(); ++i) indices = indices.with_axis(indices.rank(), 1, 0);
   }
-  const bool keeps_axes = shape.size() == table.rank();
+  const AxisOrder order = table.rank() == 1              ? indices.order()
+                          : shape.size() == table.rank() ? table.order()
+                                                         : row_major(shape.size());
   lowering.emit(GatherStep{},
                 {data.with_axis(shape.size(), table.shape[axis], table.strides[axis]), indices.broadcast(shape)},
-                lowering.place(node.outputs[0], keeps_axes ? table.order() : row_major(shape.size())));
+                lowering.place(node.outputs[0], order));
 }
 
 }  // namespace hone::impl

@@ -90,13 +90,12 @@ std::optional<GraphNode> prefer_byte_type(GraphDraft& draft, const GraphNode& no
     return draft.add(scalar_literal(preferred, double(*draft.integer(zero) + (preferred == Type::u8 ? 128 : -128))),
                      {});
   };
-  const auto [twin, is_new] = draft.twins().try_emplace(node.inputs[0]);
-  if (is_new) {
+  const TensorId twin = draft.twin_of(node.inputs[0], [&] {
     const TensorId zero = shifted(q->zero);
     const std::optional<TensorId> integers = round_trip(draft, {q->x, q->scale, zero});
-    twin->second = integers ? *integers : draft.add(QuantizeOp{}, {q->x, q->scale, zero});
-  }
-  return node_of(DequantizeOp{}, {twin->second, node.inputs[1], shifted(node.inputs[2])});
+    return integers ? *integers : draft.add(QuantizeOp{}, {q->x, q->scale, zero});
+  });
+  return node_of(DequantizeOp{}, {twin, node.inputs[1], shifted(node.inputs[2])});
 }
 
 std::optional<GraphNode> recognise_integer_product(GraphDraft& draft, const GraphNode& node, const TensorType& result) {
@@ -122,6 +121,22 @@ std::optional<GraphNode> recognise_integer_product(GraphDraft& draft, const Grap
   if (node.inputs.size() < 3) return node_of(PointwiseOp{Function::mul}, {sums, factor});
   const TensorId bias = along_channels(node.inputs[2]);
   return node_of(PointwiseOp{Function::add}, {draft.add(PointwiseOp{Function::mul}, {sums, factor}), bias});
+}
+
+std::optional<GraphNode> average_integers(GraphDraft& draft, const GraphNode& node, const TensorType& /*result*/) {
+  const std::optional<Quantization> q = is_mean(&node) ? behind<DequantizeOp>(draft, node.inputs[0]) : std::nullopt;
+  if (!q || !is_per_tensor(draft, *q)) return std::nullopt;
+  const TensorId mean = draft.add(node.op, {cast_to(draft, q->x, Type::f32)});
+  return node_of(PointwiseOp{Function::mul},
+                 {draft.add(PointwiseOp{Function::sub}, {mean, cast_to(draft, q->zero, Type::f32)}), q->scale});
+}
+
+std::optional<GraphNode> dequantize_privately(GraphDraft& draft, const GraphNode& node, const TensorType& /*result*/) {
+  if (!applies(&node, Function::add) && !applies(&node, Function::mul)) return std::nullopt;
+  const auto a = behind<DequantizeOp>(draft, node.inputs[0]), b = behind<DequantizeOp>(draft, node.inputs[1]);
+  if (!a || !b || (!draft.is_shared(node.inputs[0]) && !draft.is_shared(node.inputs[1]))) return std::nullopt;
+  return node_of(node.op, {draft.add(DequantizeOp{}, {a->x, a->scale, a->zero}),
+                           draft.add(DequantizeOp{}, {b->x, b->scale, b->zero})});
 }
 
 std::optional<GraphNode> pool_as_reals(GraphDraft& draft, const GraphNode& node, const TensorType& result) {

@@ -12,7 +12,8 @@ std::vector<RewriteRule> rewrite_rules(const PartitionRules& rules) {
   if (!rules.keeps_quantized) all.insert(all.end(), {pool_as_reals, widen_grouped_weights});
   if (!rules.fuse) return all;
   if (rules.keeps_quantized)
-    all.insert(all.end(), {prefer_byte_type, sink_dequantize, drop_round_trip, recognise_integer_product});
+    all.insert(all.end(), {prefer_byte_type, tabulate, average_integers, dequantize_privately, sink_dequantize,
+                           drop_round_trip, recognise_integer_product});
   all.insert(all.end(), {decide_comparison, drop_neutral_operand});
   all.insert(all.end(), {fold_scalars, simplify_powers, recognise_activation, recognise_layer_norm,
                          recognise_group_norm, join_reshapes, absorb_padding, hoist_activation, hoist_over_broadcast});

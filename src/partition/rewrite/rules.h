@@ -4,6 +4,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <utility>
 #include <vector>
 
@@ -46,13 +47,19 @@ class GraphDraft {
     shared_[tensor] = true;
   }
 
-  // For a quantised tensor, the same numbers in the other type of 8 bits.
-  std::map<TensorId, TensorId>& twins() { return twins_; }
+  // The tensor that `make` gives to stand in for a quantised one. All who ask share it.
+  template <class Make>
+  TensorId twin_of(TensorId tensor, const Make& make) {
+    const auto known = twins_.find(tensor);
+    return known != twins_.end() ? known->second : twins_[tensor] = *made_twins_.insert(make()).first;
+  }
+  bool is_twin(TensorId tensor) const { return made_twins_.contains(tensor); }
 
  private:
   const PartitionRules rules_;
   Graph graph_;
   std::map<TensorId, TensorId> twins_;
+  std::set<TensorId> made_twins_;
   std::vector<bool> shared_;
 };
 
@@ -116,9 +123,18 @@ std::optional<GraphNode> drop_round_trip(GraphDraft& draft, const GraphNode& nod
 std::optional<GraphNode> prefer_byte_type(GraphDraft& draft, const GraphNode& node, const TensorType& result);
 // A product of dequantised factors becomes one of their integers, which is then scaled.
 std::optional<GraphNode> recognise_integer_product(GraphDraft& draft, const GraphNode& node, const TensorType& result);
+// A mean of what was dequantised is that of the integers, dequantised.
+std::optional<GraphNode> average_integers(GraphDraft& draft, const GraphNode& node, const TensorType& result);
+// A sum or a product of two dequantised tensors shares neither with other readers, so that it reads their bytes.
+std::optional<GraphNode> dequantize_privately(GraphDraft& draft, const GraphNode& node, const TensorType& result);
 // These two are for devices that have no kernels for pools of 8 bits, or for grouped weights.
 std::optional<GraphNode> pool_as_reals(GraphDraft& draft, const GraphNode& node, const TensorType& result);
 std::optional<GraphNode> widen_grouped_weights(GraphDraft& draft, const GraphNode& node, const TensorType& result);
+
+// lookup_tables.cc
+
+// What is quantised, and is a function of one other quantised tensor, is looked up in a table.
+std::optional<GraphNode> tabulate(GraphDraft& draft, const GraphNode& node, const TensorType& result);
 
 // attention.cc
 

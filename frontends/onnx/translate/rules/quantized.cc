@@ -40,9 +40,9 @@ Value quantized(const Node& node, Value x, size_t first, Type otherwise, int64_t
 // Gives each element of x the term of its block.
 Value of_each_element(const Node& node, Value term) {
   const Value x = node[0];
-  const size_t axis = x.axis(node.integer("axis", 1));
   const int64_t block = node.integer("block_size", 0);
-  if (block == 0 || term.rank() == 0) return term_for(x, term, int64_t(axis));
+  if (block == 0 || term.rank() == 0) return term_for(x, term, node.integer("axis", 1));
+  const size_t axis = x.axis(node.integer("axis", 1));
   Shape blocks = x.shape();
   if (block > 0) blocks[axis] = (blocks[axis] + (block - 1)) / block;
   if (block < 0 || term.shape() != blocks) {
@@ -56,7 +56,6 @@ Value of_each_element(const Node& node, Value term) {
 }
 
 Values quantize_linear(const Node& node) {
-  if (node.has(2) && node.draft.has_four_bits(node[2])) lacks("results of 4 bits");
   const Type precision = type_or(node, "precision", node[1].type());
   Value x = cast(node[0], precision), scale = of_each_element(node, cast(node[1], precision));
   if (precision != Type::f32) x = x / std::exchange(scale, node.draft.known({Type::f32}, {Number{1}}));

@@ -1,6 +1,7 @@
 #include <atomic>
 #include <cstring>
 
+#include "backends/cpu/microkernels/bytes.h"
 #include "backends/cpu/microkernels/rectangles.h"
 #include "backends/cpu/primitives/step_kernel.h"
 #include "base/fail.h"
@@ -21,7 +22,11 @@ class GatherKernel final : public StepKernel {
     const int64_t work = steps_of(nest_);
     if (!nest_.empty() && nest_[0].strides[kIndices] == 0) row_ = take_loop(nest_, 0);
     line_ = take_loop(nest_, 0);
-    length_ = block_size(line_.extent, kTaskWork / 4 / row_.extent);
+    const bool has_whole_table = is_byte(index_type_) && extent_ == 256 && stride_ == 1 && element_bytes_ == 1;
+    if (has_whole_table && row_.extent == 1 && line_.strides[0] == 1 && line_.strides[kIndices] == 1 &&
+        line_.strides[kData] == 0)
+      look_up_ = lookup_kernel(processor.isa);
+    length_ = block_size(line_.extent, kTaskWork / 4 / row_.extent, look_up_ != nullptr ? kCacheLine : 1);
     nest_.insert(nest_.begin(), line_.in_blocks(length_));
     shares_ = Shares(steps_of(nest_), work, processor);
   }
@@ -51,6 +56,11 @@ class GatherKernel final : public StepKernel {
 
   // Returns the first index that is out of range, if any is.
   const std::byte* gather(const Pointers& at, int64_t count) const {
+    if (look_up_ != nullptr) {
+      const auto bytes = [&](size_t id) { return reinterpret_cast<uint8_t*>(at[id]); };
+      look_up_(bytes(kData), bytes(kIndices), bytes(0), count);
+      return nullptr;
+    }
     if (row_.extent > 1) {
       return for_each_index(at, count, [&](std::byte* to, const std::byte* from) {
         copy_({from, 0, row_.strides[kData], to, 0, row_.strides[0], 1, row_.extent});
@@ -83,6 +93,7 @@ class GatherKernel final : public StepKernel {
   int64_t element_bytes_, extent_, stride_;
   Type index_type_;
   RectangleCopy copy_;
+  LookupKernel look_up_ = nullptr;  // If bytes choose among 256 bytes.
   Shares shares_;
 };
 

@@ -66,7 +66,7 @@ class ReduceKernel final : public StepKernel {
 }  // namespace
 
 std::unique_ptr<Kernel> kernel_for(const ReduceStep& step, const Primitive& primitive, const Processor& processor) {
-  const Type type = primitive.inputs[0].type;
+  const Type type = primitive.output.type;
   const bool may_wrap = is_integer(type) && step.kind != Reduction::max && step.kind != Reduction::min;
   return std::make_unique<ReduceKernel>(step.kind, primitive, may_wrap ? Type::s64 : held_as(type), processor);
 }

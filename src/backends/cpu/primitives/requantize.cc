@@ -1,8 +1,8 @@
-// The maps that quantise a tensor, or the sum of two quantised ones. They take one pass in registers.
+// The maps that quantise a tensor, or the sum or the product of two quantised ones. They take one pass in registers.
 #include <cmath>
 #include <optional>
 
-#include "backends/cpu/microkernels/scaled_sum.h"
+#include "backends/cpu/microkernels/bytes.h"
 #include "backends/cpu/primitives/step_kernel.h"
 
 namespace hone::impl::cpu::primitives {
@@ -16,6 +16,7 @@ struct QuantizedTerm {
 struct Requantization {
   std::vector<QuantizedTerm> terms;
   size_t scale, zero;
+  ByteFormula formula = ByteFormula::quotient;
   double low = -HUGE_VAL, high = HUGE_VAL;
 };
 
@@ -38,8 +39,13 @@ class RequantizationReader {
       found.low = activation->profile().low, found.high = activation->profile().high;
       value = instruction(value).operands[0];
     }
-    const auto terms = operands_of(value, Function::add);
-    for (const size_t term : terms[0] == kNone ? std::span<const size_t>(&value, 1) : terms) {
+    auto terms = operands_of(value, Function::add);
+    found.formula = ByteFormula::sum;
+    if (terms[0] == kNone) {
+      terms = operands_of(value, Function::mul);
+      found.formula = scalar(terms[1]) != 0 ? ByteFormula::scaled : ByteFormula::product;
+    }
+    for (const size_t term : found.formula == ByteFormula::scaled ? std::span<const size_t>(&value, 1) : terms) {
       const auto [centred, factor] = operands_of(term, Function::mul);
       const auto [integers, zero] = operands_of(centred, Function::sub);
       const size_t tensor = operand_of_cast(integers);
@@ -87,55 +93,75 @@ class RequantizationReader {
 
 class RequantizeKernel final : public StepKernel {
  public:
-  RequantizeKernel(Requantization form, ScaledSumKernel kernel, Nest nest, const Primitive& primitive,
-                   const Processor& processor, std::unique_ptr<StepKernel> general)
+  RequantizeKernel(Requantization form, Nest nest, const Primitive& primitive, const Processor& processor,
+                   std::unique_ptr<StepKernel> general)
       : StepKernel(primitive, processor),
         form_(std::move(form)),
-        kernel_(kernel),
-        from_(primitive.inputs[form_.terms[0].x - 1].type),
-        to_(primitive.output.type),
-        rows_(std::move(nest)),
-        row_(take_loop(rows_, 0)),
-        lines_(ceil_div(row_.extent, kCacheLine)),
-        shares_(steps_of(rows_) * lines_, steps_of(rows_) * row_.extent, processor),
+        type_(primitive.output.type),
+        kernel_(byte_kernel(processor.isa, form_.formula, type_)),
+        planes_(std::move(nest)),
+        columns_(take_loop(planes_, 0)),
+        rows_(take_loop(planes_, 0)),
+        lines_(ceil_div(columns_.extent, kCacheLine)),
+        shares_(steps_of(planes_) * rows_.extent * lines_, steps_of(planes_) * rows_.extent * columns_.extent,
+                processor),
         general_(std::move(general)) {}
 
  private:
   void run_on(const Pointers& tensors, const Team& team) const override {
-    const auto number = [&](size_t id, Type type) { return load_part(type, tensors[id], 0); };
-    const double scale = number(form_.scale, Type::f32);
-    ScaledSum sum{{}, {float(scale)}, 0, -HUGE_VALF, HUGE_VALF, float(number(form_.zero, to_)), nullptr, 0};
-    if (from_ != Type::f32) {
-      double bias = 0;
-      for (size_t i = 0; i < form_.terms.size(); ++i) {
-        const double real_scale = number(form_.terms[i].scale, Type::f32);
-        // With stranger scales, the program's own order of operations decides what overflows.
-        if (!(scale > 0x1p-60 && scale < 0x1p60 && std::abs(real_scale) < 0x1p50))
-          return general_->run_on(tensors, team);
-        sum.factors[i] = float(real_scale / scale);
-        bias -= sum.factors[i] * number(form_.terms[i].zero, from_);
-      }
-      sum.bias = float(bias), sum.low = float(form_.low / scale), sum.high = float(form_.high / scale);
-    }
-    shares_.for_each(team, [&](Range share) { run_lines(sum, tensors, share); });
+    const std::optional<BytePass> pass = pass_with(tensors);
+    if (!pass) return general_->run_on(tensors, team);
+    shares_.for_each(team, [&](Range share) { run_lines(*pass, tensors, share); });
   }
 
-  void run_lines(ScaledSum sum, const Pointers& tensors, Range lines) const {
-    Cursor row(rows_, tensors, lines.begin / lines_);
-    for (int64_t line = lines.begin; line < lines.end; line += lines_ - line % lines_, row.advance()) {
-      const int64_t first = line % lines_ * kCacheLine;
-      for (size_t i = 0; i < form_.terms.size(); ++i) sum.from[i] = row.at()[form_.terms[i].x] + bytes_of(from_, first);
-      sum.to = row.at()[0] + first;
-      sum.count = std::min(row_.extent - first, (lines.end - line) * kCacheLine);
-      kernel_(sum);
+  // Nothing if the scales are so strange that the program's own order of operations decides what overflows.
+  std::optional<BytePass> pass_with(const Pointers& tensors) const {
+    const auto scale_in = [&](size_t id) { return load_part(Type::f32, tensors[id], 0); };
+    const auto zero_in = [&](size_t id) { return load_part(type_, tensors[id], 0); };
+    const auto is_tame = [](double scale) { return scale > 0x1p-36 && scale < 0x1p36; };
+    const QuantizedTerm &a = form_.terms.front(), &b = form_.terms.back();
+    const double scale = scale_in(form_.scale);
+    BytePass pass{};
+    pass.from_pitches = {rows_.strides[a.x], rows_.strides[b.x]};
+    pass.to_pitch = rows_.strides[0];
+    pass.zero = float(zero_in(form_.zero));
+    pass.factors = {float(scale)}, pass.low = -HUGE_VALF, pass.high = HUGE_VALF;
+    if (form_.formula == ByteFormula::quotient) return pass;
+    if (!is_tame(scale) || !is_tame(scale_in(a.scale)) || !is_tame(scale_in(b.scale))) return std::nullopt;
+    pass.low = float(form_.low / scale), pass.high = float(form_.high / scale);
+    if (form_.formula == ByteFormula::product) {
+      pass.factors = {float(scale_in(a.scale) * scale_in(b.scale) / scale)};
+      pass.offsets = {-float(zero_in(a.zero)), -float(zero_in(b.zero))};
+    } else {
+      pass.factors = {float(scale_in(a.scale) / scale),
+                      form_.formula == ByteFormula::sum ? float(scale_in(b.scale) / scale) : 0};
+      pass.offsets = {-float(pass.factors[0] * zero_in(a.zero) + pass.factors[1] * zero_in(b.zero))};
+    }
+    return pass;
+  }
+
+  // It takes whole rows together, and those at the ends of the share in part.
+  void run_lines(BytePass pass, const Pointers& tensors, Range lines) const {
+    for (int64_t line = lines.begin; line < lines.end;) {
+      const int64_t column = line % lines_ * kCacheLine, row = line / lines_ % rows_.extent, left = lines.end - line;
+      const Cursor plane(planes_, tensors, line / lines_ / rows_.extent);
+      const auto start_of = [&](size_t id) {
+        return plane.at()[id] + row * rows_.strides[id] + column * columns_.strides[id];
+      };
+      pass.from = {start_of(form_.terms.front().x), start_of(form_.terms.back().x)};
+      pass.to = start_of(0);
+      pass.rows = column == 0 ? std::clamp<int64_t>(left / lines_, 1, rows_.extent - row) : 1;
+      pass.columns = std::min(columns_.extent - column, left * kCacheLine);
+      kernel_(pass);
+      line += pass.rows * ceil_div(pass.columns, kCacheLine);
     }
   }
 
   const Requantization form_;
-  const ScaledSumKernel kernel_;
-  const Type from_, to_;
-  Nest rows_;
-  const Loop row_;
+  const Type type_;
+  const ByteKernel kernel_;
+  Nest planes_;
+  const Loop columns_, rows_;
   const int64_t lines_;  // Of the cache, in a row of the output.
   const Shares shares_;
   const std::unique_ptr<StepKernel> general_;
@@ -150,13 +176,11 @@ std::unique_ptr<StepKernel> requantizing_or(std::unique_ptr<StepKernel> general,
   std::optional<Requantization> form = RequantizationReader(step, primitive).read();
   Nest nest = nest_of(primitive, {0, std::ssize(primitive.output.extents)}, 0);
   if (!form || nest.empty() || nest[0].extent < kShortestRow || nest[0].strides[0] != 1) return general;
-  const Type from = primitive.inputs[form->terms[0].x - 1].type;
+  const Type from = form->formula == ByteFormula::quotient ? Type::f32 : primitive.output.type;
   for (const QuantizedTerm& term : form->terms) {
     if (primitive.inputs[term.x - 1].type != from || nest[0].strides[term.x] != bytes_of(from, 1)) return general;
   }
-  const ScaledSumKernel kernel = scaled_sum_kernel(processor.isa, from, primitive.output.type, form->terms.size());
-  if (kernel == nullptr) return general;
-  return std::make_unique<RequantizeKernel>(std::move(*form), kernel, std::move(nest), primitive, processor,
+  return std::make_unique<RequantizeKernel>(std::move(*form), std::move(nest), primitive, processor,
                                             std::move(general));
 }
 
