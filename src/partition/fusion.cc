@@ -142,7 +142,8 @@ class Fuser {
     // order does not. So one that is not a constant of the model, or the scale of integers, must stand alone.
     const auto admit_factor = [&](TensorId factor, bool is_plain) {
       const double literal = std::abs(scalar_of(graph_, factor).value_or(1));
-      const bool is_trusted = (of_integers || flow_.is_constant(factor)) && literal >= FLT_MIN && literal <= FLT_MAX;
+      const bool is_trusted = ((of_integers && is_plain && !has_factor && !has_bias) || flow_.is_constant(factor)) &&
+                              literal >= FLT_MIN && literal <= FLT_MAX;
       if (has_residual || has_free_factor || (!is_trusted && (!is_plain || has_bias || has_factor))) return false;
       has_free_factor = !is_trusted;
       return has_factor = true;

@@ -139,6 +139,8 @@ void add_random_quantized_layers(GraphMaker& m) {
   if (m.chance(40)) {
     const TensorId other = m.shape_of(x) == m.shape_of(y) ? x : layers.rounded(m.input(Type::f32, m.shape_of(y)));
     layers.rounded(layers.activated(m.add("add", {y, other})));
+  } else if (m.chance(25)) {
+    layers.rounded(m.add(m.one_of({"add", "mul"}), {m.operand(Type::f32, m.narrowed(m.shape_of(y))), y}));
   } else if (m.chance(30)) {
     const TensorId gate = layers.rounded(m.add(m.activation(), {y}));
     if (m.chance(60)) layers.rounded(m.add("mul", {y, gate}));

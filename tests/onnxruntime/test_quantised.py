@@ -27,7 +27,7 @@ def both(path, feed):
 def assert_within_a_step(path, feed, step=1):
     got, wanted = both(path, feed)
     assert len(np.unique(wanted)) > 10
-    assert np.abs(got - wanted).max() <= 1.001 * step and np.mean(got != wanted) < 0.01
+    assert np.abs(got - wanted).max() <= 1.001 * step and np.mean(np.abs(got - wanted) > step / 2) < 0.01
 
 
 def error_of(path, feed):
@@ -66,7 +66,22 @@ def test_silu_is_a_table_and_a_gate_reads_bytes(zero):
     path = save("float[2, 40, 9, 7] x", body, weights)
     assert_within_a_step(path, {"x": reals(2, 40, 9, 7)}, 0.0083)
     steps = hone("list", path, "--format", "steps")
-    assert steps.count("gather") == 1 and "sigmoid" not in steps and "dequantize+dequantize+mul+quantize" in steps
+    assert steps.split().count("gather") == 1 and "sigmoid" not in steps and "dequantize+mul+quantize" in steps
+
+
+def test_a_huge_scale_does_not_swallow_the_other_term():
+    body = """a = DequantizeLinear (mask, huge, top)  b = DequantizeLinear (x, s, z)  c = Add (a, b)
+              y = QuantizeLinear (c, s, z)"""
+    weights = {"top": np.uint8(255), "z": np.uint8(117)} | scalars(huge=1e9 / 255, s=0.03)
+    feed = {"x": codes(np.uint8, 2, 64), "mask": np.full((2, 64), 255, np.uint8)}
+    got, _ = both(save("uint8[2, 64] x, uint8[2, 64] mask", body, weights), feed)
+    np.testing.assert_array_equal(got, feed["x"])
+
+
+def test_a_divisor_of_zero_gives_infinities():
+    body = "a = DequantizeLinear (x, s, z)  b = DequantizeLinear (w, s)  c = MatMul (a, b)  y = Div (c, v)"
+    path = save("uint8[9, 64] x, float[32] v", body, {"w": codes(np.int8, 64, 32), "z": np.uint8(117)} | scalars(s=0.5))
+    np.testing.assert_array_equal(*both(path, {"x": codes(np.uint8, 9, 64), "v": np.zeros(32, np.float32)}))
 
 
 @pytest.mark.parametrize(

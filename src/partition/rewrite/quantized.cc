@@ -57,7 +57,9 @@ TensorId with_number(GraphDraft& draft, Function function, TensorId x, double nu
 std::optional<GraphNode> sink_dequantize(GraphDraft& draft, const GraphNode& node, const TensorType& result) {
   const auto* transpose = op_as<TransposeOp>(&node);
   const auto* pool = op_as<PoolOp>(&node);
-  if (transpose == nullptr && pool == nullptr && op_as<ReshapeOp>(&node) == nullptr) return std::nullopt;
+  const bool selects =
+      op_as<ReshapeOp>(&node) != nullptr || op_as<SliceOp>(&node) != nullptr || op_as<GatherOp>(&node) != nullptr;
+  if (transpose == nullptr && pool == nullptr && !selects) return std::nullopt;
   const std::optional<Quantization> q = behind<DequantizeOp>(draft, node.inputs[0]);
   if (!q || (transpose == nullptr && !is_per_tensor(draft, *q))) return std::nullopt;
   if (pool != nullptr) {
@@ -72,7 +74,9 @@ std::optional<GraphNode> sink_dequantize(GraphDraft& draft, const GraphNode& nod
     shape.insert(shape.begin(), result.shape.size() - shape.size(), 1);
     return draft.add(node.op, {draft.reshaped(term, shape)});
   };
-  return node_of(DequantizeOp{}, {draft.add(node.op, {q->x}), moved(q->scale), moved(q->zero)});
+  std::vector<TensorId> inputs = node.inputs;
+  inputs[0] = q->x;
+  return node_of(DequantizeOp{}, {draft.add(node.op, std::move(inputs)), moved(q->scale), moved(q->zero)});
 }
 
 std::optional<GraphNode> drop_round_trip(GraphDraft& draft, const GraphNode& node, const TensorType& result) {

@@ -115,7 +115,7 @@ std::optional<GraphNode> recognise_group_norm(GraphDraft& draft, const GraphNode
 
 // quantized.cc
 
-// Reshapes, transpositions and max pools move in front of `dequantize`.
+// Reshapes, transpositions, slices, gathers and max pools move in front of `dequantize`.
 std::optional<GraphNode> sink_dequantize(GraphDraft& draft, const GraphNode& node, const TensorType& result);
 // Quantising what was dequantised with the same scale and zero point changes nothing.
 std::optional<GraphNode> drop_round_trip(GraphDraft& draft, const GraphNode& node, const TensorType& result);

@@ -12,9 +12,10 @@ HWY_BEFORE_NAMESPACE();
 namespace hone::impl::cpu::HWY_NAMESPACE {
 namespace {
 
-template <ByteFormula kFormula, class Byte>
+template <ByteFormula kFormula, class Byte, bool kIsBReal = false>
 void byte_pass(const BytePass& given) {
   constexpr Type kFrom = kFormula == ByteFormula::quotient ? Type::f32 : std::is_signed_v<Byte> ? Type::s8 : Type::u8;
+  [[maybe_unused]] constexpr Type kOfB = kIsBReal ? Type::f32 : kFrom;
   BytePass pass = given;
   const Tag<float> d;
   const float lowest = float(hwy::LimitsMin<Byte>()) - pass.zero, highest = float(hwy::LimitsMax<Byte>()) - pass.zero;
@@ -28,12 +29,12 @@ void byte_pass(const BytePass& given) {
     if constexpr (kFormula == ByteFormula::quotient) {
       x = hn::Div(x, factors[0]);
     } else if constexpr (kFormula == ByteFormula::product) {
-      const Vec<float> b = load_as<float>(kFrom, pass.from[1], at, count);
+      const Vec<float> b = load_as<float>(kOfB, pass.from[1], at, count);
       x = hn::Mul(hn::Mul(hn::Add(x, offsets[0]), hn::Add(b, offsets[1])), factors[0]);
     } else {
       x = hn::MulAdd(x, factors[0], offsets[0]);
       if constexpr (kFormula == ByteFormula::sum)
-        x = hn::MulAdd(load_as<float>(kFrom, pass.from[1], at, count), factors[1], x);
+        x = hn::MulAdd(load_as<float>(kOfB, pass.from[1], at, count), factors[1], x);
     }
     store_narrowed<Byte>(hn::Add(nearest(hn::Min(hn::Max(x, low), high)), zero), pass.to, at, count);
   };
@@ -47,12 +48,15 @@ void byte_pass(const BytePass& given) {
 }
 
 template <class Byte>
-constexpr std::array<ByteKernel, 4> kBytePasses{byte_pass<ByteFormula::quotient, Byte>,
-                                                byte_pass<ByteFormula::scaled, Byte>, byte_pass<ByteFormula::sum, Byte>,
-                                                byte_pass<ByteFormula::product, Byte>};
+ByteKernel byte_pass_of(ByteFormula formula, bool is_b_real) {
+  using enum ByteFormula;
+  if (formula == sum) return is_b_real ? byte_pass<sum, Byte, true> : byte_pass<sum, Byte>;
+  if (formula == product) return is_b_real ? byte_pass<product, Byte, true> : byte_pass<product, Byte>;
+  return formula == scaled ? byte_pass<scaled, Byte> : byte_pass<quotient, Byte>;
+}
 
-ByteKernel byte_pass_for(ByteFormula formula, Type type) {
-  return (type == Type::u8 ? kBytePasses<uint8_t> : kBytePasses<int8_t>).at(size_t(formula));
+ByteKernel byte_pass_for(ByteFormula formula, Type type, bool is_b_real) {
+  return type == Type::u8 ? byte_pass_of<uint8_t>(formula, is_b_real) : byte_pass_of<int8_t>(formula, is_b_real);
 }
 
 // A shuffle looks up sixteen entries, so each sixteenth of the table gets one.
@@ -81,8 +85,8 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace hone::impl::cpu {
 
-ByteKernel byte_kernel(Isa isa, ByteFormula formula, Type type) {
-  return HONE_FOR_ISA(isa, byte_pass_for)(formula, type);
+ByteKernel byte_kernel(Isa isa, ByteFormula formula, Type type, bool is_b_real) {
+  return HONE_FOR_ISA(isa, byte_pass_for)(formula, type, is_b_real);
 }
 
 LookupKernel lookup_kernel(Isa isa) { return HONE_FOR_ISA(isa, look_up); }

@@ -30,8 +30,8 @@ struct BytePass {
 
 using ByteKernel = void (*)(const BytePass&);
 
-// Inputs that are quantised have the result's type, which is u8 or s8.
-ByteKernel byte_kernel(Isa isa, ByteFormula formula, Type type);
+// Inputs that are quantised have the result's type, which is u8 or s8. b may be f32 instead.
+ByteKernel byte_kernel(Isa isa, ByteFormula formula, Type type, bool is_b_real);
 
 // to[i] = table[from[i]], for a table of 256 bytes.
 using LookupKernel = void (*)(const uint8_t* table, const uint8_t* from, uint8_t* to, int64_t count);

@@ -97,6 +97,52 @@ HWY_NOINLINE void exact_tile(const GroupedTile& given) {
   store_sums<kRows>(t, sums[0]);
 }
 
+// With few rows, it is quicker to scale each group's sum than each weight. Such a sum can overflow where the textbook's
+// does not, so a result that is not finite is computed again.
+template <int kBits, int kRows>
+HWY_NOINLINE void few_rows_tile(const GroupedTile& given) {
+  if (given.offsets != nullptr) return exact_tile<kBits, kRows>(given);
+  constexpr int kTerms = 32 / kBits, kChains = 4 / kRows, kSums = kRows * kPanelVectors;
+  const GroupedTile t = given;
+  const Tag<float> d;
+  const Bits zero = bits(t.zero);
+  const Vec<float> table = hn::Iota(d, float(-t.zero));
+  Vec<float> sums[kRows][kPanelVectors];
+  HONE_UNROLL for (int i = 0; i < kSums; ++i) sums[i / kPanelVectors][i % kPanelVectors] = hn::Zero(d);
+  const auto* a = static_cast<const FloatBlock*>(t.a);
+  const std::byte *codes = t.codes, *ahead = t.ahead;
+  const float* scales = t.scales;
+  for (int64_t block = 0; block < t.blocks; scales += kWidth) {
+    Vec<float> parts[kChains][kSums];
+    HONE_UNROLL for (int i = 0; i < kChains * kSums; ++i) parts[i / kSums][i % kSums] = hn::Zero(d);
+    for (const int64_t end = std::min(block + t.blocks_of_a_group, t.blocks); block < end; ++block, a += kRows) {
+      prefetch_ahead(t, ahead);
+      HONE_UNROLL for (int term = 0; term < 16; ++term) {
+        const std::byte* own = codes + term / kTerms * kWordsBytes;
+        if (term % kTerms == 0) prefetch_codes(own);
+        HONE_UNROLL for (int v = 0; v < kPanelVectors; ++v) {
+          const Vec<float> code = decoded<kBits>(words_at(own, v), term % kTerms, zero, table);
+          HONE_UNROLL for (int r = 0; r < kRows; ++r) {
+            Vec<float>& part = parts[term % kChains][r * kPanelVectors + v];
+            part = multiply_add<Arithmetic::f32>(hn::Set(d, a[r].values[term]), code, part);
+          }
+        }
+      }
+      codes += 16 / kTerms * kWordsBytes;
+    }
+    HONE_UNROLL for (int i = 0; i < kSums; ++i) {
+      HONE_UNROLL for (int chain = 1; chain < kChains; ++chain) parts[0][i] = hn::Add(parts[0][i], parts[chain][i]);
+      Vec<float>& sum = sums[i / kPanelVectors][i % kPanelVectors];
+      sum = hn::MulAdd(parts[0][i], hn::LoadU(d, scales + i % kPanelVectors * kLanes<float>), sum);
+    }
+  }
+  HONE_UNROLL for (int i = 0; i < kSums; ++i) {
+    if (!hn::AllTrue(d, hn::IsFinite(sums[i / kPanelVectors][i % kPanelVectors])))
+      return exact_tile<kBits, kRows>(given);
+  }
+  store_sums<kRows>(t, sums);
+}
+
 // Adds four products of unsigned codes of B and signed ones of A to each lane. Without an instruction for that, a lane
 // is two sums of 16 bits. With codes of 4 bits, a whole block adds at most 16 * 15 * 127 to each, so none saturates.
 template <bool kByteDots>
@@ -198,7 +244,10 @@ void round_row(const float* row, int64_t blocks, int64_t terms, int32_t zero, In
 
 template <int... kLess>
 constexpr GroupedKernels::Table exact_table(std::integer_sequence<int, kLess...> /*rows*/) {
-  return {{{exact_tile<4, kLess + 1>...}, {exact_tile<8, kLess + 1>...}}};
+  GroupedKernels::Table table{{{exact_tile<4, kLess + 1>...}, {exact_tile<8, kLess + 1>...}}};
+  table[0][0] = few_rows_tile<4, 1>, table[1][0] = few_rows_tile<8, 1>;
+  if constexpr (kRegisters == 32) table[0][1] = few_rows_tile<4, 2>, table[1][1] = few_rows_tile<8, 2>;
+  return table;
 }
 
 // NEON's instruction takes signed codes, and 16 bits are too few for those of 8.
