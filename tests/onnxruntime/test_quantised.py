@@ -10,7 +10,9 @@ from sessions import assigned, hone, with_hone
 
 def codes(dtype, *shape, bits=8):
     """Signed ones have the range of seven bits, as the host's sums saturate without VNNI."""
-    low, high = (0, 2**bits) if np.dtype(dtype).name.startswith("u") else (-(2 ** min(bits - 1, 6)), 2 ** min(bits - 1, 6))
+    low, high = (
+        (0, 2**bits) if np.dtype(dtype).name.startswith("u") else (-(2 ** min(bits - 1, 6)), 2 ** min(bits - 1, 6))
+    )
     return RANDOM.integers(low, high, shape).astype(dtype)
 
 
@@ -45,7 +47,12 @@ def test_a_residual_block_stays_in_integers(zero, groups):
         r = QuantizeLinear (c, narrow, z)  d = DequantizeLinear (r, narrow, z)
         e = Add (d, a)  t = QuantizeLinear (e, s, z)  f = DequantizeLinear (t, s, z)
         g = MaxPool <kernel_shape = [2,2]> (f)  u = QuantizeLinear (g, s, z)  y = DequantizeLinear (u, s, z)"""
-    weights = {"w": codes(np.int8, 16, 16 // groups, 3, 3), "each": steps(16), "zeros": np.zeros(16, np.int8), "z": zero}
+    weights = {
+        "w": codes(np.int8, 16, 16 // groups, 3, 3),
+        "each": steps(16),
+        "zeros": np.zeros(16, np.int8),
+        "z": zero,
+    }
     weights |= {"bias": codes(np.int32, 16), "of_bias": steps(16)} | scalars(s=0.031, narrow=0.0043)
     path = save("float[2, 16, 20, 20] x", body, weights)
     assert_within_a_step(path, {"x": reals(2, 16, 20, 20)}, 0.031)
@@ -113,7 +120,11 @@ def test_a_quantised_gemm(transposed):
 
 @pytest.mark.parametrize("zeros", [codes(np.uint8), codes(np.uint8, 30)])
 def test_sums_of_integers_are_exact(zeros):
-    path = save("uint8[3, 5, 70] x, uint8 z", "y = MatMulInteger (x, w, z, zeros)", {"w": codes(np.uint8, 70, 30), "zeros": zeros})
+    path = save(
+        "uint8[3, 5, 70] x, uint8 z",
+        "y = MatMulInteger (x, w, z, zeros)",
+        {"w": codes(np.uint8, 70, 30), "zeros": zeros},
+    )
     np.testing.assert_array_equal(*both(path, {"x": codes(np.uint8, 3, 5, 70), "z": np.array(77, np.uint8)}))
     weights = {"w": codes(np.uint8, 30, 4, 3), "zero": np.uint8(3)}
     path = save("uint8[3, 4, 70] x, uint8 z", "y = ConvInteger <pads = [2,1]> (x, w, z, zero)", weights)
@@ -144,9 +155,15 @@ def test_dynamically_quantised_products(body):
 
 def n_bits(k, bits, zeros, level=0, group=32, scales=None):
     groups = -(-k // group)
-    weights = {"w": codes(np.uint8, 50, groups, group * bits // 8), "each": steps(scales or 50 * groups), "bias": reals(50)}
+    weights = {
+        "w": codes(np.uint8, 50, groups, group * bits // 8),
+        "each": steps(scales or 50 * groups),
+        "bias": reals(50),
+    }
     if zeros:
-        weights["zeros"] = codes(np.uint8, 50, -(-groups * bits // 8)) if zeros == "packed" else steps(50, groups) * 2000
+        weights["zeros"] = (
+            codes(np.uint8, 50, -(-groups * bits // 8)) if zeros == "packed" else steps(50, groups) * 2000
+        )
     keys = f"K = {k}, N = 50, bits = {bits}, block_size = {group}, accuracy_level = {level}"
     body = f"""y = com.microsoft.MatMulNBits <{keys}> (x, w, each, {"zeros" if zeros else '""'}, "", bias)"""
     return save(f"float[1, tokens, {k}] x", body, weights)
