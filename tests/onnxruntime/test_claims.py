@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from networks import convolutions, perceptron, random_network
 from onnx_models import save
-from onnx_networks import integers, reals, scalars
+from onnx_networks import integers, reals
 from sessions import assert_as_host, assigned, left, with_hone
 
 
