@@ -96,6 +96,7 @@ def test_a_divisor_of_zero_gives_infinities():
     [
         "QLinearConv <pads = [1,0,2,1]> (x, s, z, w, each, zeros, wide, z, bias)",
         "QLinearMatMul (x, s, z, m, each, zeros, wide, z)",
+        'MaxPool <kernel_shape = [2,3], strides = [2,2], auto_pad = "SAME_UPPER"> (x)',
         "com.microsoft.QLinearAdd (x, s, z, x, wide, z, wide, z)",
         "com.microsoft.QLinearMul (x, s, z, x, s, z, wide, z)",
         "com.microsoft.QLinearSigmoid (x, s, z, small, z)",
@@ -179,6 +180,10 @@ def test_weights_in_groups_leave_the_activations_exact(k, bits, zeros):
 
 def test_the_model_may_permit_activations_of_8_bits():
     assert error_of(n_bits(256, 4, "packed", level=4), {"x": reals(1, 40, 256)}) < 0.01
+
+
+def test_the_check_allows_for_what_the_option_permits():
+    assert "0 failed" in hone("check", n_bits(256, 4, None), "--whole", "--dim", "tokens=9", "--math", "int8")
 
 
 def test_a_short_scale_tensor_is_named():

@@ -77,7 +77,8 @@ class GraphChecker {
     const auto elements_of = [&](const Port& port) {
       return read_port(graph_, sizes_, port, contents_of(port).data());
     };
-    const std::map<int64_t, Array> wanted = interpret(graph_, sizes_, elements_of, host_threads_of(device_));
+    const std::map<int64_t, Array> wanted =
+        interpret(graph_, sizes_, elements_of, host_threads_of(device_), options_.permits_int8);
     GraphVerdict verdict;
     for (const std::byte poison : kGraphPoisons) {
       verdict = {.fault = execute(runner, poison)};

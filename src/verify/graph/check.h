@@ -33,8 +33,9 @@ struct GraphRunner {
 
 struct GraphCheckOptions {
   uint64_t seed = 1;
-  bool extreme = false;     // Whether the data holds NaN, infinities and the largest integers.
-  bool misaligned = false;  // Whether each tensor starts one element after an aligned address.
+  bool extreme = false;       // Whether the data holds NaN, infinities and the largest integers.
+  bool misaligned = false;    // Whether each tensor starts one element after an aligned address.
+  bool permits_int8 = false;  // Whether the plan has math=int8, which holds for every grouped product.
   // The caller's own data for an input or a constant, in host memory with the port's strides, or null for test data.
   std::function<const void*(const Port&)> given = {};
 };

@@ -10,7 +10,7 @@ namespace hone::impl {
 
 std::map<int64_t, Array> interpret(const Graph& graph, const SizeValues& sizes,
                                    const std::function<Array(const Port&)>& elements_of,
-                                   const ParallelFor& parallel_for) {
+                                   const ParallelFor& parallel_for, bool permits_int8) {
   graph.require_valid(sizes);
   std::vector<Array> arrays(graph.tensors().size());
   std::vector<const Port*> unread(arrays.size());
@@ -45,8 +45,10 @@ std::map<int64_t, Array> interpret(const Graph& graph, const SizeValues& sizes,
     ReferenceCall call{{}, outputs, sizes, parallel_for};
     for (const TensorId id : node.inputs) call.inputs.push_back(&array_of(id));
     if (std::ranges::any_of(outputs, [](const Array& output) { return !output.elements.empty(); })) {
+      Op permitted = node.op;
+      if (auto* grouped = std::get_if<GroupedMatmulOp>(&permitted)) grouped->int8 |= permits_int8;
       at_place(graph.label_of(node),
-               [&] { std::visit([&](const auto& op) { op_reference(op).compute(op, call); }, node.op); });
+               [&] { std::visit([&](const auto& op) { op_reference(op).compute(op, call); }, permitted); });
     }
     for (size_t i = 0; i < outputs.size(); ++i) arrays[node.outputs[i]] = std::move(outputs[i]);
     for (const TensorId id : node.inputs) {

@@ -15,7 +15,7 @@ namespace hone::impl {
 // is dropped after its last use. Throws Status::invalid if the sizes do not suit the graph or an index is out of range.
 std::map<int64_t, Array> interpret(const Graph& graph, const SizeValues& sizes,
                                    const std::function<Array(const Port&)>& elements_of,
-                                   const ParallelFor& parallel_for);
+                                   const ParallelFor& parallel_for, bool permits_int8 = false);
 
 // The elements of a port, from host memory that has the port's strides.
 Array read_port(const Graph& graph, const SizeValues& sizes, const Port& port, const void* data);

@@ -39,8 +39,8 @@ std::string check_network(const std::shared_ptr<Context>& context, const Network
   for (const SizeValues& sizes : all_sizes) {
     const GraphPlan sized = plan.has_ranges() ? plan.reshape(sizes) : plan;
     const auto given = [&](const Port& port) { return stored.contains(port.uid) ? stored[port.uid].get() : nullptr; };
-    const GraphVerdict verdict =
-        check_graph(graph, sizes, *context->device, GraphRunner::of(plan, sized), {.given = given});
+    const GraphVerdict verdict = check_graph(graph, sizes, *context->device, GraphRunner::of(plan, sized),
+                                             {.permits_int8 = (context->options.consent & kInt8) != 0, .given = given});
     const std::string place = plan.has_ranges() ? fmt::format("at {}: ", graph.sizes_text(sizes)) : "";
     if (!verdict.right()) return place + verdict.fault;
     const std::string figures =

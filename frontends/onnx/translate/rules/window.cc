@@ -124,7 +124,8 @@ Value pooled(const Node& node, Value x, Pooling kind, bool count_pad) {
 
 Values max_pool(const Node& node) {
   const Type type = node[0].type();
-  return {cast(pooled(node, cast(node[0], is_integer(type) ? Type::f32 : type), Pooling::max, false), type)};
+  return {cast(pooled(node, cast(node[0], is_integer(type) && !is_byte(type) ? Type::f32 : type), Pooling::max, false),
+               type)};
 }
 
 Values average_pool(const Node& node) {
