@@ -185,7 +185,8 @@ class GraphTensor:
         return self.graph.add("grouped_matmul", self, codes, scales, offsets, group=group, **keys)
 
     def _typed(self, value: Input, dtype: Any) -> Input:
-        return self.graph.literal(float(value), dtype) if isinstance(value, Real) else value
+        number: Any = value
+        return self.graph.literal(number, dtype) if isinstance(value, Real) else value
 
     def reshape(self, *shape: Any, **keys: Any) -> "GraphTensor":
         """It takes sizes, or one sequence of them, as do `permute` and `broadcast`. One size may be -1."""
