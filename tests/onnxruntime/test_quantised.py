@@ -132,6 +132,14 @@ def test_sums_of_integers_are_exact(zeros):
     np.testing.assert_array_equal(*both(path, {"x": codes(np.uint8, 3, 4, 70), "z": np.array(77, np.uint8)}))
 
 
+@pytest.mark.parametrize("a, b", [((70,), (70, 30)), ((3, 5, 70), (70,)), ((70,), (70,))])
+def test_a_factor_of_integers_may_be_a_vector(a, b):
+    x, w = codes(np.uint8, *a), codes(np.int8, *b)
+    path = save(f"uint8{list(a)} x", "y = MatMulInteger (x, w, z)", {"w": w, "z": np.uint8(9)})
+    (sums,) = with_hone(path, alone=True, claim="all").run(None, {"x": x})
+    np.testing.assert_array_equal(sums, (x.astype(np.int32) - 9) @ w, strict=True)
+
+
 def test_the_largest_sums_do_not_saturate():
     path = save("uint8[8, 512] x", "y = MatMulInteger (x, w)", {"w": np.full((512, 64), -128, np.int8)})
     (sums,) = with_hone(path, alone=True).run(None, {"x": np.full((8, 512), 255, np.uint8)})

@@ -15,7 +15,14 @@ class ByteFunction {
   explicit ByteFunction(GraphDraft& draft) : draft_(draft) {}
 
   // Whether the quantised tensor is such a function, and one that is more than a change of scale.
-  bool gives(TensorId integers) { return visit(integers, true) && source_ && is_curved_; }
+  bool gives(TensorId integers) {
+    for (std::vector pending{integers}; !pending.empty();) {
+      const TensorId tensor = pending.back();
+      pending.pop_back();
+      if (!visit(tensor, tensor == integers, pending)) return false;
+    }
+    return source_ && is_curved_;
+  }
 
   TensorId looked_up(TensorId integers) {
     LiteralOp all{draft_.type_of(*source_), {kTableSize}, std::vector<std::byte>(kTableSize)};
@@ -30,7 +37,8 @@ class ByteFunction {
   }
 
  private:
-  bool visit(TensorId tensor, bool is_result = false) {
+  // Adds the inputs that are still to be looked at to `pending`.
+  bool visit(TensorId tensor, bool is_result, std::vector<TensorId>& pending) {
     constexpr size_t kMostNodes = 32;
     const GraphNode* node = draft_.producer(tensor);
     if (nodes_.contains(tensor) || (op_as<LiteralOp>(node) != nullptr && draft_.shape_of(tensor).empty())) return true;
@@ -42,8 +50,8 @@ class ByteFunction {
     const auto* activation = pointwise_as<Pointwise>(node);
     is_curved_ = is_curved_ || (!converts && (activation == nullptr || !activation->profile().is_clamp));
     nodes_.emplace(tensor, *node);
-    return std::all_of(node->inputs.begin() + (is_table ? 1 : 0), node->inputs.end(),
-                       [&](TensorId input) { return visit(input); });
+    pending.insert(pending.end(), node->inputs.begin() + (is_table ? 1 : 0), node->inputs.end());
+    return true;
   }
 
   GraphDraft& draft_;

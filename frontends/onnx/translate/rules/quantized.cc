@@ -99,12 +99,13 @@ Value integer_sums(Value a, Value b, Value zero_a, Value zero_b, const Product& 
 }
 
 Value matrix_sums(Value a, Value b, Value zero_a, Value zero_b) {
-  if (a.rank() == 1) return squeeze(matrix_sums(unsqueeze(a, 0), b, zero_a, zero_b), std::max<size_t>(b.rank(), 2) - 2);
-  if (b.rank() == 1) return squeeze(matrix_sums(a, unsqueeze(b, 1), zero_a, zero_b), a.rank() - 1);
-  return integer_sums(a, b, term_for(a, zero_a, -2), term_for(b, zero_b, -1),
-                      [](Value left, Value right, Value zero, int64_t of_right) {
-                        return apply_op(IntegerMatmulOp{of_right}, {left, right, zero});
-                      });
+  const Value rows = a.rank() == 1 ? unsqueeze(a, 0) : a, columns = b.rank() == 1 ? unsqueeze(b, 1) : b;
+  Value sums = integer_sums(rows, columns, term_for(rows, zero_a, -2), term_for(columns, zero_b, -1),
+                            [](Value left, Value right, Value zero, int64_t of_right) {
+                              return apply_op(IntegerMatmulOp{of_right}, {left, right, zero});
+                            });
+  if (a.rank() == 1) sums = squeeze(sums, sums.rank() - 2);
+  return b.rank() == 1 ? squeeze(sums, sums.rank() - 1) : sums;
 }
 
 Values matmul_integer(const Node& node) {
