@@ -228,8 +228,7 @@ class Fuser {
   bool is_matmul_with_epilogue(const GraphNode& head) const {
     if (op_as<IntegerMatmulOp>(&head) != nullptr) {
       // A zero point that is not known becomes a bias, which cannot differ within a batch.
-      const Shape& b = shape_of(head.inputs[1]);
-      if (!integer_of(graph_, head.inputs[2]) && product(std::span(b).first(b.size() - 2)) != 1) return false;
+      if (!integer_of(graph_, head.inputs[2]) && !is_one_matrix(shape_of(head.inputs[1]))) return false;
     } else if (op_as<MatmulOp>(&head) == nullptr) {
       return op_as<GroupedMatmulOp>(&head) != nullptr;
     }

@@ -49,6 +49,9 @@ std::optional<View> view_after(const Graph& graph, const EpilogueStage& stage, c
 // The other way round.
 std::optional<View> view_before(const Graph& graph, const EpilogueStage& stage, const View& after);
 
+// Whether a tensor of matrices has only one, which a whole batch then shares.
+inline bool is_one_matrix(const Shape& shape) { return product(std::span(shape).first(shape.size() - 2)) == 1; }
+
 // Whether the depth of a product of matrices can be 0.
 bool may_lack_terms(const Graph& graph, const GraphNode& product);
 

@@ -47,6 +47,9 @@ struct Node {
   double only_real(size_t input) const;
 };
 
+// For an optional input, such as a bias.
+inline Value plus_input(Value x, const Node& node, size_t input) { return node.has(input) ? x + node[input] : x; }
+
 enum class Sequence { none, input, output };
 
 struct Rule {

@@ -115,7 +115,7 @@ void lower_matmul(GraphLowering& lowering, const Fusion& fusion, int64_t zero_b)
   const Size &a_depth = lowering.shape_of(node.inputs[0]).back(), &b_depth = b_shape[b_shape.size() - 2];
   const Size& k = a_depth.fixed() || (!b_depth.fixed() && a_depth.most() < b_depth.most()) ? a_depth : b_depth;
   // If the whole batch shares B, its matrices are the rows of one.
-  const bool shares_b = product(std::span(b_shape).first(b_shape.size() - 2)) == 1;
+  const bool shares_b = is_one_matrix(b_shape);
   const Size batch = shares_b ? 1 : product(batches), m = shares_b ? product(batches) * rows : rows;
 
   const auto operand = [&](TensorId tensor, const Shape& matrices, bool is_b) {

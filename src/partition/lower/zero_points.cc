@@ -11,8 +11,7 @@ ZeroPoints::ZeroPoints(GraphLowering& lowering, const Fusion& fusion, int64_t ze
   const GraphNode& node = *fusion.nodes[0];
   if (!is_integer(lowering.graph().tensor(node.outputs[0]).type)) return;
   const std::optional<int64_t> known = integer_of(lowering.graph(), node.inputs[2]);
-  const Shape& b = lowering.shape_of(node.inputs[1]);
-  const bool is_batch = op_as<IntegerMatmulOp>(&node) != nullptr && product(std::span(b).first(b.size() - 2)) != 1;
+  const bool is_batch = op_as<IntegerMatmulOp>(&node) != nullptr && !is_one_matrix(lowering.shape_of(node.inputs[1]));
   const bool pays = has_byte_kernels && !fusion.epilogue.empty() && !is_batch &&
                     lowering.is_constant(lowering.view_of(node.inputs[1]));
   if (known && (*known == 0 || !pays)) {
@@ -23,6 +22,7 @@ ZeroPoints::ZeroPoints(GraphLowering& lowering, const Fusion& fusion, int64_t ze
 }
 
 std::optional<View> ZeroPoints::padded(const View& image, Window& window) const {
+  if (!ignored_) return std::nullopt;
   PadOp op{{0, 0}, {0, 0}};
   Window rest = window;
   rest.pad.clear(), rest.pad_end.clear();
@@ -35,7 +35,7 @@ std::optional<View> ZeroPoints::padded(const View& image, Window& window) const 
     rest.pad_end.push_back(std::min<int64_t>(after, 0));
     shape[axis] = shape[axis] + op.before.back() + op.after.back();
   }
-  if (!ignored_ || shape == image.shape) return std::nullopt;
+  if (shape == image.shape) return std::nullopt;
   window = std::move(rest);
   const bool is_constant = lowering_.is_constant(image) && lowering_.is_constant(*ignored_);
   View result = lowering_.allocate(image.type, shape, channels_last(shape.size()), is_constant);

@@ -48,8 +48,7 @@ Values matmul_n_bits(const Node& node) {
   }
   Value a = node[0];
   if (k * bits % 8 != 0) a = concat({a, broadcast(like(a, 0), joined(part_of(a.shape(), 0, a.rank() - 1), {1}))}, -1);
-  const Value y = grouped_product(op, a, codes, scales, zeros);
-  return {node.has(5) ? y + node[5] : y};
+  return {plus_input(grouped_product(op, a, codes, scales, zeros), node, 5)};
 }
 
 constexpr Rule kGroupedRules[] = {

@@ -32,9 +32,9 @@ Value dequantized(const Node& node, size_t first, int64_t axis = 0) {
 }
 
 // The node's inputs from `first` on are the scale and the zero point.
-Value quantized(const Node& node, Value x, size_t first, Type otherwise, int64_t axis = 1) {
-  return apply_op(QuantizeOp{}, {cast(x, Type::f32), term_for(x, cast(node[first], Type::f32), axis),
-                                 term_for(x, zero_point(node, first + 1, otherwise), axis)});
+Value quantized(const Node& node, Value x, size_t first) {
+  return apply_op(QuantizeOp{}, {cast(x, Type::f32), term_for(x, cast(node[first], Type::f32), 1),
+                                 term_for(x, zero_point(node, first + 1, node[0].type()), 1)});
 }
 
 // Gives each element of x the term of its block.
@@ -130,49 +130,47 @@ Value real_bias(const Node& node, size_t input) {
 Values qlinear_conv(const Node& node) {
   Node real{node.source, node.draft, {dequantized(node, 0), dequantized(node, 3)}};
   if (node.has(8)) real.inputs.emplace_back(reshape(real_bias(node, 8), node[8].shape()));
-  return {quantized(node, convolution_of(real), 6, node[0].type())};
+  return {quantized(node, convolution_of(real), 6)};
 }
 
 Values qlinear_matmul(const Node& node) {
-  return {quantized(node, matmul(dequantized(node, 0, -2), dequantized(node, 3, -1)), 6, node[0].type())};
+  return {quantized(node, matmul(dequantized(node, 0, -2), dequantized(node, 3, -1)), 6)};
 }
 
 Values qgemm(const Node& node) {
   Value y =
       gemm_of({node.source, node.draft, {dequantized(node, 0), dequantized(node, 3, node.flag("transB") ? 0 : 1)}});
   if (node.has(6)) y = y + real_bias(node, 6) * node.real("alpha", 1);
-  return {node.has(7) ? quantized(node, y, 7, node[0].type()) : y};
+  return {node.has(7) ? quantized(node, y, 7) : y};
 }
 
 template <Function function>
 Values qlinear_binary(const Node& node) {
-  return {quantized(node, call(function, {dequantized(node, 0), dequantized(node, 3)}), 6, node[0].type())};
+  return {quantized(node, call(function, {dequantized(node, 0), dequantized(node, 3)}), 6)};
 }
 
 Values qlinear_sigmoid(const Node& node) {
-  return {quantized(node, activate(Activation::sigmoid, dequantized(node, 0)), 3, node[0].type())};
+  return {quantized(node, activate(Activation::sigmoid, dequantized(node, 0)), 3)};
 }
 
 Values qlinear_global_pool(const Node& node) {
   const Value x = dequantized(node, 0);
   if (x.rank() < 3) invalid("its input has {} axes, and an image has at least 3", x.rank());
   const Axes axes = node.flag("channels_last") ? axes_from(1, x.rank() - 1) : axes_from(2, x.rank());
-  return {quantized(node, reduce(x, Reduction::mean, axes, true), 3, node[0].type())};
+  return {quantized(node, reduce(x, Reduction::mean, axes, true), 3)};
 }
-
-Value with_bias(Value y, const Node& node, size_t input) { return node.has(input) ? y + node[input] : y; }
 
 Values dynamic_matmul(const Node& node) {
   const Values a = dynamically_quantized(node[0]);
   const Value sums = matrix_sums(a[0], node[1], a[2], zero_point(node, 3, node[1].type()));
-  return {with_bias(cast(sums, Type::f32) * (a[1] * node[2]), node, 4)};
+  return {plus_input(cast(sums, Type::f32) * (a[1] * node[2]), node, 4)};
 }
 
 Values matmul_integer_to_float(const Node& node) {
   const Value sums =
       matrix_sums(node[0], node[1], zero_point(node, 4, node[0].type()), zero_point(node, 5, node[1].type()));
   const Value factor = cast(node[2], Type::f32) * cast(node[3], Type::f32);
-  return {with_bias(cast(cast(sums, Type::f32) * factor, node[2].type()), node, 6)};
+  return {plus_input(cast(cast(sums, Type::f32) * factor, node[2].type()), node, 6)};
 }
 
 constexpr std::string_view kIntegerConvKeys = "auto_pad dilations group kernel_shape pads strides";

@@ -19,8 +19,6 @@ Value fused_activation(const Node& node, Value x, const std::vector<double>& par
   lacks("activation={} with {} parameters", printable(function), parameters.size());
 }
 
-Value plus_input(Value x, const Node& node, size_t input) { return node.has(input) ? x + node[input] : x; }
-
 Values fused_conv(const Node& node) {
   const auto parameters = node.get<std::vector<double>>("activation_params", std::vector<double>());
   return {fused_activation(node, plus_input(convolution_of(node), node, 3), parameters)};
