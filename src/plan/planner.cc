@@ -48,6 +48,8 @@ Plan Planner::choose() {
   if (options_.mode == Mode::heuristic) return untuned_plan({});
   const Record record = tuning_record_.load();
   if (options_.mode == Mode::retune) return tuned_plan(record);
+  why_ = "the stored tuning left out an engine that promises more";
+  if (options_.mode == Mode::cached && overlooks_heuristic_choice(record)) return untuned_plan(record);
   why_ = "the fastest in the store that the options permit";
   std::optional<Plan> plan = stored_plan(record, Source::stored);
   const bool stands_in = plan && plan->source() == Source::nearest;
@@ -66,6 +68,16 @@ Plan Planner::choose() {
     record_miss(problem_);
   }
   return plan ? std::move(*plan) : plan_after_miss(record);
+}
+
+bool Planner::overlooks_heuristic_choice(const Record& record) const {
+  const auto winner =
+      std::ranges::find_if(record.ranking, [&](const Measurement& m) { return m.ok() && tuning_record_.admits(m); });
+  if (winner == record.ranking.end() || tuning_record_.search_finished(record)) return false;
+  const std::vector<Candidate> defaults = selector_.defaults(selector_.avoiding(record.ranking));
+  if (defaults.empty() || defaults.front().estimate >= winner->seconds) return false;
+  const std::string& engine = catalogue_.info(defaults.front().engine).name;
+  return std::ranges::none_of(record.ranking, [&](const Measurement& m) { return engine_of(m.tag) == engine; });
 }
 
 Plan Planner::plan_after_miss(const Record& record) {

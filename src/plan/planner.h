@@ -63,6 +63,9 @@ class Planner {
   Plan tagged_plan() const;
   // The best of the record that the options permit, or what stands in for one whose tag has been retired.
   std::optional<Plan> stored_plan(const Record& record, Source source) const;
+  // Whether the record comes from a tuning of other engines alone, and its winner is slower than the heuristic choice
+  // is estimated to be.
+  bool overlooks_heuristic_choice(const Record& record) const;
   // In these, `record` is this problem's, whose failures are avoided.
   Plan plan_after_miss(const Record& record);
   std::optional<Plan> borrowed_plan(const Record& record);

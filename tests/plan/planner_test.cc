@@ -165,6 +165,16 @@ TEST_F(Planning, AFrozenDeploymentOutlivesTheEngineThatItWasTunedWith) {
   EXPECT_EQ(plan("mode=tune"), "plain:v=1 tuned");
 }
 
+TEST_F(Planning, ATuningOfOtherEnginesMustBeatTheEstimateOfTheHeuristicChoice) {
+  plan("mode=tune engines=clever");
+  EXPECT_EQ(plan(""), "plain:v=0 heuristic");
+  EXPECT_EQ(plan("engines=clever"), "clever stored");
+  EXPECT_EQ(plan("mode=frozen"), "clever stored");
+  plants.back().seconds = {0.5e-3};
+  plan("mode=retune engines=clever");
+  EXPECT_EQ(plan(""), "clever stored");
+}
+
 // With the real engines, whose kernels would act on whatever a tag's numbers said.
 TEST(EditedStore, AnyTagOrNumberGivesARightPlan) {
   const TemporaryFolder folder;
