@@ -35,9 +35,11 @@ struct Knob {
 };
 
 struct Constraint {
-  // Those that `holds` is shown; all, if empty. Naming few lets a huge space be sampled, however little of it is left.
+  // Those that `holds` is shown; all, if empty. Naming few lets a huge space be counted, however little of it is left.
   std::vector<std::string> knobs;
   std::function<bool(const Configuration&)> holds;
+  // It is shown only some of those knobs. If it returns false, no values of the others are tried with them.
+  std::function<bool(const Configuration&)> may_hold = {};
 };
 
 // Every combination of the knobs' values for which all constraints hold.

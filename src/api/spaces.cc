@@ -62,11 +62,18 @@ std::vector<Condition> conditions_of(const hone::Space& given) {
       uses.push_back(std::ranges::find(dimensions, knob, &Dimension::name) - dimensions.begin());
       if (uses.back() == dimensions.size()) invalid("{} names '{}', which is no knob", name, printable(knob));
     }
-    conditions.push_back({name, uses, [shared, uses, holds = constraint.holds](const Point& point) {
-                            Configuration shown;
-                            for (const size_t i : uses) shown.values[(*shared)[i].name] = (*shared)[i].values[point[i]];
-                            return holds(shown);
-                          }});
+    const auto shown = [shared, uses](const Point& point) {
+      Configuration set;
+      for (const size_t i : uses) {
+        if (point[i] != kUnset) set.values[(*shared)[i].name] = (*shared)[i].values[point[i]];
+      }
+      return set;
+    };
+    conditions.push_back({name, uses, [shown, constraint](const Point& at) { return constraint.holds(shown(at)); }});
+    if (constraint.may_hold)
+      conditions.back().foresee = [shown, constraint](const Point& at) {
+        return Outlook{!constraint.may_hold(shown(at))};
+      };
   }
   return conditions;
 }

@@ -28,6 +28,10 @@ void fuzz(std::string_view input) {
   for (const size_t knob : expression->uses()) only_used[knob] = point[knob];
   require_same(outcome_of(*expression, point), outcome_of(*expression, only_used),
                "a value depends only on the knobs that the expression says it uses");
+  Point begun = point;
+  begun[input.size() % begun.size()] = begun[1 + input.size() % 3] = kUnset;
+  const auto value = unless_refused([&] { return expression->evaluate(point); });
+  require(!expression->foresee(begun).refused || !value || !value->truth(), "what is refused in advance does not hold");
   unless_refused([&] { return expression->count(point, 1); });
 }
 

@@ -2,6 +2,8 @@
 
 #include <gmock/gmock.h>
 
+#include <map>
+#include <numeric>
 #include <set>
 
 #include "support/expect.h"
@@ -49,9 +51,43 @@ TEST(Space, IndependentConditionsAreCountedExactlyHoweverLargeTheSpace) {
   EXPECT_TRUE(space.size().exact);
 }
 
-TEST(Space, ATinyShareOfAVastSpaceIsSampled) {
+TEST(Space, AChainOfConditionsIsCountedExactlyAndSampledEvenly) {
   const Space space(counting_dimensions(20, 100), staircase(20));
-  const double admitted = (100 - 19 / 2.0) * (1 << 19);  // Of 1e40.
+  EXPECT_TRUE(space.size().exact);
+  EXPECT_EQ(space.size().admitted, (100 - 19 / 2.0) * (1 << 19));  // Of 1e40.
+
+  // Backtracking would draw the lone point with k0=1 half of the time.
+  const Space lopsided(counting_dimensions(2, 4),
+                       {{"", {0, 1}, [](const Point& p) { return p[0] * (p[1] + 1) <= 1; }}});
+  Random random(1);
+  std::map<Point, int> draws;
+  for (int draw = 0; draw < 5000; ++draw) ++draws[lopsided.sample(random)];
+  EXPECT_EQ(draws.size(), 5);
+  for (const auto& [point, count] : draws) EXPECT_NEAR(count, 1000, 120);
+}
+
+// It ties all the dimensions, and leaves a diagram nothing to share.
+Condition opaque(size_t dimensions, std::function<bool(const Point&)> holds) {
+  Condition condition{"opaque", std::vector<size_t>(dimensions), std::move(holds)};
+  std::iota(condition.uses.begin(), condition.uses.end(), 0);
+  return condition;
+}
+
+TEST(Space, ALargeShareOfAVastSpaceIsSampledEvenly) {
+  const Condition mostly_high{"", {0, 1}, [](const Point& point) { return point[0] > 0 || point[1] == 0; }};
+  const Space space(counting_dimensions(8, 10), {mostly_high, opaque(8, [](const Point&) { return true; })});
+  EXPECT_FALSE(space.size().exact);
+  Random random(1);
+  int low = 0;
+  for (int draw = 0; draw < 9100; ++draw) low += space.sample(random)[0] == 0 ? 1 : 0;
+  EXPECT_NEAR(low, 100, 40);
+}
+
+TEST(Space, ATinyShareOfAVastSpaceIsSampled) {
+  std::vector<Condition> conditions = staircase(20);
+  conditions.push_back(opaque(20, [](const Point&) { return true; }));
+  const Space space(counting_dimensions(20, 100), conditions);
+  const double admitted = (100 - 19 / 2.0) * (1 << 19);
   EXPECT_FALSE(space.size().exact);
   EXPECT_NEAR(space.size().admitted, admitted, 0.1 * admitted);
   Random random(1);
@@ -95,6 +131,32 @@ TEST(Space, ATagOutlivesChangesToTheLists) {
   EXPECT_EQ(changed.find(space.tag({0, 0, 0})), (Point{1, 0, 1}));
   for (const char* tag : {"", "x=2.0", "x=0.1,y=,z=0", "x=2.0,x=2.0,z=1", "x=2.0,y=,z=1,w=1"})
     EXPECT_FALSE(space.find(tag)) << tag;
+}
+
+TEST(Space, EachNeighbourIsTheNearestPointWithItsValue) {
+  const auto distance = [](const Point& a, const Point& b) {
+    int sum = 0;
+    for (size_t i = 0; i < a.size(); ++i) sum += a[i] == b[i] ? 0 : 100 + std::abs(int(a[i]) - int(b[i]));
+    return sum;
+  };
+  const Space space(counting_dimensions(5, 5), staircase(5));
+  const std::set<Point> points = all_points(space);
+  for (const Point& centre : points) {
+    const auto nearest = [&](const auto& among) {
+      std::map<std::pair<size_t, uint32_t>, int> found;
+      for (const Point& point : among) {
+        for (size_t i = 0; i < point.size(); ++i) {
+          if (point[i] == centre[i]) continue;
+          int& least = found.try_emplace({i, point[i]}, INT32_MAX).first->second;
+          least = std::min(least, distance(point, centre));
+        }
+      }
+      return found;
+    };
+    const std::vector<Point> neighbours = space.neighbours(centre);
+    EXPECT_EQ(nearest(neighbours), nearest(points));
+    for (const Point& point : neighbours) EXPECT_TRUE(points.contains(point));
+  }
 }
 
 TEST(Space, ANeighbourChangesAsLittleElseAsItMust) {

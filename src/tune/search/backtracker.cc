@@ -55,11 +55,22 @@ Backtracker::Backtracker(std::span<const Dimension> dimensions, std::vector<size
     });
     completed_.emplace_back(complete, conditions.end());
     conditions.erase(complete, conditions.end());
+    std::ranges::copy_if(conditions, std::back_inserter(advanced_.emplace_back()), [&](const Condition& condition) {
+      return condition.foresee && std::ranges::count(condition.uses, order_.back()) > 0;
+    });
   }
 }
 
 bool Backtracker::passes(size_t level, const Point& point) const {
   return std::ranges::all_of(completed_[level], [&](const Condition& condition) { return condition.holds(point); });
+}
+
+bool Backtracker::may_go_on(size_t level, const Point& point) const {
+  if (!passes(level, point)) return false;
+  if (advanced_[level].empty()) return true;
+  Point begun = point;
+  for (const size_t later : std::span(order_).subspan(level + 1)) begun[later] = kUnset;
+  return std::ranges::none_of(advanced_[level], [&](const Condition& each) { return each.foresee(begun).refused; });
 }
 
 bool Backtracker::admits(const Point& point) const {
@@ -81,7 +92,7 @@ bool Backtracker::search(Point& point, std::vector<uint32_t> tried, size_t level
     }
     --steps;
     point[order_[level]] = place;
-    if (!passes(level, point)) continue;
+    if (!may_go_on(level, point)) continue;
     if (++level == order_.size()) return true;
     tried[level] = 0;
   }
@@ -105,8 +116,8 @@ bool Backtracker::sample(Point& point, Random& random, int64_t& steps) const {
     return scatters[level](attempt);
   };
   // A bad early choice can hide a vast subtree with nothing in it, so restart often, with more steps each time.
-  for (int64_t busy_handler = 4 * order_.size(); steps > 0; busy_handler += 1 + busy_handler / 8) {
-    int64_t left = std::min(busy_handler, steps);
+  for (int64_t allowance = 4 * order_.size(); steps > 0; allowance += 1 + allowance / 8) {
+    int64_t left = std::min(allowance, steps);
     steps -= left;
     const bool found = search(point, std::vector<uint32_t>(order_.size()), 0, left, choose);
     steps += left;
@@ -139,7 +150,7 @@ double Backtracker::estimate(int64_t steps) const {
       passing.clear();
       for (uint32_t attempt = 0; attempt < tries; ++attempt) {
         place = scatter(attempt);
-        if (passes(level, point)) passing.push_back(place);
+        if (may_go_on(level, point)) passing.push_back(place);
       }
       steps -= tries;
       points *= static_cast<double>(passing.size()) * scatter.count / tries;

@@ -1,5 +1,5 @@
-// Finds points that meet conditions. It sets one dimension after the other, and tests a condition as soon as all that
-// it uses is set, so that a refusal cuts off every combination of the rest.
+// Finds points that meet conditions. It sets one dimension after the other, and tests a condition as soon as it can
+// tell, so that a refusal cuts off every combination of the rest.
 #pragma once
 
 #include <span>
@@ -34,12 +34,16 @@ class Backtracker {
 
  private:
   bool passes(size_t level, const Point& point) const;
+  // Whether it passes, and no condition that is still open foresees a refusal.
+  bool may_go_on(size_t level, const Point& point) const;
   template <class Choose>
   bool search(Point& point, std::vector<uint32_t> tried, size_t level, int64_t& steps, Choose choose) const;
 
   std::vector<uint32_t> counts_;
   std::vector<size_t> order_;
-  std::vector<std::vector<Condition>> completed_;  // By level, which is a place in the order.
+  // By level, which is a place in the order: the conditions that it completes, and those of the others that use it and
+  // can foresee.
+  std::vector<std::vector<Condition>> completed_, advanced_;
 };
 
 }  // namespace hone::impl

@@ -2,92 +2,32 @@
 
 #include <algorithm>
 #include <bit>
-#include <limits>
 
 #include "base/fail.h"
 #include "base/log.h"
 #include "base/words.h"
 #include "tune/search/backtracker.h"
+#include "tune/search/diagram.h"
 #include "tune/search/random.h"
 
 namespace hone::impl {
 namespace {
 
 // A step sets one value and tests the conditions that it completes, in some 100 ns if they are interpreted.
-constexpr int64_t kStepsToGiveUp = 1 << 25, kStepsToList = 1 << 22, kStepsToEstimate = 1 << 20;
+constexpr int64_t kStepsToGiveUp = 1 << 25, kStepsInOrder = 1 << 22, kStepsToEstimate = 1 << 20;
 constexpr int64_t kStepsToSample = 1 << 16, kStepsToRepair = 1 << 8;
-constexpr size_t kMostRows = 1 << 18;
+constexpr size_t kMostKnown = 1 << 12;
 
-uint32_t distance(uint32_t a, uint32_t b) { return a > b ? a - b : b - a; }
-
-bool within_reach(uint32_t from, uint32_t to) {
-  constexpr uint32_t kNear = 16;
-  return from != to && (distance(from, to) < kNear || std::has_single_bit(distance(from, to)));
-}
-
-class ListedCluster final : public Cluster {
- public:
-  ListedCluster(std::span<const Dimension> dimensions, std::vector<size_t> members, std::vector<Point> rows)
-      : members_(std::move(members)), rows_(std::move(rows)) {
-    for (const size_t member : members_) counts_.push_back(dimensions[member].values.size());
-    std::ranges::sort(rows_);
-    rows_.erase(std::unique(rows_.begin(), rows_.end()), rows_.end());
-  }
-
-  double size() const override { return rows_.size(); }
-  bool exact() const override { return true; }
-  bool admits(const Point& point) const override { return std::ranges::binary_search(rows_, row_of(point)); }
-  void set_first(Point& point) const override { set(point, rows_.front()); }
-  void sample(Point& point, Random& random) const override { set(point, rows_[random.below(rows_.size())]); }
-
-  bool advance(Point& point) const override {
-    const auto next = std::ranges::upper_bound(rows_, row_of(point));
-    if (next != rows_.end()) set(point, *next);
-    return next != rows_.end();
-  }
-
-  // One pass finds the nearest row for every value of every member.
-  void add_neighbours(const Point& point, std::vector<Point>& neighbours) const override {
-    struct Nearest {
-      uint64_t distance = std::numeric_limits<uint64_t>::max();
-      const Point* row = nullptr;
-    };
-    std::vector<std::vector<Nearest>> nearest;
-    nearest.reserve(counts_.size());
-    for (const size_t count : counts_) nearest.emplace_back(count);
-    const Point own = row_of(point);
-    for (const Point& row : rows_) {
-      uint64_t apart = 0;  // The count of changes comes first, then their lengths.
-      for (size_t i = 0; i < own.size(); ++i)
-        apart += (static_cast<uint64_t>(row[i] != own[i]) << 32) + distance(row[i], own[i]);
-      for (size_t i = 0; i < own.size(); ++i) {
-        if (apart < nearest[i][row[i]].distance) nearest[i][row[i]] = {apart, &row};
-      }
-    }
-    for (size_t i = 0; i < own.size(); ++i) {
-      for (uint32_t place = 0; place < counts_[i]; ++place) {
-        if (nearest[i][place].row != nullptr && within_reach(own[i], place))
-          set(neighbours.emplace_back(point), *nearest[i][place].row);
-      }
-    }
-  }
-
- private:
-  Point row_of(const Point& point) const { return places_of(point, members_); }
-  void set(Point& point, const Point& row) const {
-    for (size_t i = 0; i < members_.size(); ++i) point[members_[i]] = row[i];
-  }
-
-  std::vector<size_t> members_, counts_;
-  std::vector<Point> rows_;
-};
-
+// For conditions whose diagram would be too large.
 class SampledCluster final : public Cluster {
  public:
   SampledCluster(Backtracker backtracker, std::shared_ptr<const Cluster> known)
       : backtracker_(std::move(backtracker)),
         known_(std::move(known)),
-        size_(std::max(backtracker_.estimate(kStepsToEstimate), known_->size())) {}
+        size_(std::max(backtracker_.estimate(kStepsToEstimate), known_->size())),
+        share_(size_) {
+    for (const size_t member : backtracker_.order()) share_ /= backtracker_.count(member);
+  }
 
   double size() const override { return size_; }
   bool exact() const override { return false; }
@@ -102,7 +42,13 @@ class SampledCluster final : public Cluster {
     return false;
   }
 
+  // Drawing until a combination is admitted favours none, where backtracking favours those with few siblings.
   void sample(Point& point, Random& random) const override {
+    constexpr double kLeastShareToDraw = 1e-3, kMostDraws = 10 / kLeastShareToDraw;
+    for (int draw = 0; share_ >= kLeastShareToDraw && draw < kMostDraws; ++draw) {
+      for (const size_t member : backtracker_.order()) point[member] = random.below(backtracker_.count(member));
+      if (admits(point)) return;
+    }
     int64_t steps = kStepsToSample;
     if (!backtracker_.sample(point, random, steps)) known_->sample(point, random);
   }
@@ -121,8 +67,8 @@ class SampledCluster final : public Cluster {
 
  private:
   Backtracker backtracker_;
-  std::shared_ptr<const Cluster> known_;  // The points that were met on the attempt to list it.
-  double size_;
+  std::shared_ptr<const Cluster> known_;  // The first points.
+  double size_, share_;
 };
 
 struct Finding {
@@ -131,7 +77,7 @@ struct Finding {
 };
 
 Finding find_any(const Backtracker& backtracker, Point& point) {
-  int64_t steps = kStepsToList;
+  int64_t steps = kStepsInOrder;
   if (backtracker.first(point, steps)) return {true, true};
   if (steps > 0) return {false, true};
   Random random(0);
@@ -140,13 +86,21 @@ Finding find_any(const Backtracker& backtracker, Point& point) {
   return {found, found || steps > 0};
 }
 
+Finding find_any(std::span<const Dimension> dimensions, const std::vector<size_t>& members,
+                 const std::vector<Condition>& conditions) {
+  const Backtracker backtracker(dimensions, members, conditions);
+  if (const auto diagram = diagram_of_conditions(dimensions, backtracker.order(), conditions))
+    return {diagram->size() > 0, true};
+  Point point(dimensions.size());
+  return find_any(backtracker, point);
+}
+
 // Blames the first condition with which, and with those before it, nothing is left.
 [[noreturn]] void refuse_empty(std::span<const Dimension> dimensions, const std::vector<size_t>& members,
                                const std::vector<Condition>& conditions, Finding finding) {
-  Point point(dimensions.size());
   auto culprit = conditions.begin();
   for (; culprit + 1 != conditions.end(); ++culprit) {
-    const Finding so_far = find_any(Backtracker(dimensions, members, {conditions.begin(), culprit + 1}), point);
+    const Finding so_far = find_any(dimensions, members, {conditions.begin(), culprit + 1});
     if (so_far.found) continue;
     finding = so_far;
     break;
@@ -160,29 +114,34 @@ Finding find_any(const Backtracker& backtracker, Point& point) {
 
 }  // namespace
 
-std::shared_ptr<const Cluster> listed_cluster(std::span<const Dimension> dimensions, std::vector<size_t> members,
-                                              std::vector<Point> rows) {
-  return std::make_shared<ListedCluster>(dimensions, std::move(members), std::move(rows));
+bool within_reach(uint32_t from, uint32_t to) {
+  constexpr uint32_t kNear = 16;
+  const uint32_t apart = std::max(from, to) - std::min(from, to);
+  return apart > 0 && (apart < kNear || std::has_single_bit(apart));
 }
 
 std::shared_ptr<const Cluster> conditioned_cluster(std::span<const Dimension> dimensions,
                                                    const std::vector<size_t>& members,
                                                    const std::vector<Condition>& conditions) {
   Backtracker backtracker(dimensions, members, conditions);
+  if (auto diagram = diagram_of_conditions(dimensions, backtracker.order(), conditions)) {
+    if (diagram->size() == 0) refuse_empty(dimensions, members, conditions, {false, true});
+    return diagram;
+  }
   Point point(dimensions.size());
   if (const Finding finding = find_any(backtracker, point); !finding.found)
     refuse_empty(dimensions, members, conditions, finding);
   const Point any = places_of(point, backtracker.order());
 
   std::vector<Point> rows;
-  int64_t steps = kStepsToList;
+  int64_t steps = kStepsInOrder;
   bool more = backtracker.first(point, steps);
-  for (; more && rows.size() < kMostRows; more = backtracker.advance(point, steps))
+  for (; more && rows.size() < kMostKnown; more = backtracker.advance(point, steps))
     rows.push_back(places_of(point, backtracker.order()));
-  if (!more && steps > 0) return listed_cluster(dimensions, backtracker.order(), std::move(rows));
+  if (!more && steps > 0) return diagram_of_rows(backtracker.order(), std::move(rows));
 
   rows.push_back(any);
-  auto known = listed_cluster(dimensions, backtracker.order(), std::move(rows));
+  auto known = diagram_of_rows(backtracker.order(), std::move(rows));
   return std::make_shared<SampledCluster>(std::move(backtracker), std::move(known));
 }
 

@@ -1,5 +1,5 @@
 // Dimensions that conditions tie together. Clusters are independent, so a space is their product, and even a vast one
-// mostly consists of clusters that are small enough to list.
+// mostly consists of clusters that are small enough for a diagram.
 #pragma once
 
 #include <memory>
@@ -25,9 +25,8 @@ class Cluster {
   virtual void add_neighbours(const Point& point, std::vector<Point>& neighbours) const = 0;
 };
 
-// A row holds the places of the members alone. There is at least one.
-std::shared_ptr<const Cluster> listed_cluster(std::span<const Dimension> dimensions, std::vector<size_t> members,
-                                              std::vector<Point> rows);
+// Whether a neighbour may move a value this far: the near places count, and ever fewer of the far.
+bool within_reach(uint32_t from, uint32_t to);
 
 // The conditions use the members alone. Fails if they admit nothing.
 std::shared_ptr<const Cluster> conditioned_cluster(std::span<const Dimension> dimensions,

@@ -7,7 +7,7 @@
 #include "base/fail.h"
 #include "base/percent.h"
 #include "base/words.h"
-#include "tune/search/cluster.h"
+#include "tune/search/diagram.h"
 
 namespace hone::impl {
 namespace {
@@ -75,7 +75,7 @@ Space::Space(std::vector<Dimension> dimensions, std::vector<Condition> condition
 Space Space::of_points(std::vector<Dimension> dimensions, std::vector<Point> points) {
   if (points.empty()) invalid("the space is empty: it lists no configuration");
   Space space(std::move(dimensions));
-  space.clusters_ = {listed_cluster(space.dimensions_, all_below(space.dimensions_.size()), std::move(points))};
+  space.clusters_ = {diagram_of_rows(all_below(space.dimensions_.size()), std::move(points))};
   return space;
 }
 

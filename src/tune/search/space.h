@@ -27,10 +27,21 @@ struct Dimension {
 // For each dimension, the place of its value.
 using Point = std::vector<uint32_t>;
 
+// The place of a value that is yet to be chosen.
+constexpr uint32_t kUnset = UINT32_MAX;
+
+// What a condition can tell of a point that leaves some of its dimensions unset.
+struct Outlook {
+  bool refused = false;  // It fails whatever values those get.
+  // What remains to be tested. Two points that set the same dimensions and have equal residues have the same endings.
+  std::optional<std::string> residue = {};
+};
+
 struct Condition {
   std::string text;          // For messages.
   std::vector<size_t> uses;  // The dimensions that it reads. It may be called when only those are set.
   std::function<bool(const Point&)> holds;
+  std::function<Outlook(const Point&)> foresee = {};  // Without it, nothing is known until all that it uses is set.
 };
 
 class Space {
@@ -61,7 +72,7 @@ class Space {
   // The admitted points, one after the other.
   Point first() const;
   std::optional<Point> after(Point point) const;
-  // An admitted point. All are equally likely if the size is exact.
+  // An admitted point. All are equally likely, unless the size is an estimate and a tiny share of the combinations.
   Point sample(Random& random) const;
   // The admitted points that give one dimension another value, each with the fewest further changes that the
   // conditions demand. Of a long list of values, the near ones are taken, and ever fewer of the far.

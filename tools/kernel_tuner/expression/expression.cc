@@ -5,36 +5,19 @@
 
 #include "base/fail.h"
 #include "base/words.h"
-#include "tools/kernel_tuner/expression/functions.h"
+#include "tools/kernel_tuner/expression/nodes.h"
 #include "tools/kernel_tuner/expression/tokens.h"
 
 // NOLINTBEGIN(misc-no-recursion): kDeepest bounds it.
 namespace hone::impl {
 
-struct Expression::Frame {
-  const Point& point;
-  int64_t index;
-  std::vector<Object> variables = {};  // Of the comprehensions under way, outermost first.
-  int64_t work = 0;
-
-  // Every value that an operation takes is paid for by its weight.
-  Object get(const Node& node) {
-    Object value = node(*this);
-    if ((work += value.weight()) > kMostWork) require_within_limit(work);
-    return value;
-  }
-};
-
-// A `for` or an `if` of a comprehension.
-struct Clause {
-  bool is_loop;
-  Expression::Node node;
-};
-
 namespace {
 
-using Node = Expression::Node;
-using Frame = Expression::Frame;
+using nodes::Chain;
+using nodes::Clause;
+using nodes::constant;
+using nodes::from_the_left;
+using nodes::list_of;
 
 constexpr int kDeepest = 100;
 // From the loosest to the tightest. All of them group from the left.
@@ -42,44 +25,6 @@ constexpr std::array<std::array<std::string_view, 4>, 6> kLevels{
     {{"|"}, {"^"}, {"&"}, {"<<", ">>"}, {"+", "-"}, {"*", "/", "//", "%"}}};
 constexpr auto kComparisons = std::to_array<std::string_view>({"==", "!=", "<", "<=", ">", ">=", "in"});
 constexpr auto kKeywords = std::to_array<std::string_view>({"and", "or", "not", "in", "if", "else", "for", "lambda"});
-
-// Operands in a row are kept in a row, so that a long sum makes no deep tree.
-using Chain = std::vector<std::pair<Operator, Node>>;
-
-Node constant(const Object& value) {
-  return [value](Frame&) { return value; };
-}
-
-Node from_the_left(Node first, Chain rest) {
-  if (rest.empty()) return first;
-  return [first = std::move(first), rest = std::move(rest)](Frame& frame) {
-    Object value = frame.get(first);
-    for (const auto& [apply, next] : rest) {
-      value = apply(value, frame.get(next));
-      frame.work += value.weight() - 1;
-    }
-    return value;
-  };
-}
-
-Node list_of(std::vector<Node> nodes) {
-  return [nodes = std::move(nodes)](Frame& frame) {
-    Object::List items;
-    for (const Node& node : nodes) items.push_back(frame.get(node));
-    return Object(std::move(items));
-  };
-}
-
-void comprehend(const Node& element, std::span<const Clause> clauses, Frame& frame, Object::List& items) {
-  if (clauses.empty()) return items.push_back(frame.get(element));
-  const Object head = frame.get(clauses.front().node);
-  if (!clauses.front().is_loop) return head.truth() ? comprehend(element, clauses.subspan(1), frame, items) : void();
-  for (const Object& value : head.list()) {
-    frame.variables.push_back(value);
-    comprehend(element, clauses.subspan(1), frame, items);
-    frame.variables.pop_back();
-  }
-}
 
 }  // namespace
 
@@ -124,34 +69,20 @@ class Expression::Parser {
     if (!take("if")) return chosen;
     Node test = disjunction();
     expect("else");
-    return [chosen = std::move(chosen), test = std::move(test), other = nested(&Parser::conditional)](Frame& frame) {
-      return frame.get(frame.get(test).truth() ? chosen : other);
-    };
+    return nodes::conditional(std::move(chosen), std::move(test), nested(&Parser::conditional));
   }
 
-  // The result is the first operand whose truth is `decisive`, or else the last.
   Node logical(std::string_view word, bool decisive, Node (Parser::*rule)()) {
     std::vector<Node> operands;
     do operands.push_back((this->*rule)());
     while (take(word));
-    if (operands.size() == 1) return std::move(operands.front());
-    return [operands = std::move(operands), decisive](Frame& frame) {
-      Object value;
-      for (const Node& operand : operands) {
-        if ((value = frame.get(operand)).truth() == decisive) break;
-      }
-      return value;
-    };
+    return nodes::logical(std::move(operands), decisive);
   }
   Node disjunction() { return logical("or", true, &Parser::conjunction); }
   Node conjunction() { return logical("and", false, &Parser::negation); }
 
-  Node negation() {
-    if (!take("not")) return comparison();
-    return [operand = nested(&Parser::negation)](Frame& frame) { return Object(!frame.get(operand).truth()); };
-  }
+  Node negation() { return take("not") ? nodes::negation(nested(&Parser::negation)) : comparison(); }
 
-  // a < b < c holds if each of its links does.
   Node comparison() {
     Node first = binary(0);
     Chain links;
@@ -160,16 +91,7 @@ class Expression::Parser {
       ++at_;
       links.emplace_back(compare, binary(0));
     }
-    if (links.empty()) return first;
-    return [first = std::move(first), links = std::move(links)](Frame& frame) {
-      Object left = frame.get(first);
-      for (const auto& [compare, next] : links) {
-        Object right = frame.get(next);
-        if (!compare(left, right).truth()) return Object(false);
-        left = std::move(right);
-      }
-      return Object(true);
-    };
+    return nodes::comparison(std::move(first), std::move(links));
   }
 
   Node binary(size_t level) {
@@ -237,8 +159,7 @@ class Expression::Parser {
       place->second = Object(std::move(values));
     }
     (as_list ? result_.lists_ : result_.uses_).insert(knob);
-    if (as_list) return constant(place->second);
-    return [knob, values = place->second](Frame& frame) { return values.list()[frame.point[knob]]; };
+    return as_list ? constant(place->second) : nodes::knob(knob, place->second);
   }
 
   Node call() {
@@ -254,17 +175,17 @@ class Expression::Parser {
     }
     if (arguments.size() < builtin.fewest || arguments.size() > builtin.most)
       invalid("{}: {}() does not take {} arguments", where, builtin.name, arguments.size());
-    return [&builtin, all = list_of(std::move(arguments))](Frame& frame) { return builtin.call(all(frame).list()); };
+    return nodes::call(builtin, std::move(arguments));
   }
 
   std::vector<Node> items(std::string_view closer) {
-    std::vector<Node> nodes;
+    std::vector<Node> found;
     while (peek() != closer) {
-      nodes.push_back(nested(&Parser::conditional));
+      found.push_back(nested(&Parser::conditional));
       if (!take(",")) break;
     }
     expect(closer);
-    return nodes;
+    return found;
   }
 
   Node display(std::string_view closer) { return loop_ahead() ? comprehension(closer) : list_of(items(closer)); }
@@ -273,8 +194,8 @@ class Expression::Parser {
   Node group(std::string_view closer) {
     if (peek().empty()) refuse("a value");
     if (loop_ahead()) return comprehension(closer);
-    std::vector<Node> nodes = items(closer);
-    return nodes.size() == 1 && tokens_[at_ - 2].text != "," ? std::move(nodes.front()) : list_of(std::move(nodes));
+    std::vector<Node> found = items(closer);
+    return found.size() == 1 && tokens_[at_ - 2].text != "," ? std::move(found.front()) : list_of(std::move(found));
   }
 
   // The place of the `for` that follows the first item within these brackets, if one does.
@@ -313,11 +234,7 @@ class Expression::Parser {
     at_ = end;
     depth_ = outer_depth;
     variables_.resize(outer_variables);
-    return [element = std::move(element), clauses = std::move(clauses)](Frame& frame) {
-      Object::List items;
-      comprehend(element, clauses, frame, items);
-      return Object(std::move(items));
-    };
+    return nodes::comprehension(std::move(element), std::move(clauses));
   }
 
   Expression& result_;
@@ -337,6 +254,17 @@ Expression::Expression(std::string text, const Scope& scope, std::string place)
 Object Expression::evaluate(const Point& point, int64_t index) const {
   Frame frame{point, index};
   return at_place(place_, [&] { return root_(frame); });
+}
+
+Outlook Expression::foresee(const Point& point) const {
+  std::string residue;
+  Frame frame{point, 0, &residue};
+  try {
+    const Object value = frame.get(root_);
+    return {!value.is_unknown() && !value.truth(), std::move(residue)};
+  } catch (const Error&) {
+    return {};  // It was too much work.
+  }
 }
 
 int64_t Expression::count(const Point& point, int64_t least) const {

@@ -31,6 +31,8 @@ class Expression {
 
   // Only the knobs that it uses need be set.
   Object evaluate(const Point& point, int64_t index = 0) const;
+  // As a condition, where some of the knobs are unset.
+  Outlook foresee(const Point& point) const;
   // Fails unless the result is a whole number, and no less than `least`.
   int64_t count(const Point& point, int64_t least) const;
 

@@ -147,6 +147,12 @@ Object Object::of(const Value& value) {
   return std::visit([](const auto& each) { return Object(each); }, value);
 }
 
+Object Object::unknown(List bounds) {
+  Object object;
+  object.value_ = Unknown{std::make_shared<const List>(std::move(bounds))};
+  return object;
+}
+
 int64_t Object::whole() const {
   if (const auto* whole = std::get_if<int64_t>(&value_)) return *whole;
   const long double value = is_number() ? number() : NAN;
@@ -171,11 +177,12 @@ const Object::List& Object::list() const {
   return *std::get<Shared<List>>(value_);
 }
 
-bool Object::truth() const { return is_number() ? number() != 0 : weight_ > 1; }
+bool Object::truth() const { return is_string() || is_list() ? weight_ > 1 : number() != 0; }
 
 std::string Object::text() const {
   if (const auto* items = std::get_if<Shared<List>>(&value_)) return fmt::format("a list of {}", (*items)->size());
   if (const auto* text = std::get_if<Shared<std::string>>(&value_)) return fmt::format("'{}'", printable(**text));
+  if (is_unknown()) return "an unknown value";
   if (is_bool()) return std::get<bool>(value_) ? "True" : "False";
   return is_whole() ? std::to_string(std::get<int64_t>(value_)) : text_of(std::get<double>(value_));
 }

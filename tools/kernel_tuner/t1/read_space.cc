@@ -136,9 +136,10 @@ Space read_space(const Field& section) {
   std::vector<Condition> conditions;
   for (size_t i = 0; i < rules->conditions.size(); ++i) {
     const Expression& each = rules->conditions[i];
-    conditions.push_back({each.text(), {each.uses().begin(), each.uses().end()}, [rules, i](const Point& point) {
-                            return rules->holds(i, point);
-                          }});
+    conditions.push_back({each.text(),
+                          {each.uses().begin(), each.uses().end()},
+                          [rules, i](const Point& point) { return rules->holds(i, point); },
+                          [rules, i](const Point& point) { return rules->conditions[i].foresee(point); }});
   }
   try {
     return {rules->knobs, std::move(conditions)};
