@@ -1,4 +1,4 @@
-"""What a call of the Python package costs where the arrays are tiny. It fails if `matmul` misses its floor."""
+"""What a call of the Python package costs where the arrays are tiny. It fails if one misses its floor."""
 
 import statistics
 import sys
@@ -10,7 +10,7 @@ import numpy as np
 
 import hone
 
-MATMUL_FLOOR = 10  # Microseconds.
+FLOORS = {"matmul": 10, "what autotune adds to three arrays": 5}  # Microseconds.
 
 
 def microseconds(call: Callable[[], object], number: int = 2000) -> float:
@@ -28,6 +28,14 @@ def at_new_sizes(call: Callable[[int], object]) -> float:
     return statistics.median(times) * 1e6
 
 
+def added_by_autotune(*arguments: object, key: Callable[..., object] | None = None) -> float:
+    def first(*given: object, block: int, unroll: bool) -> object:
+        return given[0]
+
+    tuned = hone.autotune({"block": [8, 16], "unroll": [False, True]}, key=key, db="none")(first)
+    return microseconds(lambda: tuned(*arguments)) - microseconds(lambda: first(*arguments, block=8, unroll=False))
+
+
 def main() -> None:
     a, tall, x = (np.ones(shape, np.float32) for shape in ((4, 4), (512, 4), (1, 4, 4, 4)))
     out, w, reversed_rows = np.empty_like(a), np.ones((4, 4, 3, 3), np.float32), a[::-1]
@@ -42,11 +50,14 @@ def main() -> None:
         "matmul at a new size": at_new_sizes(lambda rows: hone.matmul(tall[:rows], a)),
         "Plan.reshape": at_new_sizes(lambda rows: ranged.reshape(m=rows)),
         "Plan.execute with ranges, at a new size": at_new_sizes(lambda rows: ranged.execute(a=tall[:rows])),
+        "what autotune adds to three arrays": added_by_autotune(a, tall, x, 0.5),
+        "the same with a key of its own": added_by_autotune(a, tall, x, 0.5, key=lambda a, *_: a.shape),
     }
     for name, figure in figures.items():
         print(f"{name:40} {figure:7.1f} µs")
-    if figures["matmul"] > MATMUL_FLOOR:
-        sys.exit(f"matmul misses its floor of {MATMUL_FLOOR} µs")
+    for name, floor in FLOORS.items():
+        if figures[name] > floor:
+            sys.exit(f"{name} misses its floor of {floor} µs")
 
 
 if __name__ == "__main__":

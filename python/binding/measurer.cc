@@ -1,13 +1,16 @@
-// hone/measure.hpp.
+// hone/measure.hpp and hone/search.hpp.
 #include <nanobind/stl/function.h>
 #include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
 #include "binding.h"
 #include "hone/measure.hpp"
+#include "hone/search.hpp"
 
 namespace hone::python {
 namespace {
@@ -33,17 +36,25 @@ std::vector<Result> measure_list(const std::vector<Values>& list, const PythonBu
   return measure(candidates, builder_of(builder), options);
 }
 
-std::vector<Result> tune_space(
-    const std::vector<std::pair<std::string, std::vector<Value>>>& knobs,
-    const std::vector<std::pair<std::vector<std::string>, std::function<bool(const Values&)>>>& constraints,
-    const PythonBuilder& builder, const std::string& options) {
+using Knobs = std::vector<std::pair<std::string, std::vector<Value>>>;
+using Test = std::function<bool(const Values&)>;
+// The fields of each Constraint.
+using Constraints = std::vector<std::tuple<std::vector<std::string>, Test, std::optional<Test>>>;
+
+Space space_of(const Knobs& knobs, const Constraints& constraints) {
+  const auto of_values = [](const Test& test) { return [test](const Configuration& c) { return test(c.values); }; };
   Space space;
   for (const auto& [name, values] : knobs) space.knobs.push_back({name, values});
-  for (const auto& constraint : constraints) {
-    space.constraints.push_back(
-        {constraint.first, [&](const Configuration& c) { return constraint.second(c.values); }});
+  for (const auto& [names, holds, may_hold] : constraints) {
+    space.constraints.push_back({names, of_values(holds)});
+    if (may_hold) space.constraints.back().may_hold = of_values(*may_hold);
   }
-  return tune(space, builder_of(builder), options);
+  return space;
+}
+
+std::vector<Result> tune_space(const Knobs& knobs, const Constraints& constraints, const PythonBuilder& builder,
+                               const std::string& options) {
+  return tune(space_of(knobs, constraints), builder_of(builder), options);
 }
 
 }  // namespace
@@ -58,6 +69,15 @@ void bind_measurer(nb::module_& module) {
       .def_ro("samples", &Result::samples);
   module.def("measure", measure_list, WithoutGil());
   module.def("tune_space", tune_space, WithoutGil());
+  nb::class_<Search>(module, "Search")
+      .def_static("of_space", [](const Knobs& knobs, const Constraints& constraints,
+                                 const std::string& options) { return Search(space_of(knobs, constraints), options); })
+      .def_static("of_choices",
+                  [](const Knobs& knobs, std::vector<Search::Choice> choices, const std::string& options) {
+                    return Search(space_of(knobs, {}).knobs, std::move(choices), options);
+                  })
+      .def("propose", &Search::propose)
+      .def("observe", &Search::observe, nb::arg("choice"), nb::arg("cost").none());
 }
 
 }  // namespace hone::python

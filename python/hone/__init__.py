@@ -25,6 +25,8 @@ else:
         if name == "_core":
             _import_module("hone._core")
             _import_module("hone._log")  # It routes the library's warnings.
+        elif name == "kernel_tuner":
+            _import_module("hone.kernel_tuner")
         elif name in ("__all__", "__version__") or not (name.startswith("_") or name == "onnxruntime"):
             api = _import_module("hone._api")
             for each in ("__all__", "__version__", *api.__all__):

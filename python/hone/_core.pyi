@@ -6,6 +6,8 @@ from typing import TypeVar, overload
 _T = TypeVar("_T")
 _Value = bool | int | float | str
 _Values = dict[str, _Value]
+_Knobs = list[tuple[str, list[_Value]]]
+_Constraints = list[tuple[list[str], Callable[[_Values], bool], Callable[[_Values], bool] | None]]
 _Builder = str | Callable[[_Values], tuple[Callable[[], float], Callable[[], str]]]
 
 def version() -> str: ...
@@ -136,13 +138,16 @@ class Result:
     samples: list[float]
 
 def measure(candidates: list[_Values], builder: _Builder, options: str, /) -> list[Result]: ...
-def tune_space(
-    knobs: list[tuple[str, list[_Value]]],
-    constraints: list[tuple[list[str], Callable[[_Values], bool]]],
-    builder: _Builder,
-    options: str,
-    /,
-) -> list[Result]: ...
+def tune_space(knobs: _Knobs, constraints: _Constraints, builder: _Builder, options: str, /) -> list[Result]: ...
+
+class Search:
+    @staticmethod
+    def of_space(knobs: _Knobs, constraints: _Constraints, options: str, /) -> Search: ...
+    @staticmethod
+    def of_choices(knobs: _Knobs, choices: list[list[int]], options: str, /) -> Search: ...
+    def propose(self, count: int, /) -> list[list[int]]: ...
+    def observe(self, choice: list[int], cost: float | None) -> None: ...
+
 def read_capsule(capsule: object, /) -> tuple[int, tuple[int, ...], tuple[int, ...] | None, tuple[int, int, int], bool]:
     """The address, shape, strides, (code, bits, lanes) of the type, and whether it is read-only."""
 

@@ -14,6 +14,7 @@ from functools import partial
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import resolve_name
 from pathlib import Path
+from types import CodeType
 
 # A module that is edited runs as it was until it is reloaded, which gives it a new spec.
 _as_loaded: dict[str, tuple[ModuleSpec, tuple[bytes, bytes]]] = {}
@@ -37,13 +38,13 @@ def _read(name: str, file: Path) -> tuple[bytes, bytes]:
     return source, os.urandom(16) if name in sys.modules and file.stat().st_ctime > _STARTED else b""
 
 
-def _spec_of(name: str) -> ModuleSpec | None:
+def spec_of(name: str) -> ModuleSpec | None:
     """It imports nothing, as that would run the user's code."""
     if name in sys.modules:
         return getattr(sys.modules[name], "__spec__", None)
     if not (package := name.rpartition(".")[0]):
         return PathFinder.find_spec(name)
-    parent = _spec_of(package)
+    parent = spec_of(package)
     folders = list(parent.submodule_search_locations or []) if parent else []
     return PathFinder.find_spec(name.rpartition(".")[2], folders) if folders else None
 
@@ -74,9 +75,22 @@ def _roots(build: object) -> list[str]:
     return [module.__name__ for value in list(vars(main).values()) if (module := inspect.getmodule(value))]
 
 
+def codes_in(code: CodeType) -> list[CodeType]:
+    """It, and the functions and comprehensions within it."""
+    codes = [code]
+    for each in codes:
+        codes += [constant for constant in each.co_consts if isinstance(constant, CodeType)]
+    return codes
+
+
+def is_installed(file: Path) -> bool:
+    """Whether it is of the standard library or of an installed package."""
+    folders = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
+    return any(map(file.is_relative_to, folders))
+
+
 def digest_of_imports(build: object) -> str:
     """Empty if there are none. The standard library and installed packages do not count."""
-    installed = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
     sources: dict[str, tuple[bytes, bytes]] = {}
     seen, waiting = {"", "__main__", "hone"}, _roots(build)
     while waiting:
@@ -84,9 +98,9 @@ def digest_of_imports(build: object) -> str:
             continue
         seen.add(name)
         waiting.append(name.rpartition(".")[0])
-        spec = _spec_of(name)
+        spec = spec_of(name)
         file = Path(spec.origin or "") if spec else Path()
-        if spec is None or not file.is_file() or any(map(file.is_relative_to, installed)):
+        if spec is None or not file.is_file() or is_installed(file):
             continue
         if name not in _as_loaded or _as_loaded[name][0] is not spec:
             _as_loaded[name] = spec, _read(name, file)

@@ -1,22 +1,20 @@
 """Tuning a user's own candidates: Python functions, a shared library, or a kernel in a source file."""
 
-import inspect
 import os
 import time
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
-from numbers import Integral, Real
 from typing import Any, TypeAlias
 
 from hone import _core
 from hone._command import run_command
-from hone._errors import NoPlanError
 from hone._imports import digest_of_imports
+from hone._knobs import Knobs, Value, plain_value
 from hone._progress import ShowProgress, Watch, is_drawn
+from hone._results import Result, Results
 from hone._words import Setting, flags_of, words
 
-Value: TypeAlias = bool | int | float | str
 Configuration: TypeAlias = dict[str, Value]
 
 
@@ -35,39 +33,6 @@ class Runner:
 
 # A function of the knobs, as keywords; or the path of a shared library that has a HONE_BUILDER.
 Builder: TypeAlias = Callable[..., Runner | Callable[[], object]] | str | os.PathLike[str]
-
-
-@dataclass(frozen=True)
-class Result:
-    """`status` is ok, build_failed, run_failed, wrong, crashed, timeout or skipped. `seconds` is None unless ok."""
-
-    configuration: Configuration
-    status: str
-    seconds: float | None
-    message: str
-    build_seconds: float
-    samples: list[float] = field(default_factory=list, repr=False)
-
-    @property
-    def ok(self) -> bool:
-        return self.status == "ok"
-
-
-def fastest(results: Iterable[Result]) -> Result:
-    """Raises NoPlanError, with the first causes, if none is ok."""
-    results = list(results)
-    if working := [result for result in results if result.ok]:
-        return min(working, key=lambda result: result.seconds or 0)
-    causes = "".join(f"\n  {each.configuration}: {each.status}: {each.message}" for each in results[:3])
-    raise NoPlanError(f"none of {len(results)} candidates works{causes}")
-
-
-def _value(knob: str, value: object) -> Value:
-    if isinstance(value, bool | str):
-        return value
-    if isinstance(value, Real):
-        return int(value) if isinstance(value, Integral) else float(value)
-    raise TypeError(f"{knob}: a knob's value is a bool, a number or a text, not {value!r}")
 
 
 def _timed(runner: Runner) -> float:
@@ -115,20 +80,24 @@ def _option_words(build: Builder, options: Mapping[str, Setting]) -> str:
     return words(options)
 
 
-def _results(found: list[_core.Result]) -> list[Result]:
+def _results(found: list[_core.Result], knobs: Knobs | None = None) -> Results:
     def message(result: _core.Result) -> str:
         """Of a traceback, only the last line."""
         text = result.message.decode(errors="backslashreplace").strip()
         return text.rpartition("\n")[2] if text.startswith("Traceback") else text
 
-    return [Result(r.configuration, r.status, r.seconds or None, message(r), r.build_seconds, r.samples) for r in found]
+    given = knobs.given if knobs else dict
+    return Results(
+        Result(given(r.configuration), r.status, r.seconds or None, message(r), r.build_seconds, r.samples)
+        for r in found
+    )
 
 
 def measure(
     candidates: Iterable[Mapping[str, Value]], build: Builder, *, progress: ShowProgress = None, **options: Setting
-) -> list[Result]:
+) -> Results:
     """Builds, checks and times each candidate. Keywords are the measurer's options. Results come in the same order."""
-    listed = [{knob: _value(knob, value) for knob, value in each.items()} for each in candidates]
+    listed = [{knob: plain_value(knob, value) for knob, value in each.items()} for each in candidates]
     watch = Watch(progress)
     search = partial(_core.measure, listed, _native_builder(build, watch), _option_words(build, options))
     return _results(watch.run(f"{len(listed)} candidates", search))
@@ -141,34 +110,25 @@ def tune_space(
     *,
     progress: ShowProgress = None,
     **options: Setting,
-) -> list[Result]:
+) -> Results:
     """Searches the combinations of the knobs' values. A constraint's parameters name the knobs that it is given."""
-    listed = [(knob, [_value(knob, value) for value in values]) for knob, values in knobs.items()]
+    plain = Knobs({knob: [plain_value(knob, value) for value in values] for knob, values in knobs.items()}, constraints)
+    return search_space(", ".join(knobs), plain, build, _option_words(build, options), progress)
+
+
+def search_space(subject: str, knobs: Knobs, build: Builder, options: str, progress: ShowProgress) -> Results:
     watch = Watch(progress)
-
-    def holds(constraint: Callable[..., bool], values: Configuration) -> bool:
-        try:
-            return bool(constraint(**values))
-        except BaseException as error:
-            watch.stop(error)
-            raise
-
-    def knobs_of(constraint: Callable[..., bool]) -> list[str]:
-        """Empty for all."""
-        parameters = inspect.signature(constraint).parameters.values()
-        if any(each.kind is each.VAR_KEYWORD for each in parameters):
-            return []
-        return [each.name for each in parameters if each.name in knobs or each.default is each.empty]
-
-    conditions: list[Any] = [(knobs_of(each), partial(holds, each)) for each in constraints]
-    search = partial(_core.tune_space, listed, conditions, _native_builder(build, watch), _option_words(build, options))
-    return _results(watch.run(", ".join(knobs), search))
+    given = (lambda **native: build(**knobs.given(native))) if callable(build) else build
+    search = partial(
+        _core.tune_space, knobs.native, knobs.constraints(watch.stop), _native_builder(given, watch), options
+    )
+    return _results(watch.run(subject, search), knobs)
 
 
-def tune_kernel(spec: str | os.PathLike[str], *, progress: bool | None = None, **flags: Setting) -> list[Result]:
+def tune_kernel(spec: str | os.PathLike[str], *, progress: bool | None = None, **flags: Setting) -> Results:
     """Tunes the kernel of a T1 specification, as `hone kernel` does. Keywords are that command's flags."""
     report = run_command("kernel", os.path.abspath(spec), *flags_of(flags).values(), show_progress=is_drawn(progress))
-    return [
+    return Results(
         Result(each["configuration"], each["status"], each["seconds"], each["message"], each["build_seconds"])
         for each in report.get("candidates", [])  # A dry run has none.
-    ]
+    )

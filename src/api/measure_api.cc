@@ -11,6 +11,7 @@
 #include "plan/context.h"
 #include "plan/custom/space_tuner.h"
 #include "plan/ranking.h"
+#include "tune/measure/fields.h"
 
 namespace hone {
 namespace impl {
@@ -22,8 +23,8 @@ class Session {
   Session(const hone::Builder& given, std::string_view text) {
     constexpr std::array<std::string_view, 7> kSharedKeys{"device", "threads",  "db",     "base_db",
                                                           "budget", "sampling", "timeout"};
-    constexpr std::array<std::string_view, 6> kOwnKeys{"retune", "strategy", "max_evaluations",
-                                                       "seed",   "name",     "isolate"};
+    constexpr std::array<std::string_view, 9> kOwnKeys{"baseline", "mode", "retune", "strategy", "max_evaluations",
+                                                       "seed",     "name", "size",   "isolate"};
     bool isolate = std::holds_alternative<Module>(given);
     Options options;
     for (const std::string& each : split_words(text)) {
@@ -37,9 +38,15 @@ class Session {
       } else if (word.key == "seed") {
         tuning.seed = word.integer(0, INT64_MAX);
       } else if (word.key == "name") {
-        tuning.kernel = word.value;
+        tuning.kernel = tuning.family = word.value;
+      } else if (word.key == "baseline") {
+        has_baseline = word.flag();
+      } else if (word.key == "size") {
+        tuning.size = word.value;
+      } else if (word.key == "mode") {
+        tuning.effort = static_cast<Effort>(word.choice(kEffortNames));
       } else if (word.key == "retune") {
-        tuning.afresh = word.flag();
+        tuning.effort = word.flag() ? Effort::retune : Effort::tune;
       } else if (word.key == "isolate") {
         isolate = word.flag();
       } else {
@@ -55,6 +62,7 @@ class Session {
     if (tuning.kernel.empty() && !options.db.value_or("").empty())
       invalid("db={}: results are stored under a name, so give name= too", printable(*options.db, 400));
     if (!tuning.kernel.empty()) tuning.store = &store_.emplace(store_place(options.db), options.base_db);
+    if (!tuning.size.empty()) tuning.kernel = packed(Fields{tuning.kernel, tuning.size});
     builder = module_builder(given, isolate, {.run = options.timeout}, tuning.threads);
     if (const auto* module = std::get_if<Module>(&given)) {
       const char* libraries = std::getenv("LD_LIBRARY_PATH");
@@ -65,6 +73,7 @@ class Session {
   }
 
   SpaceTuning tuning;
+  bool has_baseline = false;
   std::unique_ptr<Builder> builder;
 
  private:
@@ -121,7 +130,8 @@ std::vector<Result> measure(std::span<const Configuration> candidates, const Bui
 std::vector<Result> tune(const Space& space, const Builder& builder, std::string_view options) {
   return impl::guarded([&] {
     const impl::Space searched(impl::dimensions_of(space), impl::conditions_of(space));
-    const impl::Session session(builder, options);
+    impl::Session session(builder, options);
+    if (session.has_baseline) session.tuning.first = {searched.first()};
     impl::PointBuilder points(searched, *session.builder);
     std::vector<Result> results;
     for (const impl::Measurement& each : impl::tune_space(searched, points, session.tuning).results)

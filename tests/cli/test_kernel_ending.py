@@ -78,7 +78,7 @@ def test_a_candidate_that_the_budget_gave_up_is_named_and_tried_last(hone):
 @pytest.mark.parametrize("step", ["reference", "space"])
 def test_the_budget_ends_a_tuning_that_has_found_nothing(hone, step):
     knobs = [knob(name, "range(1000)") for name in "KLM"]
-    conditions = ["K + L + M + sum(range(50000)) < 0"] if step == "space" else []
+    conditions = ["(K + L + M + sum(range(50000))) % 2 < 0"] if step == "space" else []
     path = save(specification(knobs, conditions, ReferenceArguments=None), twice(HANG))
     Path("t4.json").write_text("earlier")
     assert "the budget ended" in hone("kernel", path, "--budget", 0.1, "--output", "t4.json", *PATIENT, status=1).stderr

@@ -118,3 +118,54 @@ def test_a_users_kernel_is_tuned_and_its_faults_cost_one_candidate(tmp_path):
     (tmp_path / "twice.json").write_text(json.dumps({"ConfigurationSpace": space, "KernelSpecification": kernel}))
     statuses = {each.configuration["K"]: each.status for each in hone.tune_kernel(tmp_path / "twice.json")}
     assert statuses == {1: "ok", 2: "wrong", 3: "run_failed", 4: "ok"}
+
+
+def right_ones(results):
+    return {each.configuration["block"] for each in results if each.ok}
+
+
+def test_a_triton_kernel_is_autotuned_on_a_side_stream():
+    triton = pytest.importorskip("triton")
+    tl = triton.language
+
+    @triton.jit
+    def add(x, y, block: tl.constexpr):
+        places = tl.program_id(0) * block + tl.arange(0, block)
+        tl.store(y + places, tl.load(x + places) + tl.load(y + places))
+
+    @hone.autotune({"block": [32, 1024, 1000, 8192]}, reference=lambda x, y: y.add_(x))
+    def accumulate(x, y, block):
+        add[(len(x) // block,)](x, y, block)
+
+    with torch.cuda.stream(torch.cuda.Stream()):
+        x, y = torch.ones(2**26 + 1024, device="cuda"), torch.ones(2**26 + 1024, device="cuda")
+        accumulate(x, y)
+        assert (y == 2).all()
+    results = accumulate.tune(x, y)
+    assert [each.status for each in results] == ["ok", "ok", "run_failed", "wrong"]
+    assert results.fastest.seconds > 3 * x.nbytes / 20e12  # No memory is that fast, so the kernel was waited for.
+
+
+def test_a_kernel_of_cupy_is_autotuned():
+    cupy = pytest.importorskip("cupy")
+    bump = cupy.RawKernel('extern "C" __global__ void f(float* x) { x[blockIdx.x * blockDim.x + threadIdx.x]++; }', "f")
+
+    @hone.autotune({"block": [64, 256, 768, 4096]})
+    def launch(x, block):
+        bump((len(x) // block,), (block,), (x,))
+
+    launch(x := cupy.ones(2**26, "f4"))
+    assert (x == 2).all() and right_ones(launch.tune(x)) == {64, 256}
+    assert launch.tune(x).fastest.seconds > 2 * x.nbytes / 20e12
+
+
+def test_a_kernel_of_numba_is_autotuned():
+    cuda = pytest.importorskip("numba.cuda")
+
+    @cuda.jit
+    def bump(x):
+        x[cuda.grid(1)] += 1
+
+    launch = hone.autotune({"block": [64, 256, 768]})(lambda x, block: bump[len(x) // block, block](x))
+    launch(x := cuda.to_device(np.ones(2**20, "f4")))
+    assert (x.copy_to_host() == 2).all() and right_ones(launch.tune(x)) == {64, 256}

@@ -1,7 +1,9 @@
 import json
 import os
 import signal
+from itertools import product
 
+import numpy as np
 import pytest
 
 import hone
@@ -69,3 +71,33 @@ def test_a_kernel_in_a_file_is_tuned(tmp_path):
     assert {each.configuration["MODE"]: each.status for each in results} == {0: "ok", 1: "wrong", 2: "crashed"}
     with pytest.raises(hone.InvalidError, match="absent.json"):
         hone.tune_kernel(tmp_path / "absent.json")
+
+
+def configurations(knobs, constraint):
+    results = hone.tune_space(knobs, lambda **_: takes(1e-3), [constraint], strategy="exhaustive", sampling="once")
+    return {tuple(each.configuration[knob] for knob in knobs) for each in results}
+
+
+def test_a_constraint_over_a_vast_space_is_pruned_exactly():
+    nine = dict.fromkeys("ABCDEFGHI", range(1, 11))
+    assert len(configurations(nine, lambda **knobs: sum(knobs.values()) >= 88)) == 55
+    three = dict.fromkeys("ABC", range(1, 1001))
+    assert len(configurations(three, lambda A, B, C: B % C == 0 and 1000 % A == 0 and A % B == 0)) == 400
+    assert len(configurations(dict.fromkeys("ABCD", range(1, 101)), lambda A, B, C, D: A * B * C * D == 16)) == 35
+
+
+@pytest.mark.parametrize(
+    "constraint",
+    [
+        lambda a, b, c, flag: flag is True and a == b == c,
+        lambda a, b, c, flag: isinstance(c, int) and a + 39 < c - b,
+        lambda a, b, c, flag: type(c) is int and a + 39 < c - b,
+        lambda a, b, c, flag: c in {1, 2} and f"{b}" == "7" and not a // c,
+        lambda a, b, c, flag: max(a, b, c) < 2 or np.int64(a) * -b > 41 - c,
+        lambda a, b, c, flag: (c != 0 and a / c == 20 if b > 38 else divmod(b, 50)[1] == a == c)
+        or 2 << a == c + b + 99,
+    ],
+)
+def test_pruning_loses_no_configuration(constraint):
+    knobs = {"a": range(40), "b": range(-2, 40), "c": range(-1, 40), "flag": [False, True]}
+    assert configurations(knobs, constraint) == {each for each in product(*knobs.values()) if constraint(*each)}

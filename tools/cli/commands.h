@@ -21,7 +21,8 @@ enum Exit { kDone = 0, kFailed = 1, kBadInput = 2, kUntuned = 3, kInterrupted = 
 
 struct KernelFlags {
   std::optional<std::string> strategy, max_evaluations;
-  std::string seed = "0", baseline, output, header;
+  std::string seed = "0", baseline, output, header, start_from;
+  std::vector<std::string> sizes;
   bool dry_run = false;
   bool replay = false;  // The input is a recording.
 };

@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <memory>
+#include <span>
 #include <string>
 
 #include "plan/custom/space_tuner.h"
@@ -22,6 +23,7 @@ struct Subject {
   std::function<std::string(const Point&)> macros;  // What a header needs to hold for a configuration.
   // It may change the tuning, whose keys it sets. A dry run does not call it.
   std::function<std::unique_ptr<Builder>(const Options&, SpaceTuning&)> open;
+  std::string size = {};  // As --size gave it.
 };
 
 struct Findings : SpaceResults {
@@ -46,7 +48,9 @@ bool kernel_takes(const OptionKey& key);
 std::string size_text(const Space& space);
 // Standard output, as text or JSON.
 void print_space(const Subject& subject, bool json);
-void print_findings(const Subject& subject, const Findings& findings, bool json);
+// The last subjects may have no findings.
+void print_findings(std::span<const std::shared_ptr<const Subject>> subjects, std::span<const Findings> found,
+                    bool json);
 // The winner's macros.
 std::string header_of(const Subject& subject, const Findings& findings);
 

@@ -37,6 +37,7 @@ Json json_of(const Subject& subject, const Findings& findings) {
   if (const Measurement* m = findings.best())
     best = {{"configuration", configuration_of(subject.space, m->tag)}, {"seconds", m->seconds}};
   return {{"kernel", subject.name},
+          {"size", subject.size.empty() ? Json() : Json(subject.size)},
           {"device", findings.device},
           {"space", json_of(subject.space)},
           {"strategy", kExplorationNames.at(size_t(findings.exploration))},
@@ -61,6 +62,16 @@ void print_ranking(const Findings& findings) {
     if (counts[i] > kRowsOfAStatus)
       fmt::print("{} more are {}; --json lists them\n", counts[i] - kRowsOfAStatus, kOutcomeNames[i]);
   }
+}
+
+void print_search(const Subject& subject, const Findings& findings) {
+  print_ranking(findings);
+  fmt::print("\n{}{}{} on {}\n{}: {} evaluated by {} search, and {} from the store\n{}\n", subject.name,
+             subject.size.empty() ? "" : " at the size ", subject.size, findings.device, size_text(subject.space),
+             findings.results.size() - findings.stored, kExplorationNames.at(size_t(findings.exploration)),
+             findings.stored, subject.check);
+  if (const Measurement* best = findings.best())
+    fmt::print("best: {}  {}\n", best->tag, trimmed(time_text(best->seconds)));
 }
 
 }  // namespace
@@ -95,15 +106,15 @@ void print_space(const Subject& subject, bool json) {
              subject.space.size().combinations, subject.check);
 }
 
-void print_findings(const Subject& subject, const Findings& findings, bool json) {
-  if (json && !subject.checked) warn(subject.check);
-  if (json) return print_json(json_of(subject, findings));
-  print_ranking(findings);
-  fmt::print("\n{} on {}\n{}: {} evaluated by {} search, and {} from the store\n{}\n", subject.name, findings.device,
-             size_text(subject.space), findings.results.size() - findings.stored,
-             kExplorationNames.at(size_t(findings.exploration)), findings.stored, subject.check);
-  if (const Measurement* best = findings.best())
-    fmt::print("best: {}  {}\n", best->tag, trimmed(time_text(best->seconds)));
+void print_findings(std::span<const std::shared_ptr<const Subject>> subjects, std::span<const Findings> found,
+                    bool json) {
+  if (json && !subjects.front()->checked) warn(subjects.front()->check);
+  Json all = Json::array();
+  for (size_t i = 0; i < found.size(); ++i) {
+    if (!json && i > 0) fmt::print("\n");
+    json ? all.push_back(json_of(*subjects[i], found[i])) : print_search(*subjects[i], found[i]);
+  }
+  if (json) print_json(subjects.size() == 1 ? all.front() : Json{{"sizes", all}});
 }
 
 std::string header_of(const Subject& subject, const Findings& findings) {

@@ -180,11 +180,16 @@ class Parser {
     flag("--seed", flags.seed, "N", "Of the search (default: 0)");
     flag("--baseline", flags.baseline, "KNOB=VALUE,...",
          "The configuration that the others must agree with, `default`, or `none` to check nothing");
+    flag("--size", flags.sizes, "NxM",
+         "In place of the ProblemSize; repeat it to tune several sizes, one after the other")
+        ->allow_extra_args(false);
+    flag("--start-from", flags.start_from, "FILE",
+         "Start from the results of this kernel elsewhere, in Kernel Tuner's cache or a T4 file");
     flag("--replay", arguments_.inputs, "FILE",
          "Search the results in Kernel Tuner's cache or a T4 file, and run nothing")
         ->expected(1)
         ->each([&flags](const std::string&) { flags.replay = true; })
-        ->excludes("SPEC", "--baseline");
+        ->excludes("SPEC", "--baseline", "--size");
     flag("--output", flags.output, "FILE.json", "Write all results in the T4 format");
     flag("--header", flags.header, "FILE.h", "Write the winner as macros");
     add_reports(command);

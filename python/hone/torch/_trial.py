@@ -11,8 +11,9 @@ from torch.utils._python_dispatch import _disable_current_modes
 
 from hone._errors import Error
 from hone._graph_plan import GraphPlan
-from hone._measurer import fastest, measure
+from hone._measurer import measure
 from hone._problem import Problem
+from hone._results import fastest
 from hone.torch._packing import Draft
 from hone.torch._region import Region
 from hone.torch._seal import seal_of

@@ -1,10 +1,12 @@
 #include "plan/custom/space_tuner.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <set>
 
 #include "base/host.h"
+#include "plan/custom/earlier_searches.h"
 
 namespace hone::impl {
 namespace {
@@ -35,6 +37,20 @@ std::vector<Measurement> one_for_each_point(const Space& space, std::vector<Meas
   return stored;
 }
 
+std::vector<Relative> relatives_in(const Space& space, const SpaceTuning& tuning) {
+  std::vector<std::vector<Measurement>> searches = results_of_relatives(tuning);
+  searches.insert(searches.begin(), tuning.relative);
+  std::vector<Relative> relatives;
+  for (std::vector<Measurement>& results : searches) {
+    Relative relative;
+    for (const Measurement& result : one_for_each_point(space, std::move(results)))
+      relative.push_back({space.find(result.tag).value(), result.ok() ? result.seconds : HUGE_VAL});
+    std::ranges::stable_sort(relative, {}, &Observation::cost);
+    if (!relative.empty() && relative.front().cost < HUGE_VAL) relatives.push_back(std::move(relative));
+  }
+  return relatives;
+}
+
 }  // namespace
 
 void apply_options(const Options& options, Tuning& tuning) {
@@ -50,7 +66,10 @@ SpaceResults tune_space(const Space& space, Builder& builder, const SpaceTuning&
   found.stored = found.results.size();
   found.exploration = tuning.exploration.value_or(default_exploration(space, tuning, found.stored));
   if (tuning.on_start) tuning.on_start(found);
-  const std::unique_ptr<Explorer> explorer = make_explorer(space, found.exploration, tuning.seed);
+  const bool any_works = std::ranges::any_of(found.results, &Measurement::ok);
+  if (tuning.effort == Effort::frozen || (tuning.effort == Effort::once && any_works && was_concluded(space, tuning)))
+    return found;
+  const auto explorer = make_explorer(space, found.exploration, tuning.seed, relatives_in(space, tuning));
   std::set<std::string> known;
   for (const Measurement& result : found.results) {
     explorer->observe(space.find(result.tag).value(), time_if_ok(result));
@@ -77,6 +96,7 @@ SpaceResults tune_space(const Space& space, Builder& builder, const SpaceTuning&
     std::vector<std::string> tags;
     for (; !waiting.empty() && tags.size() < count; waiting.erase(waiting.begin()))
       tags.push_back(space.tag(points.emplace_back(waiting.front())));
+    if (measurer.results().empty()) note_as_relative(tuning);
     measurer.measure(tags);
     told.resize(points.size(), -1.0);
     for (size_t i = 0; i < points.size(); ++i) {
@@ -88,6 +108,7 @@ SpaceResults tune_space(const Space& space, Builder& builder, const SpaceTuning&
     }
   }
   measurer.finish();
+  if (tuning.effort == Effort::once && !(tuning.interrupted && tuning.interrupted())) note_as_concluded(space, tuning);
   std::ranges::copy_if(measurer.results(), std::back_inserter(found.results),
                        [](const Measurement& result) { return result.outcome != Outcome::skipped; });
   return found;

@@ -20,13 +20,7 @@ constexpr std::string_view kFileListPrefix = "files ";
 // So is the list of a tuning's postponed candidates.
 constexpr std::string_view kPostponedPrefix = "postponed ";
 
-std::string prefix_of(const Tuning& tuning) {
-  Fields fields{tuning.device, tuning.kernel};
-  if (tuning.folder) fields.emplace_back(kFileListPrefix);
-  return digest_of(packed(fields)) + ' ';
-}
-
-std::string postponed_key(const Tuning& tuning) { return std::string(kPostponedPrefix) + prefix_of(tuning); }
+std::string postponed_key(const Tuning& tuning) { return std::string(kPostponedPrefix) + results_prefix(tuning); }
 
 std::vector<std::string> postponed_in_store(const Tuning& tuning) {
   if (tuning.store == nullptr) return {};
@@ -73,11 +67,17 @@ class FileListRecorder final : public Builder {
 
 }  // namespace
 
+std::string results_prefix(const Tuning& tuning) {
+  Fields fields{tuning.device, tuning.kernel};
+  if (tuning.folder) fields.emplace_back(kFileListPrefix);
+  return digest_of(packed(fields)) + ' ';
+}
+
 StoredMeasurer::StoredMeasurer(Builder& builder, const Tuning& tuning)
     : tuning_(tuning),
       budget_(tuning.budget > 0 ? std::optional(tuning.budget) : std::nullopt,
               [&tuning] { return tuning.interrupted && tuning.interrupted(); }),
-      prefix_(prefix_of(tuning)),
+      prefix_(results_prefix(tuning)),
       crash_marker_(tuning.store != nullptr ? std::optional<CrashMarker>(std::in_place, *tuning.store, prefix_)
                                             : std::nullopt),
       builder_(std::make_unique<FileListRecorder>(builder, tuning.store)),
@@ -93,7 +93,7 @@ StoredMeasurer::StoredMeasurer(Builder& builder, const Tuning& tuning)
 
 std::vector<Measurement> StoredMeasurer::stored() const {
   std::vector<Measurement> results;
-  if (tuning_.store == nullptr || tuning_.afresh) return results;
+  if (tuning_.store == nullptr || tuning_.effort == Effort::retune) return results;
   Dependencies files(tuning_.folder.value_or(""));
   std::map<std::string, bool> verdicts;
   const auto unchanged = [&](const std::string& version) {
@@ -119,13 +119,14 @@ std::string StoredMeasurer::reason_to_stop() const {
 bool StoredMeasurer::must_abandon() const { return any_tried_ ? budget_.must_abandon() : budget_.is_interrupted(); }
 
 size_t StoredMeasurer::batch_size() const {
-  if (!reason_to_stop().empty()) return 0;
+  if (tuning_.effort == Effort::frozen || !reason_to_stop().empty()) return 0;
   const int64_t left = tuning_.max_evaluations > 0 ? tuning_.max_evaluations - std::ssize(results()) : INT64_MAX;
   return std::min<int64_t>(left, tuning_.threads);
 }
 
 std::vector<std::string> StoredMeasurer::postponed() const {
-  return tuning_.budget > 0 && !tuning_.afresh ? postponed_in_store(tuning_) : std::vector<std::string>();
+  return tuning_.budget > 0 && tuning_.effort != Effort::retune ? postponed_in_store(tuning_)
+                                                                : std::vector<std::string>();
 }
 
 // The version is a part of it, so that an imported result of other files replaces nothing.
@@ -151,6 +152,7 @@ void StoredMeasurer::keep(const Measurement& result) {
 
 void StoredMeasurer::finish() {
   postpone(tuning_);
+  if (results().empty()) return;
   measurer_.run_final();
   if (tuning_.store == nullptr) return;
   Artefacts rows;
@@ -162,7 +164,7 @@ void StoredMeasurer::finish() {
 
 // Any watched run that returns clears the crash marker.
 void excuse_running_candidate(const Tuning& tuning) {
-  if (tuning.store != nullptr) CrashMarker(*tuning.store, prefix_of(tuning)).watch("", [] {});
+  if (tuning.store != nullptr) CrashMarker(*tuning.store, results_prefix(tuning)).watch("", [] {});
 }
 
 void postpone(const Tuning& tuning) {

@@ -1,6 +1,7 @@
 // A measurer for users' candidates that stores each result as it comes, and keeps to the limits of one tuning.
 #pragma once
 
+#include <array>
 #include <filesystem>
 #include <functional>
 #include <memory>
@@ -16,6 +17,15 @@
 
 namespace hone::impl {
 
+// How much is measured where the store has results.
+enum class Effort {
+  tune,    // What it lacks.
+  once,    // The same, unless a search of this space has come to its end or to these limits.
+  retune,  // All of it again.
+  frozen,  // Nothing.
+};
+inline constexpr std::array<std::string_view, 4> kEffortNames{"tune", "once", "retune", "frozen"};
+
 struct Tuning {
   int64_t max_evaluations = 0;  // Of new candidates. 0: no limit.
   double budget = 0;            // Seconds. 0: no limit. One candidate is always tried.
@@ -26,16 +36,22 @@ struct Tuning {
   Store* store = nullptr;   // Results found there under the two keys are not measured again.
   std::string device = {};  // The device's fingerprint.
   std::string kernel = {};  // Stands for all else that a result depends on, the lists of values aside.
+  // Tunings of one family are of the same kernel, on other devices or at other sizes. Empty: it has no relatives.
+  std::string family = {};
+  std::string size = {};  // Any text. Of its relatives, those are nearest whose numbers in it are.
   // If it is set, the builder gives each result a `version`, which lists the files that its build read as the
   // Dependencies of this folder. The result is stored with that list, and not at all without one.
   std::optional<std::filesystem::path> folder = {};
-  bool afresh = false;  // Measure again what the store has.
-  double timeout = 0;   // The builder's limit of a run. What timed out under a shorter one is measured again.
+  Effort effort = Effort::tune;
+  double timeout = 0;  // The builder's limit of a run. What timed out under a shorter one is measured again.
   std::function<bool()> interrupted = {};
   std::function<void(const Measurement&)> on_result = {};  // As Measurer::Settings says.
   // Copies of a tuning share it, so that another thread can give the tuning up, and postpone() these candidates.
   std::shared_ptr<InProgress> in_progress = std::make_shared<InProgress>();
 };
+
+// The start of the keys of its results in the store.
+std::string results_prefix(const Tuning& tuning);
 
 class StoredMeasurer {
  public:

@@ -23,10 +23,12 @@ class RandomExplorer final : public StepwiseExplorer {
 
 }  // namespace
 
-std::unique_ptr<Explorer> make_explorer(const Space& space, Exploration exploration, uint64_t seed) {
+std::unique_ptr<Explorer> make_explorer(const Space& space, Exploration exploration, uint64_t seed,
+                                        std::vector<Relative> relatives) {
   if (exploration == Exploration::exhaustive) return std::make_unique<ExhaustiveExplorer>(space, seed);
   if (exploration == Exploration::random) return std::make_unique<RandomExplorer>(space, seed);
-  return exploration == Exploration::local ? local_explorer(space, seed) : model_explorer(space, seed);
+  return exploration == Exploration::local ? local_explorer(space, seed, std::move(relatives))
+                                           : model_explorer(space, seed, std::move(relatives));
 }
 
 }  // namespace hone::impl

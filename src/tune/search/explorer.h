@@ -14,6 +14,14 @@ namespace hone::impl {
 enum class Exploration { exhaustive, random, local, model };
 inline constexpr std::array<std::string_view, 4> kExplorationNames{"exhaustive", "random", "local", "model"};
 
+struct Observation {
+  Point point;
+  double cost;  // Infinite for a failure.
+};
+
+// The results of a search of the same kernel on another device or at another size, sorted by cost. The first worked.
+using Relative = std::vector<Observation>;
+
 class Explorer {
  public:
   virtual ~Explorer() = default;
@@ -23,7 +31,9 @@ class Explorer {
   virtual void observe(const Point& point, std::optional<double> seconds) = 0;
 };
 
-// The space must outlive it. The same seed and observations give the same proposals.
-std::unique_ptr<Explorer> make_explorer(const Space& space, Exploration exploration, uint64_t seed);
+// The space must outlive it. The same seed and observations give the same proposals. All but `exhaustive` and
+// `random` start from what the relatives found, of which the first is the nearest.
+std::unique_ptr<Explorer> make_explorer(const Space& space, Exploration exploration, uint64_t seed,
+                                        std::vector<Relative> relatives = {});
 
 }  // namespace hone::impl

@@ -16,6 +16,7 @@ class LocalExplorer final : public StepwiseExplorer {
 
  private:
   std::optional<Point> choose() override {
+    if (std::optional<Point> winner = next_winner()) return winner;
     const Evaluation* best = fastest();
     if (best == nullptr || record().size() < kRandomStarts) return next_at_random();
     if (best->point != best_) move_to(best_ = best->point);
@@ -60,8 +61,8 @@ class LocalExplorer final : public StepwiseExplorer {
 
 }  // namespace
 
-std::unique_ptr<Explorer> local_explorer(const Space& space, uint64_t seed) {
-  return std::make_unique<LocalExplorer>(space, seed);
+std::unique_ptr<Explorer> local_explorer(const Space& space, uint64_t seed, std::vector<Relative> relatives) {
+  return std::make_unique<LocalExplorer>(space, seed, std::move(relatives));
 }
 
 }  // namespace hone::impl

@@ -45,7 +45,8 @@ class Shortlist {
 
 class ModelExplorer final : public StepwiseExplorer {
  public:
-  ModelExplorer(const Space& space, uint64_t seed) : StepwiseExplorer(space, seed), model_(space) {
+  ModelExplorer(const Space& space, uint64_t seed, std::vector<Relative> relatives)
+      : StepwiseExplorer(space, seed, std::move(relatives)), model_(space) {
     for (size_t dimension = 0; dimension < space.dimensions().size(); ++dimension) {
       if (space.dimensions()[dimension].values.size() > 1) knobs_.push_back(dimension);
     }
@@ -53,6 +54,7 @@ class ModelExplorer final : public StepwiseExplorer {
 
  private:
   std::optional<Point> choose() override {
+    if (std::optional<Point> winner = next_winner()) return winner;
     if (record().size() < kSamplesBeforeModel || fastest() == nullptr) return next_at_random();
     const std::vector<CostModel::Result> results = fit();
     Shortlist shortlist(model_);
@@ -129,8 +131,8 @@ class ModelExplorer final : public StepwiseExplorer {
 
 }  // namespace
 
-std::unique_ptr<Explorer> model_explorer(const Space& space, uint64_t seed) {
-  return std::make_unique<ModelExplorer>(space, seed);
+std::unique_ptr<Explorer> model_explorer(const Space& space, uint64_t seed, std::vector<Relative> relatives) {
+  return std::make_unique<ModelExplorer>(space, seed, std::move(relatives));
 }
 
 }  // namespace hone::impl

@@ -34,6 +34,13 @@ std::optional<Point> StepwiseExplorer::next_at_random() {
   return next_in_order();
 }
 
+std::optional<Point> StepwiseExplorer::next_winner() const {
+  for (const Relative& relative : relatives_) {
+    if (!places_.contains(relative.front().point)) return relative.front().point;
+  }
+  return std::nullopt;
+}
+
 const StepwiseExplorer::Evaluation* StepwiseExplorer::on_record(const Point& point) const {
   const auto found = places_.find(point);
   return found == places_.end() ? nullptr : &record_[found->second];

@@ -11,7 +11,8 @@ namespace hone::impl {
 
 class StepwiseExplorer : public Explorer {
  public:
-  StepwiseExplorer(const Space& space, uint64_t seed) : space_(space), random_(seed), cursor_(space.first()) {}
+  StepwiseExplorer(const Space& space, uint64_t seed, std::vector<Relative> relatives = {})
+      : space_(space), relatives_(std::move(relatives)), random_(seed), cursor_(space.first()) {}
 
   std::vector<Point> propose(size_t count) final;
   void observe(const Point& point, std::optional<double> seconds) final;
@@ -29,6 +30,8 @@ class StepwiseExplorer : public Explorer {
 
   std::optional<Point> next_in_order();
   std::optional<Point> next_at_random();
+  // The winner of a relative.
+  std::optional<Point> next_winner() const;
 
   // In the order in which they were first met.
   const std::vector<Evaluation>& record() const { return record_; }
@@ -37,6 +40,7 @@ class StepwiseExplorer : public Explorer {
   const Evaluation* fastest() const;
 
   const Space& space_;
+  const std::vector<Relative> relatives_;
   Random random_;
 
  private:
@@ -47,7 +51,7 @@ class StepwiseExplorer : public Explorer {
   std::optional<Point> cursor_;
 };
 
-std::unique_ptr<Explorer> local_explorer(const Space& space, uint64_t seed);
-std::unique_ptr<Explorer> model_explorer(const Space& space, uint64_t seed);
+std::unique_ptr<Explorer> local_explorer(const Space& space, uint64_t seed, std::vector<Relative> relatives);
+std::unique_ptr<Explorer> model_explorer(const Space& space, uint64_t seed, std::vector<Relative> relatives);
 
 }  // namespace hone::impl

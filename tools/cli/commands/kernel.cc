@@ -12,6 +12,7 @@
 #include "tools/kernel_tuner/kernel/sources.h"
 #include "tools/kernel_tuner/t1/kernel_job.h"
 #include "tools/kernel_tuner/t1/recording.h"
+#include "tools/kernel_tuner/t1/t1.h"
 #include "tools/kernel_tuner/t1/t4.h"
 
 namespace hone::impl::cli {
@@ -19,12 +20,15 @@ namespace {
 
 namespace fs = std::filesystem;
 
-Subject subject_of_specification(const Arguments& arguments) {
-  const auto job = std::make_shared<KernelJob>(arguments.inputs.front(), arguments.kernel.baseline);
+Subject subject_of_specification(const Arguments& arguments, const std::string& text, const std::string& size) {
+  const std::string& path = arguments.inputs.front();
+  const auto resized = [&] { return with_problem_size(text, size); };
+  const auto job = std::make_shared<KernelJob>(path, size.empty() ? text : at_place(shown_path(path), resized),
+                                               arguments.kernel.baseline);
   const Specification& specification = job->specification();
   for (const std::string& warning : specification.warnings) warn(warning);
   std::vector<fs::path> files = specification.data_files();
-  files.insert(files.end(), {arguments.inputs.front(), specification.kernel.file});
+  files.insert(files.end(), {path, specification.kernel.file});
   if (specification.reference) files.push_back(specification.reference->kernel.file);
   const auto macros = [job](const Point& point) {
     return SourceText(job->specification().kernel, job->specification().space).header(point);
@@ -36,7 +40,8 @@ Subject subject_of_specification(const Arguments& arguments) {
           !specification.expectations.empty(),
           job->check(),
           macros,
-          [job](const Options& options, SpaceTuning& tuning) { return job->open(options, tuning); }};
+          [job](const Options& options, SpaceTuning& tuning) { return job->open(options, tuning); },
+          size};
 }
 
 Subject subject_of_recording(const std::string& path) {
@@ -75,9 +80,19 @@ SpaceTuning tuning_for(const Wishes& wishes, const KernelFlags& flags, const Opt
   if (options.mode == Mode::frozen || options.mode == Mode::heuristic)
     invalid("--mode {}: a kernel is always measured, so only tune and retune apply",
             kModeNames.at(size_t(options.mode)));
-  tuning.afresh = options.mode == Mode::retune;
+  tuning.effort = options.mode == Mode::retune ? Effort::retune : Effort::tune;
   tuning.interrupted = interrupted;
   return tuning;
+}
+
+std::vector<Measurement> results_to_start_from(const std::string& path, const Space& space) {
+  const Recording recording = read_recording(path);
+  std::vector<Measurement> results;
+  for (const auto& [point, result] : recording.results)
+    results.push_back({.tag = recording.space.tag(point), .outcome = result.outcome, .seconds = result.seconds});
+  if (std::ranges::none_of(results, [&](const Measurement& each) { return each.ok() && space.find(each.tag); }))
+    invalid("--start-from: no configuration that works in {} is one of this space", printable(path, 400));
+  return results;
 }
 
 // A bad path is reported before the search, and not after it.
@@ -90,17 +105,69 @@ void require_output(const std::string& path, const Subject& subject) {
   }
 }
 
-// Listing a space can take long, and so can standard input.
-std::shared_ptr<const Subject> read_subject(const Arguments& arguments, Deadline& deadline) {
-  const auto subject = std::make_shared<std::optional<Subject>>();
-  const bool read = deadline.run([subject, arguments] {
-    subject->emplace(arguments.kernel.replay ? subject_of_recording(arguments.inputs.front())
-                                             : subject_of_specification(arguments));
+// One for each size. Counting a space can take long, and so can standard input.
+std::vector<std::shared_ptr<const Subject>> read_subjects(const Arguments& arguments, Deadline& deadline) {
+  const auto subjects = std::make_shared<std::vector<std::shared_ptr<const Subject>>>();
+  const bool read = deadline.run([subjects, arguments] {
+    const KernelFlags& flags = arguments.kernel;
+    const std::string text = flags.replay ? "" : read_specification(arguments.inputs.front());
+    for (const std::string& size : flags.sizes.empty() ? std::vector<std::string>(1) : flags.sizes) {
+      Subject subject = flags.replay ? subject_of_recording(arguments.inputs.front())
+                                     : subject_of_specification(arguments, text, size);
+      if (!flags.start_from.empty()) subject.files.emplace_back(flags.start_from);
+      subjects->push_back(std::make_shared<const Subject>(std::move(subject)));
+    }
   });
   if (!read)
     fail(Status::no_plan, "{}", interrupted() ? "interrupted" : "the budget ended while the space was being read");
-  return {subject, &subject->value()};
+  return *subjects;
 }
+
+// The files of one search. Where there are several sizes, each name has the size before its ending.
+class Outputs {
+ public:
+  Outputs(const Arguments& arguments, const Subject& subject)
+      : subject_(subject),
+        arguments_(for_subject(arguments, subject)),
+        report_(arguments_, {{"--output", arguments_.kernel.output}, {"--header", arguments_.kernel.header}}) {}
+
+  bool takes_standard_output() const { return report_.takes_standard_output(); }
+
+  // A search that was ended before its first result must not replace the files of an earlier one.
+  void write(const Findings& findings) const {
+    const KernelFlags& flags = arguments_.kernel;
+    if (findings.results.empty()) return;
+    if (report_.wanted()) report_.write(describe_search(arguments_, subject_, findings));
+    if (!flags.output.empty()) {
+      write_file(flags.output, write_t4(subject_.space, findings.results,
+                                        {subject_.wishes.time_unit, findings.device, subject_.check}));
+    }
+    if (findings.best() != nullptr && !flags.header.empty()) write_file(flags.header, header_of(subject_, findings));
+  }
+
+ private:
+  static Arguments for_subject(Arguments arguments, const Subject& subject) {
+    KernelFlags& flags = arguments.kernel;
+    if (flags.output.empty()) flags.output = subject.wishes.output_file;
+    if (flags.sizes.size() > 1) {
+      if (arguments.csv == "-") invalid("--csv: with several sizes, it needs a file");
+      const auto mark = [&](std::string& path) {
+        const std::string ending = fs::path(path).extension();
+        if (!path.empty()) path.insert(path.size() - ending.size(), '-' + subject.size);
+      };
+      mark(flags.output), mark(flags.header);
+      if (arguments.report && arguments.report != "-") mark(*arguments.report);
+      if (arguments.csv) mark(*arguments.csv);
+      flags.sizes = {subject.size};
+    }
+    for (const std::string& path : {flags.output, flags.header}) require_output(path, subject);
+    return arguments;
+  }
+
+  const Subject& subject_;
+  const Arguments arguments_;
+  const ReportOutput report_;
+};
 
 }  // namespace
 
@@ -116,34 +183,38 @@ int kernel(const Arguments& arguments) {
   catch_interrupts();
   Deadline deadline;
   if (!flags.dry_run) deadline.set_budget(options.budget.value_or(0));
-  const std::shared_ptr<const Subject> shared = read_subject(arguments, deadline);
-  const Subject& subject = *shared;
-  const SpaceTuning tuning = tuning_for(subject.wishes, flags, options);
-  deadline.set_budget(options.budget.value_or(subject.wishes.budget));
+  const std::vector<std::shared_ptr<const Subject>> subjects = read_subjects(arguments, deadline);
+  const Subject& first = *subjects.front();
+  SpaceTuning tuning = tuning_for(first.wishes, flags, options);
   if (flags.dry_run) {
-    print_space(subject, arguments.json);
+    print_space(first, arguments.json);
     return kDone;
   }
-  const std::string output = flags.output.empty() ? subject.wishes.output_file : flags.output;
-  for (const std::string& path : {output, flags.header}) require_output(path, subject);
-  const ReportOutput report(arguments, {{"--output", output}, {"--header", flags.header}});
+  if (!flags.start_from.empty()) tuning.relative = results_to_start_from(flags.start_from, first.space);
+  deadline.set_budget(options.budget.value_or(first.wishes.budget));
+  std::vector<Outputs> outputs;
+  for (const auto& subject : subjects) outputs.emplace_back(arguments, *subject);
 
-  const Findings findings = search(shared, tuning, options, deadline);
-  if (!report.takes_standard_output()) {
-    print_findings(subject, findings, arguments.json);
-  } else if (!subject.checked) {
-    warn(subject.check);
+  std::vector<Findings> found;
+  for (const auto& subject : subjects) {
+    if (!found.empty() && (interrupted() || deadline.missed())) break;
+    // The budget counts from the start, so what one size leaves goes to the next.
+    SpaceTuning share = tuning;
+    share.budget *= double(found.size() + 1) / double(subjects.size());
+    found.push_back(search(subject, std::move(share), options, deadline));
   }
-  // A search that was ended before its first result must not replace the files of an earlier one.
-  const bool any = !findings.results.empty();
-  if (any && report.wanted()) report.write(describe_search(arguments, subject, findings));
-  if (any && !output.empty())
-    write_file(output,
-               write_t4(subject.space, findings.results, {subject.wishes.time_unit, findings.device, subject.check}));
-  if (findings.best() == nullptr && !interrupted())
-    fail(Status::no_plan, "{}",
-         deadline.missed() ? "the budget ended before any candidate had worked" : "no candidate worked");
-  if (findings.best() != nullptr && !flags.header.empty()) write_file(flags.header, header_of(subject, findings));
+  if (!outputs.front().takes_standard_output()) {
+    print_findings(subjects, found, arguments.json);
+  } else if (!first.checked) {
+    warn(first.check);
+  }
+  for (size_t i = 0; i < found.size(); ++i) outputs[i].write(found[i]);
+  for (size_t i = 0; i < subjects.size() && !interrupted(); ++i) {
+    if (i < found.size() && found[i].best() != nullptr) continue;
+    fail(Status::no_plan, "{}{}",
+         deadline.missed() ? "the budget ended before any candidate had worked" : "no candidate worked",
+         subjects.size() > 1 ? " at the size " + subjects[i]->size : "");
+  }
   return kDone;
 }
 

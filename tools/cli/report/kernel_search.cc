@@ -21,6 +21,8 @@ std::string command_of(const Arguments& arguments, const Findings& findings) {
   if (flags.max_evaluations) values["max_evaluations"] = *flags.max_evaluations;
   if (!flags.baseline.empty()) values["baseline"] = flags.baseline;
   std::vector<std::string> words = as_flags(values);
+  for (const std::string& size : flags.sizes) words.insert(words.end(), {"--size", size});
+  if (!flags.start_from.empty()) words.insert(words.end(), {"--start-from", flags.start_from});
   words.insert(words.begin(), arguments.inputs.front());
   if (arguments.kernel.replay) words.insert(words.begin(), "--replay");
   words.insert(words.begin(), {"hone", "kernel"});

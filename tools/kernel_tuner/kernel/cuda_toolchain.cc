@@ -81,7 +81,7 @@ class CudaToolchain final : public Toolchain {
 
   // NVRTC by itself finds none of its toolkit's headers, such as cuda_fp16.h.
   std::vector<std::string> options_of(const Order& order) const {
-    std::vector<std::string> words = order.options();
+    std::vector<std::string> words = order.options_and_folders();
     const auto toolkit = std::filesystem::weakly_canonical(compiler_.library.path()).parent_path().parent_path();
     for (const auto& folder : {toolkit / "include", toolkit / "include/cccl"}) {
       if (std::filesystem::is_directory(folder)) words.push_back("-I" + folder.string());

@@ -25,12 +25,16 @@ constexpr auto kTypes = std::to_array<ElementType>({
     {"int64", "__INT64_TYPE__", ElementType::signed_whole, 8},
     {"uint64", "__UINT64_TYPE__", ElementType::unsigned_whole, 8},
     {"half", "_Float16", ElementType::real, 2},
+    {"bfloat16", "unsigned short", ElementType::real, 2},
     {"float", "float", ElementType::real, 4},
     {"double", "double", ElementType::real, 8},
     {"custom", "unsigned char", ElementType::unsigned_whole, 1},
 });
 
-Type real_type(size_t bytes) { return bytes == 2 ? Type::f16 : bytes == 4 ? Type::f32 : Type::f64; }
+Type real_type(const ElementType& type) {
+  if (type.part_bytes == 2) return type.part_name == "half" ? Type::f16 : Type::bf16;
+  return type.part_bytes == 4 ? Type::f32 : Type::f64;
+}
 
 }  // namespace
 
@@ -39,14 +43,14 @@ long double ElementType::highest() const {
 }
 
 long double ElementType::load(const std::byte* data, size_t part) const {
-  if (kind == real) return load_part(real_type(part_bytes), data, int64_t(part));
+  if (kind == real) return load_part(real_type(*this), data, int64_t(part));
   uint64_t bits = 0;
   std::memcpy(&bits, data + part * part_bytes, part_bytes);
   return kind == signed_whole && bits > highest() ? bits - 2 * (highest() + 1) : bits;
 }
 
 void ElementType::store(std::byte* data, size_t part, long double value) const {
-  if (kind == real) return store_part(real_type(part_bytes), data, int64_t(part), double(value));
+  if (kind == real) return store_part(real_type(*this), data, int64_t(part), double(value));
   if (value != std::trunc(value) || value > highest() || value < (kind == signed_whole ? -highest() - 1 : 0))
     invalid("the type {} cannot hold {:.17g}", part_name, double(value));
   const uint64_t bits = value < 0 ? uint64_t(int64_t(value)) : uint64_t(value);
@@ -62,7 +66,10 @@ ElementType element_type_named(std::string_view name) {
       if (name == fmt::format("{}{}", type.part_name, type.parts)) return type;
     }
   }
-  invalid("there is no type '{}'; {}", printable(name), name == "int" ? "say int32" : suggestion(name, names));
+  invalid("there is no type '{}'; {}", printable(name),
+          name == "int"    ? "say int32"
+          : name == "bf16" ? "say bfloat16"
+                           : suggestion(name, names));
 }
 
 }  // namespace hone::impl

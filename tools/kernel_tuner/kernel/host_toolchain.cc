@@ -47,7 +47,7 @@ class HostProgram {
                                   "-o",  library_,  "-Wl,--trace",    "-MD"};
     last.insert(last.end(), kListingOptions.begin(), kListingOptions.end());
     // Clang, which alone has this option, lists the modules that it finds there only on request.
-    if (std::ranges::any_of(order.kernel.options,
+    if (std::ranges::any_of(order.options,
                             [](const std::string& word) { return word.starts_with("-fprebuilt-module-path"); }))
       last.insert(last.end(), {"-Xclang", "-module-file-deps"});
     const ProgramResult result = compile(order, host_entry(order), last);
@@ -73,7 +73,7 @@ class HostProgram {
     std::vector<std::string> command = compiler_;
     command.insert(command.end(),
                    {"-O2", "-fPIC", "-fvisibility=hidden", folder_.write(unit, order.source + appendix)});
-    std::ranges::move(order.options(), std::back_inserter(command));
+    std::ranges::move(order.options_and_folders(), std::back_inserter(command));
     command.insert(command.end(), last.begin(), last.end());
     return run_program(command, order.folder, folder_);
   }

@@ -27,6 +27,7 @@ std::string text_at(const Argument& argument, const std::byte* data, size_t part
 
 // It leaves room for sums of some thousand terms in another order.
 double usual_threshold(const ElementType& type) {
+  if (type.part_name == "bfloat16") return 4e-2;
   return type.kind != ElementType::real ? 0 : type.part_bytes == 2 ? 1e-2 : type.part_bytes == 4 ? 1e-4 : 1e-11;
 }
 

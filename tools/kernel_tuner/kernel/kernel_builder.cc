@@ -26,8 +26,8 @@ class Bench {
   Launcher build(const Point& point, std::optional<Paths>& read) const {
     constexpr size_t kLongestMessage = 2000;  // It is stored for each candidate, and the first errors tell the most.
     try {
-      return target.toolchain->build(
-          {kernel_, point, source_.name(point), source_.unit(point), operands.all(), folder_, read});
+      return target.toolchain->build({kernel_, point, source_.name(point), source_.unit(point), source_.options(point),
+                                      operands.all(), folder_, read});
     } catch (const Error& error) {
       const std::string_view message = trimmed(error.what());
       const auto* failure = dynamic_cast<const CandidateFailure*>(&error);

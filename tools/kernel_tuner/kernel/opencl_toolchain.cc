@@ -89,7 +89,7 @@ class OpenclToolchain final : public Toolchain {
  private:
   // The driver takes them as one text. Not all heed quotes, so a folder with a blank in its path goes by a link.
   static std::string options_of(const Order& order, const ScratchFolder& links) {
-    std::vector<std::string> words = order.kernel.options;
+    std::vector<std::string> words = order.options;
     words.emplace_back("-cl-kernel-arg-info");
     for (const std::filesystem::path& folder : order.kernel.include_folders) {
       const std::filesystem::path link = links.path() / std::to_string(words.size());

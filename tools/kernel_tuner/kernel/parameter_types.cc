@@ -23,6 +23,7 @@ bool fits(const Argument& argument, const NumberType& declared) {
   const ElementType& type = argument.type;
   if (type.part_name == "custom" || argument.memory == Argument::local) return true;
   if (declared.bytes == 1 && argument.in_device_memory()) return true;
+  if (type.part_name == "bfloat16" && declared.real) return false;
   return declared.bytes == type.part_bytes &&
          (declared.real == (type.kind == ElementType::real) || declared.bytes == 2);
 }

@@ -28,7 +28,7 @@ inline constexpr auto kNumberTypes = std::to_array<NumberType>({
     {"double", true, 8},
 });
 
-// Signs do not count. Any memory may be taken as bytes, a half as 16 bits, and a custom type as anything.
+// Signs do not count. Any memory may be taken as bytes, a half or a bfloat16 as 16 bits, and a custom type as anything.
 bool fits(const Argument& argument, const NumberType& declared);
 // The message if it does not.
 std::string type_mismatch(const Argument& argument, const NumberType& declared);

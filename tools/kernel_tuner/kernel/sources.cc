@@ -122,6 +122,23 @@ std::string SourceText::name(const Point& point) const {
   return name;
 }
 
+std::vector<std::string> SourceText::options(const Point& point) const {
+  std::vector<std::string> words;
+  for (const std::string& given : kernel_.options) {
+    std::string word = given;
+    for (size_t i = 0; i < point.size(); ++i) {
+      const std::string mark = '{' + space_.dimensions()[i].name + '}', value = text_of(space_.value(point, i));
+      for (size_t at = 0; (at = word.find(mark, at)) != std::string::npos; at += value.size())
+        word.replace(at, mark.size(), value);
+    }
+    std::ranges::move(word == given ? std::vector{word} : split(word, ' '), std::back_inserter(words));
+  }
+  std::erase(words, "");
+  return words;
+}
+
+std::string family_of(const KernelSource& kernel) { return kernel.name + ' ' + digest_of(read_source(kernel)); }
+
 std::string digest_of(const Specification& specification) {
   std::string all = specification.essence + digest_of(read_source(specification.kernel));
   if (specification.reference) all += digest_of(read_source(specification.reference->kernel));

@@ -21,6 +21,8 @@ class SourceText {
   std::string header(const Point& point) const;
   // The kernel's name, with the values in place of any knobs.
   std::string name(const Point& point) const;
+  // The compiler's options, with the value in place of each {knob}. A value may give several words, or none.
+  std::vector<std::string> options(const Point& point) const;
 
   const std::string& text() const { return text_; }
 
@@ -31,6 +33,9 @@ class SourceText {
   const Space& space_;
   const std::string text_;
 };
+
+// The same for all sizes and devices.
+std::string family_of(const KernelSource& kernel);
 
 // It changes with the specification's essence, its kernels' own files and its data files, but not with headers.
 std::string digest_of(const Specification& specification);

@@ -101,7 +101,7 @@ std::optional<Paths> files_read(const Order& order, const std::string& listing) 
     if (name.ends_with(".c++m") || name.ends_with(".c++-module"))
       files.insert(fs::recursive_directory_iterator(order.folder / "gcm.cache", ignored), {});
   }
-  for (const std::string& option : order.kernel.options) {
+  for (const std::string& option : order.options) {
     const fs::path named = order.folder / option.substr(option.find_last_of("@=,") + 1);
     if (fs::is_regular_file(named, ignored)) files.insert(named);
   }
@@ -109,7 +109,7 @@ std::optional<Paths> files_read(const Order& order, const std::string& listing) 
 }
 
 std::optional<Paths> files_read_on_device(const Order& order, const std::vector<std::string>& macros) {
-  const std::vector<std::string> options = preprocessor_options(order.kernel.options);
+  const std::vector<std::string> options = preprocessor_options(order.options);
   if (order.source.find("include") == std::string::npos && std::ranges::count(options, "-include") == 0) return Paths();
   std::vector<std::string> command;
   try {

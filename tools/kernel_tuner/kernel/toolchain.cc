@@ -36,8 +36,8 @@ size_t Order::local_bytes(const Argument& argument) const {
   return argument.local_count ? bounded(*argument.local_count, point, 0) * argument.type.bytes() : 0;
 }
 
-std::vector<std::string> Order::options() const {
-  std::vector<std::string> words = kernel.options;
+std::vector<std::string> Order::options_and_folders() const {
+  std::vector<std::string> words = options;
   for (const auto& each : kernel.include_folders) words.push_back("-I" + each.string());
   return words;
 }

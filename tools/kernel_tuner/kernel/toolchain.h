@@ -24,15 +24,16 @@ inline constexpr std::string_view kUnitName = "hone-unit";
 struct Order {
   const KernelSource& kernel;
   const Point& point;
-  std::string name, source;  // As this configuration has them.
+  std::string name, source;          // As this configuration has them.
+  std::vector<std::string> options;  // Likewise.
   std::span<const Operand> operands;
   const std::filesystem::path& folder;  // The system's compiler runs there.
   // The toolchain sets it to the other files on which the build depends, even if that fails, unless it cannot tell.
   std::optional<Paths>& read;
 
   size_t local_bytes(const Argument& argument) const;
-  // The kernel's options, and its include folders as -I words.
-  std::vector<std::string> options() const;
+  // With the kernel's include folders as -I words.
+  std::vector<std::string> options_and_folders() const;
 };
 
 // Each call runs or enqueues the kernel once. It must not outlive the operands or the toolchain.

@@ -51,9 +51,13 @@ class LazyBuilder final : public Builder {
 
 }  // namespace
 
-KernelJob::KernelJob(const std::string& path, std::string baseline)
+std::string read_specification(const std::string& path) {
+  return read_text_file(open_file(path), path, kMostSpecificationBytes);
+}
+
+KernelJob::KernelJob(const std::string& path, std::string text, std::string baseline)
     : name_(shown_path(path)),
-      text_(read_text_file(open_file(path), path, kMostSpecificationBytes)),
+      text_(std::move(text)),
       baseline_(std::move(baseline)),
       specification_(at_place(name_, [&] { return read_t1(text_, folder_of(path), baseline_); })) {}
 
@@ -88,6 +92,8 @@ std::unique_ptr<Builder> KernelJob::open(Options options, SpaceTuning& tuning) c
     require_room(*target.device, specification_.arguments);
     tuning.device = target.device->fingerprint();
     tuning.kernel = digest + ' ' + target.toolchain->version();
+    tuning.family = family_of(specification_.kernel);
+    for (const Argument& argument : specification_.arguments) tuning.size += fmt::format("{} ", argument.count);
     tuning.folder = specification_.folder;
     // A specification that names its own folder goes on reading from there when it is copied.
     if (specification_.essence.find(specification_.folder) != std::string::npos) tuning.kernel += specification_.folder;

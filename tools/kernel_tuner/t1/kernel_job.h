@@ -13,11 +13,14 @@ namespace hone::impl {
 
 constexpr std::string_view kKernelJob = "kernel";
 
+// "-" is standard input.
+std::string read_specification(const std::string& path);
+
 // Its errors start with the file's name.
 class KernelJob {
  public:
-  // "-" is standard input, whose paths start in the current folder. `baseline` is as read_t1() takes it.
-  KernelJob(const std::string& path, std::string baseline);
+  // The paths in `text` start in the folder of `path`. `baseline` is as read_t1() takes it.
+  KernelJob(const std::string& path, std::string text, std::string baseline);
 
   const Specification& specification() const { return specification_; }
   // What the outputs are compared with, or that nothing is.

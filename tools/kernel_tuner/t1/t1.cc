@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <nlohmann/json.hpp>
 
 #include "base/fail.h"
 #include "tools/kernel_tuner/t1/sections.h"
@@ -173,6 +174,19 @@ void read_reference(const Field& document, const std::string& baseline, t1::Sett
 }
 
 }  // namespace
+
+std::string with_problem_size(const std::string& text, const std::string& size) {
+  const Field document = Field::parse(text), section = document.at("KernelSpecification");
+  const std::optional<Field> stated = section.find("ProblemSize");
+  if (!stated) section.refuse("--size replaces its ProblemSize, and it has none");
+  nlohmann::json sizes;
+  for (const std::string& each : split(size, 'x')) sizes.push_back(Word{"size", each}.integer(1, INT64_MAX));
+  if (const size_t rank = stated->is_array() ? stated->items().size() : 1; sizes.size() != rank)
+    stated->refuse(fmt::format("it has {} sizes, and --size {} has {}", rank, printable(size), sizes.size()));
+  nlohmann::json changed = nlohmann::json::parse(document.canonical_text());
+  changed["KernelSpecification"]["ProblemSize"] = stated->is_array() ? sizes : sizes.front();
+  return changed.dump();
+}
 
 Specification read_t1(const std::string& text, const std::filesystem::path& folder, const std::string& baseline) {
   const Field document = Field::parse(text);

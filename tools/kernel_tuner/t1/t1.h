@@ -12,4 +12,7 @@ namespace hone::impl {
 // such as "a=1,b=2" or a part of one. No source is opened.
 Specification read_t1(const std::string& text, const std::filesystem::path& folder, const std::string& baseline);
 
+// The document with another ProblemSize, such as "512x256".
+std::string with_problem_size(const std::string& text, const std::string& size);
+
 }  // namespace hone::impl

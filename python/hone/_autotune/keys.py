@@ -1,0 +1,60 @@
+"""What selects a configuration, and the text under which that is stored."""
+
+import re
+from collections.abc import Callable, Hashable, Iterable
+from enum import Enum
+from operator import attrgetter
+from typing import Any
+
+import numpy
+
+from hone._autotune.arrays import is_a
+
+# By type, as a call with a known key has no time to ask a value what it is. None: such values do not count.
+_describers: dict[type, Callable[[Any], Hashable] | None] = {}
+
+
+def _describer(value: Any) -> Callable[[Any], Hashable] | None:
+    if isinstance(value, list | tuple):
+        return shapes_and_types
+    if isinstance(value, dict):
+        return lambda entries: shapes_and_types(entries.values())
+    if isinstance(value, type | numpy.generic) or not (hasattr(value, "shape") and hasattr(value, "dtype")):
+        return None
+    if is_a(value, "torch", "Tensor"):
+        return attrgetter("shape", "dtype", "device")
+    return attrgetter("shape", "dtype", *["device.id"] * is_a(value, "cupy", "ndarray"))
+
+
+def shapes_and_types(values: Iterable[Any]) -> tuple[Hashable, ...]:
+    """Of the arrays among the values, and in their lists, tuples and dictionaries."""
+    found = []
+    for value in values:
+        try:
+            describe = _describers[type(value)]
+        except KeyError:
+            describe = _describers[type(value)] = _describer(value)
+        if describe is not None and (description := describe(value)):
+            found.append(description)
+    return tuple(found)
+
+
+def text_of(value: Any) -> str:
+    """It is the same in every process. Raises TypeError for a value that has no such text."""
+    if isinstance(value, numpy.generic):
+        return repr(value.item())
+    if isinstance(value, numpy.ndarray):
+        return text_of(value.tolist())
+    if isinstance(value, list | tuple):
+        return f"({', '.join(map(text_of, value))})"
+    if isinstance(value, set | frozenset | dict):
+        return f"{{{', '.join(sorted(map(text_of, value.items() if isinstance(value, dict) else value)))}}}"
+    if is_a(value, "torch", "device"):  # The index would tell two GPUs of one model apart.
+        return str(value.type)
+    if isinstance(value, numpy.dtype | Enum):
+        return str(value)
+    if callable(value) and hasattr(value, "__name__"):
+        return str(value.__name__)
+    if not isinstance(value, str | bytes) and re.search(r" at 0x[0-9a-f]+", repr(value)):
+        raise TypeError(f"{value!r} cannot be stored, as its text differs between processes")
+    return repr(value)

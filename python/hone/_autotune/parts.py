@@ -1,0 +1,68 @@
+"""The values within arguments and results, each with a name such as `out`, `state.rows[2]` or `options['x']`."""
+
+import dataclasses
+import sys
+from collections import deque
+from collections.abc import Collection, Iterator, Mapping
+from functools import cache
+from pathlib import Path
+from types import FunctionType, ModuleType, SimpleNamespace
+from typing import Any
+
+from hone._autotune.arrays import is_a
+from hone._imports import is_installed
+
+
+def package_of(module: str | None) -> str:
+    return (module or "").partition(".")[0]
+
+
+@cache
+def is_users(module: str | None, home: str) -> bool:
+    """Whether the user wrote it. The package of the tuned callable, `home`, counts even where it is installed."""
+    if package_of(module) in (home, "__main__", ""):
+        return True
+    if package_of(module) in ("hone", *sys.stdlib_module_names):
+        return False
+    file = getattr(sys.modules.get(module or ""), "__file__", None)
+    return module not in sys.modules or (file is not None and not is_installed(Path(file)))
+
+
+def attributes_of(value: object, home: str) -> dict[str, Any] | None:
+    """None unless it is a plain holder of data. Other libraries' objects keep caches there, which are their affair."""
+    if isinstance(value, type | ModuleType | FunctionType) or is_a(value, "torch.nn", "Module"):
+        return None
+    if dataclasses.is_dataclass(value) and not hasattr(value, "__dict__"):
+        return {each.name: getattr(value, each.name) for each in dataclasses.fields(value)}
+    if isinstance(value, SimpleNamespace) or dataclasses.is_dataclass(value) or is_users(type(value).__module__, home):
+        return dict(getattr(value, "__dict__", {}))
+    return None
+
+
+def is_list_of_numbers(value: object) -> bool:
+    return isinstance(value, list | tuple) and len(value) > 0 and set(map(type, value)) <= {int, float, bool}
+
+
+def children_of(name: str, value: Any, home: str) -> list[tuple[str, Any]] | None:
+    """None for a value that is not taken apart."""
+    if isinstance(value, list | tuple | deque):
+        return None if is_list_of_numbers(value) else [(f"{name}[{i}]", each) for i, each in enumerate(value)]
+    if isinstance(value, dict):
+        return [(f"{name}[{key!r}]", each) for key, each in value.items()]
+    if is_a(value, "torch.nn", "Module"):
+        return [(f"{name}.{key}", each) for key, each in (*value.named_parameters(), *value.named_buffers())]
+    attributes = attributes_of(value, home)
+    return None if attributes is None else [(f"{name}.{key}", each) for key, each in attributes.items()]
+
+
+def parts_of(roots: Mapping[str, Any], home: str, left_out: Collection[str] = ()) -> Iterator[tuple[str, Any]]:
+    """A value comes before those within it. One that holds itself is not followed again."""
+    waiting = [(name, value, frozenset[int]()) for name, value in reversed(list(roots.items()))]
+    while waiting:
+        name, value, above = waiting.pop()
+        if name in left_out or id(value) in above:
+            continue
+        yield name, value
+        if children := children_of(name, value, home):
+            above |= {id(value)}
+            waiting += [(*child, above) for child in reversed(children)]
