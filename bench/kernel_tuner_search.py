@@ -1,4 +1,4 @@
-"""Kernel Tuner's strategies, with their default options, in its simulation mode."""
+"""Kernel Tuner's strategies, with their default options, and hone's, in its simulation mode."""
 
 import json
 import random
@@ -13,7 +13,10 @@ import kernel_tuner
 import numpy as np
 from kernel_tuner.searchspace import Searchspace
 
+from hone.kernel_tuner import Strategy
+
 STRATEGIES = (
+    "hone.kernel_tuner.Strategy",
     "bayes_opt",
     "genetic_algorithm",
     "diff_evo",
@@ -68,7 +71,7 @@ class Simulation:
                 restrictions=lambda knobs: tuple(knobs[name] for name in self.knobs) in self.points,
                 cache=str(cache),
                 simulation_mode=True,
-                strategy=strategy,
+                strategy=Strategy(seed) if strategy == STRATEGIES[0] else strategy,
                 strategy_options={"max_fevals": budget},
                 quiet=True,
             )

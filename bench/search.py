@@ -6,8 +6,10 @@ import os
 import statistics
 import subprocess
 import sys
+import tempfile
 from collections.abc import Callable
 from functools import partial
+from itertools import permutations
 from pathlib import Path
 from typing import Any
 
@@ -54,6 +56,28 @@ def print_row(label: str, searches: list[Search], bests: list[float], seeds: int
     print("|", " | ".join([label, *means, *spaces]), "|", flush=True)
 
 
+def print_warm_starts(paths: list[Path], spaces: list[Any], seeds: int) -> None:
+    """For each pair of recordings of one kernel. The search that is started from has 100 evaluations."""
+    budgets = (10, 25, 50, 100)
+    print(f"\n| search of | started from | {' | '.join(map(str, budgets))} |\n" + "|---" * (2 + len(budgets)) + "|")
+    for (path, space), (other, its_space) in permutations(zip(paths, spaces, strict=True), 2):
+        if space["best"]["configuration"].keys() != its_space["best"]["configuration"].keys():
+            continue
+        for is_warm in False, True:
+            shares = []
+            for seed in range(seeds):
+                with tempfile.TemporaryDirectory() as folder:
+                    earlier = Path(folder, "earlier.json")
+                    if is_warm:
+                        replay(other, "--max-evaluations", 100, "--seed", seeds + seed, "--output", earlier)
+                    flags = ("--start-from", earlier) * is_warm
+                    found = replay(path, "--max-evaluations", max(budgets), "--seed", seed, *flags)[0]["candidates"]
+                times = [each["seconds"] or float("inf") for each in found]
+                shares.append([space["best"]["seconds"] / min(times[:budget]) for budget in budgets])
+            means = [f"{statistics.mean(budget):.2f}" for budget in zip(*shares, strict=True)]
+            print("|", " | ".join([name_of(path), name_of(other) if is_warm else "nothing", *means]), "|", flush=True)
+
+
 def print_costs(paths: list[Path]) -> None:
     print("\n| space | a choice, up to 200 | a choice, up to 2,000 | peak memory |\n|---|---|---|---|")
     for path in paths:
@@ -71,16 +95,22 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="holds the recordings, as .json or .json.gz")
     parser.add_argument("--seeds", type=int, default=20)
-    parser.add_argument("--only", nargs="+", choices=["hone", "costs", *kernel_tuner_search.STRATEGIES])
+    parser.add_argument("--only", nargs="+", choices=["hone", "costs", "left-out", "warm", *kernel_tuner_search.STRATEGIES])
     arguments = parser.parse_args()
-    wanted = arguments.only or ["hone", "costs", *kernel_tuner_search.STRATEGIES]
+    wanted = arguments.only or ["hone", "costs", "left-out", "warm", *kernel_tuner_search.STRATEGIES]
     paths = sorted([*arguments.folder.glob("*.json"), *arguments.folder.glob("*.json.gz")])
     if not paths:
         sys.exit(f"{arguments.folder} holds no recording")
     if "costs" in wanted:  # First, as a child's peak memory is never below its parent's.
         print_costs(paths)
 
+    if "left-out" in wanted:
+        print(flush=True)
+        subprocess.run(["build/bin/hone_fit_search", *paths], check=True)
+
     spaces = [replay(path, "--strategy", "exhaustive")[0] for path in paths]
+    if "warm" in wanted:
+        print_warm_starts(paths, spaces, arguments.seeds)
     bests = [space["best"]["seconds"] for space in spaces]
     columns = ["strategy", *map(str, BUDGETS), *map(name_of, paths)]
     print("\n|", " | ".join(columns), "|\n" + "|---" * len(columns) + "|")

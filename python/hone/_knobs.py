@@ -22,6 +22,10 @@ def plain_value(knob: str, value: object) -> Value:
     raise TypeError(f"{knob}: a knob's value is a bool, a number or a text, not {value!r}")
 
 
+def _is_plain(value: object) -> bool:
+    return abs(int(value)) < 2**63 if isinstance(value, Integral) else isinstance(value, Real | str)
+
+
 class Knobs:
     """A constraint's parameters name the knobs that it is given. `label` stands for each value that is not plain."""
 
@@ -33,7 +37,7 @@ class Knobs:
     ) -> None:
         self.values = values
         self.native: list[tuple[str, list[Value]]] = [
-            (knob, [plain_value(knob, each) if isinstance(each, Real | str) else label(each) for each in listed])
+            (knob, [plain_value(knob, each) if _is_plain(each) else label(each) for each in listed])
             for knob, listed in values.items()
         ]
         self._given = {knob: dict(zip(map(repr, native), values[knob], strict=True)) for knob, native in self.native}

@@ -39,6 +39,7 @@ BELOW = {
     "frontends/onnxruntime": ["frontends/onnx"],
     "tools/formats": ["src/tune/search", "src/store"],
     "tools/kernel_tuner": ["src/plan", "tools/formats"],
+    "tools/fit": ["tools/kernel_tuner"],
     "tools/cli": ["tools/kernel_tuner", "frontends/onnx"],
 }
 # The readers of lists pass a model's types along, and the command line links the reader of models itself.

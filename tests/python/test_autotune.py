@@ -1,14 +1,19 @@
 """What `autotune` runs, checks and restores. No test depends on which of two near times is the shorter."""
 
 import dataclasses
+import functools
+import io
 import pickle
+import random
 import threading
 import time
-from collections import deque
+from collections import UserDict, deque
 from unittest import mock
 
 import numpy as np
+import pandas
 import pytest
+import scipy.sparse
 
 import hone
 
@@ -154,7 +159,7 @@ class Tally:
 
 
 def test_the_caller_gets_the_effect_of_one_call():
-    def step(x, overlap, nested, log, tally, random, *, raw, k):
+    def step(x, overlap, nested, log, tally, draws, *, raw, k):
         x += 1
         overlap *= 2
         nested["a"][0][::2] -= 1
@@ -165,7 +170,7 @@ def test_the_caller_gets_the_effect_of_one_call():
         raw[0] += 1
         if k == 1:
             raise ValueError("half way")
-        return random.random()
+        return draws.random()
 
     def outcome(function, **knob):
         x, constant = np.arange(12.0).reshape(3, 4).T, np.broadcast_to(1, (3,))
@@ -183,6 +188,74 @@ def test_the_caller_gets_the_effect_of_one_call():
     tuned = hone.autotune({"k": [0, 1, 2]})(step)
     assert outcome(tuned) == outcome(step, k=0)
     assert statuses(tuned) == {0: "ok", 1: "run_failed", 2: "ok"}
+
+
+class Slotted:
+    __slots__ = ("x",)
+
+    def __init__(self):
+        self.x = np.ones(2)
+
+    def add(self, k):
+        self.x += 1
+
+    def __repr__(self):
+        return repr(self.x)
+
+
+@pytest.mark.parametrize(
+    ("make", "write"),
+    [
+        (lambda: pandas.DataFrame({"a": [0.0, 1.0]}), lambda frame: frame.__setitem__("a", frame["a"] + 1)),
+        (lambda: pandas.Series([0, 1]), lambda series: series.__iadd__(1)),
+        (lambda: scipy.sparse.eye(2, format="csr"), lambda matrix: matrix.data.__imul__(2)),
+        (lambda: np.ma.arange(4.0), lambda x: x.__setitem__(x.argmax(), np.ma.masked)),
+        (lambda: np.array([np.ones(1), np.ones(2)], object), lambda rows: rows[1].__iadd__(1)),
+        (lambda: UserDict(x=np.ones(2)), lambda entries: entries["x"].__iadd__(1)),
+        (lambda: random.Random(1), random.Random.random),
+        (lambda: np.random.RandomState(1), np.random.RandomState.rand),
+        (io.BytesIO, lambda file: file.write(b"x")),
+        (Slotted, lambda holder: holder.add(0)),
+    ],
+)
+def test_other_kinds_of_argument_see_one_call(make, write):
+    tuned, given, wanted = hone.autotune({"k": [0, 1]})(lambda x, k: write(x)), make(), make()
+    assert str(tuned(given)) == str(write(wanted))
+    assert hasattr(given, "getvalue") or str(write(given)) == str(write(wanted))
+    assert statuses(tuned) == {0: "ok", 1: "ok"}
+
+
+def test_what_a_callable_brings_along_sees_one_call():
+    for bind in lambda holder: holder.add, lambda holder: functools.partial(Slotted.add, holder):
+        hone.autotune({"k": [0, 1]})(bind(holder := Slotted()))()
+        assert holder.x.tolist() == [2, 2]
+
+
+@pytest.mark.parametrize(
+    "result",
+    [
+        lambda by: np.array([1e30, by, by]),
+        lambda by: (10**9 + int(by), 0.5),
+        lambda by: (np.zeros(3, np.float32) + by, 3),
+        lambda by: np.ma.masked_array([1.0, 1.0], [False, by > 1.5]),
+        lambda by: np.array([(np.nan, by)], "f8, f8"),
+        lambda by: pandas.DataFrame({"a": [1.0], "b": ["text"]}, index=[by]),
+        lambda by: scipy.sparse.eye(300_000) * by,
+        lambda by: np.full(2, 1.0004).astype(np.float16 if by > 1.5 else np.float64),
+    ],
+)
+def test_a_fault_in_any_part_of_a_result_is_found_and_rounding_is_not(result):
+    tuned = hone.autotune({"by": [1.0, 1 + 1e-14, 2.0]})(result)
+    assert [each.status for each in tuned.tune()] == ["ok", "ok", "wrong"]
+
+
+def test_a_reference_may_return_what_the_callable_writes_beside_a_status(noise):
+    @hone.autotune({"count": [3, 2]}, reference=lambda x, total: x.sum())
+    def add_up(x, total, count):
+        total[0] = x[:count].sum()
+        return "done"
+
+    assert add_up(noise(3), np.zeros(1)) == "done" and statuses(add_up) == {3: "ok", 2: "wrong"}
 
 
 def test_a_configuration_that_raises_costs_only_itself(noise):
@@ -304,6 +377,8 @@ def test_a_vast_space_gets_a_limited_search_that_includes_the_first_configuratio
         (lambda: hone.autotune({"k": [1]})(lambda j=1: 1)(), TypeError, "unexpected keyword argument 'k'"),
         (lambda: hone.autotune({"k": [1]})(lambda k: 1)(k=1), TypeError, "k is a knob"),
         (lambda: hone.autotune({"k": [1]}, key=object)(lambda k: 1)(), TypeError, "differs between processes"),
+        (lambda: hone.autotune({"k": [1]})(lambda rows, k: 1)(iter([])), TypeError, "rows: an iterator"),
+        (lambda: hone.autotune({"k": [1]})(lambda k: random.random())(), hone.NoPlanError, "from one run to the next"),
         (lambda: hone.autotune({"k": [1]}, mode="fast")(lambda k: 1)(), hone.InvalidError, "mode=fast"),
         (lambda: hone.autotune({"k": []})(lambda k: 1)(), hone.InvalidError, "'k' has no values"),
         (lambda: hone.autotune({"k": [1]}, restrictions=lambda k: 0)(lambda k: 1)(), hone.InvalidError, "empty"),

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import time
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -96,3 +97,32 @@ def test_callables_from_one_factory_have_winners_of_their_own(tmp_path):
         return hone.autotune({"k": [0, 1]}, db=tmp_path / "plans.db")(lambda k: 1 / (k == right))
 
     assert [made(right).tune().fastest.configuration["k"] for right in (0, 1)] == [0, 1]
+
+
+def test_a_new_first_configuration_overrules_a_stored_winner(tmp_path):
+    def scaled(x, k):
+        time.sleep(0.01 * (k == 1))
+        return x * k
+
+    for values in [2], [1, 2]:
+        assert hone.autotune({"k": values}, db=tmp_path / "plans.db")(scaled)(np.ones(1)) == values[0]
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "SOURCE = '/* kernel */ {}'\ndef f(x, k): return len(SOURCE)",
+        "SCALE = np.float32({})\ndef f(x, k): return SCALE",
+        "settings = SimpleNamespace(scale={})\ndef f(x, k): return settings.scale",
+        "helper = np.vectorize(lambda x: x * {})\ndef f(x, k): return helper(1)",
+        "class Holder:\n  def __matmul__(self, k): return {}\nx = Holder()\ndef f(x, k): return x @ k",
+        "class Wrapper:\n  def __call__(self, x, k): return self.inner()\nf = Wrapper()\nf.inner = lambda: {}",
+    ],
+)
+def test_a_change_to_what_the_callable_uses_drops_its_timings(code, tmp_path):
+    def samples(number):
+        names = {"__name__": "__main__", "np": np, "SimpleNamespace": SimpleNamespace, "x": 0}
+        exec(code.format(number), names)
+        return hone.autotune({"k": [0]}, db=tmp_path / "plans.db")(names["f"]).tune(names["x"])[0].samples
+
+    assert samples(1) == samples(1) != samples(2)

@@ -46,7 +46,7 @@ def test_a_missing_dependency_is_named_with_its_command(tmp_path):
     assert done.returncode != 0 and "sudo apt-get install libhwy-dev libcpuinfo-dev" in done.stderr
 
 
-@pytest.mark.parametrize("page", ["python.md", "graphs.md"])
+@pytest.mark.parametrize("page", ["python.md", "graphs.md", "autotune.md"])
 def test_the_manuals_examples_run(tmp_path, page):
     examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
     assert examples

@@ -89,6 +89,22 @@ TEST(Explorer, TheModelLearnsWhatFails) {
   EXPECT_LT(std::count_if(points.begin() + 20, points.end(), [&](const Point& point) { return !cost(point); }), 16);
 }
 
+TEST(Explorer, ARelativeShortensTheSearchAndAMisleadingOneDoesNotSpoilIt) {
+  const Space space(counting_dimensions(6, 10), {});
+  const auto started_from = [&](const Cost& elsewhere) {
+    Relative relative;
+    for (const Point& point : make_explorer(space, Exploration::random, 2)->propose(150))
+      relative.push_back({point, elsewhere(point).value_or(HUGE_VAL)});
+    std::ranges::sort(relative, {}, &Observation::cost);
+    const std::vector<Point> points = explore(*make_explorer(space, Exploration::model, 1, {relative}), bowl, 150, 1);
+    EXPECT_EQ(points.front(), relative.front().point);
+    return std::ranges::find(points, Point(6, 3)) - points.begin();
+  };
+  const std::vector<Point> alone = explore(*make_explorer(space, Exploration::model, 1), bowl, 150, 1);
+  EXPECT_LT(started_from(bowl), (std::ranges::find(alone, Point(6, 3)) - alone.begin()) * 2 / 3);
+  EXPECT_LT(started_from([](const Point& point) { return -bowl(point).value_or(0); }), 150);
+}
+
 TEST(Explorer, TheModelGoesOnFromThousandsOfResults) {
   const Space space(counting_dimensions(6, 10), {});
   const auto explorer = make_explorer(space, Exploration::model, 1);

@@ -45,6 +45,17 @@ def _same_bits(a: Any, b: Any) -> bool:
     return numpy.array_equal(numpy.asarray(a).view(f"u{a.itemsize}"), numpy.asarray(b).view(f"u{a.itemsize}"))
 
 
+class _Masked(Array):
+    def equals(self, copy: Any) -> bool:
+        return super().equals(copy) and _same_bits(numpy.ma.getmaskarray(self.given), numpy.ma.getmaskarray(copy))
+
+    def assign(self, copy: Any) -> None:
+        self.given.data[...], self.given.mask = copy.data, numpy.ma.getmaskarray(copy)
+
+    def upload(self, values: Any) -> None:
+        self.given.data[...] = values
+
+
 class _Immutable(Array):
     """JAX's, and anything else that NumPy can read."""
 
@@ -128,7 +139,7 @@ def is_a(value: object, module: str, name: str) -> bool:
 
 def array_of(value: Any) -> Array | None:
     if isinstance(value, numpy.ndarray):
-        return Array(value)
+        return _Masked(value) if is_a(value, "numpy.ma", "MaskedArray") else Array(value)
     if isinstance(value, bytearray | array.array | memoryview):
         return Array(numpy.asarray(value))
     if is_a(value, "torch", "Tensor"):

@@ -10,12 +10,15 @@ from types import MethodType
 from typing import Any, Generic, TypeVar
 
 from hone import _core
+from hone._autotune.arrays import is_a
 from hone._autotune.code import digest_of_code
 from hone._autotune.keys import shapes_and_types, text_of
-from hone._autotune.parts import package_of, parts_of
+from hone._autotune.parts import is_users, package_of
+from hone._autotune.runs import Arguments
 from hone._autotune.settings import Settings, label_of, place_words
-from hone._autotune.trials import Subject, Trials
+from hone._autotune.trials import Trials
 from hone._errors import NoPlanError
+from hone._knobs import Knobs
 from hone._log import inform
 from hone._measurer import search_space
 from hone._progress import ShowProgress
@@ -24,6 +27,7 @@ from hone._words import Setting, words
 
 R = TypeVar("R")
 
+_MEASURING = ("once", "tune", "retune")
 _MOST_BASELINES = 64  # If so many of the first configurations raise, the first that the search finds working stands in.
 
 # One for all callables, as a trial may call another. With a lock for each, two threads could wait for each other.
@@ -38,6 +42,17 @@ def _forget_lock() -> None:
 os.register_at_fork(after_in_child=_forget_lock)
 
 
+def _bound_to(function: object) -> dict[str, Any]:
+    """The arguments that it brings along."""
+    bound: dict[str, Any] = {}
+    if isinstance(function, partial):
+        bound = {f"args[{i}]": each for i, each in enumerate(function.args)} | function.keywords
+        function = function.func
+    if isinstance(function, MethodType) or is_a(function, "torch.nn", "Module"):
+        bound["self"] = getattr(function, "__self__", function)
+    return bound
+
+
 class Autotuned(Generic[R]):
     """`results` has the Results of each key that this process has met. `__wrapped__` is the callable itself."""
 
@@ -48,7 +63,6 @@ class Autotuned(Generic[R]):
         self._function, self._settings, self._key = function, settings, settings.key
         self._winners: dict[Hashable, dict[str, Any]] = {}
         self._on_trial: dict[Hashable, dict[str, Any]] = {}  # For a callable that calls itself.
-        self._owner: type | None = None
         inner = function.func if isinstance(function, partial) else function
         self._name = getattr(inner, "__qualname__", type(inner).__qualname__)
         self._home = package_of(getattr(inner, "__module__", None))
@@ -69,9 +83,6 @@ class Autotuned(Generic[R]):
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else MethodType(self, instance)
 
-    def __set_name__(self, owner: type, name: str) -> None:
-        self._owner = owner
-
     def __reduce__(self) -> str:
         return str(self._name)
 
@@ -88,11 +99,11 @@ class Autotuned(Generic[R]):
             return text_of(key)
         return key
 
-    @cached_property
-    def _stored_name(self) -> str:
-        """It is made at the first call, when the functions that the callable names have been defined."""
+    def _stored_name(self, arguments: Mapping[str, Any]) -> str:
+        """It is made for each search, as what the callable names may be defined again at any time."""
         settings = self._settings
-        roots = [self._function, settings.reference, self._owner, settings.tolerance, settings.scratch]
+        classes = [type(each) for each in arguments.values() if is_users(type(each).__module__, self._home)]
+        roots = [self._function, settings.reference, settings.tolerance, settings.scratch, *classes]
         return f"{self._name} {digest_of_code(roots, self._home)}"
 
     def _configuration_for(self, key: Hashable, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
@@ -112,48 +123,43 @@ class Autotuned(Generic[R]):
             self._on_trial[key] = configuration
             return self._function(*args, **kwargs, **configuration)
 
-        settings = self._settings
-        arguments = self._named(args, kwargs)
+        settings, bound = self._settings, _bound_to(self._function)
+        arguments = Arguments(bound | self._named(args, kwargs), self._home, settings.scratch, settings.synchronize)
         reference = settings.reference and partial(settings.reference, *args, **kwargs)
-        subject = Subject(
-            self._name,
-            self._home,
-            call,
-            arguments,
-            reference,
-            lambda: self._first_configurations,
-            settings.tolerance,
-            settings.scratch,
-            settings.synchronize,
-        )
         mode, options = settings.mode_and_options()
-        place = place_words(text_of(key), [value for _, value in parts_of(arguments, self._home)])
-        options = f"{place} {options} {words({'name': self._stored_name})}"
-        with Trials(subject) as trials:
-
-            def search(mode: str) -> Results:
-                return search_space(self._name, self._knobs, trials.build, f"{options} mode={mode}", settings.progress)
-
-            results = Results() if mode == "heuristic" else search("frozen" if mode == "cached" else mode)
-            # Failures that are all that the store has may have been those of other arguments.
-            if mode in ("once", "tune") and key not in self._on_trial and not any(each.ok for each in results):
-                results = search("retune")
-        self.results[key] = results
-        if mode in ("cached", "heuristic", "frozen") and not any(each.ok for each in results):
-            if mode != "frozen":
-                failed = [each.configuration for each in results]
-                return next(
-                    (each for each in self._first_configurations if each not in failed), failed[0] if failed else {}
-                )
+        place = place_words(text_of(key), shapes_and_types(bound.values()), arguments.parts())
+        options = f"{place} {options} {words({'name': self._stored_name(arguments.by_name)})}"
+        with Trials(
+            self._name, call, arguments, reference, lambda: self._first_configurations, settings.tolerance
+        ) as trials:
+            results = self.results[key] = self._results_of(trials, mode, options)
+        if mode in _MEASURING or any(each.ok for each in results):
+            try:
+                return dict(results.fastest.configuration)
+            except NoPlanError as error:
+                raise NoPlanError(f"{self._name}: {error}") from trials.first_error
+        if mode == "frozen":
             raise NoPlanError(f"mode=frozen, and the store has no winner for this code of {self._name} with {place}")
-        try:
-            return dict(results.fastest.configuration)
-        except NoPlanError as error:
-            raise NoPlanError(f"{self._name}: {error}") from trials.first_error
+        failed = [each.configuration for each in results]
+        return min(self._first_configurations, key=lambda each: each in failed)
+
+    def _results_of(self, trials: Trials, mode: str, options: str) -> Results:
+        def search(mode: str) -> Results:
+            return search_space(
+                self._name, self._knobs, trials.build, f"{options} mode={mode}", self._settings.progress
+            )
+
+        if mode not in _MEASURING:
+            return Results() if mode == "heuristic" else search("frozen")
+        results = search(mode)
+        # Failures that are all that the store has may have been those of other arguments.
+        any_works = any(each.ok for each in results)
+        is_doubtful = trials.is_outdated(results.fastest.configuration) if any_works else not trials.tried
+        return search("retune") if is_doubtful else results
 
     @cached_property
-    def _knobs(self) -> Any:
-        return self._settings.knobs_with(partial(label_of, home=self._home))
+    def _knobs(self) -> Knobs:
+        return Knobs(self._settings.knobs, self._settings.restrictions, partial(label_of, home=self._home))
 
     @cached_property
     def _first_configurations(self) -> list[dict[str, Any]]:

@@ -1,33 +1,43 @@
 """What selects a configuration, and the text under which that is stored."""
 
 import re
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from enum import Enum
 from operator import attrgetter
+from types import FunctionType, ModuleType
 from typing import Any
 
 import numpy
 
 from hone._autotune.arrays import is_a
+from hone._autotune.parts import is_users
 
 # By type, as a call with a known key has no time to ask a value what it is. None: such values do not count.
 _describers: dict[type, Callable[[Any], Hashable] | None] = {}
 
 
+def _class_and_arrays(holder: object) -> Hashable:
+    return type(holder).__name__, shapes_and_types(each for each in vars(holder).values() if hasattr(each, "dtype"))
+
+
 def _describer(value: Any) -> Callable[[Any], Hashable] | None:
     if isinstance(value, list | tuple):
         return shapes_and_types
-    if isinstance(value, dict):
+    if isinstance(value, Mapping):
         return lambda entries: shapes_and_types(entries.values())
-    if isinstance(value, type | numpy.generic) or not (hasattr(value, "shape") and hasattr(value, "dtype")):
+    if isinstance(value, type | numpy.generic | FunctionType | ModuleType):
         return None
+    if not hasattr(value, "shape"):
+        return _class_and_arrays if is_users(type(value).__module__, "") and hasattr(value, "__dict__") else None
+    if not hasattr(value, "dtype"):
+        return lambda each: text_of(each.shape)
     if is_a(value, "torch", "Tensor"):
         return attrgetter("shape", "dtype", "device")
     return attrgetter("shape", "dtype", *["device.id"] * is_a(value, "cupy", "ndarray"))
 
 
 def shapes_and_types(values: Iterable[Any]) -> tuple[Hashable, ...]:
-    """Of the arrays among the values, and in their lists, tuples and dictionaries."""
+    """Of the arrays among the values, and in their lists, tuples, dictionaries and objects."""
     found = []
     for value in values:
         try:

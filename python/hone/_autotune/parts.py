@@ -2,14 +2,15 @@
 
 import dataclasses
 import sys
-from collections import deque
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, MutableSequence
 from functools import cache
 from pathlib import Path
-from types import FunctionType, ModuleType, SimpleNamespace
+from types import FunctionType, MemberDescriptorType, ModuleType, SimpleNamespace
 from typing import Any
 
-from hone._autotune.arrays import is_a
+import numpy
+
+from hone._autotune.arrays import array_of, is_a
 from hone._imports import is_installed
 
 
@@ -32,23 +33,37 @@ def attributes_of(value: object, home: str) -> dict[str, Any] | None:
     """None unless it is a plain holder of data. Other libraries' objects keep caches there, which are their affair."""
     if isinstance(value, type | ModuleType | FunctionType) or is_a(value, "torch.nn", "Module"):
         return None
-    if dataclasses.is_dataclass(value) and not hasattr(value, "__dict__"):
-        return {each.name: getattr(value, each.name) for each in dataclasses.fields(value)}
-    if isinstance(value, SimpleNamespace) or dataclasses.is_dataclass(value) or is_users(type(value).__module__, home):
-        return dict(getattr(value, "__dict__", {}))
-    return None
+    is_known = isinstance(value, SimpleNamespace) or is_a(value, "torch.optim", "Optimizer") or is_sparse(value)
+    if not (is_known or dataclasses.is_dataclass(value) or is_users(type(value).__module__, home)):
+        return None
+    members = (each for kind in type(value).__mro__ for each in vars(kind).values())
+    slots = [each.__name__ for each in members if isinstance(each, MemberDescriptorType)]
+    held = {name: getattr(value, name) for name in slots if not name.startswith("__") and hasattr(value, name)}
+    return held | dict(getattr(value, "__dict__", {}))
+
+
+def is_sparse(value: object) -> bool:
+    return type(value).__module__.startswith("scipy.sparse") and hasattr(value, "tocsr")
 
 
 def is_list_of_numbers(value: object) -> bool:
-    return isinstance(value, list | tuple) and len(value) > 0 and set(map(type, value)) <= {int, float, bool}
+    """They are all whole or all real, so that one array holds them exactly."""
+    kinds = set(map(type, value)) if isinstance(value, list | tuple) else set()
+    return bool(kinds) and any(
+        all(issubclass(kind, family) for kind in kinds) for family in ((int, numpy.integer), (float, numpy.floating))
+    )
 
 
 def children_of(name: str, value: Any, home: str) -> list[tuple[str, Any]] | None:
     """None for a value that is not taken apart."""
-    if isinstance(value, list | tuple | deque):
-        return None if is_list_of_numbers(value) else [(f"{name}[{i}]", each) for i, each in enumerate(value)]
-    if isinstance(value, dict):
-        return [(f"{name}[{key!r}]", each) for key, each in value.items()]
+    if isinstance(value, numpy.ndarray) and value.dtype == object:
+        return [(f"{name}{list(place)}", each) for place, each in numpy.ndenumerate(value)]
+    if array_of(value) or is_list_of_numbers(value):
+        return None
+    if isinstance(value, MutableSequence | tuple):
+        return [(f"{name}[{i}]", each) for i, each in enumerate(value)]
+    if isinstance(value, Mapping):  # An optimizer's keys are tensors, whose text changes with their values.
+        return [(f"{name}[{id(key) if array_of(key) else key!r}]", each) for key, each in value.items()]
     if is_a(value, "torch.nn", "Module"):
         return [(f"{name}.{key}", each) for key, each in (*value.named_parameters(), *value.named_buffers())]
     attributes = attributes_of(value, home)

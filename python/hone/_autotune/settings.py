@@ -2,7 +2,7 @@
 
 import inspect
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any
@@ -12,7 +12,6 @@ from hone._autotune.devices import accelerator_of, cuda_index_of
 from hone._autotune.keys import text_of
 from hone._context import default_context
 from hone._errors import Error, InvalidError
-from hone._knobs import Knobs
 from hone._progress import ShowProgress
 from hone._words import Setting, value_in, words
 
@@ -54,9 +53,6 @@ class Settings:
         if any(is_such(function) for is_such in kinds):
             raise TypeError("autotune cannot time a coroutine or a generator, as a call does not do its work")
 
-    def knobs_with(self, label: Callable[[Any], str]) -> Knobs:
-        return Knobs(self.knobs, self.restrictions, label)
-
     def mode_and_options(self) -> tuple[str, str]:
         environment = os.environ.get("HONE_OPTIONS", "")
         options = {name: value for name, value in self.options.items() if value is not None}
@@ -74,8 +70,8 @@ def label_of(value: object, home: str) -> str:
     return f"{getattr(value, '__name__', '')} {digest_of_code([value], home)}" if callable(value) else text_of(value)
 
 
-def place_words(key: str, values: list[Any]) -> str:
-    """The measurer's `size` and `device`, for a call with these values among its arguments."""
+def place_words(key: str, bound: Hashable, values: list[Any]) -> str:
+    """The measurer's `size` and `device`, for a call with these values, of a callable that brings `bound`."""
     accelerators = sorted(set(filter(None, map(accelerator_of, values))))
     place = ", ".join(accelerators) or f"{len(os.sched_getaffinity(0))} CPUs"
     device = next((f"cuda:{index}" for index in map(cuda_index_of, values) if index is not None), None)
@@ -83,4 +79,4 @@ def place_words(key: str, values: list[Any]) -> str:
         device = device and default_context(device).device
     except Error:  # This build has no CUDA, so the results are filed under the host.
         device = None
-    return words({"size": f"{key} on {place}", "device": device})
+    return words({"size": f"{key}{text_of(bound) if bound else ''} on {place}", "device": device})

@@ -1,8 +1,10 @@
 """What a callable's arguments held, so that each trial can start from that."""
 
+import io
 import operator
-from collections import deque
-from collections.abc import Collection, Iterable, Mapping
+import pickle
+import random
+from collections.abc import Collection, Iterable, Iterator, Mapping, MutableMapping, MutableSequence, MutableSet
 from typing import Any, Protocol
 
 import numpy
@@ -27,28 +29,34 @@ class SavedArray:
         self.array.assign(self._copy)
 
 
-def _are_identical(a: Collection[object], b: Collection[object]) -> bool:
-    return len(a) == len(b) and all(map(operator.is_, a, b))
+def _is_same(a: object, b: object) -> bool:
+    """Numba's containers make a new object of a number each time that it is read."""
+    return a is b or (type(a) is type(b) and isinstance(a, int | float | str) and a == b)
 
 
 class _SavedItems:
-    """Of a list, a deque, a set or a dictionary."""
+    """Of a sequence, a set or a mapping."""
 
     def __init__(self, container: Any) -> None:
-        self._container, self._copy = container, container.copy()
+        self._container = container
+        self._items = self._present()
+
+    def _present(self) -> list[Any]:
+        held = self._container
+        return [*held, *held.values()] if isinstance(held, Mapping) else list(held)
 
     def has_changed(self) -> bool:
-        if isinstance(self._copy, dict) and not _are_identical(self._container.values(), self._copy.values()):
-            return True
-        return (
-            self._container != self._copy
-            if isinstance(self._copy, set)
-            else not _are_identical(self._container, self._copy)
-        )
+        present = self._present()
+        return len(present) != len(self._items) or not all(map(_is_same, present, self._items))
 
     def restore(self) -> None:
-        self._container.clear()
-        (getattr(self._container, "extend", None) or self._container.update)(self._copy)
+        held, items = self._container, self._items
+        held.clear()
+        if isinstance(held, MutableMapping):
+            for key, value in zip(items, items[len(items) // 2 :], strict=False):
+                held[key] = value
+        else:
+            held.extend(items) if isinstance(held, MutableSequence) else operator.ior(held, set(items))
 
 
 class _SavedAttributes:
@@ -71,15 +79,25 @@ class _SavedAttributes:
             object.__setattr__(self._owner, name, value)
 
 
-class _SavedGenerator:
-    def __init__(self, generator: numpy.random.Generator) -> None:
-        self._bits, self._state = generator.bit_generator, generator.bit_generator.state
+class _SavedState:
+    """Of an object whose contents only pickling shows."""
+
+    def __init__(self, owner: Any) -> None:
+        self._owner: Any = owner.bit_generator if isinstance(owner, numpy.random.Generator) else owner
+        self._state = self._present = pickle.dumps(self._owner.__getstate__())
 
     def has_changed(self) -> bool:
-        return repr(self._bits.state) != repr(self._state)
+        return pickle.dumps(self._owner.__getstate__()) not in (self._state, self._present)
 
     def restore(self) -> None:
-        self._bits.state = self._state
+        self._owner.__setstate__(pickle.loads(self._state))
+        self._present = pickle.dumps(self._owner.__getstate__())  # Equal states need not pickle alike.
+
+
+def _has_only_a_state(value: object) -> bool:
+    generators = numpy.random.Generator | numpy.random.RandomState
+    is_of_pandas = is_a(value, "pandas", "DataFrame") or is_a(value, "pandas", "Series")
+    return is_of_pandas or type(value) is random.Random or isinstance(value, generators | io.BytesIO | io.StringIO)
 
 
 class _SavedGradient:
@@ -106,12 +124,14 @@ class Snapshot:
     def __init__(self, arguments: Mapping[str, Any], home: str, scratch: Collection[str]) -> None:
         self.saved: list[tuple[str, Saved]] = []
         for name, value in parts_of(arguments, home, scratch):
-            if array := array_of(value):
+            if _has_only_a_state(value):
+                self.saved.append((name, _SavedState(value)))
+            elif array := array_of(value):
                 self.saved += [(name, SavedArray(array))] if array.is_writable else []
-            elif isinstance(value, list | deque | set | dict):
+            elif isinstance(value, MutableSequence | MutableSet | MutableMapping):
                 self.saved.append((name, _SavedItems(value)))
-            elif isinstance(value, numpy.random.Generator):
-                self.saved.append((name, _SavedGenerator(value)))
+            elif isinstance(value, Iterator):
+                raise TypeError(f"{name}: an iterator or a file cannot be restored between trials; see `scratch`")
             elif attributes_of(value, home) is not None:
                 left_out = [each.removeprefix(name + ".") for each in scratch]
                 self.saved.append((name, _SavedAttributes(value, home, left_out)))

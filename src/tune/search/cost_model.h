@@ -1,14 +1,15 @@
 // A surrogate model, which learns from the results in a space how fast its other points are likely to be.
 //
 // It models ranks, not times: times span orders of magnitude, mostly among candidates that nobody wants. A failure
-// ranks below the slowest.
+// ranks below the slowest. Its first guesses are the traits' leaning and what models of the relatives predict.
 #pragma once
 
 #include <span>
 #include <vector>
 
+#include "tune/search/explorer.h"
 #include "tune/search/gaussian_process.h"
-#include "tune/search/space.h"
+#include "tune/search/traits.h"
 
 namespace hone::impl {
 
@@ -20,26 +21,22 @@ class CostModel {
     size_t age;      // How many came after it.
   };
 
-  explicit CostModel(const Space& space);
+  CostModel(const Space& space, const ModelConstants& constants, std::span<const Relative> relatives);
 
   // The results are sorted by time, and one at least worked. The pending points have none yet, and the latest is last.
   void fit(std::span<const Result> results, std::span<const Point* const> pending);
-  // For each point, by how much it is expected to beat the fastest.
-  std::vector<double> expected_improvement(std::span<const Point> points) const;
+  // For each point, by how much it is expected to beat the result of this rank.
+  std::vector<double> expected_improvement(std::span<const Point> points, size_t rank) const;
+  float leaning(const Point& point) const { return traits_.leaning(point); }
 
  private:
-  // One way in which the values of a dimension are alike.
-  struct Trait {
-    size_t dimension;
-    std::vector<float> by_place;
-  };
+  std::vector<GaussianProcess::Input> inputs_of(std::span<const Point> points) const;
 
-  std::vector<float> add_traits(const Space& space);
-  Features features_of(const Point& point) const;
-
-  std::vector<Trait> traits_;
+  const Traits traits_;
+  const float margin_;
+  std::vector<GaussianProcess> relatives_;
   GaussianProcess process_;
-  float best_ = 0;
+  std::vector<float> scores_;  // Of the results that it was fitted to.
 };
 
 }  // namespace hone::impl

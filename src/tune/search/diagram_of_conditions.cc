@@ -2,6 +2,7 @@
 // condition is asked once for each of its own states and each value, however many nodes share that state.
 #include <algorithm>
 #include <unordered_map>
+#include <utility>
 
 #include "tune/search/diagram.h"
 

@@ -19,6 +19,7 @@ using Eigen::VectorXf;
 constexpr float kPriorNoise = 0.02F, kLeastNoise = 1e-3F;
 // Deviations of the logarithms. With a hundred results for thirty weights, a wider one lets chance switch a knob off.
 constexpr double kWeightSpread = 0.7, kNoiseSpread = 1.5;
+constexpr float kGuessSpread = 0.7F;  // The prior deviation of a guess's factor.
 // So many points are correlated at once. It is also a multiple of the rows that Eigen's kernels take at once.
 constexpr int kStrip = 16;
 
@@ -60,7 +61,7 @@ class GaussianProcess::Model {
     for (const float weight : prior_weights) weights_.emplace_back(weight, kWeightSpread);
   }
 
-  void fit(std::span<const Features> inputs, std::span<const float> targets) {
+  void fit(std::span<const Input> inputs, std::span<const float> targets) {
     if (count_ > 0) learn();
     inputs_ = as_rows(inputs, std::ssize(inputs));
     count_ = inputs_.rows();
@@ -70,24 +71,18 @@ class GaussianProcess::Model {
     factor_ = correlations_;
     factor_.diagonal().array() += noise();
     const Eigen::LLT<Eigen::Ref<MatrixXf>> in_place(factor_);
-    // The level is fitted too, since a plain mean would lean towards the good regions, where the inputs crowd.
-    VectorXf ones = VectorXf::Ones(count_);
-    residuals_ = Eigen::Map<const VectorXf>(targets.data(), count_);
-    factor().solveInPlace(ones);
-    factor().solveInPlace(residuals_);
-    level_ = ones.dot(residuals_) / ones.dot(ones);
-    residuals_ -= level_ * ones;
+    fit_trend(inputs, targets);
     variance_ = std::max(1e-6F, residuals_.dot(residuals_) / count_);
   }
 
   // The Cholesky factor gains a row, by forward substitution.
-  void add_pending(const Features& input) {
+  void add_pending(const Input& input) {
     constexpr Index kSpareRows = 32;
     if (count_ == factor_.rows()) {
       factor_.conservativeResize(count_ + kSpareRows, count_ + kSpareRows);
       inputs_.conservativeResize(count_ + kSpareRows, inputs_.cols());
     }
-    inputs_.row(count_) = Eigen::Map<const VectorXf>(input.data(), inputs_.cols());
+    inputs_.row(count_) = Eigen::Map<const VectorXf>(input.features.data(), inputs_.cols());
     VectorXf row(count_);
     correlate(inputs_.topRows(count_), count_, row);
     factor().solveInPlace(row);
@@ -96,29 +91,54 @@ class GaussianProcess::Model {
     ++count_;
   }
 
-  std::vector<Prediction> predict(std::span<const Features> inputs) const {
+  std::vector<Prediction> predict(std::span<const Input> inputs) const {
     if (inputs.empty()) return {};  // Eigen's solver takes the address of the first element.
     const MatrixXf points = as_rows(inputs, round_up(std::ssize(inputs), kStrip));
     MatrixXf solved(points.rows(), count_);
     for (Index j = 0; j < count_; ++j) correlate(points, j, solved.col(j));
     transposed_factor().solveInPlace<Eigen::OnTheRight>(solved);
-    const VectorXf means = solved.leftCols(residuals_.size()) * residuals_;
+    const VectorXf means = solved.leftCols(residuals_.size()) * residuals_, trend = trend_terms(inputs) * trend_;
     VectorXf explained = VectorXf::Zero(points.rows());
     for (Index j = 0; j < count_; ++j) explained += solved.col(j).cwiseAbs2();
     std::vector<Prediction> predictions(inputs.size());
     for (Index i = 0; i < std::ssize(inputs); ++i)
-      predictions[i] = {level_ + means[i], std::sqrt(variance_ * std::max(1e-6F, 1 - explained[i]))};
+      predictions[i] = {trend[i] + means[i], std::sqrt(variance_ * std::max(1e-6F, 1 - explained[i]))};
     return predictions;
   }
 
  private:
   float noise() const { return noise_.value + kLeastNoise; }
 
+  // Each row has 1, for the level, and then the guesses.
+  static MatrixXf trend_terms(std::span<const Input> inputs) {
+    const Index guesses = std::ssize(inputs.front().guesses);
+    MatrixXf terms = MatrixXf::Ones(std::ssize(inputs), 1 + guesses);
+    for (Index i = 0; i < terms.rows(); ++i)
+      terms.row(i).tail(guesses) = Eigen::Map<const VectorXf>(inputs[i].guesses.data(), guesses);
+    return terms;
+  }
+
+  // By generalised least squares, since plain ones would lean towards the good regions, where the inputs crowd.
+  void fit_trend(std::span<const Input> inputs, std::span<const float> targets) {
+    MatrixXf terms = trend_terms(inputs);
+    trend_.setOnes(terms.cols());
+    residuals_ = Eigen::Map<const VectorXf>(targets.data(), count_) - terms * trend_;
+    factor().solveInPlace(terms);
+    factor().solveInPlace(residuals_);
+    MatrixXf normal = terms.transpose() * terms;
+    normal.diagonal().tail(terms.cols() - 1).array() +=
+        std::max(variance_, kLeastNoise) / (kGuessSpread * kGuessSpread);
+    const Eigen::LLT<Eigen::Ref<MatrixXf>> in_place(normal);
+    const VectorXf change = in_place.solve(terms.transpose() * residuals_);
+    trend_ += change;
+    residuals_ -= terms * change;
+  }
+
   // Rows beyond the inputs are zero.
-  MatrixXf as_rows(std::span<const Features> inputs, Index count) const {
+  MatrixXf as_rows(std::span<const Input> inputs, Index count) const {
     MatrixXf rows = MatrixXf::Zero(count, std::ssize(weights_));
     for (Index i = 0; i < std::ssize(inputs); ++i)
-      rows.row(i) = Eigen::Map<const VectorXf>(inputs[i].data(), rows.cols());
+      rows.row(i) = Eigen::Map<const VectorXf>(inputs[i].features.data(), rows.cols());
     return rows;
   }
 
@@ -169,8 +189,9 @@ class GaussianProcess::Model {
   Index count_ = 0;                 // Of the inputs, with those that are pending.
   MatrixXf inputs_;                 // One in each row.
   MatrixXf correlations_, factor_;  // Lower triangles. The second is Cholesky's, with noise.
-  VectorXf residuals_;              // The targets less their level, after forward substitution with the factor.
-  float level_ = 0, variance_ = 1;
+  VectorXf residuals_;              // The targets less their trend, after forward substitution with the factor.
+  VectorXf trend_;                  // The factors of its terms.
+  float variance_ = 1;
 };
 
 GaussianProcess::GaussianProcess(std::span<const float> prior_weights)
@@ -178,13 +199,13 @@ GaussianProcess::GaussianProcess(std::span<const float> prior_weights)
 GaussianProcess::~GaussianProcess() = default;
 GaussianProcess::GaussianProcess(GaussianProcess&&) noexcept = default;
 
-void GaussianProcess::fit(std::span<const Features> inputs, std::span<const float> targets) {
+void GaussianProcess::fit(std::span<const Input> inputs, std::span<const float> targets) {
   model_->fit(inputs, targets);
 }
 
-void GaussianProcess::add_pending(const Features& input) { model_->add_pending(input); }
+void GaussianProcess::add_pending(const Input& input) { model_->add_pending(input); }
 
-std::vector<GaussianProcess::Prediction> GaussianProcess::predict(std::span<const Features> inputs) const {
+std::vector<GaussianProcess::Prediction> GaussianProcess::predict(std::span<const Input> inputs) const {
   return model_->predict(inputs);
 }
 

@@ -1,6 +1,7 @@
-// Bayesian optimisation: it proposes the point with the greatest expected improvement. Every fourth point must be a
+// Bayesian optimisation: it proposes the point with the greatest expected improvement. Every few points, one must be a
 // neighbour of the fastest, so that local search still finds what the model overlooks. Pending points count as known,
-// which spreads a batch.
+// which spreads a batch. While the fastest stays the same, some choices are
+// detours, which look for the best that there is without one of its values.
 #include <algorithm>
 #include <cmath>
 #include <deque>
@@ -12,14 +13,15 @@
 namespace hone::impl {
 namespace {
 
-constexpr size_t kSamplesBeforeModel = 8, kLocalStepEvery = 4;
 // The model is asked about some hundreds of points, in generations: each holds mutants of the best before it.
 constexpr size_t kSamples = 96, kMutants = 192, kParents = 8, kShortlisted = 32, kGenerations = 3;
+constexpr size_t kPatience = 10;  // Results without a new fastest, before detours begin.
 
 // The most promising of the points that it is offered.
 class Shortlist {
  public:
-  explicit Shortlist(const CostModel& model) : model_(model) {}
+  // They are to beat the result of this rank.
+  Shortlist(const CostModel& model, size_t rank) : model_(model), rank_(rank) {}
 
   void offer(const Point& point) {
     if (offered_.insert(point).second) waiting_.push_back(point);
@@ -27,7 +29,7 @@ class Shortlist {
 
   // The best first.
   std::vector<Point> best() {
-    const std::vector<double> improvements = model_.expected_improvement(waiting_);
+    const std::vector<double> improvements = model_.expected_improvement(waiting_, rank_);
     for (size_t i = 0; i < waiting_.size(); ++i) ranked_.emplace(-improvements[i], std::move(waiting_[i]));
     waiting_.clear();
     std::vector<Point> points;
@@ -38,6 +40,7 @@ class Shortlist {
 
  private:
   const CostModel& model_;
+  const size_t rank_;
   std::set<Point> offered_;
   std::vector<Point> waiting_;
   std::multimap<double, Point> ranked_;
@@ -45,8 +48,10 @@ class Shortlist {
 
 class ModelExplorer final : public StepwiseExplorer {
  public:
-  ModelExplorer(const Space& space, uint64_t seed, std::vector<Relative> relatives)
-      : StepwiseExplorer(space, seed, std::move(relatives)), model_(space) {
+  ModelExplorer(const Space& space, uint64_t seed, std::vector<Relative> relatives, const ModelConstants& constants)
+      : StepwiseExplorer(space, seed, std::move(relatives)),
+        constants_(constants),
+        model_(space, constants, relatives_) {
     for (size_t dimension = 0; dimension < space.dimensions().size(); ++dimension) {
       if (space.dimensions()[dimension].values.size() > 1) knobs_.push_back(dimension);
     }
@@ -55,26 +60,61 @@ class ModelExplorer final : public StepwiseExplorer {
  private:
   std::optional<Point> choose() override {
     if (std::optional<Point> winner = next_winner()) return winner;
-    if (record().size() < kSamplesBeforeModel || fastest() == nullptr) return next_at_random();
+    if (std::ssize(record()) < std::lround(constants_.samples_before_model) || fastest() == nullptr)
+      return likely_sample();
     const std::vector<CostModel::Result> results = fit();
-    Shortlist shortlist(model_);
+    const std::optional<size_t> detour = knob_for_detour(results);
+    const auto is_on_the_way = [&](const Point& point) {
+      return !detour || point[*detour] != (*results[0].point)[*detour];
+    };
+    Shortlist shortlist(model_, detour ? first_rank_with_another(*detour, results) : 0);
     const auto offer = [&](const Point& point) {
-      if (on_record(point) == nullptr && space_.admits(point)) shortlist.offer(point);
+      if (is_on_the_way(point) && on_record(point) == nullptr && space_.admits(point)) shortlist.offer(point);
     };
 
     std::ranges::for_each(fresh_neighbours(results), offer);
-    if (record().size() % kLocalStepEvery == 0 && !neighbours_.empty()) return shortlist.best().front();
+    const bool is_local_step = std::ssize(record()) % std::lround(constants_.local_step_every) == 0;
+    if (is_local_step && !detour && !neighbours_.empty()) return shortlist.best().front();
 
     std::ranges::for_each(promising_, offer);
     std::ranges::for_each(samples(), offer);
     std::vector<Point> parents;
-    for (size_t i = 0; i < std::min(kParents, results.size()); ++i) parents.push_back(*results[i].point);
+    for (auto each = results.begin(); each != results.end() && parents.size() < kParents; ++each) {
+      if (is_on_the_way(*each->point)) parents.push_back(*each->point);
+    }
     for (size_t generation = 0; generation < kGenerations && !parents.empty(); ++generation) {
       for (size_t i = 0; i < kMutants; ++i) offer(mutant(parents[random_.below(std::min(kParents, parents.size()))]));
       parents = shortlist.best();
     }
     promising_ = std::move(parents);
     return promising_.empty() ? next_at_random() : promising_.front();
+  }
+
+  // Of a few random points, the one that the model leans towards. Once they have all failed, its leaning is no guide.
+  std::optional<Point> likely_sample() {
+    std::optional<Point> likeliest = next_at_random();
+    const bool leans = std::ssize(record()) < std::lround(constants_.samples_before_model);
+    for (int64_t draw = 1; likeliest && leans && draw < std::lround(constants_.draws_for_a_sample); ++draw) {
+      const Point other = next_at_random().value();
+      if (model_.leaning(other) > model_.leaning(*likeliest)) likeliest = other;
+    }
+    return likeliest;
+  }
+
+  // Of the fastest result whose value of the knob is not the winner's.
+  static size_t first_rank_with_another(size_t knob, std::span<const CostModel::Result> results) {
+    const auto differs = [&](const CostModel::Result& each) {
+      return (*each.point)[knob] != (*results[0].point)[knob];
+    };
+    return std::ranges::find_if(results, differs) - results.begin();
+  }
+
+  // The more of the leaders share a knob's value, the less the search has seen of the alternatives at their best.
+  std::optional<size_t> knob_for_detour(std::span<const CostModel::Result> results) {
+    if (results[0].age < kPatience || random_.share() >= constants_.detour_share) return std::nullopt;
+    std::vector<size_t> tickets;
+    for (const size_t knob : knobs_) tickets.insert(tickets.end(), first_rank_with_another(knob, results), knob);
+    return tickets[random_.below(tickets.size())];
   }
 
   // Returns the results, the fastest first.
@@ -121,6 +161,7 @@ class ModelExplorer final : public StepwiseExplorer {
     return point;
   }
 
+  const ModelConstants constants_;
   CostModel model_;
   std::vector<size_t> knobs_;  // The dimensions that have a choice.
   Point centre_;
@@ -131,8 +172,9 @@ class ModelExplorer final : public StepwiseExplorer {
 
 }  // namespace
 
-std::unique_ptr<Explorer> model_explorer(const Space& space, uint64_t seed, std::vector<Relative> relatives) {
-  return std::make_unique<ModelExplorer>(space, seed, std::move(relatives));
+std::unique_ptr<Explorer> model_explorer(const Space& space, uint64_t seed, std::vector<Relative> relatives,
+                                         const ModelConstants& constants) {
+  return std::make_unique<ModelExplorer>(space, seed, std::move(relatives), constants);
 }
 
 }  // namespace hone::impl

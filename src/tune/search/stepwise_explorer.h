@@ -5,6 +5,7 @@
 #include <map>
 
 #include "tune/search/explorer.h"
+#include "tune/search/model_constants.h"
 #include "tune/search/random.h"
 
 namespace hone::impl {
@@ -52,6 +53,7 @@ class StepwiseExplorer : public Explorer {
 };
 
 std::unique_ptr<Explorer> local_explorer(const Space& space, uint64_t seed, std::vector<Relative> relatives);
-std::unique_ptr<Explorer> model_explorer(const Space& space, uint64_t seed, std::vector<Relative> relatives);
+std::unique_ptr<Explorer> model_explorer(const Space& space, uint64_t seed, std::vector<Relative> relatives,
+                                         const ModelConstants& constants = {});
 
 }  // namespace hone::impl
