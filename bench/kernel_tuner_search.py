@@ -15,19 +15,6 @@ from kernel_tuner.searchspace import Searchspace
 
 from hone.kernel_tuner import Strategy
 
-STRATEGIES = (
-    "hone.kernel_tuner.Strategy",
-    "bayes_opt",
-    "genetic_algorithm",
-    "diff_evo",
-    "dual_annealing",
-    "simulated_annealing",
-    "pso",
-    "greedy_ils",
-    "hybrid_vndx",
-    "adaptive_tabu_greywolf",
-)
-
 
 class Simulation:
     """Takes a whole space, as the candidates of `hone kernel --json`."""
@@ -71,7 +58,7 @@ class Simulation:
                 restrictions=lambda knobs: tuple(knobs[name] for name in self.knobs) in self.points,
                 cache=str(cache),
                 simulation_mode=True,
-                strategy=Strategy(seed) if strategy == STRATEGIES[0] else strategy,
+                strategy=Strategy(seed) if strategy.startswith("hone") else strategy,
                 strategy_options={"max_fevals": budget},
                 quiet=True,
             )

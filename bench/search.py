@@ -13,8 +13,6 @@ from itertools import permutations
 from pathlib import Path
 from typing import Any
 
-import kernel_tuner_search
-
 BUDGETS = (100, 200)
 HONE = {
     "model": ("model", 1),
@@ -22,6 +20,18 @@ HONE = {
     "local": ("local", 1),
     "random": ("random", 1),
 }
+IN_KERNEL_TUNER = (
+    "hone.kernel_tuner.Strategy",
+    "bayes_opt",
+    "genetic_algorithm",
+    "diff_evo",
+    "dual_annealing",
+    "simulated_annealing",
+    "pso",
+    "greedy_ils",
+    "hybrid_vndx",
+    "adaptive_tabu_greywolf",
+)
 
 # For a seed, the least time within each budget.
 Search = Callable[[int], list[float]]
@@ -95,9 +105,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="holds the recordings, as .json or .json.gz")
     parser.add_argument("--seeds", type=int, default=20)
-    parser.add_argument("--only", nargs="+", choices=["hone", "costs", "left-out", "warm", *kernel_tuner_search.STRATEGIES])
+    parser.add_argument("--only", nargs="+", choices=["hone", "costs", "left-out", "warm", *IN_KERNEL_TUNER])
     arguments = parser.parse_args()
-    wanted = arguments.only or ["hone", "costs", "left-out", "warm", *kernel_tuner_search.STRATEGIES]
+    wanted = arguments.only or ["hone", "costs", "left-out", "warm", *IN_KERNEL_TUNER]
     paths = sorted([*arguments.folder.glob("*.json"), *arguments.folder.glob("*.json.gz")])
     if not paths:
         sys.exit(f"{arguments.folder} holds no recording")
@@ -116,8 +126,10 @@ def main() -> None:
     print("\n|", " | ".join(columns), "|\n" + "|---" * len(columns) + "|")
     for label, settings in HONE.items() if "hone" in wanted else ():
         print_row(f"hone: {label}", [partial(with_hone, path, *settings) for path in paths], bests, arguments.seeds)
+    import kernel_tuner_search  # Only now, as its memory would count towards the costs.
+
     simulations = [kernel_tuner_search.Simulation(space["candidates"]) for space in spaces]
-    for strategy in kernel_tuner_search.STRATEGIES:
+    for strategy in IN_KERNEL_TUNER:
         if strategy in wanted:
             searches: list[Search] = [partial(each.search, strategy, BUDGETS) for each in simulations]
             print_row(f"Kernel Tuner: {strategy}", searches, bests, arguments.seeds)
