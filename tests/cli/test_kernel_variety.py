@@ -76,7 +76,9 @@ def test_knobs_stand_in_the_options_of_the_compiler(hone, language):
         #define TIMES FACTOR
         #endif
         #ifdef __OPENCL_VERSION__
-        kernel void twice(int n, global float* x, global float* y) { y[get_global_id(0)] = TIMES * x[get_global_id(0)]; }
+        kernel void twice(int n, global float* x, global float* y) {
+          y[get_global_id(0)] = TIMES * x[get_global_id(0)];
+        }
         #else
         void twice(int n, float* x, float* y) { while (n--) y[n] = TIMES * x[n]; }
         #endif

@@ -88,6 +88,7 @@ SpaceTuning tuning_for(const Wishes& wishes, const KernelFlags& flags, const Opt
 std::vector<Measurement> results_to_start_from(const std::string& path, const Space& space) {
   const Recording recording = read_recording(path);
   std::vector<Measurement> results;
+  results.reserve(recording.results.size());
   for (const auto& [point, result] : recording.results)
     results.push_back({.tag = recording.space.tag(point), .outcome = result.outcome, .seconds = result.seconds});
   if (std::ranges::none_of(results, [&](const Measurement& each) { return each.ok() && space.find(each.tag); }))
@@ -193,6 +194,7 @@ int kernel(const Arguments& arguments) {
   if (!flags.start_from.empty()) tuning.relative = results_to_start_from(flags.start_from, first.space);
   deadline.set_budget(options.budget.value_or(first.wishes.budget));
   std::vector<Outputs> outputs;
+  outputs.reserve(subjects.size());
   for (const auto& subject : subjects) outputs.emplace_back(arguments, *subject);
 
   std::vector<Findings> found;

@@ -38,7 +38,7 @@ void Expression::Frame::doubt(const Object& value) const {
 
 void Expression::Frame::settle(size_t mark, const Object& value) const {
   if (residue != nullptr && value.is_number() && residue->find('?', mark) == std::string::npos)
-    residue->replace(mark, std::string::npos, value.text());
+    residue->erase(mark).append(value.text());
 }
 
 namespace nodes {
