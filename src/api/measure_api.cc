@@ -25,7 +25,7 @@ class Session {
                                                           "budget", "sampling", "timeout"};
     constexpr std::array<std::string_view, 9> kOwnKeys{"baseline", "mode", "retune", "strategy", "max_evaluations",
                                                        "seed",     "name", "size",   "isolate"};
-    bool isolate = std::holds_alternative<Module>(given);
+    bool isolate = std::holds_alternative<Module>(given), afresh = false;
     Options options;
     for (const std::string& each : split_words(text)) {
       const Word word = to_word(each);
@@ -46,7 +46,7 @@ class Session {
       } else if (word.key == "mode") {
         tuning.effort = static_cast<Effort>(word.choice(kEffortNames));
       } else if (word.key == "retune") {
-        tuning.effort = word.flag() ? Effort::retune : Effort::tune;
+        afresh = word.flag();
       } else if (word.key == "isolate") {
         isolate = word.flag();
       } else {
@@ -55,6 +55,7 @@ class Session {
         word.refuse("the measurer has no such option; " + suggestion(word.key, names));
       }
     }
+    if (afresh) tuning.effort = Effort::retune;
     apply_options(options, tuning);
     tuning.interrupted = Watch::current();
     tuning.locked_device = options.device;

@@ -47,6 +47,14 @@ def test_the_first_call_for_a_key_tunes_and_later_ones_run_the_winner(noise):
     assert len(double.results) == 3
 
 
+def test_the_usual_key_finds_arrays_in_containers_and_objects(noise):
+    tuned = hone.autotune({"k": [0]})(lambda given, k: 1)
+    for size in 2, 3, 3:
+        for given in [1, noise(size)], {"x": (noise(size),)}, Filter(size), list(range(100 * size)):
+            tuned(given)
+    assert len(tuned.results) == 7
+
+
 @pytest.mark.parametrize("key", [lambda x: len(x) > 4, lambda x: [np.int64(len(x) // 5)], lambda x: {"a": len(x) > 4}])
 def test_a_key_says_which_calls_share_a_winner(key, noise):
     tuned = hone.autotune({"k": [0, 1]}, key=key)(lambda x, k: x + 1)
@@ -326,8 +334,8 @@ def test_the_first_run_is_not_timed():
 
 
 class Filter:
-    def __init__(self):
-        self.total = np.zeros(2)
+    def __init__(self, size=2):
+        self.total = np.zeros(size)
 
     @hone.autotune({"k": [0, 1]})
     def add(self, x, k):

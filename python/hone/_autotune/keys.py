@@ -1,7 +1,7 @@
 """What selects a configuration, and the text under which that is stored."""
 
 import re
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from enum import Enum
 from operator import attrgetter
 from types import FunctionType, ModuleType
@@ -16,13 +16,18 @@ from hone._autotune.parts import is_users
 _describers: dict[type, Callable[[Any], Hashable] | None] = {}
 
 
+def _arrays_in_sequence(values: Sequence[Any]) -> Hashable:
+    """A long list of numbers or texts is data, which a call has no time to go through."""
+    return () if len(values) > 16 and isinstance(values[0], int | float | str) else shapes_and_types(values)
+
+
 def _class_and_arrays(holder: object) -> Hashable:
     return type(holder).__name__, shapes_and_types(each for each in vars(holder).values() if hasattr(each, "dtype"))
 
 
 def _describer(value: Any) -> Callable[[Any], Hashable] | None:
     if isinstance(value, list | tuple):
-        return shapes_and_types
+        return _arrays_in_sequence
     if isinstance(value, Mapping):
         return lambda entries: shapes_and_types(entries.values())
     if isinstance(value, type | numpy.generic | FunctionType | ModuleType):

@@ -1,7 +1,7 @@
 // Bayesian optimisation: it proposes the point with the greatest expected improvement. Every few points, one must be a
 // neighbour of the fastest, so that local search still finds what the model overlooks. Pending points count as known,
-// which spreads a batch. While the fastest stays the same, some choices are
-// detours, which look for the best that there is without one of its values.
+// which spreads a batch. While the fastest stays the same, some choices are detours, which look for the best that there
+// is without one of its values.
 #include <algorithm>
 #include <cmath>
 #include <deque>
@@ -95,7 +95,7 @@ class ModelExplorer final : public StepwiseExplorer {
     std::optional<Point> likeliest = next_at_random();
     const bool leans = std::ssize(record()) < std::lround(constants_.samples_before_model);
     for (int64_t draw = 1; likeliest && leans && draw < std::lround(constants_.draws_for_a_sample); ++draw) {
-      const Point other = next_at_random().value();
+      const Point other = next_at_random().value_or(*likeliest);
       if (model_.leaning(other) > model_.leaning(*likeliest)) likeliest = other;
     }
     return likeliest;
