@@ -71,9 +71,8 @@ Plan Planner::choose() {
 }
 
 bool Planner::overlooks_heuristic_choice(const Record& record) const {
-  const auto winner =
-      std::ranges::find_if(record.ranking, [&](const Measurement& m) { return m.ok() && tuning_record_.admits(m); });
-  if (winner == record.ranking.end() || tuning_record_.search_finished(record)) return false;
+  const Measurement* winner = tuning_record_.best_admitted(record);
+  if (winner == nullptr || tuning_record_.search_finished(record)) return false;
   const std::vector<Candidate> defaults = selector_.defaults(selector_.avoiding(record.ranking));
   if (defaults.empty() || defaults.front().estimate >= winner->seconds) return false;
   const std::string& engine = catalogue_.info(defaults.front().engine).name;

@@ -36,9 +36,8 @@ Measurer::Settings Planner::measuring(std::function<std::string(int64_t)> reason
 
 std::optional<Measurement> Planner::tune_stages(const Record& record) {
   const auto stop = [&] { return hooks_.glance || !reason_to_stop(-1).empty(); };
-  const auto best =
-      std::ranges::find_if(record.ranking, [&](const Measurement& m) { return m.ok() && tuning_record_.admits(m); });
-  if (best == record.ranking.end() || !catalogue_.info(catalogue_.find(best->tag)->engine).staged) return std::nullopt;
+  const Measurement* best = tuning_record_.best_admitted(record);
+  if (best == nullptr || !catalogue_.info(catalogue_.find(best->tag)->engine).staged) return std::nullopt;
   if (builder_ && !budget_.is_interrupted()) builder_->hand_over(best->tag);
   if (stop()) return std::nullopt;
   std::optional<std::vector<WorkSize>> sizes;

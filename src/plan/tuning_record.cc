@@ -145,6 +145,11 @@ std::vector<Measurement> TuningRecord::failures(const Record& record) const {
   return failed;
 }
 
+const Measurement* TuningRecord::best_admitted(const Record& record) const {
+  const auto best = std::ranges::find_if(record.ranking, [&](const Measurement& m) { return m.ok() && admits(m); });
+  return best == record.ranking.end() ? nullptr : &*best;
+}
+
 bool TuningRecord::admits(const Measurement& result) const {
   const auto candidate = catalogue_.find(result.tag);
   return candidate && filter_.admits(catalogue_, *candidate);

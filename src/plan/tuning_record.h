@@ -47,6 +47,8 @@ class TuningRecord {
   // Those that are not stale.
   std::vector<Measurement> failures(const Record& record) const;
   bool admits(const Measurement& result) const;
+  // The fastest that works and is admitted. Null if there is none.
+  const Measurement* best_admitted(const Record& record) const;
 
  private:
   using Test = std::function<bool(const Measurement&)>;

@@ -57,11 +57,11 @@ void note_as_relative(const Tuning& tuning) {
 std::vector<std::vector<Measurement>> results_of_relatives(const Tuning& tuning) {
   constexpr size_t kMostRelatives = 3;
   if (tuning.store == nullptr || tuning.family.empty()) return {};
-  const std::string family = family_prefix(tuning);
+  const std::string family = family_prefix(tuning), own = results_prefix(tuning);
   std::multimap<double, std::string> prefixes;
   for (const auto& [key, value] : tuning.store->artefacts(kMeasurementKind, family)) {
     const std::optional<Measurement> note = unpacked_measurement(value);
-    if (const std::string prefix = key.substr(family.size()); note && prefix != results_prefix(tuning))
+    if (const std::string prefix = key.substr(family.size()); note && prefix != own)
       prefixes.emplace(distance_between(tuning.size, note->message), prefix);
   }
   std::vector<std::vector<Measurement>> relatives;

@@ -69,7 +69,9 @@ SpaceResults tune_space(const Space& space, Builder& builder, const SpaceTuning&
   const bool any_works = std::ranges::any_of(found.results, &Measurement::ok);
   if (tuning.effort == Effort::frozen || (tuning.effort == Effort::once && any_works && was_concluded(space, tuning)))
     return found;
-  const auto explorer = make_explorer(space, found.exploration, tuning.seed, relatives_in(space, tuning));
+  const bool learns = found.exploration == Exploration::local || found.exploration == Exploration::model;
+  const auto explorer = make_explorer(space, found.exploration, tuning.seed,
+                                      learns ? relatives_in(space, tuning) : std::vector<Relative>());
   std::set<std::string> known;
   for (const Measurement& result : found.results) {
     explorer->observe(space.find(result.tag).value(), time_if_ok(result));
