@@ -86,8 +86,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")  # There, the inner loops 
   target_include_directories(hone_cpu SYSTEM PUBLIC ${XBYAK_INCLUDE})
 endif()
 # The micro-kernels need every vector register; left to itself, GCC parks pairs of integers in one.
-file(GLOB simd_sources CONFIGURE_DEPENDS src/backends/cpu/microkernels/*.cc)
-set_property(SOURCE ${simd_sources} PROPERTY COMPILE_OPTIONS -fno-tree-vectorize ${kernel_sanitizer_options})
+hone_vector_sources(hone_cpu -fno-tree-vectorize ${kernel_sanitizer_options})
 
 file(GLOB api_sources CONFIGURE_DEPENDS src/api/*.cc)
 add_library(hone SHARED ${api_sources})
@@ -126,7 +125,6 @@ if(HONE_TESTS AND NOT HONE_TESTS MATCHES "^(kernels|threads)$")
 endif()
 
 hone_part(translate frontends/onnx/translate hone_ops)
-target_compile_options(hone_translate PRIVATE -O1)  # Nothing here is hot.
 set_target_properties(hone_translate PROPERTIES EXCLUDE_FROM_ALL ON)
 if(HONE_ONNXRUNTIME)
   include(cmake/onnxruntime.cmake)
@@ -147,10 +145,16 @@ if(HONE_CLI OR all_tests)
   add_executable(hone_cli ${cli_sources} src/api/listing_api.cc)
   file(GLOB report_files CONFIGURE_DEPENDS tools/cli/report/*.css tools/cli/report/*.js)
   hone_embed(hone_cli embedded_report.inc ${report_files})
-  target_compile_options(hone_cli PRIVATE -O1)  # Nothing here is hot, and its libraries are slow to compile.
   target_link_libraries(hone_cli PRIVATE hone_t1 hone_onnx CLI11::CLI11)
   set_target_properties(hone_cli PROPERTIES OUTPUT_NAME hone)
 endif()
+
+# These parts read, choose and store, and a plan's execution spends no time in them. -O1 compiles a third faster.
+foreach(part cli formats isolation kernel measure onnx partition store t1 translate vendors)
+  if(TARGET hone_${part} AND CMAKE_BUILD_TYPE STREQUAL Release)
+    target_compile_options(hone_${part} PRIVATE -O1)
+  endif()
+endforeach()
 
 if(HONE_INSTALL)
   include(cmake/install.cmake)

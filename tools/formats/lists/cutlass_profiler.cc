@@ -9,7 +9,7 @@ namespace hone::impl::lists {
 namespace {
 
 // Flags with these prefixes choose a kernel or control the run.
-constexpr std::string_view kRunControls =
+constexpr std::string_view kProfilerControls =
     "operation kernels ignore_kernels gemm_kind split_k op_class opcode_class cta_ cluster_ stages warps_ inst_ min_cc "
     "max_cc raster_order swizzle iterator_algo eq_gemm_provider mode device llc_ profiling warmup sleep workspace "
     "providers verification epsilon nonzero_floor save_workspace initialization dist seed library_algo output junit "
@@ -237,7 +237,7 @@ void read_profiler_command(const std::string& place, Words arguments, Reading& r
     if (std::ranges::count(known, flag) > 0) {
       sweeps.push_back(sweep_of(flag, flags.word(flag)));
       total *= double(sweeps.back().count);
-    } else if (!starts_with_any(flag, kRunControls)) {
+    } else if (!starts_with_any(flag, kProfilerControls)) {
       reading.warnings.add(place,
                            fmt::format("--{} is ignored: hone knows no such flag of {}", printable(flag), operation));
     }

@@ -21,7 +21,7 @@ enum Flag {
   kStride = 9,
   kDilation = 12,
   kOutputPad = 15,
-  kBatch = 18,
+  kBatchSize = 18,
   kInChannels,
   kOutChannels,
   kGroups,
@@ -102,9 +102,9 @@ void refuse_if_misspelt(std::string_view token) {
     invalid("'{}' is no flag of MIOpenDriver that hone knows; {}", printable(token), hint);
 }
 
-class Flags {
+class DriverFlags {
  public:
-  Flags(Words words, const std::string& place, Warnings& warnings) {
+  DriverFlags(Words words, const std::string& place, Warnings& warnings) {
     for (size_t i = 0; i < words.size(); ++i) {
       const std::string_view text = words[i];
       const size_t equals = text.find('=');
@@ -144,7 +144,7 @@ std::optional<Type> type_of_driver(std::string_view name) {
 }
 
 // The first flag that asks for tensors that hone does not have.
-std::optional<Flag> foreign_flag(const Flags& flags) {
+std::optional<Flag> foreign_flag(const DriverFlags& flags) {
   for (const Flag flag : {kVectorised, kVectorLength, kInCast, kOutCast, kFilterCast}) {
     const std::string_view usual = flag == kVectorised ? "0" : flag == kVectorLength ? "1" : "-1";
     if (flags.has(flag) && flags.word(flag).value != usual) return flag;
@@ -155,7 +155,7 @@ std::optional<Flag> foreign_flag(const Flags& flags) {
   return std::nullopt;
 }
 
-Layout read_layout(const Flags& flags, const std::string& place, Warnings& warnings) {
+Layout read_layout(const DriverFlags& flags, const std::string& place, Warnings& warnings) {
   std::optional<Layout> first;
   int channels_last = 0;
   for (const Flag flag : {kInLayout, kOutLayout, kFilterLayout}) {
@@ -178,10 +178,10 @@ void apply_pad_mode(std::string_view mode, ConvShape& s) {
 }
 
 // A transposed convolution is the data gradient of the convolution that this returns.
-ConvShape read_shape(const Flags& flags, bool transposed, const std::string& place, Warnings& warnings) {
+ConvShape read_shape(const DriverFlags& flags, bool transposed, const std::string& place, Warnings& warnings) {
   ConvShape s;
   s.rank = static_cast<int>(flags.integer(kRank, 2, 2, 3));
-  s.n = flags.integer(kBatch, 100, 0);
+  s.n = flags.integer(kBatchSize, 100, 0);
   s.c = flags.integer(kInChannels, 3, 1);
   s.k = flags.integer(kOutChannels, 32, 1);
   s.groups = std::max<int64_t>(flags.integer(kGroups, 1, 0), 1);
@@ -241,7 +241,7 @@ void read_miopen_command(const std::string& place, Words arguments, std::string_
     return reading.warnings.add(
         place, fmt::format("left out: hone has no problem like MIOpenDriver {}", printable(arguments[0])));
   }
-  const Flags flags(arguments.subspan(1), place, reading.warnings);
+  const DriverFlags flags(arguments.subspan(1), place, reading.warnings);
   if (const std::optional<Flag> flag = foreign_flag(flags)) {
     return reading.warnings.add(place, fmt::format("left out: hone has no problem with {} {}", spellings()[*flag].full,
                                                    printable(flags.word(*flag).value)));

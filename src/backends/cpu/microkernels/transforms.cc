@@ -3,7 +3,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "backends/cpu/microkernels/program.h"
+#include "backends/cpu/microkernels/transform_programs.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/microkernels/transforms.cc"
@@ -189,45 +189,37 @@ constexpr Transform::Part part(const Program& program, bool (*function)(const Li
 
 template <int kOutputs, int kTaps, int kStride = 1>
 struct F {
-  static constexpr Bilinear kMatrices = minimal_filtering(kOutputs, kTaps, kStride);
-  static constexpr Program kInput{kMatrices.input}, kFilter{kMatrices.filter}, kOutput{kMatrices.output};
-  static constexpr Program kOutputTransposed{kMatrices.output.transposed()},
-      kFilterTransposed{kMatrices.filter.transposed()};
-
+  using P = RealPrograms<kOutputs, kTaps, kStride>;
   static constexpr Transform kTransform{
       kOutputs,
       kTaps,
       kStride,
-      kInput.outputs,
-      kMatrices,
+      P::kInput.outputs,
+      P::kMatrices,
       1,
-      error_growth(kMatrices),
-      error_growth(for_filter_gradient(kMatrices)),
-      {part(kInput, apply<float, kInput, true>), part(kFilter, apply<float, kFilter, false>),
-       part(kOutput, apply<float, kOutput, false>), part(kOutput, finish<kOutput>),
-       part(kOutputTransposed, apply<float, kOutputTransposed, true>),
-       part(kFilterTransposed, apply<float, kFilterTransposed, false>)},
-      filter_line<kFilter>};
+      P::kErrorGrowth,
+      P::kGradientErrorGrowth,
+      {part(P::kInput, apply<float, P::kInput, true>), part(P::kFilter, apply<float, P::kFilter, false>),
+       part(P::kOutput, apply<float, P::kOutput, false>), part(P::kOutput, finish<P::kOutput>),
+       part(P::kOutputTransposed, apply<float, P::kOutputTransposed, true>),
+       part(P::kFilterTransposed, apply<float, P::kFilterTransposed, false>)},
+      filter_line<P::kFilter>};
 };
 
 template <int kOutputs, int kTaps>
 struct WholeF {
-  static constexpr int kMultiple = least_whole_multiple(kOutputs, kTaps);
-  static constexpr Bilinear kMatrices = toom_cook(kOutputs, kTaps, kPointsForIntegers, kMultiple);
-  static constexpr Program kInput{kMatrices.input, true}, kFilter{kMatrices.filter, true},
-      kOutput{kMatrices.output, true};
-
+  using P = WholePrograms<kOutputs, kTaps>;
   static constexpr Transform kTransform{
       kOutputs,
       kTaps,
       1,
-      kInput.outputs,
-      kMatrices,
-      kMultiple,
+      P::kInput.outputs,
+      P::kMatrices,
+      P::kMultiple,
       0,
       0,
-      {part(kInput, apply<int16_t, kInput, true>), part(kFilter, apply<int16_t, kFilter, false>),
-       part(kOutput, apply_and_divide<kOutput>)}};
+      {part(P::kInput, apply<int16_t, P::kInput, true>), part(P::kFilter, apply<int16_t, P::kFilter, false>),
+       part(P::kOutput, apply_and_divide<P::kOutput>)}};
 };
 
 template <class... Each>

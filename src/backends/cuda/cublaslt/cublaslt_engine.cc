@@ -53,7 +53,7 @@ struct Api {
   HONE_FUNCTION(cublasLtMatmul);
 };
 
-cudaDataType data_type(Type type) {
+cudaDataType blas_type(Type type) {
   switch (stored_as(type)) {
     case Type::f64:
       return CUDA_R_64F;
@@ -105,7 +105,7 @@ class Matmul {
                                         : p.type_a == Type::tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32
                                                                  : CUBLAS_COMPUTE_32F;
     cublasLtMatmulDesc_t created = nullptr;
-    api.check(api.cublasLtMatmulDescCreate(&created, compute, data_type(gpu::sum_type(p))), "cublasLtMatmulDescCreate");
+    api.check(api.cublasLtMatmulDescCreate(&created, compute, blas_type(gpu::sum_type(p))), "cublasLtMatmulDescCreate");
     operation_.reset(created, api.cublasLtMatmulDescDestroy);
     set(CUBLASLT_MATMUL_DESC_TRANSA, int32_t{product.first.transposed ? CUBLAS_OP_T : CUBLAS_OP_N});
     set(CUBLASLT_MATMUL_DESC_TRANSB, int32_t{product.second.transposed ? CUBLAS_OP_T : CUBLAS_OP_N});
@@ -114,7 +114,7 @@ class Matmul {
                                                        : (relu ? CUBLASLT_EPILOGUE_RELU : CUBLASLT_EPILOGUE_DEFAULT)});
     // The heuristic reads the bias's alignment off its pointer.
     if (p.bias) set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, uintptr_t{alignment(uid::bias)});
-    if (p.bias && bias != p.type_d) set(CUBLASLT_MATMUL_DESC_BIAS_DATA_TYPE, int32_t{data_type(bias)});
+    if (p.bias && bias != p.type_d) set(CUBLASLT_MATMUL_DESC_BIAS_DATA_TYPE, int32_t{blas_type(bias)});
   }
 
   std::vector<cublasLtMatmulHeuristicResult_t> algorithms(const Query& query) const {
@@ -167,7 +167,7 @@ class Matmul {
 
   Layout layout(const BlasMatrix& m) const {
     cublasLtMatrixLayout_t created = nullptr;
-    api_.check(api_.cublasLtMatrixLayoutCreate(&created, data_type(m.type), m.rows, m.columns, m.leading),
+    api_.check(api_.cublasLtMatrixLayoutCreate(&created, blas_type(m.type), m.rows, m.columns, m.leading),
                "cublasLtMatrixLayoutCreate");
     Layout owner(created, api_.cublasLtMatrixLayoutDestroy);
     api_.set(api_.cublasLtMatrixLayoutSetAttribute, *created, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT,

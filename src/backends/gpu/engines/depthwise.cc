@@ -64,7 +64,7 @@ bool hangs_over(const Nest& nest, int64_t strip) {
   return nest.extents[kX] % strip != 0 && std::ranges::none_of(nest.a.bounds, stops_strip);
 }
 
-std::optional<KnobSpace> space(const Setting& s) {
+std::optional<KnobSpace> depthwise_space(const Setting& s) {
   if (!has_small_groups(s.problem)) return std::nullopt;
   const Sizes sizes = sizes_for(s);
   const bool gradient = s.problem.is_wgrad();
@@ -114,7 +114,7 @@ double cycles_of(const Setting& s, const Config& config, double taps) {
          (1 + std::pow(outputs / 35, 2));
 }
 
-std::optional<Cost> cost(const Setting& s, const Config& config) {
+std::optional<Cost> depthwise_cost(const Setting& s, const Config& config) {
   const Sizes sizes = sizes_for(s);
   std::optional<Cost> total = joining(s, sizes, config[kRuns]);
   if (!total || !fits_in_registers(s, config)) return std::nullopt;
@@ -131,7 +131,7 @@ std::optional<Cost> cost(const Setting& s, const Config& config) {
   return *total + moving(s.traits, 6 * bytes, bytes);
 }
 
-void write(const Setting& s, const Config& config, Recipe& recipe) {
+void depthwise_write(const Setting& s, const Config& config, Recipe& recipe) {
   constexpr int64_t kMostUnrolled = 64;
   Nest nest = nest_of(s);
   const Sizes sizes = sizes_of(nest);
@@ -166,9 +166,9 @@ void write(const Setting& s, const Config& config, Recipe& recipe) {
 
 Algorithm depthwise_algorithm() {
   return {{"depthwise", "strips of outputs with vectors across groups, for depthwise layers and small groups", "1"},
-          space,
-          cost,
-          write};
+          depthwise_space,
+          depthwise_cost,
+          depthwise_write};
 }
 
 }  // namespace hone::impl::gpu

@@ -8,7 +8,7 @@ namespace {
 
 enum DotKnob { kDotItems, kDotRows, kDotColumns, kDotSplits };
 
-std::optional<KnobSpace> space(const Setting& s) {
+std::optional<KnobSpace> dot_space(const Setting& s) {
   if (std::min(s.sizes.rows, s.sizes.columns) > 8 || s.sizes.terms() < 64 || s.traits.most_items < 32)
     return std::nullopt;
   Sizes spread = s.sizes;
@@ -19,7 +19,7 @@ std::optional<KnobSpace> space(const Setting& s) {
                     {"split", split_counts(s.traits, spread)}});
 }
 
-std::optional<Cost> cost(const Setting& s, const Config& config) {
+std::optional<Cost> dot_cost(const Setting& s, const Config& config) {
   const int64_t items = config[kDotItems], rows = config[kDotRows], columns = config[kDotColumns];
   const std::optional<Cost> join = joining(s, s.sizes, config[kDotSplits]);
   if (!join || rows * columns * items * 8 > s.traits.local_bytes) return std::nullopt;
@@ -33,7 +33,7 @@ std::optional<Cost> cost(const Setting& s, const Config& config) {
          computing(s.traits, groups * double(items), terms * step + double(rows * columns) * 16 + 60, terms / 4 + 1);
 }
 
-void write(const Setting& s, const Config& config, Recipe& recipe) {
+void dot_write(const Setting& s, const Config& config, Recipe& recipe) {
   Nest nest = s.product;
   if (s.access.b_packed == Access::once && !s.access.b_along_sum) recipe.pack_b(nest, 0);
   const auto chunk = [&](const Operand& operand) {
@@ -50,7 +50,7 @@ void write(const Setting& s, const Config& config, Recipe& recipe) {
 }  // namespace
 
 Algorithm dot_algorithm() {
-  return {{"dot", "a work-group for each few sums, for few rows or few columns", "1"}, space, cost, write};
+  return {{"dot", "a work-group for each few sums, for few rows or few columns", "1"}, dot_space, dot_cost, dot_write};
 }
 
 }  // namespace hone::impl::gpu

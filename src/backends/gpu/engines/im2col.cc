@@ -28,7 +28,7 @@ Access product_access(const Setting& s) {
   return access;
 }
 
-std::optional<KnobSpace> space(const Setting& s) {
+std::optional<KnobSpace> im2col_space(const Setting& s) {
   // Padding is written as 0, which a zero point would give a value.
   if (!s.problem.is_conv() || (!is_dgrad(s) && s.product.a.zero != 0)) return std::nullopt;
   const ConvShape& c = s.problem.conv;
@@ -37,7 +37,7 @@ std::optional<KnobSpace> space(const Setting& s) {
   return KnobSpace(product_knobs(s, product_sizes(s), product_access(s)));
 }
 
-std::optional<Cost> cost(const Setting& s, const Config& config) {
+std::optional<Cost> im2col_cost(const Setting& s, const Config& config) {
   const ConvShape& c = s.problem.conv;
   const std::optional<Cost> product = product_cost(s, product_sizes(s), product_access(s), config);
   if (!product) return std::nullopt;
@@ -87,7 +87,7 @@ void write_with_col2im(const Setting& s, const Config& config, Recipe& recipe) {
   recipe.add_sum("col2im", col2im);
 }
 
-void write(const Setting& s, const Config& config, Recipe& recipe) {
+void im2col_write(const Setting& s, const Config& config, Recipe& recipe) {
   is_dgrad(s) ? write_with_col2im(s, config, recipe) : write_with_im2col(s, config, recipe);
 }
 
@@ -95,9 +95,9 @@ void write(const Setting& s, const Config& config, Recipe& recipe) {
 
 Algorithm im2col_algorithm() {
   return {.info = {"im2col", "the pipeline of im2col, a matrix product and col2im", "1"},
-          .space = space,
-          .cost = cost,
-          .write = write,
+          .space = im2col_space,
+          .cost = im2col_cost,
+          .write = im2col_write,
           .hungry = true};
 }
 

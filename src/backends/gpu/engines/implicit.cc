@@ -5,30 +5,32 @@ namespace hone::impl::gpu {
 namespace {
 
 template <Operation kOperation>
-std::optional<KnobSpace> space(const Setting& s) {
+std::optional<KnobSpace> implicit_space(const Setting& s) {
   if (s.problem.op != kOperation) return std::nullopt;
   return KnobSpace(product_knobs(s, s.sizes, s.access));
 }
 
-std::optional<Cost> cost(const Setting& s, const Config& config) { return product_cost(s, s.sizes, s.access, config); }
+std::optional<Cost> implicit_cost(const Setting& s, const Config& config) {
+  return product_cost(s, s.sizes, s.access, config);
+}
 
-void write(const Setting& s, const Config& config, Recipe& recipe) { add_product(recipe, s.product, config); }
+void implicit_write(const Setting& s, const Config& config, Recipe& recipe) { add_product(recipe, s.product, config); }
 
 }  // namespace
 
 Algorithm implicit_algorithm() {
   return {{"implicit", "convolution as a matrix product, with no im2col buffer", "1"},
-          space<Operation::conv>,
-          cost,
-          write,
+          implicit_space<Operation::conv>,
+          implicit_cost,
+          implicit_write,
           true};
 }
 
 Algorithm gemm_algorithm() {
   return {{"gemm", "matrix product in register tiles, with or without local memory", "1"},
-          space<Operation::gemm>,
-          cost,
-          write,
+          implicit_space<Operation::gemm>,
+          implicit_cost,
+          implicit_write,
           true};
 }
 

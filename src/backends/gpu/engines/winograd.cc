@@ -22,7 +22,7 @@ Sizes point_sizes(const Setting& s, int64_t size, int64_t rounds) {
           s.sizes.channels};
 }
 
-std::optional<KnobSpace> space(const Setting& s) {
+std::optional<KnobSpace> winograd_space(const Setting& s) {
   const ConvShape& c = s.problem.conv;
   if (!s.problem.is_conv() || s.problem.is_wgrad() || sum_type(s.problem) != Type::f32) return std::nullopt;
   if (c.rank != 2 || c.filter != Spatial{1, 3, 3} || volume(c.stride) != 1 || volume(c.dilation) != 1)
@@ -37,7 +37,7 @@ std::optional<KnobSpace> space(const Setting& s) {
   return KnobSpace(std::move(knobs));
 }
 
-std::optional<Cost> cost(const Setting& s, const Config& config) {
+std::optional<Cost> winograd_cost(const Setting& s, const Config& config) {
   const Sizes sizes = point_sizes(s, config[kTileSize], config[kRounds]);
   const std::optional<Cost> product = product_cost(s, sizes, kPointAccess, config);
   if (!product || sizes.rows * (config[kRounds] - 1) >= tiles_of(s, config[kTileSize])) return std::nullopt;
@@ -73,7 +73,7 @@ Operand tiled(const Setting& s, Operand plain, const Nest& nest, int64_t size, s
   return plain;
 }
 
-void write(const Setting& s, const Config& config, Recipe& recipe) {
+void winograd_write(const Setting& s, const Config& config, Recipe& recipe) {
   const ConvShape& c = s.problem.conv;
   const bool forward = c.dir == Direction::fprop;
   const int64_t size = config[kTileSize];
@@ -135,9 +135,9 @@ Algorithm winograd_algorithm() {
            .version = "1",
            .notes = kWinograd,
            .exact = false},
-          space,
-          cost,
-          write};
+          winograd_space,
+          winograd_cost,
+          winograd_write};
 }
 
 }  // namespace hone::impl::gpu

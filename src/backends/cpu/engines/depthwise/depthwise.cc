@@ -43,7 +43,7 @@ std::vector<int64_t> pixels_values(const Setting& s, const Correlation& c) {
   return {pixels, kLongestGradientStrip, 4, 2};
 }
 
-std::optional<KnobSpace> space(const Setting& s, const Correlation& given) {
+std::optional<KnobSpace> depthwise_space(const Setting& s, const Correlation& given) {
   const Correlation& c = given.windows();
   const bool gradient = given.is_filter_gradient();
   if (!s.problem.is_conv() || c.groups == 1) return std::nullopt;
@@ -77,7 +77,7 @@ std::optional<KnobSpace> space(const Setting& s, const Correlation& given) {
 
 std::string format(const Setting& /*s*/, const Correlation& /*c*/, const Config& /*config*/) { return "lanes"; }
 
-void describe(const Setting& s, const Correlation& c, const Config& config, Description& description) {
+void depthwise_describe(const Setting& s, const Correlation& c, const Config& config, Description& description) {
   const StripBlocking b(s, c, config, generates_strips(s, c.windows()));
   description.insert(description.end(), {b.width, b.strips.length, b.bands.length, b.vector_blocks, b.column_blocks,
                                          b.prefetch ? 1 + int64_t(*b.prefetch) : 0, int64_t{b.copies},
@@ -97,10 +97,10 @@ bool widens_a(const Problem& p, const Machine& machine) {
 Algorithm depthwise_algorithm() {
   return {
       .info = {"depthwise", "a sliding window over vectors of channels, for depthwise layers and small groups", "1"},
-      .space = space,
+      .space = depthwise_space,
       .cost = depthwise_cost,
       .format = format,
-      .describe = describe,
+      .describe = depthwise_describe,
       .build_together = make_depthwise_pass,
       .widens_a = widens_a};
 }

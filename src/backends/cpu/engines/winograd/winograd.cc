@@ -66,7 +66,7 @@ std::vector<int64_t> tile_sizes(const Setting& s, const Axis& axis) {
 }
 
 template <Arithmetic kArithmetic>
-std::optional<KnobSpace> space(const Setting& s, const Correlation& given) {
+std::optional<KnobSpace> winograd_space(const Setting& s, const Correlation& given) {
   // Small integers can be summed in f32, but then no transform may round.
   if (s.arithmetic != kArithmetic || (s.problem.acc == Type::s32) != (sum_type(kArithmetic) == Type::s32) ||
       !s.problem.is_conv())
@@ -173,7 +173,7 @@ double gradient_cost(const Setting& s, const Correlation& c, const Shape& shape,
          (parallel_cycles(work, 4 * config[kWinogradThreads], config[kWinogradThreads]) + 2 * rounds * kHandOff);
 }
 
-std::optional<double> cost(const Setting& s, const Correlation& given, const Config& config, bool cold) {
+std::optional<double> winograd_cost(const Setting& s, const Correlation& given, const Config& config, bool cold) {
   const Correlation& c = given.windows();
   const Shape shape(s, c, config);
   if (!shape.exists || config[kTileZ] * config[kTileY] * config[kTileX] == 1) return std::nullopt;
@@ -193,7 +193,7 @@ std::optional<double> cost(const Setting& s, const Correlation& given, const Con
   return forward_cost(s, c, shape, config, cold);
 }
 
-std::unique_ptr<Pass> build(const Setting& s, const Correlation& given, const Config& config) {
+std::unique_ptr<Pass> winograd_build(const Setting& s, const Correlation& given, const Config& config) {
   const Correlation& c = given.windows();
   const Shape shape(s, c, config);
   if (given.is_filter_gradient())
@@ -202,7 +202,7 @@ std::unique_ptr<Pass> build(const Setting& s, const Correlation& given, const Co
   return make_winograd_pass(s, c, shape.transforms, {s, c, shape.tiles, config});
 }
 
-std::string format(const Setting& s, const Correlation& given, const Config& config) {
+std::string winograd_format(const Setting& s, const Correlation& given, const Config& config) {
   if (given.is_filter_gradient()) return std::string(kPlainFormat);
   std::string text = "winograd";
   for (const Transform* each : Shape(s, given, config).transforms)
@@ -210,7 +210,7 @@ std::string format(const Setting& s, const Correlation& given, const Config& con
   return text + fmt::format(",{}{}", config[kWinogradWidth], config[kPaired] != 0 ? ",balanced" : "");
 }
 
-void describe(const Setting& s, const Correlation& given, const Config& config, Description& description) {
+void winograd_describe(const Setting& s, const Correlation& given, const Config& config, Description& description) {
   const Shape shape(s, given.windows(), config);
   for (const Transform* each : shape.transforms) description.push_back(each->outputs);
   description.insert(description.end(),
@@ -231,7 +231,7 @@ double growth(const Setting& s, const Correlation& given, const Config& config) 
 constexpr size_t kBlockChannels = kFirstOfProducts + MicrokernelKnobs::kCount;
 
 std::optional<KnobSpace> lean_space(const Setting& s, const Correlation& c) {
-  const std::optional<KnobSpace> usual = c.is_filter_gradient() ? std::nullopt : space<Arithmetic::f32>(s, c);
+  const std::optional<KnobSpace> usual = c.is_filter_gradient() ? std::nullopt : winograd_space<Arithmetic::f32>(s, c);
   if (!usual) return std::nullopt;
   std::vector<Knob> knobs = usual->knobs();
   for (const size_t tile : {kTileZ, kTileY, kTileX}) knobs[tile].decides_format = false;
@@ -292,7 +292,7 @@ std::string lean_format(const Setting& /*setting*/, const Correlation& /*correla
 }
 
 void describe_lean(const Setting& s, const Correlation& c, const Config& config, Description& description) {
-  describe(s, c, config, description);
+  winograd_describe(s, c, config, description);
   description.push_back(config[kBlockChannels]);
 }
 
@@ -318,11 +318,11 @@ Algorithm winograd_algorithm() {
                    .version = "1",
                    .notes = kWinograd,
                    .exact = false},
-          .space = space<Arithmetic::f32>,
-          .cost = cost,
-          .build = build,
-          .format = format,
-          .describe = describe,
+          .space = winograd_space<Arithmetic::f32>,
+          .cost = winograd_cost,
+          .build = winograd_build,
+          .format = winograd_format,
+          .describe = winograd_describe,
           .fast_math_knob = kPaired,
           .error_growth = growth};
 }
@@ -333,11 +333,11 @@ Algorithm integer_winograd_algorithm() {
            .version = "1",
            .notes = kWinograd},
           2,
-          space<Arithmetic::s16_pairs>,
-          cost,
-          build,
-          format,
-          describe};
+          winograd_space<Arithmetic::s16_pairs>,
+          winograd_cost,
+          winograd_build,
+          winograd_format,
+          winograd_describe};
 }
 
 }  // namespace hone::impl::cpu
