@@ -20,7 +20,7 @@ install_packages() {
 
 install_build_packages() {
   install_packages g++ make cmake ninja-build libhwy-dev libcpuinfo-dev libsqlite3-dev zlib1g-dev libfmt-dev \
-    libcli11-dev nlohmann-json3-dev libxxhash-dev opencl-c-headers ocl-icd-libopencl1 pocl-opencl-icd \
+    libcli11-dev nlohmann-json3-dev libxxhash-dev opencl-c-headers ocl-icd-libopencl1 \
     libcsv-dev libre2-dev libeigen3-dev libprotobuf-dev protobuf-compiler
   [[ $(uname -m) != x86_64 ]] || install_packages libxbyak-dev
 }
@@ -63,7 +63,7 @@ fetch_onnxruntime() {
 
 # shellcheck disable=SC2120  # Its arguments are further packages, and optional.
 install_test_packages() {
-  install_packages libgtest-dev libgmock-dev ocl-icd-opencl-dev oclgrind libonnx-testdata "$@"
+  install_packages libgtest-dev libgmock-dev ocl-icd-opencl-dev pocl-opencl-icd oclgrind libonnx-testdata "$@"
   if ! has_cuda_headers cuda.h nvrtc.h cudnn_graph.h cublasLt.h; then
     fetch_cuda compiler
     fetch_cuda vendors
