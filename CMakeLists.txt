@@ -126,9 +126,6 @@ endif()
 
 hone_part(translate frontends/onnx/translate hone_ops)
 set_target_properties(hone_translate PROPERTIES EXCLUDE_FROM_ALL ON)
-if(HONE_ONNXRUNTIME)
-  include(cmake/onnxruntime.cmake)
-endif()
 
 if(HONE_CLI OR all_tests)
   # The command line links the parts themselves, so the library need export nothing for its sake.
@@ -149,10 +146,15 @@ if(HONE_CLI OR all_tests)
   set_target_properties(hone_cli PROPERTIES OUTPUT_NAME hone)
 endif()
 
-# These parts read, choose and store, and a plan's execution spends no time in them. -O1 compiles a third faster.
-foreach(part cli formats isolation kernel measure onnx partition store t1 translate vendors)
-  if(TARGET hone_${part} AND CMAKE_BUILD_TYPE STREQUAL Release)
-    target_compile_options(hone_${part} PRIVATE -O1)
+if(HONE_ONNXRUNTIME)
+  include(cmake/onnxruntime.cmake)
+endif()
+
+# These parts read, choose, store and dispatch, and a run spends almost no time in them. So they are built quickly.
+foreach(target IN ITEMS hone hone_cli hone_cuda hone_formats hone_gpu hone_isolation hone_kernel hone_measure hone_onnx
+        hone_onnxruntime hone_opencl hone_partition hone_plan hone_store hone_t1 hone_translate hone_vendors)
+  if(TARGET ${target} AND CMAKE_BUILD_TYPE STREQUAL Release)
+    target_compile_options(${target} PRIVATE -O1 $<$<CXX_COMPILER_ID:GNU>:-fno-inline-functions-called-once>)
   endif()
 endforeach()
 

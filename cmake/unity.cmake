@@ -2,6 +2,8 @@
 # So two files of a part may not use one private name for different things.
 set(CMAKE_UNITY_BUILD ${HONE_UNITY})
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+# GCC would spend a tenth of its time on collecting garbage in files of this size.
+add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:--param=ggc-min-heapsize=500000>)
 # The tests link the stand-ins of absent.cc in place of this.
 set_source_files_properties(src/backends/cuda/cuda_device.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 

@@ -19,10 +19,11 @@ install_packages() {
 }
 
 install_build_packages() {
-  install_packages g++ make cmake ninja-build libhwy-dev libcpuinfo-dev libsqlite3-dev zlib1g-dev libfmt-dev \
-    libcli11-dev nlohmann-json3-dev libxxhash-dev opencl-c-headers ocl-icd-libopencl1 \
-    libcsv-dev libre2-dev libeigen3-dev libprotobuf-dev protobuf-compiler
-  [[ $(uname -m) != x86_64 ]] || install_packages libxbyak-dev
+  local on_x86=()
+  [[ $(uname -m) != x86_64 ]] || on_x86=(libxbyak-dev)
+  install_packages g++ make cmake ninja-build python3-pip libhwy-dev libcpuinfo-dev libsqlite3-dev zlib1g-dev libfmt-dev \
+    libcli11-dev nlohmann-json3-dev libxxhash-dev opencl-c-headers ocl-icd-libopencl1 libcsv-dev libre2-dev \
+    libeigen3-dev libprotobuf-dev protobuf-compiler "${on_x86[@]}"
 }
 
 # Whether the machine has all these headers where cmake/cuda.cmake looks for a toolkit.
@@ -54,7 +55,6 @@ fetch_onnxruntime() {
   local script=cmake/fetch_onnxruntime.py folder=build/onnxruntime
   ! cmp -s $script $folder/fetched-by.txt || return 0
   echo "Fetching ONNX Runtime's headers" >&2
-  install_packages python3-pip
   rm -rf $folder/tool
   PIP_ROOT_USER_ACTION=ignore python3 -m pip install --quiet --disable-pip-version-check --no-deps --no-compile \
     --only-binary :all: py-rattler==0.30.0 --target $folder/tool >&2 &&
@@ -84,7 +84,6 @@ configure_build() {
 
   # The ONNX reader is optional too. It compiles the C++ sources that come with ONNX's Python package.
   if ! cmp -s cmake/onnx-source.txt build/onnx-source/pinned.txt; then
-    install_packages python3-pip
     rm -rf build/onnx-source
     if PIP_ROOT_USER_ACTION=ignore python3 -m pip install --quiet --disable-pip-version-check --no-deps --no-compile \
       --only-binary :all: --platform manylinux_2_28_x86_64 --python-version 3.11 --require-hashes \
