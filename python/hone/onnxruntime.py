@@ -1,4 +1,4 @@
-"""hone as an execution provider of ONNX Runtime. Only `session` imports that package. See docs/onnxruntime.md."""
+"""hone as an execution provider of ONNX Runtime. Only `session` imports that package. See docs/models.md."""
 
 import os
 import threading
@@ -41,6 +41,7 @@ def get_ep_name() -> str:
 
 
 def get_ep_names() -> list[str]:
+    """The names of all providers in the library, as ONNX Runtime's plugin packages list them."""
     return [_NAME]
 
 
@@ -68,6 +69,16 @@ def session(
 
     `threads` defaults to the `intra_op_num_threads` of `session_options`. ONNX Runtime 1.23 and 1.24 take a plugin
     only through that object, which then keeps the provider. Later versions leave it as it is.
+
+    A bad option fails the session. `device` must be `cpu`, `tag` is refused, and a `budget` holds for each region. ONNX
+    Runtime cannot save a model whose nodes hone has taken, so `optimized_model_filepath` fails, and there are no
+    `EPContext` nodes. Its warning about the nodes that are left to it is silenced by `log_severity_level = 3`.
+
+    As ONNX Runtime does, hone computes in f32 where a model says f16. It also takes the nodes for which that runtime
+    has no kernel: those in bf16, whose results are rounded to bf16 between hone's steps, and convolutions in f64.
+
+    Each weight is freed as soon as it is packed. With an ONNX Runtime later than 1.32, all are in memory twice while
+    the session is made. A node that is planned only when it runs keeps its weights beside the packed ones.
     """
     runtime = _runtime()
     if not isinstance(session_options, runtime.SessionOptions | None):

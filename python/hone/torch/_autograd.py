@@ -85,7 +85,12 @@ def conv(
     context: Context | None = None,
     **options: Setting,
 ) -> torch.Tensor:
-    """As `torch.nn.functional.conv1d`, `conv2d` or `conv3d`. Further keywords are a plan's options."""
+    """As `torch.nn.functional.conv1d`, `conv2d` or `conv3d`. Further keywords are a plan's options.
+
+    It takes the window as `hone.conv` does, follows autocast, and by default may treat subnormal numbers as zero. Its
+    gradients are hone's `dgrad` and `wgrad` plans, and are differentiable in turn. Under `torch.func`, forward-mode
+    gradients, `torch.compile` or a tracer, it calls PyTorch's convolution.
+    """
     for name, tensor in {"x": x, "w": w, **({} if bias is None else {"bias": bias})}.items():
         if not isinstance(tensor, torch.Tensor) or not tensor.is_floating_point():
             kind = tensor.dtype if isinstance(tensor, torch.Tensor) else type(tensor).__name__

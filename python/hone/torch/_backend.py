@@ -1,4 +1,16 @@
-"""`torch.compile(model, backend="hone")`. PyTorch finds `backend` by its entry point."""
+"""`torch.compile(model, backend="hone")`. PyTorch finds `backend` by its entry point.
+
+AOTAutograd gives functional ATen graphs, with no decompositions, so that attention and the norms arrive whole.
+
+1. `_survey` tries each node's rule from `_rules/`, and gives the node a role.
+2. `_partition` groups the nodes into regions, and `_assembly` writes a function in which those take turns with
+   PyTorch's nodes. Between them an image keeps its channels last where it may (`_layouts`).
+3. A `Region` is planned in its first call, when the weights are real. Its `Body` is the same nodes as an fx graph,
+   which PyTorch runs wherever hone cannot. A `Packing` is its plan for one set of weights, and holds as long as their
+   `Seal`s show no write.
+
+In training, PyTorch keeps the norms, max pooling and attention, whose gradients need results that hone does not give.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace

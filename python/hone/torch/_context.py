@@ -18,7 +18,11 @@ class _OnPyTorchsThreads(Context):
 
 
 def context(**options: Setting) -> Context:
-    """A new context for the CPU, with as many threads as PyTorch has now. Keywords are a context's options."""
+    """A new context for the CPU, with as many threads as PyTorch has now. Keywords are a context's options.
+
+    Its plans execute on PyTorch's OpenMP threads, and its own threads only tune and pack. Pass it to `hone.conv` or
+    `hone.matmul` between PyTorch's operations. With a PyTorch that lacks OpenMP, it executes on its own threads.
+    """
     runtime = torch._C.__file__ if torch.backends.openmp.is_available() else None  # type: ignore[no-untyped-call]
     made = _OnPyTorchsThreads(words({"threads": torch.get_num_threads(), **options}), openmp=runtime)
     made.options = options

@@ -21,7 +21,7 @@ def with_strides(x: Tensor, strides: Shape) -> Tensor:
 
 
 class Copier:
-    """What belongs to nobody is copied when it is first read. Any other node must be given a value before that."""
+    """Sizes, views and constants are copied when they are first read. Other nodes must be given a value first."""
 
     def __init__(self, module: fx.GraphModule) -> None:
         self._module, self.graph = module, fx.Graph()

@@ -63,7 +63,10 @@ def enter(entered_function: Callable[..., Any], /, *args: Any, **kwargs: Any) ->
 
 
 def _are_needed(watched: Callable[[], Container[int]], guards: Iterable[Any]) -> Sequence[bool]:
-    """A watch speaks only for the start of a call, and so not for what follows a graph break."""
+    """Which of Dynamo's guards to keep. Those on the empty tables of hooks that a `HookWatch` checks are dropped.
+
+    That check is made at the start of a call, so the code after a graph break keeps all its guards.
+    """
     tables = watched()
     return [
         guard.guard_type != "EMPTY_NN_MODULE_HOOKS_DICT"
@@ -111,7 +114,7 @@ class Entry:
 
 
 class Entries(Opaque):
-    """A model's copies may have the same ones in turn, and then need no compiling."""
+    """The entries of a model and its parts. Copies of the model may use them in turn, and then need no compiling."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings

@@ -12,7 +12,8 @@ from hone.torch._traced import Symbol, TracedTensor, evaluate
 # A symbol may be small in the first call and large later. What counts is a ratio, which depends little on it.
 _ASSUMED_SIZE = 128
 # At a border, a tensor goes through memory once more, often into another layout, and no fusion reaches across. A byte
-# takes about as long as 3 multiply-adds, and hone counts on saving only a sixth of those.
+# takes about as long as 3 multiply-adds, and hone counts on saving only a sixth of those. The provider for ONNX Runtime
+# has the same numbers in frontends/onnxruntime/gains.cc.
 _FOR_EACH_BYTE, _FOR_EACH_TENSOR = 18, 1e5
 
 

@@ -101,6 +101,33 @@ def optimize(
     `example` is its argument, or a tuple or dict of them. Tuning takes at most about `budget` seconds. Without `race`,
     hone also takes the regions on which PyTorch is faster. Further keywords are a plan's options, and also hold for the
     shapes that come later. Those are tuned only if `mode` says so.
+
+    `model` must be in `eval()` mode, and is left as it is. `mode="frozen"` implies `race=False`. If the result on the
+    example differs from the model's by more than 0.1% of its norm, or by eight roundings in a narrow type, it warns and
+    leaves everything to PyTorch. It also warns if hone can take nothing, as in a scripted or a quantised model.
+
+    The result has the model's class. Its `report` is a list of `LayerReport`, and `packed_bytes` is the size of its
+    packed weights, unless the model already uses one of those names. It can be deep-copied and saved with `torch.save`;
+    such a copy keeps the options, and compiles in its first call. A shallow copy is a plain model.
+
+    The copy is that of `copy.deepcopy`, but hooks and other functions that close over the model close over the copy,
+    and a view of a parameter stays a view. What lies outside the model, such as a list to which a hook appends, is not
+    copied, and sees the three runs on the example. A model that cannot be copied, or whose copy would still refer to
+    it, is refused with the cause. Up to two copies exist while this function works.
+
+    A change to the result counts from its next call. A changed attribute, hook or submodule makes PyTorch compile
+    again, as does the first call of a submodule by itself. After 32 compilations, PyTorch runs the calls that would
+    need another. A module that needs one in every call is soon left to Python, and its parts are compiled by
+    themselves. As under any `torch.compile`, the cache of a function with `lru_cache` is bypassed.
+
+    PyTorch runs the calls under `torch.func`, forward-mode gradients, a tracer, a dispatch mode or a hook for all
+    modules, and those on a tensor that is sparse, nested or of a subclass. Under `torch.compile` with another backend
+    the result still runs on hone, unless `fullgraph=True` is given.
+
+    Gradients are those of the model, to any order, but PyTorch repeats the graph to find them, and no parameter may be
+    edited between a call and its gradients. With gradients on, PyTorch alone runs a graph that draws random numbers,
+    writes to its inputs, or has several results with gradients. So call the result under `torch.no_grad()`, and use
+    `torch.compile` to train.
     """
     _require_usable(model, example)
     model = getattr(model, "_orig_mod", model)  # What torch.compile has wrapped.

@@ -5,7 +5,8 @@ So a small tensor is compared with a copy. A large one cannot be read in each ca
 copy-on-write instead, by a lazy clone that is dropped at once. That costs no memory and moves nothing, and PyTorch
 takes the mark off as soon as anything asks for a pointer through which it could write.
 
-Only parameters are marked. Models resize their buffers, and PyTorch 2.13 cannot resize a marked storage.
+Only parameters are marked. Models resize their buffers, and PyTorch 2.13 cannot resize a marked storage. Nor
+is a marked storage safe to write from two threads at once. With `freezing=True`, nothing is marked or compared.
 """
 
 import ctypes
@@ -80,7 +81,7 @@ _of_storages: dict[tuple[int, bool], _OfStorage] = {}
 
 
 def has_other_holders(weight: Any) -> bool:
-    """Such as a view, or a NumPy array or a DLPack capsule, which may have its pointer already."""
+    """Whether its memory is also held by a view, a NumPy array or a DLPack capsule, which could write unseen."""
     storage = weight.untyped_storage()  # This object is one of the storage's two holders, and the weight is the other.
     return bool(_native._storage_Use_Count(storage._cdata) > 2 or weight._use_count() > 1)
 
@@ -146,7 +147,7 @@ class Seals:
                 seal.break_()
 
     def renew(self, weights: Sequence[Tensor]) -> None:
-        """After operators that are known only to have read the weights, but may have taken their marks off."""
+        """Marks the weights again, after operators that have only read them but may have taken their marks off."""
         for place in self._places if self._are_marks else ():
             if not _is_marked(weights[place]):
                 _mark(weights[place])

@@ -147,7 +147,7 @@ class _Copier:
         return value
 
     def _leads_back(self, value: object) -> bool:
-        """What does not, such as a caller's list to which a hook appends, stays the caller's."""
+        """Whether it refers to a part of the original. If not, as with a caller's own list, it is not copied."""
         return any(id(each) in self._own for each in reachable(value, _parts_and_captures))
 
     def _with_new_cells(self, function: FunctionType) -> FunctionType:

@@ -42,7 +42,7 @@ class _StandIn:
         self._starts_graph = str(getattr(forward, "__module__", "")).startswith("torch.nn.")
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Any:
-        """The copy of the model's `Forward` gives the parts new ones."""
+        """It is not copied, because the copy of the model's `Forward` gives each part a new stand-in."""
         return None
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:

@@ -16,7 +16,7 @@ from hone.torch._translation import Translation, operator_of
 
 
 class Role(Enum):
-    """Nodes of the first three kinds belong to nobody. They are repeated wherever their values are needed."""
+    """Nodes of the first three kinds are not assigned to hone or PyTorch, but repeated on each side that needs them."""
 
     SIZE = auto()  # A number that follows from the graph's symbols.
     FREE = auto()  # A view, or what hone makes from sizes alone. PyTorch makes its own, so its views alias as ever.
