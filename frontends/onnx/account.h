@@ -8,7 +8,7 @@
 
 namespace hone::impl::onnx_reader {
 
-// Remarks with one cause become one line.
+// It builds the ModelSummary. Remarks that have the same cause are merged into one line.
 class Account {
  public:
   void add_layer(const Node& node, const std::vector<std::string>& caveats);

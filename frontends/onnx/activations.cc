@@ -1,12 +1,8 @@
 #include "frontends/onnx/activations.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cfloat>
 #include <cmath>
-
-#include "base/words.h"
 
 namespace hone::impl::onnx_reader {
 namespace {
@@ -15,7 +11,7 @@ namespace {
 double shortest_decimal(double number, const Node& node) {
   if (node.input(0).type == kF64 || float(number) != number) return number;
   if (float(number) == 1.0F / 6) return 1.0 / 6;
-  return to_real(fmt::format("{}", float(number))).value_or(number);
+  return shortened(number);
 }
 
 std::optional<Pointwise> named_activation(const Node& node, const std::string& name, Numbers parameters) {

@@ -10,7 +10,8 @@ namespace hone::impl::onnx_reader {
 // The elements of a tensor in order, each from its index on every axis.
 Numbers tabulate(const Shape& shape, const std::function<double(const Shape&)>& element);
 
-// An index wraps round its axis, and leading ones may be spare. That serves broadcasts and tiles alike.
+// The offset of an element. Each index is taken modulo the size of its axis, and extra leading indices are ignored, so
+// the function also serves Expand, Tile and broadcasting.
 int64_t offset_in(const Shape& shape, const Shape& index);
 double element_of(const Node& node, size_t input, const Shape& index);
 

@@ -5,8 +5,8 @@
 #include <onnx/inliner/inliner.h>
 
 #include <algorithm>
-#include <exception>
 #include <map>
+#include <stdexcept>
 
 #include "base/fail.h"
 #include "base/words.h"
@@ -22,9 +22,8 @@ constexpr int kMostCallDepth = 100;
 constexpr double kMostAddedNodes = 500'000, kBytesOfNode = 1024;
 constexpr std::string_view kNameKey = "hone.name";
 
-// The inliner renames nodes, and knows only one opset. So each body comes to lie between two marks, which are nodes of
-// this domain. The first has the attributes `opset` and `call`, which is the name of the node that it replaces.
-constexpr std::string_view kMarkDomain = "hone.function", kEnterMark = "Enter", kLeaveMark = "Leave";
+// The operators of kMarkDomain. The first has the attributes `opset` and `call`, which names the node that it replaces.
+constexpr std::string_view kEnterMark = "Enter", kLeaveMark = "Leave";
 
 std::string given_name(const onnx::NodeProto& node) {
   for (const auto& note : node.metadata_props()) {

@@ -4,9 +4,14 @@
 #include <onnx/onnx_pb.h>
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace hone::impl::onnx_reader {
+
+// The inliner renames nodes, and knows only one opset. So each function's body is put between two marks, which are
+// nodes of this domain, and from which a CallStack restores the names and the opset.
+constexpr std::string_view kMarkDomain = "hone.function";
 
 // Throws before it starts if the functions call themselves, or would make the model too large.
 void inline_functions(onnx::ModelProto& model);

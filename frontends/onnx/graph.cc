@@ -102,6 +102,8 @@ int64_t whole(double number) {
   return std::isnan(number) ? 0 : static_cast<int64_t>(std::clamp(number, -0x1p60, 0x1p60));
 }
 
+double shortened(double number) { return to_real(fmt::format("{}", float(number))).value_or(number); }
+
 std::string shape_text(const Shape& shape) { return printable(fmt::format("[{}]", fmt::join(shape, ", "))); }
 
 Shape channels_last(Shape shape) {

@@ -39,8 +39,10 @@ int64_t elements(std::span<const int64_t> shape);
 Shape broadcast(Shape a, Shape b);
 // Counts a negative axis from the end. Throws if there is no such axis.
 size_t axis_of(int64_t axis, size_t rank);
-// Saturates, as "to the end" is written as the largest integer.
+// The number as an integer. It saturates, because exporters write "to the end" as the largest integer.
 int64_t whole(double number);
+// The shortest decimal that is the same single-precision number: 0.35 rather than 0.3499999940395355.
+double shortened(double number);
 std::string shape_text(const Shape& shape);
 
 // From and to ONNX's order of sizes, in which the channels come second.

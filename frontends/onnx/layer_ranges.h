@@ -22,7 +22,7 @@ namespace hone::impl::onnx_reader {
 using LayerKey = std::pair<std::string, int64_t>;
 using LayersByKey = std::map<LayerKey, Layer>;
 
-// An open end has a modest size in its place.
+// The sizes at which the model is first read. An open end is read at 64, or at twice the lower end if that is more.
 Bindings upper_ends(const SymbolicSizes& sizes);
 
 class LayerRanges {

@@ -13,11 +13,12 @@
 namespace hone::impl::onnx_reader {
 namespace {
 
+const std::map<int, Type> kProblemTypes{{kF64, Type::f64},   {kF32, Type::f32}, {kF16, Type::f16},
+                                        {kBf16, Type::bf16}, {kS8, Type::s8},   {kU8, Type::u8}};
+
 Type problem_type(int type) {
-  static const std::map<int, Type> types{{kF64, Type::f64},   {kF32, Type::f32}, {kF16, Type::f16},
-                                         {kBf16, Type::bf16}, {kS8, Type::s8},   {kU8, Type::u8}};
-  if (!types.contains(type)) fail(Status::unsupported, "hone has no element type {}", type_name(type));
-  return types.at(type);
+  if (!kProblemTypes.contains(type)) fail(Status::unsupported, "hone has no element type {}", type_name(type));
+  return kProblemTypes.at(type);
 }
 
 int result_type(const Node& node) {

@@ -1,4 +1,12 @@
 // The problem that a convolution or a product poses by itself.
+//
+// signatures.cc lists the operators that are layers.
+// - A convolution gets the layout nhwc, to which a runtime would convert the model. ConvTranspose is dir=dgrad.
+// - A transposed factor of a product is `col`. A Gemm's C of one row is the bias, and any other is `beta`.
+// - A MatMul of [2, 3, m, k] and [k, n] has 6m rows. With [2, 3, k, n] as B it has batch=6.
+//   One of [2, 1, m, k] and [1, 3, k, n] has batch=3 stride_a=0 count=2.
+// - B is const=b if it is the same on every run, also where it is computed from weights.
+// - A layer between DequantizeLinear nodes stays real, with a caveat.
 #pragma once
 
 #include "frontends/onnx/graph.h"

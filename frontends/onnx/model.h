@@ -1,4 +1,17 @@
 // An ONNX model, as its convolutions and matrix products or as one graph. Callers need neither protobuf nor ONNX.
+//
+// As one graph, a model goes through whole_model.h to translate/, which the provider for ONNX Runtime shares. Every
+// shape must then follow from the sizes of the inputs, and an If needs a condition that is known beforehand.
+//
+// As layers, a model needs only its shapes, so it may hold operators that hone cannot run:
+// 1. flatten.h makes one list of nodes, and infers each node's shapes and small constants (infer.h).
+// 2. layers.h turns each convolution or product into a problem, and fusion.h folds the nodes after it into that.
+// 3. layer_ranges.h repeats both at the lower ends of the ranges, and account.h counts what was left out.
+//
+// A layer is named after its node, or else after its output. A layer that no problem can express is left out with a
+// warning, while one that contradicts itself is an error that names the node.
+//
+// This folder links protobuf and libonnx, and so is part of the command line and not of libhone.so.
 #pragma once
 
 #include <cstdio>

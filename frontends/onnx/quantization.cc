@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "base/fail.h"
-#include "base/words.h"
 #include "frontends/onnx/signatures.h"
 
 namespace hone::impl::onnx_reader {
@@ -91,7 +90,5 @@ void note_dequantization(const Value& operand, int64_t id, std::optional<int64_t
   for (size_t i = 0; i < std::max(scale.size(), zero.size()); ++i)
     affine.offset.push_back(-zero[i % zero.size()] * scale[i % scale.size()]);
 }
-
-double shortened(double number) { return to_real(fmt::format("{}", float(number))).value_or(number); }
 
 }  // namespace hone::impl::onnx_reader

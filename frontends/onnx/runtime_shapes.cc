@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/fail.h"
 #include "base/words.h"
 #include "frontends/onnx/library_shapes.h"
 
@@ -164,11 +163,12 @@ std::map<std::string, ShapeRule> runtime_rules() {
   return rules;
 }
 
+const std::map<std::string, ShapeRule> kRuntimeShapeRules = runtime_rules();
+
 }  // namespace
 
 ShapeRule runtime_rule(const Node& node) {
-  static const std::map<std::string, ShapeRule> rules = runtime_rules();
-  return rules.contains(node.op) ? rules.at(node.op) : nullptr;
+  return kRuntimeShapeRules.contains(node.op) ? kRuntimeShapeRules.at(node.op) : nullptr;
 }
 
 }  // namespace hone::impl::onnx_reader

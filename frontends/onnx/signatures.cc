@@ -44,11 +44,12 @@ std::map<std::string, Signature> all_signatures() {
   return signatures;
 }
 
+const std::map<std::string, Signature> kSignatures = all_signatures();
+
 }  // namespace
 
 const Signature* find_signature(const Node& node) {
-  static const std::map<std::string, Signature> signatures = all_signatures();
-  return signatures.contains(node.op) ? &signatures.at(node.op) : nullptr;
+  return kSignatures.contains(node.op) ? &kSignatures.at(node.op) : nullptr;
 }
 
 const Signature& signature_of(const Node& node) { return *find_signature(node); }

@@ -1,5 +1,8 @@
 // What a model's layer computes beyond its problem. A problem says only that there is a bias or a scale, which is
 // enough to tune it. To run it on the model's own tensors, the numbers matter.
+//
+// `hone run` takes a layer's operands from the user, in the shapes of the problem, and these terms from the model. It
+// then gives what the model computes after the last folded node, or refuses the layer if there is an obstacle.
 #pragma once
 
 #include <cstdint>
@@ -34,7 +37,8 @@ struct LayerTerms {
   // By uid, the operands that DequantizeLinear gives, and what it does to their integers.
   std::map<int64_t, Affine> dequantized;
 
-  // Why the problem does not compute the layer. An entry's key is the problem's key that would fix that, or is empty.
+  // Why the problem does not compute the layer. An entry's key is the one with which `--set` would fix that, such as
+  // zero_a, or is empty.
   std::map<std::string, std::string> obstacles;
 };
 

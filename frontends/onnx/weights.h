@@ -1,4 +1,7 @@
 // The elements of a model's tensors, wherever they lie: in memory, in the model's file, or in an external one.
+//
+// An external file must lie in or below the model's folder, also when links are followed. Nothing is read until a
+// tensor's `load` is called, so a plan can pack the weights one at a time.
 #pragma once
 
 #include <onnx/onnx_pb.h>

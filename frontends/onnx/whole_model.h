@@ -1,4 +1,6 @@
 // Hands the inputs, weights and nodes of a model's file to the translation. model.h has the contracts.
+//
+// A symbolic size with a range becomes a named size of the graph, and one with a single value becomes that number.
 #pragma once
 
 #include "frontends/onnx/model.h"

@@ -53,6 +53,7 @@ int64_t travel(const Window& window, size_t axis) {
   return window.in[axis] + window.pad[axis] + window.pad_end[axis] - reach(window, axis);
 }
 
+// As in ONNX's reference, SAME never crops. ONNX Runtime does so where the stride is well above the filter's size.
 void share_padding(Window& window, size_t axis, int64_t total, const std::string& mode) {
   total = std::max<int64_t>(total, 0);
   window.pad[axis] = mode == "SAME_UPPER" ? total / 2 : total - total / 2;

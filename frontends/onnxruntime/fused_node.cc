@@ -31,7 +31,8 @@ std::vector<Bytes> outputs_of(OrtKernelContext* call, const CallPlan& plan) {
   return outputs;
 }
 
-// A caller who binds the tensors may give one buffer for a state and its successor.
+// The input's elements, which are copied if they overlap an output. With an I/O binding, a caller may give one buffer
+// as both the old and the new value of a state.
 translation::Elements apart_from(std::span<const Bytes> outputs, const translation::SourceTensor& input) {
   const translation::Elements elements = input.load();
   const Bytes bytes(static_cast<const std::byte*>(elements.get()), bytes_in(input));

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <array>
 
-#include "base/fail.h"
-
 namespace hone::impl::provider {
 namespace {
 
@@ -65,6 +63,7 @@ std::optional<std::string> hosts_advantage(const Graph& region, std::span<const 
   constexpr double kForEachByte = 18, kForEachTensor = 1e5;
   double work = 0, needed = 0;
   for (const GraphNode& node : region.nodes()) work += multiply_adds_of(region, node);
+  // Taking such a region could also break the host's own fusions.
   if (work == 0) return "without a convolution or a product, hone would gain nothing";
   for (const int64_t uid : border) {
     const TensorId id = region.find_port(uid)->tensor;

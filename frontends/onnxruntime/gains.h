@@ -1,4 +1,5 @@
-// Where hone expects to beat its host. docs/onnxruntime.md states these rules.
+// The rules by which claim=gains leaves to the host what hone could run. None applies to a node that the host may
+// refuse. python/hone/torch/_gains.py has the same rule on borders for PyTorch.
 #pragma once
 
 #include <optional>

@@ -43,6 +43,7 @@ class RegionPlans {
   std::shared_ptr<const CallPlan> plan_for(std::span<const translation::SourceTensor> tensors);
 
  private:
+  // One translation of the region, and its plan for all the sizes of a signature.
   struct Form {
     Signature signature;
     GraphPlan plan;
@@ -52,7 +53,8 @@ class RegionPlans {
     std::optional<CallPlan> plan_for(std::span<const translation::SourceTensor> tensors, std::string& why) const;
   };
 
-  // All but the large ones among those that the first plan has been given.
+  // Copies the host's weights for later translations, except the large ones that the first plan has been `given`. A
+  // later plan that needs one of those in another form fails, and names it.
   void keep_weights(const std::set<std::string>& given);
   CallPlan new_plan_for(std::span<const translation::SourceTensor> tensors);
   std::optional<CallPlan> plan_in_new_form(const Signature& foreseen,

@@ -35,7 +35,8 @@ int64_t run_loop_by_loop(const OrtKernelContext* call, const ThreadedWork& work)
   return loops;
 }
 
-// The host may run its tasks in any order, or one after the other. So the first to start leads, and needs no other.
+// The host may run its tasks in any order, or one after the other. So the first task to start runs `work`, and the
+// others serve its loops as workers. It never waits for a worker that has not started.
 void run_holding_threads(const OrtKernelContext* call, int threads, const ThreadedWork& work) {
   cpu::ThreadPool pool(threads, cpu::ThreadPool::Borrowed{});
   // An offer may lapse, which hone's kernels allow: their first task takes over what no other has started.

@@ -106,7 +106,8 @@ translation::SourceTensor stand_in(const Declaration& declaration) {
 
 }  // namespace
 
-// Inputs that are made up may well be invalid. But what hone lacks, such as a mode, it lacks for the real ones too.
+// It tries to translate the node on made-up inputs. Those may well be invalid, so that error does not count. But if
+// hone lacks something, such as a mode, it lacks it for the real inputs too.
 bool can_wait(const HostGraph& graph, size_t index) {
   const HostNode& node = graph.nodes[index];
   if (node.is_assigned || !translation::has_operator(node.source)) return false;

@@ -1,4 +1,4 @@
-// The workspaces of a session. It has as many as calls have run at once, and its regions share them.
+// The workspaces of a session. There is one for each call that runs at the same time, and all regions share them.
 #pragma once
 
 #include <memory>

@@ -182,7 +182,8 @@ std::optional<Value> Draft::uniform(Value value) {
   return known({type.type}, numbers_in(type.type, bytes, 1));
 }
 
-// Exporters and runtimes fold the operations that fill a tensor, and store the result.
+// Exporters and runtimes fold the operations that fill a tensor, and store the result. If all its elements are equal,
+// it becomes a broadcast literal again, so that the partitioner can see its value.
 TensorId Draft::broadcast_if_uniform(TensorId id) {
   if (!notes_[id].load) return id;
   if (!notes_[id].uniform) {
@@ -283,7 +284,8 @@ Translation Draft::finish(std::vector<std::pair<std::string, TensorId>> outputs)
     for (size_t i = 0; i < made.size(); ++i) copies[node.outputs[i]] = made[i];
   }
   for (const auto& [name, id] : outputs) graph.add_output(copy_of(id), name, {.uid = ++uid});
-  // Shapes may rest on what a node that was left out demands of the sizes. So a count that nothing reads demands it.
+  // A node that was left out may have put a condition on the sizes, on which other shapes rely. An iota that nothing
+  // reads keeps that condition in the graph, because its count must not be negative.
   std::unordered_set<std::string> demanded;
   for (const bool kept : {true, false}) {
     for (const GraphNode& node : graph_.nodes()) {

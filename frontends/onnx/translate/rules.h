@@ -1,4 +1,8 @@
 // The table that maps each operator to the function that translates it, and the node as such a function sees it.
+//
+// To add an operator, write a function with the helpers of spelling.h, and give it a row in the table of its file in
+// rules/. A node with an attribute, an input or an output that its rule does not know is refused, so that a later opset
+// cannot change a result unnoticed. tests/onnxruntime/test_node_cases.py then runs ONNX's own cases of the operator.
 #pragma once
 
 #include <span>

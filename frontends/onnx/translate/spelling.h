@@ -1,4 +1,4 @@
-// The words in which the rules spell an operator. Those that would change nothing return their input.
+// The helpers with which a rule adds operations to the draft. One that would change nothing returns its input.
 #pragma once
 
 #include "frontends/onnx/translate/draft.h"

@@ -34,6 +34,13 @@ void require_understood(const SourceNode& node, const Rule& rule) {
   }
 }
 
+std::string size_name(std::string name) {
+  std::ranges::replace_if(
+      name, [](unsigned char c) { return std::isalnum(c) == 0; }, '_');
+  const bool is_word = !name.empty() && std::isdigit(static_cast<unsigned char>(name[0])) == 0;
+  return is_word && name != "min" && name != "max" ? name : "size_" + name;
+}
+
 }  // namespace
 
 Type element_type(int64_t code) {
@@ -67,13 +74,6 @@ std::string tensor_name(std::string name) {
   std::ranges::replace_if(
       name, [](unsigned char c) { return c == '=' || std::iscntrl(c) != 0; }, '_');
   return name;
-}
-
-std::string size_name(std::string name) {
-  std::ranges::replace_if(
-      name, [](unsigned char c) { return std::isalnum(c) == 0; }, '_');
-  const bool is_word = !name.empty() && std::isdigit(static_cast<unsigned char>(name[0])) == 0;
-  return is_word && name != "min" && name != "max" ? name : "size_" + name;
 }
 
 Translator::Translator(Halves halves) : halves_(halves), draft_(std::make_unique<Draft>()) {}

@@ -31,9 +31,8 @@ struct Translation {
 // Whether some nodes of this operator and version can be translated.
 bool has_operator(const SourceNode& node);
 
-// A name as a graph can hold it, for a tensor and for a size.
+// The name with `_` in place of the characters that a graph's text cannot hold.
 std::string tensor_name(std::string name);
-std::string size_name(std::string name);
 
 // ONNX Runtime computes in f32 where a model says f16, so that only an explicit Cast rounds or overflows.
 enum class Halves { kept, widened };
@@ -44,7 +43,7 @@ class Translator {
   explicit Translator(Halves halves = Halves::kept);
   ~Translator();
 
-  // The graph has the sizes in the order in which they were added.
+  // The graph has the sizes in the order in which they were added. In a name, all but letters and digits become `_`.
   Size add_size(NamedSize size);
   // `peek` is called if a node needs the input's elements to know a shape. The graph then holds only for those.
   void add_input(const std::string& name, TensorType type, std::function<Elements()> peek = {});

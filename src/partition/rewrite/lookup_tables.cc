@@ -21,7 +21,7 @@ class ByteFunction {
       pending.pop_back();
       if (!visit(tensor, tensor == integers, pending)) return false;
     }
-    return source_ && is_curved_;
+    return source_ && needs_table_;
   }
 
   TensorId looked_up(TensorId integers) {
@@ -48,7 +48,7 @@ class ByteFunction {
     const bool converts = op_as<QuantizeOp>(node) != nullptr || op_as<DequantizeOp>(node) != nullptr;
     if ((!converts && !is_table && op_as<PointwiseOp>(node) == nullptr) || nodes_.size() == kMostNodes) return false;
     const auto* activation = pointwise_as<Pointwise>(node);
-    is_curved_ = is_curved_ || (!converts && (activation == nullptr || !activation->profile().is_clamp));
+    needs_table_ = needs_table_ || (!converts && (activation == nullptr || !activation->profile().is_clamp));
     nodes_.emplace(tensor, *node);
     pending.insert(pending.end(), node->inputs.begin() + (is_table ? 1 : 0), node->inputs.end());
     return true;
@@ -57,7 +57,7 @@ class ByteFunction {
   GraphDraft& draft_;
   std::map<TensorId, GraphNode> nodes_;  // By their outputs, and so in running order.
   std::optional<TensorId> source_;
-  bool is_curved_ = false;
+  bool needs_table_ = false;  // Whether it does more than rescale and clamp.
 };
 
 }  // namespace

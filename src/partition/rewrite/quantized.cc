@@ -1,4 +1,21 @@
 // Rules that keep quantised tensors in 8 bits, so that products and pools work on the integers.
+//
+// A quantiser puts a `quantize` and a `dequantize` round each layer. With these rules, lookup_tables.cc and the fusion
+// of steps, those patterns become steps that read and write bytes:
+// - A convolution or product of two dequantised tensors multiplies the integers. Its epilogue has the scales, the bias,
+//   the activations, a quantised residual and the next `quantize`, whose scale and zero point must be literals for
+//   that.
+// - Any other sum or product of dequantised tensors that is quantised, and a change of scale, is one pass.
+// - Any other pointwise function from one quantised tensor to another is a table of 256 bytes.
+// - Means, max pools, reshapes, transpositions, slices and gathers work on the integers.
+// - All else, such as a softmax or a norm, is computed in f32.
+//
+// A product stays in integers if its activations have one scale and one zero point, which may be computed as the graph
+// runs, and its weights have one zero point, which is a literal, and a scale for the tensor or for each output channel.
+//
+// The scales are applied in f32, and the activations' zero point becomes part of the bias. That may cost 2^-22 of its
+// product with a column's weights, which is far below the noise of quantising. Each operation is within one step of its
+// definition.
 #include <algorithm>
 #include <cfloat>
 
@@ -13,6 +30,7 @@ struct Quantization {
   TensorId x, scale, zero;
 };
 
+// The inputs of the node that gives `tensor`, if that is a QuantizeOp or a DequantizeOp, as `Kind` says, of 8 bits.
 template <class Kind>
 std::optional<Quantization> behind(const GraphDraft& draft, TensorId tensor) {
   const GraphNode* node = draft.producer(tensor);
@@ -30,7 +48,7 @@ bool is_invertible(const GraphDraft& draft, const Quantization& q) {
   return is_per_tensor(draft, q) && scale >= FLT_MIN && scale <= FLT_MAX / 256;
 }
 
-// The integers that x was dequantised from, if quantising it so gives them again.
+// The integers that q.x was dequantised from, if quantising it with q's scale and zero point gives them again.
 std::optional<TensorId> round_trip(const GraphDraft& draft, const Quantization& q) {
   const std::optional<Quantization> before = behind<DequantizeOp>(draft, q.x);
   const bool undoes = before && is_invertible(draft, *before) && draft.scalar(before->scale) == draft.scalar(q.scale) &&
@@ -103,7 +121,7 @@ std::optional<GraphNode> prefer_byte_type(GraphDraft& draft, const GraphNode& no
 }
 
 std::optional<GraphNode> recognise_integer_product(GraphDraft& draft, const GraphNode& node, const TensorType& result) {
-  constexpr int64_t kMostTerms = INT32_MAX / (255 * 255);
+  constexpr int64_t kMostTerms = INT32_MAX / (255 * 255);  // A longer sum could overflow its 32 bits.
   const auto* conv = op_as<ConvOp>(&node);
   if (conv != nullptr ? conv->transposed : op_as<MatmulOp>(&node) == nullptr) return std::nullopt;
   const auto a = behind<DequantizeOp>(draft, node.inputs[0]), b = behind<DequantizeOp>(draft, node.inputs[1]);

@@ -1,4 +1,6 @@
 // Products with weights that are quantised in groups.
+//
+// A graph's operation has one zero point. A zero point z for each group becomes the offset scale · (zero − z).
 #include "frontends/onnx/translate/rules.h"
 #include "ops/matmul/groups.h"
 

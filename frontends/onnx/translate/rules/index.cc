@@ -79,7 +79,8 @@ Value from_start(Value index, const Size& extent) {
   return where(less(index, like(index, 0)), index + size_value(*index.draft, extent), index);
 }
 
-// The indexed axes become one, in which an index is an offset.
+// GatherND. The indexed axes are merged into one, and each tuple becomes an offset along it. So an index out of range
+// makes the execution fail only if its tuple leads outside the whole tensor.
 Values gathered_by_tuples(const Node& node) {
   const Value x = node[0], tuples = cast(node[1], Type::s64);
   const int64_t batch = node.integer("batch_dims", 0), length = fixed_size(tuples.size(-1), "the length of a tuple");
@@ -140,8 +141,9 @@ Values hardmax(const Node& node) {
   return {cast(equal(positions(x, axis), index_of_extreme(x, Reduction::max, axis, false)), x.type())};
 }
 
-// Each pass combines the results so far with those that lie twice as far back as in the pass before. It leaves out
-// those that are final, so the passes that only longer axes need are empty.
+// A prefix sum or product, as a Hillis-Steele scan. Each pass combines the results so far with those that lie twice as
+// far back as in the pass before. It leaves out those that are final, so the passes that only longer axes need are
+// empty.
 Value running_forward(Value x, int64_t axis, Function function) {
   const Size extent = x.size(axis);
   const auto beyond = [&](int64_t distance) { return distance >= kOpenEnd ? 0 : larger(extent - distance, 0); };

@@ -1,4 +1,5 @@
 // The operators that compute each element from those at the same place.
+#include <array>
 #include <cmath>
 
 #include "frontends/onnx/translate/rules.h"

@@ -1,5 +1,5 @@
 // The operators on tensors of 8 bits.
-#include <algorithm>
+#include <utility>
 
 #include "frontends/onnx/translate/rules.h"
 

@@ -1,6 +1,4 @@
 // The fused operators that ONNX Runtime's optimisers write into a model.
-#include <array>
-
 #include "frontends/onnx/translate/rules.h"
 
 namespace hone::impl::translation {
