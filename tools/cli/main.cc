@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "tools/cli/commands.h"
+#include "tools/cli/help.h"
 #include "tools/cli/kernel.h"
 
 namespace hone::impl::cli {
@@ -15,17 +16,7 @@ class Parser {
   Parser() {
     app_.set_version_flag("--version", "hone " HONE_VERSION);
     app_.require_subcommand(1);
-    app_.footer(
-        "An INPUT is problem text, a file, or - for standard input. A file may hold problem text, an ONNX model,\n"
-        "a graph's text, CSV, a benchdnn batch, MIOpenDriver or cutlass_profiler commands, or a CUTLASS listing:\n"
-        "  hone tune 'conv c=64 k=64 in=56x56 filter=3x3 pad=1 act=relu const=b'\n"
-        "  hone bench suites/resnet50.txt --against onednn\n"
-        "  hone run model.onnx --in image=x.npy --out logits=y.npy\n"
-        "A batch, m or the sizes of 'in' may be a range, which one plan then serves:\n"
-        "  hone tune 'gemm m=1..512 n=3072 k=768 const=b'\n"
-        "  hone tune model.onnx --dim tokens=1..512\n"
-        "Exit status: 0 done, 1 a check failed or no candidate worked, 2 bad input, 3 problems are left untuned,\n"
-        "130 interrupted.");
+    app_.footer(help_footer(""));
     add_reports(add_shard(add_job("tune", "Find and store the fastest plan of each problem", tune)));
     add_job("find", "Rank all candidates of one problem of one size, and say why the others failed", find);
     CLI::App* command = add_job("run", "Execute a problem, a graph or a whole model on .npy files", run);
@@ -80,6 +71,7 @@ class Parser {
  private:
   CLI::App* add(CLI::App& parent, const std::string& name, const std::string& summary, Command command) {
     CLI::App* added = parent.add_subcommand(name, summary)->callback([this, command] { command_ = command; });
+    added->footer(help_footer(&parent == &app_ ? name : parent.get_name() + ' ' + name));
     added->add_flag("--json", arguments_.json, "Print one JSON object");
     return added;
   }
@@ -168,7 +160,6 @@ class Parser {
     KernelFlags& flags = arguments_.kernel;
     CLI::App* command = add(app_, "kernel", "Tune your own C, C++, OpenCL or CUDA kernel", kernel);
     command->preparse_callback([this](size_t) { arguments_.options = "device= isolate=1"; });
-    command->footer("A specification is code: its kernel runs with your rights. docs/kernels.md describes the format.");
     const auto flag = [&](const char* name, auto& value, const char* type, const char* help) {
       return command->add_option(name, value, help)->type_name(type);
     };
@@ -222,7 +213,7 @@ class Parser {
     return added;
   }
 
-  CLI::App app_{"hone finds, checks, remembers and runs the fastest convolution or matrix product.", "hone"};
+  CLI::App app_{"hone finds, checks, remembers and runs the fastest kernels of a neural network.", "hone"};
   Arguments arguments_;
   Command command_ = nullptr;
 };

@@ -13,16 +13,16 @@ namespace hone::impl::cli {
 
 Pass::Pass(const Device& device, std::vector<Plan> plans, bool own_layouts)
     : device_(device), plans_(std::move(plans)), seconds_(plans_.size()) {
-  std::vector<std::vector<Layer>> contestants(plans_.size());
+  std::vector<std::vector<Layer>> variants(plans_.size());
   size_t workspace = 0;
   for (size_t i = 0; i < plans_.size(); ++i) {
-    contestants[i].push_back({&plans_[i], nullptr});
+    variants[i].push_back({&plans_[i], nullptr});
     workspace = std::max(workspace, plans_[i].workspace_size());
     if (!own_layouts) continue;
     for (const std::shared_ptr<const Kernel>& variant : plans_[i].kernel().in_own_layouts()) {
       // On a GPU a variant only leaves out a kernel, and others may be timing there, so it needs no race.
-      if (device.is_accelerator()) contestants[i].clear();
-      contestants[i].push_back({&plans_[i], variant});
+      if (device.is_accelerator()) variants[i].clear();
+      variants[i].push_back({&plans_[i], variant});
       workspace = std::max(workspace, variant->workspace_size());
     }
   }
@@ -30,8 +30,8 @@ Pass::Pass(const Device& device, std::vector<Plan> plans, bool own_layouts)
   Cancellation::run(interrupted, [&] {
     std::vector<std::byte> host;  // One for all tensors, as fresh memory takes longer to map than to fill.
     for (size_t i = 0; i < plans_.size() && !interrupted(); ++i) {
-      for (Layer& layer : contestants[i]) add_launches(layer, host);
-      layers_.push_back(fastest_of(std::move(contestants[i])));
+      for (Layer& layer : variants[i]) add_launches(layer, host);
+      layers_.push_back(fastest_of(std::move(variants[i])));
     }
   });
 }
@@ -60,20 +60,20 @@ void Pass::add_launches(Layer& layer, std::vector<std::byte>& host) const {
   }
 }
 
-Pass::Layer Pass::fastest_of(std::vector<Layer> contestants) const {
+Pass::Layer Pass::fastest_of(std::vector<Layer> variants) const {
   constexpr RoundLimits kLimits{.fewest = 5, .most = 101, .seconds = 0.05};
-  if (contestants.size() == 1) return std::move(contestants.front());
+  if (variants.size() == 1) return std::move(variants.front());
   let_threads_sleep();
-  Rounds rounds(contestants.size());
+  Rounds rounds(variants.size());
   const Stopwatch watch;
   // Each is timed in its second run, so that none finds the caches as another left them.
-  rounds.run_while([&](size_t i) { return run(contestants[i]) ? run(contestants[i]) : std::nullopt; },
+  rounds.run_while([&](size_t i) { return run(variants[i]) ? run(variants[i]) : std::nullopt; },
                    [&] { return !interrupted() && kLimits.want_another(rounds.count(), watch.seconds()); });
   size_t best = 0;
-  for (size_t i = 1; i < contestants.size() && !interrupted(); ++i) {
+  for (size_t i = 1; i < variants.size() && !interrupted(); ++i) {
     if (quantile(rounds.samples_of(i), 0.5) < quantile(rounds.samples_of(best), 0.5)) best = i;
   }
-  return std::move(contestants[best]);
+  return std::move(variants[best]);
 }
 
 // An interrupt is never taken back, so no launch runs that an interrupt has left without its tensors.

@@ -39,7 +39,7 @@ class Pass {
   };
 
   void add_launches(Layer& layer, std::vector<std::byte>& host) const;
-  Layer fastest_of(std::vector<Layer> contestants) const;
+  Layer fastest_of(std::vector<Layer> variants) const;
   // The time of all occurrences of the layer; nothing after an interrupt.
   std::optional<double> run(const Layer& layer) const;
   // Returns the median time of the whole pass, and lowers each layer's time to its median.

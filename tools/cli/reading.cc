@@ -4,7 +4,6 @@
 #include <set>
 
 #include "base/files.h"
-#include "base/log.h"
 #include "ops/graph/text.h"
 #include "plan/graph/graph_plan.h"
 

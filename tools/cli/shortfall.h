@@ -10,7 +10,7 @@ namespace hone::impl::cli {
 class Shortfall {
  public:
   Shortfall() = default;
-  // Of the `plans` that were made with `options`. Without a budget, or in a mode that does not tune, there is none.
+  // Counts among the `plans` that were made with `options`. Both counts are 0 unless a budget limited a tuning.
   Shortfall(const std::shared_ptr<Context>& context, const Options& options, std::span<const Plan> plans);
 
   // Problems whose plan was never timed, and ranges with such a plan at any of their sample sizes.

@@ -27,7 +27,7 @@ double flops_of_pass(const Pass& pass) {
 
 bool has_share(const Plan& plan) { return reason_for_no_share(plan).empty(); }
 
-// The time of the pass if it can have a share of the peak, which takes that all its layers can. Otherwise 0.
+// The time of the pass if all its layers have a share of the peak, and otherwise 0.
 double time_with_share(const Pass& pass) { return std::ranges::all_of(pass.plans(), has_share) ? pass.total() : 0; }
 
 Peak time_passes(const Context& context, std::vector<Pass>& passes, bool wants_peak) {

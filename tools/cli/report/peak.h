@@ -3,6 +3,8 @@
 // A loop of multiply-adds measures the peak, but on a busy machine it measures too little. A layer that does the
 // textbook's multiply-adds in f32 is a measurement of the same thing, so the peak is the highest rate that either has
 // reached. Any other layer can pass that peak without the machine running faster, and so has no share of it.
+//
+// Rates count the multiply-adds of the textbook method. A whole pass has a share only if all its layers have one.
 #pragma once
 
 #include <string_view>

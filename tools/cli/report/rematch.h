@@ -1,5 +1,7 @@
 // A race eliminates a loser after a sample or two, and one disturbed sample makes it look far worse than it is. So the
 // candidates with which a report compares the winner are timed against it again.
+//
+// Both sides are checked again, and then timed in alternating runs, outside any budget. The ratio is one of medians.
 #pragma once
 
 #include <string>

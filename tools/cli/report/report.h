@@ -16,6 +16,11 @@
 //
 // "kernel" has one layer, without `source`, whose heuristic is the baseline configuration. It adds `space`, `strategy`,
 // `checked` and `check`, and to each candidate its `configuration`, an object of knobs.
+//
+// Under "tune", a layer's time is that of the race that chose its plan, and the times of the heuristic plan and of the
+// vendor's best candidate come from a rematch (rematch.h). Under "bench", each of the three has a pass of its own
+// (pass.h). Stored candidates have no samples and no order, so they have no spread and count as no evaluation. `bytes`
+// counts each tensor once, so tensors that stay in a cache can lift a layer above the roofline's slope.
 #pragma once
 
 #include <nlohmann/json_fwd.hpp>
@@ -25,7 +30,8 @@ namespace hone::impl::cli {
 
 // One HTML file that needs no other.
 std::string report_page(const nlohmann::ordered_json& report);
-// A row for each layer, or for "kernel" for each candidate.
+// A row for each layer, or for "kernel" for each candidate. `--help` lists the columns. All text is quoted, and text
+// that a spreadsheet would run as a formula gets a ' in front. Here and on the page, invalid UTF-8 becomes U+FFFD.
 std::string report_csv(const nlohmann::ordered_json& report);
 
 }  // namespace hone::impl::cli
