@@ -2,6 +2,9 @@
 //
 // No new step begins after the budget has ended. A step that is under way by then may go on for some overtime, and is
 // then cancelled (cancellation.h). An interrupt allows no overtime.
+//
+// A run that is not hone's own, on oneDNN, a user's engine or a GPU, cannot be cancelled. It is waited for, unless it
+// is in a worker process.
 #pragma once
 
 #include <algorithm>

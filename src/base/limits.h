@@ -1,4 +1,7 @@
 // The limits that all readers of text share. docs/limits.md lists these, and those of single formats.
+//
+// A file that is too large is refused unread, and a pipe as soon as it has given too much. So a refusal takes little
+// more memory than the limit.
 #pragma once
 
 #include <cstddef>

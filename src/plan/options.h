@@ -1,4 +1,5 @@
-// The options of contexts and plans. docs/options.md describes them.
+// The options of contexts and plans. docs/options.md describes them. They are key=value words, and the last of a
+// repeated key wins.
 #pragma once
 
 #include <array>
@@ -49,6 +50,9 @@ struct Options {
   Sampling sampling = Sampling::race;
   std::optional<Strategy> search;
   int64_t stable_wins = 1;
+  // A cold sample starts with the caches as a network leaves them. On the CPU, the context's threads have just written
+  // A, and all other tensors are flushed. A GPU clears its whole cache by reading other memory, and then writes A. An A
+  // that the caller gives to be timed on is only read. A hot sample finds every tensor where the last run left it.
   std::optional<bool> cold;
   Breadth lws = Breadth::rapid;
   std::vector<std::string> stages;  // Empty for all.

@@ -1,4 +1,19 @@
 // From a problem of one size and options to a plan: by look-up, by the cost model, or by measuring.
+//
+// mode=cached takes the first of these that exists, and mode=frozen stops after the third:
+//
+// - The best stored result that the options permit. If its tag names no permitted candidate, the nearest one stands in,
+//   with a warning. If the winner needs `math` or its engine is gone, the next result takes its place.
+// - The choice of the nearest sample of a tuned range that holds the size.
+// - For a graph, the choice of a problem that differs only in its epilogue, strides, mask or layouts.
+// - The choice of a like device: the same processor first, and then the nearest number of threads. A candidate that has
+//   failed on either device is never taken. A GPU borrows the local sizes too.
+// - The choice of a tuned size whose work is within about four times of this one's.
+// - The cost model's choice.
+//
+// The last three are misses, and go to $HONE_RECORD, as does a stand-in. A guided search tries the cost model's
+// favourites, on a GPU then those of a learnt model, then the neighbours of the fastest, and last the knobs of its
+// micro-kernel.
 #pragma once
 
 #include <functional>
@@ -18,7 +33,7 @@
 
 namespace hone::impl {
 
-// What a front may add to the options.
+// What a caller may add to the options.
 struct Hooks {
   Predicate predicate = {};
   const Launch* callers_tensors = nullptr;  // To time on.

@@ -286,7 +286,7 @@ RangeChoices RangePlanner::look_up_own(bool covered) {
   // What was tuned at one size may pack B in a way that others cannot read. The cost model then chooses.
   const bool is_served = samples.empty() ? takes_any_size && nearest_to_pivot && stored_sample(*nearest_to_pivot, {})
                                          : covered || takes_any_size;
-  // So it does where all that was measured rounds worse than a deep graph permits.
+  // The cost model also chooses where all that was measured rounds worse than max_error_growth permits.
   const auto lacks_only_accuracy = [&] {
     if (!options_.max_error_growth || !nearest_to_pivot || !(covered || takes_any_size)) return false;
     Options unbounded = options_;

@@ -4,6 +4,13 @@
 // freely. Each format that it has timed is then judged for the whole range by the cost model, corrected by that time.
 // The other samples are searched within the best format. Every sample is stored as the ordinary problem that it is, and
 // one more entry, under the text with the ranges, says that the range was tuned.
+//
+// - The format must serve both ends of the ranges. So a strided convolution whose `in` starts below its filter's size
+//   cannot use Winograd. If no format serves both, B is kept as it was given, and packed in each run.
+// - A range takes the samples and the format of a wider one that was tuned. An open range takes whatever the store has
+//   for its problem, at any size. mode=frozen accepts both.
+// - With `tag`, the tag names the candidate of one sample or of the upper ends, and the other sizes are fitted from it.
+// - With stable_wins, a sample counts for the range only once it is stored.
 #pragma once
 
 #include <memory>

@@ -1,4 +1,12 @@
 // The sizes of a range that stand for all the others.
+//
+// The samples of m=1..512 are 1, 5, 23, 108 and 512, and the one two thirds of the way up is the pivot. An open range
+// has these samples, as far as they lie within it:
+//
+//   m        1, 8, 32, 128 and 512. The pivot is 128.
+//   tokens   The same for queries and keys, but the single query has 128 keys.
+//   in       The pivot is a side that is usual for the layer's channels. The others are its half and its double.
+//   a batch  The pivot is the lower end. The other sample is eight times that.
 #pragma once
 
 #include <vector>

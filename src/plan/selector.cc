@@ -67,8 +67,8 @@ std::optional<Candidate> Selector::fit(const Choice& choice, const Admits& admit
 Sample Selector::sample_of(const Candidate& candidate, std::optional<Measurement> measurement) const {
   Choice choice{catalogue_.full_tag(candidate), 1};
   if (measurement) {
-    // The clock knows better than the model. So at other sizes the choice may look as poor as it does here, and a
-    // little poorer.
+    // The measurement overrules the cost model. So at other sizes, the model may rate the choice as far below its own
+    // favourite as it does here, and a little further.
     constexpr double kLeeway = 1.08;
     const std::vector<Candidate> path = catalogue_.descent_from(choice.tag, avoiding());
     choice.tolerance = kLeeway * (path.empty() ? 1 : candidate.estimate / path.back().estimate);

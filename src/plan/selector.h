@@ -1,4 +1,12 @@
 // Chooses among the candidates of one size by the cost model, and makes plans of them. It times nothing.
+//
+// One mechanism serves ranges, `like`, nearby sizes, like devices and retired tags. fit() starts from the candidate
+// nearest to a tag that was chosen elsewhere, and walks down the cost model until the estimate is within a tolerance of
+// where that descent ends. A family's default is the same descent from a few starts, so no untuned plan lists its whole
+// space.
+//
+// A packed format is a filter on candidates, as `deny` is. A knob may accept values that a search does not try, so that
+// a panel width or a Winograd tile that decides the format can be kept at a size that would not choose it.
 #pragma once
 
 #include <memory>

@@ -8,32 +8,32 @@ namespace hone::impl {
 namespace {
 
 // Those that were not timed are taken to run at the pace of the others.
-std::vector<double> weights_of(std::span<const Claim> claims, std::span<const StepResult> results) {
+std::vector<double> weights_of(std::span<const Workload> workloads, std::span<const StepResult> results) {
   double seconds = 1e-12, flops = 1;
-  for (size_t i = 0; i < claims.size(); ++i) {
+  for (size_t i = 0; i < workloads.size(); ++i) {
     seconds += results[i].seconds;
-    flops += results[i].seconds > 0 ? claims[i].flops : 0;
+    flops += results[i].seconds > 0 ? workloads[i].flops : 0;
   }
   std::vector<double> weights;
-  for (size_t i = 0; i < claims.size(); ++i) {
-    const double time = results[i].seconds > 0 ? results[i].seconds : (1 + claims[i].flops) * seconds / flops;
-    weights.push_back(time * double(claims[i].count));
+  for (size_t i = 0; i < workloads.size(); ++i) {
+    const double time = results[i].seconds > 0 ? results[i].seconds : (1 + workloads[i].flops) * seconds / flops;
+    weights.push_back(time * double(workloads[i].count));
   }
   return weights;
 }
 
 }  // namespace
 
-void share_budget(std::span<const Claim> claims, bool resumable, const std::function<double()>& left,
+void share_budget(std::span<const Workload> workloads, bool resumable, const std::function<double()>& left,
                   const std::function<StepResult(const TuningStep&)>& tune) {
   constexpr double kForGlances = 0.3;
   constexpr int kDeals = 3;
-  std::vector<StepResult> results(claims.size(), {0, false});
-  std::vector<size_t> open(claims.size());
+  std::vector<StepResult> results(workloads.size(), {0, false});
+  std::vector<size_t> open(workloads.size());
   std::iota(open.begin(), open.end(), 0);
   std::vector<double> weights;
   const auto weigh = [&] {
-    weights = weights_of(claims, results);
+    weights = weights_of(workloads, results);
     std::erase_if(open, [&](size_t i) { return results[i].finished; });
     std::ranges::stable_sort(open, std::greater(), [&](size_t i) { return weights[i]; });
   };
@@ -67,13 +67,13 @@ bool tune_within_budget(std::span<const Problem> problems, const Options& option
   const auto interrupted = [&] { return hooks.interrupted && hooks.interrupted(); };
   std::vector<StepResult> results(problems.size(), {0, false});
   if (options.budget && problems.size() > 1) {
-    std::vector<Claim> claims;
-    claims.reserve(problems.size());
-    for (const Problem& problem : problems) claims.push_back({problem.flops(), problem.count});
+    std::vector<Workload> workloads;
+    workloads.reserve(problems.size());
+    for (const Problem& problem : problems) workloads.push_back({problem.flops(), problem.count});
     const auto left = [&] { return interrupted() ? 0 : *options.budget - watch.seconds(); };
     Options own = options;
     Hooks own_hooks = hooks;
-    share_budget(claims, is_resumable(options), left, [&](const TuningStep& step) {
+    share_budget(workloads, is_resumable(options), left, [&](const TuningStep& step) {
       if (interrupted()) return StepResult{0, true};
       own.budget = step.budget;
       own_hooks.glance = step.glance;

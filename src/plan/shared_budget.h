@@ -9,7 +9,7 @@
 
 namespace hone::impl {
 
-struct Claim {
+struct Workload {
   double flops;
   int64_t count;
 };
@@ -25,10 +25,11 @@ struct StepResult {
   bool finished;   // More time would change nothing.
 };
 
-// First each problem gets a glance, which tells its time. Then the rest is dealt out by count times time, the heaviest
-// first, and dealt again if some leave part of theirs. Each problem gets at least one step.
-// `left` gives the seconds that remain. Without `resumable`, a step would start anew, so there is only one deal.
-void share_budget(std::span<const Claim> claims, bool resumable, const std::function<double()>& left,
+// First one candidate of each problem is timed, within 30% of the budget. The rest is shared in proportion to count
+// times that time, the heaviest problem first, and what some leave unused is shared again. Each problem gets at least
+// one step. `left` gives the seconds that remain. Without `resumable`, a second step would start anew, so the rest is
+// shared only once.
+void share_budget(std::span<const Workload> workloads, bool resumable, const std::function<double()>& left,
                   const std::function<StepResult(const TuningStep&)>& tune);
 
 // Whether a second tuning with these options goes on from where the first stopped.

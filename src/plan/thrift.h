@@ -1,7 +1,11 @@
-// The rule that a candidate must earn the bytes of its packed constant.
+// Time against memory: a candidate that packs its constant into more bytes must be faster in return.
 //
 // Candidates are compared by their time, measured or estimated, times a surcharge that grows with those bytes. So a
 // near tie goes to the leaner one. The store keeps the true times, and the rule is applied as they are looked up.
+//
+// The rule orders a stored ranking, the engines' defaults and the formats of a range. A search also climbs from the
+// best of its leanest candidates, so that the rule has one to choose. `tag` overrides the rule, and `hone find` ignores
+// it. A graph raises the surcharge by one price for a byte in all its problems (graph/lean_plans.h).
 #pragma once
 
 #include <map>

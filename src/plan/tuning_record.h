@@ -36,6 +36,7 @@ class TuningRecord {
   void save(const Findings& findings, bool afresh, const std::string& chosen = "") const;
 
   bool search_finished(const Record& record) const;
+  // Whether the record's winner needs looser arithmetic than the option `math` permits.
   bool winner_lacks_consent(const Record& record) const;
   // Nothing unless the engine is permitted, and applies.
   std::optional<std::string> version_of(std::string_view engine) const;
@@ -55,6 +56,7 @@ class TuningRecord {
 
   Record over_base(Record record, const Test& stale) const;
   bool is_replaced(const Measurement& old, const Findings& findings, bool afresh) const;
+  // Whether it timed out under a shorter limit than this call's.
   bool was_hurried(const Measurement& result) const;
   Record merged_by(Record record, const Findings& findings, const Test& replaced, std::string incumbent) const;
 

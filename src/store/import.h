@@ -2,6 +2,8 @@
 //
 // The files are first merged into a temporary store, so that a damaged one changes nothing. That is then moved over in
 // short transactions, between which others can take the lock.
+//
+// The temporary store lies in $TMPDIR or else /var/tmp, and needs about as much room as the files have.
 #pragma once
 
 #include <cstdint>

@@ -2,6 +2,14 @@
 //
 // Each rule of the merge takes the greater of two things by a fixed order, or their union. So it gives the same result
 // in any order, in any grouping, and when repeated.
+//
+//   Where two differ in       The merge keeps
+//   an engine's version       all of the later version's results for that key, and none of the earlier one's
+//   a candidate's status      `wrong` before `ok`, and `ok` before other failures, which may have been the machine's
+//   a candidate's time        the shorter
+//   the chosen plan           both marks, so that the faster of the two plans is used
+//   finished searches         all
+//   a local size              the one for which more sizes were tried
 #pragma once
 
 #include <functional>

@@ -1,7 +1,9 @@
 // What tuning has found, in an SQLite file that many processes may share.
 //
 // The store never fails a job. If the file cannot be read, that is a miss. If it cannot be written, results are kept in
-// memory for as long as the store lives. Either way there is one warning. A look-up creates and changes nothing.
+// memory for as long as the store lives. Either way there is one warning. A look-up creates and changes nothing,
+// except that it undoes the unfinished change of a writer that was killed. The file is tried again at each write.
+//
 // Under it may lie a base: a shipped store, or an export of one, which answers what this one cannot and is never
 // changed.
 #pragma once
@@ -61,7 +63,7 @@ class Store final : public Cache {
 
   void put(std::string_view kind, const Artefacts& rows);
 
-  // Its own replace the base's.
+  // Where both have a key, this store's value replaces the base's.
   Artefacts artefacts(std::string_view kind, std::string_view key_prefix);
 
   // The rest throw if the file cannot be read or written, or once the limits say that the work is interrupted. They are

@@ -1,4 +1,9 @@
 // The file of a store, opened when it is needed. Whatever is not a sound store of this format is never written to.
+//
+// The journal is SQLite's rollback journal, which needs only POSIX locks, and not its write-ahead log, which needs
+// shared memory. So the file may lie on NFS, unless that is mounted with `nolock` or `local_lock`. On a file system
+// without locks it is read, and never written. A damaged file still answers what can be read of it. If the file is
+// removed or replaced, the new one is used.
 #pragma once
 
 #include <functional>
@@ -16,7 +21,7 @@ class StoreFile {
  public:
   StoreFile(std::string path, Database::Access access, BusyHandler::Limits limits);
 
-  // False without a call if nothing has been stored yet. It creates nothing. No writer comes between its statements.
+  // Runs `query` in a read transaction. If nothing has been stored yet, it returns false, and creates no file.
   bool read(const std::function<bool(Database&)>& query);
   // In one transaction.
   void write(const std::function<void(Database&)>& changes);

@@ -1,4 +1,4 @@
-// A text file that is read a piece at a time, in any of the encodings of problem/lines.h.
+// A text file that is read a piece at a time, in any of the encodings of base/lines.h.
 #pragma once
 
 #include <cstdint>

@@ -9,17 +9,17 @@ using ::testing::DoubleNear;
 using ::testing::ElementsAre;
 
 struct Layer {
-  Claim claim;
+  Workload workload;
   double seconds, needs;
 };
 
 // What each layer spends. A glance costs a tenth of a second.
 std::vector<double> spending(const std::vector<Layer>& layers, double budget) {
-  std::vector<Claim> claims(layers.size());
-  std::ranges::transform(layers, claims.begin(), &Layer::claim);
+  std::vector<Workload> workloads(layers.size());
+  std::ranges::transform(layers, workloads.begin(), &Layer::workload);
   std::vector<double> spent(layers.size());
   share_budget(
-      claims, true, [&] { return budget; },
+      workloads, true, [&] { return budget; },
       [&](const TuningStep& step) {
         const Layer& layer = layers[step.problem];
         const double cost = std::min({step.budget, layer.needs - spent[step.problem], step.glance ? 0.1 : step.budget});

@@ -1,4 +1,8 @@
 // The INPUT arguments of the command line: problem text, or a file whose format its content tells.
+//
+// Every text format may have any line ending, blank lines, tabs, upper case, no-break spaces, a terminal's colour
+// codes, Markdown's fences, and the multiplication sign for x. Names and paths keep their case, and so do
+// MIOpenDriver's short flags. A name in double quotes keeps its no-break spaces, except in a table.
 #pragma once
 
 #include <cstdio>

@@ -20,7 +20,9 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         "hone-fleet",
         description="Tunes problems on every kind of device in a Ray cluster.",
-        epilog="Exit status: 0 done, 1 some problems are not tuned, 2 bad input.",
+        epilog="--json prints kinds: [{fingerprint, threads, devices, problems, stored, tuned, repeated, "
+        "tuning_seconds, failed, error}]. $HONE_OPTIONS and $OMP_NUM_THREADS are ignored. "
+        "Exit status: 0 done, 1 some problems are not tuned, 2 bad input.",
         allow_abbrev=False,
     )
     parser.add_argument("inputs", nargs="+", metavar="INPUT", help="problem text, a file, or - for standard input")

@@ -1,4 +1,11 @@
-"""Deals problems to the devices of a cluster, one at a time, and stores what comes back."""
+"""Hands problems to the devices of a cluster, one at a time and the largest first, and stores what comes back.
+
+One actor owns each device. A CPU's actor claims all of its node's CPUs from Ray, and a CUDA actor one GPU. Ray knows no
+OpenCL devices, so those claim nothing. A node runs one back end at a time, GPUs first, and its GPUs work side by side.
+
+A lost node's problems go to another device of its kind. If a kind loses all its devices, the others go on. Nodes that
+join during a run are found at the next scan. The driver has one thread, and each of its steps looks at every device.
+"""
 
 import os
 import time
@@ -90,7 +97,7 @@ class Driver:
         finally:
             for devices in self._nodes.values():
                 for device in list(devices):
-                    self._dismiss(device)
+                    self._remove(device)
         if not self._kinds:
             raise UnsupportedError(f"the cluster has no device for {', '.join(sorted(self._back_ends))}")
         for kind in self._kinds.values():
@@ -114,17 +121,17 @@ class Driver:
             device = Device(node, name)
             if device.back_end in self._back_ends:
                 self._nodes[node].append(device)
-                self._hire(device)
+                self._start_actor(device)
         self._nodes[node].sort(key=lambda device: BACK_ENDS.index(device.back_end))
 
-    def _hire(self, device: Device) -> None:
+    def _start_actor(self, device: Device) -> None:
         """The actor claims its device from Ray, and so waits until other jobs have left it."""
         claims = {"num_cpus": device.node.cpus if device.name == "cpu" else 0, "num_gpus": int(device.name == "cuda")}
         actor_class = self._actor_class.options(scheduling_strategy=device.node.pin, **claims)
         device.actor = actor_class.remote(device.name, self._context_flags, self._plan_flags)
         self._calls[device.actor.identify.remote()] = Call(partial(self._identified, device), device)
 
-    def _dismiss(self, device: Device) -> None:
+    def _remove(self, device: Device) -> None:
         self._nodes[device.node].remove(device)
         ray.kill(device.actor)
 
@@ -147,7 +154,7 @@ class Driver:
 
     def _release(self, device: Device) -> None:
         device.kind = None
-        self._calls[device.actor.close.remote()] = Call(lambda _: self._dismiss(device), device)
+        self._calls[device.actor.close.remote()] = Call(lambda _: self._remove(device), device)
 
     def _assign(self, device: Device, kind: Kind) -> None:
         problem = None
@@ -217,10 +224,10 @@ class Driver:
         device.losses += 1
         if refused or device.losses >= MOST_LOSSES or device.node not in live_nodes():
             logger.warning("going on without %s on %s: %s", device.name, device.node.host, message)
-            self._dismiss(device)
+            self._remove(device)
         else:
             ray.kill(device.actor)
-            self._hire(device)
+            self._start_actor(device)
 
 
 def _checked_flags(options: dict[str, Setting]) -> dict[str, str]:
@@ -248,7 +255,9 @@ def tune(
     """Tunes what the store `db` lacks of the problems, on each kind of device that the back ends in `devices` reach.
 
     Without an `address` it uses the program's connection to Ray, or else starts a local Ray. `progress` is called for
-    each result. The options are those of `hone tune`, but a `budget` is for each problem.
+    each result. The options are those of `hone tune`, but a `budget` is for each problem, and the sizes of a range
+    share it. `mode` is tune or retune. There is no `device`, `base_db`, `tag`, `stable_wins`, `fuse` or
+    `max_error_growth`. $HONE_OPTIONS is ignored, and so is $OMP_NUM_THREADS, which Ray sets, so give `threads`.
     """
     back_ends = [devices] if isinstance(devices, str) else list(devices)
     if not back_ends or not set(back_ends) <= set(BACK_ENDS):

@@ -1,4 +1,6 @@
 // The inputs of a listing's line, made as CUTLASS's tests make them, and the hash of a tensor.
+//
+// The inputs are small whole numbers, drawn from glibc's generator with a fixed seed for each tensor.
 #pragma once
 
 #include <array>

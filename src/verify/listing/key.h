@@ -1,4 +1,4 @@
-// The lines of CUTLASS's result listings, and the problems that their keys stand for. docs/listings.md has the format.
+// The lines of CUTLASS's result listings, and the problems that their keys stand for. hone/listing.hpp has the format.
 #pragma once
 
 #include <array>

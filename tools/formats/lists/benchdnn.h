@@ -1,4 +1,23 @@
 // Batch files, commands and output of benchdnn, oneDNN's benchmark, for its conv, deconv, matmul and ip drivers.
+//
+// The defaults are benchdnn's: a batch of 2, and --dir=FWD_B, which has a bias. Options stay in force, across includes
+// too, until --reset, and comma lists multiply out. A name that ends in *4, or for matmul in :4, gives count=4.
+//
+// A descriptor is a convolution's unless --deconv or --ip came before it. The forward pass of a deconv is dir=dgrad,
+// and each pass of an ip is a gemm. Problems of other drivers, and sparse or grouped ones, are left out with a warning.
+//
+//   --dir, --bia-dt                      dir, bias
+//   --dt, --cfg                          dtype, out
+//   --attr-fpmath=tf32                   dtype=tf32
+//   --attr-acc-mode=f16                  acc=f16
+//   --stag, --wtag, --dtag, --strides    layout, where `any` is nhwc; for a gemm a, b, d and their strides
+//   --mb                                 n
+//   --attr-post-ops                      `sum` is beta, and up to four activations after it make act
+//   --batch=FILE                         An include, sought as given and then beside the batch files so far.
+//   --match=PATTERN                      A filter (benchdnn_match.h).
+//
+// Options that control the run, such as --mode and --alg, are ignored. So is --bia_mask, as a bias runs along n. Any
+// other option, such as --attr-scales, is ignored with a warning.
 #pragma once
 
 #include <filesystem>

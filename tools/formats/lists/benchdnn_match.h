@@ -1,4 +1,8 @@
 // benchdnn's --match.
+//
+// As in benchdnn, it searches the line that would run the problem again, and not the descriptor as it was typed:
+// mb2ic16ih8oc16kh3 is searched as "--conv ic16ih8oc16oh6kh3ph0". RE2 does the matching, so there are no
+// back-references, counts go up to 1,000, and a compiled pattern may take 8 MiB.
 #pragma once
 
 #include <memory>

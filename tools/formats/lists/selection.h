@@ -1,4 +1,12 @@
 // --only and --set.
+//
+// Both may be repeated, but two values for one key are an error. With --set:
+//
+// - A range may replace a size, and a size a range.
+// - A key that one operation lacks is set on the others. Beside convolutions, `n` leaves each gemm as it is, and beside
+//   other problems, `scale` leaves attention as it is. Both give a warning.
+// - A key that is at its default follows: `out` follows `dtype`, and `pad_end` follows `pad`.
+// - dir=wgrad drops `bias`, `scale` and `reduce`, which a filter gradient does not have.
 #pragma once
 
 #include <span>

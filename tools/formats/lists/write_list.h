@@ -1,4 +1,6 @@
 // Problems as the lines of hone's list or of another tool's.
+//
+// The lines follow the sources of benchdnn and MIOpenDriver, and have not been run through those tools.
 #pragma once
 
 #include <span>
