@@ -1,4 +1,22 @@
-"""Proves and times the GPU back ends, offline, and writes one report. A missed target of speed is no failure.
+"""Checks and times the GPU back ends, offline, and writes one report.
+
+Run it with --pack on any machine that can build hone. Then copy the checkout with build/gpu-check, at most 60 MB, to
+the GPU's machine, and run it there. That machine needs Python 3.10, and C and C++ libraries as new as the builder's.
+cuDNN, cuBLASLt and NVRTC may be pip's, as they come with PyTorch. Programs that are older than the sources are packed
+again where there is a build tree, and elsewhere the report calls them stale.
+
+sections:
+  devices      Lists the devices, their engines and the libraries' versions.
+  conformance  Runs the tests of problems, graphs and capture on the GPU, and OpenCL's if there is a device.
+  sanitizer    Runs hone's own kernels under memcheck and racecheck, if compute-sanitizer is installed.
+  speed        Times ResNet-50 and MobileNetV2's depthwise layers at batch 64 against cuDNN, and BERT's products at
+               batch 1 and 64 against cuBLASLt, in f16 and tf32. The default budget leaves most searches unfinished.
+  cpu          Times ResNet-50 and BERT against oneDNN on 1, 2, 4, 8 and 16 cores, after two seconds of tuning.
+
+Each result is printed and added to the report as it comes. What a section has not finished within its limit counts as
+failed. A missed target of speed is reported, and is no failure.
+
+With the wheel installed, `pytest tests/python/test_gpu.py` also tests PyTorch's and CuPy's tensors on the GPU.
 
 $HONE_OPTIONS may name cuda_libraries. $HONE_TIME_FACTOR, such as 5 or 0.5, multiplies every budget and time limit.
 """
