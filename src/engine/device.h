@@ -1,4 +1,6 @@
 // A place where problems run. It owns memory, a queue or thread pool, a clock and a fingerprint.
+//
+// A new kind of device implements this class and Engine, and is opened in plan/context.cc.
 #pragma once
 
 #include <cstddef>

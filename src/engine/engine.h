@@ -44,8 +44,8 @@ struct Launch {
 // Facts about a candidate that a caller may want to avoid: a set of these bits.
 using Notes = unsigned;
 constexpr Notes kWinograd = 1, kTensorCore = 2, kNondeterministic = 4;
-// These break what hone promises of its numbers, so they are denied unless they are permitted. `math=fast` permits the
-// first, and `math=int8` the last. The second is only for a rival that is being benchmarked.
+// These break what hone promises of its numbers, so they are denied by default. `math=fast` permits kFastMath, and
+// `math=int8` permits kInt8. kLosesNan is permitted only to a rival, which is the engine of `hone bench --against`.
 constexpr Notes kFastMath = 8, kLosesNan = 16, kInt8 = 32, kNeedConsent = kFastMath | kLosesNan | kInt8;
 inline constexpr std::array<std::string_view, 6> kNoteNames{"winograd",  "tensor_core", "nondeterministic",
                                                             "fast_math", "loses_nan",   "int8"};

@@ -19,19 +19,20 @@ struct Knob {
   std::string_view name;
   std::vector<int64_t> values;  // Those that a search tries, in an order in which neighbours behave alike.
   Names labels = {};            // If there are any, a tag shows labels[value] in place of the value.
-  // When a tag shows it. A knob that is added to an engine later goes unsaid at its first value, so that the tags
+  // When a tag shows it. A knob that is added to an engine later is left out at its first value, so that the tags
   // which were stored before keep their meaning.
   enum Shown { if_it_varies, unless_first, always } shown = if_it_varies;
   // Further values that work. A candidate may bring one along from another size of the problem, or from the store.
   Range accepted = {};
   bool decides_format = false;  // Whether the layout of packed constants depends on it.
-  // Whether only a clock can judge it. Lists and descents leave it alone, and tuning changes it in the best candidates.
+  // Whether the cost model cannot price it, so that it adds nothing to the list of candidates. A tuning tries each such
+  // knob on its fastest candidate, and then all that helped together.
   bool refines = false;
 
   std::span<const int64_t> listed() const { return std::span(values).first(refines ? 1 : values.size()); }
 };
 
-// A knob that refines, whose first value is the default and goes unsaid.
+// A knob that refines, whose first value is the default and is left out of tags.
 inline Knob refinement(std::string_view name, std::vector<int64_t> values, Names labels = {}) {
   return {.name = name, .values = std::move(values), .labels = labels, .shown = Knob::unless_first, .refines = true};
 }

@@ -1,4 +1,8 @@
 // The work of checking and timing that an accelerator does in its own memory, so that no large tensor crosses the bus.
+//
+// One program serves every size and type, so a device compiles it once. A comparison works in double precision and
+// returns sums, from which the host draws the verdict. An output is downloaded instead if the device has no compiler or
+// no doubles, or if its gaps are not evenly spaced.
 #pragma once
 
 #include <cstddef>

@@ -39,7 +39,7 @@ struct MapStep {
 };
 
 // The input has the output's axes, and then those that are reduced, which may be empty. Sums of floating-point numbers
-// keep the bound of docs/problems.md whatever their length. The CPU also takes the mean of bytes, as f32.
+// keep the bound of docs/numerics.md whatever their length. The CPU also takes the mean of bytes, as f32.
 struct ReduceStep {
   Reduction kind;
 };

@@ -1,4 +1,8 @@
 // A kernel that runs as several launches, each with a local work size that is tuned apart from its tag.
+//
+// Local sizes are tuned for the winner's stages alone (plan/stages.h), and are stored under each stage's id, such as
+// gemm_f32_3136_64_576_1_6x64_5f0c2a1e. Stages that differ only in their epilogue have one id, so problems share their
+// sizes. A stage that uses local memory has no id, as its work-group is a knob.
 #pragma once
 
 #include <array>

@@ -11,7 +11,7 @@
 
 namespace hone::impl {
 
-// Host memory that is not initialised. A large block is on huge pages, as its first touch would else take longest.
+// Host memory that is not initialised. A large block is on huge pages, as its first touch would otherwise take longest.
 class HostBytes {
  public:
   HostBytes() = default;
@@ -60,7 +60,7 @@ class Guarded {
   // Sets the size in use, and fills the memory and its guards with `poison`.
   void reset(size_t size, std::byte poison);
   // Resets it to its capacity, lets `write` fill it in on the host, and returns its checksum. It launches no kernel, so
-  // it needs no turn on the device.
+  // it does not need the device lock.
   uint64_t assign(std::byte poison, const std::function<void(std::byte*)>& write);
   // The other must have the size in use of this one.
   void copy_from(const Guarded& other) const;

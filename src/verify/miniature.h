@@ -6,6 +6,9 @@
 //
 // A kernel that takes one image or channel for another goes unnoticed if both have the same data. So each trial repeats
 // them in an order of its own, and two indices that are alike in one order differ in the next.
+//
+// Random projections would be as cheap, but they cannot see through an activation or a rounding. A problem whose work
+// is all in its image and its filter gains nothing from a miniature, and takes the whole reference.
 #pragma once
 
 #include <cstddef>

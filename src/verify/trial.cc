@@ -1,9 +1,10 @@
 #include "verify/trial.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <utility>
 
-#include "base/fail.h"
 #include "ops/text.h"
 #include "verify/crc.h"
 #include "verify/reference.h"

@@ -1,4 +1,16 @@
-// Checks the kernels of one problem against the reference. docs/architecture.md says what a kernel must pass, and why.
+// Checks the kernels of one problem against the reference.
+//
+// A kernel runs on private tensors (trial.h), with its outputs and workspace poisoned and guard zones round them. Its
+// inputs must come back unchanged. There is a trial for each kind of data:
+//   real      The error on this data is the one that is reported.
+//   whole     Where no step can round, an exact engine must match bit for bit. A CRC-32 of the result in the store
+//             spares the reference next time.
+//   skewed    A candidate that needs math=fast skips this trial.
+//   extreme   Exactly the right outputs must be NaN or infinite. One that needs math=fast need only keep every NaN.
+//
+// The data is fitted to each problem so that the check can fail: most outputs are unclamped and moved by the product,
+// and 8-bit types take their full range. Each trial has tensors and expected outputs of its own, so checking takes two
+// to eight times the problem's memory. Where that would fill half of the device, only two trials are held at a time.
 #pragma once
 
 #include <functional>
@@ -21,7 +33,7 @@ class Verifier {
   Verdict check(const Kernel& kernel, const EngineInfo& engine, Notes notes);
 
   // Does ahead of time what the first check() of a kernel of this engine would have to: it makes the data and runs the
-  // reference. It launches no kernel, so it needs no turn on the device.
+  // reference. It launches no kernel, so it does not need the device lock.
   void prepare_for(const EngineInfo& engine);
 
   // The checked tensors serve for timing too. A launch is valid until the next call of any method.

@@ -9,9 +9,6 @@
 namespace hone::impl {
 namespace {
 
-// Few random problems are for the engine `upsample`.
-constexpr const char* kUpsampling = "conv dir=dgrad c=3 k=3 groups=3 in=8x8 filter=4 stride=2 pad=1";
-
 TEST(Conformance, RandomProblemsInF32) { Conformance(every_machine(1)).check_random(1, 400, false); }
 
 TEST(Conformance, RandomProblemsInEveryTypeAndLayout) { Conformance(every_machine(1)).check_random(2, 400, true); }

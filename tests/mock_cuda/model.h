@@ -1,4 +1,8 @@
 // How a kernel that was compiled for the host sees the thread that it runs as.
+//
+// The model has clusters, blocks and warps. Its fragments, matrix descriptors and copy engine follow the PTX manual and
+// the layouts that CUTLASS declares. Each asynchronous copy or product happens as late as it may, so a missing wait
+// gives a wrong result. The fences between threads and the copy engine are not checked.
 #pragma once
 
 namespace mock {

@@ -1,4 +1,5 @@
 // Holds every engine to the reference, on every instruction set that this processor has.
+// $HONE_TEST_FLOPS limits the operations of a random problem, for emulators and other slow runs.
 #pragma once
 
 #include <cstdint>

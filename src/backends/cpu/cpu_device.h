@@ -1,4 +1,12 @@
 // The processor as a device.
+//
+// Includes point from engines/ through pack/ and microkernels/ to machine/. Only microkernels/ holds vector code. A
+// convolution or a product is lowered (engines/lowering/lowering.h), divided into correlations
+// (microkernels/correlation.h), and computed by an Algorithm (engines/algorithm.h). Attention and grouped weights have
+// engines of their own, and primitives/ runs the other steps of a graph.
+//
+// Threads claim tasks as they become free. Partial sums therefore belong to tasks and not to threads, and are added in
+// a fixed order, so that every run gives the same bits.
 #pragma once
 
 #include <functional>

@@ -1,9 +1,10 @@
 #include "backends/cuda/libraries.h"
 
+#include <fmt/format.h>
+
 #include <cstdlib>
 #include <filesystem>
 
-#include "base/fail.h"
 #include "base/words.h"
 
 namespace hone::impl::cuda {

@@ -1,4 +1,7 @@
 // The engine `patches`: a convolution on Hopper's tensor cores whose filter is small enough to stay in shared memory.
+//
+// `wgmma` fetches each input again for every tap, so with few output channels it waits for L2. This engine fetches each
+// input once, which suits the first layers of a network.
 #include "backends/cuda/own_engines.h"
 #include "backends/cuda/tensor_maps.h"
 #include "backends/cuda/warpgroups.h"
@@ -12,6 +15,12 @@ namespace {
 
 using namespace gpu;  // NOLINT(google-build-using-namespace): this is one more of its engines.
 
+// The knobs, by their place in a Config. Tags name them as follows.
+//   width         The 64 outputs of a slab form a rectangle of this width.
+//   teams         The warpgroups of a block, each of which has patches of its own.
+//   line, panel   The bytes of each pixel that are fetched at a time, and those of each row of D that are stored.
+//   fragments     How many runs of 32 bytes of A a warp loads into registers before it multiplies them.
+//   a, b          Whether short pixels are gathered, and whether B is packed. The problem decides both.
 enum PatchesKnob { kSlabX, kTeams, kLine, kPanel, kFragments, kGathered, kPacked };
 
 constexpr std::array<std::string_view, 2> kGatheredNames{"direct", "gathered"};

@@ -1,4 +1,8 @@
 // The engine `tensor`: the whole problem as one product on tensor cores, from compute capability 8.0 on.
+//
+// It serves every direction and layout, with mma.sync and cp.async. It copies 16 bytes at a time where they lie along
+// the sum, and for 16-bit types also where they lie across it. Any other operand is gathered element by element, which
+// is slow.
 #include "backends/cuda/own_engines.h"
 #include "backends/gpu/chunks.h"
 #include "backends/gpu/cost.h"
@@ -10,6 +14,8 @@ namespace {
 
 using namespace gpu;  // NOLINT(google-build-using-namespace): this is one more of its engines.
 
+// A block is `down` by `across` warps, each of which sums `warp_rows` by `warp_columns`. A step takes `line` bytes of
+// the sum, and `stages` steps are buffered. `split` and `b` are as in gpu/product.h.
 enum TensorKnob { kWarpRows, kWarpColumns, kDown, kAcross, kLine, kStages, kRuns, kPacked };
 
 constexpr int64_t kChunkBytes = 16;

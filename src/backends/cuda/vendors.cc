@@ -1,10 +1,11 @@
 #include "backends/cuda/vendors.h"
 
+#include <fmt/format.h>
+
 #include <cstring>
 
 #include "backends/gpu/operands.h"
 #include "backends/gpu/recipe_kernel.h"
-#include "base/fail.h"
 
 namespace hone::impl::cuda {
 namespace {

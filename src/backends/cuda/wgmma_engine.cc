@@ -1,4 +1,8 @@
 // The engine `wgmma`: the whole problem as one product on Hopper's tensor cores, which its copy engine feeds.
+//
+// The copy engine sets its limits, beyond which `tensor` serves. D's channels must be adjacent and fill whole chunks of
+// 16 bytes, and there may be no `pre_act` or `reduce`. A convolution must be channels last, of rank 1 or 2, and forward
+// or a data gradient of stride 1. Every row of A must start at a multiple of 16 bytes, unless A can be widened.
 #include "backends/cuda/own_engines.h"
 #include "backends/cuda/tensor_maps.h"
 #include "backends/cuda/warpgroups.h"
@@ -13,6 +17,16 @@ namespace {
 
 using namespace gpu;  // NOLINT(google-build-using-namespace): this is one more of its engines.
 
+// The knobs, by their place in a Config. Tags name them as follows.
+//   slabs, columns, down   A tile has `down` warpgroups, each of which sums `slabs` times 64 rows of so many columns.
+//   teams, resident        With 2 for either, one tile is multiplied while another is finished: in one block, or in
+//                          two.
+//   line                   The bytes of the sum in one step. As many steps are buffered as shared memory holds.
+//   slots                  The buffers that each warp has for C and D.
+//   cluster                With 2, a pair of blocks shares its loads of B.
+//   split                  The runs into which the sum is cut. A further kernel adds them up.
+//   a, b                   Whether A is widened (widening.h), and whether B is packed. The problem decides both.
+//   kept                   With 1, a block loads its columns of B once and keeps them for all its tiles.
 enum WgmmaKnob { kSlabs, kColumns, kDown, kTeams, kResident, kLine, kSlots, kCluster, kRuns, kWidened, kPacked, kKept };
 
 constexpr std::array<std::string_view, 2> kWidenedNames{"direct", "widened"};

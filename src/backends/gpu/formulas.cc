@@ -1,11 +1,12 @@
 #include "backends/gpu/formulas.h"
 
+#include <fmt/format.h>
+
 #include <array>
 #include <cmath>
 #include <numbers>
 #include <utility>
 
-#include "base/fail.h"
 #include "graph/normal_tail.h"
 #include "graph/pointwise_table.h"
 

@@ -1,4 +1,7 @@
 // What OpenCL and CUDA devices have in common: they compile and launch the stages of a recipe.
+//
+// A candidate is a recipe (recipe.h), which is a list of stages. A stage is one kernel on one nest of loops (nest.h),
+// and is compiled for its exact shape. A back end adds only its driver's calls and a portability header.
 #pragma once
 
 #include <deque>

@@ -5,7 +5,15 @@
 
 namespace hone::impl::gpu {
 
-// The knobs, by their place in a Config. An engine's own come after them.
+// The knobs, by their place in a Config. An engine's own come after them. Tags name them as follows.
+//   items            The work-items of a work-group that shares local memory (kernels/block.cl), or 0 for a product in
+//                    registers alone (kernels/tile.cl).
+//   rows             The rows of a work-item's tile.
+//   width, vectors   The tile has so many vectors of columns, each of this width.
+//   depth            The terms of one step, and so the most that one load takes.
+//   split            The runs into which each sum is cut. A further stage adds them up.
+//   b                Whether B is packed first.
+//   sums             With f16, it multiplies and adds in f16. The runs of a split sum and the epilogue stay in f32.
 enum ProductKnob { kItems, kRows, kWidth, kVectors, kDepth, kSplits, kPackB, kHalves, kProductKnobs };
 
 std::vector<Knob> product_knobs(const Setting& setting, const Sizes& sizes, const Access& access);

@@ -145,8 +145,8 @@ class OpenclDevice final : public gpu::GpuDevice {
     check(enqueue(session.queue(), static_cast<cl_mem>(memory.data), CL_TRUE, memory.offset, bytes, host, 0, nullptr,
                   nullptr),
           "a copy");
-    synchronize();  // A blocking write returns once the host's memory is free, which may be before the buffer is
-                    // written.
+    // A blocking write returns once the host's memory is free, which may be before the buffer is written.
+    synchronize();
   }
 
   std::string fingerprint_, build_options_;

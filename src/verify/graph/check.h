@@ -1,4 +1,7 @@
 // Holds a plan for a graph to the references, on private buffers with poison and guard zones.
+//
+// The references give each element a value and a tolerance (interpret.h). A tuning checks only a graph's problems, so
+// this check serves `hone check` and the tests of the partitioner and the primitives.
 #pragma once
 
 #include <cstddef>

@@ -1,6 +1,9 @@
 // What a CPU engine must supply: a way to compute one correlation.
 //
 // cpu_engine.h does the rest for all of them alike: other types and layouts, the phases of a gradient, the workspace.
+//
+// An algorithm may also rewrite its correlation as a product for another algorithm's pass, and finish the bare sums
+// itself (late_epilogue.h).
 #pragma once
 
 #include <cstddef>
@@ -72,6 +75,7 @@ class Pass {
   virtual ~Pass() = default;
   const Needs& needs() const { return needs_; }
   virtual void pack(const std::byte* /*b*/, std::byte* /*packed*/, const Resources& /*resources*/) const {}
+  // It writes D through the epilogue of `operands.output` (microkernels/epilogue.h).
   virtual void run(const Operands& operands, const Resources& resources) const = 0;
 
  protected:

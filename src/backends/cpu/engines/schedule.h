@@ -1,4 +1,11 @@
 // The knobs of a generated micro-kernel, which the dense engines and Winograd's products share.
+//
+//   height     The most rows in a register tile. The registers limit it too, and so do the ways of L1.
+//   unroll     The words of the sum in one turn of the inner loop.
+//   distance   How many words ahead the current panel of B is prefetched, or 0 for not at all.
+//   prefetch   Whether the next rows of A, the next panels of B and the tile's own parts of C and D are prefetched.
+//
+// They change no element of D. All are refinements (engine/knobs.h), as the cost model cannot price them.
 #pragma once
 
 #include <cstdint>

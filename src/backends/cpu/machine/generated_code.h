@@ -1,4 +1,5 @@
 // Machine code that was generated at run time, and the process's cache of it.
+// `perf report --sort dso` shows each function under its description.
 #pragma once
 
 #include <cstddef>

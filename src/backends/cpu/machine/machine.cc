@@ -1,13 +1,13 @@
 #include "backends/cpu/machine/machine.h"
 
 #include <cpuinfo.h>
+#include <fmt/format.h>
 #include <hwy/detect_targets.h>
 
 #include <algorithm>
 #include <array>
 #include <cstdlib>
 
-#include "base/fail.h"
 #include "base/host.h"
 #include "base/once.h"
 #include "base/words.h"

@@ -14,6 +14,8 @@ namespace hone::impl::cpu {
 
 // byte_pairs has the words of byte_quads, for x86 processors without VNNI. Their instruction adds two products in 16
 // bits, and saturates. So packing marks the words of B for which it can, and those are taken in two halves.
+// Sums are thus always exact. Weights of 7 bits have no marks, and run at full speed. Only a constant s8 B with a u8 A
+// is packed so, and other integer problems are widened to 16 bits beforehand.
 enum class Arithmetic { f32, f64, s32, s16_pairs, byte_quads, bf16_pairs, byte_pairs };
 
 // Whether the products of two neighbouring weights and two unsigned bytes can add up to more than 16 bits hold.

@@ -23,6 +23,10 @@
 
 namespace hone::impl::cpu {
 
+// An output's error follows the length of its balanced row of A times that of its column of B, and not its own terms.
+// So it can pass the usual bound where one channel is scaled unlike the others, and a product with the identity is not
+// exact. That is why the method needs math=fast.
+//
 // A balanced row or column has two more words: the sum of its pairs' products, and what it was divided by.
 constexpr int64_t kBalanceWords = 2;
 constexpr int64_t kPairingPeriod = 6;

@@ -7,6 +7,8 @@
 namespace hone::impl::gpu {
 namespace {
 
+// A work-item takes `lines` strips, one below the other, each of `strip` outputs by `width` columns. `split` and `b`
+// are as in product.h.
 enum DepthwiseKnob { kStrip, kLanes, kRuns, kPacked, kLines };
 
 // The product, with its groups moved into the columns. Lines go into the batch, which leaves a row for each x.

@@ -6,6 +6,7 @@
 namespace hone::impl::gpu {
 namespace {
 
+// A work-group of `items` sums a tile of `rows` by `columns`. `split` is as in product.h.
 enum DotKnob { kDotItems, kDotRows, kDotColumns, kDotSplits };
 
 std::optional<KnobSpace> dot_space(const Setting& s) {

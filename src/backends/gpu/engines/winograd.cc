@@ -8,6 +8,7 @@
 namespace hone::impl::gpu {
 namespace {
 
+// Beside the knobs of product.h, `tile` is the outputs along each axis, and `rounds` the parts in which the tiles go.
 enum WinogradKnob { kTileSize = kProductKnobs, kRounds };
 
 constexpr Access kPointAccess{};

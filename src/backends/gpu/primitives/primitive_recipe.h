@@ -1,4 +1,8 @@
 // A primitive of a graph as a list of stages, whose kernels start with kernels/primitive.cl.
+//
+// The stages have fixed work-groups and no knobs. Their axes are sorted and joined before they become macros, so equal
+// steps share one program. Every buffer of a graph starts at a multiple of 16 bytes, so the width of their vectors
+// follows from a view's offset and strides (vectors.h).
 #pragma once
 
 #include <cstddef>

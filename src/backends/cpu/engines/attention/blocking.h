@@ -13,6 +13,15 @@
 
 namespace hone::impl::cpu {
 
+// The knobs, by their place in a Config. Tags name them as follows.
+//   lanes        Whether vectors lie along the `queries` (panel_walk.h) or along the `features` (row_walk.h).
+//   width        The vectors of queries in a register tile.
+//   rows, keys   The queries of a task, and the keys of a block.
+//   splits       The tasks among which a head's keys are divided, where there are too few heads for the threads.
+//   copy         Whether a block of K and V is copied first, which helps if its tokens lie far apart. A panel's blocks
+//                of 16-bit types are always converted.
+//   threads      The most threads that take tasks.
+//   prefetch     A FlashPrefetch, for `lanes=features`.
 enum FlashKnob {
   kFlashLanes,
   kFlashWidth,

@@ -1,4 +1,7 @@
 // A task of `flash` for many queries. Its panels take each block of K and V in turn, while that is in the cache.
+//
+// It skips the keys that `causal` rules out, and the blocks and ends of blocks that a boolean mask excludes. It does
+// not apply a block of an additive mask that is all zeros.
 #pragma once
 
 #include <cstddef>

@@ -1,6 +1,8 @@
 // The engine `batch`, for many small products. One call of a micro-kernel goes through a chunk of the batch, taking the
 // same row tile of each product, so that nothing is set up for a product by itself. Products whose rows
 // leave most of a vector empty have kernels of their own, which microkernels/whole_products.h describes.
+#include <fmt/format.h>
+
 #include <cstring>
 
 #include "backends/cpu/engines/cost.h"
@@ -8,7 +10,6 @@
 #include "backends/cpu/engines/schedule.h"
 #include "backends/cpu/microkernels/movers.h"
 #include "backends/cpu/pack/row_tiles.h"
-#include "base/fail.h"
 
 namespace hone::impl::cpu {
 namespace {

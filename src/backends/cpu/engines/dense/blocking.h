@@ -18,14 +18,23 @@ namespace hone::impl::cpu {
 
 inline constexpr std::array<std::string_view, 3> kBSourceNames{"direct", "block", "whole"};
 inline constexpr std::array<std::string_view, 2> kASourceNames{"direct", "copy"};
-// By default, threads divide the larger of A and B between them, and each goes through the other.
 inline constexpr std::array<std::string_view, 2> kOrderNames{"usual", "swapped"};
 
 // With so few rows, a B that is not constant is hardly reused, and streaming it sets the pace. It streams best a few
 // whole rows at a time: as many as L1 has ways, should they all fall into one set.
 constexpr int64_t kFewRows = 16, kStreamedRowsOfB = kWaysOfL1;
 
-// The knobs, by their place in a Config. Tags call mc, nc and kc `rows`, `columns` and `depth`.
+// The knobs, by their place in a Config. Tags name them as follows, and schedule.h has those that come after them.
+//   width           The vectors of columns in a register tile, or its columns for dot products.
+//   rows, columns   mc and nc.
+//   sweep           The columns of a sweep.
+//   depth           kc.
+//   split           The tasks among which each sum is divided.
+//   a               Whether A is read in place or copied first.
+//   b               Whether B is read in place, packed block by block in each task, or packed whole beforehand.
+//   threads         The most threads that take tasks.
+//   order           Whether threads divide the larger of A and B between them, or with `swapped` the smaller. Beside a
+//                   small B, D counts with A.
 enum DenseKnob { kWidth, kMc, kNc, kSweep, kKc, kSplit, kASource, kBSource, kThreads, kOrder, kFirstOfMicrokernel };
 
 struct Blocking : BlockingOfB {

@@ -1,10 +1,15 @@
 // The engines `implicit`, `gemm`, `dot` and `paired`: the problems that they take, and their knobs.
+//
+// `implicit` and `gemm` use outer-product micro-kernels, and serve most shapes and all narrow types. `dot` runs the
+// same loops round dot-product micro-kernels, for few rows or few output channels. `paired` runs them round those of
+// microkernels/paired.h, for large sums in f32. blocking.h explains the knobs.
+#include <fmt/format.h>
+
 #include "backends/cpu/engines/cost.h"
 #include "backends/cpu/engines/dense/dense_cost.h"
 #include "backends/cpu/engines/dense/dense_pass.h"
 #include "backends/cpu/microkernels/paired.h"
 #include "backends/cpu/pack/padded_lines.h"
-#include "base/fail.h"
 
 namespace hone::impl::cpu {
 namespace {

@@ -8,7 +8,21 @@
 
 namespace hone::impl::cpu {
 
-// The knobs, by their place in a Config.
+// The knobs, by their place in a Config. Tags name them as follows.
+//   groups      The most groups in a task.
+//   tasks       The tasks for each thread.
+//   rows        The rows of a band. A strip is taken down all of them before the next strip begins.
+//   prefetch    Whether inputs and outputs are prefetched.
+//   copy        Whether a group's window is copied before its passes, for pixels that lie a large power of two apart.
+//   threads     The most threads that take tasks.
+//   width       The least vectors in a tile. A wider tile has a shorter strip.
+//   ahead       Whether it is the next `row` or the next `strip` that is prefetched.
+// The last three are for filter gradients.
+//   together    Whether one row is summed at a time or two, which share lines of the input. With `prefetch` or `copy`,
+//               it is always one.
+//   lookahead   Whether the next cache line of channels is prefetched while the end of the present one is summed. A
+//               tile is then a whole line wide. It needs groups with as many inputs as outputs.
+//   pixels      The longest strip. A short one stays in L1 even if pixels lie a large power of two apart.
 enum DepthwiseKnob {
   kBlockGroups,
   kTasksEach,

@@ -1,4 +1,9 @@
 // The kernels for the strips of a correlation, and the loops that take a task through them.
+//
+// A kernel is generated for each kind of strip, which usually means the first of a line, the last, and those between.
+// It knows which inputs lie in the padding, holds the epilogue, and converts a narrow A as it loads it. Heights and
+// batch sizes are arguments, so a new size needs at most new kinds of strip. Portable kernels serve f64, very long
+// filters and strides, and machines without generated code.
 #pragma once
 
 #include <cstddef>

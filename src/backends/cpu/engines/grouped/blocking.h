@@ -10,6 +10,8 @@
 
 namespace hone::impl::cpu {
 
+// The knobs, by their place in a Config. `math` says whether A is rounded to 8 bits, and `mr` is the rows of a register
+// tile. `rows` and `panels` are the size of a task.
 enum GroupedKnob { kRoundsA, kGroupedMr, kGroupedRows, kGroupedPanels, kGroupedThreads };
 
 // The micro-kernels for this problem, by their rows less 1.

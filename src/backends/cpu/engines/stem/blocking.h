@@ -9,7 +9,8 @@
 
 namespace hone::impl::cpu {
 
-// The knobs, by their place in a Config.
+// The knobs, by their place in a Config. `width` is the vectors of features in a register tile, `depth` the pixels of a
+// block, and `tasks` the tasks for each of the `threads`. Those of schedule.h follow.
 enum StemKnob { kStemWidth, kStemDepth, kStemTasks, kStemThreads, kStemMicrokernel };
 
 struct StemBlocking {

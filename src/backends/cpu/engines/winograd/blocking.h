@@ -13,7 +13,14 @@ namespace hone::impl::cpu {
 // Whether each task transforms the inputs of its own tiles, or all are transformed first.
 inline constexpr std::array<std::string_view, 2> kInputNames{"fused", "shared"};
 
-// The knobs, by their place in a Config.
+// The knobs, by their place in a Config. Tags name them as follows.
+//   z, y, x   The outputs of a tile along each axis.
+//   width     The vectors of columns in a register tile of the products.
+//   tiles     The tiles of a block, or for a filter gradient those of a round.
+//   columns   The features of a chunk.
+//   input     One of kInputNames.
+//   paired    Whether the products use microkernels/paired.h, which needs math=fast.
+//   threads   The most threads that take tasks.
 enum WinogradKnob {
   kTileZ,
   kTileY,

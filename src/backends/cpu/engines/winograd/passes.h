@@ -1,4 +1,10 @@
 // The Winograd passes. All multiply, for each point of the transform, one matrix by another.
+//
+// `winograd` serves all three directions, and a stride of 2 by its phases. A tile that is not finite is summed directly
+// (direct_sums.h), so a constant filter is also kept as it was given. `winograd_lean` keeps only the plain taps, which
+// suits small images and saves memory. `integer_winograd` works in 16-bit integers. Its sums wrap round and come out as
+// a multiple of the true ones, which is then divided exactly, so a tile is offered only if no data can overflow it
+// (limits.h). It gains mostly on processors without VNNI.
 #pragma once
 
 #include <cstdint>

@@ -1,11 +1,12 @@
 // The engines `winograd`, `winograd_lean` and `integer_winograd`: their knobs and their cost model.
+#include <fmt/format.h>
+
 #include <cmath>
 
 #include "backends/cpu/engines/cost.h"
 #include "backends/cpu/engines/winograd/limits.h"
 #include "backends/cpu/engines/winograd/passes.h"
 #include "backends/cpu/microkernels/paired.h"
-#include "base/fail.h"
 
 namespace hone::impl::cpu {
 namespace {

@@ -1,4 +1,8 @@
 // The generator of outer-product micro-kernels, for AVX2 and AVX-512.
+//
+// A description fixes the tile, the arithmetic, the strides, the last columns, the prefetching and the epilogue. Row
+// counts and image sizes stay arguments, so a new size seldom needs new code. Tags and packed constants are the same
+// for generated and portable kernels, so a stored plan runs on both.
 #pragma once
 
 #include "backends/cpu/machine/generated_code.h"
