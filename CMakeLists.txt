@@ -151,7 +151,7 @@ if(HONE_ONNXRUNTIME)
 endif()
 
 # These parts read, choose, store and dispatch, and a run spends almost no time in them. So they are built quickly.
-foreach(target IN ITEMS hone hone_cli hone_cuda hone_formats hone_gpu hone_isolation hone_kernel hone_measure hone_onnx
+foreach(target IN ITEMS hone hone_cli hone_cuda hone_formats hone_gpu hone_isolation hone_measure hone_onnx
         hone_onnxruntime hone_opencl hone_partition hone_plan hone_store hone_t1 hone_translate hone_vendors)
   if(TARGET ${target} AND CMAKE_BUILD_TYPE STREQUAL Release)
     target_compile_options(${target} PRIVATE -O1 $<$<CXX_COMPILER_ID:GNU>:-fno-inline-functions-called-once>)

@@ -125,7 +125,7 @@ Bytes elements_of(const ModelContents& contents, const onnx::TensorProto& tensor
   const Type type = translation::stored_type(tensor.data_type());
   const Shape shape(tensor.dims().begin(), tensor.dims().end());
   check_shape(shape);
-  const int64_t count = elements(shape), bytes = count * bytes_of(type, 1);
+  const int64_t count = elements(shape), bytes = bytes_of(type, count);
   if (tensor.data_location() == onnx::TensorProto::EXTERNAL) return external_elements(contents, tensor, bytes);
   const std::optional<int64_t> raw = number_entry(tensor, kRawPlaceKey), length = number_entry(tensor, kLengthKey);
   if (!length) return held_elements(tensor, type, count);

@@ -54,6 +54,9 @@ class AddressSet {
     ends_.emplace(range.begin, range.end);
   }
 
+  size_t size() const { return ends_.size(); }
+  int64_t top() const { return ends_.empty() ? 0 : ends_.rbegin()->second; }
+
   void append_to(std::vector<Range>& ranges) const {
     for (const auto& [begin, end] : ends_) ranges.push_back({begin, end});
   }
@@ -74,11 +77,19 @@ class Occupancy {
     for_each_above(steps, [&](size_t node) { at_times_[node].add(addresses); });
   }
 
-  // By rising address. They may overlap.
+  // By rising address. They may overlap. Very many come as one range without its gaps, since searching those for each
+  // block would take quadratic time.
   std::vector<Range> during(Range steps) const {
+    constexpr size_t kMostRanges = 1024;
+    std::vector<const AddressSet*> sets;
+    for_each_cover(steps, [&](size_t node) { sets.push_back(&at_times_[node]); });
+    for_each_above(steps, [&](size_t node) { sets.push_back(&throughout_[node]); });
+    size_t count = 0;
+    int64_t top = 0;
+    for (const AddressSet* set : sets) count += set->size(), top = std::max(top, set->top());
+    if (count > kMostRanges) return {{0, top}};
     std::vector<Range> taken;
-    for_each_cover(steps, [&](size_t node) { at_times_[node].append_to(taken); });
-    for_each_above(steps, [&](size_t node) { throughout_[node].append_to(taken); });
+    for (const AddressSet* set : sets) set->append_to(taken);
     std::ranges::sort(taken, {}, &Range::begin);
     return taken;
   }

@@ -23,6 +23,11 @@ def test_without_a_reference_the_default_configuration_decides(hone):
     assert json.loads(Path("t4.json").read_text())["metadata"]["check"] == said
 
 
+def test_one_huge_element_does_not_loosen_the_check_of_the_others(hone):
+    path = save(specification(ReferenceArguments=None), twice(after="y[0] = -1e30f; y[9] += K;"))
+    assert by_knob(hone.json("kernel", path)) == {0: "ok", 1: "wrong"}
+
+
 def test_a_default_that_the_conditions_refuse_gives_way_to_the_first_they_admit(hone):
     path = save(specification([knob("K", "range(4)")], ["K > 1"], ReferenceArguments=None))
     assert "default configuration K=2" in hone.json("kernel", path)["check"]

@@ -5,6 +5,7 @@ import resource
 import struct
 import subprocess
 
+import numpy as np
 import pytest
 
 MIB = 1 << 20
@@ -49,6 +50,18 @@ def test_an_endless_pipe_is_refused(hone, command):
         endless.kill()
 
 
+def chain(length):
+    lines = (b"x%d = neg x%d\n" % (i + 1, i) for i in range(length))
+    return b"graph\nx0 = input shape=3\n" + b"".join(lines) + b"output x%d name=y\n" % length
+
+
+def test_the_longest_chain_runs(hone, tmp_path):
+    (tmp_path / "graph.txt").write_bytes(chain(250_000 - 2))
+    np.save("x.npy", np.float32([1, 2, 3]))
+    hone("run", "graph.txt", "--in", "x0=x.npy", "--out", "y=y.npy")
+    assert list(np.load("y.npy")) == [1, 2, 3]
+
+
 CASES = {
     "line": (("list",), lambda: b"gemm m=1 n=1 k=1\n" + b"a " * MIB, "line 2 is over 1 MiB"),
     "lines": (("list",), lambda: b"\n" * (100 * MIB), "over 4 million lines"),
@@ -58,6 +71,9 @@ CASES = {
     "tensor": (("list",), lambda: b"gemm m=2000000000 n=2000000000 k=1", "the limit is 2^48"),
     "memory": (("tune",), lambda: b"gemm m=4000000 n=4000000 k=1", "too large"),
     "ranges": (("list",), lambda: b"cutlass_profiler --m=1:9999 --n=1:9999 --k=1:9999", "1,000,000"),
+    "graph": (("list",), lambda: chain(2_000_000), "at most 250000 tensors"),
+    "outputs": (("list",), lambda: chain(1) + b"output x0\n" * 250_000, "at most 250000 tensors"),
+    "size": (("list",), lambda: b"graph\nx = input shape=" + b"(" * 9999 + b"1" + b")" * 9999, "more than 64 deep"),
     "JSON": (("kernel",), lambda: b"[" * MIB, "nested more than 64"),
     "recording": (("kernel", "--replay"), lambda: b'{"a":' * MIB, "nested more than 64"),
     "gzip": (("kernel", "--replay"), lambda: gzip.compress(b" " * (16 * MIB)) * 1000, "250 times its size"),

@@ -1,6 +1,8 @@
 """The results of whole models, against ONNX Runtime."""
 
+import ml_dtypes
 import numpy as np
+import onnx
 import pytest
 from onnx_models import save, session_of
 from onnx_networks import assert_runs_alike, encoder, encoder_feed, integers, reals, segmenter
@@ -26,6 +28,16 @@ def test_a_stored_mask_is_dropped_if_it_is_all_zeros(hone, last):
     path = save("float[1, 2, 9, 4] x", body + "  y = MatMul (p, x)", {"mask": mask})
     assert ("mask=additive" in hone("list", path, "--format=steps").stdout) == (last != 0)
     assert_runs_alike(hone, path, {"x": reals(1, 2, 9, 4)})
+
+
+@pytest.mark.parametrize("external", [False, True])
+@pytest.mark.parametrize("dtype", [ml_dtypes.int4, ml_dtypes.uint4])
+def test_large_weights_of_four_bits(hone, dtype, external):
+    weights = {"w": (np.arange(256 * 128) % 7).reshape(256, 128).astype(dtype), "s": reals(8, 128)}
+    body = "d = DequantizeLinear <axis = 0, block_size = 32> (w, s)  y = MatMul (x, d)"
+    path = save("float[2, 256] x", body, weights, opset=21)
+    onnx.save(onnx.load(path), path, save_as_external_data=external)
+    assert_runs_alike(hone, path, {"x": reals(2, 256)})
 
 
 def test_a_decoder_with_a_past(hone):

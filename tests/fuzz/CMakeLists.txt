@@ -1,10 +1,10 @@
-# A libFuzzer program for each parser. scripts/fuzz runs them, and docs/limits.md describes them.
+# A libFuzzer program for each parser. scripts/fuzz runs them. JSON and protobuf are left to their libraries.
 
 # Only the parts that parse are instrumented, and not their arithmetic, as the tests share these objects. The stack's
 # depth is not traced: a module that is loaded at run time would not find its variable.
 set(src ${PROJECT_SOURCE_DIR}/src)
 if(HONE_SANITIZE)
-  foreach(part hone_base hone_ops hone_formats hone_expression hone_store)
+  foreach(part hone_base hone_graph hone_ops hone_partition hone_translate hone_formats hone_expression hone_store)
     target_compile_options(${part} PRIVATE -fsanitize=fuzzer-no-link -fno-sanitize-coverage=stack-depth)
   endforeach()
   file(GLOB listing_sources ${src}/verify/listing/*_key.cc)
@@ -27,7 +27,8 @@ function(hone_fuzzer name part)
 endfunction()
 
 hone_fuzzer(problem hone_ops)
-hone_fuzzer(graph hone_ops)
+hone_fuzzer(graph hone_plan)
+hone_fuzzer(onnx "hone_plan;hone_translate")
 hone_fuzzer(options hone_ops ${src}/plan/options.cc)  # Its own part would bring every back end.
 hone_fuzzer(lists hone_formats)
 hone_fuzzer(listing hone_verify)

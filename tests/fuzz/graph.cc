@@ -1,6 +1,6 @@
 // The text of a graph.
 #include "ops/graph/text.h"
-#include "target.h"
+#include "small_graph.h"
 
 void hone::impl::fuzz(std::string_view input) {
   const bool is_graph = is_graph_text(input);
@@ -26,4 +26,5 @@ void hone::impl::fuzz(std::string_view input) {
       return true;
     });
   }
+  try_out(*graph);
 }

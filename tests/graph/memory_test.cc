@@ -3,7 +3,9 @@
 
 #include <gtest/gtest.h>
 
+#include <map>
 #include <random>
+#include <utility>
 
 #include "engine/device.h"
 
@@ -29,6 +31,20 @@ TEST(Memory, BlocksThatLiveTogetherNeverOverlap) {
                     intersect(addresses(i), addresses(j)).size() == 0);
     }
   }
+}
+
+TEST(Memory, ThousandsOfBlocksThatLiveTogetherLieApart) {
+  std::mt19937 random(1);
+  std::vector<MemoryBlock> blocks(8000);
+  for (int64_t i = 0; i < std::ssize(blocks); ++i)
+    blocks[i] = {int64_t(1 + random() % 50'000), {i, std::ssize(blocks) + int64_t(random() % blocks.size()) + 1}};
+  const MemoryLayout layout = lay_out_blocks(blocks);
+  std::map<int64_t, int64_t> ends;
+  for (size_t i = 0; i < blocks.size(); ++i) ends[layout.offsets[i]] = layout.offsets[i] + blocks[i].bytes;
+  ASSERT_EQ(ends.size(), blocks.size());
+  int64_t top = 0;
+  for (const auto& [begin, end] : ends) ASSERT_LE(std::exchange(top, end), begin);
+  EXPECT_LT(layout.bytes, most_live_bytes(blocks) + std::ssize(blocks) * int64_t(kAlignment));
 }
 
 TEST(Memory, AChainTakesTwoBlocks) {

@@ -70,6 +70,10 @@ bool is_met(const SizeCondition& condition, const SizeValues& values) {
 
 }  // namespace
 
+void require_few_tensors(size_t count) {
+  if (count > kMostTensors) invalid("a graph has at most {} tensors and outputs", kMostTensors);
+}
+
 Shape channels_last_strides(const Shape& shape) {
   if (shape.size() < 3) invalid("channels last needs 3 or more axes, not {}", shape.size());
   Shape stored = shape;
@@ -95,6 +99,7 @@ Size Graph::add_size(const NamedSize& size) {
 }
 
 void Graph::adopt_sizes(const Graph& other) {
+  is_derived_ = true;
   for (const NamedSize& size : other.sizes_) add_size(size);
   // Named sizes go first, as they change the variables that hold them.
   for (const bool only_names : {true, false}) {
@@ -112,6 +117,10 @@ void Graph::simplify(Shape& shape) const {
   for (const SizeReplacement& replacement : replacements_) {
     for (Size& size : shape) size = size.replaced(replacement);
   }
+}
+
+void Graph::require_room(size_t count) const {
+  if (!is_derived_) require_few_tensors(tensors_.size() + output_count_ + count);
 }
 
 void Graph::require_free_name(const std::string& name) const {
@@ -196,6 +205,7 @@ TensorId Graph::add_source(Role role, std::string name, TensorType type, PortOpt
   ShapeRule rule;
   simplify(type.shape);
   at_place(label, [&] {
+    require_room(1);
     require_free_name(name);
     if (role == Role::constant && !is_fixed(type.shape))
       invalid("the shape of a constant must be fixed numbers, not [{}]", shape_text(type.shape));
@@ -232,6 +242,7 @@ std::vector<TensorId> Graph::add_node(Op op, std::vector<TensorId> inputs, std::
   }
   const size_t count = rule.outputs().size();
   try {
+    require_room(count);
     if (!names.empty() && names.size() != count)
       invalid("it has {} output{}, not {}", count, count == 1 ? "" : "s", names.size());
     std::unordered_set<std::string_view> seen;
@@ -267,11 +278,13 @@ int64_t Graph::add_output(TensorId tensor, std::string name, PortOptions options
   const std::string label = graph_label("output", name);
   std::vector<SizeCondition> conditions;
   at_place(label, [&] {
+    require_room(1);
     require_fit_name(name);
     complete(options, Role::output, tensors_[tensor].shape, conditions);
   });
   append_port({options.uid, Role::output, std::move(name), tensor, std::move(options.strides)});
   append_conditions(label, std::move(conditions));
+  ++output_count_;
   return options.uid;
 }
 

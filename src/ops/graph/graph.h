@@ -17,6 +17,11 @@
 namespace hone::impl {
 
 constexpr size_t kMostAxes = 8;
+// Of tensors and outputs together. Nothing recurses over a graph, so they may all lie in one chain. Planning takes
+// about 6 KB for each.
+constexpr size_t kMostTensors = 250'000;
+// Throws if a graph of so many tensors and outputs would be too large.
+void require_few_tensors(size_t count);
 
 // The type is one of f64, f32, f16, bf16, s64, s32, s8, u8 and boolean.
 struct TensorType {
@@ -102,6 +107,7 @@ class Graph {
   SizeValues parse_sizes(std::string_view text) const;
 
  private:
+  void require_room(size_t count) const;
   void require_free_name(const std::string& name) const;
   std::string made_up_name(std::string_view keyword, TensorId tensor) const;
   // Its name is free, or that of a tensor whose name was made up, which then gets another.
@@ -124,6 +130,8 @@ class Graph {
   std::unordered_map<std::string, TensorId> tensors_by_name_;
   std::unordered_map<int64_t, size_t> ports_by_uid_;
   int64_t lowest_free_uid_ = 1;
+  size_t output_count_ = 0;
+  bool is_derived_ = false;  // By adopt_sizes(). It may outgrow the limit, as its original has kept it.
 };
 
 }  // namespace hone::impl

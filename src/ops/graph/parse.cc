@@ -110,6 +110,7 @@ class GraphParser {
               other->second < lines_.size() ? lines_[other->second].number : number);
     }
     lines_.push_back(std::move(line));
+    require_few_tensors(std::max(lines_.size(), line_of_name_.size()));
   }
 
   // Graph reports a uid that is malformed or repeated.

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/log.h"
+#include "plan/selector.h"
 #include "tools/cli/report/describe.h"
 #include "tools/cli/report/rematch.h"
 
@@ -78,7 +79,7 @@ class Describer {
                   [&](const Measurement& old) { return std::ranges::count(tried, old.tag, &Measurement::tag) > 0; });
     const size_t stored = results.size();
     results.insert(results.end(), tried.begin(), tried.end());
-    const std::string heuristic = heuristic_tag(catalogue);
+    const std::string heuristic = heuristic_tag(problem);
     const auto first = std::ranges::find(results, heuristic, &Measurement::tag);
     const std::vector<std::string> rivals{first != results.end() && first->ok() ? heuristic : "",
                                           best_of_vendors(results, catalogue)};
@@ -116,10 +117,10 @@ class Describer {
     return results;
   }
 
-  std::string heuristic_tag(const Catalogue& catalogue) const {
-    const std::vector<Candidate> defaults =
-        catalogue.defaults([&](const Candidate& each) { return filter_.admits(catalogue, each); });
-    return defaults.empty() ? "" : catalogue.tag(defaults.front());
+  std::string heuristic_tag(const Problem& problem) const {
+    const Selector selector(context_, problem, context_->options);
+    const std::vector<Candidate> defaults = selector.defaults(selector.avoiding());
+    return defaults.empty() ? "" : selector.catalogue().tag(defaults.front());
   }
 
   // Its tag; empty if none worked.

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <vector>
 
 namespace hone::impl {
 namespace {
@@ -31,6 +32,23 @@ double usual_threshold(const ElementType& type) {
   return type.kind != ElementType::real ? 0 : type.part_bytes == 2 ? 1e-2 : type.part_bytes == 4 ? 1e-4 : 1e-11;
 }
 
+// An element that is small by cancellation still has the error of a typical one. The lower quartile of a sample tells
+// that, as a mask's huge numbers would swamp a mean.
+template <class Load>
+double typical_magnitude(const std::byte* data, size_t parts, Load load) {
+  constexpr size_t kSample = 1 << 14;
+  const size_t step = parts / kSample | 1U;
+  std::vector<double> magnitudes;
+  for (size_t i = 0, seen = 0; i < parts; ++i) {
+    const double magnitude = std::abs(load(data, i));
+    if (magnitude > 0 && std::isfinite(magnitude) && seen++ % step == 0) magnitudes.push_back(magnitude);
+  }
+  if (magnitudes.empty()) return 0;
+  const auto quartile = magnitudes.begin() + (std::ssize(magnitudes) - 1) / 4;
+  std::ranges::nth_element(magnitudes, quartile);
+  return 2 * *quartile;
+}
+
 // `load` gives a part in a type that holds it exactly.
 template <class Load>
 Verdict compare(const Argument& argument, const std::byte* got, const std::byte* wanted, Tolerance tolerance,
@@ -40,10 +58,7 @@ Verdict compare(const Argument& argument, const std::byte* got, const std::byte*
   Number relative = 0, absolute = 0;
   if (tolerance.method == Tolerance::usual) {
     relative = usual_threshold(argument.type);
-    // An element that is small by cancellation still has the error of a typical one.
-    for (size_t i = 0; i < parts; ++i) {
-      if (const Number want = load(wanted, i); std::isfinite(want)) absolute += std::abs(want) * (relative / parts);
-    }
+    if (relative > 0) absolute = relative * typical_magnitude(wanted, parts, load);
   } else {
     (tolerance.method == Tolerance::each_relative ? relative : absolute) = tolerance.threshold;
   }

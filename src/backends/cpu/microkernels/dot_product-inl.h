@@ -30,7 +30,8 @@ template <Arithmetic kMath, int kMr, int kWidth>
 struct DotProduct {
   using T = Word<kMath>;
   using Accumulators = Vec<T>[kMr][kWidth];
-  static constexpr int kMostRows = std::min(kRowRegisters, fitting_mr(kWidth)), kPortableRows = kMostRows;
+  static constexpr int kMostRows = std::min(kRowRegisters, fitting_mr(kWidth));
+  static constexpr int kPortableRows = std::min(kCompiledRows, kMostRows);
 
   static HWY_INLINE void add_vector(Accumulators& sums, const std::byte* const (&rows)[kMr], const std::byte* b,
                                     int64_t b_stride, int64_t at, int64_t count) {

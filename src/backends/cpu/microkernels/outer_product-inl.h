@@ -37,10 +37,10 @@ struct OuterProduct {
   static constexpr int64_t kNr = kWidth * kLanes<T>;
   // Where micro-kernels are generated, these only stand in for them, and a few rows at a time will do.
   static constexpr bool kStandsIn = HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2;
-  static constexpr int kPortableRows = std::min(kStandsIn ? 3 : kRowRegisters, fitting_mr(kWidth));
+  static constexpr int kPortableRows = std::min(kStandsIn ? 3 : kCompiledRows, fitting_mr(kWidth));
   // A generated kernel for floats may hold A's words in registers, and take B's vectors in turn. One for pairs of bytes
   // also needs a register for their product, and one for the ones by which that is widened.
-  static constexpr int kMostRows = !kStandsIn ? kPortableRows
+  static constexpr int kMostRows = !kStandsIn ? std::min(kRowRegisters, fitting_mr(kWidth))
                                    : std::is_floating_point_v<T>
                                        ? std::max(fitting_mr(kWidth), (kRegisters - 1) / (kWidth + 1))
                                        : fitting_mr(kWidth, kMath == Arithmetic::byte_pairs ? 2 : 0);

@@ -18,9 +18,10 @@ HWY_BEFORE_NAMESPACE();
 namespace hone::impl::cpu::HWY_NAMESPACE {
 
 // Strides are not known when these micro-kernels are compiled, so they keep the address of each row in a register.
-// x86-64 has no registers to spare for more rows than this. Scalar code and SSE4 fill their sixteen vector
-// registers with a wide tile of fewer rows.
-constexpr int kRowRegisters = HWY_TARGET == HWY_SCALAR ? 2 : HWY_TARGET == HWY_SSE4 ? 4 : 8;
+// x86-64 has no registers to spare for more rows than this.
+constexpr int kRowRegisters = 8;
+// A taller tile takes several calls. Scalar code serves few machines, so it is compiled for few heights.
+constexpr int kCompiledRows = HWY_TARGET == HWY_SCALAR ? 2 : kRowRegisters;
 
 // The largest mr for which the sums, one word of B's panel and one word of A all fit in vector registers.
 constexpr int fitting_mr(int width, int other_registers = 0) {
