@@ -8,7 +8,7 @@
 
 namespace hone {
 
-// The values equal those of hone_status in hone.h.
+// The values equal those of hone_status in hone.h, which explains them.
 enum class Status { ok, invalid, unsupported, out_of_memory, no_plan, device_error, store_error, internal_error };
 
 class HONE_EXPORT Error : public std::runtime_error {

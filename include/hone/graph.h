@@ -1,4 +1,13 @@
-/* Graphs of operations in C. docs/graphs.md describes them; docs/operations.md lists the keywords and attributes. */
+/* Graphs of operations in C. graph.hpp explains the terms, and docs/operations.md lists the keywords and attributes.
+   Without the checks of its statuses, a graph of one convolution is built like this:
+
+     hone_graph_create(NULL, &graph);
+     hone_graph_add(graph, "x", "input", NULL, 0, "shape=1,64,56,56 layout=nhwc", &operands[0]);
+     hone_graph_add(graph, "w", "constant", NULL, 0, "shape=64,64,3,3", &operands[1]);
+     hone_graph_add(graph, "y", "conv", operands, 2, "pad=1", &y);
+     hone_graph_add_output(graph, y, NULL, &uid_of_y);
+     hone_graph_plan(context, graph, NULL, &plan);
+*/
 #ifndef HONE_GRAPH_H
 #define HONE_GRAPH_H
 

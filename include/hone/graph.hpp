@@ -1,5 +1,8 @@
-// Graphs of operations, which a Plan runs as a whole. docs/graphs.md is the guide, and docs/operations.md defines each
-// operation and its attributes. Axes are in the order of ONNX and PyTorch: batch, channels, then space.
+// Graphs of operations, which a Plan runs as a whole. docs/api.md introduces them, and docs/operations.md lists the
+// operations and their attributes. Axes are in the order of ONNX and PyTorch: batch, channels, then space.
+//
+// Inputs, constants and outputs are a graph's ports, and each has a name and a uid. Every other tensor is virtual: it
+// lies in the workspace, or nowhere if its operation is fused. An output must not overlap another tensor.
 #pragma once
 
 #include <cstddef>
@@ -104,7 +107,8 @@ struct NormOptions {
   double epsilon = 1e-5;
 };
 
-// A graph grows by one operation at a time, and is valid at every moment. An error names the operation or the tensor.
+// A graph grows by one operation at a time, and is valid at every moment. An error names the operation or the tensor,
+// and leaves the graph as it was.
 // Copies share the graph, and one thread at a time may add to it. A plan does not see what is added later.
 class HONE_EXPORT Graph {
  public:
@@ -127,7 +131,8 @@ class HONE_EXPORT Graph {
   // Its elements are given to Plan::set_constant().
   Tensor constant(std::string_view name, const Shape& shape, DataType dtype = DataType::f32,
                   const PortOptions& port = {});
-  // A number without axes that is part of the graph.
+  // A number without axes that is part of the graph. Patterns are recognised only by their literals, so a scalar such
+  // as the 0.5 of a GELU should not be a constant.
   Tensor literal(double value, DataType dtype = DataType::f32);
   // Returns the uid. The name is the tensor's by default.
   int64_t output(const Tensor& tensor, std::string_view name = {}, const PortOptions& port = {});

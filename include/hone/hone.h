@@ -1,4 +1,5 @@
-/* The C interface of hone. docs/api.md describes it; docs/problems.md and docs/options.md describe its texts. */
+/* The C interface of hone. docs/api.md introduces it, and docs/problems.md and docs/options.md describe its texts.
+   What hone.hpp says about bindings, threads and fork() holds here too. */
 #ifndef HONE_HONE_H
 #define HONE_HONE_H
 
@@ -16,7 +17,7 @@ typedef enum {
   HONE_INVALID,     /* The input has no meaning. */
   HONE_UNSUPPORTED, /* It has one, but this build or device cannot serve it. */
   HONE_OUT_OF_MEMORY,
-  HONE_NO_PLAN,
+  HONE_NO_PLAN, /* No candidate works, the options permit none, or mode=frozen found none in the store. */
   HONE_DEVICE_ERROR,
   HONE_STORE_ERROR,
   HONE_INTERNAL_ERROR
@@ -69,6 +70,7 @@ hone_status hone_upload(hone_context* context, void* to, const void* from, size_
 hone_status hone_download(hone_context* context, void* to, const void* from, size_t bytes);
 void hone_free(hone_context* context, void* memory);
 
+/* `problem` is the text of a problem or of a graph. */
 hone_status hone_plan_create(hone_context* context, const char* problem, const char* options, hone_plan** out);
 /* The tag, then key=value words. It lives as long as the plan. */
 const char* hone_plan_describe(const hone_plan* plan);
@@ -82,6 +84,7 @@ hone_status hone_plan_reshape(const hone_plan* plan, const char* sizes, hone_pla
 size_t hone_plan_workspace_size(const hone_plan* plan);
 /* The workspace is aligned to 256 bytes, and may be null if its size is 0. Threads that share a plan need one each. */
 hone_status hone_plan_execute(const hone_plan* plan, const hone_binding* bindings, size_t count, void* workspace);
+/* `queue` is the caller's cl_command_queue or CUstream, or on the CPU a hone_parallel_for. */
 hone_status hone_plan_execute_on(const hone_plan* plan, const hone_binding* bindings, size_t count, void* workspace,
                                  void* queue);
 void hone_plan_destroy(hone_plan* plan);

@@ -1,5 +1,12 @@
-// The C++ interface of hone. docs/api.md describes it; docs/options.md lists the options.
-// Every failure is a hone::Error, except that copying or describing a value can throw std::bad_alloc.
+// The C++ interface of hone, which needs C++20. docs/api.md introduces it, and docs/options.md lists the options.
+//
+// Every failure is a hone::Error, except that copying or describing a value can throw std::bad_alloc. A call whose
+// allocation fails throws Status::out_of_memory or does without the memory, and leaks nothing. Each object keeps alive
+// what it needs, so contexts, graphs, plans, buffers and watches may be destroyed in any order.
+//
+// After fork(), the child may use and destroy contexts and plans of the CPU, and starts threads of its own. The threads
+// of OpenCL, CUDA and oneDNN are gone there, so if the parent has used one of those, using it in the child throws
+// Status::unsupported. Destroying its objects is safe. fork() itself waits for any thread that is inside the store.
 #pragma once
 
 #include <cstddef>
@@ -30,7 +37,11 @@ struct BoundShape;
 struct Port;
 struct Step;
 
-// A device and a store. Copies share both, and threads may share a context.
+// A device and a store. Copies share both, and threads may plan, tune and execute on one context at once.
+//
+// On the CPU it has one pool of threads, which spin for 2 ms after a job and then sleep. A caller that finds the pool
+// busy does its work alone. If OpenMP has pinned the calling thread, as under OMP_PROC_BIND, that thread stays pinned,
+// while hone's threads and processes use the CPUs of all of OpenMP's places.
 class HONE_EXPORT Context {
  public:
   explicit Context(std::string_view options = {});
@@ -91,14 +102,17 @@ class HONE_EXPORT VariantPack {
 };
 
 // A problem with its chosen kernel, or a graph with a kernel for each step. Threads may execute one plan at once, each
-// with a workspace of its own. What needs the other kind of plan throws Status::invalid.
+// with a workspace of its own. problem() and share_constant() need the plan of a problem, while ports(), steps() and
+// sizes_for() need that of a graph. On the other kind they throw Status::invalid.
 class HONE_EXPORT Plan {
  public:
   Plan(const Context& context, const Problem& problem, std::string_view options = {});
   // For other sizes of the problem of `like`. If any candidates pack B as that plan does, the mode chooses among those,
   // so that the two can share their constant. Where the store has nothing, the choice of `like` is fitted to the size.
   Plan(const Context& context, const Problem& problem, std::string_view options, const Plan& like);
-  // The graph's convolutions, products and attention share the options' budget.
+  // The graph's convolutions, products and attention share the options' budget, and its other steps are not tuned. The
+  // option `tag` is refused, as it names a candidate of one problem. `max_workspace` bounds the whole workspace. If a
+  // size has no upper end, that bound is checked only by reshape(), and does not steer the choice of candidates.
   Plan(const Context& context, const Graph& graph, std::string_view options = {});
   // For another form of the network of `like`, such as one with other shapes, in the context of that plan. A name that
   // both graphs have must mean the same constant or the same operation. What `like` has folded and packed of such
@@ -108,20 +122,22 @@ class HONE_EXPORT Plan {
   Plan& operator=(Plan&&) noexcept;
   ~Plan();
 
-  // That of a graph is "graph".
+  // The name of the chosen candidate. For a graph it is "graph".
   const std::string& tag() const;
   // The tag, then key=value words such as source=stored.
   const std::string& describe() const;
   // The time that it was measured at; 0 if it never was. That of a graph without ranges is the sum over its problems.
   double seconds() const;
-  // That of a plan with ranges is enough for every size.
+  // For a plan with ranges it is enough for every size. If a range has no upper end it is 0, and each reshaped plan
+  // states its own.
   size_t workspace_size() const;
   // Whether it must be reshaped before it is executed.
   bool has_ranges() const;
   Problem problem() const;
 
   // Of a graph: its inputs, constants and outputs in the order of their making, and its steps in running order. With
-  // ranges, the ports are those at the upper ends, and the problems of the steps have ranges.
+  // ranges, the ports are those at the upper ends, and the problems of the steps have ranges. A range without an upper
+  // end shows a typical size: a batch of 1, a length of 128, or a side of 224.
   std::vector<Port> ports() const;
   std::vector<Step> steps() const;
   // The argument of reshape() that gives a graph's tensors these shapes. It throws unless there is exactly one.
@@ -133,6 +149,7 @@ class HONE_EXPORT Plan {
 
   // Copies the data from the host. It may be called again, but not while the plan executes.
   // With ranges, it is set on the plan that has them, before or after reshaping, and then holds for every size.
+  // The constants of a graph may be set in any order, and all must be set before the first execution.
   void set_constant(int64_t uid, const void* host_data);
   // If `other`, a plan of the same context, holds the same packed bytes, uses those from now on and frees its own.
   // If its own is not set, it takes those of `other` without packing, provided that it would pack B in the same way.
@@ -140,7 +157,16 @@ class HONE_EXPORT Plan {
   bool share_constant(const Plan& other);
   // The bytes of the packed constants; 0 until they are set.
   size_t constant_size() const;
-  // `queue` is the caller's stream, or on the CPU a hone_parallel_for.
+  // The pack binds every input and output, and no constant. A binding that is missing, repeated, unknown, null or
+  // misaligned, or that overlaps an output, throws an error that names the tensor. The workspace is aligned to 256
+  // bytes. `queue` is the caller's stream, or on the CPU a hone_parallel_for. On a GPU the work is only enqueued.
+  //
+  // hone's own engines allocate nothing here, and read nothing beyond the end of a tensor. A graph makes a few small
+  // allocations for each bound uid that is higher than those of a problem.
+  //
+  // On the CPU, every thread that takes part rounds to nearest, traps nothing and follows the option `denormals`. It
+  // then gets back its floating-point state, with the exception flags. A hone_parallel_for itself is called with the
+  // caller's state, so that the threads which it starts inherit that one.
   void execute(const VariantPack& pack, void* queue = nullptr) const;
 
  private:
@@ -149,9 +175,9 @@ class HONE_EXPORT Plan {
   std::unique_ptr<impl::AnyPlan> state_;
 };
 
-// A plan for `ranged` that plans for its sizes can be made like, so that they all share one packed constant. It packs B
-// as `like` does if that serves every size. It is the cost model's choice whatever the mode, even that of
-// $HONE_OPTIONS, so the ranges are not tuned, refused or recorded.
+// Returns a plan whose packed format of B serves every size of `ranged`. Plans for single sizes that take it as their
+// `like` can then share one packed constant. It keeps the format of `like` if that serves every size. It is the cost
+// model's choice whatever the mode, even that of $HONE_OPTIONS, so the ranges are not tuned, refused or recorded.
 HONE_EXPORT Plan widen(const Context& context, const Problem& ranged, std::string_view options, const Plan& like);
 
 // A problem that a program runs `count` times for each of its own calls.
@@ -194,7 +220,7 @@ struct Ranking {
   std::vector<Failure> failures;
 };
 
-// Checks and times the candidates of a problem. It neither reads nor stores plans.
+// Checks and times the candidates of a problem, as search=exhaustive does. It neither reads nor stores plans.
 HONE_EXPORT Ranking find(const Context& context, const Problem& problem, const FindOptions& options = {});
 
 }  // namespace hone

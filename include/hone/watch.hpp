@@ -1,4 +1,4 @@
-// Progress and interruption of long calls. docs/api.md describes them.
+// Progress and interruption of long calls.
 #pragma once
 
 #include <functional>

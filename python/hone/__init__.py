@@ -1,4 +1,4 @@
-"""Self-tuning convolutions and matrix products. docs/python.md describes the package.
+"""Self-tuning kernels and graphs for deep learning. docs/api.md introduces the package.
 
 The names of `_api` are loaded when the first of them is used. `hone.onnxruntime` needs none, so a program that only
 runs models in ONNX Runtime is spared their time and memory.

@@ -97,9 +97,17 @@ def attention(
 ) -> Any:
     """softmax(scale * q @ k^T + mask) @ v, as a tensor of q's library. The axes are batch, heads, tokens and features.
 
-    It is PyTorch's `scaled_dot_product_attention`. A mask is added, or is boolean and true where a key takes part. `k`
-    and `v` may have fewer heads than `q`. With `causal`, query i sees the keys 0 to i. Further keywords are a plan's
-    options, such as `mode="tune"`.
+    It is PyTorch's `scaled_dot_product_attention` on the CPU, without dropout or a gradient. There may be any number of
+    batch axes, which broadcast, and a single head needs no axis. `k` and `v` may have fewer heads than `q`. A mask is
+    added, or is boolean and true where a key takes part. With `causal`, query i sees the keys 0 to i, and a mask may be
+    given as well. Further keywords are a plan's options, such as `mode="tune"`.
+
+    `q`, `k` and `v` are read in place if their features are adjacent, as in a fused QKV product or in the used part of
+    a cache. A mask is read in place if it is dense, apart from axes along which it only repeats. If `q` has its heads
+    inside its tokens in memory, so has the result.
+
+    Each new length gets a plan of its own. To tune all lengths at once, give `hone.tune` a problem with a range and
+    with the strides of your tensors.
     """
     settings = "attention", causal, scale, options
     key = signature((*settings, q, k, v, mask)) or torch_signature(settings, q, k, v, mask)

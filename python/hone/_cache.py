@@ -22,7 +22,7 @@ class Shortcut(NamedTuple):
 
 
 class PlanCache:
-    """The most recently used plans, within `limit` bytes. A plan counts as its workspace and an allowance."""
+    """The most recently used plans, within `limit` bytes. A plan counts as its workspace and 32 KiB."""
 
     _ALLOWANCE = 32 << 10  # For a kernel's own tables, and for the plan's shortcuts.
     _MOST_SHORTCUTS = 8  # For each plan. Arrays of many shapes can come to one problem.

@@ -34,7 +34,7 @@ def torch_signature(settings: tuple[object, ...], *inputs: Any) -> Hashable | No
 
 
 def by_shortcut(signature: Hashable | None, context: Context | None, a: Any, b: Any, c: Any, d: Any, *rest: Any) -> Any:
-    """The result of a call that repeats an earlier one, or None if it has to go the whole way. Arrays come by uid."""
+    """The result of a call that repeats an earlier one, or None if it needs the full checks. Arrays come by uid."""
     if context is None:
         context = _defaults.get("cpu")
     if not isinstance(context, Context) or (shortcut := context.cache._shortcuts.get(signature)) is None:
@@ -48,7 +48,7 @@ def by_shortcut(signature: Hashable | None, context: Context | None, a: Any, b: 
         if type(signature) is tuple:
             arrays = tuple([None if each is None else each.data_ptr() for each in arrays])
         context._execute(plan, arrays)
-    except (KeyError, InvalidError):  # The plan was just evicted, or it refused and the whole way will say why.
+    except (KeyError, InvalidError):  # The plan was just evicted, or the full checks will say why it refused.
         return None
     return d
 

@@ -18,10 +18,14 @@ NativePlan: TypeAlias = _core.Plan | _core.GraphPlan
 
 
 class Context:
-    """A device, its threads and a store. Threads may share it.
+    """A device, its threads and a store. Threads may share it, and the GIL is released while hone works.
 
     Options are text or keywords: `Context("threads=4", db="plans.db")`. `queue` is the address of a stream or command
-    queue to adopt. `openmp` is the path of a loaded library, on whose OpenMP threads plans then execute.
+    queue to adopt. `openmp` is the path of a loaded library, on whose OpenMP threads plans then execute. Each execution
+    borrows a workspace from its context.
+
+    `cache` holds the plans of `conv`, `matmul` and `attention`, within `cache_bytes`. After another process has tuned,
+    `cache.clear()` makes these functions look in the store again.
     """
 
     def __init__(

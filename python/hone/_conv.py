@@ -162,7 +162,12 @@ def conv(
     """act(x ⋆ w + residual + bias), as a tensor of x's library that lies in memory as x does.
 
     `layout` names the order of the axes, whatever the strides: x is (N, C, …) and w is (K, C/groups, …) for "nchw";
-    they are (N, …, C) and (K, …, C/groups) for "nhwc". Further keywords are a plan's options, such as `mode="tune"`.
+    they are (N, …, C) and (K, …, C/groups) for "nhwc". There are one to three spatial axes. The window's keywords and
+    `act` are those of problem text. Further keywords are a plan's options, such as `mode="tune"`.
+
+    An image is used in place if it is dense with its channels first or last, or has them last with gaps, as a slice of
+    channels does. A filter is used in place if it is dense and in the same order as x. Anything else is copied. Types,
+    `out` and other libraries' tensors are as `matmul` describes.
     """
     key = signature(("conv", x, w, bias, stride, pad, pad_end, dilation, groups, layout, residual, act, out, options))
     if (result := by_shortcut(key, context, x, w, residual, out, bias)) is not None:

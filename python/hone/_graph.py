@@ -1,4 +1,4 @@
-"""Graphs of operations. docs/graphs.md is the guide, and docs/operations.md lists the keywords and attributes."""
+"""Graphs of operations. docs/api.md introduces them, and docs/operations.md lists the keywords and attributes."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -17,9 +17,11 @@ _OPEN_END = 2**48  # As HONE_OPEN_END.
 
 
 class Graph:
-    """It grows by one operation at a time, and is valid at every moment. One thread at a time may add to it.
+    """A graph of operations. It grows by one operation at a time, and an error leaves it as it was.
 
-    Wherever an operation takes a tensor, an array becomes a constant, and a number becomes a literal.
+    Wherever an operation takes a tensor, an array becomes a constant, and a number becomes a literal of the other
+    operand's type. `Graph(text)` reads the text of a graph that has an output, and `graph["name"]` finds a tensor. One
+    thread at a time may add to a graph.
     """
 
     def __init__(self, text: str | None = None) -> None:

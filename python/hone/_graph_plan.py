@@ -48,6 +48,7 @@ class GraphPlan:
 
     It packs a copy of the graph's arrays, and does not see what is added to the graph later. With `like`, the plan of
     another form of the same network, it has that plan's context and shares the packed constants that have equal names.
+    The constants of `like` must have been set, and cannot be set again afterwards.
     """
 
     def __init__(
@@ -158,7 +159,9 @@ class GraphPlan:
     def __call__(self, /, *inputs: Tensor | Buffer, **named: Tensor | Buffer) -> Any:
         """Takes the inputs in order or by name. Returns the one output, or a tuple of them all.
 
-        An output that is given by name is written in place. A plan with ranges finds the sizes from the shapes.
+        The outputs are tensors of the first input's library, or `Buffer`s if all inputs are. An output that is given by
+        name is written in place. An input whose strides differ from its port's is copied first, unless the port has
+        gaps. A plan with ranges finds the sizes from the shapes, and keeps the last 128 plans that it has reshaped.
         """
         given: dict[int, View | Buffer] = {}
         written = {port.uid for port in self.outputs}

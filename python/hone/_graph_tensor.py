@@ -40,7 +40,11 @@ def _reflected(keyword: str) -> "Callable[[GraphTensor, Input], GraphTensor]":
 
 
 class GraphTensor:
-    """Its axes are in the order of PyTorch, however they lie in memory. Keywords are the operation's attributes."""
+    """A tensor of a graph. Its axes are in the order of PyTorch, however they lie in memory.
+
+    It has NumPy's arithmetic, comparisons and basic indexing, and `& | ^ ~` on booleans. Types are never promoted, so
+    `/` on integers rounds toward zero. The keywords of a method are the operation's attributes.
+    """
 
     __array_ufunc__ = None  # So that NumPy leaves `array + tensor` to this class.
 

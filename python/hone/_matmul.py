@@ -72,7 +72,20 @@ def matmul(
 ) -> Any:
     """act(a @ b + residual + bias), as a tensor of a's library. Vectors and batches are as in `numpy.matmul`.
 
-    Further keywords are a plan's options, such as `mode="tune"`.
+    Further keywords are a plan's options, such as `mode="tune"`. Each new size gets a plan of its own, and a size
+    within a tuned range gets the choice of the nearest measured size.
+
+    Both operands have one floating-point or complex type. Or each is int8 or uint8, and the result is int32. `out` may
+    be the residual, but must overlap no other input. A matrix is used in place if it is row or column major, with any
+    leading dimension, and a batch if one stride from 0 up walks all its axes. Anything else is copied.
+
+    - If hone knows a's library only through DLPack, the result may be NumPy's. NumPy has no bfloat16, so such a result
+      is an array for the library's `from_dlpack`, whose values `numpy.asarray` gives in float32.
+    - A PyTorch tensor with a pending negation or conjugation is copied, and copied back if it is an output. A write
+      raises the tensor's version. A call that would lose a gradient or a tangent, or be missing from a trace, is
+      refused.
+    - On CUDA, the tensors' GPU need not be the current one. A call can be captured in a CUDA graph if the same call has
+      been made before. Keep the context for as long as that graph.
     """
     key = signature(("matmul", a, b, bias, residual, act, out, options))
     if (product := by_shortcut(key, context, a, b, residual, out, bias)) is not None:

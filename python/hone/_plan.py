@@ -25,7 +25,11 @@ class Plan:
     """A problem with its chosen kernel. Keywords are a plan's options. Threads may execute one plan at once.
 
     `like` is a plan for another size of the problem. The mode then chooses among the candidates that can share its
-    constant.
+    constant, if there are any.
+
+    `progress` is a line on standard error, which a terminal or a notebook gets by default. True and False force it on
+    and off. A function instead gets a `Progress` before each candidate, and ends the search if it raises. Ctrl-C ends
+    the search after the present candidate, stores what was found, and raises `KeyboardInterrupt`.
     """
 
     def __init__(
@@ -63,7 +67,7 @@ class Plan:
 
     @property
     def source(self) -> str:
-        """`tuned`, `stored`, `borrowed`, `nearest`, `neighbour`, `heuristic` or `tag`."""
+        """Where the choice came from: `tuned`, `stored`, `borrowed`, `nearest`, `neighbour`, `heuristic` or `tag`."""
         return value_in(self._native.description, "source") or ""
 
     @property
@@ -109,7 +113,16 @@ class Plan:
     def execute(self, **tensors: Tensor | Buffer) -> Any:
         """Takes each tensor by its name in `problem.tensors`, and returns `d`, which it makes if it is not given.
 
-        A plan with ranges finds the size from the tensors' shapes.
+        No tensor is copied to change its layout, so each must be one of these:
+
+        - A tensor with the shape, strides and type that `problem.operand(name)` gives.
+        - A flat tensor with just the operand's bytes. Interleaved layouts are always flat, and so are four-bit tensors
+          (as uint8), quaternions and cbf16.
+        - A `Buffer`, which is all that OpenCL takes.
+
+        A plan with ranges finds the size from the tensors' shapes, and keeps the last 512 plans that it has reshaped.
+        It raises `InvalidError` if the shapes fit no size or several, so call `reshape` first if all tensors are
+        `Buffer`s, if they are flat and more than one size varies, or if a strided data gradient is given no `d`.
         """
         for name in tensors.keys() - self._operands.keys():
             cause = "it is a constant, so give it to set_constant" if name == "b" else "the problem has no such tensor"
@@ -250,7 +263,7 @@ def read_problems(
 
     `dims` gives a model's symbolic sizes, as numbers or ranges: `{"batch": 1, "tokens": "1..512"}`. A model gives
     its layers, or with `whole` the problems that running all of it needs, as in ONNX Runtime. The sizes that `dims`
-    leaves out then have no upper end.
+    leaves out then have no upper end. Each problem keeps its `count`, but not its `name`.
     """
     if not isinstance(dims, Mapping | None):
         raise TypeError(f"dims: expected a dict such as {{'tokens': '1..512'}}, not {type(dims).__name__}")
@@ -272,7 +285,9 @@ def tune(
 ) -> list[Plan]:
     """Finds and stores the fastest plan of each problem. A path is read as by `read_problems`, with `dims` and `whole`.
 
-    The problems share `budget` seconds, and those whose count times time is largest get most of it.
+    The problems share `budget` seconds, and those that take most time in all their `count` runs get most of it.
+    `progress` and Ctrl-C are as for a `Plan`. `tune("model.onnx", whole=True)` fills the store for ONNX Runtime's
+    provider, if the context has the session's number of threads.
     """
     if isinstance(problems, os.PathLike) or (isinstance(problems, str) and os.path.isfile(problems)):
         problems = read_problems(problems, dims=dims, whole=whole)

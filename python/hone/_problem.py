@@ -48,8 +48,8 @@ def output_size(size: int, taps: int, stride: int, dilation: int, padding: int) 
 class Problem:
     """A valid problem, from its text and further keys: `Problem("conv c=3 k=8", in_=(32, 32), filter=3)`.
 
-    A size that comes at run time is a range: `m="1..512"` or `m=range(1, 513)`. `count` is how often a program runs the
-    problem. It weighs the problem's share of a budget, and is no part of its text or its identity.
+    A size that comes at run time is a range: `m="1..512"` or `m=range(1, 513)`, which are equal. `count` is how often a
+    program runs the problem. It weighs the problem's share of a budget, and is no part of its text or its identity.
     """
 
     def __init__(self, text: "str | Problem", /, **keys: Setting) -> None:

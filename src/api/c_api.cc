@@ -1,4 +1,4 @@
-// hone.h.
+// Implements hone/hone.h.
 #include <pthread.h>
 
 #include <cstring>

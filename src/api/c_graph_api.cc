@@ -1,4 +1,4 @@
-// graph.h.
+// Implements hone/graph.h.
 #include <algorithm>
 #include <deque>
 

@@ -1,4 +1,4 @@
-// hone.hpp.
+// Implements hone/hone.hpp, except what graph_plan_api.cc has.
 #include "api/access.h"
 #include "api/guard.h"
 #include "base/fail.h"

@@ -16,7 +16,7 @@ namespace hone {
 namespace impl {
 namespace {
 
-// Tags and the option `engines` part their words by the other characters.
+// Other characters serve as separators in tags and in the option `engines`.
 void require_plain(std::string_view word, std::string_view role) {
   const auto plain = [](unsigned char c) {
     return std::isalnum(c) != 0 || (c != 0 && std::strchr("_.+-", c) != nullptr);
@@ -78,7 +78,7 @@ class UsersFamily final : public Family {
 
   const KnobSpace& space() const override { return space_; }
 
-  // There is no model. So gloomy an estimate only puts them in order, after all of hone's own.
+  // A user's engine has no cost model. This high estimate keeps its candidates in order, after hone's own.
   std::optional<double> estimate(const Config& config, bool /*cold_constants*/) const override {
     constexpr double kGloom = 1e9;
     double place = 0;

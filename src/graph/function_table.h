@@ -13,7 +13,11 @@
 //
 //   modulo(p, q)   The remainder that has the sign of q.
 //
-// Integers wrap round. Their / rounds toward zero, and /, fmod and modulo give 0 for a divisor of 0.
+// Integers wrap round. Their / rounds toward zero, and /, fmod and modulo give 0 for a divisor of 0. `round` takes a
+// tie to the even number, and `min` and `max` keep NaN.
+//
+// A new row also needs its tolerance in real_function() of ops/pointwise/op_reference.cc, and its accuracy in
+// tests/graph/cpu_map_test.cc.
 #pragma once
 
 #include <array>

@@ -39,8 +39,8 @@ class Size {
   // Bounds that hold for all values. They need not be reached, and they saturate.
   int64_t least() const;
   int64_t most() const;
-  // The upper bound if each open end lay a few thousand above its lower end. Sizes that grow without bound compare by
-  // it.
+  // The upper bound that it would have if each open range ended a few thousand above its lower end. It serves to
+  // compare sizes that have no real upper bound.
   int64_t magnitude() const;
   // Whether an open end lets it grow beyond that.
   bool is_open() const { return most() > magnitude(); }
@@ -52,7 +52,8 @@ class Size {
   // As parse_size_list() reads it: "768", "12*batch*tokens", "(height+1)/2", "min(tokens,512)".
   std::string text() const;
 
-  // What follows for one of its variables if it is 0. The value is never a fixed number or a difference of variables.
+  // Solves the equation that this size is 0 for one of its variables. The solution is never a fixed number or a
+  // difference of variables.
   std::optional<SizeReplacement> solved() const;
   Size replaced(const SizeReplacement& replacement) const;
 

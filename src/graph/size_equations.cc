@@ -53,7 +53,7 @@ std::optional<SizeReplacement> Size::solved() const {
     // A difference would be harder to reason with than the variable is.
     const auto is_subtracted = [](const Term& each) { return each.coefficient < 0; };
     if (!value.terms_ || value.holds(variable) || std::ranges::any_of(*value.terms_, is_subtracted)) continue;
-    // The one that goes is the one of which the least is known.
+    // The variable that is replaced is the one of which the least is known.
     const std::tuple rank(variable.kind != Variable::Kind::named, variable.bounds.second, variable.index);
     if (best && rank <= best_rank) continue;
     best = {of_variable(term.factors[0]), value};

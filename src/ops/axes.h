@@ -1,4 +1,4 @@
-// What the attributes of all operations are written in.
+// The types and constants that the attributes of all operations share.
 #pragma once
 
 #include <array>

@@ -7,7 +7,6 @@
 #include "base/fail.h"
 #include "ops/operation.h"
 #include "ops/problem.h"
-#include "ops/text.h"
 
 namespace hone::impl {
 namespace {

@@ -9,7 +9,8 @@
 
 namespace hone::impl {
 
-// Each list has a number for each spatial axis, or one for all.
+// An image has one to three spatial axes, and each list has a number for each of them, or one for all. `pad` comes
+// before an axis and `pad_end` after it. In a graph's text, `pad_end` is `pad` by default.
 struct Window {
   Extents stride{1}, dilation{1}, pad{0}, pad_end{0};
 };

@@ -1,4 +1,14 @@
-// Which nodes of a graph run as one step.
+// Which nodes of a graph run as one step. A node joins the next only if nothing else reads its result, so no work is
+// ever repeated. Each convolution, product and norm gets the longest epilogue that it can hold:
+//
+// - A convolution or a product takes factors and summands for each channel, a batch norm, a residual, and up to four
+//   activations. The residual must come after the factors, and the activations last. Reshapes and transpositions may
+//   lie between them. A product whose depth may be 0 while its result is not empty takes nothing.
+// - A layer or group norm takes its scale, its bias and an activation.
+//
+// The remaining pointwise operations, casts and batch norms are joined into maps, each of which is one pass over
+// memory. Attention is the one fusion that can be slower than its parts, so its unfused form is an engine that tuning
+// also tries.
 #pragma once
 
 #include <optional>

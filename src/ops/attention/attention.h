@@ -1,4 +1,9 @@
-// Scaled dot-product attention. docs/attention.md defines it.
+// Scaled dot-product attention as a problem. docs/problems.md lists its keys. It has no epilogue, no constant and no
+// leading dimensions. `scale` is no part of the store's key, so one tuning serves every value of it.
+//
+// The batch and the tokens may be 0, and without any key the result is zeros. An input may have the stride 0 for its
+// batch or its heads. `causal` and a boolean mask discard a score even if it is NaN. An additive mask is only added, so
+// a row that holds the lowest finite number throughout attends to all its keys equally.
 #pragma once
 
 #include <array>

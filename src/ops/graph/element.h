@@ -4,6 +4,9 @@
 // Worst cases alone would grow by the root of the fan-in in every layer, until any result of a deep network passed. So
 // an element also carries the error that is typical if roundings are independent, and a multiple of that caps the
 // other.
+//
+// After an overflow, a cancellation or a jump of a function such as floor, a tolerance can be too wide to say anything.
+// So the check of a graph also counts the elements that it could decide.
 #pragma once
 
 #include <cmath>
@@ -87,7 +90,7 @@ class ProductSum {
 
   // The size that its rounding errors follow.
   double magnitude() const { return std::sqrt(squares_) + std::abs(finite_); }
-  // With the error that docs/problems.md allows a sum of this type, whose magnitude is at least `least_magnitude`.
+  // With the error that docs/numerics.md allows a sum of this type, whose magnitude is at least `least_magnitude`.
   Element total(Type type, double least_magnitude = 0) const;
   // The same, rounded, for a product into whose 16-bit weights the partitioner may have folded a factor.
   Element stored_total(Type type, double least_magnitude = 0) const;

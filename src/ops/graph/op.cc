@@ -1,7 +1,6 @@
 #include "ops/graph/op.h"
 
 #include <map>
-#include <utility>
 
 #include "base/fail.h"
 #include "base/once.h"

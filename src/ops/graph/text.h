@@ -1,7 +1,14 @@
-// Graphs to and from their text, which docs/operations.md describes.
+// Graphs to and from their text. docs/operations.md introduces it, and these are its finer rules:
+//
+// - `#` starts a comment. The `=` after the names of a line's outputs stands between blanks.
+// - A name is defined once, and holds no `=` or control character. One with a blank or a `#` is in double quotes.
+// - A list has commas, and one that can hold only numbers may also be written as 3x3. A flag is 0 or 1.
+// - One `size` line may name several sizes. A size that is one number is fixed, and `1..` has no upper end.
+// - The `shape` of a scalar is empty, and that of a constant is fixed. A size may be 0.
+// - `layout=nhwc` stands for the strides that put axis 1 last in memory, and needs three or more axes.
+// - Any tensor may be an output, and a graph needs at least one.
 #pragma once
 
-#include <span>
 #include <string>
 #include <string_view>
 #include <vector>

@@ -1,4 +1,4 @@
-// The operations of a graph that move elements without changing them.
+// The operations of a graph that move elements of any type without changing them.
 #pragma once
 
 #include <cstdint>
@@ -42,6 +42,8 @@ struct ConcatOp {
   int64_t axis = 0;
 };
 
+// `constant` fills with `value`, `edge` repeats the edge, and `reflect` mirrors the elements next to the edge. In a
+// graph's text, `before` and `after` are zeros by default.
 struct PadOp {
   enum class Mode { constant, reflect, edge };
 

@@ -9,6 +9,8 @@
 
 namespace hone::impl {
 
+// In a graph's text, one value fills the shape, and without a shape it is a scalar. Several values without a shape are
+// a vector. A value may be `inf` or `nan`, and an s64 is read exactly. A literal has at most 2^20 elements.
 struct LiteralOp {
   Type type = Type::f32;
   std::vector<int64_t> extents = {};

@@ -8,7 +8,6 @@
 
 #include "base/fail.h"
 #include "ops/point.h"
-#include "ops/tensors.h"
 
 namespace hone::impl {
 namespace {

@@ -10,6 +10,7 @@
 namespace hone::impl {
 
 // Its inputs are a boolean condition, the value where that holds, and the value where it does not.
+// The two values have one type, which may be any.
 struct Select {};
 
 // As in C: a real number is cut toward zero, an integer wraps round, and a boolean says whether the value is not 0.

@@ -1,4 +1,5 @@
-// Pooling of floating-point images [N, C, axes].
+// Pooling of floating-point images [N, C, axes]. max_pool also takes u8 and s8, whose lowest value then stands for
+// minus infinity.
 #pragma once
 
 #include "ops/window.h"
@@ -8,7 +9,9 @@ namespace hone::impl {
 // A maximum keeps NaN, and ignores the padding.
 enum class Pooling { max, average };
 
-// A window without any element of the image gives minus infinity, or an average of 0.
+// The text must give `filter`. By default the stride and the dilation are 1, `pad` is 0, and `pad_end` is `pad`.
+// Without `ceil`, there are as many outputs as a convolution has. An average divides by the window's elements in the
+// image, unless `count_pad` is set. A window without any element of the image gives minus infinity, or an average of 0.
 struct PoolOp {
   Pooling kind = Pooling::max;
   Extents filter{1};

@@ -1,4 +1,4 @@
-// Softmax along one axis.
+// Softmax and its logarithm along one axis of a floating-point tensor.
 #pragma once
 
 #include <cstdint>

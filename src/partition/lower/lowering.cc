@@ -66,7 +66,7 @@ void GraphLowering::find_destinations() {
     const Port* port = flow_.output_port(tensor);
     if (port != nullptr && !flow_.is_constant(tensor)) destinations_[tensor] = port_view(*port);
   }
-  // It goes backwards, so the first reader that leads somewhere has the last word.
+  // The loop goes backwards, so a tensor is placed for its first reader that leads to an output or a concatenation.
   for (size_t i = graph().nodes().size(); i-- > 0;) {
     const GraphNode* node = &graph().nodes()[i];
     const TensorId output = node->outputs[0];

@@ -98,7 +98,7 @@ class MapBuilder {
     return type_of(value) == type ? value : apply({Cast{type}}, type, {value});
   }
 
-  // That of the input which decides most of the traffic.
+  // The order of axes of the input that causes most of the memory traffic.
   AxisOrder natural_order(const GraphLowering& lowering) const;
   // These two store the last value. The second returns a dense vector or tensor of its own.
   void emit(GraphLowering& lowering, const View& output) const;

@@ -75,7 +75,7 @@ MapBuilder::Value MapBuilder::apply(const PointwiseOp& op, Type result, const st
 }
 
 AxisOrder MapBuilder::natural_order(const GraphLowering& lowering) const {
-  // Of inputs that disagree, the one that was computed last lies as the layers round it like.
+  // If the inputs differ in their order, the one computed last wins, as it suits the neighbouring layers.
   const auto weight = [&](const View& view) {
     return std::tuple(!view.repeats(), !lowering.is_constant(view), view.buffer);
   };

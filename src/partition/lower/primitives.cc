@@ -1,6 +1,4 @@
 // Pooling, resizing, reductions, norms and gathering.
-#include <algorithm>
-
 #include "partition/lower/lowering.h"
 
 namespace hone::impl {

@@ -118,6 +118,7 @@ void lower_matmul(GraphLowering& lowering, const Fusion& fusion, int64_t zero_b)
   const bool shares_b = is_one_matrix(b_shape);
   const Size batch = shares_b ? 1 : product(batches), m = shares_b ? product(batches) * rows : rows;
 
+  // An operand that repeats along only some of the batch's axes is first copied to the whole batch.
   const auto operand = [&](TensorId tensor, const Shape& matrices, bool is_b) {
     const Shape& own = lowering.shape_of(tensor);
     Shape wide = is_b && shares_b ? Shape(own.size() - 2, 1) : batches;
@@ -167,8 +168,8 @@ void lower_matmul(GraphLowering& lowering, const Fusion& fusion, int64_t zero_b)
   };
   View sums = d;
   if (may_lack_terms(lowering.graph(), node)) {
-    // No problem has a depth of 0. Zeros are written then, by a step that a further axis makes empty at any other
-    // depth.
+    // No problem has a depth of 0, so a separate step writes zeros in that case. Each of the two steps gets an extra
+    // axis, whose size of 0 or 1 switches it off or on.
     const Size has_terms = smaller(k, 1);
     lowering.copy(lowering.scalar(d.type, 0), d.with_axis(0, 1 - has_terms, 0));
     sums = d.with_axis(0, has_terms, 0);

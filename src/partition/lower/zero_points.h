@@ -14,7 +14,7 @@ class ZeroPoints {
   ZeroPoints(GraphLowering& lowering, const Fusion& fusion, int64_t zero_b, bool has_byte_kernels);
 
   void apply_to(Problem& problem) const { problem.zero_a = zero_a_, problem.zero_b = zero_b_; }
-  // The problem's own padding would count as 0, so an image gets that of the window, which loses it.
+  // A problem that ignores the zero point would pad with 0. So this pads the image itself, and clears the window's.
   std::optional<View> padded(const View& image, Window& window) const;
   // What an epilogue must add to the sums. `summed` are the axes of the weights that the product sums over.
   std::optional<View> bias(const std::vector<size_t>& summed) const;

@@ -95,7 +95,8 @@ std::optional<GraphNode> absorb_padding(GraphDraft& draft, const GraphNode& node
   const Shape& image = draft.shape_of(before->inputs[0]);
   const size_t rank = result.shape.size() - 2;
   for (size_t axis = 0; axis < image.size(); ++axis) {
-    // A convolution takes no empty image. An open range says nothing of what will come, so it does not count.
+    // A convolution takes no empty image. With an open range the padding is absorbed anyway, and an empty image is
+    // refused.
     const bool may_be_empty = image[axis].least() < 1 && !image[axis].is_open();
     if (axis < 2 ? pad->before[axis] != 0 || pad->after[axis] != 0 : may_be_empty) return std::nullopt;
   }

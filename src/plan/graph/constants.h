@@ -1,10 +1,11 @@
 // The constants of a graph's plan: those that the caller gives, what is folded from them, and what is packed.
 //
-// Constants that are folded together form a group, which is computed as soon as all that the caller gives of it is set.
-// Afterwards only what executions read is kept. So weights that are only packed are held once. The given constants of a
-// group with several are kept too, since any one of them may be set again. What is small and comes from one constant
-// alone, such as the sums of a filter, is kept in its place: it belongs to that one's group, and other groups wait for
-// it.
+// Constants that are folded together form a group, which is computed as soon as the caller has set all of them.
+// Afterwards only what executions read is kept, so weights that are only packed are held once. If a group has several
+// given constants, as a concatenation of weights does, they are kept too, since any one of them may be set again.
+//
+// A small value that comes from one constant alone, such as the sums of a filter, is kept instead of that constant. It
+// belongs to that constant's group, and other groups that need it wait until that group has been computed.
 #pragma once
 
 #include <optional>
