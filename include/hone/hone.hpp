@@ -162,7 +162,7 @@ class HONE_EXPORT Plan {
   // bytes. `queue` is the caller's stream, or on the CPU a hone_parallel_for. On a GPU the work is only enqueued.
   //
   // hone's own engines allocate nothing here, and read nothing beyond the end of a tensor. A graph makes a few small
-  // allocations for each bound uid that is higher than those of a problem.
+  // allocations for each bound uid above 12.
   //
   // On the CPU, every thread that takes part rounds to nearest, traps nothing and follows the option `denormals`. It
   // then gets back its floating-point state, with the exception flags. A hone_parallel_for itself is called with the
