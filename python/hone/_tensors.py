@@ -11,7 +11,7 @@ from hone._libraries import TYPE_BYTES, TYPE_NAMES, TYPES, Library, library_of
 Shape: TypeAlias = tuple[int, ...]
 
 _HOST_KINDS = (1, 3)  # DLPack's plain and pinned memory.
-_CUDA_KINDS = (2, 13)  # Its device and managed memory.
+CUDA_KINDS = (2, 13)  # Its device and managed memory.
 
 
 class Tensor(Protocol):
@@ -112,7 +112,7 @@ def _device_of(tensor: Any) -> str:
     kind, index = tensor.__dlpack_device__()
     if kind in _HOST_KINDS:
         return "cpu"
-    if kind in _CUDA_KINDS:
+    if kind in CUDA_KINDS:
         return f"cuda:{index}"
     raise TypeError(f"it is on a device of DLPack's kind {int(kind)}, expected the CPU or CUDA")
 

@@ -31,12 +31,8 @@ class Session {
       const Word word = to_word(each);
       if (std::ranges::count(kSharedKeys, word.key) > 0) {
         std::ranges::find(option_keys(), word.key, &OptionKey::name)->read(word, options);
-      } else if (word.key == "strategy") {
-        tuning.exploration = static_cast<Exploration>(word.choice(kExplorationNames));
       } else if (word.key == "max_evaluations") {
         tuning.max_evaluations = word.integer(1, INT64_MAX);
-      } else if (word.key == "seed") {
-        tuning.seed = word.integer(0, INT64_MAX);
       } else if (word.key == "name") {
         tuning.kernel = tuning.family = word.value;
       } else if (word.key == "baseline") {
@@ -49,7 +45,7 @@ class Session {
         afresh = word.flag();
       } else if (word.key == "isolate") {
         isolate = word.flag();
-      } else {
+      } else if (!tuning.ExplorerOptions::read(word)) {
         std::vector<std::string_view> names(kSharedKeys.begin(), kSharedKeys.end());
         names.insert(names.end(), kOwnKeys.begin(), kOwnKeys.end());
         word.refuse("the measurer has no such option; " + suggestion(word.key, names));

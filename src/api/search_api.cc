@@ -10,19 +10,12 @@ namespace hone {
 
 struct Search::State {
   State(impl::Space given, std::string_view options) : space(std::move(given)) {
-    auto exploration = impl::Exploration::model;
-    uint64_t seed = 0;
+    impl::ExplorerOptions chosen;
     for (const std::string& each : impl::split_words(options)) {
       const impl::Word word = impl::to_word(each);
-      if (word.key == "strategy") {
-        exploration = static_cast<impl::Exploration>(word.choice(impl::kExplorationNames));
-      } else if (word.key == "seed") {
-        seed = word.integer(0, INT64_MAX);
-      } else {
-        word.refuse("a search has only the options strategy and seed");
-      }
+      if (!chosen.read(word)) word.refuse("a search has only the options strategy and seed");
     }
-    explorer = impl::make_explorer(space, exploration, seed);
+    explorer = impl::make_explorer(space, chosen.exploration.value_or(impl::Exploration::model), chosen.seed);
   }
 
   const impl::Space space;

@@ -9,8 +9,8 @@ from typing import Any
 
 from hone._autotune.arrays import is_a
 from hone._errors import DeviceError
+from hone._tensors import CUDA_KINDS
 
-_DLPACK_CUDA = (2, 13)
 _NO_CUDA_CONTEXT = (3, 34, 201)  # The driver is not initialised, is a stub, or has no context in this thread.
 
 
@@ -59,7 +59,7 @@ def cuda_index_of(value: Any) -> int | None:
         return None
     if hasattr(type(value), "__dlpack_device__"):
         kind, index = value.__dlpack_device__()
-        return int(index) if kind in _DLPACK_CUDA else None
+        return int(index) if kind in CUDA_KINDS else None
     return 0 if hasattr(type(value), "__cuda_array_interface__") else None
 
 

@@ -18,9 +18,8 @@ struct SpaceResults {
   Exploration exploration = Exploration::exhaustive;
 };
 
-struct SpaceTuning : Tuning {
-  std::optional<Exploration> exploration = {};  // Unset: exhaustive if the limits surely cover the space, else model.
-  uint64_t seed = 0;
+// If `exploration` is unset, the search is exhaustive where the limits surely cover the space, and else the model's.
+struct SpaceTuning : Tuning, ExplorerOptions {
   std::vector<Point> first = {};           // Measured before all others, such as a baseline.
   std::vector<Measurement> relative = {};  // Of a search elsewhere, which this one starts from, as from stored ones.
   // Is told what the store has, before anything is built. `on_result` then also hears of each time that is refined.

@@ -23,6 +23,17 @@ class RandomExplorer final : public StepwiseExplorer {
 
 }  // namespace
 
+bool ExplorerOptions::read(const Word& word) {
+  if (word.key == "strategy") {
+    exploration = static_cast<Exploration>(word.choice(kExplorationNames));
+  } else if (word.key == "seed") {
+    seed = word.integer(0, INT64_MAX);
+  } else {
+    return false;
+  }
+  return true;
+}
+
 std::unique_ptr<Explorer> make_explorer(const Space& space, Exploration exploration, uint64_t seed,
                                         std::vector<Relative> relatives) {
   if (exploration == Exploration::exhaustive) return std::make_unique<ExhaustiveExplorer>(space, seed);

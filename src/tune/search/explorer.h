@@ -7,12 +7,22 @@
 #include <string_view>
 #include <vector>
 
+#include "base/words.h"
 #include "tune/search/space.h"
 
 namespace hone::impl {
 
 enum class Exploration { exhaustive, random, local, model };
 inline constexpr std::array<std::string_view, 4> kExplorationNames{"exhaustive", "random", "local", "model"};
+
+// The options `strategy` and `seed`, which hone::Search and the measurer share.
+struct ExplorerOptions {
+  std::optional<Exploration> exploration = {};
+  uint64_t seed = 0;
+
+  // Returns false if the word is neither of the two.
+  bool read(const Word& word);
+};
 
 struct Observation {
   Point point;
