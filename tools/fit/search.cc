@@ -1,5 +1,8 @@
 // Fits the constants of the model's search to recorded spaces, and scores each space with constants that were fitted
 // without it. Recordings of one kernel are left out together. Usage: hone_fit_search RECORDING...
+//
+// A score is the best time of a space over the time found, as a mean over seeds. Failed candidates count as
+// evaluations.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -46,7 +49,7 @@ struct Landscape {
   Space space;
   double best;
 
-  // The best time over the time found. Those beyond `budget` are left at the last.
+  // The best time over the time found. The scores beyond `budget` repeat the last one.
   Scores search(const ModelConstants& constants, uint64_t seed, size_t budget) const {
     const std::unique_ptr<Explorer> explorer = model_explorer(space, seed, {}, constants);
     Scores scores{};
@@ -61,7 +64,8 @@ struct Landscape {
 };
 
 // A recording, and two variants of it for each knob, so that the fit does not hang on where one winner happens to lie.
-// The first lacks the winner's value. In the second, each other value is sped up until it is a rival to that.
+// The first lacks the winner's value. In the second, each other value is sped up until its best is within 15% of
+// the winner, which makes false summits.
 struct Subject {
   explicit Subject(const std::string& path)
       : name(std::filesystem::path(path).stem().stem()), recording(read_recording(path)) {

@@ -77,7 +77,7 @@ bool Dependencies::unchanged(std::string_view listed) {
 WatchedFiles::WatchedFiles(const std::filesystem::path& folder)
     : folder_(folder), since_(next_tick_of_file_clock()), first_seen_(folder) {}
 
-// The time shows an edit before a file was first seen here, and the contents show a later removal or exchange.
+// A file's time reveals an edit made before it was first read here. Its digest reveals a later removal or replacement.
 std::string WatchedFiles::list(const Paths& paths) {
   const std::string listed = Dependencies(folder_).list(paths);
   const auto touched = [&](const std::filesystem::path& path) {

@@ -1,6 +1,7 @@
 #include "plan/custom/earlier_searches.h"
 
-#include <algorithm>
+#include <fmt/format.h>
+
 #include <cmath>
 #include <map>
 #include <set>
@@ -47,7 +48,7 @@ double distance_between(std::string_view size, std::string_view other) {
 
 }  // namespace
 
-// Exports take only rows that read as measurements, so a note is the message of one.
+// Exports take only rows that read as measurements, so the size is stored as a measurement's message.
 void note_as_relative(const Tuning& tuning) {
   if (tuning.store == nullptr || tuning.family.empty()) return;
   tuning.store->put(kMeasurementKind, family_prefix(tuning) + results_prefix(tuning),

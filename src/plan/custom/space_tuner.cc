@@ -11,7 +11,7 @@
 namespace hone::impl {
 namespace {
 
-// The model too reaches every point in the end, so it is the choice wherever the end may not come.
+// The model's search also reaches every point in the end, so it is the default whenever a limit may come first.
 Exploration default_exploration(const Space& space, const SpaceTuning& tuning, size_t stored) {
   constexpr double kMostWithoutLimit = 1000;
   const double affordable = tuning.max_evaluations > 0 ? double(tuning.max_evaluations) : kMostWithoutLimit;

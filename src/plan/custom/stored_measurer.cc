@@ -129,7 +129,7 @@ std::vector<std::string> StoredMeasurer::postponed() const {
                                                                 : std::vector<std::string>();
 }
 
-// The version is a part of it, so that an imported result of other files replaces nothing.
+// The key holds the digest of the build's files, so that importing a result from other files replaces nothing.
 std::string StoredMeasurer::key_of(const Measurement& result) const {
   return prefix_ + (tuning_.folder ? digest_of(result.tag) + result.version : result.tag);
 }

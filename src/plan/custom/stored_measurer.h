@@ -1,4 +1,13 @@
 // A measurer for users' candidates that stores each result as it comes, and keeps to the limits of one tuning.
+//
+// Its rows in the store are of the kind "measurement", and each value is a packed Measurement (tune/measure/fields.h).
+// PREFIX is results_prefix(), a digest of the device and the kernel. The keys are:
+//   PREFIX TAG               A candidate's result. If the files of its build are known, a digest of the tag and a
+//                            digest of their list stand in place of the tag.
+//   files DIGEST             Such a list of files (dependencies.h), as the message. Many results share one list.
+//   postponed PREFIX         The tags that a budget gave up, as the message.
+//   family DIGEST PREFIX     The size of a search that others can start from, as the message (earlier_searches.h).
+//   concluded PREFIX DIGEST  Marks a search that mode=once does not continue.
 #pragma once
 
 #include <array>
@@ -35,10 +44,10 @@ struct Tuning {
   std::string locked_device = "cpu";
   Store* store = nullptr;   // Results found there under the two keys are not measured again.
   std::string device = {};  // The device's fingerprint.
-  std::string kernel = {};  // Stands for all else that a result depends on, the lists of values aside.
+  std::string kernel = {};  // All else that a result depends on, except the knobs' lists of values.
   // Tunings of one family are of the same kernel, on other devices or at other sizes. Empty: it has no relatives.
   std::string family = {};
-  std::string size = {};  // Any text. Of its relatives, those are nearest whose numbers in it are.
+  std::string size = {};  // Any text. The numbers in it decide which relatives are nearest.
   // If it is set, the builder gives each result a `version`, which lists the files that its build read as the
   // Dependencies of this folder. The result is stored with that list, and not at all without one.
   std::optional<std::filesystem::path> folder = {};
@@ -60,7 +69,7 @@ class StoredMeasurer {
 
   // What earlier tunings found.
   std::vector<Measurement> stored() const;
-  // What earlier budgets gave up. Under a budget they are to be tried after all others, singly and in this order.
+  // The candidates that earlier budgets gave up. Under a budget they are tried last, singly and in this order.
   std::vector<std::string> postponed() const;
   // How many candidates to pass to the next measure(); 0 when the limits are reached.
   size_t batch_size() const;

@@ -30,7 +30,7 @@ class BuilderFailure : public Error {
   using Error::Error;
 };
 
-// One bad candidate costs one candidate: whatever `action` throws becomes its result. Returns whether it threw nothing.
+// Runs `action`, and makes whatever it throws the candidate's result. Returns whether it threw nothing.
 // If the work is cancelled, no candidate is to blame, and Cancelled is passed on.
 bool attempt(Measurement& result, Outcome failure, const std::function<void()>& action);
 

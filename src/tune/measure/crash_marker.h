@@ -1,4 +1,8 @@
 // Marks in the store which candidate is running, so that the next tuning can skip one that crashed the tuner.
+//
+// The marker covers a candidate's check and first samples, and not its build. It is a row of the kind "on trial" with
+// three fields (fields.h): the tag, how many tuners have begun it, and the last one's process id. The row is empty
+// between candidates.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,11 @@
 // A lock that lets the tuners that share a device, in any process of this machine, time one after the other.
+//
+// The lock is two files in $TMPDIR, so it covers the threads and processes that share that folder. It is held for
+// checking and timing, and by `hone bench` while it times its passes on a GPU. Tuners still build at the same time,
+// which on the CPU adds to each other's noise. On an accelerator they also make their test data and references at the
+// same time, which takes copies but no kernels.
+//
+// A tuner does not wait once its budget is spent. After waiting for a minute it warns, and goes on without the lock.
 #pragma once
 
 #include <functional>

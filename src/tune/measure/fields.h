@@ -17,7 +17,8 @@ std::string packed(const Fields& fields);
 // Nothing if `bytes` is no result of packed().
 std::optional<Fields> unpacked(std::string_view bytes);
 
-// All but the engine's version. docs/store.md gives the order.
+// The fields are: tag, status, message, seconds (of a timeout, its limit), build seconds, error, notes, workspace, and
+// then the samples. The engine's version is left out. Stores hold this order, so it must not change.
 Fields fields_of(const Measurement& result);
 std::optional<Measurement> measurement_of(const Fields& fields);
 std::string packed(const Measurement& result);

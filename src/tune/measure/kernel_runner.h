@@ -1,4 +1,5 @@
-// The runner for convolutions and matrix products: it checks against the reference, and times as deployed.
+// The runner for hone's own problems. It checks a kernel against the reference, and times it as it will be deployed:
+// from the caller's layout to the caller's layout.
 #pragma once
 
 #include <functional>

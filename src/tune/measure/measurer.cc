@@ -80,8 +80,8 @@ void Measurer::admit(Contender contender) {
     result = {result.tag, Outcome::skipped, reason_to_stop(working_)};
   if (!result.ok()) return;
   ++working_;
-  // The first sample belongs to no round, so it only serves to eliminate a clear loser, unless it took too long to
-  // waste.
+  // The first sample belongs to no round, so it only serves to eliminate a clear loser. A slow one is kept, as it costs
+  // too much to repeat.
   if (result.seconds < kSlowRun) contender.samples.clear();
   if (settings_.sampling == Sampling::race) batch_.push_back(std::move(contender));
 }
@@ -178,7 +178,7 @@ void Measurer::run_final() {
     race_batch();
   }
   double drift = drifts_.empty() ? 1 : quantile(drifts_, 0.25);
-  // On a machine whose load comes and goes, that could credit the winner with a time at which it never ran.
+  // On a machine whose load comes and goes, this scaling could credit the winner with a time at which it never ran.
   const auto winner =
       std::ranges::min_element(results_, {}, [](const Measurement& m) { return m.ok() ? m.seconds : HUGE_VAL; });
   if (!drifts_.empty() && winner->ok()) drift = std::max(drift, std::ranges::min(winner->samples) / winner->seconds);

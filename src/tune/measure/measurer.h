@@ -4,6 +4,9 @@
 // packed constants are alive at once. A batch is timed in rounds, and a candidate that falls behind is eliminated. The
 // best of earlier batches, the incumbents, run in those rounds too. The machine's speed drifts, so each sample is
 // divided by the drift of its round: the factor by which the incumbents ran slower than their known times.
+//
+// A candidate's time is the median of its samples, because the fastest sample would favour whichever candidate met a
+// quiet moment.
 #pragma once
 
 #include <cstdint>

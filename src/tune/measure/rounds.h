@@ -1,5 +1,7 @@
 // The timing loop. Candidates are timed in rounds of one sample each, so that a change in the machine's speed meets all
 // of them alike. The loop knows no clock and no device: the caller takes the samples, and says who is in each round.
+//
+// Tuning, benchmarks, reports and the search for local work sizes all use this loop.
 #pragma once
 
 #include <cstddef>
@@ -43,7 +45,7 @@ class Rounds {
   std::vector<Round> rounds_;
 };
 
-// Asks for the fewest rounds whatever they take, and for more, up to the most, until the seconds are spent.
+// Asks for `fewest` rounds however long they take, and then for up to `most` until `seconds` are spent.
 struct RoundLimits {
   size_t fewest, most;
   double seconds;

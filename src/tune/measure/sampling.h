@@ -7,6 +7,10 @@
 
 namespace hone::impl {
 
+// once     One sample.
+// median3  The median of three.
+// stable   The least, once a sample has failed to beat the earlier ones by 5%.
+// race     The median over interleaved rounds, from which losers are eliminated (measurer.h).
 enum class Sampling { once, median3, stable, race };
 inline constexpr std::array<std::string_view, 4> kSamplingNames{"once", "median3", "stable", "race"};
 

@@ -41,8 +41,8 @@ class Backtracker {
 
   std::vector<uint32_t> counts_;
   std::vector<size_t> order_;
-  // By level, which is a place in the order: the conditions that it completes, and those of the others that use it and
-  // can foresee.
+  // For each level, which is a place in the order: the conditions whose last dimension it sets, and the other
+  // conditions that use its dimension and can foresee a refusal.
   std::vector<std::vector<Condition>> completed_, advanced_;
 };
 

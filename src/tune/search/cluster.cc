@@ -95,7 +95,7 @@ Finding find_any(std::span<const Dimension> dimensions, const std::vector<size_t
   return find_any(backtracker, point);
 }
 
-// Blames the first condition with which, and with those before it, nothing is left.
+// Blames the first condition that leaves nothing of what the earlier ones admit.
 [[noreturn]] void refuse_empty(std::span<const Dimension> dimensions, const std::vector<size_t>& members,
                                const std::vector<Condition>& conditions, Finding finding) {
   auto culprit = conditions.begin();

@@ -1,5 +1,16 @@
 // Dimensions that conditions tie together. Clusters are independent, so a space is their product, and even a vast one
 // mostly consists of clusters that are small enough for a diagram.
+//
+// A decision diagram (diagram.h) gives a cluster's exact size and uniform samples, however few combinations it admits.
+// A condition is tested when all its knobs are set, and earlier if it can foresee a refusal:
+// - A specification's expression is evaluated on the bounds of the open knobs after each knob is set. So A+B+C>=28
+//   refuses as early as it can, and partial points that leave the same to be tested share a node.
+// - A Python function of many combinations is called with stand-ins for the open knobs (python/hone/_foresight.py), and
+//   a C++ constraint may have `may_hold`. These share no nodes.
+//
+// If the diagram would be too large, the size is an estimate. Sampling is still uniform if the cluster admits a
+// thousandth of its combinations, and otherwise it backtracks. After 2^25 refusals in a row it gives up: at the start
+// the space is said to seem empty, and later a warning says that the rest is left out.
 #pragma once
 
 #include <memory>
@@ -25,7 +36,7 @@ class Cluster {
   virtual void add_neighbours(const Point& point, std::vector<Point>& neighbours) const = 0;
 };
 
-// Whether a neighbour may move a value this far: the near places count, and ever fewer of the far.
+// Whether a neighbour may move a value this far in its list: by fewer than 16 places, or by a power of two.
 bool within_reach(uint32_t from, uint32_t to);
 
 // The conditions use the members alone. Fails if they admit nothing.

@@ -1,7 +1,11 @@
 // A surrogate model, which learns from the results in a space how fast its other points are likely to be.
 //
 // It models ranks, not times: times span orders of magnitude, mostly among candidates that nobody wants. A failure
-// ranks below the slowest. Its first guesses are the traits' leaning and what models of the relatives predict.
+// ranks below the slowest. Its first guesses are the leaning of traits.h, and what models of related searches predict.
+// The results decide how far each guess is trusted.
+//
+// Of a long record, it sees only the fastest results, the latest, and a sample of the others. So the time of a choice
+// levels off, although it grows with the number of knobs.
 #pragma once
 
 #include <span>

@@ -1,4 +1,4 @@
-// Which points of a space to measure next.
+// Which points of a space to measure next. include/hone/search.hpp describes the four strategies.
 #pragma once
 
 #include <array>

@@ -1,4 +1,9 @@
 // The numbers that steer the model's search. tools/fit/search.cc fits them to recorded spaces.
+//
+// `bench/search FOLDER --only left-out` runs that fit and prints these constants. They come from three recordings in
+// the Auto-Tuning Association's benchmark hub: a convolution on two GPUs, and CLBlast's GEMM. The form of the model and
+// the ranges of the fit were chosen with all three in view, so the scores of their variants may be the better guide to
+// a new kernel.
 #pragma once
 
 namespace hone::impl {

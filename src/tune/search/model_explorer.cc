@@ -1,7 +1,16 @@
-// Bayesian optimisation: it proposes the point with the greatest expected improvement. Every few points, one must be a
-// neighbour of the fastest, so that local search still finds what the model overlooks. Pending points count as known,
-// which spreads a batch. While the fastest stays the same, some choices are detours, which look for the best that there
-// is without one of its values.
+// Bayesian optimisation. The numbers below are those of model_constants.h.
+//
+// 1. The winners of related searches come first, and then random points until there are five on record and one has
+//    worked. Stored results count towards the five. Each of the five is the likeliest of ten draws, by the leaning of
+//    traits.h.
+// 2. The cost model (cost_model.h) is fitted to the results. Pending points count as if they had come out as predicted,
+//    which spreads a batch.
+// 3. The point with the greatest expected improvement is taken, from some hundreds: random points, and three
+//    generations of mutants of the fastest and the most promising.
+// 4. Every ninth choice must be an untried neighbour of the fastest point that has any, so that local search still
+//    finds what the model overlooks.
+// 5. After ten results without a new fastest, a fifth of the choices are detours. A detour gives up one of the winner's
+//    values, most likely one that all the leaders share, and looks for the best point without it.
 #include <algorithm>
 #include <cmath>
 #include <deque>
@@ -101,7 +110,7 @@ class ModelExplorer final : public StepwiseExplorer {
     return likeliest;
   }
 
-  // Of the fastest result whose value of the knob is not the winner's.
+  // The rank of the fastest result whose value of the knob is not the winner's.
   static size_t first_rank_with_another(size_t knob, std::span<const CostModel::Result> results) {
     const auto differs = [&](const CostModel::Result& each) {
       return (*each.point)[knob] != (*results[0].point)[knob];
@@ -132,7 +141,7 @@ class ModelExplorer final : public StepwiseExplorer {
     return results;
   }
 
-  // Those of the fastest point that is not known to have none left.
+  // The untried neighbours of the fastest point that may still have some.
   const std::vector<Point>& fresh_neighbours(std::span<const CostModel::Result> results) {
     const auto centre = std::ranges::find_if(results, [&](const auto& each) { return !spent_.contains(*each.point); });
     if (centre != results.end() && *centre->point != centre_) {
@@ -144,7 +153,7 @@ class ModelExplorer final : public StepwiseExplorer {
     return neighbours_;
   }
 
-  // Where drawing takes backtracking, it may take milliseconds, so they are renewed one at a time.
+  // Random points. A draw that needs backtracking may take milliseconds, so such points are renewed one at a time.
   const std::deque<Point>& samples() {
     for (size_t left = space_.size().exact ? kSamples : 1; left > 0; --left) samples_.push_back(space_.sample(random_));
     while (samples_.size() > kSamples) samples_.pop_front();

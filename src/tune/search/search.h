@@ -1,4 +1,4 @@
-// Which candidates to measure next.
+// Which of the engines' candidates for a problem to measure next. explorer.h searches a user's space.
 //
 // A guided search starts from what the cost model likes: each engine's best few, and the best with each value of each
 // knob, so that a model which misjudges a knob is found out. Where the model is rough or there is none, as on GPUs and

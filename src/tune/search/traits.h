@@ -1,4 +1,11 @@
-// What the cost model sees of a point: the ways in which it is like others, and what kernels tend to favour.
+// The features by which the cost model compares points, and a prior guess at which points are fast.
+//
+// Two values of a knob are alike if they are equal, if they are near in order, if both or neither are powers of two,
+// and if both or neither are even multiples of the list's step. Each knob has a trait for each of these, whose weight
+// is learnt as results come.
+//
+// The guess, or leaning, favours powers of two in a list that reaches 32, and blocks of 128 to 256 threads where knobs
+// are named block_size_x, _y or _z.
 #pragma once
 
 #include <vector>

@@ -3,8 +3,8 @@
 //   the tuner says                 the worker answers
 //   open KIND ARGUMENTS...         done, or error STATUS MESSAGE
 //   build THREADS (ID TAG)...      for each, in any order: started ID, and then result ID MEASUREMENT VERSION
-//   check ID, sample ID            result MEASUREMENT HEALTHY
-//   drop ID, close                 done
+//   check ID, sample ID            result MEASUREMENT CERTAIN HEALTHY
+//   drop ID, hand_over TAG, close  done
 #pragma once
 
 #include <optional>
@@ -30,7 +30,7 @@ class Channel {
 
   // If the other end is gone, the next receive() says so.
   void send(const Fields& message) const;
-  // Nothing if no whole message came in time. An empty one if the other end is gone, or talks nonsense.
+  // Nothing if no whole message came in time. An empty one if the other end is gone, or sent no valid message.
   std::optional<Fields> receive(double seconds);
   void wait_until_hung_up() const;
 

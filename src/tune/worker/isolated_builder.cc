@@ -2,9 +2,9 @@
 //
 // A worker's death takes its runners with it, and each is built again when it is next needed. One candidate can
 // spoil the memory in which another then fails, so a failure counts only in a worker that has served no other.
-// A timeout counts at once, as waiting for it twice would take too long, and so does a verdict that is certain.
+// A timeout counts at once, as waiting for it twice would take too long, and so does a verdict that is certain:
+// a wrong value from a problem's candidate on an accelerator, whose inputs have just been found unchanged.
 #include <algorithm>
-#include <cmath>
 #include <map>
 #include <set>
 

@@ -1,6 +1,15 @@
-// The part of Python in which a specification states values, conditions and sizes. docs/kernels.md lists it.
+// The part of Python in which a specification states values, conditions and sizes. hone has its own parser for it.
 //
-// An expression can name only what its scope holds, and its length, depth and work are limited.
+//   Values          Integers of 64 bits, reals, strings, True, False, lists and tuples.
+//   Names           Knobs, ProblemSize, and in a Generator the index i. In max(knob), len(knob), knob[0] and the like,
+//                   a knob stands for the list of its values.
+//   Operators       + - * / // % ** << >> & | ^ ~, comparisons and their chains, in, not in, and, or, not, `a if c else
+//                   b` and `list[i]`.
+//   Comprehensions  [2**i for i in range(6) if i != 1]
+//   Functions       min max len list sum prod all any range abs pow gcd bool int float round floor ceil sqrt exp log
+//                   log2 sin cos
+//
+// An expression can name only what its scope holds, and its length, depth and work are limited (docs/limits.md).
 #pragma once
 
 #include <functional>

@@ -14,8 +14,8 @@ Object Expression::Frame::get(const Node& node) {
   return value;
 }
 
-// Whatever cannot go on without an unknown value fails, and so does a fault that a whole point would meet or escape.
-// Either is unknown in turn, and may depend on every knob that is set.
+// An operation throws if it needs an unknown value, or if it meets a fault that a complete point might escape. In both
+// cases the result is unknown, and may depend on every knob that is set.
 Object Expression::Frame::foresee(const Node& node) {
   const size_t start = mark(), outer_variables = variables.size();
   *residue += '(';

@@ -18,10 +18,10 @@ struct Expression::Frame {
   std::vector<Object> variables = {};  // Of the comprehensions under way, outermost first.
   int64_t work = 0;
 
-  // Every value that an operation takes is paid for by its weight.
+  // Evaluates an operand, and adds the weight of its value to `work`.
   Object get(const Node& node);
   size_t mark() const { return residue != nullptr ? residue->size() : 0; }
-  // What is not known to be a number may yet cause a fault, such as a division by zero. So it is never settled.
+  // Keeps a value in the residue unless it is known to be a number, as it may yet cause a fault such as 1 / 0.
   void doubt(const Object& value) const;
   // If the value is a number, it replaces what was noted since the mark, as nothing else of that matters any more.
   void settle(size_t mark, const Object& value) const;

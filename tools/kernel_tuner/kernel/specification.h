@@ -118,7 +118,7 @@ struct Specification {
   std::optional<Point> baseline = {};
   DeviceChoice device = {};
   Wishes wishes = {};
-  std::string essence = {};  // All within it on which a candidate's result depends.
+  std::string essence = {};  // The text of all its parts that results depend on, for the store's key.
   std::vector<std::string> warnings = {};
   bool may_go_unchecked = false;  // The baseline is "none".
 

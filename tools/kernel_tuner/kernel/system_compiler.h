@@ -1,4 +1,8 @@
 // The system's C or C++ compiler, and what it says of the files that it reads.
+//
+// The files of a build in C or C++ are those that the compiler's -M and the linker's --trace list. For OpenCL and CUDA,
+// the system's compiler lists the headers if the source includes anything. Results are not stored without that
+// compiler, or if an #include takes a macro while a #define has #, ## or < with which to make a name.
 #pragma once
 
 #include <optional>

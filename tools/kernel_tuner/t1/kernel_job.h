@@ -1,4 +1,17 @@
 // A specification's file, and the builder that serves it, in this process or in a worker.
+//
+// A stored result is measured again after a change to what it depends on:
+// - All results depend on the device, the compiler and its search paths, KernelSpecification, the baseline, the data
+//   files, the kernel's file, and the files that the reference's build read.
+// - Each result also depends on the files that its own build read: headers, C++ modules, objects, libraries, and files
+//   that an option names. They are compared by their contents, and a new header that would hide one of them counts as a
+//   change. kernel/system_compiler.h says how they are found.
+// The lists of values are not a part of the key, so a new value of a knob costs only the new configurations. A result
+// is not stored if its build leaves no full list of files, as when it lacks a file, fails to link, crashes or times
+// out. Nor is it stored if one of the files changes during the search.
+//
+// Each new worker runs the reference again, and the tuning fails if the reference does. The reference may take as long
+// as a build. For it and for a candidate's checked run, the limit grows with the size of the arguments.
 #pragma once
 
 #include <memory>

@@ -140,7 +140,8 @@ std::vector<Argument> read_arguments(const Field& section, Language language, Se
   std::vector<Argument> arguments;
   for (const Field& entry : section.items_of("Arguments")) {
     Argument argument = read_argument(entry, arguments.size(), language, setting);
-    // On zeros, almost any kernel agrees with any other. Outputs that are stated in advance are those of zeros, though.
+    // On zeros, almost any kernel agrees with any other. But ReferenceArguments were computed from T1's default
+    // fill, which is zeros.
     Fill& fill = argument.fill;
     fill.assumed = fill.assumed && argument.in_device_memory() && argument.access != Argument::write_only &&
                    section.items_of("ReferenceArguments").empty();

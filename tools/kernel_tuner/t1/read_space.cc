@@ -68,7 +68,7 @@ struct Rules {
   std::vector<Dimension> knobs;
   std::vector<Expression> conditions;
 
-  // A space asks in any order. But as in a program, `b != 0` guards a later `a % b == 0`.
+  // A space tests its conditions in any order, but `b != 0` must still guard a later `a % b == 0`.
   bool holds(size_t index, const Point& point) const {
     const Expression& own = conditions[index];
     try {

@@ -10,13 +10,13 @@ namespace hone::impl::t1 {
 struct Setting {
   std::filesystem::path folder;
   Scope scope;
-  std::string essence = {};  // What has been taken from the knobs' lists of values.
+  std::string essence = {};  // What was read from the knobs' lists of values, for Specification::essence.
 
-  // One that may differ from candidate to candidate.
+  // An expression that may differ from candidate to candidate.
   Expression varying(const Field& field);
-  // One that may not, as all candidates share what it describes.
+  // An expression that may not differ, as all candidates share what it describes.
   Expression fixed(const Field& field, bool has_index = false);
-  // The value of one that may not.
+  // The value of a fixed() expression.
   Object constant(const Field& field);
 };
 
@@ -31,7 +31,7 @@ Point read_baseline(const Field& section, const Space& space, const std::string&
 KernelSource read_kernel(const Field& section, Setting& setting, const KernelSource* tuned);
 
 std::vector<Argument> read_arguments(const Field& section, Language language, Setting& setting);
-// With a reference, every output is expected to be something.
+// With `has_reference`, an output that has no reference argument is compared with the reference's.
 std::vector<Expectation> read_expectations(const Field& section, std::span<const Argument> arguments,
                                            bool has_reference, Setting& setting);
 

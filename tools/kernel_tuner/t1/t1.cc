@@ -103,7 +103,7 @@ DeviceChoice read_device(const Field& section) {
   return choice;
 }
 
-// Sizes that depend on knobs make a grid, and have no one value to be named by.
+// Lets expressions name ProblemSize, unless it depends on a knob and so has no single value.
 void name_problem_size(const Field& size, t1::Setting& setting) {
   Object::List sizes;
   for (const Field& each : size.is_array() ? size.items() : std::vector{size}) {

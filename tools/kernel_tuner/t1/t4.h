@@ -1,4 +1,4 @@
-// T4, the format in which tuners exchange results.
+// T4, the JSON format in which tuners exchange results. hone writes version 1.0.0 of its schema.
 #pragma once
 
 #include <nlohmann/json_fwd.hpp>
@@ -10,7 +10,7 @@
 
 namespace hone::impl {
 
-// By Outcome. T4 has no word for a crash, so hone's own status stands beside it.
+// T4's `invalidity` for each Outcome. T4 has no word for a crash, so each result also has hone's status and message.
 inline constexpr std::array<std::string_view, kOutcomeNames.size()> kInvalidities{
     "correct", "compile", "runtime", "correctness", "runtime", "timeout", "constraints"};
 
