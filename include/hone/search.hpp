@@ -1,4 +1,19 @@
-// hone's search by itself, for a program that measures the candidates in its own way. docs/search.md describes it.
+// hone's search by itself, for a program that measures the candidates in its own way:
+//
+//   hone::Search search(space, "seed=1");
+//   for (int round = 0; round < 25; ++round) {
+//     for (const hone::Search::Choice& choice : search.propose(4)) search.observe(choice, cost_of(choice));
+//   }
+//
+// The option `strategy` is one of these:
+//   model       Tries what a Gaussian process, fitted to the ranks of the costs so far, finds most promising.
+//   local       Moves to the first better neighbour until there is none, and then starts again a few random moves from
+//               the best. A neighbour gives one knob another value, and changes as little else as the constraints
+//               demand.
+//   random      Tries all candidates in random order.
+//   exhaustive  Tries all candidates in order.
+// No strategy tries a candidate twice, and each reaches all of them in the end. The same seed and the same costs give
+// the same search.
 #pragma once
 
 #include <cstdint>
@@ -11,7 +26,7 @@
 
 namespace hone {
 
-// The options are the measurer's `strategy`, which is `model` by default, and `seed`. One thread may use it at a time.
+// The options are `strategy` (default: model) and `seed` (default: 0). One thread may use it at a time.
 class HONE_EXPORT Search {
  public:
   // For each knob, the index of its value.

@@ -1,4 +1,7 @@
-// The choices of a user's own kernel. docs/measurer.md describes them.
+// The knobs of your own kernel, and the constraints on their combinations. measure.hpp, search.hpp and engine.hpp take
+// them.
+//
+// A space may be far too large to list. If its constraints leave nothing, the error names the one that emptied it.
 #pragma once
 
 #include <cstdint>
@@ -35,10 +38,12 @@ struct Knob {
 };
 
 struct Constraint {
-  // Those that `holds` is shown; all, if empty. Naming few lets a huge space be counted, however little of it is left.
+  // The knobs that `holds` is given, or all knobs if this is empty. If each constraint names only a few, hone can count
+  // and sample a huge space, however little of it the constraints leave.
   std::vector<std::string> knobs;
   std::function<bool(const Configuration&)> holds;
-  // It is shown only some of those knobs. If it returns false, no values of the others are tried with them.
+  // An optional early test, which is given only some of those knobs. If it returns false, no values of the other knobs
+  // are tried with them.
   std::function<bool(const Configuration&)> may_hold = {};
 };
 

@@ -82,7 +82,7 @@ def _option_words(build: Builder, options: Mapping[str, Setting]) -> str:
 
 def _results(found: list[_core.Result], knobs: Knobs | None = None) -> Results:
     def message(result: _core.Result) -> str:
-        """Of a traceback, only the last line."""
+        """A traceback is cut to its last line."""
         text = result.message.decode(errors="backslashreplace").strip()
         return text.rpartition("\n")[2] if text.startswith("Traceback") else text
 
@@ -96,7 +96,10 @@ def _results(found: list[_core.Result], knobs: Knobs | None = None) -> Results:
 def measure(
     candidates: Iterable[Mapping[str, Value]], build: Builder, *, progress: ShowProgress = None, **options: Setting
 ) -> Results:
-    """Builds, checks and times each candidate. Keywords are the measurer's options. Results come in the same order."""
+    """Builds, checks and times each candidate, and returns the results in the same order.
+
+    `build` and the keywords are as in `tune_space`.
+    """
     listed = [{knob: plain_value(knob, value) for knob, value in each.items()} for each in candidates]
     watch = Watch(progress)
     search = partial(_core.measure, listed, _native_builder(build, watch), _option_words(build, options))
@@ -111,7 +114,20 @@ def tune_space(
     progress: ShowProgress = None,
     **options: Setting,
 ) -> Results:
-    """Searches the combinations of the knobs' values. A constraint's parameters name the knobs that it is given."""
+    """Searches the combinations of the knobs' values. A constraint's parameters name the knobs that it is given.
+
+    `build` gets the knobs as keywords, on several threads at once, and returns a `Runner` or just a function to
+    time. An exception is that candidate's failure. Python candidates run in this process. To isolate candidates that
+    may crash, `build` is instead the path of a shared library that has a HONE_BUILDER.
+
+    Other keywords are the options that hone/measure.hpp defines, such as `strategy`, `max_evaluations`, `budget`,
+    `seed`, `sampling`, `device`, `name`, `size`, `mode`, `db` and `base_db`. `progress` is True, False or a function
+    that takes a `Progress`; by default a line is drawn if a person is watching.
+
+    Results are stored only with a `name`. They are measured again after a change to your own modules that the
+    builder's file imports, directly or not, or to that file unless it is the main script. Installed packages do not
+    count. After any other change, give another name or `retune=True`.
+    """
     plain = Knobs({knob: [plain_value(knob, value) for value in values] for knob, values in knobs.items()}, constraints)
     return search_space(", ".join(knobs), plain, build, _option_words(build, options), progress)
 

@@ -1,4 +1,11 @@
-"""hone's search as a strategy of Kernel Tuner. docs/search.md describes it."""
+"""hone's search as a strategy of Kernel Tuner 1.5, which the extra `kernel-tuner` installs.
+
+    kernel_tuner.tune_kernel(..., strategy=hone.kernel_tuner.Strategy(seed=0), strategy_options={"max_fevals": 100})
+
+This runs hone's `model` strategy. Kernel Tuner still builds, checks and times the kernels, so its restrictions,
+cache, objective and simulation mode apply. A configuration that fails counts as an evaluation, and the model learns
+from it. The strategy's options are `max_fevals`, `time_limit` and `x0`. Several objectives at once are refused.
+"""
 
 import math
 from numbers import Real

@@ -1,4 +1,4 @@
-"""The decorator that tunes a Python callable. docs/autotune.md describes it."""
+"""The decorator that tunes a Python callable. The docstring of `autotune` describes it."""
 
 from hone._autotune.decorator import Autotuned, autotune
 

@@ -114,7 +114,7 @@ class Judge:
             return f"{name} is {_described(got)}, and should be {_described(wanted)}"
         if got.values.shape != wanted.values.shape:
             return f"{name} has the shape {got.values.shape}, and should have {wanted.values.shape}"
-        # A configuration may not earn more room by returning a narrow type.
+        # A configuration must not get a wider tolerance by returning a narrow type.
         usual = max(wanted.tolerance, min(got.tolerance, _TOLERANCES["float32"]))
         tolerance = self.given if self.given is not None else usual and max(usual, self.of_arguments)
         wrong = _wrong_elements(got.values, wanted.values, tolerance)

@@ -28,7 +28,8 @@ from hone._words import Setting, words
 R = TypeVar("R")
 
 _MEASURING = ("once", "tune", "retune")
-_MOST_BASELINES = 64  # If so many of the first configurations raise, the first that the search finds working stands in.
+# If this many of the first configurations raise, the baseline is the first one that the search finds to work.
+_MOST_BASELINES = 64
 
 # One for all callables, as a trial may call another. With a lock for each, two threads could wait for each other.
 _tuning = threading.RLock()
@@ -43,7 +44,7 @@ os.register_at_fork(after_in_child=_forget_lock)
 
 
 def _bound_to(function: object) -> dict[str, Any]:
-    """The arguments that it brings along."""
+    """The arguments that a partial, a method or a PyTorch module holds."""
     bound: dict[str, Any] = {}
     if isinstance(function, partial):
         bound = {f"args[{i}]": each for i, each in enumerate(function.args)} | function.keywords
@@ -54,7 +55,11 @@ def _bound_to(function: object) -> dict[str, Any]:
 
 
 class Autotuned(Generic[R]):
-    """`results` has the Results of each key that this process has met. `__wrapped__` is the callable itself."""
+    """A callable that `autotune` has decorated.
+
+    `results` has the Results of each key that this process has met. `__wrapped__` is the callable itself, to which
+    you can pass a configuration.
+    """
 
     def __init__(self, function: Callable[..., R], settings: Settings) -> None:
         settings.require_fit(function)
@@ -75,7 +80,7 @@ class Autotuned(Generic[R]):
         return self._function(*args, **kwargs, **configuration)
 
     def tune(self, /, *args: Any, **kwargs: Any) -> Results:
-        """Does all that a call would, but run the winner. The arguments are left as they were."""
+        """Tunes as a call would, but does not run the winner. The arguments are left as they were."""
         key = self._key_of(args, kwargs)
         self._configuration_for(key, args, kwargs)
         return self.results[key]
@@ -152,7 +157,7 @@ class Autotuned(Generic[R]):
         if mode not in _MEASURING:
             return Results() if mode == "heuristic" else search("frozen")
         results = search(mode)
-        # Failures that are all that the store has may have been those of other arguments.
+        # If the store has only failures, other arguments with the same key may have caused them, so measure again.
         any_works = any(each.ok for each in results)
         is_doubtful = trials.is_outdated(results.fastest.configuration) if any_works else not trials.tried
         return search("retune") if is_doubtful else results
@@ -199,9 +204,71 @@ def autotune(
 ) -> Callable[[Callable[..., R]], Autotuned[R]]:
     """Tunes a callable that takes its knobs as keywords, on its first call for each key.
 
-    `key` and `reference` take the call's arguments. The first returns what selects a configuration, by default the
-    arrays' shapes and types, and the second the right result. A restriction's parameters name the knobs that it is
-    given. `scratch` names arguments that are neither restored nor compared. Other keywords are the measurer's options.
+    That call checks and times the configurations on its own arguments, stores the results, and runs the winner. The
+    decorated callable is an `Autotuned`.
+
+    Keywords:
+      knobs            The values of each knob. They may be numbers, texts, None, tuples, types or functions.
+      restrictions     Functions that say which combinations are valid. Each gets the knobs that its parameters name.
+      key              A function of the call's arguments that returns what selects a configuration. The default is
+                       the shapes, types and devices of the arrays. Give a key if a scalar matters, or if several
+                       sizes are to share a winner.
+      reference        A function of the call's arguments that gives the right result. It may return what the
+                       callable writes to an argument, or write there itself.
+      tolerance        Replaces the usual relative tolerance. With 0, results must be equal.
+      scratch          Names of arguments, or of parts such as "self.cache", that are neither restored nor compared.
+      synchronize      A function that waits for work which hone does not know of.
+      budget           The seconds for one key.
+      max_evaluations  The new configurations for one key. Without this or a budget, the search tries 200, or all
+                       with strategy="exhaustive".
+      mode             See below.
+    `db`, `base_db`, `device`, `strategy`, `seed`, `sampling` and `progress` are as in `hone.tune_space`.
+    $HONE_OPTIONS overrides `mode`, `budget`, `db` and `base_db`.
+
+    What the first call for a key does in each mode:
+      once       The default. It searches, unless a stored search has used up this space or reached these same
+                 limits.
+      tune       It continues a search that a limit cut short.
+      retune     It measures everything again.
+      cached     It takes the stored winner, or else the first configuration, unchecked.
+      heuristic  It takes the first configuration, unchecked.
+      frozen     It takes the stored winner, or raises NoPlanError.
+
+    Checks. A configuration must return what the reference returns, and leave the arguments as the reference leaves
+    them. Without a reference, it must agree with the first configuration that runs, which has each knob's first
+    value if the restrictions permit. That cannot show a fault which the two share. Integers must be equal. A real
+    number may differ by the tolerance times the sum of its own magnitude and a typical one of its array. The
+    tolerance is 1e-11 for float64, 1e-4 for float32, 1e-2 for float16 and 0.04 for bfloat16, by the narrowest type
+    among the arguments and the right result. Products in tf32, and a lone sum that cancels, need a larger one.
+
+    If an output is all zeros, or already holds the result, a wrong configuration could pass. The trials then run
+    with random numbers in the floating-point arrays. If those also give only zeros, hone warns that the check cannot
+    fail.
+
+    A configuration that raises has the status run_failed. If none works, the call raises NoPlanError with the
+    causes. The trials run in the calling thread, so one that crashes or hangs takes the process with it.
+
+    Arguments. hone keeps a copy of the arguments while it tunes, so that every trial starts from the same contents
+    and the caller gets the effect of exactly one call.
+    - It restores arrays of NumPy, PyTorch, CuPy, Numba and PyOpenCL; gradients, modules and optimizers of PyTorch;
+      SciPy's sparse matrices; pandas' frames; lists, dictionaries, sets and random generators; and the attributes of
+      your own objects, at any depth. The instance of a method and the arguments of a partial count as arguments.
+    - It does not restore memory behind a raw pointer or handle, other libraries' objects, globals, closures, or the
+      state of a callable object. It refuses iterators and open files unless they are `scratch`.
+    - If an argument is a PyTorch tensor with a history, the trials run without gradients.
+
+    Timing. The first run of a configuration is not timed, so it may compile. Before it reads the clock, hone waits
+    for the calling thread's CUDA device, for the devices of PyTorch's and CuPy's tensors, for PyOpenCL's queues and
+    events among the arguments and results, and for results with `block_until_ready`, as JAX's have. The clock is the
+    host's, so a launch counts with its overhead.
+
+    The store. Results are filed under the key, the device (on the host, with its number of CPUs) and the code. A new
+    value of a knob costs only the new configurations, and the search for a new key starts from those of the nearest
+    keys. The code is the bytecode of the callable, of the reference, and of your own functions, classes and kernels
+    that they name, with the constants that they read. After a change to any of it, or to Python's minor version,
+    everything is measured again. Comments and installed libraries do not count. Nor does the data in lists,
+    dictionaries, arrays and objects, which may be logs or caches; if such data decides what is right, put it in the
+    key.
     """
     if not isinstance(knobs, Mapping):
         raise TypeError(

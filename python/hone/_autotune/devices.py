@@ -15,7 +15,7 @@ _NO_CUDA_CONTEXT = (3, 34, 201)  # The driver is not initialised, is a stub, or 
 
 
 def _cuda_driver() -> ctypes.CDLL | None:
-    """Only if some library has loaded it."""
+    """CUDA's driver, if some library has loaded it already."""
     try:
         return ctypes.CDLL("libcuda.so.1", mode=os.RTLD_NOLOAD)
     except OSError:
@@ -28,7 +28,7 @@ def _wait_for_cuda(driver: ctypes.CDLL) -> None:
 
 
 def waits_for_devices(values: Iterable[Any]) -> list[Callable[[], object]]:
-    """For the GPU that this thread uses, and for the devices and queues of these values."""
+    """Functions that wait for the GPU that this thread uses, and for the devices and queues of these values."""
     waits: dict[object, Callable[[], object]] = {}
     torch: Any = sys.modules.get("torch")
     if torch is not None and torch.cuda.is_initialized():
@@ -48,7 +48,7 @@ def waits_for_devices(values: Iterable[Any]) -> list[Callable[[], object]]:
 
 
 def wait_for(value: Any) -> Callable[[], object] | None:
-    """Of a value that may not be ready yet."""
+    """A function that waits for the value, if it is of a kind that may not be ready yet."""
     if is_a(value, "pyopencl", "Event"):
         return lambda: value.wait()
     return (lambda: value.block_until_ready()) if hasattr(type(value), "block_until_ready") else None

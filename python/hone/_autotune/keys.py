@@ -12,12 +12,12 @@ import numpy
 from hone._autotune.arrays import is_a
 from hone._autotune.parts import is_users
 
-# By type, as a call with a known key has no time to ask a value what it is. None: such values do not count.
+# Cached by type, so that a call with a known key stays fast. None means that such values are not a part of the key.
 _describers: dict[type, Callable[[Any], Hashable] | None] = {}
 
 
 def _arrays_in_sequence(values: Sequence[Any]) -> Hashable:
-    """A long list of numbers or texts is data, which a call has no time to go through."""
+    """A long list of numbers or texts is left out of the key, as going through it would slow every call."""
     return () if len(values) > 16 and isinstance(values[0], int | float | str) else shapes_and_types(values)
 
 

@@ -30,7 +30,7 @@ def is_users(module: str | None, home: str) -> bool:
 
 
 def attributes_of(value: object, home: str) -> dict[str, Any] | None:
-    """None unless it is a plain holder of data. Other libraries' objects keep caches there, which are their affair."""
+    """None unless it is a plain holder of data. The attributes of other libraries' objects may be caches."""
     if isinstance(value, type | ModuleType | FunctionType) or is_a(value, "torch.nn", "Module"):
         return None
     is_known = isinstance(value, SimpleNamespace) or is_a(value, "torch.optim", "Optimizer") or is_sparse(value)

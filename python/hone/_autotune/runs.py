@@ -31,7 +31,7 @@ class Arguments:
 
 @dataclass(frozen=True)
 class Habits:
-    """What timing a call has to know of it."""
+    """What a call's first run has shown, which its timed runs need."""
 
     changes: list[Saved]
     returns_early: bool  # Whether its result has to be waited for.
@@ -87,7 +87,7 @@ class Runs:
         return Effect(leaves_of({_RESULT: returned}, home), written, Habits(self._dirty, returns_early))
 
     def seconds_of(self, call: Callable[[], object], habits: Habits, times: int) -> float:
-        """Of one of so many calls in a row."""
+        """The mean time of `times` calls in a row."""
         self._restore() if self._dirty is None else restore(self._dirty)
         self._dirty = None
         self._wait_for_devices()
@@ -106,7 +106,7 @@ class Runs:
         return Snapshot(self._arguments.by_name, self._arguments.home, self._arguments.scratch)
 
     def _restore(self) -> None:
-        with suppress(Exception):  # A call that has failed may have left work behind, whose failure is no news.
+        with suppress(Exception):  # A failed call may have left work on a device, which then fails too.
             self._wait_for_devices()
         self._start.restore()
         self._dirty = []

@@ -66,7 +66,7 @@ class Settings:
 
 
 def label_of(value: object, home: str) -> str:
-    """A function that is a knob's value has timings of its own for each version of its code."""
+    """The stored text of a knob's value. That of a function has a digest, so that an edit has it measured again."""
     return f"{getattr(value, '__name__', '')} {digest_of_code([value], home)}" if callable(value) else text_of(value)
 
 

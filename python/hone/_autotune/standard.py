@@ -15,7 +15,7 @@ def _shapes_in(leaves: Leaves) -> list[tuple[int, ...]]:
 
 
 class Standard:
-    """It is the reference's effect. What that leaves open must be as the first right configuration made it."""
+    """The reference's effect. Whatever that does not cover is compared with the first right configuration."""
 
     def __init__(
         self,
@@ -28,7 +28,7 @@ class Standard:
         self._runs, self._judge = runs, judge
         self._reference = runs.effect_of(reference) if reference else None
         self._baseline: Effect | None = None
-        self.first: Mapping[str, Any] | None = None  # That works. It is None if there is a reference.
+        self.first: Mapping[str, Any] | None = None  # The first configuration that runs; None with a reference.
         for configuration in () if reference else first_configurations():
             with suppress(Exception):
                 self._baseline, self.first = runs.effect_of(partial(call, **configuration)), configuration

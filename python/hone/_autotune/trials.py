@@ -17,12 +17,12 @@ _SHORTEST_SAMPLE = 200e-6  # Seconds. A shorter call is repeated, if it writes t
 
 
 class _Abort(BaseException):
-    """The search stops for what is no Exception, and holds it against no candidate. Its argument is the error."""
+    """Carries an error that is no candidate's fault. It is not an Exception, so it stops the search."""
 
 
 @dataclass
 class Trials:
-    """A context, at whose end the arguments are as they were. They are not copied unless something has to run."""
+    """A context manager that restores the arguments at its end. They are not copied unless something has to run."""
 
     name: str
     call: Callable[..., object]  # It takes the knobs as keywords.
@@ -88,7 +88,7 @@ class Trials:
         if not (given := find()).may_hide_faults():
             return given
         runs.start_from_random_numbers()
-        with suppress(Exception):  # They may not suit the reference.
+        with suppress(Exception):  # Random numbers may not suit the reference.
             if (other := find()).first == given.first and not other.may_hide_faults():
                 return other
         runs.start_from_what_was_given()
