@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.25)
 set(parent_has_cxx ${CMAKE_CXX_COMPILER_LOADED})
-project(hone VERSION 0.1.0 LANGUAGES C CXX DESCRIPTION "Self-tuning convolutions and matrix products")
+project(hone VERSION 0.1.0 LANGUAGES C CXX DESCRIPTION "Self-tuning kernels that make neural networks faster")
 
 option(HONE_CUDA "Build the CUDA back end, if its headers are found" ON)
 option(HONE_ONNX "Let the command line read ONNX models, if protobuf and ONNX are found" ON)
@@ -9,6 +9,9 @@ option(HONE_CLI "Build the command line" ${PROJECT_IS_TOP_LEVEL})
 option(HONE_INSTALL "Generate the rules for installing" ON)
 option(HONE_UNITY "Compile each part as one file" ON)
 set(HONE_ONNXRUNTIME_ROOT "" CACHE PATH "The folder of ONNX Runtime's headers, or the prefix above it")
+set(HONE_CUDA_ROOT "" CACHE PATH "The prefix of CUDA's headers")
+set(HONE_ONEDNN_ROOT "" CACHE PATH "The prefix of a oneDNN 3 that was built with OpenMP")
+# -DHONE_ONNX_SOURCE=FOLDER names the folder that holds the Python package onnx, if it is not build/onnx-source.
 set(HONE_TESTS OFF CACHE STRING "ON builds the tests and the examples; kernels or threads, only those tests")
 set(HONE_SANITIZE "" CACHE STRING "Sanitizers to build with: address,undefined or thread")
 

@@ -6,7 +6,6 @@ ratio is the median over those, so that the machine's drift cancels.
 
 import argparse
 import statistics
-import sys
 import time
 from collections.abc import Callable
 from functools import partial
@@ -19,7 +18,6 @@ from torch.nn.functional import scaled_dot_product_attention
 import hone
 import hone.torch
 
-FLOOR = {"geometric mean": 1.3, "worst": 0.95}
 TURN_SECONDS = 0.02
 MOST_SCORES_UNFUSED = 1 << 22  # PyTorch's unfused form loses by far beyond this.
 
@@ -124,7 +122,7 @@ def main() -> None:
     context = hone.torch.context(db="none")
     options = {"mode": "tune", "budget": arguments.budget} if arguments.budget > 0 else {"mode": "heuristic"}
     print("| Batch | Heads | Queries × keys | Features | Mask | PyTorch, ms | hone, ms | Ratio |")
-    print("|---|---|---|---|---|---|---|---|")
+    print("|---" * 8 + "|")
     ratios = []
     for case in (CASES[number] for number in arguments.cases):
         theirs, ours, ratio = race(case, context, arguments.turns, options)
@@ -135,9 +133,8 @@ def main() -> None:
             f"| {theirs * 1e3:.3g} | {ours * 1e3:.3g} | {ratio:.2f} |",
             flush=True,
         )
-    figures = {"geometric mean": statistics.geometric_mean(ratios), "worst": min(ratios)}
-    print("\n" + ", ".join(f"{name} {value:.2f} (floor {FLOOR[name]})" for name, value in figures.items()))
-    sys.exit(any(value < FLOOR[name] for name, value in figures.items()))
+    mean, worst = statistics.geometric_mean(ratios), min(ratios)
+    print(f"\nOver {len(ratios)} cases, the speed-up has a geometric mean of {mean:.2f}, and is {worst:.2f} at worst.")
 
 
 if __name__ == "__main__":

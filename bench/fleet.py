@@ -1,4 +1,4 @@
-"""What a fleet costs beyond tuning, on a local Ray. docs/fleet.md has the figures.
+"""What a fleet costs beyond tuning, on a local Ray.
 
 `python bench/fleet.py overhead INPUT...` tunes for real. `python bench/fleet.py driver [PROBLEMS]` loads the driver.
 """

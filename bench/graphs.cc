@@ -1,4 +1,4 @@
-// What a graph costs beyond its layers: time, workspace and planning. docs/graphs.md has the figures.
+// What a graph costs beyond its layers: time, workspace and planning.
 //
 // Its arguments are the options of the context, and the list of ResNet-50's layers.
 #include <algorithm>

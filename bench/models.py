@@ -1,8 +1,9 @@
-"""Whole models in f32 on ONNX Runtime with hone's provider, on ONNX Runtime alone, and on OpenVINO.
+"""Whole models on ONNX Runtime with hone's provider, on ONNX Runtime alone, and on OpenVINO.
 
 A MODEL is FILE.onnx, timm:NAME with random weights, or hf:REPOSITORY of Hugging Face. Its symbolic sizes follow it, as
 in `model.onnx,batch=1,tokens=8..128`. With a range, the calls take turns at several sizes. A model of Hugging Face has
-the size `tokens` if it reads text, and `samples` if it reads raw sound.
+the size `tokens` if it reads text, and `samples` if it reads raw sound. With `,bits=8` or `,bits=4`, ONNX Runtime's
+tools quantise the model first.
 """
 
 import argparse
@@ -17,11 +18,12 @@ from collections.abc import Callable
 from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
-from processes import THREADS, Result, race, summarise, take_turns
+from processes import THREADS, Result, print_header, print_row, race, summarise, take_turns
 
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]  # OpenVINO sends nothing if this import fails.
@@ -35,6 +37,10 @@ MODELS = [
     "hf:google-bert/bert-base-uncased,tokens=128",
     "hf:sentence-transformers/all-MiniLM-L6-v2,tokens=8..128",
     "hf:openai/whisper-tiny",
+    "timm:resnet50,bits=8",
+    "timm:mobilenetv2_100,bits=8",
+    "timm:vit_small_patch16_224,bits=8",
+    "hf:google-bert/bert-base-uncased,tokens=128,bits=4",
 ]
 PEERS = "ONNX Runtime", "OpenVINO"
 CALLS_IN_A_RANGE = 16
@@ -49,6 +55,10 @@ def parse_model(model: str) -> tuple[str, Sizes]:
     source, *words = model.split(",")
     ends = {name: value.split("..") for name, _, value in (word.partition("=") for word in words)}
     return source, {name: (int(each[0]), int(each[-1])) for name, each in ends.items()}
+
+
+def title(model: str) -> str:
+    return model.partition(":")[2].rpartition("/")[2].replace(",", ", ") or model
 
 
 def from_timm(name: str) -> tuple[Any, Any]:
@@ -114,17 +124,51 @@ def feeds_of(session: Any, sizes: Sizes) -> list[Feed]:
     return [{port.name: tensor(port, bound) for port in session.get_inputs()} for bound in bounds]
 
 
+def quantise(path: Path, target: Path, bits: int, feeds: list[Feed]) -> None:
+    from onnxruntime import quantization
+    from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
+
+    if bits == 4:
+        grouped = MatMulNBitsQuantizer(str(path), block_size=32, is_symmetric=True, accuracy_level=4)
+        grouped.process()
+        grouped.model.save_model_to_file(str(target))
+    else:  # The weights get seven bits, as the peers' sums would otherwise saturate on processors without VNNI.
+        samples = SimpleNamespace(get_next=partial(next, iter(feeds), None))
+        unsigned = quantization.QuantType.QUInt8
+        quantization.quantize_static(
+            path, target, samples, per_channel=True, reduce_range=True, activation_type=unsigned
+        )
+
+
+def largest_error(session: Session, calls: list[tuple[Feed, Any]]) -> float:
+    pairs = (pair for feed, wanted in calls for pair in zip(session(feed), wanted, strict=True))
+    return float(np.max([np.linalg.norm(1.0 * got - wanted) / (np.linalg.norm(wanted) or 1) for got, wanted in pairs]))
+
+
+def digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
 def prepare(model: str, folder: Path) -> None:
-    """Writes the ONNX file, the calls with ONNX Runtime's results, and hone's store."""
+    """Writes the ONNX file, the calls with ONNX Runtime's results, the error that is allowed, and hone's store."""
     import onnxruntime
 
     source, sizes = parse_model(model)
-    if source.startswith(("timm:", "hf:")) and not (folder / "model.onnx").exists():
-        export(source, sizes, folder / "model.onnx")
-    path = folder / "model.onnx" if (folder / "model.onnx").exists() else Path(source)
-    host = onnxruntime.InferenceSession(path)
-    calls = [(feed, host.run(None, feed)) for feed in feeds_of(host, sizes)]
-    (folder / "calls.pickle").write_bytes(pickle.dumps((path, calls)))
+    bits = sizes.pop("bits", None)
+    path = (
+        folder.with_name(f"{digest(f'{source}{sizes}')}.onnx") if source.startswith(("timm:", "hf:")) else Path(source)
+    )
+    if path != Path(source) and not path.exists():
+        export(source, sizes, path)
+    host = original = onnxruntime.InferenceSession(path)
+    feeds = feeds_of(host, sizes)
+    if bits:
+        quantise(path, path := folder / "quantised.onnx", bits[0], feeds)
+        host = onnxruntime.InferenceSession(path)
+    calls = [(feed, host.run(None, feed)) for feed in feeds]
+    # Ties in rounding make two runtimes differ by about as much as quantising has changed the model.
+    allowed = MOST_ERROR + 2 * largest_error(partial(original.run, None), calls)
+    (folder / "calls.pickle").write_bytes(pickle.dumps((path, calls, allowed)))
     tuning = on_hone(folder, mode="tune")(path)
     for feed, _ in calls:
         tuning(feed)
@@ -166,46 +210,35 @@ CONTESTANTS: dict[str, Callable[[Path], Callable[[Path], Session]]] = {
 
 
 def serve(contestant: str, folder: Path) -> None:
-    path, calls = pickle.loads((folder / "calls.pickle").read_bytes())
+    path, calls, allowed = pickle.loads((folder / "calls.pickle").read_bytes())
     create, start = CONTESTANTS[contestant](folder), time.perf_counter()
     session = create(path)
     created = time.perf_counter() - start
-    session(calls[0][0])
-    first = time.perf_counter() - start
-    pairs = (pair for feed, wanted in calls for pair in zip(session(feed), wanted, strict=True))
-    error = np.max([np.linalg.norm(1.0 * got - wanted) / (np.linalg.norm(wanted) or 1) for got, wanted in pairs])
+    error = largest_error(session, calls)
+    if contestant not in PEERS and not error < allowed:
+        sys.exit(f"{contestant} is wrong by {error:.1e}")
 
     def run() -> None:
         for feed, _ in calls:
             session(feed)
 
-    take_turns(run, calls=len(calls), created=created, first=first, error=float(error))
+    take_turns(run, calls=len(calls), created=created)
 
 
 def report(model: str, results: dict[str, Result]) -> dict[str, float]:
-    """Prints a row for each contestant, and returns hone's standing."""
-    for contestant, result in results.items():
-        figures = result.figures
-        print(
-            f"| `{model}` | {contestant} | {result.seconds / figures['calls'] * 1e3:.2f} ms "
-            f"| {result.over(results['hone']):.2f} | {figures['peak'] / 1e6:.0f} MB | {figures['created']:.2f} s "
-            f"| {figures['first']:.2f} s | {figures['error']:.0e} |",
-            flush=True,
-        )
-        if contestant not in PEERS and not figures["error"] < MOST_ERROR:
-            sys.exit(f"{contestant} gives wrong results")
-    ours, peers = results["hone"].figures, [results[name] for name in PEERS]
-    return {
-        "The faster peer's time over hone's": min(peer.over(results["hone"]) for peer in peers),
-        "The same, untuned": min(peer.over(results["hone, untuned"]) for peer in peers),
-        "hone's peak memory over the leaner peer's": ours["peak"] / min(peer.figures["peak"] for peer in peers),
-        "hone's time to a session over ONNX Runtime's": ours["created"] / results["ONNX Runtime"].figures["created"],
-    }
+    """Prints the model's row, and returns hone's standing."""
+    ours, peers = results["hone"], [results[name] for name in PEERS]
+    untuned = min(peer.over(results["hone, untuned"]) for peer in peers)
+    memory = ours.figures["peak"] / min(peer.figures["peak"] for peer in peers)
+    start = ours.figures["created"] / results["ONNX Runtime"].figures["created"]
+    ratios = [*(peer.over(ours) for peer in peers), untuned, memory, start]
+    print_row(title(model), ours.milliseconds, *ratios)
+    return {"The speed-up over the faster peer": min(ratios[: len(peers)]), "The same, untuned,": untuned}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("models", nargs="*", default=MODELS, metavar="MODEL", help="by default, those of the README")
+    parser.add_argument("models", nargs="*", default=MODELS, metavar="MODEL", help="by default, those of the manual")
     parser.add_argument("--turns", type=int, default=11)
     parser.add_argument("--folder", type=Path, help="keeps the ONNX files and the tuning for another run")
     parser.add_argument("--role", choices=["prepare", *CONTESTANTS], help=argparse.SUPPRESS)
@@ -216,12 +249,11 @@ def main() -> None:
     if arguments.role:
         return serve(arguments.role, arguments.folder)
 
-    print("| Model | On | Time | Over hone's | Peak memory | To a session | To a first result | Error |")
-    print("|---|---|---|---|---|---|---|---|", flush=True)
+    print_header("Model", "hone", *PEERS, "Untuned", "Memory", "Start")
     standings = []
     with tempfile.TemporaryDirectory() as temporary:
         for model in arguments.models:
-            folder = (arguments.folder or Path(temporary)) / hashlib.sha256(model.encode()).hexdigest()[:16]
+            folder = (arguments.folder or Path(temporary)) / digest(model)
             folder.mkdir(parents=True, exist_ok=True)
             command = [sys.executable, __file__, model, "--folder", str(folder), "--role"]
             if subprocess.call([*command, "prepare"]) != 0:

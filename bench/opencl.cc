@@ -1,4 +1,4 @@
-// hone beside CLBlast on one OpenCL queue, and what local sizes alone gain. It prints the table of docs/opencl.md.
+// hone beside CLBlast on one OpenCL queue, and what local sizes alone gain.
 #define CL_TARGET_OPENCL_VERSION 120
 #include <clblast.h>
 

@@ -34,6 +34,11 @@ class Result:
     def seconds(self) -> float:
         return statistics.median(self.turns)
 
+    @property
+    def milliseconds(self) -> str:
+        """Of one call."""
+        return f"{self.seconds / self.figures['calls'] * 1e3:.3g} ms"
+
     def over(self, other: "Result") -> float:
         return statistics.median(own / theirs for own, theirs in zip(self.turns, other.turns, strict=True))
 
@@ -70,9 +75,19 @@ def race(commands: Mapping[str, Sequence[str]], turns: int) -> dict[str, Result]
     return {name: Result([each[name]["seconds"] for each in rounds], rounds[-1][name]) for name in commands}
 
 
+def print_row(*cells: str | float) -> None:
+    print("|", " | ".join(cell if isinstance(cell, str) else f"{cell:.2f}" for cell in cells), "|", flush=True)
+
+
+def print_header(*names: str) -> None:
+    print_row(*names)
+    print("|---" * len(names) + "|")
+
+
 def summarise(standings: Sequence[Mapping[str, float]]) -> None:
     """Each has the same ratios, for one model."""
-    print(f"\n| On {THREADS} threads | Geometric mean | Least | Most |\n|---|---|---|---|")
+    print()
     for name in standings[0]:
         values = [standing[name] for standing in standings]
-        print(f"| {name} | {statistics.geometric_mean(values):.2f} | {min(values):.2f} | {max(values):.2f} |")
+        mean = statistics.geometric_mean(values)
+        print(f"{name} has a geometric mean of {mean:.2f}, and is {min(values):.2f} at worst.")

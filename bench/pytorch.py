@@ -14,8 +14,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from models import CALLS_IN_A_RANGE, MOST_ERROR, from_hugging_face, from_timm, parse_model
-from processes import THREADS, Result, race, summarise, take_turns
+from models import CALLS_IN_A_RANGE, MOST_ERROR, from_hugging_face, from_timm, parse_model, title
+from processes import THREADS, Result, print_header, print_row, race, summarise, take_turns
 
 MODELS = [
     "timm:resnet50",
@@ -88,32 +88,27 @@ def serve(contestant: str, text: str, folder: Path) -> None:
     first = time.perf_counter() - start
     got, expected = (each if isinstance(each, torch.Tensor) else each[0] for each in (got, expected))
 
+    error = float((got - expected).norm() / expected.norm())
+    if contestant.startswith("hone") and not error < MOST_ERROR:
+        sys.exit(f"{contestant} is wrong by {error:.1e}")
+
     def run() -> None:
         for x in inputs:
             call(x)
 
     run()
-    take_turns(run, calls=len(inputs), first=first, error=float((got - expected).norm() / expected.norm()))
+    take_turns(run, calls=len(inputs), first=first)
 
 
 def report(model: str, results: dict[str, Result]) -> dict[str, float]:
-    """Prints a row for each contestant, and returns hone's standing."""
-    for contestant, result in results.items():
-        figures = result.figures
-        print(
-            f"| `{model}` | {contestant} | {result.seconds / figures['calls'] * 1e3:.2f} ms "
-            f"| {result.over(results['hone']):.2f} | {figures['peak'] / 1e6:.0f} MB | {figures['first']:.1f} s "
-            f"| {figures['error']:.0e} |",
-            flush=True,
-        )
-        if contestant.startswith("hone") and not figures["error"] < MOST_ERROR:
-            sys.exit(f"{contestant} gives wrong results")
-    return {
-        "The faster peer's time over hone's": min(
-            results[name].over(results["hone"]) for name in ("Inductor", "eager")
-        ),
-        "hone's first call over Inductor's": results["hone"].figures["first"] / results["Inductor"].figures["first"],
-    }
+    """Prints the model's row, and returns hone's standing."""
+    ours, peers = results["hone"], [results["Inductor"], results["eager"]]
+    ratios = [peer.over(ours) for peer in peers]
+    unfrozen = min(peer.over(results["hone, not frozen"]) for peer in peers)
+    memory = ours.figures["peak"] / min(peer.figures["peak"] for peer in peers)
+    start = ours.figures["first"] / results["Inductor"].figures["first"]
+    print_row(title(model), ours.milliseconds, *ratios, unfrozen, memory, start)
+    return {"The speed-up over the faster peer": min(ratios)}
 
 
 def main() -> None:
@@ -126,8 +121,7 @@ def main() -> None:
     if arguments.role:
         return serve(arguments.role, arguments.models[0], arguments.folder)
 
-    print("| Model | On | Time | Over hone's | Peak memory | First call | Error |")
-    print("|---|---|---|---|---|---|---|", flush=True)
+    print_header("Model", "hone", "Inductor", "Eager", "Not frozen", "Memory", "Start")
     standings = []
     with tempfile.TemporaryDirectory() as temporary:
         for model in arguments.models:

@@ -1,4 +1,4 @@
-"""The figures of docs/reliability.md: a large store with its export and import, a stuck lock, and refusals."""
+"""The costs of a large store with its export and import, a stuck lock, and refusals."""
 
 import gzip
 import json

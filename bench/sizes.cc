@@ -1,4 +1,4 @@
-// What a new size of a plan with ranges costs, and how fast it then runs. docs/sizes.md has the figures.
+// What a new size of a plan with ranges costs, and how fast it then runs.
 //
 // Its arguments are problems with ranges and const=b, in f32 and without further tensors.
 #include <malloc.h>

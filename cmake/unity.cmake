@@ -4,8 +4,9 @@ set(CMAKE_UNITY_BUILD ${HONE_UNITY})
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 # GCC would spend a tenth of its time on collecting garbage in files of this size.
 add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:--param=ggc-min-heapsize=500000>)
-# The tests link the stand-ins of absent.cc in place of this.
-set_source_files_properties(src/backends/cuda/cuda_device.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# The tests link the stand-ins of absent.cc in place of these.
+file(GLOB compiled_alone CONFIGURE_DEPENDS src/backends/cuda/*/*_engine.cc src/backends/cuda/cuda_device.cc)
+set_source_files_properties(${compiled_alone} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # hone_vector_sources(TARGET OPTIONS...): compiles the target's sources that use Highway with these options.
 #

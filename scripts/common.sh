@@ -135,7 +135,7 @@ require_provider() {
 # Builds the wheel, and installs it with PyTorch and these requirements in an environment of its own: $python.
 # That is kept off the path, where CMake would find its libraries.
 install_wheel() {
-  local environment=$PWD/build/wheel-env settings=()
+  local environment=$PWD/build/wheel-env
   python=$environment/bin/python
   if [[ ! -x $python ]]; then
     # conda-forge's PyTorch for the CPU is far smaller than PyPI's, which comes with CUDA.
@@ -149,14 +149,7 @@ install_wheel() {
   local pip=("$python" -m pip --quiet --disable-pip-version-check)
   export PIP_ROOT_USER_ACTION=ignore
   "${pip[@]}" install torch "$@"
-
-  # With the main build's compiler, warnings and ccache, if it has one, its objects are not compiled again.
-  local shared='CMAKE_(CXX_COMPILER|CXX_COMPILER_LAUNCHER|COMPILE_WARNING_AS_ERROR)'
-  [[ ! -f build/CMakeCache.txt ]] ||
-    mapfile -t settings < <(sed -nE "s/^($shared):[A-Z]+=/-Ccmake.define.\1=/p" build/CMakeCache.txt)
-  install_build_packages
-  rm -rf build/dist
-  CCACHE_BASEDIR=$PWD/build-wheel "${pip[@]}" wheel . --no-deps -w build/dist -Cbuild-dir=build-wheel "${settings[@]}"
+  scripts/wheel "$python"
   "${pip[@]}" install --no-deps --force-reinstall build/dist/*.whl
 }
 
@@ -195,18 +188,19 @@ test_on_intel_opencl() (
 install_sanitizer_packages() {
   install_build_packages
   install_test_packages clang-22 libclang-rt-22-dev lld-22 llvm-22
+  fetch_onnxruntime
 }
 
 # configure_sanitized FOLDER [CMAKE ARGUMENTS...]
 configure_sanitized() {
   install_sanitizer_packages
   cmake -S . -B "$1" -G Ninja -DCMAKE_C_COMPILER=clang-22 -DCMAKE_CXX_COMPILER=clang++-22 -DHONE_INSTALL=OFF \
-    -DHONE_ONNX=OFF -DHONE_ONNXRUNTIME=OFF -DCMAKE_{EXE,SHARED,MODULE}_LINKER_FLAGS=-fuse-ld=lld "${@:2}" >&2
+    -DHONE_ONNX=OFF -DCMAKE_{EXE,SHARED,MODULE}_LINKER_FLAGS=-fuse-ld=lld "${@:2}" >&2
 }
 
 # The tests and the fuzzers share this build. Its arguments are targets.
 build_with_asan() {
-  configure_sanitized build/asan -DHONE_SANITIZE=address,undefined -DHONE_TESTS=ON
+  configure_sanitized build/asan -DHONE_SANITIZE=address,undefined -DHONE_TESTS=ON -DHONE_ONNXRUNTIME=ON
   cmake --build build/asan --target "$@" >&2
   export ASAN_OPTIONS=allocator_may_return_null=1 UBSAN_OPTIONS=print_stacktrace=1
   export LSAN_OPTIONS=suppressions=$PWD/tests/leaks_of_others.txt:print_suppressions=0

@@ -72,6 +72,13 @@ def test_a_search_is_shown_in_its_order_with_samples(hone, command):
     assert len(resumed) == 5 and [each["stored"] for each in resumed] == [True, True, False, False, False]
 
 
+def test_the_heuristic_plan_is_the_one_that_its_mode_gives(hone):
+    # Here the rule for near ties passes over the lowest estimate on some processors.
+    hone("tune", "conv c=512 k=512 in=7x7 filter=3 pad=1 const=b", "--mode", "heuristic", "--report", "r.html")
+    (layer,) = data()["layers"]
+    assert layer["tag"] == layer["heuristic_tag"]
+
+
 def test_a_stored_plan_comes_with_the_stored_candidates_that_the_options_permit(hone):
     (heuristic,) = hone.json("tune", CONV, "--mode", "heuristic")["problems"]
     (tuned,) = hone.json("tune", CONV, "--report", "r.html")["problems"]

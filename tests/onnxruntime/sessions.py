@@ -1,6 +1,7 @@
 """Sessions of ONNX Runtime with the provider that was built, and their results beside the host's own."""
 
 import ctypes
+import os
 import subprocess
 from pathlib import Path
 
@@ -10,10 +11,11 @@ import onnx
 from onnx_models import assert_same, onnxruntime, session_of
 
 BUILD = Path(__file__).resolve().parents[2] / "build"
+LIBRARY = os.environ.get("HONE_TEST_PROVIDER", str(BUILD / "lib/libhone_onnxruntime.so"))
 NAME = "HoneExecutionProvider"
 
 onnxruntime.set_default_logger_severity(4)
-onnxruntime.register_execution_provider_library(NAME, str(BUILD / "lib/libhone_onnxruntime.so"))
+onnxruntime.register_execution_provider_library(NAME, LIBRARY)
 
 
 def with_hone(model, alone=False, intra_op=2, level="ORT_ENABLE_ALL", **options):

@@ -10,6 +10,7 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 
+import onnx
 import pytest
 import ray
 from ray.cluster_utils import Cluster
@@ -155,6 +156,14 @@ def test_the_command_starts_a_local_ray_and_reports_what_failed(ray_folder, tmp_
     # Ray's API server, which would ask the clouds' metadata addresses, never ran.
     logs = {path.name for path in Path(ray_folder).glob("ray/session_latest/logs/*")}
     assert "raylet.out" in logs and "dashboard.log" not in logs
+
+
+def test_the_command_takes_what_hone_tune_takes_of_a_model(ray_folder, tmp_path):
+    model, db = tmp_path / "model.onnx", tmp_path / "plans.db"
+    text = '<ir_version: 10, opset_import: ["": 23]> main (float[1, 2, 4, 8] x) => (y) { y = Attention(x, x, x) }'
+    onnx.save(onnx.parser.parse_model(text), model)
+    hone_fleet(model, "--db", db, "--devices", "cpu")
+    assert [problem.split()[0] for _, problem in stored(db)] == ["attention"]
 
 
 def test_bad_input_is_refused_before_ray_starts(ray_folder, tmp_path):

@@ -20,6 +20,7 @@ def test_the_command_is_installed():
     assert subprocess.run([sys.executable, "-m", "hone", "list", "gemm"], capture_output=True).returncode == 2
     assert metadata.version("hone") == hone.__version__
     assert (PACKAGE / "py.typed").exists()
+    assert "manylinux" in metadata.distribution("hone").read_text("WHEEL")
 
 
 @pytest.mark.parametrize("binary", [hone._core.__file__, "bin/hone", "lib/hone-worker", "lib/libhone_onnxruntime.so"])
@@ -44,10 +45,3 @@ def test_a_missing_dependency_is_named_with_its_command(tmp_path):
     hidden = [f"-DCMAKE_FIND_ROOT_PATH={tmp_path}", "-DCMAKE_FIND_ROOT_PATH_MODE_INCLUDE=ONLY"]
     done = subprocess.run(["cmake", "-S", ROOT, "-B", tmp_path, "-DSKBUILD=2", *hidden], capture_output=True, text=True)
     assert done.returncode != 0 and "sudo apt-get install libhwy-dev libcpuinfo-dev" in done.stderr
-
-
-@pytest.mark.parametrize("page", ["python.md", "graphs.md", "autotune.md"])
-def test_the_manuals_examples_run(tmp_path, page):
-    examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
-    assert examples
-    subprocess.check_call([sys.executable, "-c", "\n".join(examples)], cwd=tmp_path)

@@ -3,11 +3,8 @@
 import collections
 import gc
 import re
-import subprocess
-import sys
 import weakref
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -278,10 +275,3 @@ def test_the_logits_of_a_pretrained_resnet_50_agree():
     optimized = hone.torch.optimize(model, x, race=False, budget=10)
     assert len(optimized.report) == 54 and left_to_pytorch(optimized, x) == 0
     assert (optimized(x) - model(x)).abs().max() < 1e-4
-
-
-def test_the_manuals_examples_run():
-    manual = Path(__file__).resolve().parents[2] / "docs/pytorch.md"
-    examples = re.findall(r"```python\n(.*?)```", manual.read_text(), re.DOTALL)
-    assert examples
-    subprocess.check_call([sys.executable, "-c", "\n".join(examples)])

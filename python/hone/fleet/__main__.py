@@ -57,8 +57,10 @@ def _describe(outcome: Outcome) -> str:
 
 def _command(arguments: argparse.Namespace) -> int:
     reading = [f"--{name}={value}" for name in _READING for value in getattr(arguments, name)]
+    # An empty store lacks all that `hone tune` would take, which for a model includes the problems of its whole graph.
+    problems = run("db", "missing", "--db=none", *reading, *arguments.inputs, given=None)
     outcomes = tune(
-        run("list", *reading, *arguments.inputs, given=None).decode(errors="replace").splitlines(),
+        problems.decode(errors="replace").splitlines(),
         address=arguments.address,
         db=arguments.db,
         devices=arguments.devices.split(","),
