@@ -86,6 +86,7 @@ def test_its_examples_run(page, tmp_path):
     (tmp_path / "page.sh").write_text(script_of(page))
     environment = os.environ | {
         "CHECKOUT": str(ROOT),
+        "HF_HUB_DISABLE_TELEMETRY": "1",
         "HOME": str(tmp_path),
         "HONE_DB": str(tmp_path / "store.db"),
         "HONE_CUDA_PATH": str(ROOT / "build/mock_cuda"),
