@@ -174,7 +174,7 @@ def test_a_vast_space_gets_a_limited_search_that_includes_the_first_configuratio
 @pytest.mark.parametrize(
     ("attempt", "error", "cause"),
     [
-        (lambda: hone.autotune(fill), TypeError, "knobs: expected a dictionary"),
+        (lambda: hone.autotune(dawdle), TypeError, "knobs: expected a dictionary"),
         (lambda: hone.autotune({"k": 3}), TypeError, "k needs a list"),
         (lambda: hone.autotune({"k": [1]}, restriction=[]), TypeError, "did you mean 'restrictions'"),
         (lambda: hone.autotune({"k": [1]}, restrictions=["k > 1"]), TypeError, "restrictions: expected a function"),
