@@ -17,7 +17,9 @@ class SampleReshaper final : public Reshaper {
     if (is_open()) return;
     size_t most = workspace_at(runtime_sizes(range_.problem));
     for (const Sample& sample : range_.samples) {
-      if (covers(range_.problem, sample.problem)) most = std::max(most, workspace_at(runtime_sizes(sample.problem)));
+      if (!covers(range_.problem, sample.problem)) continue;
+      // A sample's own size runs its winner, while the sizes round it may start from a leaner one that tied with it.
+      most = std::max({most, workspace_at(runtime_sizes(sample.problem)), sample.measurement.workspace});
     }
     options_.max_workspace = std::min(options_.max_workspace.value_or(SIZE_MAX), with_margin(most));
   }

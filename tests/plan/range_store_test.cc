@@ -55,6 +55,17 @@ TEST_F(RangeStore, ATunedRangeServesAllItsSizesFrozen) {
   EXPECT_THAT([&] { plan(product("1..201"), "mode=frozen"); }, Fails(Status::no_plan, "m=1..201"));
 }
 
+TEST_F(RangeStore, ASampleKeepsItsWinnerThoughALeanerCandidateTiesWithIt) {
+  const auto context = planted_context({{.name = "e", .seconds = {1.04e-3, 1e-3}, .workspace_per_v = 1 << 20}});
+  const Plan tuned = plan_for(context, "gemm m=1..200 n=48 k=40", "mode=tune");
+  for (const RuntimeSizes& sizes : tuned.sample_sizes()) {
+    const Plan sized = tuned.reshape(sizes);
+    EXPECT_EQ(sized.measurement().tag, "e:v=1");
+    EXPECT_EQ(sized.source(), Source::tuned);
+    EXPECT_LE(sized.workspace_size(), tuned.workspace_size());
+  }
+}
+
 TEST_F(RangeStore, ATuningThatIsCutShortServesTheRangeAndIsResumed) {
   const Problem problem = parse_problem(product("1..200"));
   const auto state = context();

@@ -162,7 +162,7 @@ def test_the_command_takes_what_hone_tune_takes_of_a_model(ray_folder, tmp_path)
     model, db = tmp_path / "model.onnx", tmp_path / "plans.db"
     text = '<ir_version: 10, opset_import: ["": 23]> main (float[1, 2, 4, 8] x) => (y) { y = Attention(x, x, x) }'
     onnx.save(onnx.parser.parse_model(text), model)
-    hone_fleet(model, "--db", db, "--devices", "cpu")
+    hone_fleet(model, "--db", db, "--devices", "cpu", status=0)
     assert [problem.split()[0] for _, problem in stored(db)] == ["attention"]
 
 

@@ -13,10 +13,13 @@ double planted_clock = 0;
 
 class PlantedKernel final : public Kernel {
  public:
-  PlantedKernel(const Plant& plant, double seconds, std::shared_ptr<const Kernel> real)
-      : plant_(plant), seconds_(seconds), real_(std::move(real)) {}
+  PlantedKernel(const Plant& plant, size_t v, std::shared_ptr<const Kernel> real)
+      : plant_(plant),
+        seconds_(plant.seconds.at(v)),
+        workspace_(plant.workspace + v * plant.workspace_per_v),
+        real_(std::move(real)) {}
 
-  size_t workspace_size() const override { return std::max(plant_.workspace, real_->workspace_size()); }
+  size_t workspace_size() const override { return std::max(workspace_, real_->workspace_size()); }
   std::string constant_format() const override { return real_->constant_format(); }
   size_t constant_size(int64_t id) const override { return real_->constant_size(id); }
   void pack_constant(int64_t id, const void* b, void* packed) const override { real_->pack_constant(id, b, packed); }
@@ -29,6 +32,7 @@ class PlantedKernel final : public Kernel {
  private:
   const Plant& plant_;
   double seconds_;
+  size_t workspace_;
   std::shared_ptr<const Kernel> real_;
 };
 
@@ -48,7 +52,7 @@ class PlantedFamily final : public Family {
   }
   std::unique_ptr<Kernel> build(const Config& config) const override {
     if (!plant_.builds) fail(Status::device_error, "it does not compile");
-    return std::make_unique<PlantedKernel>(plant_, plant_.seconds.at(config[0]), real_);
+    return std::make_unique<PlantedKernel>(plant_, config[0], real_);
   }
 
  private:

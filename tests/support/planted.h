@@ -23,6 +23,7 @@ struct Plant {
   size_t workspace = 0;  // At least this much is asked for.
   bool builds = true;
   std::string version = "1";
+  size_t workspace_per_v = 0;  // What each step of the knob adds to `workspace`.
 };
 
 // The runs of all planted kernels so far.
