@@ -7,8 +7,7 @@
 // - A layer or group norm takes its scale, its bias and an activation.
 //
 // The remaining pointwise operations, casts and batch norms are joined into maps, each of which is one pass over
-// memory. Attention is the one fusion that can be slower than its parts, so its unfused form is an engine that tuning
-// also tries.
+// memory. No fusion repeats any work, so none needs to be raced against its parts.
 #pragma once
 
 #include <optional>

@@ -8,7 +8,7 @@
 #include <cstring>
 #include <functional>
 
-#include "backends/cpu/engines/attention/engines.h"
+#include "backends/cpu/engines/attention/flash.h"
 #include "backends/cpu/engines/cpu_engine.h"
 #include "backends/cpu/engines/grouped/grouped.h"
 #include "backends/cpu/machine/huge_page_heap.h"

@@ -3,7 +3,7 @@
 #include <array>
 #include <vector>
 
-#include "backends/cpu/engines/attention/engines.h"
+#include "backends/cpu/engines/attention/flash.h"
 #include "backends/cpu/engines/attention/panel_walk.h"
 #include "backends/cpu/engines/attention/row_walk.h"
 #include "backends/cpu/engines/cost.h"
@@ -17,10 +17,10 @@ constexpr std::array<std::string_view, 3> kFlashPrefetchNames{"none", "values", 
 constexpr int64_t kMostSplits = 64;
 
 template <class T, class Walk>
-class FlashKernel final : public AttentionKernel {
+class FlashKernel final : public CpuKernel {
  public:
   FlashKernel(const AttentionLayout& layout, const FlashBlocking& blocking, Isa isa, const Team& team)
-      : AttentionKernel(team.limited_to(blocking.threads)),
+      : CpuKernel(team.limited_to(blocking.threads)),
         layout_(layout),
         blocking_(blocking),
         walk_(layout_, blocking_, isa),
@@ -29,6 +29,11 @@ class FlashKernel final : public AttentionKernel {
         partial_pitch_(Partials<T>::pitch_for(layout.shape.value_features)),
         scratch_pitch_(round_up(std::max<int64_t>(walk_.scratch_bytes(), partial_pitch_ * sizeof(T)), kCacheLine) +
                        (blocking.threads > 1 ? kPrefetchGap : 0)) {}
+
+  // Attention has no constant.
+  std::string constant_format() const override { return std::string(kPlainFormat); }
+  size_t constant_size(int64_t /*uid*/) const override { return 0; }
+  void pack_b(const std::byte* /*b*/, std::byte* /*packed*/) const override {}
 
   size_t workspace_size() const override {
     if (blocking_.tasks == 0) return 0;
@@ -190,8 +195,10 @@ class FlashEngine final : public Engine {
 
 }  // namespace
 
-std::unique_ptr<Engine> make_flash_engine(const Machine& machine, const Team& team) {
-  return std::make_unique<FlashEngine>(machine, team);
+std::vector<std::unique_ptr<Engine>> make_attention_engines(const Machine& machine, const Team& team) {
+  std::vector<std::unique_ptr<Engine>> engines;
+  engines.push_back(std::make_unique<FlashEngine>(machine, team));
+  return engines;
 }
 
 }  // namespace hone::impl::cpu
