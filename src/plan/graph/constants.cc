@@ -97,10 +97,10 @@ void GraphConstants::find_groups() {
     for (BufferId id = 0; id < memory_.size(); ++id) {
       if (origin[id] == kSeveral) is_mixed[joined.leader_of(id)] = true;
     }
-    const auto tied =
-        std::ranges::partition(apart, [&](const auto& fold) { return !is_mixed[joined.leader_of(fold.first)]; });
-    for (const auto& [from, to] : tied) joined.join(to, from);
-    apart.erase(tied.begin(), tied.end());
+    const auto tied = std::partition(apart.begin(), apart.end(),
+                                     [&](const auto& fold) { return !is_mixed[joined.leader_of(fold.first)]; });
+    for (const auto& [from, to] : std::span(tied, apart.end())) joined.join(to, from);
+    apart.erase(tied, apart.end());
   }
   size_t groups = 1;
   for (BufferId id = 0; id < memory_.size(); ++id) {
