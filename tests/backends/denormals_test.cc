@@ -84,10 +84,10 @@ struct StartingThreads {
   static void run(void* self, int64_t count, void (*task)(void*, int64_t), void* data) {
     for (int64_t i = 0; i < count; ++i) {
       std::thread([&] {
-        auto& states = static_cast<StartingThreads*>(self)->states;
-        states.push_back(FloatState::current());
+        auto& noted = static_cast<StartingThreads*>(self)->states;
+        noted.push_back(FloatState::current());
         task(data, i);
-        states.push_back(FloatState::current());
+        noted.push_back(FloatState::current());
       }).join();
     }
   }

@@ -25,7 +25,7 @@ class Deadline {
  private:
   bool passed();
 
-  const Stopwatch watch_;
+  const Stopwatch watch_{};
   std::optional<Stopwatch> since_interrupt_;
   double budget_ = 0;
   bool missed_ = false;

@@ -52,7 +52,7 @@ class Tally {
   Findings findings_;
   std::optional<Tuning> tuning_;          // While the search runs.
   std::map<std::string, size_t> places_;  // Of the new results.
-  const Stopwatch watch_;
+  const Stopwatch watch_{};
   bool shown_ = isatty(STDERR_FILENO) != 0;
   int64_t failures_ = 0;
   double best_ = 0;
