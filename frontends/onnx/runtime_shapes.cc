@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/once.h"
 #include "base/words.h"
 #include "frontends/onnx/library_shapes.h"
 
@@ -163,12 +164,11 @@ std::map<std::string, ShapeRule> runtime_rules() {
   return rules;
 }
 
-const std::map<std::string, ShapeRule> kRuntimeShapeRules = runtime_rules();
-
 }  // namespace
 
 ShapeRule runtime_rule(const Node& node) {
-  return kRuntimeShapeRules.contains(node.op) ? kRuntimeShapeRules.at(node.op) : nullptr;
+  const auto& rules = made_once([] { return runtime_rules(); });
+  return rules.contains(node.op) ? rules.at(node.op) : nullptr;
 }
 
 }  // namespace hone::impl::onnx_reader

@@ -1,5 +1,6 @@
 #include "frontends/onnx/signatures.h"
 
+#include "base/once.h"
 #include "base/words.h"
 
 namespace hone::impl::onnx_reader {
@@ -44,12 +45,11 @@ std::map<std::string, Signature> all_signatures() {
   return signatures;
 }
 
-const std::map<std::string, Signature> kSignatures = all_signatures();
-
 }  // namespace
 
 const Signature* find_signature(const Node& node) {
-  return kSignatures.contains(node.op) ? &kSignatures.at(node.op) : nullptr;
+  const auto& signatures = made_once([] { return all_signatures(); });
+  return signatures.contains(node.op) ? &signatures.at(node.op) : nullptr;
 }
 
 const Signature& signature_of(const Node& node) { return *find_signature(node); }

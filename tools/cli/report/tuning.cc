@@ -72,14 +72,14 @@ class Describer {
 
   Json layer(const Plan& plan, const std::vector<Measurement>& tried) {
     const Problem& problem = plan.problem();
-    const Options& options = context_->options;
-    const Catalogue catalogue(permitted_engines(*context_->device, options), problem, options.cold_for(problem));
-    std::vector<Measurement> results = stored_results(problem, catalogue);
+    const Selector selector(context_, problem, context_->options);
+    const Catalogue& catalogue = selector.catalogue();
+    std::vector<Measurement> results = stored_results(selector);
     std::erase_if(results,
                   [&](const Measurement& old) { return std::ranges::count(tried, old.tag, &Measurement::tag) > 0; });
     const size_t stored = results.size();
     results.insert(results.end(), tried.begin(), tried.end());
-    const std::string heuristic = heuristic_tag(problem);
+    const std::string heuristic = heuristic_tag(selector);
     const auto first = std::ranges::find(results, heuristic, &Measurement::tag);
     const std::vector<std::string> rivals{first != results.end() && first->ok() ? heuristic : "",
                                           best_of_vendors(results, catalogue)};
@@ -106,19 +106,19 @@ class Describer {
   Json vendors() const { return vendors_.empty() ? Json() : Json(fmt::to_string(fmt::join(vendors_, " or "))); }
 
  private:
-  std::vector<Measurement> stored_results(const Problem& problem, const Catalogue& catalogue) const {
+  std::vector<Measurement> stored_results(const Selector& selector) const {
+    const Catalogue& catalogue = selector.catalogue();
     std::vector<Measurement> results =
-        context_->store.load(store_key(problem, *context_->device, context_->options)).ranking;
+        context_->store.load(store_key(selector.problem(), *context_->device, context_->options)).ranking;
     std::erase_if(results, [&](const Measurement& result) {
       const auto candidate = catalogue.find(result.tag);
       return !candidate || catalogue.info(candidate->engine).version != result.version ||
-             !filter_.admits(catalogue, *candidate);
+             !selector.filter().admits(catalogue, *candidate);
     });
     return results;
   }
 
-  std::string heuristic_tag(const Problem& problem) const {
-    const Selector selector(context_, problem, context_->options);
+  static std::string heuristic_tag(const Selector& selector) {
     const std::vector<Candidate> defaults = selector.defaults(selector.avoiding());
     return defaults.empty() ? "" : selector.catalogue().tag(defaults.front());
   }
@@ -156,7 +156,6 @@ class Describer {
   const Arguments& arguments_;
   const std::shared_ptr<Context> context_;
   const bool compares_;
-  const Filter filter_{context_->options, {}};
   const std::vector<std::string> flags_;
   std::set<std::string> vendors_;
 };
